@@ -1,0 +1,209 @@
+"""States and transitions, checked against the declarations."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import combinations, count
+from types import MappingProxyType
+from typing import Any, Literal
+
+from statemachine.definition.datatypes import BOOL, FLOAT, STR
+from statemachine.definition.declarations import Declarations
+from statemachine.definition.document import Node
+from statemachine.definition.expressions import constant
+from statemachine.definition.model import ROOT, State, Term, Transition, View
+from statemachine.definition.outline import Draft, Outline
+from statemachine.definition.report import Report
+from statemachine.definition.rules import RuleChecker
+from statemachine.definition.shape import (
+    EnteredShape,
+    InitialShape,
+    MoveShape,
+    OverlayShape,
+    StateShape,
+)
+
+_Kind = Literal["move", "initial", "open", "close"]
+
+
+class ChartChecker:
+    def __init__(
+        self, outline: Outline, declared: Declarations, rules: RuleChecker, report: Report
+    ) -> None:
+        self._outline, self._rules, self._report = outline, rules, report
+        self._scope, self._reason = declared.scope, declared.types["Reason"]
+        self._ids = count()
+
+    def state(self, draft: Draft) -> State:
+        shape, node = draft.shape, draft.node
+        state = State(
+            draft.name,
+            draft.path,
+            draft.kind,
+            draft.parent.path if draft.parent else None,
+            tuple(child.path for child in draft.children),
+            node.heading,
+            shape.description,
+            initial=self._initial(draft),
+            transitions=self._transitions("move", draft, shape.transitions, node["transitions"]),
+            view=self._view(draft),
+        )
+        if isinstance(shape, EnteredShape):
+            entry = self._rules.actions(shape.entry, node["entry"], self._scope)
+            exit_ = self._rules.actions(shape.exit, node["exit"], self._scope)
+            state = replace(state, entry=entry, exit=exit_)
+        if isinstance(shape, OverlayShape):
+            transitions = state.transitions + self._opening_and_closing(draft, shape)
+            state = replace(state, transitions=transitions, covers=self._covers(shape, node))
+        return state
+
+    def meta(self, written: Mapping[str, Any], node: Node) -> Mapping[str, Term]:
+        terms = {
+            key: self._rules.template(value, node[key], self._scope, None, live=True)
+            for key, value in written.items()
+        }
+        return MappingProxyType({key: term or constant(None) for key, term in terms.items()})
+
+    def _view(self, draft: Draft) -> View:
+        shape, node = draft.shape, draft.node
+        wanted = {"shows": STR, "reason": self._reason, "note": STR.or_none, "confidence": FLOAT}
+        terms = {
+            key: self._rules.template(getattr(shape, key), node[key], self._scope, type_, live=True)
+            for key, type_ in wanted.items()
+        }
+        if isinstance(shape.confidence, int | float) and not 0 <= shape.confidence <= 1:
+            self._report.add(node["confidence"].place, "confidence runs from 0 to 1")
+        return View(**terms, meta=self.meta(shape.meta, node["meta"]))
+
+    def _initial(self, draft: Draft) -> Transition | None:
+        key, written = "initial", draft.shape.initial
+        if draft.is_history and isinstance(draft.shape, StateShape):
+            key, written = "default", draft.shape.default
+        if written:
+            return self._transition("initial", draft, written, draft.node[key])
+        first = next((child for child in draft.children if not child.is_history), None)
+        if first is None or draft.kind == "parallel":
+            return None
+        if draft.path == ROOT:
+            self._require_reason(first, first.node, "the start", descend=True)
+        return Transition(next(self._ids), "initial", draft.path, draft.node.heading, (first.path,))
+
+    def _transitions(
+        self, kind: _Kind, source: Draft, written: list[Any], node: Node
+    ) -> tuple[Transition, ...]:
+        return tuple(
+            self._transition(kind, source, shape, node[index])
+            for index, shape in enumerate(written)
+        )
+
+    def _transition(self, kind: _Kind, source: Draft, shape: MoveShape, node: Node) -> Transition:
+        rules = self._rules
+        on, after, when = (getattr(shape, key, None) for key in ("on", "after", "when"))
+        if on and after is not None:
+            self._report.add(node["after"].heading, "a transition has 'on' or 'after', not both")
+        scope = rules.event_scope(on or (), node["on"])
+        guard = rules.guard(when, node["when"], scope, eventless=not on and after is None)
+        targets = [source] if kind == "open" else self._targets(kind, source, shape, node["to"])
+        if kind == "move" and not shape.model_fields_set & {"on", "after", "when", "to"}:
+            self._report.lacks(node, "a transition needs 'on', 'after', 'when' or 'to'")
+        if kind == "initial" and source.path != ROOT:
+            for key in shape.model_fields_set & {"reason", "note"}:
+                message = f"the move that enters here gives the {key}; or set one on the state"
+                self._report.add(node[key].heading, message)
+        elif targets and shape.reason is None:
+            self._require_reason(targets[0], node, "this move", descend=kind == "initial")
+        do = rules.actions(shape.do, node["do"], scope.given(guard))
+        # The reason and note are read after the actions, which may have cleared what was tested.
+        later = scope.given(guard).after_writing(scope.names)
+        return Transition(
+            next(self._ids),
+            kind,
+            source.path,
+            node.place,
+            tuple(target.path for target in targets),
+            tuple(on or ()),
+            rules.delay(after, node["after"], self._scope),
+            guard,
+            do,
+            rules.template(shape.reason, node["reason"], later, self._reason),
+            rules.template(shape.note, node["note"], later, STR.or_none),
+            getattr(shape, "reenter", False),
+            shape.description,
+        )
+
+    def _targets(self, kind: _Kind, source: Draft, shape: MoveShape, node: Node) -> list[Draft]:
+        within = (source.parent if source.is_history else source) if kind == "initial" else None
+        targets = []
+        for index, reference in enumerate(getattr(shape, "to", ())):
+            with self._report.at(node[index]):
+                targets.append(self._target(reference, source, within))
+        if isinstance(shape, InitialShape) and not shape.to:
+            self._report.lacks(node, "name the state to enter")
+        for one, other in combinations(targets[:100], 2):
+            shared = next(draft for draft in one.lineage() if draft in other.lineage())
+            if shared.kind != "parallel" or shared in (one, other):
+                message = f"'{one.name}' and '{other.name}' are not in separate parallel regions"
+                self._report.add(node.place, message)
+        return targets
+
+    def _target(self, reference: str, source: Draft, within: Draft | None) -> Draft:
+        drafts = self._outline.drafts
+        child = drafts.get(f"{within.path}.{reference}") if within else None
+        target = child or drafts[self._outline.find(reference)]
+        if target.kind == "overlay":
+            raise ValueError(f"'{target.name}' is an overlay: it opens by its 'open' or 'while'")
+        if target.top is not source.top:
+            raise ValueError(f"no move leads into or out of an overlay, as to '{target.name}' here")
+        if within and (target is within or within not in target.lineage()):
+            raise ValueError(f"'{target.name}' is not inside '{within.name}'")
+        if within and source.is_history and target.is_history and target.parent is within:
+            raise ValueError("a history state's default cannot be the history of the same state")
+        return target
+
+    def _require_reason(self, target: Draft, node: Node, what: str, *, descend: bool) -> None:
+        """With `descend`, a reason on the way down to the first leaf counts too."""
+        speakers = [*target.lineage(), self._outline.drafts[ROOT]]
+        while descend and (child := _first_entered(speakers[0])):
+            speakers.insert(0, child)
+        if not any(draft.shape.reason is not None or draft.node.damaged for draft in speakers):
+            fix = f"give it a 'reason', or give one to '{target.name}' or a state around it"
+            self._report.lacks(node, f"{what} has no reason; {fix}")
+
+    def _opening_and_closing(self, draft: Draft, shape: OverlayShape) -> tuple[Transition, ...]:
+        node = draft.node
+        if shape.while_ is None:
+            if not shape.open:
+                self._report.lacks(node, f"'{draft.name}' needs 'while' or 'open'")
+            closing = self._transitions("close", draft, shape.close, node["close"])
+            return closing + self._transitions("open", draft, shape.open, node["open"])
+        if shape.open or shape.close:
+            self._report.add(
+                node["while"].heading, "write 'while', or 'open' and 'close', not both"
+            )
+        self._require_reason(draft, node, "this overlay", descend=False)
+        guard = self._rules.guard(shape.while_, node["while"], self._scope, eventless=True)
+        assert guard is not None
+        simple = guard.op in ("let", "var", "param", "running", "done", "active")
+        opposite = Term(
+            "not", BOOL, f"not {guard.text}" if simple else f"not ({guard.text})", (guard,)
+        )
+        place = node["while"].place
+        return (
+            Transition(next(self._ids), "close", draft.path, place, when=opposite),
+            Transition(next(self._ids), "open", draft.path, place, (draft.path,), when=guard),
+        )
+
+    def _covers(self, shape: OverlayShape, node: Node) -> tuple[str, ...]:
+        covered = [ROOT] if shape.covers is None else []
+        for index, reference in enumerate(shape.covers or ()):
+            with self._report.at(node["covers"][index]):
+                draft = self._outline.drafts[self._outline.find(reference)]
+                if draft.top.path != ROOT or draft.is_history:
+                    raise ValueError(f"'{draft.name}' is not a main state, so it cannot be covered")
+                covered.append(draft.path)
+        return tuple(covered)
+
+
+def _first_entered(draft: Draft) -> Draft | None:
+    initial = draft.shape.initial
+    entered = (child for child in draft.children if not initial or initial.to[:1] == [child.name])
+    return next((child for child in entered if not child.is_history), None)

@@ -1,0 +1,235 @@
+"""The sections that declare names: types, parameters, variables, events, outputs, functions."""
+
+import keyword
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from statemachine import limits
+from statemachine.definition import operators
+from statemachine.definition.datatypes import (
+    DURATION,
+    PLAIN,
+    STR,
+    UNKNOWN,
+    Field,
+    Type,
+    parse_type,
+)
+from statemachine.definition.document import Node
+from statemachine.definition.expressions import RESERVED, check_expression
+from statemachine.definition.model import Event, Function, Origin, Term
+from statemachine.definition.report import Report
+from statemachine.definition.scope import Scope
+from statemachine.definition.shape import EventFieldShape, FieldShape, MachineShape
+from statemachine.definition.values import import_value
+from statemachine.errors import InputError, quoted
+from statemachine.times import parse_duration
+
+_EVENT_NAME = re.compile(r"[\w:-]+(\.[\w:-]+)*")
+_BOUNDED = ("int", "float", "duration", "time")
+_ZEROS: dict[str, Any] = {
+    "bool": False, "int": 0, "float": 0.0, "str": "", "duration": 0, "time": 0,
+    "list": [], "map": {}, "set": {},
+}  # fmt: skip
+
+
+def check_event_name(name: str) -> str:
+    if len(name) > limits.NAME_LENGTH or not _EVENT_NAME.fullmatch(name):
+        raise InputError(f"{quoted(name)} is not an event name; write words joined by dots")
+    return name
+
+
+class Declarations:
+    def __init__(
+        self, shape: MachineShape, root: Node, report: Report, find_state: Callable[[str], str]
+    ) -> None:
+        self._shape, self._root, self._report = shape, root, report
+        self._names: dict[str, Term] = {}
+        self.types: dict[str, Type] = {}
+        self._declare_types()
+        self.params = {name: self._param(name) for name in shape.params}
+        self.variables = {name: self._variable(name) for name in shape.vars}
+        self.functions = {name: self._function(name) for name in shape.functions}
+        self.scope = Scope(self._names, self.functions, find_state)
+        self.lets = self._lets()
+        self.outputs = {
+            name: self._fields(fields or {}, root["outputs"][name])
+            for name, fields in shape.outputs.items()
+        }
+        self._common = self._fields(shape.events.get("*") or {}, root["events"]["*"])
+        self.events = {name: self._event(name) for name in shape.events if name != "*"}
+        self._declare_expiries()
+
+    def declare_implicit(self, name: str, origin: Origin, *fields: Field) -> None:
+        """Adds an event that only the machine itself causes. It has the common optional fields."""
+        optional = [item for item in self._common if item.type.optional]
+        self.events.setdefault(name, Event(name, origin, (*fields, *optional)))
+
+    def _declare_types(self) -> None:
+        shape, root = self._shape, self._root
+        for name, values in (("Reason", tuple(shape.reasons)), ("Public", tuple(shape.public))):
+            self.types[name] = Type("enum", name=name, values=values) if values else UNKNOWN
+        for name, choices in shape.enums.items():
+            self._declare_type(Type("enum", name=name, values=tuple(choices)), root["enums"][name])
+        for name, fields in shape.types.items():
+            node = root["types"][name]
+            self._declare_type(Type("record", name=name, fields=self._fields(fields, node)), node)
+
+    def _declare_type(self, type_: Type, node: Node) -> None:
+        if type_.name in self.types or type_.name in PLAIN:
+            self._report.add(node.heading, f"the type '{type_.name}' already exists")
+        elif not type_.values and not type_.fields:
+            self._report.lacks(node, f"'{type_.name}' is empty")
+            self.types[type_.name] = UNKNOWN
+        elif type_.size > limits.EXPRESSION_TERMS or type_.height > 16:
+            self._report.add(node.heading, f"'{type_.name}' nests too many other types")
+            self.types[type_.name] = UNKNOWN
+        else:
+            self.types[type_.name] = type_
+
+    def _type(self, text: str, node: Node, *, of_variable: bool = False) -> Type:
+        with self._report.at(node):
+            type_ = parse_type(text, self.types)
+            if type_.kind in ("set", "timer") and (type_.optional or not of_variable):
+                raise ValueError(f"a {type_.kind} can only be a variable, and is never optional")
+            return type_
+        return UNKNOWN
+
+    def _value(self, field: Field, value: object, node: Node) -> Any:
+        with self._report.at(node):
+            return None if value is None else import_value(field, value)
+        return None
+
+    def _field(self, name: str, shape: FieldShape, node: Node, type_: Type | None = None) -> Field:
+        field = Field(name, type_ or self._type(shape.type, node["type"]))
+        if (shape.min, shape.max) != (None, None) and field.type.kind not in _BOUNDED:
+            self._report.add(node.heading, "min and max are for numbers, durations and times")
+            return field
+        field = replace(
+            field,
+            minimum=self._value(field, shape.min, node["min"]),
+            maximum=self._value(field, shape.max, node["max"]),
+            description=shape.description,
+            transient=isinstance(shape, EventFieldShape) and shape.transient,
+        )
+        default = self._value(field, shape.default, node["default"])
+        return replace(
+            field, default=default, type=field.type if default is None else field.type.required
+        )
+
+    def _fields(self, shapes: Mapping[str, FieldShape], node: Node) -> tuple[Field, ...]:
+        for name in shapes:
+            if not name.isidentifier() or keyword.iskeyword(name):
+                self._report.add(node[name].heading, f"{quoted(name)} cannot name a field")
+        return tuple(self._field(name, shape, node[name]) for name, shape in shapes.items())
+
+    def _claim(self, name: str, node: Node) -> bool:
+        if not name.isidentifier() or keyword.iskeyword(name) or not name.strip("_"):
+            self._report.add(node.heading, f"{quoted(name)} cannot be a name in an expression")
+        elif name in RESERVED or name in self._names:
+            owner = f"a {self._names[name].op}" if name in self._names else "built in"
+            self._report.add(node.heading, f"the name '{name}' is already {owner}")
+        else:
+            return True
+        return False
+
+    def _param(self, name: str) -> Field:
+        shape, node = self._shape.params[name], self._root["params"][name]
+        field = self._field(name, shape, node, None if shape.type else _type_of(shape.default))
+        if shape.default is None and field.is_required:
+            self._report.lacks(node, f"the parameter '{name}' needs a default value")
+        if self._claim(name, node):
+            self._names[name] = Term("param", field.type, name, value=name)
+        return field
+
+    def _variable(self, name: str) -> Field:
+        shape, node = self._shape.vars[name], self._root["vars"][name]
+        type_ = self._type(shape.type, node["type"], of_variable=True)
+        field = Field(name, type_, description=shape.description)
+        initial = self._value(field, shape.initial, node["initial"])
+        if type_.kind in ("set", "timer") and shape.initial not in (None, []):
+            self._report.add(node["initial"].place, f"a {type_.kind} always starts empty")
+        if type_.kind in ("set", "timer") or (shape.initial is None and not type_.optional):
+            initial = _ZEROS.get(type_.kind)
+            if type_.kind in ("enum", "record", "json"):
+                self._report.lacks(node, f"'{name}' needs an initial value, or the type {type_}?")
+        if self._claim(name, node):
+            self._names[name] = Term("var", type_, name, value=name)
+        return replace(field, default=initial)
+
+    def _function(self, name: str) -> Function:
+        shape, node = self._shape.functions[name], self._root["functions"][name]
+        self._claim(name, node)
+        returns = self._type(shape.returns, node["returns"])
+        return Function(self._fields(shape.args, node["args"]), returns, shape.description)
+
+    def _lets(self) -> dict[str, Term]:
+        """Checks each `let` after those it uses, so that their order in the file is free."""
+        node = self._root["let"]
+        texts = {
+            name: text for name, text in self._shape.let.items() if self._claim(name, node[name])
+        }
+        self._names |= {name: Term("let", UNKNOWN, name, value=name) for name in texts}
+        uses = {
+            name: set(re.findall(r"(?<![\w.])\w+", re.sub(r"'[^']*'|\"[^\"]*\"", "", text)))
+            & texts.keys()
+            for name, text in texts.items()
+        }
+        bodies: dict[str, Term] = {}
+        try:
+            for name in TopologicalSorter(uses).static_order():
+                with self._report.at(node[name]):
+                    body = bodies[name] = check_expression(texts[name], self.scope)
+                    self._names[name] = Term("let", body.type, name, (body,), name)
+        except CycleError as error:
+            cycle = error.args[1]
+            self._report.add(node[cycle[0]].heading, f"these use each other: {' → '.join(cycle)}")
+        return {name: bodies[name] for name in texts if name in bodies}
+
+    def _event(self, name: str) -> Event:
+        events = self._root["events"]
+        try:
+            check_event_name(name)
+        except InputError as error:
+            self._report.add(events[name].heading, str(error))
+        fields: dict[str, Field] = {}
+        formulas: dict[str, tuple[str, Node]] = {}
+        for owner in ("*", name):
+            shapes = self._shape.events.get(owner) or {}
+            fields |= {field.name: field for field in self._fields(shapes, events[owner])}
+            for key, shape in shapes.items():
+                if shape.derived is not None:
+                    formulas[key] = shape.derived, events[owner][key]["derived"]
+        known = {key: field for key, field in fields.items() if key not in formulas}
+        derived = {}
+        for key, (text, node) in formulas.items():
+            with self._report.at(node):
+                term = check_expression(text, replace(self.scope, fields=known, on_arrival=True))
+                derived[key] = operators.expect(term, fields[key].type)
+            known = known | {key: fields[key]}
+        return Event(name, "declared", tuple(fields.values()), derived)
+
+    def _declare_expiries(self) -> None:
+        members = Field("members", Type("list", item=STR))
+        for name, variable in self.variables.items():
+            if variable.type.kind in ("set", "timer"):
+                event = f"{name}.expired"
+                if event in self.events:
+                    place = self._root["events"][event].heading
+                    self._report.add(place, f"'{event}' is already the expiry of '{name}'")
+                self.declare_implicit(event, "expiry", *[members] * (variable.type.kind == "set"))
+
+
+def _type_of(value: object) -> Type:
+    """The type of a parameter that is written as a bare value."""
+    if isinstance(value, list):
+        return Type("list", item=_type_of(value[0]) if value else STR)
+    if isinstance(value, str) and re.search(r"\d.*[a-zA-Z:]", value[:100]):
+        with suppress(InputError):
+            parse_duration(value)
+            return DURATION
+    return PLAIN.get(type(value).__name__, UNKNOWN)

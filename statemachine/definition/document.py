@@ -1,0 +1,209 @@
+"""YAML to a tree of values that remember where they were written.
+
+The tree is built from the parser's events, so that tags, depth and alias expansion are refused
+before anything is constructed.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.reader import ReaderError
+
+from statemachine import limits
+from statemachine.errors import DefinitionError, Place, Problem, quoted
+
+_WORDS = {
+    spelling: value
+    for word, value in {"true": True, "false": False, "null": None, "~": None, "": None}.items()
+    for spelling in (word, word.title(), word.upper())
+}
+_INTEGER = re.compile(r"[-+]?\d{1,30}(_\d{3}){0,9}")
+_FLOAT = re.compile(r"[-+]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][-+]?\d{1,2})?")
+
+
+@dataclass
+class Node:
+    """A scalar, a list of nodes, or a mapping from text to nodes."""
+
+    value: Any
+    place: Place
+    key_place: Place | None = None
+    # A fault was reported among its keys, so what it seems to lack is not worth a second message.
+    damaged: bool = False
+    one_line: bool = True
+
+    @classmethod
+    def of(cls, data: object, place: Place) -> "Node":
+        if isinstance(data, dict):
+            return cls({key: cls.of(item, place) for key, item in data.items()}, place)
+        return cls(
+            [cls.of(item, place) for item in data] if isinstance(data, list) else data, place
+        )
+
+    def __getitem__(self, key: str | int) -> "Node":
+        """The child, or else this node: a problem with an absent key belongs to its parent."""
+        if isinstance(self.value, dict) and key in self.value:
+            return self.value[key]  # type: ignore[no-any-return]
+        if isinstance(self.value, list) and isinstance(key, int) and key < len(self.value):
+            return self.value[key]  # type: ignore[no-any-return]
+        return self
+
+    @property
+    def heading(self) -> Place:
+        """Where this value's key stands, or the value itself in a list."""
+        return self.key_place or self.place
+
+    def plain(self) -> Any:
+        if isinstance(self.value, dict):
+            return {key: child.plain() for key, child in self.value.items()}
+        if isinstance(self.value, list):
+            return [child.plain() for child in self.value]
+        return self.value
+
+
+def read_source(path: Path) -> bytes:
+    """A file's bytes, but never more than it takes to see that there are too many."""
+    try:
+        with path.open("rb") as file:
+            return file.read(limits.DEFINITION_BYTES + 1)
+    except OSError as error:
+        raise _refusal(Place(str(path)), f"cannot read the file: {error.strerror}") from None
+
+
+def parse_document(source: str | bytes, file: str, problems: list[Problem]) -> Node:
+    """The one document in `source`. Faults that leave it readable are added to `problems`."""
+    if len(source) > limits.DEFINITION_BYTES:
+        raise _refusal(Place(file), f"the file is larger than {limits.DEFINITION_BYTES:,} bytes")
+    try:
+        return _TreeBuilder(YAML().parse(source), file, problems).document()
+    except MarkedYAMLError as error:
+        raise DefinitionError([*problems, _syntax_problem(error, file)]) from None
+    except ReaderError as error:
+        newline: Any = b"\n" if isinstance(source, bytes) else "\n"
+        place = Place(file, source.count(newline, 0, error.position) + 1)
+        raise _refusal(place, f"this is not UTF-8 text ({error.reason}); save as UTF-8") from None
+    except (YAMLError, AssertionError, ValueError, OverflowError) as error:
+        # The parser checks version directives and escapes with plain Python errors.
+        raise _refusal(Place(file), f"this is not valid YAML: {error}") from None
+
+
+def _refusal(place: Place, message: str) -> DefinitionError:
+    return DefinitionError([Problem(place, message)])
+
+
+def _syntax_problem(error: MarkedYAMLError, file: str) -> Problem:
+    mark = error.problem_mark or error.context_mark
+    message = f"this is not valid YAML: {error.problem}"
+    if "'\\t'" in message:
+        message = "a tab cannot indent YAML; use spaces"
+    elif error.context and "flow" in error.context:
+        message += "; inside { } or [ ], quote text that holds , [ ] { } or ends in ?"
+    return Problem(Place(file, mark.line + 1, mark.column + 1), message)
+
+
+class _TreeBuilder:
+    def __init__(self, stream: Iterator[Any], file: str, problems: list[Problem]) -> None:
+        self._stream = stream
+        self._file = file
+        self._problems = problems
+        self._anchors: dict[str, tuple[Node, int, int]] = {}
+        self._values = 0
+        self._deepest = 0
+
+    def document(self) -> Node:
+        found: list[Node] = []
+        for event in self._stream:
+            if isinstance(event, events.DocumentStartEvent):
+                if event.version not in (None, (1, 2)):
+                    raise _refusal(
+                        Place(self._file), "only YAML 1.2 is read; remove the %YAML line"
+                    )
+                node = self._node(next(self._stream), 1)
+                found += [node] if node.value is not None else []
+            if len(found) > 1:
+                raise _refusal(found[1].place, "a second document starts here; a file holds one")
+        if not found:
+            raise _refusal(Place(self._file), "the file is empty")
+        return found[0]
+
+    def _node(self, event: Any, depth: int) -> Node:
+        place = self._place(event)
+        if isinstance(event, events.AliasEvent):
+            return self._alias(event.anchor, place, depth)
+        values_before, deepest_before, self._deepest = self._values, self._deepest, 0
+        self._count(place, 1, depth)
+        if event.tag is not None:
+            message = f"YAML reads {quoted(str(event.tag))} as a tag; to negate, write 'not'"
+            self._problems.append(Problem(place, message))
+        if isinstance(event, events.SequenceStartEvent):
+            node = Node([self._node(item, depth + 1) for item in self._items()], place)
+        elif isinstance(event, events.MappingStartEvent):
+            node = Node(self._mapping(depth + 1), place)
+        elif event.style:
+            # The parser marks each fold with a bell character, to write it back later.
+            text = event.value.replace("\a", "") if event.style == ">" else str(event.value)
+            node = Node(text, place._replace(column=place.column + (event.style in "'\"")))
+        else:
+            node = Node(_plain_scalar(event.value), place)
+        node.one_line = event.start_mark.line == event.end_mark.line
+        if event.anchor:
+            self._anchors[event.anchor] = node, self._values - values_before, self._deepest - depth
+        self._deepest = max(self._deepest, deepest_before)
+        return node
+
+    def _alias(self, anchor: str, place: Place, depth: int) -> Node:
+        if anchor not in self._anchors:
+            raise _refusal(place, f"no finished anchor is named {quoted(anchor)}")
+        node, values, height = self._anchors[anchor]
+        self._count(place, values, depth + height)
+        return replace(node)
+
+    def _mapping(self, depth: int) -> dict[str, Node]:
+        own: dict[str, Node] = {}
+        merged: dict[str, Node] = {}
+        for event in self._items():
+            place = self._place(event)
+            if not isinstance(event, events.ScalarEvent):
+                raise _refusal(place, "a key must be plain text; quote text that starts with {")
+            self._node(event, depth)
+            key, child = str(event.value), self._node(next(self._stream), depth)
+            child.key_place = place
+            sources = child.value if isinstance(child.value, list) else [child]
+            if key == "<<" and all(isinstance(source.value, dict) for source in sources):
+                for source in sources:
+                    merged = source.value | merged
+            elif key in own:
+                message = f"the key {quoted(key)} is already on line {own[key].heading.line}"
+                self._problems.append(Problem(place, message))
+            else:
+                own[key] = child
+        return merged | own
+
+    def _items(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._stream), events.CollectionEndEvent):
+            yield event
+
+    def _count(self, place: Place, values: int, depth: int) -> None:
+        self._values += values
+        self._deepest = max(self._deepest, depth)
+        if depth > limits.NESTING:
+            raise _refusal(place, f"nesting goes deeper than {limits.NESTING} levels")
+        if self._values > limits.DEFINITION_VALUES:
+            limit = limits.DEFINITION_VALUES
+            raise _refusal(place, f"with aliases expanded, the file holds over {limit:,} values")
+
+    def _place(self, event: Any) -> Place:
+        return Place(self._file, event.start_mark.line + 1, event.start_mark.column + 1)
+
+
+def _plain_scalar(text: str) -> object:
+    if text in _WORDS:
+        return _WORDS[text]
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    return float(text) if _FLOAT.fullmatch(text) else str(text)

@@ -1,0 +1,27 @@
+"""The `renamed` and `removed` sections, which carry stored agents across an edit."""
+
+from types import MappingProxyType
+
+from statemachine.definition.document import Node
+from statemachine.definition.model import Edits
+from statemachine.definition.outline import Outline
+from statemachine.definition.report import Report
+from statemachine.definition.shape import MachineShape, RemovedShape, RenamedShape
+from statemachine.errors import quoted, suggestion
+
+
+def read_edits(shape: MachineShape, root: Node, outline: Outline, report: Report) -> Edits:
+    renamed, removed = shape.renamed or RenamedShape(), shape.removed or RemovedShape()
+    states: dict[str, str | None] = {}
+    for section, written in (("renamed", renamed.states), ("removed", removed.states)):
+        for old, new in written.items():
+            with report.at(root[section]["states"][old]):
+                states[old] = None if new is None else outline.find(new)
+                if new is not None and outline.drafts[outline.find(new)].is_history:
+                    raise ValueError(f"an agent cannot rest in the history state {quoted(new)}")
+    for old, name in renamed.vars.items():
+        if name not in shape.vars:
+            message = f"unknown variable {quoted(name)}{suggestion(name, shape.vars)}"
+            report.add(root["renamed"]["vars"][old].place, message)
+    variables = {**dict.fromkeys(removed.vars), **renamed.vars}
+    return Edits(MappingProxyType(states), MappingProxyType(variables), frozenset(removed.states))

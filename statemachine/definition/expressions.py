@@ -1,0 +1,248 @@
+"""The allow-list: Python syntax to type-checked terms. Syntax with no case here is refused."""
+
+import ast
+from dataclasses import replace
+from typing import Any
+
+from statemachine import limits
+from statemachine.definition import operators
+from statemachine.definition.datatypes import (
+    BOOL,
+    DURATION,
+    FLOAT,
+    INT,
+    NONE,
+    STR,
+    TIME,
+    UNKNOWN,
+    Type,
+    literal,
+)
+from statemachine.definition.model import Term
+from statemachine.definition.scope import Scope
+from statemachine.definition.syntax import ExpressionError, Source, template_parts
+from statemachine.errors import quoted, suggestion
+from statemachine.times import parse_duration
+
+ARITHMETIC: dict[type, str] = {
+    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%",
+}  # fmt: skip
+_COMPARISONS: dict[type, str] = {
+    ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
+    ast.In: "in", ast.NotIn: "not in", ast.Is: "is", ast.IsNot: "is not",
+}  # fmt: skip
+_YAML_WORDS = {"true": True, "false": False, "null": None}
+_BUILTINS = {
+    "active": "active('state')",
+    "default": "default(value, fallback)",
+    "len": "len(collection)",
+    "max": "max(a, b, …)",
+    "min": "min(a, b, …)",
+    "round": "round(number)",
+    "str": "str(value)",
+}
+_PROPERTIES = {"timer": {"running": BOOL, "done": BOOL}, "set": {"notes": STR}}
+RESERVED = {"event", "now", *_YAML_WORDS, *_BUILTINS}
+
+
+def constant(value: Any, text: str | None = None) -> Term:
+    text = str(value) if text is None else text
+    if isinstance(value, str):
+        if any("\ud800" <= character <= "\udfff" for character in value):
+            raise ValueError("this text holds half a character; write the character itself")
+        return Term("const", literal(value), text, value=value)
+    type_ = {bool: BOOL, int: INT, float: FLOAT, type(None): NONE}.get(type(value))
+    if type_ is None or (type_.is_number and not abs(value) <= limits.LARGEST_NUMBER):
+        raise ValueError(f"{quoted(text)} is not a value that an expression can hold")
+    return Term("const", type_, text, value=value)
+
+
+def check_expression(text: str, scope: Scope) -> Term:
+    source = Source(text)
+    return Checker(source).term(source.tree, scope)
+
+
+def check_template(value: object, scope: Scope) -> Term:
+    """A YAML value in which `{expression}` is filled in. A lone one keeps its type."""
+    if isinstance(value, list):
+        items = tuple(check_template(item, scope) for item in value)
+        return _list(items, str(value), mixed=True)
+    if isinstance(value, dict):
+        if len(value) == 1 and None in value.values():
+            raise ValueError(f'quote text that starts with {{, as in "{{{next(iter(value))}}}"')
+        items = tuple(check_template(item, scope) for item in value.values())
+        return Term("object", Type("json"), str(value), items, tuple(value))
+    if not isinstance(value, str):
+        return constant(value)
+    parts = []
+    for text, offset in template_parts(value):
+        try:
+            parts.append(constant(text) if offset is None else check_expression(text, scope))
+        except ExpressionError as error:
+            raise ExpressionError(str(error), error.offset + (offset or 0)) from None
+    return parts[0] if len(parts) == 1 else Term("join", STR, value, tuple(parts))
+
+
+def _list(items: tuple[Term, ...], text: str, *, mixed: bool = False) -> Term:
+    try:
+        items, item_type = operators.unified(list(items)) if items else ((), UNKNOWN)
+    except ValueError:
+        if mixed:
+            return Term("list", Type("json"), text, items)
+        raise
+    return Term("list", Type("list", item=item_type), text, items)
+
+
+class Checker:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    def term(self, node: ast.AST, scope: Scope) -> Term:
+        try:
+            term = self._term(node, scope, self._source.segment(node))
+        except ValueError as error:
+            raise self._source.error(node, str(error)) from None
+        if term.size > limits.EXPRESSION_TERMS or term.height > limits.EXPRESSION_NESTING:
+            raise self._source.error(node, "with each let expanded, this expression is too large")
+        return replace(term, type=term.type.required) if term in scope.present else term
+
+    def _term(self, node: ast.AST, scope: Scope, text: str) -> Term:
+        match node:
+            case ast.Constant(value):
+                return constant(value, text)
+            case ast.Name():
+                return self._name(text, scope)
+            case ast.Attribute(ast.Name("event"), name):
+                return self._field(name, scope, text)
+            case ast.Attribute(owner, name):
+                return self._member(self.term(owner, scope), name, text)
+            case ast.Subscript(owner, key):
+                return self._index(self.term(owner, scope), self.term(key, scope), text)
+            case ast.List(items) | ast.Tuple(items):
+                return _list(tuple(self.term(item, scope) for item in items), text)
+            case ast.UnaryOp(ast.Not(), operand):
+                return Term("not", BOOL, text, (operators.condition(self.term(operand, scope)),))
+            case ast.UnaryOp(ast.USub(), operand):
+                return self._negative(self.term(operand, scope), text)
+            case ast.BinOp(left, op, right) if type(op) in ARITHMETIC:
+                one, other = self.term(left, scope), self.term(right, scope)
+                return operators.arithmetic(ARITHMETIC[type(op)], one, other, text)
+            case ast.BoolOp():
+                return self._logic(node, scope, text)
+            case ast.Compare():
+                return self._comparison(node, scope, text)
+            case ast.IfExp():
+                return self._conditional(node, scope, text)
+            case ast.Call(ast.Name(name), args, []):
+                return self._call(name, [self.term(arg, scope) for arg in args], scope, text)
+        raise ValueError(f"{quoted(text)} is not part of the expression language")
+
+    def _name(self, name: str, scope: Scope) -> Term:
+        if name[0].isdigit():
+            return Term("const", DURATION, name, value=parse_duration(name))
+        if name in _YAML_WORDS:
+            return constant(_YAML_WORDS[name], name)
+        if name == "event":
+            raise ValueError("'event' needs a field, as in event.run")
+        term = Term("now", TIME, name) if name == "now" else scope.names.get(name)
+        if term is None:
+            hint = suggestion(name, [*scope.names, "now"])
+            if name in (scope.fields or {}):
+                hint = f"; did you mean 'event.{name}'?"
+            raise ValueError(f"unknown name {quoted(name)}{hint}")
+        if scope.on_arrival and any(part.op in ("var", "now", "active") for part in term.walk()):
+            raise ValueError(f"a derived field reads only the event and parameters, not '{name}'")
+        return term
+
+    def _field(self, name: str, scope: Scope, text: str) -> Term:
+        if scope.fields is None:
+            raise ValueError(f"there is no event here, so {quoted(text)} cannot be read")
+        if name not in scope.fields:
+            raise ValueError(
+                f"the event has no field {quoted(name)}{suggestion(name, scope.fields)}"
+            )
+        if scope.fields[name].transient and not scope.on_arrival:
+            raise ValueError(f"'{text}' is transient: only a derived field can read it")
+        return Term("field", scope.fields[name].type, text, value=name)
+
+    def _member(self, owner: Term, name: str, text: str) -> Term:
+        properties = _PROPERTIES.get(owner.type.kind, {})
+        fields = {field.name: field.type for field in operators.present(owner).type.fields}
+        if name in properties:
+            return Term(name, properties[name], text, (owner,))
+        if name in fields or owner.type == UNKNOWN:
+            return Term("member", fields.get(name, UNKNOWN), text, (owner,), name)
+        hint = suggestion(name, [*properties, *fields])
+        raise ValueError(f"{quoted(owner.text)} is {owner.type} and has no {quoted(name)}{hint}")
+
+    def _index(self, owner: Term, key: Term, text: str) -> Term:
+        type_ = operators.present(owner).type
+        if type_.item is None and type_ != UNKNOWN:
+            raise ValueError(f"{quoted(owner.text)} is {type_}, not a list or a map")
+        key = operators.expect(key, type_.key or INT) if type_.item else key
+        return Term("index", type_.item or UNKNOWN, text, (owner, key))
+
+    def _negative(self, operand: Term, text: str) -> Term:
+        if operand.op == "const" and operand.type.is_number:
+            return constant(-operand.value, text)
+        return operators.arithmetic("*", constant(-1), operand, text)
+
+    def _logic(self, node: ast.BoolOp, scope: Scope, text: str) -> Term:
+        is_and = isinstance(node.op, ast.And)
+        args = []
+        for value in node.values:
+            args.append(self.term(value, scope))
+            scope = scope.given(args[-1], holds=is_and)
+        if not is_and and all(arg.type.is_text for arg in args):
+            # `event.note or 'No details'` picks the first text that is not empty.
+            return Term("or", STR.or_none if args[-1].type.optional else STR, text, tuple(args))
+        return Term("and" if is_and else "or", BOOL, text, tuple(map(operators.condition, args)))
+
+    def _comparison(self, node: ast.Compare, scope: Scope, text: str) -> Term:
+        terms = [self.term(operand, scope) for operand in (node.left, *node.comparators)]
+        symbols = [_COMPARISONS[type(op)] for op in node.ops]
+        if len(symbols) == 1:
+            return operators.comparison(symbols[0], terms[0], terms[1], text)
+        links = (
+            operators.comparison(symbol, left, right, f"{left.text} {symbol} {right.text}")
+            for symbol, left, right in zip(symbols, terms, terms[1:], strict=False)
+        )
+        return Term("and", BOOL, text, tuple(links))
+
+    def _conditional(self, node: ast.IfExp, scope: Scope, text: str) -> Term:
+        test = operators.condition(self.term(node.test, scope))
+        then = self.term(node.body, scope.given(test))
+        otherwise = self.term(node.orelse, scope.given(test, holds=False))
+        branches, type_ = operators.unified([then, otherwise])
+        return Term("if", type_, text, (test, *branches))
+
+    def _call(self, name: str, args: list[Term], scope: Scope, text: str) -> Term:
+        if name in _BUILTINS:
+            return self._builtin(name, args, scope, text)
+        function = scope.functions.get(name)
+        if function is None:
+            hint = suggestion(name, [*_BUILTINS, *scope.functions])
+            raise ValueError(f"unknown function {quoted(name)}{hint}")
+        if len(args) != len(function.args):
+            raise ValueError(f"write {name}({', '.join(field.name for field in function.args)})")
+        checked = map(operators.expect, args, (field.type for field in function.args))
+        return Term("call", function.returns, text, tuple(checked), name)
+
+    def _builtin(self, name: str, args: list[Term], scope: Scope, text: str) -> Term:
+        match name, args:
+            case "active", [Term(op="const", value=str(state))] if not scope.on_arrival:
+                return Term("active", BOOL, text, value=scope.find_state(state))
+            case "default", [value, fallback]:
+                terms, type_ = operators.unified([value, fallback])
+                return Term(name, type_ if fallback.type.optional else type_.required, text, terms)
+            case "len", [collection]:
+                operators.member_type(operators.present(collection))
+                return Term(name, INT, text, (collection,))
+            case (("min" | "max"), [_, _, *_]):
+                terms, type_ = operators.unified([operators.present(arg) for arg in args])
+                return Term(name, type_, text, tuple(map(operators.ordered, terms)))
+            case "round", [number]:
+                return Term(name, INT, text, (operators.expect(number, FLOAT),))
+            case "str", [value]:
+                return Term("join", STR, text, (value,))
+        raise ValueError(f"write {_BUILTINS[name]}")

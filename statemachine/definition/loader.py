@@ -1,0 +1,132 @@
+"""The way in: a shipped name, a path or text to a `Definition`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from os import PathLike
+from types import MappingProxyType
+from typing import Any
+
+from statemachine.definition.chart import ChartChecker
+from statemachine.definition.declarations import Declarations
+from statemachine.definition.document import Node, parse_document, read_source
+from statemachine.definition.edits import read_edits
+from statemachine.definition.locations import locate
+from statemachine.definition.model import Definition, Public, Record
+from statemachine.definition.outline import Outline
+from statemachine.definition.reading import read_shape
+from statemachine.definition.report import Report
+from statemachine.definition.rules import RuleChecker, written_actions
+from statemachine.definition.shape import IgnoreShape, MachineShape, PublicShape, RecordShape
+from statemachine.definition.variants import expand_variant
+from statemachine.errors import DefinitionError, InputError, Place, Problem, quoted, suggestion
+
+_SECTIONS = ("reasons", "public", "params", "vars", "let", "events", "outputs", "functions")
+
+
+def load_file(machine: str | PathLike[str]) -> Definition:
+    path = locate(machine)
+    return load_text(read_source(path), str(path))
+
+
+def load_text(source: str | bytes, file: str = "<text>") -> Definition:
+    problems: list[Problem] = []
+    return _checked(expand_variant(parse_document(source, file, problems), problems), problems)
+
+
+def load_data(document: Mapping[str, Any], file: str) -> Definition:
+    """A definition from plain data, such as another's `document`."""
+    return _checked(Node.of(document, Place(file)), [])
+
+
+def _checked(root: Node, problems: list[Problem]) -> Definition:
+    definition = _build(root, Report(problems))
+    if problems:
+        raise DefinitionError(problems)
+    return definition
+
+
+def bind(definition: Definition, functions: Mapping[str, Callable[..., Any]]) -> Definition:
+    """The definition with Python behind some of its declared functions."""
+    for name in functions.keys() - definition.functions.keys():
+        hint = suggestion(name, definition.functions)
+        raise InputError(f"{definition.name} declares no function {quoted(name)}{hint}")
+    return replace(definition, bindings=MappingProxyType({**definition.bindings, **functions}))
+
+
+def _build(root: Node, report: Report) -> Definition:
+    shape = read_shape(MachineShape, root, report.problems)
+    outline = Outline(shape, root, report)
+    declared = Declarations(shape, root, report, outline.find)
+    send_ids = _declare_internal_events(shape, outline, declared)
+    rules = RuleChecker(declared, report, send_ids, shape.undeclared_events == "accept")
+    chart = ChartChecker(outline, declared, rules, report)
+    if not shape.reasons:
+        report.lacks(root, "declare the reasons that moves may give under 'reasons'")
+    public = {}
+    for name, written in shape.public.items():
+        entry = written or PublicShape()
+        meta = chart.meta(entry.meta, root["public"][name]["meta"])
+        public[name] = Public(entry.description, entry.color, entry.glyph, meta)
+    frozen = MappingProxyType
+    return Definition(
+        name=shape.machine,
+        description=shape.description,
+        file=root.place.file,
+        reasons=frozen({name: text or "" for name, text in shape.reasons.items()}),
+        public=frozen(public),
+        params=frozen(declared.params),
+        variables=frozen(declared.variables),
+        lets=frozen(declared.lets),
+        events=frozen(declared.events),
+        accepts_undeclared=shape.undeclared_events == "accept",
+        outputs=frozen(declared.outputs),
+        functions=frozen(declared.functions),
+        states=frozen({path: chart.state(draft) for path, draft in outline.drafts.items()}),
+        ignore=tuple(
+            _record(item, root["ignore"][i], rules) for i, item in enumerate(shape.ignore)
+        ),
+        record=tuple(
+            _record(item, root["record"][i], rules) for i, item in enumerate(shape.record)
+        ),
+        edits=read_edits(shape, root, outline, report),
+        places=frozen(_places(shape, root)),
+        document=root.plain(),
+    )
+
+
+def _declare_internal_events(
+    shape: MachineShape, outline: Outline, declared: Declarations
+) -> set[str]:
+    """Declares what the machine sends, raises or finishes. Gives the ids that `cancel` may name."""
+    actions = list(written_actions(shape))
+    for action in actions:
+        if action.send:
+            declared.declare_implicit(action.send, "sent")
+    for action in actions:
+        if action.raise_:
+            declared.declare_implicit(action.raise_, "raised")
+    for draft in outline.drafts.values():
+        finishes = draft.kind == "parallel" or any(
+            child.kind == "final" for child in draft.children
+        )
+        if finishes and draft.path:
+            declared.declare_implicit(f"done.state.{draft.name}", "raised")
+    return {action.id or action.send for action in actions if action.send}
+
+
+def _record(shape: IgnoreShape, node: Node, rules: RuleChecker) -> Record:
+    scope = rules.event_scope(shape.on, node["on"], raised=False)
+    guard = rules.guard(shape.when, node["when"], scope, eventless=False)
+    written = shape.do if isinstance(shape, RecordShape) else []
+    actions = rules.actions(written, node["do"], scope.given(guard))
+    return Record(tuple(shape.on), guard, actions, node.place, shape.description)
+
+
+def _places(shape: MachineShape, root: Node) -> dict[tuple[str, str], Place]:
+    return {
+        (section, name): root[section][
+            index if isinstance(root[section].value, list) else name
+        ].heading
+        for section in _SECTIONS
+        for index, name in enumerate(getattr(shape, section))
+    }

@@ -1,0 +1,259 @@
+"""A checked definition. It is frozen, and refers to states by their dotted paths."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from statemachine.definition.datatypes import Field, Type
+from statemachine.errors import Place
+
+# The path of the machine itself, which is the parent of the top-level main states.
+ROOT = ""
+
+
+@dataclass(frozen=True)
+class Term:
+    """A type-checked expression or a part of one. `text` is how the designer wrote it.
+
+    `op` is an operator's symbol, a built-in's name, or one of these, with `value` in brackets:
+    const (the value), param, var, let, field, member, call (a name), active (a state's path),
+    running, done, notes, index, if, list, object (the keys), join.
+    """
+
+    op: str
+    type: Type
+    text: str = field(compare=False)
+    args: "tuple[Term, ...]" = ()
+    value: Any = field(default=None, hash=False)
+
+    def walk(self) -> "Iterator[Term]":
+        """This term and all below it, through each `let`."""
+        yield self
+        for arg in self.args:
+            yield from arg.walk()
+
+    @cached_property
+    def size(self) -> int:
+        return 1 + sum(arg.size for arg in self.args)
+
+    @cached_property
+    def height(self) -> int:
+        return 1 + max((arg.height for arg in self.args), default=0)
+
+
+@dataclass(frozen=True)
+class Action:
+    """One action. By `op`, its `name` and `args` are:
+
+    assign: variable; value          put: map; key, value         append: list; value
+    add: set; member, time, note     mark: set; time              discard: set or map; member
+    clear: collection                start: timer; time           stop: timer
+    if: none; condition              raise: event; data           send: event; data, delay, id
+    cancel: id                       emit: output; data
+    """
+
+    op: str
+    name: str
+    args: tuple[Term, ...]
+    text: str = field(compare=False)
+    place: Place = field(compare=False)
+    then: "tuple[Action, ...]" = ()
+    otherwise: "tuple[Action, ...]" = ()
+
+    def walk(self) -> "Iterator[Action]":
+        yield self
+        for action in (*self.then, *self.otherwise):
+            yield from action.walk()
+
+
+@dataclass(frozen=True, eq=False)
+class Transition:
+    """`id` is unique in its definition. An overlay is the source of its `open` and `close`."""
+
+    id: int
+    kind: Literal["move", "initial", "open", "close"]
+    source: str
+    place: Place
+    targets: tuple[str, ...] = ()
+    on: tuple[str, ...] = ()
+    after: Term | None = None
+    when: Term | None = None
+    do: tuple[Action, ...] = ()
+    reason: Term | None = None
+    note: Term | None = None
+    reenter: bool = False
+    description: str = ""
+
+    @property
+    def is_eventless(self) -> bool:
+        return self.kind != "initial" and not self.on and self.after is None
+
+    @property
+    def moves(self) -> bool:
+        return bool(self.targets) or self.kind == "close"
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """An entry of `record`, or of `ignore`, where it has no actions."""
+
+    on: tuple[str, ...]
+    when: Term | None
+    do: tuple[Action, ...]
+    place: Place
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class View:
+    """The parts of the public view that one state sets."""
+
+    shows: Term | None = None
+    reason: Term | None = None
+    note: Term | None = None
+    confidence: Term | None = None
+    meta: Mapping[str, Term] = field(default_factory=dict)
+
+
+StateKind = Literal["state", "parallel", "final", "history", "deep_history", "overlay"]
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """A state, an overlay or the machine itself. The last two have no parent."""
+
+    name: str
+    path: str
+    kind: StateKind
+    parent: str | None
+    children: tuple[str, ...]
+    place: Place
+    description: str = ""
+    # For a history state, its default.
+    initial: Transition | None = None
+    entry: tuple[Action, ...] = ()
+    exit: tuple[Action, ...] = ()
+    transitions: tuple[Transition, ...] = ()
+    view: View = View()
+    covers: tuple[str, ...] = ()
+
+    @property
+    def is_history(self) -> bool:
+        return self.kind in ("history", "deep_history")
+
+
+@dataclass(frozen=True)
+class Public:
+    description: str
+    color: str | None
+    glyph: str | None
+    meta: Mapping[str, Term]
+
+
+Origin = Literal["declared", "expiry", "sent", "raised"]
+
+
+@dataclass(frozen=True)
+class Event:
+    """`origin` says who sends it: a host, an expiry, or the machine by `send` or within a step."""
+
+    name: str
+    origin: Origin
+    fields: tuple[Field, ...] = ()
+    derived: Mapping[str, Term] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Function:
+    args: tuple[Field, ...]
+    returns: Type
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Edits:
+    """How names in earlier versions map to this one. None means that it is gone."""
+
+    states: Mapping[str, str | None]
+    variables: Mapping[str, str | None]
+    # The keys of `states` that were removed rather than renamed.
+    removed: frozenset[str]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Definition:
+    """A machine, checked and ready to run. Get one from `load`."""
+
+    name: str
+    description: str
+    file: str
+    reasons: Mapping[str, str]
+    public: Mapping[str, Public]
+    # A parameter's value, and a variable's first value, is its field's `default`.
+    params: Mapping[str, Field]
+    variables: Mapping[str, Field]
+    lets: Mapping[str, Term]
+    events: Mapping[str, Event]
+    accepts_undeclared: bool
+    outputs: Mapping[str, tuple[Field, ...]]
+    functions: Mapping[str, Function]
+    # In file order: ROOT, the main states, then each overlay with its states.
+    states: Mapping[str, State]
+    ignore: tuple[Record, ...]
+    record: tuple[Record, ...]
+    edits: Edits
+    # Where each declaration stands, by section and name, as in ("vars", "runs").
+    places: Mapping[tuple[str, str], Place]
+    # The whole file as plain data, which loads to an equal definition.
+    document: Mapping[str, Any]
+    bindings: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<Definition {self.name!r} from {self.file}>"
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the file's content, blind to comments and layout."""
+        return hashlib.sha256(json.dumps(self.document).encode()).hexdigest()
+
+    @cached_property
+    def overlays(self) -> tuple[State, ...]:
+        return tuple(state for state in self.states.values() if state.kind == "overlay")
+
+    @cached_property
+    def transitions(self) -> Mapping[int, Transition]:
+        """Every transition by id, initial ones included."""
+        return {
+            transition.id: transition
+            for state in self.states.values()
+            for transition in (state.initial, *state.transitions)
+            if transition
+        }
+
+    def lineage(self, path: str) -> list[State]:
+        """The state and its ancestors, innermost first, ending at ROOT or at its overlay."""
+        states = [self.states[path]]
+        while (parent := states[-1].parent) is not None:
+            states.append(self.states[parent])
+        return states
+
+    def label(self, path: str) -> str:
+        """The state's name if no other has it, or else its path."""
+        name = self.states[path].name
+        return path if path != ROOT and name in self._shared_names else name
+
+    @cached_property
+    def _shared_names(self) -> set[str]:
+        first = {state.name: path for path, state in self.states.items() if path != ROOT}
+        return {s.name for path, s in self.states.items() if path != ROOT and first[s.name] != path}
+
+
+def matches(patterns: tuple[str, ...], event: str) -> bool:
+    """Whether an `on` takes the event. As in SCXML, `run.*` takes `run` itself too."""
+    return any(
+        pattern in (event, "*") or (pattern.endswith(".*") and f"{event}.".startswith(pattern[:-1]))
+        for pattern in patterns
+    )

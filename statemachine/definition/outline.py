@@ -1,0 +1,107 @@
+"""The tree of states, read before anything that refers to them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from statemachine import limits
+from statemachine.definition.document import Node
+from statemachine.definition.model import ROOT, StateKind
+from statemachine.definition.report import Report
+from statemachine.definition.shape import MachineShape, ParentShape, StateShape
+from statemachine.errors import quoted, suggestion
+
+_NAME = re.compile(rf"[\w-]{{1,{limits.NAME_LENGTH}}}")
+_HISTORY_KEYS = {"type", "default", "description"}
+
+
+@dataclass(eq=False)
+class Draft:
+    """A state as written, placed in the tree."""
+
+    name: str
+    path: str
+    kind: StateKind
+    parent: "Draft | None"
+    shape: ParentShape
+    node: Node
+    children: "list[Draft]" = field(default_factory=list)
+
+    @property
+    def is_history(self) -> bool:
+        return self.kind in ("history", "deep_history")
+
+    def lineage(self) -> "Iterator[Draft]":
+        yield self
+        if self.parent:
+            yield from self.parent.lineage()
+
+    @property
+    def top(self) -> "Draft":
+        return self.parent.top if self.parent else self
+
+
+class Outline:
+    def __init__(self, shape: MachineShape, root: Node, report: Report) -> None:
+        self._report = report
+        self.drafts: dict[str, Draft] = {}
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        self._add(Draft(shape.machine, ROOT, "state", None, shape, root))
+        for name, overlay in shape.overlays.items():
+            self._add(Draft(name, name, "overlay", None, overlay, root["overlays"][name]))
+        if not shape.states:
+            report.lacks(root, "a machine needs at least one state under 'states'")
+
+    def find(self, reference: str) -> str:
+        """The path of the state with this path, or whose path ends this way. Raises ValueError."""
+        if reference != ROOT and reference in self.drafts:
+            return reference
+        named = self._by_name.get(reference.rpartition(".")[2], [])
+        found = [path for path in named if path.endswith(f".{reference}")]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise ValueError(
+                f"{quoted(reference)} could be {' or '.join(found[:5])}; write the path"
+            )
+        known = [*self.drafts][1:] if "." in reference else self._by_name
+        raise ValueError(f"unknown state {quoted(reference)}{suggestion(reference, known)}")
+
+    def _add(self, draft: Draft) -> None:
+        if draft.path in self.drafts:
+            self._report.add(draft.node.heading, f"a state is already named {quoted(draft.name)}")
+            return
+        if self.drafts:
+            self._by_name[draft.name].append(draft.path)
+        if not _NAME.fullmatch(draft.name):
+            message = f"{quoted(draft.name)} cannot be a name; use letters, digits, _ and -"
+            self._report.add(draft.node.heading, message)
+        self.drafts[draft.path] = draft
+        if draft.parent:
+            draft.parent.children.append(draft)
+        for name, written in draft.shape.states.items():
+            shape = written or StateShape()
+            path = f"{draft.path}.{name}" if draft.path else name
+            self._add(
+                Draft(name, path, shape.type or "state", draft, shape, draft.node["states"][name])
+            )
+        self._check_kind(draft)
+
+    def _check_kind(self, draft: Draft) -> None:
+        written = draft.shape.model_fields_set & type(draft.shape).model_fields.keys()
+        if draft.is_history:
+            misplaced = written - _HISTORY_KEYS
+        else:
+            by_kind = {"final": {"states", "transitions", "initial"}, "parallel": {"initial"}}
+            misplaced = written & {"default", *by_kind.get(draft.kind, ())}
+        for key in misplaced:
+            noun = "plain" if draft.kind == "state" else draft.kind
+            self._report.add(draft.node[key].heading, f"a {noun} state cannot have '{key}'")
+        if draft.kind == "final" and draft.parent and draft.parent.kind == "parallel":
+            self._report.add(
+                draft.node.heading, "a final state belongs inside a region, not beside"
+            )
+        needs_children = draft.children or draft.kind == "parallel"
+        if needs_children and all(child.is_history for child in draft.children):
+            self._report.lacks(draft.node, f"'{draft.name}' needs states to enter")

@@ -1,0 +1,156 @@
+"""A YAML tree to pydantic shapes, with every fault placed and the sound parts kept."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    WrapValidator,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from statemachine.definition.document import Node
+from statemachine.errors import DefinitionError, Problem, quoted, suggestion
+
+
+class Shape(BaseModel):
+    """A mapping with known keys. `read_shape` reports the others, so that it can suggest a fix."""
+
+    model_config = ConfigDict(
+        extra="allow",
+        strict=True,
+        frozen=True,
+        defer_build=True,
+        json_schema_extra={"additionalProperties": False},
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty_sections(cls, value: object) -> object:
+        """`transitions:` with nothing under it means none."""
+        if not isinstance(value, dict):
+            return value
+        empty = {name for name, field in cls.model_fields.items() if field.default in ([], {}, "")}
+        return {key: item for key, item in value.items() if item is not None or key not in empty}
+
+
+def _as_text(value: object) -> object:
+    return str(value) if isinstance(value, bool | int | float) else value
+
+
+# YAML reads `after: 60` and `when: true` as a number and a boolean.
+Text = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float | bool)]
+AnyShape = TypeVar("AnyShape", bound=Shape)
+
+
+def many(item: Any) -> BeforeValidator:
+    """Lets one item stand for a list of one."""
+    return BeforeValidator(
+        lambda value: value if isinstance(value, list) else [value],
+        json_schema_input_type=list[item] | item,
+    )
+
+
+def or_short(shape: type[Shape], key: str) -> BeforeValidator:
+    """Lets a bare value stand for `{key: value}`."""
+    return BeforeValidator(
+        lambda value: value if isinstance(value, dict) else {key: value},
+        json_schema_input_type=shape | str | list[str],
+    )
+
+
+def _keep_text(value: object, validate: Any) -> object:
+    return value if isinstance(value, str) else validate(value)
+
+
+def or_text(shape: Any) -> WrapValidator:
+    """Lets text through as it is."""
+    return WrapValidator(_keep_text, json_schema_input_type=shape | str)
+
+
+def read_shape(shape: type[AnyShape], root: Node, problems: list[Problem]) -> AnyShape:
+    """Validates `root`. Faulty values are reported and cut out, so that the rest can be checked."""
+    while True:
+        try:
+            result = shape.model_validate(root.plain())
+        except ValidationError as error:
+            faults = [(_trail(root, detail), detail) for detail in error.errors()]
+            for trail, detail in faults:
+                if not any(problem.place == trail[-1].heading for problem in problems):
+                    problems.append(_problem(trail[-1], detail))
+            if any(len(trail) == 1 for trail, _ in faults):
+                raise DefinitionError(problems) from None
+            for trail, _ in faults:
+                _cut(trail[-2], trail[-1])
+        else:
+            _report_unknown_keys(result, root, problems)
+            return result
+
+
+def _trail(root: Node, detail: ErrorDetails) -> list[Node]:
+    trail = [root]
+    for key in detail["loc"]:
+        if (child := trail[-1][key]) is not trail[-1]:
+            trail.append(child)
+    return trail
+
+
+def _cut(parent: Node, child: Node) -> None:
+    parent.damaged = True
+    if isinstance(parent.value, list):
+        parent.value = [item for item in parent.value if item is not child]
+    else:
+        parent.value = {key: item for key, item in parent.value.items() if item is not child}
+
+
+_EXPECTED: Mapping[str, str] = {
+    "string_type": "text",
+    "bool_type": "true or false",
+    "list_type": "a list",
+    "dict_type": "keys and values",
+    "model_type": "keys and values",
+    "string_pattern_mismatch": 'a quoted colour such as "#1a7f37"',
+}
+
+
+def _problem(node: Node, detail: ErrorDetails) -> Problem:
+    value = detail["input"]
+    if detail["type"] == "missing":
+        key = str(detail["loc"][-1])
+        misspelt = suggestion(key, value).replace("did you mean", "is it misspelt as")
+        hint = misspelt if "misspelt" in misspelt else ""
+        return Problem(node.heading, f"the key '{key}' is missing{hint}")
+    if detail["type"] == "literal_error":
+        choices = detail["ctx"]["expected"].split("'")[1::2]
+        return Problem(
+            node.place, f"unknown value {quoted(value)}{suggestion(str(value), choices)}"
+        )
+    expected = _EXPECTED.get(detail["type"])
+    if expected is None:
+        return Problem(node.place, f"{quoted(value)}: {detail['msg'].lower()}")
+    if value is None:
+        return Problem(node.heading, f"expected {expected}, found nothing")
+    braces = expected == "text" and isinstance(value, dict)
+    hint = "; quote text that starts with {" if braces else ""
+    return Problem(node.place, f"expected {expected}, found {quoted(value)}{hint}")
+
+
+def _report_unknown_keys(value: object, node: Node, problems: list[Problem]) -> None:
+    if isinstance(value, Shape):
+        keys = {field.alias or name: name for name, field in type(value).model_fields.items()}
+        for key, item in (value.model_extra or {}).items():
+            node.damaged = True
+            hint = suggestion(key, keys)
+            if item is None and "did you mean" not in hint:
+                hint = "; inside { }, quote text that holds a comma"
+            problems.append(Problem(node[key].heading, f"unknown key {quoted(key)}{hint}"))
+        for key, name in keys.items():
+            if name in value.model_fields_set:
+                _report_unknown_keys(getattr(value, name), node[key], problems)
+    elif isinstance(value, dict | list):
+        for position, item in value.items() if isinstance(value, dict) else enumerate(value):
+            _report_unknown_keys(item, node[position], problems)

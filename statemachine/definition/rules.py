@@ -1,0 +1,183 @@
+"""The parts that transitions and records share: event patterns, guards, actions and templates."""
+
+from collections.abc import Iterator, Sequence
+
+from statemachine.definition import operators
+from statemachine.definition.datatypes import DURATION, STR, UNKNOWN, Field, Type
+from statemachine.definition.declarations import Declarations, check_event_name
+from statemachine.definition.document import Node
+from statemachine.definition.expressions import check_expression, check_template, constant
+from statemachine.definition.model import Action, Event, Term, matches
+from statemachine.definition.report import Report
+from statemachine.definition.scope import Scope
+from statemachine.definition.shape import ActionShape
+from statemachine.definition.statements import check_statement
+from statemachine.errors import InputError, quoted, suggestion
+from statemachine.times import parse_duration
+
+_FAULTY = Term("const", UNKNOWN, "")
+_ACTION_KEYS = {
+    "if": {"do", "else"},
+    "raise": {"data"},
+    "send": {"after", "id", "data"},
+    "cancel": set(),
+    "emit": {"data"},
+}
+
+
+def written_actions(value: object) -> Iterator[ActionShape]:
+    """Every action with keys, anywhere in a shape."""
+    if isinstance(value, ActionShape):
+        yield value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from written_actions(item)
+    elif hasattr(value, "model_fields_set"):
+        yield from written_actions(vars(value))
+
+
+class RuleChecker:
+    def __init__(
+        self, declared: Declarations, report: Report, send_ids: set[str], any_event: bool
+    ) -> None:
+        self._declared, self._report = declared, report
+        self._send_ids, self._any_event = send_ids, any_event
+
+    def event_scope(self, on: Sequence[str], node: Node, *, raised: bool = True) -> Scope:
+        """Checks an `on`, and gives the scope of the events that it takes."""
+        if not on:
+            return self._declared.scope
+        known = self._declared.events
+        taken: dict[str, Event] = {}
+        for index, pattern in enumerate(on):
+            with self._report.at(node[index]):
+                if pattern != "*":
+                    check_event_name(pattern.removesuffix(".*"))
+                names = known if "*" in pattern else known.keys() & {pattern}
+                found = {name: known[name] for name in names if matches((pattern,), name)}
+                usable = {name: e for name, e in found.items() if raised or e.origin != "raised"}
+                if not usable and not self._any_event and pattern != "*":
+                    raise self._unknown_event(pattern, only_raised=bool(found))
+                taken |= usable
+        return self._declared.scope.for_events(list(taken.values()))
+
+    def _unknown_event(self, pattern: str, *, only_raised: bool) -> ValueError:
+        if only_raised:
+            return ValueError(
+                f"'{pattern}' is only raised, and raised events skip ignore and record"
+            )
+        return ValueError(
+            f"unknown event {quoted(pattern)}{suggestion(pattern, self._declared.events)}"
+        )
+
+    def guard(self, text: str | None, node: Node, scope: Scope, *, eventless: bool) -> Term | None:
+        if text is None:
+            return None
+        with self._report.at(node):
+            term = operators.condition(check_expression(text, scope))
+            return _timeless(term) if eventless else term
+        return _FAULTY
+
+    def delay(self, text: str | None, node: Node, scope: Scope) -> Term | None:
+        if text is None:
+            return None
+        try:
+            return Term("const", DURATION, text, value=parse_duration(text))
+        except InputError:
+            with self._report.at(node):
+                return operators.expect(check_expression(text, scope), DURATION)
+        return _FAULTY
+
+    def template(
+        self, value: object, node: Node, scope: Scope, wanted: Type | None, *, live: bool = False
+    ) -> Term | None:
+        if value is None:
+            return None
+        with self._report.at(node):
+            term = _fitted(check_template(value, scope), wanted)
+            return _timeless(term) if live else term
+        return _FAULTY
+
+    def actions(
+        self, written: Sequence[ActionShape | str], node: Node, scope: Scope
+    ) -> tuple[Action, ...]:
+        actions = []
+        for index, item in enumerate(written):
+            with self._report.at(node[index]):
+                if isinstance(item, str):
+                    action = check_statement(item, scope, node[index].place)
+                elif item.model_extra:
+                    continue
+                else:
+                    action = self._keyed_action(item, node[index], scope)
+                actions.append(action)
+                scope = scope.after_writing(inner.name for inner in action.walk())
+        return tuple(actions)
+
+    def _keyed_action(self, shape: ActionShape, node: Node, scope: Scope) -> Action:
+        written = {name.rstrip("_") for name in shape.model_fields_set}
+        ops = written & _ACTION_KEYS.keys()
+        if len(ops) != 1:
+            raise ValueError(f"an action has exactly one of {', '.join(_ACTION_KEYS)}")
+        op = ops.pop()
+        if misplaced := written - _ACTION_KEYS[op] - {op}:
+            raise ValueError(f"'{op}' does not take '{min(misplaced)}'")
+        name = shape.if_ or shape.raise_ or shape.send or shape.cancel or shape.emit or ""
+        text = f"{op} {name}"
+        if op == "if":
+            test = self.guard(name, node["if"], scope, eventless=False) or _FAULTY
+            then = self.actions(shape.do, node["do"], scope.given(test))
+            otherwise = self.actions(shape.else_, node["else"], scope.given(test, holds=False))
+            return Action(op, "", (test,), text, node.place, then, otherwise)
+        if op == "cancel":
+            if name not in self._send_ids:
+                raise ValueError(
+                    f"nothing is sent as {quoted(name)}{suggestion(name, self._send_ids)}"
+                )
+            return Action(op, name, (), text, node.place)
+        args = [self._data(shape.data, self._fields_of(op, name), node["data"], scope)]
+        if op == "send":
+            args.append(self.delay(shape.after or "0s", node["after"], scope) or _FAULTY)
+            args.append(constant(shape.id or name))
+        return Action(op, name, tuple(args), text, node.place)
+
+    def _fields_of(self, op: str, name: str) -> tuple[Field, ...]:
+        if op != "emit":
+            event = self._declared.events[check_event_name(name)]
+            return tuple(field for field in event.fields if not field.transient)
+        outputs = self._declared.outputs
+        if name not in outputs:
+            raise ValueError(f"unknown output {quoted(name)}{suggestion(name, outputs)}")
+        return outputs[name]
+
+    def _data(
+        self, data: dict[str, object], fields: tuple[Field, ...], node: Node, scope: Scope
+    ) -> Term:
+        names = [field.name for field in fields]
+        for key in data.keys() - names:
+            self._report.add(
+                node[key].heading, f"unknown field {quoted(key)}{suggestion(key, names)}"
+            )
+        values = []
+        for field in fields:
+            term = self.template(data.get(field.name), node[field.name], scope, field.type)
+            if term is None and field.is_required and data.keys() <= set(names):
+                self._report.lacks(node, f"the field '{field.name}' is missing")
+            values.append(term or Term("const", field.type, "", value=field.default))
+        return Term("object", Type("record", fields=fields), str(data), tuple(values), tuple(names))
+
+
+def _fitted(term: Term, wanted: Type | None) -> Term:
+    if wanted is None or wanted.kind == "json":
+        return term
+    if wanted.kind == "str" and not term.type.is_text:
+        return Term("join", STR, term.text, (term,))
+    return operators.expect(term, wanted)
+
+
+def _timeless(term: Term) -> Term:
+    if any(part.op == "now" for part in term.walk()):
+        raise ValueError(
+            "nothing wakes the machine when 'now' changes; use 'after' or a timer variable"
+        )
+    return term

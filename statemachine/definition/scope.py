@@ -1,0 +1,60 @@
+"""The names that an expression may use at one place in a definition."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from statemachine.definition.datatypes import Field, Type, common
+from statemachine.definition.model import Event, Function, Term
+
+
+@dataclass(frozen=True)
+class Scope:
+    names: Mapping[str, Term]
+    functions: Mapping[str, Function]
+    # A name or dotted path to the state's full path. Raises ValueError.
+    find_state: Callable[[str], str]
+    # None where no event is at hand.
+    fields: Mapping[str, Field] | None = None
+    # True for a derived field, which is computed before the event reaches an agent.
+    on_arrival: bool = False
+    # Optional values that a condition has shown not to be None.
+    present: frozenset[Term] = field(default_factory=frozenset)
+
+    def given(self, condition: Term | None, *, holds: bool = True) -> "Scope":
+        """The scope in which `condition` is known to hold, or not to."""
+        found = _present(condition, holds) if condition else set()
+        return replace(self, present=self.present | found) if found else self
+
+    def after_writing(self, variables: Iterable[str]) -> "Scope":
+        written = set(variables)
+        kept = {
+            term
+            for term in self.present
+            if not any(part.op == "var" and part.value in written for part in term.walk())
+        }
+        return replace(self, present=frozenset(kept))
+
+    def for_events(self, events: list[Event]) -> "Scope":
+        """The scope for a rule that takes any of `events`. A field that some lack is optional."""
+        fields: dict[str, Field] = {}
+        for name in dict.fromkeys(item.name for event in events for item in event.fields):
+            found = [item for event in events for item in event.fields if item.name == name]
+            type_: Type | None = (
+                found[0].type.or_none if len(found) < len(events) else found[0].type
+            )
+            for item in found:
+                type_ = type_ and common(type_, item.type)
+            if type_:
+                fields[name] = Field(name, type_, transient=any(item.transient for item in found))
+        return replace(self, fields=fields)
+
+
+def _present(condition: Term, holds: bool) -> set[Term]:
+    if condition.op in ("not", "let"):
+        inner = _present(condition.args[0], holds != (condition.op == "not"))
+        return inner | ({condition} if holds and condition.type.optional else set())
+    if condition.op == ("and" if holds else "or"):
+        return {term for arg in condition.args for term in _present(arg, holds)}
+    if condition.op == ("is not" if holds else "is"):
+        return {condition.args[0]}
+    return {condition} if holds and condition.type.optional else set()

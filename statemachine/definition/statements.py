@@ -1,0 +1,92 @@
+"""Actions written as one line: assignments, and the methods of sets, timers, lists and maps."""
+
+import ast
+
+from statemachine.definition import operators
+from statemachine.definition.datatypes import DURATION, STR, UNKNOWN, Type
+from statemachine.definition.expressions import ARITHMETIC, Checker, constant
+from statemachine.definition.model import Action, Term
+from statemachine.definition.scope import Scope
+from statemachine.definition.syntax import ExpressionError, Source
+from statemachine.errors import Place, quoted, suggestion
+
+
+def check_statement(text: str, scope: Scope, place: Place) -> Action:
+    source = Source(text, statement=True)
+    try:
+        op, variable, args = _statement(source, scope)
+    except ValueError as error:
+        raise ExpressionError(str(error)) from None
+    return Action(op, variable.value, tuple(args), source.text, place)
+
+
+def _statement(source: Source, scope: Scope) -> tuple[str, Term, list[Term]]:
+    def term(node: ast.AST) -> Term:
+        return Checker(source).term(node, scope)
+
+    match source.tree:
+        case ast.Assign([ast.Name(name)], value):
+            return _assignment(_variable(name, scope), term(value))
+        case ast.AugAssign(ast.Name(name) as target, op, value) if type(op) in ARITHMETIC:
+            total = operators.arithmetic(
+                ARITHMETIC[type(op)], term(target), term(value), source.text
+            )
+            return _assignment(_variable(name, scope), total)
+        case ast.Assign([ast.Subscript(ast.Name(name), key)], value):
+            return _method(_variable(name, scope), "put", [term(key), term(value)], {})
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), method), args, keywords)):
+            named = {str(keyword.arg): term(keyword.value) for keyword in keywords}
+            return _method(_variable(name, scope), method, [term(arg) for arg in args], named)
+    raise ValueError(
+        f"{quoted(source.text)} is not an action; assign a variable or call its method"
+    )
+
+
+def _variable(name: str, scope: Scope) -> Term:
+    term = scope.names.get(name)
+    if term is None:
+        variables = [known for known, term in scope.names.items() if term.op == "var"]
+        raise ValueError(f"unknown variable {quoted(name)}{suggestion(name, variables)}")
+    if term.op != "var":
+        raise ValueError(f"'{name}' is a {term.op}, and only a variable can change")
+    return term
+
+
+def _assignment(variable: Term, value: Term) -> tuple[str, Term, list[Term]]:
+    if variable.type.kind in ("set", "timer"):
+        methods = ", ".join(_methods(variable.type))
+        raise ValueError(f"a {variable.type} is not assigned; use its methods: {methods}")
+    return "assign", variable, [operators.expect(value, variable.type)]
+
+
+def _methods(type_: Type) -> dict[str, dict[str, Type]]:
+    """Each method's arguments. One that is optional, other than a stored value, may be left out."""
+    key, item = type_.key or UNKNOWN, type_.item or UNKNOWN
+    return {
+        "set": {
+            "add": {"member": STR, "lasting": DURATION.or_none, "note": STR.or_none},
+            "mark": {"lasting": DURATION},
+            "discard": {"member": STR},
+            "clear": {},
+        },
+        "timer": {"start": {"lasting": DURATION}, "stop": {}},
+        "list": {"append": {"value": item}, "clear": {}},
+        "map": {"put": {"key": key, "value": item}, "discard": {"key": key}, "clear": {}},
+    }.get(type_.kind, {})
+
+
+def _method(
+    variable: Term, method: str, args: list[Term], named: dict[str, Term]
+) -> tuple[str, Term, list[Term]]:
+    if variable.type == UNKNOWN:
+        return method, variable, args
+    methods = _methods(operators.present(variable).type)
+    if method not in methods:
+        hint = suggestion(method, methods)
+        raise ValueError(f"'{variable.text}' is {variable.type} and has no {quoted(method)}{hint}")
+    wanted = methods[method]
+    omissible = {name for name, type_ in wanted.items() if type_.optional and name != "value"}
+    given = dict.fromkeys(omissible, constant(None)) | dict(zip(wanted, args, strict=False)) | named
+    if len(args) + len(named) > len(wanted) or set(given) != set(wanted):
+        raise ValueError(f"write {variable.text}.{method}({', '.join(wanted)})")
+    return method, variable, [operators.expect(given[name], wanted[name]) for name in wanted]

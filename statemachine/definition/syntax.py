@@ -1,0 +1,104 @@
+"""Expression text to Python's syntax tree. Parsing runs nothing."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+
+from statemachine import limits
+from statemachine.errors import quoted
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_DURATION = re.compile(rf"{_QUOTED}|(?<![\w.])((?:\d+(?:\.\d+)?(?:ms|min|[smhdw]))+)\b")
+_TEMPLATE_PART = re.compile(rf"""\{{\{{|\}}\}}|\{{((?:{_QUOTED}|[^{{}}'"])*)\}}|[{{}}]""")
+_HABITS = {"&&": "and", "||": "or", "===": "==", "!==": "!="}
+
+
+class ExpressionError(Exception):
+    """A fault in an expression, `offset` characters into its text."""
+
+    def __init__(self, message: str, offset: int = 0) -> None:
+        super().__init__(message)
+        self.offset = offset
+
+
+class Source:
+    """One line of the language, parsed. A duration such as `90s` appears as underscores."""
+
+    def __init__(self, text: str, *, statement: bool = False) -> None:
+        if len(text) > limits.EXPRESSION_LENGTH:
+            limit = limits.EXPRESSION_LENGTH
+            raise ExpressionError(f"this is longer than {limit:,} characters; name parts with let")
+        self.text = text.replace("\n", " ").strip()
+        self._bytes = self.text.encode(errors="replace")
+        # The stand-in is as long as the duration, so every column stays true.
+        python = _DURATION.sub(
+            lambda found: "_" * len(found[1]) if found[1] else found[0], self.text
+        )
+        self.tree: ast.AST = self._parse(python, statement)
+        if _height(self.tree) > limits.EXPRESSION_NESTING:
+            raise ExpressionError(f"this nests deeper than {limits.EXPRESSION_NESTING} levels")
+
+    def segment(self, node: ast.AST) -> str:
+        start, end = getattr(node, "col_offset", 0), getattr(node, "end_col_offset", None)
+        return self._bytes[start:end].decode(errors="replace")
+
+    def error(self, node: ast.AST, message: str) -> ExpressionError:
+        before = self._bytes[: getattr(node, "col_offset", 0)]
+        return ExpressionError(message, len(before.decode(errors="replace")))
+
+    def _parse(self, python: str, statement: bool) -> ast.AST:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                body = ast.parse(python).body
+        except SyntaxError as error:
+            message = f"cannot read {quoted(self.text)}: {self._advice(error)}"
+            raise ExpressionError(message, (error.offset or 1) - 1) from None
+        except (ValueError, RecursionError, MemoryError):
+            raise ExpressionError(f"cannot read {quoted(self.text)}") from None
+        if len(body) != 1:
+            raise ExpressionError(f"expected one expression, found {quoted(self.text)}")
+        if statement:
+            return body[0]
+        if not isinstance(body[0], ast.Expr):
+            hint = "; to compare, write ==" if isinstance(body[0], ast.Assign) else ""
+            raise ExpressionError(f"{quoted(self.text)} is not an expression{hint}")
+        return body[0].value
+
+    def _advice(self, error: SyntaxError) -> str:
+        for habit, word in _HABITS.items():
+            if habit in self.text:
+                return f"write '{word}' for '{habit}'"
+        if re.search("!(?!=)", self.text):
+            return "write 'not' for '!'"
+        if "never closed" in error.msg or "unmatched" in error.msg:
+            return f"{error.msg}; inside [ ] or {{ }}, quote text that holds a comma"
+        return error.msg
+
+
+def _height(tree: ast.AST) -> int:
+    level, height = [tree], 0
+    while level:
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        height += 1
+    return height
+
+
+def template_parts(text: str) -> Iterator[tuple[str, int | None]]:
+    """Literal runs with None, and each `{expression}` with its offset. `{{` is a brace."""
+    if len(text) > limits.EXPRESSION_LENGTH:
+        raise ExpressionError(f"this is longer than {limits.EXPRESSION_LENGTH:,} characters")
+    literal, position = "", 0
+    for part in _TEMPLATE_PART.finditer(text):
+        literal += text[position : part.start()]
+        position = part.end()
+        if part[1] is not None:
+            yield from [(literal, None)] if literal else []
+            yield part[1], part.start(1)
+            literal = ""
+        elif len(part[0]) == 2:
+            literal += part[0][0]
+        else:
+            raise ExpressionError(f"unmatched '{part[0]}'; write it twice for itself", part.start())
+    if literal + text[position:] or not text:
+        yield literal + text[position:], None

@@ -1,0 +1,181 @@
+"""Values crossing the boundary: checked on the way in, made plain JSON on the way out.
+
+Inside, times and durations are milliseconds. Outside, they are RFC 3339 text and seconds.
+"""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+from pydantic_core import ErrorDetails, SchemaValidator, ValidationError, core_schema
+from pydantic_core.core_schema import CoreSchema
+
+from statemachine import limits
+from statemachine.definition.datatypes import Field, Type
+from statemachine.errors import InputError, quoted, suggestion
+from statemachine.times import format_duration, format_time, parse_duration, parse_time
+
+
+def import_value(field: Field, value: object) -> Any:
+    """The value as the kernel holds it. Raises InputError."""
+    validator = _validator(field.type, field.minimum, field.maximum)
+    try:
+        return validator.validate_python(value)
+    except ValidationError as error:
+        raise InputError(describe_errors(error, field)) from None
+
+
+def export_value(type_: Type, value: Any) -> Any:
+    """The value as plain JSON data that shares nothing with the kernel's copy."""
+    if value is None:
+        return None
+    match type_.kind:
+        case "duration":
+            return value / 1000
+        case "time":
+            return format_time(value)
+        case "set":
+            return [member for member in value if isinstance(member, str)]
+        case "timer":
+            return format_time(value) if isinstance(value, int) else value
+        case "record":
+            return export_fields(type_.fields, value)
+        case "list" if type_.item:
+            return [export_value(type_.item, item) for item in value]
+        case "map" if type_.item:
+            return {key: export_value(type_.item, item) for key, item in value.items()}
+    return value
+
+
+def export_fields(fields: Iterable[Field], values: dict[str, Any]) -> dict[str, Any]:
+    return {
+        field.name: export_value(field.type, values[field.name])
+        for field in fields
+        if field.name in values
+    }
+
+
+def format_value(type_: Type, value: Any) -> str:
+    """The value as it reads in a note."""
+    if value is None:
+        return ""
+    match type_.kind:
+        case "bool":
+            return "true" if value else "false"
+        case "float":
+            return f"{value:.10g}"
+        case "duration":
+            return format_duration(value)
+        case "time":
+            return format_time(value)
+        case "set":
+            members = [note or str(member) for member, (_, note) in value.items()]
+            return brief_list(members)
+        case "list" if type_.item:
+            return ", ".join(format_value(type_.item, item) for item in value)
+    return str(export_value(type_, value))
+
+
+def brief_list(items: list[str], shown: int = 3) -> str:
+    items = list(dict.fromkeys(items))
+    rest = f" and {len(items) - shown} more" if len(items) > shown else ""
+    return ", ".join(items[:shown]) + rest
+
+
+def fields_schema(fields: Iterable[Field]) -> CoreSchema:
+    entries = {}
+    for field in fields:
+        if field.transient and field.type.kind == "str":
+            # It is never kept, so its length is no burden.
+            schema: CoreSchema = core_schema.str_schema(strict=True)
+            schema = core_schema.nullable_schema(schema) if field.type.optional else schema
+        else:
+            schema = _schema(field.type, field.minimum, field.maximum)
+        if field.default is not None:
+            schema = core_schema.no_info_after_validator_function(
+                lambda value, default=field.default: default if value is None else value,  # type: ignore[misc]
+                core_schema.nullable_schema(schema),
+            )
+        if not field.is_required:
+            schema = core_schema.with_default_schema(schema, default=field.default)
+        entries[field.name] = core_schema.typed_dict_field(schema, required=field.is_required)
+    return core_schema.typed_dict_schema(entries, extra_behavior="forbid")
+
+
+@lru_cache(maxsize=1024)
+def _validator(type_: Type, minimum: float | None, maximum: float | None) -> SchemaValidator:
+    return SchemaValidator(_schema(type_, minimum, maximum))
+
+
+def _schema(type_: Type, minimum: Any = None, maximum: Any = None) -> CoreSchema:
+    if type_.optional:
+        return core_schema.nullable_schema(_schema(type_.required, minimum, maximum))
+    low = -limits.LARGEST_NUMBER if minimum is None else minimum
+    high = limits.LARGEST_NUMBER if maximum is None else maximum
+    match type_.kind:
+        case "bool":
+            return core_schema.bool_schema(strict=True)
+        case "int":
+            return core_schema.int_schema(strict=True, ge=low, le=high)
+        case "float":
+            return core_schema.float_schema(strict=True, allow_inf_nan=False, ge=low, le=high)
+        case "str":
+            return core_schema.str_schema(strict=True, max_length=limits.TEXT_LENGTH)
+        case "enum":
+            return core_schema.literal_schema(list(type_.values))
+        case "duration" | "time":
+            parse = parse_time if type_.kind == "time" else parse_duration
+            bounds = core_schema.int_schema(ge=low, le=high)
+            return core_schema.no_info_before_validator_function(parse, bounds)
+        case "record":
+            return fields_schema(type_.fields)
+        case "list" if type_.item:
+            return core_schema.list_schema(_schema(type_.item), max_length=limits.COLLECTION_SIZE)
+        case "map" if type_.key and type_.item:
+            keys, items = _schema(type_.key), _schema(type_.item)
+            return core_schema.dict_schema(keys, items, max_length=limits.COLLECTION_SIZE)
+    return core_schema.any_schema()
+
+
+def describe_errors(error: ValidationError, whole: Field) -> str:
+    """What is wrong with a value of `whole`, without quoting a transient one."""
+    return "; ".join(_describe(detail, whole) for detail in error.errors()[:5])
+
+
+def _describe(detail: ErrorDetails, whole: Field) -> str:
+    path = ".".join(str(key) for key in detail["loc"] if key != "[key]")
+    field, type_, secret = whole, whole.type, False
+    for key in detail["loc"]:
+        if type_.kind == "record":
+            fields = {field.name: field for field in type_.fields}
+            if key not in fields:
+                return f"unknown field {quoted(path)}{suggestion(str(key), fields)}"
+            field = fields[str(key)]
+            type_, secret = field.type, secret or field.transient
+        elif type_.item and key != "[key]":
+            type_ = type_.key if type_.key and "[key]" in detail["loc"] else type_.item
+    if detail["type"] == "missing":
+        return f"the field '{path}' is missing"
+    subject = f"the field {quoted(path)}: " if path else ""
+    if secret:
+        return f"{subject}expected {type_}"
+    return subject + _fault(detail, field, type_)
+
+
+def _fault(detail: ErrorDetails, field: Field, type_: Type) -> str:
+    value, context = detail["input"], detail.get("ctx", {})
+    match detail["type"]:
+        case "value_error":
+            return str(context["error"])
+        case "literal_error":
+            return f"unknown {type_.required} {quoted(value)}{suggestion(str(value), type_.values)}"
+        case "greater_than_equal":
+            least = format_value(field.type, context["ge"])
+            return f"{format_value(field.type, value)[:40]} is below the minimum, {least}"
+        case "less_than_equal":
+            most = format_value(field.type, context["le"])
+            return f"{format_value(field.type, value)[:40]} is above the maximum, {most}"
+        case "string_too_long" | "too_long":
+            return f"longer than the limit of {context['max_length']:,}"
+    expected = "an object" if type_.kind == "record" else type_.required
+    return f"expected {expected}, found {quoted(value)}"

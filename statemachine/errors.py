@@ -1,0 +1,73 @@
+"""Every exception that this package raises on purpose."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import NamedTuple
+
+
+class Place(NamedTuple):
+    """A position in a file. Lines and columns count from 1."""
+
+    file: str
+    line: int = 1
+    column: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+class Problem(NamedTuple):
+    place: Place
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}"
+
+
+class StateMachineError(Exception):
+    """The root of this package's exceptions."""
+
+
+class DefinitionError(StateMachineError):
+    """A definition cannot be used. `problems` holds every fault found, in file order."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = tuple(sorted(set(problems)))
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class InputError(StateMachineError, ValueError):
+    """An event, agent id, time or parameter was refused. Nothing changed."""
+
+
+class StepError(StateMachineError):
+    """A guard or action failed, or a step passed a limit. The agent is as it was."""
+
+    def __init__(self, message: str, place: Place | None = None) -> None:
+        super().__init__(f"{place}: {message}" if place else message)
+        self.place = place
+
+
+class UnknownAgentError(StateMachineError, LookupError):
+    """No agent has this id."""
+
+
+class StoreError(StateMachineError):
+    """A store cannot be opened, read or written, or its agents do not fit the definition."""
+
+
+def quoted(value: object, width: int = 60) -> str:
+    """A bad value as it appears in a message: short, with control characters escaped."""
+    text = repr(value)
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The tail of a message about an unknown word: its likely fix, or the few choices there are."""
+    choices = list(known)
+    if close := get_close_matches(word[:100], choices, n=1):
+        return f"; did you mean '{close[0]}'?"
+    return f"; choose from {', '.join(choices)}" if 0 < len(choices) <= 10 else ""

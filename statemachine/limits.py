@@ -1,0 +1,19 @@
+"""The sizes past which input is refused. docs/limits.md states them for users."""
+
+DEFINITION_BYTES = 1_000_000
+DEFINITION_VALUES = 200_000  # Counted with aliases expanded, which is what stops an alias bomb.
+NESTING = 64
+
+EXPRESSION_LENGTH = 1_000
+EXPRESSION_NESTING = 40
+EXPRESSION_TERMS = 2_000  # Counted with every `let` expanded.
+
+EVENT_LINE_BYTES = 1_000_000
+GATEWAY_LINE_BYTES = 32_000_000  # OpenClaw allows frames of 25 MiB.
+NAME_LENGTH = 256
+TEXT_LENGTH = 100_000
+COLLECTION_SIZE = 10_000
+LARGEST_NUMBER = 2**53  # Beyond it a JavaScript reader of our JSON loses digits.
+LONGEST_DURATION_MS = 100 * 365 * 86_400_000
+
+MICROSTEPS = 1_000
