@@ -1,0 +1,473 @@
+machine: office
+description: What one agent in the office is doing, and why.
+
+# How to read this file
+#
+#   1. Words      the ten states that people see, and the nine reasons
+#   2. Numbers    every time and limit
+#   3. Events     what the runtime tells us
+#   4. Memory     what we remember of it, and the questions that we ask of that
+#   5. Moves      the legal transitions
+#   6. Overlays   what can cover a state for a while
+#   7. Facts      how each event changes the memory
+#
+# When several things are true, the first of these shows:
+#
+#   error > meeting > blocked > waiting > an override > a signal
+#         > overloaded > recovering > degraded > focused > working > idle
+#
+# A stretch is unbroken time with at least one open run.
+
+# ---------------------------------------------------------------------------------------- 1. Words
+
+reasons:
+  task_active: A run is open.
+  approval_pending: Someone has to approve a step.
+  dependency_wait: Something that the work needs is missing.
+  meeting_active: In a meeting.
+  high_load: There is, or just was, too much to do.
+  recent_failure: Something failed a short while ago.
+  runtime_signal: The runtime reported it.
+  manual_override: A person set this state.
+  unknown: Nothing reliable has been heard.
+
+# What each name means, whether a state, an override or a signal made it show.
+#   presence       the nearest of Claw3D's four states
+#   available      free to pick something up now
+#   interruptible  a question would do little harm
+#   routing        its place in the queue for new work: 1 is first, null is not at all
+#   bulletin       what the office is told, after the agent's name
+public:
+  idle:
+    description: Free to take work.
+    color: "#57606a"
+    glyph: ○
+    meta: {presence: idle, available: true, interruptible: true, routing: "{1 if has_room else None}"}
+  working:
+    description: Doing ordinary work.
+    color: "#1a7f37"
+    glyph: ●
+    meta: {presence: working, interruptible: true, routing: "{2 if has_room else None}"}
+  focused:
+    description: Deep in a task, and best left alone.
+    color: "#0969da"
+    glyph: ◎
+    meta: {presence: working}
+  waiting:
+    description: Paused until an approval or a dependency arrives.
+    color: "#9a6700"
+    glyph: ◔
+    meta: {presence: idle, interruptible: true}
+  blocked:
+    description: Cannot go on until someone steps in.
+    color: "#bc4c00"
+    glyph: ■
+    meta:
+      presence: error
+      interruptible: true
+      bulletin: "{'blocked waiting on approval' if approvals and not blockers else 'blocked'}"
+  overloaded:
+    description: Has too many runs, too long a queue or too full a context.
+    color: "#bf3989"
+    glyph: ▲
+    meta: {presence: working, bulletin: overloaded}
+  recovering:
+    description: Cooling down after a failure or hard work, before taking on more.
+    color: "#1b7c83"
+    glyph: ◐
+    meta: {presence: idle, interruptible: true}
+  degraded:
+    description: Able to work, but slower or less reliable than usual.
+    color: "#7d4e00"
+    glyph: ▽
+    meta:
+      presence: "{'working' if busy else 'idle'}"
+      available: "{not busy}"
+      interruptible: true
+      routing: "{3 if has_room else None}"
+      bulletin: "{'degraded after provider failure' if provider_trouble.running else 'degraded'}"
+  meeting:
+    description: In a meeting. Its work carries on beneath.
+    color: "#8250df"
+    glyph: ◆
+    meta: {presence: meeting}
+  error:
+    description: A run failed, and someone should look.
+    color: "#cf222e"
+    glyph: ×
+    meta: {presence: error, interruptible: true, bulletin: hit an error}
+
+# What holds unless a name above says otherwise.
+meta: {presence: idle, available: false, interruptible: false, routing: null, bulletin: null, stale: "{not linked}"}
+confidence: "{certainty}"
+
+# -------------------------------------------------------------------------------------- 2. Numbers
+
+params:
+  focus_after: 2m           # a stretch this long is focused
+  intense_after: 30m        # a stretch this long earns a cool-down
+  cooldown_time: 60s
+  blocked_after: 10m        # waiting this long is blocked
+  approval_time: 30m        # an approval lapses, unless it names its own time
+  silent_after: 10m         # open runs this quiet are degraded
+  lost_after: 60m           # a run this quiet is dropped
+  remember_runs: 10m        # late news of an ended run is ignored for this long
+  provider_time: 10m        # provider trouble is forgotten
+  qa_limit: 3               # this many QA failures ...
+  qa_window: 1h             # ... within this time are degraded
+  meeting_limit: 2h
+  override_time: 1h
+  signal_time: 2m
+  queue_limit: 10           # more than this queued is overloaded
+  context_high: 0.9         # context use that overloads ...
+  context_low: 0.8          # ... until it falls below this
+  stale_confidence: 0.5     # the most that we claim while runs are silent or the link is lost
+  run_limit:                # more open runs than this is overloaded
+    type: map[Tier, int]
+    default: {intern: 1, probation: 2, contractor: 2, employee: 3, senior: 4, lead: 6}
+
+enums:
+  Tier: [intern, probation, contractor, employee, senior, lead]
+  Override: [focused, blocked, recovering, degraded]
+
+# --------------------------------------------------------------------------------------- 3. Events
+
+events:
+  "*": {note: "str?"}       # every event may carry a few words for people
+
+  agent.configured: {name: "str?", tier: "Tier?"}
+
+  run.started: {run: str, focus: {type: bool, default: false}}
+  run.progressed: {run: str}
+  run.finished: {run: str}
+  run.aborted: {run: str}
+  run.failed: {run: str}    # for good: retries and fallbacks are over
+  error.cleared: {}
+
+  approval.requested: {approval: str, expires_in: "duration?"}
+  approval.resolved: {approval: str}
+  dependency.awaited: {dependency: str}
+  dependency.resolved: {dependency: str}
+  blocker.raised: {blocker: str}
+  blocker.cleared: {blocker: str}
+
+  load.reported:
+    queued: {type: "int?", min: 0}
+    context: {type: "float?", min: 0, max: 1}
+  provider.degraded: {}
+  provider.recovered: {}
+  qa.failed: {}
+  qa.passed: {}
+
+  meeting.joined: {meeting: str}
+  meeting.started: {meeting: str}
+  meeting.left: {meeting: str}
+
+  override.set: {state: Override, expires_in: "duration?"}
+  override.cleared: {}
+  signal.reported:          # a provider's own verdict, or a richer stack's
+    state: Public
+    confidence: {type: float, default: 1.0, min: 0, max: 1}
+    expires_in: "duration?"
+
+  link.lost: {}
+  link.restored: {}
+
+# --------------------------------------------------------------------------------------- 4. Memory
+
+vars:
+  name: "str?"
+  tier: {type: Tier, initial: employee}
+  linked: {type: bool, initial: true}
+  heard: bool               # false at first, and after a lost run
+
+  runs: set
+  ended: set
+  asked_focus: bool         # a run in this stretch started with `focus`
+  strained: bool            # this stretch was overloaded at some time
+  warmup: timer             # runs out when the stretch counts as focused
+  marathon: timer           # runs out when the stretch counts as intense
+  silence: timer            # runs out when the open runs count as silent
+
+  approvals: set
+  dependencies: set
+  blockers: set
+  patience: timer           # runs out when waiting counts as blocked
+
+  queued: int
+  pressure: bool            # context use is high
+
+  cooldown: timer
+  cooling_from: {type: Reason, initial: recent_failure}
+
+  provider_trouble: timer
+  provider_note: "str?"
+  qa_failures: set
+
+  meetings: set
+
+  override_left: timer
+  overridden: {type: Override, initial: focused}
+  override_note: "str?"
+
+  signal_left: timer
+  signalled: {type: Public, initial: idle}
+  signal_confidence: {type: float, initial: 1.0}
+  signal_note: "str?"
+
+let:
+  busy: len(runs) > 0
+  deep: asked_focus or warmup.done
+  pending: len(approvals) > 0 or len(dependencies) > 0
+  stuck: len(blockers) > 0 or patience.done
+  too_many_runs: len(runs) > run_limit[tier]
+  overload: too_many_runs or queued > queue_limit or pressure
+  cooling: cooldown.running
+  rested: not overload and not cooling
+  faulty: provider_trouble.running or len(qa_failures) >= qa_limit
+  silent: busy and silence.done
+  has_room: linked and len(runs) < run_limit[tier]
+  certainty: 1.0 if linked and not silent else stale_confidence
+
+# ---------------------------------------------------------------------------------------- 5. Moves
+
+initial: idle
+states:
+  operational:
+    description: No failure stands.
+    transitions:
+      - {on: run.failed, to: error, note: "{event.note or 'Run ' + event.run + ' failed'}"}
+    states:
+
+      on_duty:
+        description: Needs nothing from anyone.
+        transitions:
+          - {when: stuck, to: blocked}
+          - {when: pending, to: waiting}
+        states:
+          resume: {type: deep_history, description: Wherever the agent was before it paused.}
+
+          steady:
+            description: Under an ordinary load.
+            transitions:
+              - {when: overload, to: overloaded}
+              - {when: cooling, to: recovering}
+            states:
+              idle:
+                reason: "{'runtime_signal' if heard else 'unknown'}"
+                transitions:
+                  - {when: busy and rested, to: engaged}
+              engaged:
+                description: At least one run is open.
+                reason: task_active
+                note: "{runs.notes}"
+                transitions:
+                  - {when: not busy and rested, to: idle}
+                states:
+                  working:
+                    transitions:
+                      - {when: deep, to: focused}
+                  focused:
+                    transitions:
+                      - when: busy and not deep
+                        to: working
+                        description: A new stretch began while the agent was paused.
+
+          stretched:
+            description: Should be given nothing more for now.
+            transitions:
+              - {when: rested and busy, to: engaged}
+              - {when: rested and not busy, to: idle}
+            states:
+              overloaded:
+                reason: high_load
+                note: >-
+                  {str(len(runs)) + ' open runs, over the limit of ' + str(run_limit[tier]) if too_many_runs
+                  else str(queued) + ' queued, over the limit of ' + str(queue_limit) if queued > queue_limit
+                  else 'Context is nearly full'}
+                transitions:
+                  - {when: cooling and not overload, to: recovering}
+              recovering:
+                reason: "{cooling_from}"
+                transitions:
+                  - {when: overload, to: overloaded}
+
+      paused:
+        description: Needs an answer, a result or a fix from someone else.
+        reason: "{'approval_pending' if approvals and not blockers else 'dependency_wait'}"
+        note: >-
+          {'Blocked by: ' + str(blockers) if blockers
+          else 'Needs approval: ' + str(approvals) if approvals
+          else 'Waiting for: ' + str(dependencies)}
+        transitions:
+          - {when: not pending and not stuck, to: resume, reason: runtime_signal}
+        states:
+          waiting:
+            transitions:
+              - {when: stuck, to: blocked}
+          blocked:
+            transitions:
+              - {when: pending and not stuck, to: waiting}
+
+  error:
+    reason: recent_failure
+    entry: [heard = true]
+    exit: [cooldown.start(cooldown_time), cooling_from = 'recent_failure']
+    transitions:
+      - on: [error.cleared, run.opened]
+        to: recovering
+        description: Someone cleared the error, or a new run opened. Either starts the cool-down.
+
+# ------------------------------------------------------------------------------------- 6. Overlays
+#
+# An overlay hides the states that it covers, while the moves above carry on beneath it. The first
+# one here wins. None covers `error`, and only a meeting covers a wait.
+
+overlays:
+  meeting:
+    description: Covers everything but an error.
+    covers: [operational]
+    shows: meeting
+    reason: meeting_active
+    note: "{meetings.notes}"
+    open:
+      - {when: len(meetings) > 0}
+    close:
+      - {when: len(meetings) == 0}
+      - {after: meeting_limit, do: [meetings.clear()]}
+    states:
+      gathering:
+        description: Joined, and waiting for the start.
+        transitions:
+          - {on: meeting.started, when: event.meeting in meetings, to: in_progress}
+      in_progress:
+        description: The meeting has started.
+
+  override:
+    description: A person's choice. It never hides something that needs a person.
+    covers: [on_duty]
+    while: override_left.running
+    shows: "{overridden}"
+    reason: manual_override
+    note: "{override_note}"
+
+  signal:
+    description: The provider's own verdict, until it goes stale.
+    covers: [on_duty]
+    while: signal_left.running
+    shows: "{signalled}"
+    reason: runtime_signal
+    note: "{signal_note}"
+    confidence: "{min(signal_confidence, certainty)}"
+
+  degraded:
+    description: The provider is in trouble, QA keeps failing, or the open runs have gone silent.
+    covers: [steady]
+    while: faulty or silent
+    reason: "{'recent_failure' if faulty else 'runtime_signal'}"
+    note: >-
+      {(provider_note or 'The model provider is in trouble') if provider_trouble.running
+      else 'QA keeps failing' if faulty
+      else 'No word from its runs for ' + str(silent_after)}
+
+# ---------------------------------------------------------------------------------------- 7. Facts
+#
+# These run for every event, in order and whatever the state, before any move is chosen.
+
+ignore:
+  - {on: run.*, when: event.run in ended, description: Late news of a run that has ended.}
+
+record:
+  # Runs
+  - on: [run.started, run.progressed]
+    when: not busy
+    description: A stretch begins.
+    do: [warmup.start(focus_after), marathon.start(intense_after)]
+  - on: [run.started, run.progressed]
+    description: A run opens, or shows that it is alive.
+    do:
+      - {if: event.run not in runs, do: [raise: run.opened]}
+      - runs.add(event.run, lost_after, note=event.note)
+  - {on: run.started, when: event.focus, do: [asked_focus = true]}
+  - on: [run.finished, run.aborted, run.failed]
+    description: A run ends. If that ends a hard stretch, the cool-down starts.
+    do:
+      - if: event.run in runs and len(runs) == 1 and (strained or marathon.done)
+        do: [cooldown.start(cooldown_time), cooling_from = 'high_load']
+      - runs.discard(event.run)
+      - ended.add(event.run, remember_runs)
+  - {on: runs.expired, when: not busy, do: [heard = false]}
+  - on: [run.*, approvals.expired]
+    do: [silence.start(silent_after)]
+
+  # Waits
+  - on: [approval.requested, dependency.awaited]
+    when: not pending
+    do: [patience.start(blocked_after)]
+  - on: approval.requested
+    when: event.approval not in approvals
+    do:
+      - approvals.add(event.approval, default(event.expires_in, approval_time), note=event.note)
+  - on: approval.resolved
+    when: event.approval in approvals
+    do: [approvals.discard(event.approval), silence.start(silent_after)]
+  - on: dependency.awaited
+    do:
+      - dependencies.add(event.dependency, note=event.note)
+  - on: dependency.resolved
+    when: event.dependency in dependencies
+    do: [dependencies.discard(event.dependency), silence.start(silent_after)]
+  - on: blocker.raised
+    do:
+      - blockers.add(event.blocker, note=event.note)
+  - {on: blocker.cleared, do: [blockers.discard(event.blocker)]}
+
+  # Load and health
+  - on: agent.configured
+    do:
+      - name = default(event.name, name)
+      - tier = default(event.tier, tier)
+  - on: load.reported
+    do:
+      - queued = default(event.queued, queued)
+      - if: event.context is not None
+        do: [pressure = event.context >= (context_low if pressure else context_high)]
+  - {on: provider.degraded, do: [provider_trouble.start(provider_time), provider_note = event.note]}
+  - {on: provider.recovered, do: [provider_trouble.stop()]}
+  - {on: qa.failed, do: [qa_failures.mark(qa_window)]}
+  - {on: qa.passed, do: [qa_failures.clear()]}
+  - {on: link.lost, do: [linked = false]}
+  - {on: link.restored, do: [linked = true]}
+
+  # Meetings, overrides and signals
+  - on: meeting.joined
+    do:
+      - meetings.add(event.meeting, note=event.note)
+  - {on: meeting.left, do: [meetings.discard(event.meeting)]}
+  - on: override.set
+    do:
+      - overridden = event.state
+      - override_note = event.note
+      - override_left.start(default(event.expires_in, override_time))
+  - {on: override.cleared, do: [override_left.stop()]}
+  - on: signal.reported
+    do:
+      - signalled = event.state
+      - signal_confidence = event.confidence
+      - signal_note = event.note
+      - signal_left.start(default(event.expires_in, signal_time))
+
+  # After every event
+  - {on: "*", when: not pending, do: [patience.stop()]}
+  - on: "*"
+    when: not busy
+    description: What was true of a stretch ends with it.
+    do:
+      - asked_focus = false
+      - strained = false
+      - pressure = false
+      - warmup.stop()
+      - marathon.stop()
+      - silence.stop()
+  - {on: "*", when: busy and overload, do: [strained = true]}
+  - {on: "*", when: busy or pending or stuck or overload, do: [heard = true]}

@@ -1,0 +1,206 @@
+"""Checked terms and actions to Python functions.
+
+Only terms reach `compile`. A designer's text appears in the source as `repr` of a string and in no
+other way. In that source `v` is the variables, `e` the event's data and `s` the state being built.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from traceback import walk_tb
+from typing import Any
+
+from statemachine import limits
+from statemachine.definition.datatypes import Field, Type
+from statemachine.definition.model import Action, Definition, Function, Term
+from statemachine.definition.values import export_value, format_value, import_value
+from statemachine.errors import Place, StepError
+from statemachine.kernel import operations
+from statemachine.kernel.state import DONE, Compiled
+
+_INFIX = {"==", "!=", "<", "<=", ">", ">=", "in", "not in", "is", "is not"}
+_ARITHMETIC = {"+", "-", "*", "/", "//", "%"}
+_OPERATIONS = (
+    operations.add, operations.bounded, operations.cancel, operations.deadline, operations.discard,
+    operations.emit, operations.joined, operations.mark, operations.notes, operations.raise_event,
+    operations.schedule, operations.sized, bool, int, len, max, min, round, type,
+)  # fmt: skip
+_PLAIN_JSON = ("bool", "int", "float", "str", "enum", "none", "json")
+
+# A line of Python, and the place and text in the definition that it came from.
+Line = tuple[str, Place, str]
+
+
+class Compiler:
+    def __init__(self, definition: Definition, bits: Mapping[str, int]) -> None:
+        self._definition = definition
+        self._bits = bits
+        self.slots = {name: slot for slot, name in enumerate(definition.variables)}
+        self._globals: dict[str, Any] = {function.__name__: function for function in _OPERATIONS}
+        self._globals["__builtins__"] = {}
+        self._shared: dict[object, str] = {}
+        # By source, so that equal code is compiled once however often the kernel asks for it.
+        self._functions: dict[tuple[Line, ...], Compiled] = {}
+        self._origins: dict[str, tuple[Line, ...]] = {}
+
+    def function(self, lines: Iterable[Line]) -> Compiled:
+        body = tuple(lines)
+        if body not in self._functions:
+            source = "def compiled(v, e, s):\n" + "".join(f" {line}\n" for line, _, _ in body)
+            filename = f"<{self._definition.name!r} {hash(body):x}>"
+            self._origins[filename] = body
+            found: dict[str, Compiled] = {}
+            exec(compile(source, filename, "exec"), self._globals, found)  # noqa: S102
+            self._functions[body] = found["compiled"]
+        return self._functions[body]
+
+    def evaluator(self, term: Term, place: Place) -> Compiled:
+        return self.function([(f"return {self.code(term)}", place, term.text)])
+
+    def failure(self, error: Exception) -> StepError:
+        """An exception from compiled code, placed in the definition."""
+        cause = f"{type(error).__name__}: {error}"
+        for frame, number in reversed(list(walk_tb(error.__traceback__))):
+            if body := self._origins.get(frame.f_code.co_filename):
+                _, place, text = body[number - 2]
+                return StepError(f"'{text}' failed with {cause}", place)
+        return StepError(f"the step failed with {cause}")
+
+    def statements(self, actions: Iterable[Action], indent: str = "") -> Iterator[Line]:
+        for action in actions:
+            yield indent + self._statement(action), action.place, action.text
+            if action.op == "if":
+                yield f"{indent} pass", action.place, action.text
+                yield from self.statements(action.then, indent + " ")
+            if action.otherwise:
+                yield f"{indent}else:", action.place, action.text
+                yield from self.statements(action.otherwise, indent + " ")
+
+    def _statement(self, action: Action) -> str:
+        args = [self.code(arg) for arg in action.args]
+        match action.op:
+            case "if":
+                return f"if {args[0]}:"
+            case "raise":
+                return f"raise_event(s, {action.name!r}, {args[0]})"
+            case "send":
+                return f"schedule(s, {args[2]}, {args[1]}, {action.name!r}, {args[0]})"
+            case "cancel":
+                return f"cancel(s, {action.name!r})"
+            case "emit":
+                return f"emit(s, {action.name!r}, {args[0]})"
+        variable = f"v[{self.slots[action.name]}]"
+        is_list = self._definition.variables[action.name].type.kind == "list"
+        value = {
+            "assign": "{1}",
+            "put": "sized({{**{0}, {1}: {2}}})",
+            "append": "sized([*{0}, {1}])",
+            "add": "add(s, {0}, {1}, {2}, {3})",
+            "mark": "mark(s, {0}, {1})",
+            "discard": "discard({0}, {1})",
+            "clear": "[]" if is_list else "{{}}",
+            "start": "deadline(s, {1})",
+            "stop": "None",
+        }[action.op]
+        return f"{variable} = {value.format(variable, *args)}"
+
+    def code(self, term: Term) -> str:
+        op = term.op
+        if op == "join":
+            return f"joined({', '.join(map(self._text, term.args))})"
+        if op in ("list", "object"):
+            return self._collection(term)
+        args = [self.code(arg) for arg in term.args]
+        if op in _INFIX:
+            return f"({args[0]} {op} {args[1]})"
+        if op in _ARITHMETIC:
+            return self._arithmetic(term, f"{args[0]} {op} {args[1]}")
+        match op:
+            case "const":
+                return self._constant(term.value)
+            case "param":
+                return self._constant(self._definition.params[term.value].default)
+            case "var":
+                return f"v[{self.slots[term.value]}]"
+            case "field":
+                return f"e.get({term.value!r})" if term.type.optional else f"e[{term.value!r}]"
+            case "member":
+                return f"{args[0]}[{term.value!r}]"
+            case "index":
+                return f"{args[0]}[{args[1]}]"
+            case "let":
+                return args[0]
+            case "now":
+                return "s.now"
+            case "active":
+                return f"(s.active & {self._bits[term.value]:#x} != 0)"
+            case "running":
+                return f"(type({args[0]}) is int)"
+            case "done":
+                return f"({args[0]} == {DONE!r})"
+            case "not":
+                return f"(not {args[0]})"
+            case "and" | "or":
+                plain = term.type.kind != "bool" or all(arg.type == term.type for arg in term.args)
+                return f"{'' if plain else 'bool'}({f' {op} '.join(args)})"
+            case "if":
+                return f"({args[1]} if {args[0]} else {args[2]})"
+            case "default":
+                return f"(given if (given := {args[0]}) is not None else {args[1]})"
+            case "call":
+                return f"{self._host_function(term.value)}({', '.join(args)})"
+        return f"{op}({', '.join(args)})"
+
+    def exported(self, term: Term) -> str:
+        """Code for the term's value as plain JSON data."""
+        if term.type.kind in _PLAIN_JSON:
+            return self.code(term)
+        return f"{self._converter(export_value, term.type)}({self.code(term)})"
+
+    def _collection(self, term: Term) -> str:
+        items = list(map(self.exported if term.type.kind == "json" else self.code, term.args))
+        if term.op == "list":
+            return f"[{', '.join(items)}]"
+        pairs = (f"{key!r}: {item}" for key, item in zip(term.value, items, strict=True))
+        return f"{{{', '.join(pairs)}}}"
+
+    def _arithmetic(self, term: Term, code: str) -> str:
+        if term.type.kind == "list":
+            return f"sized({code})"
+        if term.type.kind == "duration" and term.op in ("*", "/"):
+            return f"round(bounded({code}))"
+        step = term.args[1]
+        # Counting cannot reach the limit in any lifetime, so it skips the check.
+        counts = (
+            term.op in ("+", "-") and step.op == "const" and abs(step.value) <= limits.MICROSTEPS
+        )
+        return f"({code})" if counts else f"bounded({code})"
+
+    def _text(self, term: Term) -> str:
+        if term.type.is_text and not term.type.optional:
+            return self.code(term)
+        return f"{self._converter(format_value, term.type)}({self.code(term)})"
+
+    def _constant(self, value: object) -> str:
+        if value is None or isinstance(value, str | bool):
+            return repr(value)
+        return f"({value!r})" if isinstance(value, int | float) else self.share(id(value), value)
+
+    def _converter(self, convert: Callable[[Type, Any], Any], type_: Type) -> str:
+        return self.share((convert, type_), partial(convert, type_))
+
+    def _host_function(self, name: str) -> str:
+        bound = self._definition.bindings.get(name)
+        return self.share(name, partial(_call_host, name, self._definition.functions[name], bound))
+
+    def share(self, key: object, value: object) -> str:
+        """The name under which compiled code can reach `value`."""
+        name = self._shared.setdefault(key, f"shared{abs(hash(key)):x}_{len(self._shared)}")
+        self._globals.setdefault(name, value)
+        return name
+
+
+def _call_host(name: str, declared: Function, bound: Callable[..., Any] | None, *args: Any) -> Any:
+    if bound is None:
+        raise LookupError(f"no Python function is bound to '{name}'")
+    given = (export_value(field.type, arg) for field, arg in zip(declared.args, args, strict=True))
+    return import_value(Field(name, declared.returns), bound(*given))

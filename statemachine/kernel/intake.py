@@ -1,0 +1,94 @@
+"""Checks an event against its declaration, before it reaches any agent."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from pydantic_core import SchemaValidator, ValidationError
+
+from statemachine.definition.datatypes import Field, Type
+from statemachine.definition.declarations import check_event_name
+from statemachine.definition.model import Event
+from statemachine.definition.values import describe_errors, fields_schema
+from statemachine.errors import InputError, quoted, suggestion
+from statemachine.kernel.state import AgentState, Compiled, Data
+from statemachine.kernel.step import NO_DATA, Kernel
+
+
+class Intake:
+    def __init__(self, kernel: Kernel) -> None:
+        self._compiler, self._definition = kernel.compiler, kernel.definition
+        events = self._definition.events.values()
+        self._declared = {event.name: event for event in events if event.origin == "declared"}
+        self._validators: dict[str, Callable[[Any], Data]] = {}
+        self._formulas: dict[tuple[str, str], Compiled] = {}
+        # The data of each event that needs none, once it has been seen without.
+        self.bare: dict[str, Data] = {}
+
+    def check(self, event: str, data: Mapping[str, Any] | None) -> Data:
+        """The data as the kernel takes it: with derived fields and without transient ones."""
+        try:
+            validate = self._validators[event]
+        except (KeyError, TypeError):
+            validate = self._validator(event)
+        try:
+            checked = validate(NO_DATA if data is None else data)
+        except ValidationError as error:
+            record = Field(event, Type("record", fields=self._declared[event].fields))
+            raise InputError(f"{event}: {describe_errors(error, record)}") from None
+        if data is None and event in self._declared and not self._declared[event].derived:
+            self.bare[event] = checked
+        return checked
+
+    def _validator(self, name: object) -> Callable[[Any], Data]:
+        if not isinstance(name, str):
+            raise InputError(f"an event's name is text, not {quoted(name)}")
+        if name not in self._declared:
+            if not self._definition.accepts_undeclared:
+                raise InputError(f"unknown event {quoted(name)}{suggestion(name, self._declared)}")
+            check_event_name(name)
+            return lambda data: NO_DATA
+        event = self._declared[name]
+        computed = {field.name for field in event.fields if field.transient} | event.derived.keys()
+        # A replayed event brings its derived fields and lacks the transient ones they came from.
+        fields = [
+            replace(field, type=field.type.or_none, default=None)
+            if field.name in computed
+            else field
+            for field in event.fields
+        ]
+        validate = SchemaValidator(fields_schema(fields)).validate_python
+        self._validators[name] = partial(self._derive, event, validate) if computed else validate
+        return self._validators[name]
+
+    def _derive(self, event: Event, validate: Callable[[Any], Data], given: Any) -> Data:
+        data = validate(given)
+        transient = [field for field in event.fields if field.transient]
+        missing = [name for name in event.derived if name not in given]
+        for field in transient:
+            if data[field.name] is None:
+                if field.is_required and (missing or not event.derived):
+                    raise InputError(f"{event.name}: the field '{field.name}' is missing")
+                data[field.name] = field.default
+        for field in event.fields:
+            if field.name in missing:
+                data[field.name] = self._evaluate(event, field.name, data)
+            elif data[field.name] is None and not field.type.optional and not field.transient:
+                raise InputError(f"{event.name}: the field '{field.name}' cannot be null")
+        for field in transient:
+            del data[field.name]
+        return data
+
+    def _evaluate(self, event: Event, field: str, data: Data) -> Any:
+        key = event.name, field
+        if key not in self._formulas:
+            place = self._definition.places["events", event.name]
+            self._formulas[key] = self._compiler.evaluator(event.derived[field], place)
+        try:
+            return self._formulas[key]([], data, _NO_AGENT)
+        except Exception as error:
+            raise self._compiler.failure(error) from error
+
+
+_NO_AGENT = AgentState()

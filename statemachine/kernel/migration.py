@@ -1,0 +1,201 @@
+"""Carries an agent from one version of a definition to the next, or says why it does not fit."""
+
+from typing import Any
+
+from statemachine.definition.datatypes import Field, Type
+from statemachine.definition.model import ROOT, Transition
+from statemachine.definition.values import export_fields, export_value, import_value
+from statemachine.errors import InputError
+from statemachine.kernel.effects import after_timers
+from statemachine.kernel.state import AgentState, Pending
+from statemachine.kernel.step import Kernel
+from statemachine.kernel.tree import StateNode
+
+EDIT_EVENT = "definition.changed"
+
+
+class MisfitError(Exception):
+    """Its arguments each complete the sentence "3 agents …"."""
+
+
+class Migration:
+    def __init__(self, old: Kernel, new: Kernel) -> None:
+        self._old, self._new = old, new
+        self._edits = new.definition.edits
+        self._by_label = {new.definition.label(path): path for path in new.definition.states}
+        # Each old state's successor. One that has none is absent, or None if that was declared.
+        self._paths: dict[str, str | None] = {ROOT: ROOT}
+        self._displaced: set[str] = set()
+        for path in list(old.definition.states)[1:]:
+            self._map_state(path)
+
+    def carry(self, old: AgentState, now: int) -> AgentState:
+        """The agent under the new definition. It has a new snapshot if its view changed."""
+        misfits: list[str] = []
+        # Timers that are already due must still fire at their own times.
+        now = old.now if old.deadline <= now else max(old.now, now)
+        state = self._new.blank(now)
+        state.active = self._active(old, misfits)
+        self._carry_variables(old, state, misfits)
+        fresh = self._carry_pending(old, state, misfits)
+        if misfits:
+            raise MisfitError(*dict.fromkeys(misfits))
+        state.configuration = self._new.planner.configuration(state.active)
+        self._carry_memory(old, state)
+        self._new.planner.start_timers(state, fresh)
+        state = self._new.review(state, EDIT_EVENT, now)
+        state.deadline = self._new.timers.earliest(state)
+        if state.seq == old.seq:
+            state.now = old.now
+        return state
+
+    def _map_state(self, path: str) -> None:
+        state, states = self._old.definition.states[path], self._new.definition.states
+        parent = self._paths.get(state.parent or ROOT)
+        beside = f"{parent}.{state.name}".lstrip(".")
+        declared = next((key for key in self._edits.states if f".{path}".endswith(f".{key}")), None)
+        if state.parent in self._displaced and declared is None:
+            # It went with its parent, unless it lives on elsewhere under its own name.
+            self._paths[path] = self._by_label.get(state.name, parent)
+            self._displaced |= {path} if state.name not in self._by_label else set()
+        elif declared is None and parent is not None and beside in states:
+            self._paths[path] = beside
+        elif declared is not None and path not in states:
+            self._paths[path] = self._edits.states[declared]
+            self._displaced |= {path} if declared in self._edits.removed else set()
+        elif path in states:
+            self._paths[path] = path
+        elif self._old.definition.label(path) == state.name and state.name in self._by_label:
+            self._paths[path] = self._by_label[state.name]
+
+    def _successor(self, path: str) -> StateNode | None:
+        found = self._paths.get(path)
+        return None if found is None else self._new.tree.nodes[found]
+
+    def _active(self, old: AgentState, misfits: list[str]) -> int:
+        wanted = 0
+        for path in old.configuration.leaves:
+            node, layer = self._successor(path), self._old.tree.nodes[path].layer
+            if path not in self._paths or (node and node.state.is_history):
+                misfits.append(f"in the state '{path}', which is gone")
+            elif node and bool(node.layer) != bool(layer):
+                misfits.append(f"in '{path}', which moved into or out of an overlay")
+            elif node:
+                wanted |= node.above
+        tops = [self._new.tree.root, *(top for top in self._new.tree.overlays if top.bit & wanted)]
+        return sum(self._completed(top, wanted, misfits) for top in tops)
+
+    def _completed(self, node: StateNode, wanted: int, misfits: list[str]) -> int:
+        """The node with the wanted states below it, and defaults where the edit left a choice."""
+        children = node.children
+        if children and not node.is_parallel:
+            if not wanted & node.below and node.state.initial:
+                for target in node.state.initial.targets:
+                    wanted |= self._new.tree.nodes[target].above
+            children = [child for child in children if child.bit & wanted] or children[:1]
+            if len(children) > 1:
+                names = " and ".join(f"'{child.state.name}'" for child in children)
+                misfits.append(f"in {names} at once, which are no longer parallel")
+        return node.bit + sum(self._completed(child, wanted, misfits) for child in children)
+
+    def _carry_variables(self, old: AgentState, state: AgentState, misfits: list[str]) -> None:
+        variables = self._new.definition.variables
+        for before, value in zip(self._old.definition.variables.values(), old.values, strict=True):
+            name = (
+                before.name
+                if before.name in variables
+                else self._edits.variables.get(before.name, "")
+            )
+            if name is None or (not name and value == before.default):
+                continue
+            if not name:
+                misfits.append(f"with a value in the variable '{before.name}', which is gone")
+                continue
+            try:
+                state.values[self._new.compiler.slots[name]] = _converted(
+                    before, variables[name], value
+                )
+            except InputError:
+                if value != before.default:
+                    misfits.append(f"whose '{name}' is not a valid {variables[name].type}")
+
+    def _carry_pending(self, old: AgentState, state: AgentState, misfits: list[str]) -> set[str]:
+        """Keeps every deadline that still means something. Gives the new `after` timers."""
+        fresh = {
+            key for node in self._new.tree.each(state.active) for key in after_timers(node.state)
+        }
+        keys: dict[str, str] = {}
+        for node in self._old.tree.each(old.active):
+            successor = self._successor(node.state.path)
+            if successor and node.state.path not in self._displaced:
+                keys |= self._paired(after_timers(node.state), after_timers(successor.state))
+        for pending in old.pending:
+            if pending.event:
+                state.pending += self._sent(pending, misfits)
+            elif keys.get(pending.key) in fresh:
+                state.pending += (pending._replace(key=keys[pending.key]),)
+        return fresh - set(keys.values())
+
+    def _paired(self, old: dict[str, Transition], new: dict[str, Transition]) -> dict[str, str]:
+        """Pairs a state's timers: by delay and target, then by target alone, then by delay."""
+        pairs: dict[str, str] = {}
+        for needs in ({"delay", "target"}, {"target"}, {"delay"}):
+            for key, before in old.items():
+                for successor, after in new.items():
+                    alike = {"delay"} if before.after == after.after else set()
+                    if tuple(map(self._paths.get, before.targets)) == after.targets:
+                        alike.add("target")
+                    if needs <= alike and key not in pairs and successor not in pairs.values():
+                        pairs[key] = successor
+        return pairs
+
+    def _sent(self, pending: Pending, misfits: list[str]) -> tuple[Pending, ...]:
+        name = str(pending.event)
+        if (event := self._new.definition.events.get(name)) is None:
+            return ()
+        fields = tuple(field for field in event.fields if not field.transient)
+        given = export_fields(self._old.definition.events[name].fields, pending.data or {})
+        kept = {field.name: given[field.name] for field in fields if field.name in given}
+        try:
+            return (
+                pending._replace(
+                    data=import_value(Field(name, Type("record", fields=fields)), kept)
+                ),
+            )
+        except InputError:
+            misfits.append(f"awaiting a '{name}' whose fields have changed")
+            return ()
+
+    def _carry_memory(self, old: AgentState, state: AgentState) -> None:
+        tree, before = self._new.tree, self._old.tree
+        history, causes = list(state.history), list(state.causes)
+        for node, record in zip(before.history_slots, old.history, strict=True):
+            memory = self._successor(node.state.path)
+            kept = [self._successor(item.state.path) for item in before.each(record)]
+            if memory in tree.history_slots and memory and memory.parent:
+                inside = [item.bit for item in kept if item and item.bit & memory.parent.below]
+                history[tree.history_slots[memory]] = sum(set(inside))
+        for top, (reason, note) in zip((before.root, *before.overlays), old.causes, strict=True):
+            if layer := self._successor(top.state.path):
+                causes[layer.layer] = (
+                    reason if reason in self._new.definition.reasons else None,
+                    note,
+                )
+        state.history, state.causes = tuple(history), tuple(causes)
+        at, previous, event, moves = old.latest
+        state.latest = (at, previous, event, tuple(move._replace(transition=-1) for move in moves))
+        state.seq, state.shown = old.seq, old.shown
+        self._keep_a_reason(old, state)
+
+    def _keep_a_reason(self, old: AgentState, state: AgentState) -> None:
+        """If the edit left the view with no reason, the old one stands until the next move."""
+        if not state.configuration.view(state.values, {}, state)[1]:
+            state.causes = tuple((reason or old.shown[1], note) for reason, note in state.causes)
+
+
+def _converted(before: Field, after: Field, value: Any) -> Any:
+    if before.type == after.type:
+        return value
+    if {before.type.kind, after.type.kind} & {"set", "timer"}:
+        raise InputError("a set or timer converts to nothing else")
+    return import_value(after, export_value(before.type, value))

@@ -1,0 +1,80 @@
+"""What compiled code calls. A collection is copied to change it, since earlier states share it."""
+
+from collections.abc import Sized
+from typing import Any, TypeVar
+
+from statemachine import limits
+from statemachine.definition.values import brief_list
+from statemachine.kernel.state import AgentState, Data, Members, Pending
+
+Collection = TypeVar("Collection", bound=Sized)
+
+
+def bounded(number: float) -> float:
+    if not -limits.LARGEST_NUMBER <= number <= limits.LARGEST_NUMBER:
+        raise OverflowError(f"a number passed the limit of {limits.LARGEST_NUMBER:,}")
+    return number
+
+
+def sized(collection: Collection) -> Collection:
+    if len(collection) > limits.COLLECTION_SIZE:
+        raise OverflowError(f"a collection passed the limit of {limits.COLLECTION_SIZE:,} members")
+    return collection
+
+
+def joined(*parts: str) -> str:
+    text = "".join(parts)
+    if len(text) > limits.TEXT_LENGTH:
+        return text[: limits.TEXT_LENGTH - 1] + "…"
+    return text
+
+
+def deadline(state: AgentState, lasting: int) -> int:
+    if lasting > limits.LONGEST_DURATION_MS:
+        raise OverflowError("a timer passed the limit of 100 years")
+    due = state.now + lasting if lasting > 0 else state.now
+    if due < state.deadline:
+        state.deadline = due
+    return due
+
+
+def add(
+    state: AgentState, members: Members, member: str | int, lasting: int | None, note: str | None
+) -> Members:
+    if note is None and member in members:
+        note = members[member][1]
+    return sized({**members, member: (None if lasting is None else deadline(state, lasting), note)})
+
+
+def mark(state: AgentState, members: Members, lasting: int) -> Members:
+    number = next((member for member in reversed(members) if isinstance(member, int)), 0) + 1
+    return add(state, members, number, lasting, None)
+
+
+def discard(collection: dict[Any, Any], member: str) -> dict[Any, Any]:
+    if member in collection:
+        collection = collection.copy()
+        del collection[member]
+    return collection
+
+
+def notes(members: Members) -> str:
+    return brief_list([note for _, note in members.values() if note])
+
+
+def schedule(
+    state: AgentState, key: str, lasting: int, event: str | None, data: Data | None
+) -> None:
+    state.pending = sized((*state.pending, Pending(deadline(state, lasting), key, event, data)))
+
+
+def cancel(state: AgentState, key: str) -> None:
+    state.pending = tuple(pending for pending in state.pending if pending.key != key)
+
+
+def raise_event(state: AgentState, event: str, data: Data) -> None:
+    state.raised = sized((*state.raised, (event, data)))
+
+
+def emit(state: AgentState, output: str, data: Data) -> None:
+    state.outputs = sized((*state.outputs, (output, data)))

@@ -1,0 +1,200 @@
+"""What the world sees of an agent: snapshots and outputs."""
+
+import json
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from statemachine.definition.values import export_fields
+from statemachine.kernel.state import AgentState, Move
+from statemachine.kernel.timers import Timer
+from statemachine.times import format_time, parse_time, to_datetime
+
+
+class Snapshot:
+    """An agent's public view after one step. It never changes.
+
+    Its fields are read from the kernel's state on demand, so that making one costs almost nothing.
+    """
+
+    __slots__ = ("_state", "agent")
+
+    def __init__(self, agent: str, state: AgentState) -> None:
+        self.agent = agent
+        self._state = state
+
+    @property
+    def machine(self) -> str:
+        return self._state.configuration.kernel.definition.name
+
+    @property
+    def seq(self) -> int:
+        """Counts this agent's snapshots, from 1."""
+        return self._state.seq
+
+    @property
+    def state(self) -> str:
+        return self._state.shown[0]
+
+    @property
+    def reason(self) -> str:
+        return self._state.shown[1]
+
+    @property
+    def updated_at(self) -> datetime:
+        return to_datetime(self._state.latest[0])
+
+    @property
+    def note(self) -> str | None:
+        return self._state.shown[2]
+
+    @property
+    def confidence(self) -> float:
+        return self._state.shown[3]
+
+    @property
+    def previous(self) -> str | None:
+        """The state in the snapshot before this one."""
+        return self._state.latest[1]
+
+    @property
+    def beneath(self) -> str | None:
+        """What an overlay hides, or None if none is showing."""
+        return self._state.shown[5]
+
+    @property
+    def overlays(self) -> list[str]:
+        """Every open overlay, showing or not."""
+        return list(self._state.configuration.overlays)
+
+    @property
+    def event(self) -> str | None:
+        return self._state.latest[2]
+
+    @property
+    def configuration(self) -> list[str]:
+        """The active leaves, as dotted paths."""
+        return list(self._state.configuration.leaves)
+
+    @property
+    def moves(self) -> list[dict[str, str | None]]:
+        return [
+            {"from": move.source, "to": move.target, "reason": move.reason or self.reason}
+            for move in self._state.latest[3]
+        ]
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        return {
+            key: deepcopy(value) if isinstance(value, list | dict) else value
+            for key, value in self._state.shown[4].items()
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """The snapshot as JSON data, with Claw3D's names for its fields."""
+        return {
+            "agent": self.agent,
+            "machine": self.machine,
+            "seq": self.seq,
+            "state": self.state,
+            "reason": self.reason,
+            "updatedAt": format_time(self._state.latest[0]),
+            "note": self.note,
+            "confidence": self.confidence,
+            "previous": self.previous,
+            "beneath": self.beneath,
+            "overlays": self.overlays,
+            "event": self.event,
+            "configuration": self.configuration,
+            "moves": self.moves,
+            "meta": self.meta,
+        }
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Snapshot) and self.to_dict() == other.to_dict()
+
+    def __hash__(self) -> int:
+        return hash((self.agent, self.seq))
+
+    def __repr__(self) -> str:
+        return f"<Snapshot {self.agent!r} #{self.seq} {self.state} ({self.reason})>"
+
+
+class Trace(NamedTuple):
+    """What a diagram marks beyond a snapshot's public fields."""
+
+    # The start of the digest of the definition in which the transitions have these ids.
+    version: str
+    transitions: list[int]
+    timers: list[Timer]
+
+
+def trace_of(snapshot: Snapshot) -> Trace:
+    if isinstance(snapshot, StoredSnapshot):
+        return snapshot.trace
+    state = snapshot._state
+    kernel = state.configuration.kernel
+    timers = [] if state.configuration.finished else list(kernel.timers.each(state))
+    return Trace(
+        kernel.definition.digest[:12], [move.transition for move in state.latest[3]], timers
+    )
+
+
+class StoredSnapshot(Snapshot):
+    """A snapshot read back from a journal. Its definition may be gone by now."""
+
+    __slots__ = ("_fields", "trace")
+
+    def __init__(self, fields: dict[str, Any], trace: Trace) -> None:
+        state = AgentState()
+        state.seq = fields["seq"]
+        shown = ("state", "reason", "note", "confidence", "meta", "beneath")
+        state.shown = tuple(fields[name] for name in shown)
+        moves = tuple(
+            Move(move["from"], move["to"], move["reason"], -1) for move in fields["moves"]
+        )
+        state.latest = (parse_time(fields["updatedAt"]), fields["previous"], fields["event"], moves)
+        super().__init__(fields["agent"], state)
+        self._fields, self.trace = fields, trace
+
+    @property
+    def machine(self) -> str:
+        return str(self._fields["machine"])
+
+    @property
+    def overlays(self) -> list[str]:
+        return list(self._fields["overlays"])
+
+    @property
+    def configuration(self) -> list[str]:
+        return list(self._fields["configuration"])
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """Something that a machine tells its host."""
+
+    agent: str
+    output: str
+    at: datetime
+    data: Mapping[str, Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        at = format_time(round(self.at.timestamp() * 1000))
+        return {"agent": self.agent, "output": self.output, "at": at, "data": dict(self.data)}
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict())
+
+
+def outputs_of(agent: str, state: AgentState) -> list[Output]:
+    """What the step that made `state` emitted."""
+    declared, at = state.configuration.kernel.definition.outputs, to_datetime(state.now)
+    return [
+        Output(agent, name, at, export_fields(declared[name], data)) for name, data in state.outputs
+    ]

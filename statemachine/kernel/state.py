@@ -1,0 +1,90 @@
+"""Everything that the kernel knows about one agent."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from statemachine.kernel.configuration import Configuration
+
+NEVER = float("inf")
+# A timer variable holds None when stopped, its deadline while running, and then this.
+DONE = "done"
+
+Data = dict[str, Any]
+# Compiled code takes the variables, the event's data and the state being built.
+Compiled = Callable[[list[Any], Data, "AgentState"], Any]
+# A set maps each member to its deadline and note. `mark` adds members that are numbers.
+Members = dict[str | int, tuple[int | None, str | None]]
+# shows, reason, note, confidence, meta, beneath. A plain tuple, because every step builds one.
+Shown = tuple[str, str, str | None, float, Data, str | None]
+# The reason and note of the last move in the main states or an overlay. None defers to the state.
+Cause = tuple[str | None, str | None]
+NO_CAUSE: Cause = (None, None)
+
+
+class Move(NamedTuple):
+    """A transition taken. An overlay opens from None and closes to None."""
+
+    source: str | None
+    target: str | None
+    reason: str
+    transition: int
+
+
+class Pending(NamedTuple):
+    """An event sent for later, or an `after`, whose `key` is its transition's timer name."""
+
+    deadline: int
+    key: str
+    event: str | None = None
+    data: Data | None = None
+
+
+class AgentState:
+    """The kernel changes only its own fresh copy, so a state that it has returned never changes.
+
+    Collections among `values` are replaced rather than changed, which keeps a copy shallow.
+    """
+
+    __slots__ = (
+        "active", "causes", "configuration", "deadline", "history", "latest", "moves", "now",
+        "outputs", "pending", "raised", "seq", "shown", "values",
+    )  # fmt: skip
+
+    configuration: "Configuration"
+    # One bit for each active state. It follows each exit and entry, for the sake of `active()`.
+    active: int
+    values: list[Any]
+    history: tuple[int, ...]
+    pending: tuple[Pending, ...]
+    causes: tuple[Cause, ...]
+    now: int
+    # Nothing falls due before this. It may be early, since stopping a timer does not move it.
+    deadline: float
+
+    # The last snapshot: its number and view, then its time, previous state, event and moves.
+    seq: int
+    shown: Shown
+    latest: tuple[int, str | None, str | None, tuple[Move, ...]]
+
+    # What happened in the step that made this state.
+    moves: tuple[Move, ...]
+    raised: tuple[tuple[str, Data], ...]
+    outputs: tuple[tuple[str, Data], ...]
+
+    def successor(self, now: int) -> "AgentState":
+        """A copy for the next step to change. Time never runs backwards for an agent."""
+        new = AgentState()
+        new.configuration = self.configuration
+        new.active = self.active
+        new.values = self.values.copy()
+        new.history = self.history
+        new.pending = self.pending
+        new.causes = self.causes
+        new.now = now if now > self.now else self.now
+        new.deadline = self.deadline
+        new.seq = self.seq
+        new.shown = self.shown
+        new.latest = self.latest
+        new.moves = new.raised = new.outputs = ()
+        return new

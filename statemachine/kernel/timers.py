@@ -1,0 +1,93 @@
+"""An agent's deadlines: timer variables, set members, `after` transitions and sent events."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from statemachine.definition.model import Definition
+from statemachine.kernel.effects import after_timers
+from statemachine.kernel.state import DONE, NEVER, AgentState, Data, Move, Pending
+
+
+class Timer(NamedTuple):
+    """Something that falls due at `deadline`. `transition` is the id of an `after`."""
+
+    deadline: int
+    name: str
+    transition: int | None = None
+
+
+class Timers:
+    def __init__(self, definition: Definition) -> None:
+        self._definition = definition
+        self._expiring = [
+            (slot, variable.name, variable.type.kind == "set")
+            for slot, variable in enumerate(definition.variables.values())
+            if variable.type.kind in ("set", "timer")
+        ]
+        self.transitions = {
+            key: transition
+            for state in definition.states.values()
+            for key, transition in after_timers(state).items()
+        }
+
+    def each(self, state: AgentState) -> Iterator[Timer]:
+        """Every running timer. A set is listed once, by its first member to expire."""
+        for slot, name, is_set in self._expiring:
+            value = state.values[slot]
+            if is_set and value:
+                value = min((due for due, _ in value.values() if due is not None), default=None)
+            if isinstance(value, int):
+                yield Timer(value, name)
+        for pending in state.pending:
+            after = None if pending.event else self.transitions[pending.key].id
+            yield Timer(pending.deadline, self.event_of(pending), after)
+
+    def earliest(self, state: AgentState) -> float:
+        if state.configuration.finished:
+            return NEVER
+        return min((timer.deadline for timer in self.each(state)), default=NEVER)
+
+    def event_of(self, pending: Pending) -> str:
+        """What a snapshot gives as its event."""
+        if pending.event:
+            return pending.event
+        return f"after.{self._definition.label(self.transitions[pending.key].source)}"
+
+    def expire_variables(self, state: AgentState) -> list[tuple[str, Data]]:
+        """Ends every timer variable and set member that is due, and gives their events."""
+        events: list[tuple[str, Data]] = []
+        for slot, name, is_set in self._expiring:
+            value = state.values[slot]
+            if is_set:
+                due = {
+                    key for key, (end, _) in value.items() if end is not None and end <= state.now
+                }
+                if due:
+                    state.values[slot] = {
+                        key: item for key, item in value.items() if key not in due
+                    }
+                    members = [key for key in value if key in due and isinstance(key, str)]
+                    events.append((f"{name}.expired", {"members": members}))
+            elif isinstance(value, int) and value <= state.now:
+                state.values[slot] = DONE
+                events.append((f"{name}.expired", {}))
+        return events
+
+    def decisive(self, events: list[str], moves: tuple[Move, ...]) -> str:
+        """Of expiries at one instant, the first that a move waited for, or else the first."""
+        for move in moves if len(events) > 1 else ():
+            transition = self._definition.transitions[move.transition]
+            terms = transition.when.walk() if transition.when else ()
+            awaited = {
+                *transition.on,
+                *(f"{term.value}.expired" for term in terms if term.op == "var"),
+            }
+            if found := [event for event in events if event in awaited]:
+                return found[0]
+        return events[0]
+
+    def take_pending(self, state: AgentState) -> Pending:
+        """Removes the first `after` or sent event to fall due. A tie goes to the one set first."""
+        first = min(state.pending, key=lambda pending: pending.deadline)
+        state.pending = tuple(pending for pending in state.pending if pending is not first)
+        return first

@@ -1,0 +1,68 @@
+"""A definition's states as linked nodes. A set of states is an int with one bit for each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from statemachine.definition.model import ROOT, Definition, State
+
+
+@dataclass(eq=False)
+class StateNode:
+    state: State
+    bit: int
+    parent: "StateNode | None" = field(repr=False)
+    # 0 for the main states, then one for each overlay.
+    layer: int
+    children: "list[StateNode]" = field(default_factory=list, repr=False)
+    histories: "list[StateNode]" = field(default_factory=list, repr=False)
+    # The bits of its descendants, and of itself with its ancestors.
+    below: int = 0
+    above: int = 0
+
+    @property
+    def is_parallel(self) -> bool:
+        return self.state.kind == "parallel"
+
+    def lineage(self) -> "Iterator[StateNode]":
+        node: StateNode | None = self
+        while node:
+            yield node
+            node = node.parent
+
+
+class Tree:
+    """Bits are in file order, which is the order of entry."""
+
+    def __init__(self, definition: Definition) -> None:
+        self.nodes: dict[str, StateNode] = {}
+        self.overlays: list[StateNode] = []
+        for index, state in enumerate(definition.states.values()):
+            self._add(state, 1 << index)
+        self.root = self.nodes[ROOT]
+        self._in_order = list(self.nodes.values())
+        histories = [node for node in self._in_order if node.state.is_history]
+        self.history_slots = {node: slot for slot, node in enumerate(histories)}
+
+    def each(self, states: int) -> list[StateNode]:
+        """The nodes of a set, in file order."""
+        nodes = []
+        while states:
+            lowest = states & -states
+            nodes.append(self._in_order[lowest.bit_length() - 1])
+            states ^= lowest
+        return nodes
+
+    def leaves(self, active: int) -> list[StateNode]:
+        return [node for node in self.each(active) if not node.below & active]
+
+    def _add(self, state: State, bit: int) -> None:
+        parent = None if state.parent is None else self.nodes[state.parent]
+        node = self.nodes[state.path] = StateNode(state, bit, parent, parent.layer if parent else 0)
+        node.above = bit | (parent.above if parent else 0)
+        if state.kind == "overlay":
+            self.overlays.append(node)
+            node.layer = len(self.overlays)
+        if parent:
+            (parent.histories if state.is_history else parent.children).append(node)
+            for ancestor in parent.lineage():
+                ancestor.below |= bit

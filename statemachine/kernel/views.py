@@ -1,0 +1,94 @@
+"""The public view of a configuration, compiled to one function."""
+
+from dataclasses import dataclass
+
+from statemachine.definition.expressions import constant
+from statemachine.definition.model import Definition, Term
+from statemachine.kernel.compiler import Compiler, Line
+from statemachine.kernel.state import Compiled
+from statemachine.kernel.tree import StateNode, Tree
+
+
+@dataclass
+class Speakers:
+    """The states of one layer that supply its view."""
+
+    # The first leaf, then its ancestors.
+    lineage: list[StateNode]
+    # A move into any of these gives the layer its reason and note.
+    heard: int
+
+    def innermost(self, key: str) -> tuple[Term, StateNode] | None:
+        found = ((getattr(node.state.view, key), node) for node in self.lineage)
+        return next(((term, node) for term, node in found if term), None)
+
+
+class Views:
+    def __init__(self, definition: Definition, tree: Tree, compiler: Compiler) -> None:
+        self._definition, self._tree, self._compiler = definition, tree, compiler
+
+    def speakers(self, active: int, layer: int) -> Speakers:
+        leaf = next(node for node in self._tree.leaves(active) if node.layer == layer)
+        lineage = list(leaf.lineage())
+        # A state that sets `shows` above parallel regions speaks for all of them.
+        namer = next((node for node in lineage if node.state.view.shows), leaf)
+        return Speakers(lineage + [self._tree.root] * (layer > 0), namer.below | leaf.bit)
+
+    def compile(self, active: int) -> Compiled:
+        layer = self.showing_layer(active)
+        speakers, main = self.speakers(active, layer), self.speakers(active, 0)
+        place = speakers.lineage[0].state.place
+        lines: list[Line] = [(f"reason, note = s.causes[{layer}]", place, "the view")]
+        lines.append(self._shows("shows", speakers))
+        lines.append(self._shows("beneath", main) if layer else ("beneath = None", place, ""))
+        for key in ("reason", "note"):
+            if found := speakers.innermost(key):
+                lines.append(self._line(f"if not {key}: {key} = {{}} or None", *found))
+        confidence = speakers.innermost("confidence")
+        lines.append(("confidence = 1.0", place, ""))
+        if confidence:
+            lines.append(self._line("confidence = max(0.0, min(1.0, {} + 0.0))", *confidence))
+        lines += self._meta(active, speakers, layer)
+        lines.append(("return shows, reason, note, confidence, meta, beneath", place, ""))
+        return self._compiler.function(lines)
+
+    def showing_layer(self, active: int) -> int:
+        nodes = self._tree.nodes
+        for overlay in self._tree.overlays:
+            covering = any(nodes[path].bit & active for path in overlay.state.covers)
+            if overlay.bit & active and covering:
+                return overlay.layer
+        return 0
+
+    def _name(self, speakers: Speakers) -> tuple[Term, StateNode]:
+        leaf, found = speakers.lineage[0], speakers.innermost("shows")
+        # The machine's own `shows` names its main states, and an overlay is there to hide those.
+        if found and found[1].layer == leaf.layer:
+            return found
+        return constant(leaf.state.name), leaf
+
+    def _shows(self, variable: str, speakers: Speakers) -> Line:
+        return self._line(f"{variable} = {{}}", *self._name(speakers))
+
+    def _meta(self, active: int, speakers: Speakers, layer: int) -> list[Line]:
+        """The machine's entries, then the public name's, then the states', the innermost last."""
+        root, (shows, node) = self._tree.root, self._name(speakers)
+        states = [node for node in self._tree.each(active & ~root.bit) if node.layer == layer]
+        own: dict[str, Term] = {}
+        for state in sorted(states, key=lambda state: state in speakers.lineage):
+            own |= state.state.view.meta
+
+        def entries(name: str | None) -> str:
+            public = self._definition.public.get(name) if name else None
+            merged = {**root.state.view.meta, **(public.meta if public else {}), **own}
+            pairs = (f"{key!r}: {self._compiler.exported(term)}" for key, term in merged.items())
+            return f"meta = {{{', '.join(pairs)}}}"
+
+        if shows.op == "const":
+            return [(entries(shows.value), node.state.place, "meta")]
+        names = [name for name in self._definition.public if name in (shows.type.values or [name])]
+        lines = [entries(None), *(f"if shows == {name!r}: {entries(name)}" for name in names)]
+        return [(line, node.state.place, "meta") for line in lines]
+
+    def _line(self, pattern: str, term: Term, node: StateNode) -> Line:
+        return pattern.format(self._compiler.code(term)), node.state.place, term.text
