@@ -1,0 +1,58 @@
+"""An explicit hierarchical state-machine engine that says what each agent is doing, and why."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from statemachine.errors import (
+    DefinitionError,
+    InputError,
+    StateMachineError,
+    StepError,
+    StoreError,
+    UnknownAgentError,
+)
+
+if TYPE_CHECKING:
+    from statemachine.agents.shipped import load
+    from statemachine.definition.model import Definition
+    from statemachine.diagram.frames import render_svg
+    from statemachine.kernel.snapshot import Output, Snapshot
+    from statemachine.runtime.clocks import ManualClock
+    from statemachine.runtime.engine import Engine
+    from statemachine.runtime.result import Result
+
+__all__ = [
+    "Definition",
+    "DefinitionError",
+    "Engine",
+    "InputError",
+    "ManualClock",
+    "Output",
+    "Result",
+    "Snapshot",
+    "StateMachineError",
+    "StepError",
+    "StoreError",
+    "UnknownAgentError",
+    "load",
+    "render_svg",
+]
+
+# Imported on first use, so that a command such as `check` does not pay for the runtime.
+_HOMES = {
+    "Definition": "definition.model",
+    "Engine": "runtime.engine",
+    "ManualClock": "runtime.clocks",
+    "Output": "kernel.snapshot",
+    "Result": "runtime.result",
+    "Snapshot": "kernel.snapshot",
+    "load": "agents.shipped",
+    "render_svg": "diagram.frames",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'statemachine' has no attribute {name!r}")
+        return getattr(import_module(f"statemachine.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from statemachine.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""What the shipped machines need beyond their YAML."""

@@ -1,0 +1,81 @@
+"""The `statemachine` command."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from statemachine.cli import (
+    authoring,
+    brief,
+    check,
+    diagram,
+    diff,
+    exchange,
+    run,
+    scenarios,
+    serve,
+    store,
+    verify,
+)
+from statemachine.cli.console import complain
+from statemachine.errors import StateMachineError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+app.command()(run.run)
+app.command()(serve.serve)
+app.command()(diagram.diagram)
+app.command()(brief.brief)
+
+DESIGN = "Designing a machine"
+app.command(rich_help_panel=DESIGN)(authoring.new)
+app.command(rich_help_panel=DESIGN)(check.check)
+app.command(rich_help_panel=DESIGN)(scenarios.test)
+app.command(rich_help_panel=DESIGN)(verify.verify)
+app.command(rich_help_panel=DESIGN)(diff.diff)
+app.command(rich_help_panel=DESIGN)(authoring.schema)
+app.command("import", rich_help_panel=DESIGN)(exchange.import_)
+app.command(rich_help_panel=DESIGN)(exchange.export)
+
+STORES = "Stores"
+app.command(rich_help_panel=STORES)(store.status)
+app.command(rich_help_panel=STORES)(store.history)
+app.command(rich_help_panel=STORES)(store.journal)
+app.command(rich_help_panel=STORES)(store.prune)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("agent-statemachine"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """What each agent is doing, and why. MACHINE is a shipped name or a YAML file."""
+
+
+def main(args: list[str] | None = None) -> None:
+    """Exits with 0 if all is well, 1 for findings or bad input, and 2 for wrong usage."""
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="replace")
+    try:
+        app(args, prog_name="statemachine")
+    except StateMachineError as error:
+        complain(str(error))
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except Exception as error:
+        if os.environ.get("STATEMACHINE_DEBUG"):
+            raise
+        complain(f"internal error: {error!r}; set STATEMACHINE_DEBUG=1 to see where")
+    sys.exit(1)

@@ -1,0 +1,3 @@
+def brief() -> None:
+    """Not built yet."""
+    raise NotImplementedError

@@ -1,0 +1,73 @@
+"""What commands share: their common arguments, and writing safely to a terminal."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from statemachine.errors import InputError
+
+if TYPE_CHECKING:
+    from statemachine.definition.model import Definition
+
+Machine = Annotated[str, typer.Argument(metavar="MACHINE", help="A shipped name or a YAML file.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
+Params = Annotated[
+    list[str] | None,
+    typer.Option("--param", metavar="NAME=VALUE", help="Set a parameter. May be repeated."),
+]
+
+
+def printable(text: str) -> str:
+    """One line in which nothing can move the cursor, or pass for another line."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def complain(message: str) -> None:
+    sys.stdout.flush()
+    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+
+
+@contextmanager
+def usage(option: str) -> Iterator[None]:
+    """A value refused in the block is wrong usage of `option`."""
+    try:
+        yield
+    except InputError as error:
+        raise typer.BadParameter(printable(str(error)), param_hint=option) from None
+
+
+def read_params(definition: "Definition", settings: list[str] | None) -> dict[str, object]:
+    from statemachine.definition.parameters import parse_setting, with_params
+
+    with usage("--param"):
+        params = dict(parse_setting(definition, setting) for setting in settings or ())
+        with_params(definition, params)
+    return params
+
+
+class Progress:
+    """Says how far long work has come, on stderr. Short work says nothing."""
+
+    def __init__(self) -> None:
+        self._in_place = sys.stderr.isatty() and not sys.stdout.isatty()
+        self._next = time.monotonic() + 2
+        self._shown = False
+
+    def update(self, describe: Callable[[], str]) -> None:
+        if time.monotonic() >= self._next:
+            self._next = time.monotonic() + (0.2 if self._in_place else 5)
+            self._shown = self._in_place
+            print(
+                describe(), end="\x1b[K\r" if self._in_place else "\n", file=sys.stderr, flush=True
+            )
+
+    def clear(self) -> None:
+        if self._shown:
+            self._shown = False
+            print("\x1b[K", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,29 @@
+"""`statemachine diagram`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from statemachine.cli.console import Machine, usage
+
+
+def diagram(
+    machine: Machine,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="FILE", help="Ends in .svg, .png, .dot or .mmd."),
+    ],
+    focus: Annotated[
+        str | None, typer.Option(metavar="STATE", help="Draw one state, with its ways in and out.")
+    ] = None,
+) -> None:
+    """Draw a machine."""
+    from statemachine.definition.loader import load_file
+    from statemachine.diagram.files import draw
+
+    definition = load_file(machine)
+    with usage("--output or --focus"):
+        content = draw(definition, output.suffix.lower().removeprefix("."), focus)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    output.write_bytes(content)

@@ -1,0 +1,3 @@
+def diff() -> None:
+    """Not built yet."""
+    raise NotImplementedError

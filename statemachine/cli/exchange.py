@@ -1,0 +1,8 @@
+def import_() -> None:
+    """Not built yet."""
+    raise NotImplementedError
+
+
+def export() -> None:
+    """Not built yet."""
+    raise NotImplementedError

@@ -1,0 +1,160 @@
+"""`statemachine run`: recorded input to a timeline."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from statemachine.cli.console import (
+    AsJson,
+    Machine,
+    Params,
+    Progress,
+    complain,
+    printable,
+    read_params,
+    usage,
+)
+from statemachine.cli.sources import Input, Source, open_input
+from statemachine.errors import InputError, StateMachineError
+from statemachine.times import parse_duration, parse_time
+
+if TYPE_CHECKING:
+    from statemachine.kernel.explanation import Explanation
+    from statemachine.runtime.engine import Engine
+    from statemachine.runtime.replay import Item, Outcome
+
+
+def run(
+    machine: Machine,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The input, or - for stdin.")],
+    source: Annotated[Source, typer.Option("--from", help="What FILE holds.")] = Source.EVENTS,
+    as_json: AsJson = False,
+    until: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME", help="End at this time, or this long after the last line: +2h."
+        ),
+    ] = None,
+    param: Params = None,
+    diagrams: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write an SVG for each snapshot, and a page of them."),
+    ] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Say why, and why not.")] = False,
+    store: Annotated[
+        str | None, typer.Option(metavar="PATH_OR_URL", help="Keep the agents in this store.")
+    ] = None,
+) -> None:
+    """Replay events, and print each agent's timeline."""
+    from statemachine import Engine, ManualClock, load
+    from statemachine.runtime.replay import Replay
+
+    with usage("--until"):
+        end, linger = _ending(until)
+    definition, clock = load(machine), ManualClock()
+    params = read_params(definition, param)
+    with ExitStack() as stack:
+        given = stack.enter_context(open_input(source, file))
+        engine = stack.enter_context(Engine(definition, params=params, clock=clock, store=store))
+        report = _Report(engine, "<stdin>" if file == "-" else file, as_json=as_json)
+        if diagrams:
+            from statemachine.diagram.gallery import Gallery
+
+            gallery = stack.enter_context(Gallery(engine.definition, diagrams))
+            engine.subscribe(gallery.add)
+        for outcome in Replay(engine, clock, end, linger).run(report.following(given)):
+            report.outcome(outcome, explain=explain)
+        report.finish(explain=explain)
+    if diagrams:
+        complain(f"Wrote {gallery.count:,} diagrams. Open {diagrams / 'index.html'}")
+    raise typer.Exit(int(report.faults > 0))
+
+
+def _ending(until: str | None) -> tuple[int | None, int]:
+    if until is None:
+        return None, 0
+    try:
+        if not until.startswith("+"):
+            return parse_time(until), 0
+    except InputError as error:
+        try:
+            return None, parse_duration(until)
+        except InputError:
+            raise InputError(f"{error}, or a duration such as +2h") from None
+    return None, parse_duration(until[1:])
+
+
+class _Report:
+    """Results go to stdout, and faults and progress to stderr."""
+
+    def __init__(self, engine: "Engine", file: str, *, as_json: bool) -> None:
+        from statemachine.cli.timeline import Timeline
+
+        self._engine, self._file, self._as_json = engine, file, as_json
+        self._progress = Progress()
+        self._printed = self.faults = 0
+        # The engine shields itself from a subscriber's faults, but a closed pipe must end the run.
+        self._write_error: OSError | None = None
+        self._timeline = Timeline(engine.definition)
+        engine.subscribe(self._show, on_output=self._show, on_error=self._fault)
+
+    def following(self, given: Input) -> "Iterator[Item]":
+        for item in given.items:
+            self._progress.update(lambda: self._how_far(item.line, given.fraction()))  # noqa: B023
+            yield item
+            if self._write_error:
+                raise self._write_error
+            if self._file == "<stdin>":
+                sys.stdout.flush()
+
+    def outcome(self, outcome: "Outcome", *, explain: bool) -> None:
+        if isinstance(outcome.result, StateMachineError):
+            self._fault(f"{self._file}:{outcome.line}: {outcome.result}")
+        elif explain and outcome.event and outcome.event.event:
+            self._explain(outcome.event.agent, outcome.result.explain(), outcome.line)
+
+    def finish(self, *, explain: bool) -> None:
+        self._progress.clear()
+        if self._write_error:
+            raise self._write_error
+        for snapshot in self._engine.snapshots() if explain else ():
+            self._explain(snapshot.agent, self._engine.explain(snapshot.agent), None)
+        if not self._printed and not self.faults:
+            complain(f"{self._file}: nothing in it starts or changes an agent")
+
+    def _show(self, item: object) -> None:
+        from statemachine.kernel.snapshot import Output, Snapshot
+
+        self._printed += 1
+        try:
+            if isinstance(item, Snapshot | Output) and self._as_json:
+                print(item.to_json())
+            elif isinstance(item, Snapshot):
+                self._timeline.snapshot(item)
+            elif isinstance(item, Output):
+                self._timeline.output(item)
+        except OSError as error:
+            self._write_error = error
+
+    def _explain(self, agent: str, explanation: "Explanation", line: int | None) -> None:
+        if self._as_json:
+            print(json.dumps({"agent": agent, "line": line, "explanation": explanation.to_dict()}))
+            return
+        heading = f"line {line}, {agent}" if line else f"At the end, {agent}"
+        print(printable(f"    {heading}: {explanation.summary}"))
+        for detail in (*explanation.attempts, *explanation.timers):
+            print(printable(f"      {detail}"))
+
+    def _fault(self, fault: object) -> None:
+        self.faults += 1
+        self._progress.clear()
+        complain(str(fault))
+
+    def _how_far(self, line: int, fraction: float | None) -> str:
+        share = "" if fraction is None else f" ({fraction:.0%})"
+        return f"{printable(self._file)}: {line:,} lines read{share}"

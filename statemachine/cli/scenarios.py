@@ -1,0 +1,3 @@
+def test() -> None:
+    """Not built yet."""
+    raise NotImplementedError

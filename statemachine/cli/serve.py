@@ -1,0 +1,3 @@
+def serve() -> None:
+    """Not built yet."""
+    raise NotImplementedError

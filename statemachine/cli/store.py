@@ -1,0 +1,150 @@
+"""Commands on a store. None needs the machine's file, since the store holds its definition."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from statemachine.cli.console import AsJson, complain, printable, usage
+from statemachine.errors import InputError, UnknownAgentError, quoted, suggestion
+from statemachine.times import format_duration, format_time, parse_duration, parse_time
+
+if TYPE_CHECKING:
+    from statemachine.runtime.stores.base import Store
+
+StoreOption = Annotated[
+    str, typer.Option(metavar="PATH_OR_URL", help="A SQLite file or a postgresql:// URL.")
+]
+
+
+def _time_option(help_text: str) -> object:
+    return typer.Option(metavar="TIME", help=help_text)
+
+
+@contextmanager
+def _opened(location: str) -> "Iterator[Store]":
+    from statemachine.kernel.step import Kernel
+    from statemachine.runtime.editing import stored_definition
+    from statemachine.runtime.stores import open_store
+
+    with closing(open_store(location, create=False)) as store:
+        store.kernel = Kernel(stored_definition(store, store.version()))
+        yield store
+
+
+def _time_of(store: "Store", agent: str) -> int:
+    """The latest time that the agent has seen."""
+    state = store.read(agent).get(agent)
+    if state is None:
+        raise UnknownAgentError(
+            f"the store has no agent {quoted(agent)}{suggestion(agent, store.read())}"
+        )
+    return state.now
+
+
+def status(store: StoreOption, as_json: AsJson = False) -> None:
+    """Print each stored agent's latest snapshot."""
+    from statemachine.cli.timeline import Timeline
+    from statemachine.kernel.snapshot import Snapshot
+    from statemachine.runtime.clocks import real_time
+
+    with _opened(store) as opened:
+        states, timeline = opened.read(), Timeline(opened.kernel.definition)
+    for agent in states:
+        timeline.fit(agent)
+    for agent, state in states.items():
+        snapshot, since = Snapshot(agent, state), format_time(state.latest[0])
+        line = f"{timeline.fit(agent)}  {since}  {timeline.describe(snapshot)}"
+        print(snapshot.to_json() if as_json else line)
+    # A second's grace, so that a store with a live engine on it is not called stale.
+    if overdue := sum(state.deadline < real_time() - 1000 for state in states.values()):
+        complain(f"Timers are overdue for {overdue:,} of them, and fire when an engine next runs.")
+
+
+def history(
+    agent: Annotated[str, typer.Argument(metavar="AGENT")],
+    store: StoreOption,
+    as_json: AsJson = False,
+    at: Annotated[str | None, _time_option("Print only the state at this time.")] = None,
+    since: Annotated[str | None, _time_option("Leave out what came before.")] = None,
+    until: Annotated[str | None, _time_option("Default: the agent's last event.")] = None,
+    totals: Annotated[
+        bool, typer.Option("--totals", help="Print only the time in each state.")
+    ] = False,
+) -> None:
+    """Print an agent's past snapshots, and the time that it spent in each state."""
+    from statemachine.cli.timeline import Timeline
+    from statemachine.runtime.durations import time_in_states
+
+    if at and (since or until or totals):
+        raise typer.BadParameter("it goes without --since, --until and --totals", param_hint="--at")
+    with usage("--at, --since or --until"):
+        start, end = (
+            parse_time(at or since or 0),
+            parse_time(limit) if (limit := at or until) else None,
+        )
+    with _opened(store) as opened:
+        last_seen, timeline = _time_of(opened, agent), Timeline(opened.kernel.definition)
+        end = last_seen if end is None else end
+        # The snapshot in force at the start is the last one before it.
+        earlier = opened.history(agent, 0, start if at else start - 1, 1)
+        snapshots = earlier if at else earlier + opened.history(agent, start, end, None)
+    if not snapshots:
+        raise InputError(f"the store has no history of {quoted(agent)} up to {format_time(end)}")
+    for snapshot in () if totals else snapshots:
+        print(snapshot.to_json()) if as_json else timeline.snapshot(snapshot)
+    spent = time_in_states(snapshots, start, end)
+    if totals and as_json:
+        print(
+            json.dumps(
+                {"agent": agent, "seconds": {state: ms / 1000 for state, ms in spent.items()}}
+            )
+        )
+    elif not at and not as_json:
+        print(f"\nTime in each state, up to {format_time(end)}")
+        for state, length in spent.items():
+            print(f"  {printable(state):<{max(map(len, spent))}}  {format_duration(length)}")
+
+
+def journal(
+    store: StoreOption,
+    agent: Annotated[str | None, typer.Option(metavar="ID", help="Only this agent.")] = None,
+) -> None:
+    """Print the stored events as an event file, which `run` replays."""
+    from statemachine.runtime.replay import journal_lines
+
+    with _opened(store) as opened:
+        if agent:
+            _time_of(opened, agent)
+        for line in journal_lines(opened.journal(agent)):
+            print(line)
+
+
+def prune(
+    store: StoreOption,
+    before: Annotated[str | None, _time_option("Drop history from before this time.")] = None,
+    keep: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Drop older history.")
+    ] = None,
+    agent: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Remove this agent and its history.")
+    ] = None,
+) -> None:
+    """Drop old history, or whole agents."""
+    from statemachine.runtime.clocks import real_time
+
+    if sum(map(bool, (before, keep, agent))) != 1:
+        raise typer.BadParameter("give one of --before, --keep and --agent")
+    with usage("--before or --keep"):
+        cut = parse_time(before) if before else real_time() - parse_duration(keep or 0)
+    with _opened(store) as opened:
+        for name in agent or ():
+            _time_of(opened, name)
+        for name in agent or ():
+            with opened.transaction():
+                opened.remove(name)
+            print(f"Removed {printable(name)}")
+        if not agent:
+            print(f"Dropped {opened.prune_all(cut, opened.transaction):,} journal lines")

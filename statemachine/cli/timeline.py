@@ -1,0 +1,62 @@
+"""Snapshots and outputs as lines for a terminal."""
+
+import json
+import os
+import sys
+from datetime import date, datetime
+
+import typer
+
+from statemachine.cli.console import printable
+from statemachine.definition.model import Definition
+from statemachine.kernel.snapshot import Output, Snapshot
+
+_WIDEST_AGENT = 24
+
+
+class Timeline:
+    """It prints as it goes, so the agent column widens when a longer id comes."""
+
+    def __init__(self, definition: Definition) -> None:
+        self._public = definition.public
+        leaves = [state.name for state in definition.states.values() if not state.children]
+        self._state_width = max(map(len, definition.public or leaves))
+        self._reason_width = max(map(len, definition.reasons))
+        self._agent_width = 5
+        self._day: date | None = None
+        self._colored = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+    def snapshot(self, snapshot: Snapshot, tail: str = "") -> None:
+        self._line(snapshot.updated_at, snapshot.agent, self.describe(snapshot) + tail)
+
+    def output(self, output: Output) -> None:
+        data = json.dumps(output.data, ensure_ascii=False)
+        self._line(output.at, output.agent, printable(f"» {output.output} {data}"))
+
+    def describe(self, snapshot: Snapshot) -> str:
+        public = self._public.get(snapshot.state)
+        state = printable(
+            f"{(public and public.glyph) or '·'} {snapshot.state:<{self._state_width}}"
+        )
+        if self._colored and public and public.color:
+            red, green, blue = bytes.fromhex(public.color[1:])
+            state = typer.style(state, fg=(red, green, blue), bold=True)
+        details = [
+            f"← {snapshot.event}" if snapshot.event else "",
+            f"over {snapshot.beneath}" if snapshot.beneath else "",
+            f"confidence {snapshot.confidence:g}" if snapshot.confidence < 1 else "",
+            f"“{snapshot.note}”" if snapshot.note else "",
+        ]
+        rest = f"{snapshot.reason:<{self._reason_width}}  {'  '.join(filter(None, details))}"
+        return f"{state}  {printable(rest)}".rstrip()
+
+    def fit(self, agent: str) -> str:
+        agent = printable(agent)
+        self._agent_width = max(self._agent_width, min(len(agent), _WIDEST_AGENT))
+        return agent.ljust(self._agent_width)
+
+    def _line(self, at: datetime, agent: str, text: str) -> None:
+        if at.date() != self._day:
+            self._day = at.date()
+            print(f"{self._day} (UTC)")
+        print(f"{at.time().isoformat('milliseconds')}  {self.fit(agent)}  {text}")

@@ -1,0 +1,3 @@
+def verify() -> None:
+    """Not built yet."""
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""A definition, and optionally a snapshot, to DOT and SVG."""

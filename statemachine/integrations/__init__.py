@@ -1,0 +1,1 @@
+"""Other programs' protocols to our events, and back."""

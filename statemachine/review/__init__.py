@@ -1,0 +1,1 @@
+"""Questions about a definition: warnings, proofs, scenarios, differences and exchange."""

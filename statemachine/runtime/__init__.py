@@ -1,0 +1,1 @@
+"""Many agents over time: the engine, its clocks and its stores."""

@@ -1,0 +1,215 @@
+"""The engine: many agents of one machine, over time."""
+
+from collections.abc import Callable, Iterable, Mapping
+from types import TracebackType
+from typing import Any, Self
+
+from structlog import is_configured as is_logging
+
+from statemachine.definition.model import Definition
+from statemachine.definition.values import export_value
+from statemachine.errors import InputError, StateMachineError, UnknownAgentError, quoted
+from statemachine.kernel.explanation import Explanation
+from statemachine.kernel.snapshot import Output, Snapshot
+from statemachine.kernel.state import NEVER, AgentState
+from statemachine.runtime.clocks import ManualClock
+from statemachine.runtime.events import Incoming, check_id, check_name, read_event
+from statemachine.runtime.ledger import Ledger
+from statemachine.runtime.result import Result, explain_agent
+from statemachine.runtime.steps import Step
+from statemachine.runtime.stores import Location, open_store
+from statemachine.runtime.stores.memory import MemoryStore
+from statemachine.times import DurationLike, TimeLike, parse_duration, parse_time
+
+
+class Engine:
+    """Runs one machine for any number of agents. It is safe from threads and from asyncio.
+
+    `store` is a SQLite file, a postgresql:// URL or ":memory:"; with none, no history is kept.
+    `retain` drops history past that age. `fsync` makes a SQLite commit survive a power cut.
+    """
+
+    def __init__(
+        self,
+        definition: Definition,
+        *,
+        params: Mapping[str, object] | None = None,
+        clock: ManualClock | None = None,
+        store: Location | None = None,
+        retain: DurationLike | None = None,
+        fsync: bool = False,
+    ) -> None:
+        if not isinstance(definition, Definition):
+            raise InputError(
+                f"an engine takes a definition, as in Engine(load({quoted(definition)}))"
+            )
+        kept_for = None if retain is None else parse_duration(retain)
+        opened = open_store(store, fsync=fsync)
+        self._ledger = Ledger(opened, dict(params or {}), clock, kept_for)
+        self._resident = opened if isinstance(opened, MemoryStore) and store is None else None
+        try:
+            self._ledger.install(definition)
+        except BaseException:
+            self._ledger.close()
+            raise
+
+    @property
+    def definition(self) -> Definition:
+        """The definition in force, with this engine's parameters."""
+        return self._ledger.kernel.definition
+
+    def send(
+        self,
+        agent: str,
+        event: str,
+        data: Mapping[str, Any] | None = None,
+        *,
+        at: TimeLike | None = None,
+        id: str | None = None,  # noqa: A002
+    ) -> Result:
+        """Applies an event and returns once it has committed. A new agent starts first.
+
+        An event with an `id` applies once for its agent. If this raises, the agent is as it was.
+        """
+        time = None if at is None else parse_time(at)
+        ledger, resident = self._ledger, self._resident
+        # The common case needs no transaction: one step of a known agent, with nothing to write.
+        if resident is not None and id is None and type(agent) is type(event) is str:
+            old = resident.states.get(agent)
+            now = ledger.alarm.time() if time is None else time
+            if old is not None and old.deadline > now:
+                intake = ledger.intake
+                checked = intake.bare.get(event) if data is None else None
+                if checked is None:
+                    checked = intake.check(event, data)
+                new = old.configuration.kernel.step(old, event, checked, now)
+                delivery = ledger.delivery
+                with ledger.lock:
+                    # Otherwise another thread got there first, or the step set a timer for now.
+                    is_settled = resident.states.get(agent) is old and new.deadline > new.now
+                    if is_settled := is_settled and intake is ledger.intake and not ledger.closed:
+                        resident.states[agent] = new
+                        if new.deadline != old.deadline:
+                            resident.schedule(agent, new.deadline)
+                            ledger.alarm.set(new.deadline)
+                        if delivery.subscribers or is_logging():
+                            delivery.queue.append(Step(agent, new, new.seq != old.seq))
+                if is_settled:
+                    if delivery.queue:
+                        delivery.drain()
+                    return Result(agent, old.seq, (new,), (old, event, checked, now))
+        incoming = Incoming(
+            check_name("an agent's id", agent),
+            check_name("an event", event),
+            data,
+            time,
+            check_id(id),
+        )
+        return ledger.apply([incoming])[0]
+
+    def send_all(self, events: Iterable[Mapping[str, Any]]) -> list[Result]:
+        """Applies a batch in one commit, or none of it. Each is written as in an event file."""
+        batch = []
+        for number, event in enumerate(events, 1):
+            try:
+                batch.append(read_event(event))
+            except InputError as error:
+                raise InputError(f"event {number}: {error}") from None
+        return self._ledger.apply(batch)
+
+    def start(self, agent: str, *, at: TimeLike | None = None) -> Result:
+        """Starts an agent with no event. For one that exists, it only fires due timers."""
+        time = None if at is None else parse_time(at)
+        return self._ledger.apply([Incoming(check_name("an agent's id", agent), at=time)])[0]
+
+    def snapshot(self, agent: str) -> Snapshot:
+        """The agent's latest snapshot. Raises UnknownAgentError."""
+        return Snapshot(agent, self._state(agent))
+
+    def snapshots(self) -> list[Snapshot]:
+        """Every agent's latest snapshot, by id."""
+        return [Snapshot(agent, state) for agent, state in self._ledger.read().items()]
+
+    def variables(self, agent: str) -> dict[str, Any]:
+        """The agent's variables as JSON data."""
+        state = self._state(agent)
+        declared = state.configuration.kernel.definition.variables.values()
+        return {
+            variable.name: export_value(variable.type, value)
+            for variable, value in zip(declared, state.values, strict=True)
+        }
+
+    def explain(self, agent: str) -> Explanation:
+        """Why the agent shows what it shows, and what would move it next."""
+        return explain_agent(self._state(agent), self._ledger.alarm.time())
+
+    def subscribe(
+        self,
+        callback: Callable[[Snapshot], object] | None = None,
+        *,
+        on_output: Callable[[Output], object] | None = None,
+        on_error: Callable[[StateMachineError], object] | None = None,
+    ) -> Callable[[], None]:
+        """Calls back, in order, with what this engine commits. Gives a function that unsubscribes.
+
+        `on_error` hears of timers that failed, which have no sender to raise to.
+        """
+        return self._ledger.delivery.subscribe(callback, on_output, on_error)
+
+    def history(
+        self,
+        agent: str,
+        *,
+        since: TimeLike = 0,
+        until: TimeLike | None = None,
+        last: int | None = None,
+    ) -> list[Snapshot]:
+        """The agent's stored snapshots, oldest first. With `until=t, last=1`: its state at `t`."""
+        self._state(agent)
+        end = NEVER if until is None else parse_time(until)
+        return self._ledger.store.history(agent, parse_time(since), end, last and max(0, last))
+
+    def feed(self, after: int = 0, *, limit: int = 1000) -> list[tuple[int, Snapshot]]:
+        """Every worker's snapshots past a cursor, each with the cursor to resume from."""
+        return self._ledger.store.feed(after, max(0, limit))
+
+    def cursor(self) -> int:
+        """The end of the feed, for a reader that wants only what comes next."""
+        return self._ledger.store.cursor()
+
+    def swap(self, definition: Definition) -> None:
+        """Puts an edited definition in force. If agents do not fit it, the old one stays."""
+        self._ledger.install(definition)
+
+    def remove(self, agent: str) -> None:
+        """Forgets an agent, with its timers and its history."""
+        self._state(agent)
+        with self._ledger.transaction():
+            self._ledger.store.remove(agent)
+
+    def prune(self, before: TimeLike) -> int:
+        """Drops history, and the ids in it, from before a time. Gives the number of lines."""
+        return self._ledger.prune(parse_time(before))
+
+    def close(self) -> None:
+        """Stops the timers and closes the store."""
+        self._ledger.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        self.close()
+
+    def _state(self, agent: str) -> AgentState:
+        state = self._resident.states.get(agent) if self._resident else None
+        if state is None or state.deadline != NEVER:
+            state = self._ledger.read(check_name("an agent's id", agent)).get(agent)
+        if state is None:
+            raise UnknownAgentError(f"there is no agent {quoted(agent)}")
+        return state

@@ -1,0 +1,58 @@
+"""An event as it is written in a file, a batch or a request."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from statemachine import limits
+from statemachine.errors import InputError, quoted, suggestion
+from statemachine.times import parse_time
+
+
+class Incoming(NamedTuple):
+    """With no `event`, it only starts the agent and moves its time. `at` is in milliseconds."""
+
+    agent: str
+    event: str | None = None
+    data: Mapping[str, Any] | None = None
+    at: int | None = None
+    id: str | None = None
+
+
+def check_name(noun: str, name: object) -> str:
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"{noun} must be text that is not empty, not {quoted(name)}")
+    if len(name) > limits.NAME_LENGTH:
+        raise InputError(f"{noun} is longer than {limits.NAME_LENGTH} characters")
+    if not name.isprintable() and any(map(_is_control, name)):
+        raise InputError(f"{noun} {quoted(name)} holds a control character")
+    return name
+
+
+def _is_control(character: str) -> bool:
+    return character < " " or "\x7f" <= character <= "\x9f" or "\ud800" <= character <= "\udfff"
+
+
+def check_id(value: object) -> str | None:
+    if value is None:
+        return None
+    is_number = isinstance(value, int) and not isinstance(value, bool)
+    return check_name("an event's id", str(value) if is_number else value)
+
+
+def read_event(written: object) -> Incoming:
+    """Checks the outer keys. The machine checks the name and the data."""
+    if not isinstance(written, Mapping):
+        raise InputError(f"expected an object with 'agent' and 'event', found {quoted(written)}")
+    for key in written.keys() - Incoming._fields:
+        hint = suggestion(str(key), Incoming._fields)
+        hint = hint if "did you mean" in hint else "; an event's own fields go in 'data'"
+        raise InputError(f"unknown key {quoted(key)}{hint}")
+    if "agent" not in written:
+        raise InputError("the key 'agent' is missing")
+    event, data, at = written.get("event"), written.get("data"), written.get("at")
+    if event is None and data:
+        raise InputError("there is 'data' but no 'event'")
+    agent = check_name("an agent's id", written["agent"])
+    return Incoming(
+        agent, event, data, None if at is None else parse_time(at), check_id(written.get("id"))
+    )

@@ -1,0 +1,126 @@
+"""Feeds recorded input to an engine, on the input's own clock."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO, NamedTuple
+
+from statemachine import limits
+from statemachine.errors import InputError, StateMachineError, StepError
+from statemachine.kernel.intake import Intake
+from statemachine.kernel.step import Kernel
+from statemachine.runtime.clocks import ManualClock
+from statemachine.runtime.engine import Engine
+from statemachine.runtime.events import Incoming, read_event
+from statemachine.runtime.result import Result
+from statemachine.runtime.stores.base import Entry
+from statemachine.times import format_time
+
+# The line number of an event that the input implies for after its end, such as a time-out.
+AFTER_THE_END = 0
+
+
+class Item(NamedTuple):
+    """What a line of input gave: an event, only a time in milliseconds, or a fault."""
+
+    line: int
+    value: Incoming | int | InputError
+
+
+class Outcome(NamedTuple):
+    line: int
+    event: Incoming | None
+    result: Result | StateMachineError
+
+
+def json_lines(file: BinaryIO, limit: int) -> Iterator[tuple[int, object]]:
+    """Each line's number, with its value or an InputError. No line is held past `limit`."""
+    number = 0
+    while line := file.readline(limit + 1):
+        number += 1
+        if len(line) > limit:
+            while line and not line.endswith(b"\n"):
+                line = file.readline(limit)
+            yield number, InputError(f"the line is longer than {limit:,} bytes")
+            continue
+        try:
+            if text := line.decode("utf-8-sig").strip():
+                yield number, json.loads(text)
+        except UnicodeDecodeError:
+            yield number, InputError("this is not UTF-8 text; save the file as UTF-8")
+        except json.JSONDecodeError as error:
+            message = f"not JSON ({error.msg}, column {error.colno}); write one object on each line"
+            yield number, InputError(message)
+        except (RecursionError, ValueError):
+            yield number, InputError("the line nests too deeply, or holds too long a number")
+
+
+def read_events(file: BinaryIO) -> Iterator[Item]:
+    for number, value in json_lines(file, limits.EVENT_LINE_BYTES):
+        try:
+            event = value if isinstance(value, InputError) else read_event(value)
+            if isinstance(event, Incoming) and event.at is None:
+                raise InputError("the key 'at' is missing")
+            yield Item(number, event)
+        except InputError as error:
+            yield Item(number, error)
+
+
+def journal_lines(entries: Iterable[Entry]) -> Iterator[str]:
+    """A journal as an event file. Of the timers' steps only the last is needed, to end the replay."""
+    last_timer = None
+    for entry in entries:
+        fields = entry._asdict() | {"at": format_time(entry.at), "seq": None}
+        line = json.dumps({key: value for key, value in fields.items() if value is not None})
+        last_timer = line if entry.event is None and entry.seq > 1 else None
+        if last_timer is None:
+            yield line
+    if last_timer:
+        yield last_timer
+
+
+class Replay:
+    """It ends at `until`, or else `linger` milliseconds after the latest time in the input."""
+
+    def __init__(
+        self, engine: Engine, clock: ManualClock, until: int | None, linger: int = 0
+    ) -> None:
+        self._engine, self._clock = engine, clock
+        self._intake = Intake(Kernel(engine.definition))
+        self._until, self._linger = until, linger
+        self._latest = self._reached = 0
+
+    def run(self, items: Iterable[Item]) -> Iterator[Outcome]:
+        for line, value in items:
+            if isinstance(value, InputError):
+                yield Outcome(line, None, value)
+                continue
+            at = value if isinstance(value, int) else value.at or 0
+            if at > self._end() and (self._until is not None or line == AFTER_THE_END):
+                continue
+            if isinstance(value, int):
+                self._reach(at, line)
+                continue
+            try:
+                yield Outcome(line, value, self._apply(value, at, line))
+            except (InputError, StepError) as error:
+                yield Outcome(line, value, error)
+        self._reach(self._end(), AFTER_THE_END)
+
+    def _apply(self, event: Incoming, at: int, line: int) -> Result:
+        if event.event is None:
+            self._reach(at, line)
+            return self._engine.start(event.agent, at=at / 1000)
+        # A bad line must not move the clock, or a wrong time on it would age every agent.
+        self._intake.check(event.event, event.data)
+        self._reach(at, line)
+        return self._engine.send(event.agent, event.event, event.data, at=at / 1000, id=event.id)
+
+    def _end(self) -> int:
+        return self._latest + self._linger if self._until is None else self._until
+
+    def _reach(self, time: int, line: int) -> None:
+        if line != AFTER_THE_END:
+            self._latest = max(self._latest, time)
+        if time > self._reached:
+            self._reached = time
+            self._clock.advance_to(time / 1000)

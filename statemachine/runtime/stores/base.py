@@ -1,0 +1,134 @@
+"""The interface that every store has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
+
+from statemachine.definition.model import Definition
+from statemachine.definition.values import export_fields
+from statemachine.kernel.snapshot import Snapshot
+from statemachine.kernel.state import AgentState, Data
+from statemachine.kernel.step import Kernel
+from statemachine.runtime.steps import Step
+
+_PRUNED_AT_ONCE = 20_000
+
+
+class Entry(NamedTuple):
+    """A line of the journal. With no `event`, it is a start or a timer's step."""
+
+    at: int
+    agent: str
+    seq: int
+    event: str | None
+    data: Data | None
+    id: str | None
+
+
+def journal_entry(step: Step) -> Entry:
+    """The step with its event's data as an event file would give it."""
+    events = step.state.configuration.kernel.definition.events
+    data = None
+    if step.data and step.event and step.event in events:
+        declared = events[step.event]
+        exported = export_fields(declared.fields, step.data)
+        data = {k: v for k, v in exported.items() if v is not None or k in declared.derived}
+    return Entry(step.state.now, step.agent, step.state.seq, step.event, data or None, step.id)
+
+
+class Store(ABC):
+    """An engine makes one transaction at a time. Reads come from any thread and see what committed.
+
+    Every fault is a StoreError.
+    """
+
+    # True if other processes may change it, so that the engine has to look now and then.
+    shared = False
+    # Where a store's own clock is to be believed over each worker's: its time, in a transaction.
+    time: int | None = None
+    # What states are read with. The engine sets it, and keeps it in step with `version`.
+    kernel: Kernel
+
+    # Writing. The abstract methods after `transaction` are called inside one.
+
+    @abstractmethod
+    def transaction(self, *, exclusive: bool = False) -> AbstractContextManager[str | None]:
+        """Commits unless the block raises. Gives the digest of the definition in force."""
+
+    @abstractmethod
+    def lock(self, agents: Collection[str]) -> dict[str, AgentState]:
+        """Holds these agents, new ones too, against other workers. Gives those that exist."""
+
+    @abstractmethod
+    def lock_due(self, now: int, most: int) -> dict[str, AgentState]:
+        """Holds the first agents whose deadlines have come and that no other worker holds."""
+
+    @abstractmethod
+    def has_event(self, agent: str, id_: str) -> bool: ...
+
+    @abstractmethod
+    def write(self, states: Mapping[str, AgentState], steps: Sequence[Step]) -> None: ...
+
+    @abstractmethod
+    def everyone(self) -> Iterator[dict[str, AgentState]]:
+        """All agents, a page at a time, in an exclusive transaction."""
+
+    @abstractmethod
+    def set_definition(self, definition: Definition) -> None: ...
+
+    @abstractmethod
+    def remove(self, agent: str) -> None:
+        """Deletes an agent and its journal."""
+
+    @abstractmethod
+    def prune(self, before: int, most: int) -> int:
+        """Deletes up to `most` journal lines older than `before`, and counts them."""
+
+    def prune_all(self, before: int, transaction: Callable[[], AbstractContextManager[Any]]) -> int:
+        """Prunes in many short transactions, so that senders get their turn."""
+        total, count = 0, _PRUNED_AT_ONCE
+        while count == _PRUNED_AT_ONCE:
+            with transaction():
+                count = self.prune(before, _PRUNED_AT_ONCE)
+            total += count
+        return total
+
+    # Reading.
+
+    @abstractmethod
+    def version(self) -> str | None:
+        """The digest of the definition in force."""
+
+    @abstractmethod
+    def document(self, digest: str) -> Mapping[str, Any]: ...
+
+    @abstractmethod
+    def read(self, agent: str | None = None) -> dict[str, AgentState]:
+        """One agent if it exists, or all of them. Raises StaleKernelError after another's edit."""
+
+    @abstractmethod
+    def next_deadline(self) -> float: ...
+
+    @abstractmethod
+    def history(self, agent: str, since: int, until: float, last: int | None) -> list[Snapshot]:
+        """An agent's snapshots in a span of time, ends included, or only the `last` few."""
+
+    @abstractmethod
+    def feed(self, after: int, most: int) -> list[tuple[int, Snapshot]]:
+        """Everyone's snapshots past a cursor, each with its own. A late commit is never skipped."""
+
+    @abstractmethod
+    def cursor(self) -> int:
+        """The end of the feed."""
+
+    @abstractmethod
+    def journal(self, agent: str | None = None) -> Iterator[Entry]:
+        """In order of time."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class StaleKernelError(Exception):
+    """Another process has put a new definition in force."""

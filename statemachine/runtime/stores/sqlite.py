@@ -1,0 +1,131 @@
+"""A store in one SQLite file, which processes on one machine may share."""
+
+import sqlite3
+import time
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from threading import Lock
+
+from statemachine.errors import StoreError
+from statemachine.kernel.state import AgentState
+from statemachine.runtime.stores.sql import DUE, TABLES, VERSION, Row, SqlStore
+
+_APPLICATION_ID = int.from_bytes(b"AgSM")
+LOCK_WAIT_SECONDS = 5.0
+_ADVICE = {
+    "SQLITE_BUSY": "another program has held it locked for too long",
+    "SQLITE_FULL": "the disk is full",
+    "SQLITE_IOERR": "the disk failed, or is full",
+    "SQLITE_NOTADB": "it is not a statemachine store",
+    "SQLITE_CANTOPEN": "it cannot be opened; check that its folder exists and is writable",
+}
+
+
+class SqliteStore(SqlStore):
+    def __init__(self, path: str, *, create: bool, fsync: bool) -> None:
+        super().__init__(path)
+        self._path = Path(path).expanduser().absolute()
+        if not create and not self._path.exists():
+            raise StoreError(f"{path}: there is no such store")
+        self._reading = Lock()
+        try:
+            self._writer = self._connect()
+            try:
+                self._prepare(create=create, fsync=fsync)
+                self._reader = self._connect()
+            except BaseException:
+                self._writer.close()
+                raise
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(
+            self._path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+        )
+
+    def _prepare(self, *, create: bool, fsync: bool) -> None:
+        """Writes nothing until the file is known to be ours, or empty."""
+        if create and self._is_empty():
+            self._writer.execute("BEGIN IMMEDIATE")
+            if self._is_empty():
+                self._writer.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+                for statement in TABLES.format(serial="INTEGER PRIMARY KEY AUTOINCREMENT").split(
+                    ";"
+                ):
+                    self._writer.execute(statement)
+            self._writer.execute("COMMIT")
+        if self._run("PRAGMA application_id") != [(_APPLICATION_ID,)]:
+            raise StoreError(f"{self.name}: it is not a statemachine store")
+        self._check_format(self._run("SELECT format FROM statemachine_store")[0][0])
+        if create:
+            self._use_wal()
+        self._run(f"PRAGMA synchronous = {'FULL' if fsync else 'NORMAL'}")
+
+    def _is_empty(self) -> bool:
+        return not self._run("SELECT 1 FROM sqlite_master") and self._run(
+            "PRAGMA application_id"
+        ) == [(0,)]
+
+    def _use_wal(self) -> None:
+        # SQLite does not wait its turn for this one, which processes starting together all ask for.
+        for _ in range(int(LOCK_WAIT_SECONDS * 100)):
+            with suppress(sqlite3.OperationalError):
+                self._writer.execute("PRAGMA journal_mode = WAL")
+                return
+            time.sleep(0.01)
+        self._run("PRAGMA journal_mode = WAL")
+
+    @contextmanager
+    def transaction(self, *, exclusive: bool = False) -> Iterator[str | None]:
+        self._run("BEGIN IMMEDIATE")
+        try:
+            yield self._run(VERSION)[0][0]
+            self._run("COMMIT")
+        except BaseException:
+            with suppress(sqlite3.Error):
+                self._writer.rollback()
+            raise
+
+    def lock(self, agents: Collection[str]) -> dict[str, AgentState]:
+        query = "SELECT id, state FROM statemachine_agents WHERE id = ?"
+        return self._states(row for agent in agents for row in self._run(query, (agent,)))
+
+    def lock_due(self, now: int, most: int) -> dict[str, AgentState]:
+        return self._states(self._run(DUE, (now, most)))
+
+    def close(self) -> None:
+        with self._reading:
+            self._reader.close()
+        self._writer.close()
+
+    def _run(self, query: str, args: Row = ()) -> list[Row]:
+        try:
+            return self._writer.execute(query, args).fetchall()
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
+
+    def _run_many(self, query: str, rows: list[Row]) -> None:
+        try:
+            self._writer.executemany(query, rows)
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
+
+    def _query(self, query: str, args: Row = ()) -> list[Row]:
+        try:
+            with self._reading:
+                return self._reader.execute(query, args).fetchall()
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
+
+    def _stream(self, query: str, args: Row) -> Iterator[Row]:
+        try:
+            with closing(self._connect()) as connection:
+                yield from connection.execute(query, args)
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
+
+    def _failure(self, error: sqlite3.Error) -> StoreError:
+        code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+        return StoreError(f"{self.name}: {_ADVICE.get(code, error)}; nothing was changed")
