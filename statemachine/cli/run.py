@@ -59,7 +59,7 @@ def run(
     definition, clock = load(machine), ManualClock()
     params = read_params(definition, param)
     with ExitStack() as stack:
-        given = stack.enter_context(open_input(source, file))
+        given = stack.enter_context(open_input(source, file, definition))
         engine = stack.enter_context(Engine(definition, params=params, clock=clock, store=store))
         report = _Report(engine, "<stdin>" if file == "-" else file, as_json=as_json)
         if diagrams:

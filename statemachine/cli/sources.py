@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from statemachine.definition.model import Definition
     from statemachine.runtime.replay import Item
 
 
@@ -23,7 +24,7 @@ class Input(NamedTuple):
 
 
 @contextmanager
-def open_input(source: Source, file: str) -> Iterator[Input]:
+def open_input(source: Source, file: str, definition: "Definition") -> Iterator[Input]:
     with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as stream:  # noqa: PTH123
         size = os.fstat(stream.fileno()).st_size if file != "-" and stream.seekable() else 0
         if source is Source.GATEWAY:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from statemachine import limits
 from statemachine.errors import InputError, quoted, suggestion
-from statemachine.times import parse_time
+from statemachine.times import format_time, parse_time
 
 
 class Incoming(NamedTuple):
@@ -16,6 +16,18 @@ class Incoming(NamedTuple):
     data: Mapping[str, Any] | None = None
     at: int | None = None
     id: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """As a line of an event file."""
+        at = None if self.at is None else format_time(self.at)
+        fields = {
+            "at": at,
+            "agent": self.agent,
+            "event": self.event,
+            "data": self.data or None,
+            "id": self.id,
+        }
+        return {key: value for key, value in fields.items() if value is not None}
 
 
 def check_name(noun: str, name: object) -> str:

@@ -13,7 +13,6 @@ from statemachine.runtime.engine import Engine
 from statemachine.runtime.events import Incoming, read_event
 from statemachine.runtime.result import Result
 from statemachine.runtime.stores.base import Entry
-from statemachine.times import format_time
 
 # The line number of an event that the input implies for after its end, such as a time-out.
 AFTER_THE_END = 0
@@ -66,11 +65,12 @@ def read_events(file: BinaryIO) -> Iterator[Item]:
 
 
 def journal_lines(entries: Iterable[Entry]) -> Iterator[str]:
-    """A journal as an event file. Of the timers' steps only the last is needed, to end the replay."""
+    """A journal as an event file. Of the timers' steps it needs only the last, to end there."""
     last_timer = None
     for entry in entries:
-        fields = entry._asdict() | {"at": format_time(entry.at), "seq": None}
-        line = json.dumps({key: value for key, value in fields.items() if value is not None})
+        line = json.dumps(
+            Incoming(entry.agent, entry.event, entry.data, entry.at, entry.id).to_dict()
+        )
         last_timer = line if entry.event is None and entry.seq > 1 else None
         if last_timer is None:
             yield line

@@ -1,0 +1,1 @@
+"""Claw3D Studio: its standup meeting and task board."""

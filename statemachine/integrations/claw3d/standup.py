@@ -1,0 +1,42 @@
+"""Studio's standup meeting, as polled, to meeting events."""
+
+from statemachine.integrations.fields import agent_id, mapping, mappings, text, texts
+from statemachine.runtime.events import Incoming
+
+
+class Standup:
+    def __init__(self) -> None:
+        # Each agent in a meeting, with that meeting's id and whether it has started.
+        self._seats: dict[tuple[str, str], bool] = {}
+
+    def seen(self, now: int, meeting: object) -> list[Incoming]:
+        """The changes since the last poll. Studio goes on returning a meeting that is complete."""
+        fields = mapping(meeting)
+        id_, phase = text(fields.get("id")) or "standup", fields.get("phase")
+        present = (
+            texts(fields.get("participantOrder")) if phase in ("gathering", "in_progress") else []
+        )
+        names = {
+            text(card.get("agentId")): text(card.get("agentName"))
+            for card in mappings(fields.get("cards"))
+        }
+        before, self._seats = (
+            self._seats,
+            {(agent, id_): phase == "in_progress" for agent in present if agent_id(agent)},
+        )
+        events = [
+            Incoming(agent, "meeting.left", {"meeting": left}, now)
+            for agent, left in before
+            if (agent, left) not in self._seats
+        ]
+        for (agent, _), started in self._seats.items():
+            if (agent, id_) not in before:
+                events.append(
+                    Incoming(agent, "agent.configured", {"name": names.get(agent) or None}, now)
+                )
+                events.append(
+                    Incoming(agent, "meeting.joined", {"meeting": id_, "note": "Standup"}, now)
+                )
+            if started and not before.get((agent, id_)):
+                events.append(Incoming(agent, "meeting.started", {"meeting": id_}, now))
+        return events

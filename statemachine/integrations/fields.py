@@ -1,0 +1,36 @@
+"""Reads another program's JSON, in which any field may be absent or of another type."""
+
+from typing import Any
+
+from statemachine import limits
+
+Json = dict[str, Any]
+
+
+def mapping(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def mappings(value: object) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def text(value: object, most: int = limits.NAME_LENGTH) -> str:
+    """JavaScript can send half a character, which nothing of ours could store."""
+    return value[:most].encode(errors="replace").decode() if isinstance(value, str) else ""
+
+
+def agent_id(value: object) -> str:
+    """Empty unless the engine would take it, since one bad id must not spoil a batch."""
+    found = text(value).strip()
+    return found if found.isprintable() else ""
+
+
+def texts(value: object) -> list[str]:
+    return [found for item in value if (found := text(item))] if isinstance(value, list) else []
+
+
+def number(value: object) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return value if abs(value) <= limits.LARGEST_NUMBER else None

@@ -1,0 +1,56 @@
+"""The office events that one frame gives."""
+
+from collections import OrderedDict
+from typing import TypeVar
+
+from statemachine import limits
+from statemachine.integrations.fields import Json, agent_id, text
+from statemachine.runtime.events import Incoming
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+class Recent(OrderedDict[Key, Value]):
+    """Forgets its oldest entries, so that endless traffic takes bounded memory."""
+
+    def __setitem__(self, key: Key, value: Value) -> None:
+        super().__setitem__(key, value)
+        if len(self) > limits.COLLECTION_SIZE:
+            self.popitem(last=False)
+
+
+class Outbox:
+    def __init__(self) -> None:
+        self.now = 0
+        self.agents: dict[str, None] = {}
+        self._events: list[Incoming] = []
+
+    def meet(self, agent: str) -> None:
+        """Starts an agent. One kept from before may have been left stale, and is so no longer."""
+        if agent not in self.agents:
+            self.agents[agent] = None
+            self.add(agent, "link.restored")
+
+    def add(self, agent: str, event: str, **data: object) -> None:
+        self.meet(agent)
+        given = {key: value for key, value in data.items() if value not in (None, "")}
+        self._events.append(Incoming(agent, event, given, self.now))
+
+    def take(self) -> list[Incoming]:
+        events, self._events = self._events, []
+        return events
+
+
+def session_of(payload: Json) -> str:
+    """A cron run has a key of its own, but the session list shows only its job's."""
+    key = text(payload.get("sessionKey") or payload.get("key"))
+    return key.partition(":run:")[0] if ":cron:" in key else key
+
+
+def agent_of(payload: Json) -> str:
+    """Protocol 4 mostly names the agent. Otherwise it is in the key, as in `agent:alice:main`."""
+    prefix, _, rest = session_of(payload).partition(":")
+    return agent_id(payload.get("agentId")) or agent_id(
+        prefix == "agent" and rest.partition(":")[0]
+    )

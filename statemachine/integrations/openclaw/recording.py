@@ -1,0 +1,57 @@
+"""Recorded gateway traffic: a line for each frame, closed socket, or HTTP exchange with Studio."""
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from statemachine import limits
+from statemachine.errors import InputError, quoted
+from statemachine.integrations.claw3d.standup import Standup
+from statemachine.integrations.fields import Json, mapping, number
+from statemachine.integrations.openclaw.translator import Translator
+from statemachine.kernel.state import NEVER
+from statemachine.runtime.events import Incoming
+from statemachine.runtime.replay import AFTER_THE_END, Item, json_lines
+from statemachine.times import parse_time
+
+
+def read_recording(file: BinaryIO) -> Iterator[Item]:
+    translator, standup = Translator(), Standup()
+    for line, value in json_lines(file, limits.GATEWAY_LINE_BYTES):
+        try:
+            if isinstance(value, InputError):
+                raise value
+            fields = mapping(value)
+            now = _time(fields)
+            events = _translate(fields, now, translator, standup)
+        except InputError as error:
+            yield Item(line, error)
+        else:
+            yield from (Item(line, event) for event in events)
+            yield Item(line, now)
+    yield from (Item(AFTER_THE_END, event) for event in translator.advance(NEVER))
+
+
+def _time(fields: Json) -> int:
+    if "t_ms" not in fields:
+        hint = "; this looks like an event file, so leave out --from" if "agent" in fields else ""
+        raise InputError(f"expected an object with t_ms, dir and frame{hint}")
+    if (milliseconds := number(fields["t_ms"])) is None:
+        raise InputError(f"t_ms is epoch milliseconds, not {quoted(fields['t_ms'])}")
+    return parse_time(milliseconds / 1000)
+
+
+def _translate(fields: Json, now: int, translator: Translator, standup: Standup) -> list[Incoming]:
+    direction, conn = fields.get("dir"), str(fields.get("conn", ""))[: limits.NAME_LENGTH]
+    if direction == "close":
+        return translator.closed(now, conn)
+    if direction in ("in", "out"):
+        if not isinstance(fields.get("frame"), dict):
+            raise InputError(
+                f"the frame must be an object, not {type(fields.get('frame')).__name__}"
+            )
+        return translator.frame(now, conn, direction, fields["frame"])
+    if "path" not in fields:
+        raise InputError(f"dir is in, out or close, not {quoted(direction)}")
+    answer = mapping(fields.get("response"))
+    meetings = standup.seen(now, answer["meeting"]) if "meeting" in answer else []
+    return translator.advance(now) + meetings

@@ -1,0 +1,89 @@
+"""What session rows say: how full a context is and, after a gap, which runs are still open."""
+
+from statemachine.integrations.fields import Json, mappings, number, text, texts
+from statemachine.integrations.openclaw.outbox import Outbox, Recent, agent_of, session_of
+from statemachine.integrations.openclaw.runs import Run, Runs
+
+_ENDINGS = {"done": "run.finished", "failed": "run.failed"}
+# A list with any other parameter is filtered, so a session's absence from it means nothing.
+_UNFILTERED = {"limit", "offset", "includeGlobal", "includeUnknown"}
+
+
+class Sessions:
+    def __init__(self, outbox: Outbox, runs: Runs) -> None:
+        self._outbox, self._runs = outbox, runs
+        # Rows lag and contradict the stream, so they decide only until it has been caught up with.
+        self.is_behind = True
+        self._heard: Recent[str, None] = Recent()
+        self._listed: set[str] = set()
+        self._active: set[str] = set()
+        self._tokens: Recent[str, float] = Recent()
+        self._before_compaction: Recent[str, float | None] = Recent()
+
+    def fall_behind(self) -> None:
+        self.is_behind = True
+        for seen in (self._heard, self._listed, self._active):
+            seen.clear()
+        for run in self._runs:
+            run.certain = False
+
+    def heard_from(self, session: str) -> None:
+        self._heard[session] = None
+
+    def listing(self, params: Json, answer: Json) -> None:
+        for row in mappings(answer.get("sessions")):
+            if agent := agent_of(row):
+                self._outbox.meet(agent)
+                if self.is_behind:
+                    self._settle(agent, row)
+                self.measure(agent, session_of(row), row)
+        if self.is_behind and not answer.get("hasMore") and params.keys() <= _UNFILTERED:
+            self.is_behind = False
+            for run in self._runs:
+                # One known only from a store has no session, and lives if its agent has any work.
+                may_live = run.session in self._listed if run.session else run.agent in self._active
+                if not run.certain and not may_live:
+                    self._runs.presume_ended(run, "run.aborted")
+
+    def measure(self, agent: str, session: str, row: Json) -> None:
+        used, window = number(row.get("totalTokens")), number(row.get("contextTokens"))
+        if row.get("totalTokensFresh") is False:
+            context = 0.0
+        elif used is None or not window or not 0 <= used <= window:
+            return
+        else:
+            self._tokens[session] = used
+            context = 0.0 if used == self._before_compaction.get(session) else used / window
+        for run in self._runs.of(agent, session):
+            self._runs.set_context(run, context)
+
+    def compacted(self, run: Run) -> None:
+        """Rows go on giving the old count until the next model call, so that count is distrusted."""
+        self._before_compaction[run.session] = self._tokens.get(run.session)
+        self._runs.set_context(run, 0.0)
+
+    def _settle(self, agent: str, row: Json) -> None:
+        session, status = session_of(row), text(row.get("status"))
+        has_run, named = row.get("hasActiveRun"), texts(row.get("activeRunIds"))
+        self._listed.add(session)
+        if has_run is False:
+            for run in self._runs.of(agent, session):
+                if not run.certain:
+                    failure = "The run failed while the gateway was out of reach"
+                    note = failure if status == "failed" else ""
+                    self._runs.presume_ended(run, _ENDINGS.get(status, "run.aborted"), note)
+            return
+        self._active.add(agent)
+        # Under protocol 3 either field can be wrong alone, so work is revived only if both agree.
+        if has_run is True and status == "running" and session not in self._heard:
+            for wire_id in named:
+                if not self._runs.find(agent, wire_id):
+                    self._runs.alive(agent, session, wire_id)
+            if not named and not self._runs.of(agent, session):
+                self._take_up(agent, session)
+
+    def _take_up(self, agent: str, session: str) -> None:
+        if homeless := self._runs.of(agent, ""):
+            homeless[0].session = session
+        else:
+            self._runs.listed(agent, session)
