@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from statemachine.errors import (
     DefinitionError,
+    DiagramError,
     InputError,
     StateMachineError,
     StepError,
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Definition",
     "DefinitionError",
+    "DiagramError",
     "Engine",
     "InputError",
     "ManualClock",

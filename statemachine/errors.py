@@ -59,6 +59,10 @@ class StoreError(StateMachineError):
     """A store cannot be opened, read or written, or its agents do not fit the definition."""
 
 
+class DiagramError(StateMachineError):
+    """A diagram could not be drawn or written."""
+
+
 def quoted(value: object, width: int = 60) -> str:
     """A bad value as it appears in a message: short, with control characters escaped."""
     text = repr(value)

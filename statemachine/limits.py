@@ -17,3 +17,4 @@ LARGEST_NUMBER = 2**53  # Beyond it a JavaScript reader of our JSON loses digits
 LONGEST_DURATION_MS = 100 * 365 * 86_400_000
 
 MICROSTEPS = 1_000
+LAYOUT_SECONDS = 60

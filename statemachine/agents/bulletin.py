@@ -39,7 +39,7 @@ class Line:
 
 
 class Bulletin:
-    """Trouble that returns within `quiet` of clearing counts on its old line, so flapping is one."""
+    """Trouble that returns within `quiet` counts on its old line, so flapping is no flood."""
 
     def __init__(self, name_of: Callable[[str], object] = str, quiet: DurationLike = "10m") -> None:
         self._name_of = name_of
@@ -52,7 +52,7 @@ class Bulletin:
     def lines(self) -> list[Line]:
         """The latest first."""
         with self._lock:
-            return sorted(reversed(self._lines), key=lambda line: line.at, reverse=True)
+            return sorted(self._lines, key=lambda line: line.at)[::-1]
 
     def add(self, snapshot: Snapshot) -> Line | None:
         """Gives a line only if it is news."""

@@ -25,7 +25,7 @@ class Routing(NamedTuple):
 
 
 def route(engine: "Engine") -> Routing:
-    """Among equals, the agent whose state changed longest ago comes first, which spreads the work."""
+    """Among equals, the agent unchanged for longest comes first, which spreads the work."""
     able: list[Snapshot] = []
     unable: list[Snapshot] = []
     for snapshot in engine.snapshots():

@@ -12,6 +12,11 @@ from statemachine.definition.model import Definition
 from statemachine.kernel.snapshot import Output, Snapshot
 
 _WIDEST_AGENT = 24
+_LONGEST_NOTE = 100
+
+
+def _clipped(note: str) -> str:
+    return note if len(note) <= _LONGEST_NOTE else note[: _LONGEST_NOTE - 1] + "…"
 
 
 class Timeline:
@@ -45,7 +50,7 @@ class Timeline:
             f"← {snapshot.event}" if snapshot.event else "",
             f"over {snapshot.beneath}" if snapshot.beneath else "",
             f"confidence {snapshot.confidence:g}" if snapshot.confidence < 1 else "",
-            f"“{snapshot.note}”" if snapshot.note else "",
+            f"“{_clipped(snapshot.note)}”" if snapshot.note else "",
         ]
         rest = f"{snapshot.reason:<{self._reason_width}}  {'  '.join(filter(None, details))}"
         return f"{state}  {printable(rest)}".rstrip()

@@ -73,7 +73,7 @@ class Runs:
         return run
 
     def end(self, agent: str, session: str, wire_id: str, event: str, note: str = "") -> None:
-        """The gateway says that a run is over. It often says so twice, and the first word counts."""
+        """The gateway says that a run is over. Of its several endings, the first counts."""
         has_ended = self._ending(agent, wire_id)[0] is not None
         nameless = (run for run in self.of(agent, session) if not run.wire_id and not has_ended)
         if run := self.find(agent, wire_id) or next(nameless, None):

@@ -58,7 +58,7 @@ class Sessions:
             self._runs.set_context(run, context)
 
     def compacted(self, run: Run) -> None:
-        """Rows go on giving the old count until the next model call, so that count is distrusted."""
+        """Rows give the old count until the next model call, so that count is distrusted."""
         self._before_compaction[run.session] = self._tokens.get(run.session)
         self._runs.set_context(run, 0.0)
 

@@ -1,0 +1,188 @@
+"""A snapshot's diagram. A machine is laid out once, and each frame only restyles that drawing."""
+
+import html
+import re
+from threading import Lock
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from statemachine.definition.model import Definition
+from statemachine.diagram.dot import to_dot
+from statemachine.diagram.files import render
+from statemachine.diagram.labels import FONT, INK, MUTED, shortened
+from statemachine.kernel.snapshot import Snapshot, Trace, trace_of
+from statemachine.times import format_duration, format_time, parse_time
+
+_HEADER_HEIGHT = 122
+_NARROWEST = 720
+_LIVE, _TAKEN = "#0550ae", "#d1242f"
+_STYLE = f"""<style>
+.sm-text{{font-family:{FONT};fill:{INK};font-size:12px}}
+.sm-muted{{fill:{MUTED}}}
+.sm-badge{{font-family:{FONT};font-size:10px;font-weight:bold;fill:#fff;text-anchor:middle}}
+.sm-now path,.sm-beneath path{{stroke:{_LIVE};stroke-width:4}}
+.sm-now path{{fill:#fff8c5}}
+.sm-beneath path{{stroke-dasharray:7 4}}
+.sm-around path{{stroke:{_LIVE};stroke-width:2}}
+.edge.sm-taken path{{stroke:{_TAKEN};stroke-width:3.5}}
+.edge.sm-taken polygon{{stroke:{_TAKEN};fill:{_TAKEN};stroke-width:3}}
+.node.sm-taken polygon{{fill:#ffebe9}}
+</style>"""
+_ELEMENT = re.compile(r'<g id="((?:state|move)(?:-|&#45;)\d+)[^"]*" class="\w+()"')
+_OUTLINE = re.compile(r' (?:d|points)="([^"]*)"')
+_POINT = re.compile(r"(-?[\d.]+),(-?[\d.]+)")
+
+
+class _Point(NamedTuple):
+    x: float
+    y: float
+
+
+class Layout:
+    """The drawing, cut at each place where a frame may add a class."""
+
+    def __init__(self, definition: Definition) -> None:
+        self._version = definition.digest[:12]
+        self._states = {path: f"state-{number}" for number, path in enumerate(definition.states)}
+        self._parents = {path: state.parent for path, state in definition.states.items()}
+        self._public = definition.public
+        self._reasons = definition.reasons
+        self._covers = {overlay.path: set(overlay.covers) for overlay in definition.overlays}
+        drawing = render(to_dot(definition), "svg").decode()
+        self.overview = drawing[drawing.index("<svg") :]
+        width, height = map(float, re.findall(r'viewBox="\S+ \S+ (\S+) (\S+)"', drawing)[0])
+        self._size = _Point(max(width, _NARROWEST), height + _HEADER_HEIGHT)
+        body = drawing[drawing.index("<g ") : drawing.rindex("</g>")]
+        body = re.sub(r"<!--.*?-->\n?|<title>.*?</title>\n?", "", body, flags=re.DOTALL)
+        self._pieces: list[str] = []
+        self._slots: dict[str, list[int]] = {}
+        self._anchors: dict[str, _Point] = {}
+        self._cut(body)
+
+    def _cut(self, body: str) -> None:
+        position = 0
+        for element in _ELEMENT.finditer(body):
+            name = html.unescape(element[1])
+            self._pieces += [body[position : element.start(2)], ""]
+            self._slots.setdefault(name, []).append(len(self._pieces) - 1)
+            position = element.start(2)
+            outline = _OUTLINE.search(body, position)
+            points = (
+                [_Point(float(x), float(y)) for x, y in _POINT.findall(outline[1])]
+                if outline
+                else []
+            )
+            if points and name.startswith("state"):
+                self._anchors[name] = _Point(
+                    max(p.x for p in points) - 34, min(p.y for p in points)
+                )
+            elif points and 'class="node' in element[0]:
+                # The top left corner of a transition's label.
+                self._anchors[name] = _Point(min(p.x for p in points) - 4, min(p.y for p in points))
+        self._pieces.append(body[position:])
+
+    def frame(self, snapshot: Snapshot) -> str:
+        pieces, badges, trace = self._pieces.copy(), [], trace_of(snapshot)
+        marks = self._state_marks(snapshot)
+        # Transitions are numbered by version, so those of a snapshot from before an edit go unmarked.
+        taken = trace.transitions if trace.version == self._version else []
+        for name, (style, word) in marks.items():
+            for slot in self._slots.get(name, ()):
+                pieces[slot] = f" sm-{style}"
+            if word and name in self._anchors:
+                badges.append(_badge(self._anchors[name], word, _LIVE))
+        for number, transition in enumerate(taken[:50], 1):
+            for slot in self._slots.get(name := f"move-{transition}", ()):
+                pieces[slot] = " sm-taken"
+            if name in self._anchors:
+                badges.append(_badge(self._anchors[name], str(number), _TAKEN))
+        width, height = self._size
+        return (
+            '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"'
+            f' width="{width:.0f}pt" height="{height:.0f}pt" viewBox="0 0 {width:.0f} {height:.0f}" role="img">'
+            f'{_STYLE}<rect width="100%" height="100%" fill="#fff"/>{self._header(snapshot, trace)}'
+            f'<g transform="translate(0 {_HEADER_HEIGHT})">{"".join(pieces)}{"".join(badges)}</g></g></svg>\n'
+        )
+
+    def _state_marks(self, snapshot: Snapshot) -> dict[str, tuple[str, str]]:
+        """For each active state's element, its style and the word on its badge."""
+        lineages = [self._lineage(leaf) for leaf in snapshot.configuration if leaf in self._states]
+        active = {path for lineage in lineages for path in lineage}
+        covering = (
+            path for path, covered in self._covers.items() if path in active and covered & active
+        )
+        showing = next(covering, "")
+        marks = {self._states[path]: ("around", "") for path in active}
+        for lineage in lineages:
+            hidden = ("beneath", "open" if lineage[-1] else "beneath")
+            marks[self._states[lineage[0]]] = ("now", "now") if lineage[-1] == showing else hidden
+        return marks
+
+    def _lineage(self, path: str) -> list[str]:
+        parent = self._parents[path]
+        return [path] if parent is None else [path, *self._lineage(parent)]
+
+    def _header(self, snapshot: Snapshot, trace: Trace) -> str:
+        at, public = parse_time(snapshot.updated_at), self._public.get(snapshot.state)
+        state = f"{public.glyph} {snapshot.state}" if public and public.glyph else snapshot.state
+        over = f" (over {snapshot.beneath})" if snapshot.beneath else ""
+        doubt = f" · confidence {snapshot.confidence:g}" if snapshot.confidence < 1 else ""
+        why = " — ".join(
+            filter(None, (snapshot.reason, self._reasons.get(snapshot.reason), snapshot.note))
+        )
+        moves = [f"{number}. {_worded(move)}" for number, move in enumerate(snapshot.moves[:9], 1)]
+        timers = [
+            f"{timer.name} in {format_duration(max(0, timer.deadline - at))}"
+            for timer in sorted(trace.timers, key=lambda timer: timer.deadline)[:12]
+        ]
+        rows = (
+            f"#{snapshot.seq} · {format_time(at)} · {snapshot.event or 'start'}{doubt}",
+            f"Reason: {why}",
+            f"Moves: {', '.join(moves) or 'none; only the view changed'}",
+            f"Timers: {', '.join(timers) or 'none'}",
+        )
+        fits = int(self._size.x - 40) // 6
+        title = html.escape(
+            shortened(f"{shortened(snapshot.agent, 30)}: {state}{over}", fits * 6 // 11)
+        )
+        return (
+            f'<title>{title}</title><rect width="100%" height="{_HEADER_HEIGHT - 4}" fill="#f6f8fa"/>'
+            f'<text class="sm-text" x="18" y="30" style="font-size:20px;font-weight:bold">{title}</text>'
+        ) + "".join(
+            f'<text class="sm-text{" sm-muted" * (index == 0)}" x="18" y="{50 + 18 * index}">{html.escape(shortened(row, fits))}</text>'
+            for index, row in enumerate(rows)
+        )
+
+
+def _worded(move: dict[str, str | None]) -> str:
+    if move["to"] is None:
+        return f"{move['from']} closes"
+    return f"{move['from']} → {move['to']}" if move["from"] else f"→ {move['to']}"
+
+
+def _badge(at: _Point, word: str, color: str) -> str:
+    width = 10 + 6 * len(word)
+    return (
+        f'<rect x="{at.x - width / 2:.1f}" y="{at.y - 8:.1f}" width="{width}" height="16" rx="8" fill="{color}"/>'
+        f'<text class="sm-badge" x="{at.x:.1f}" y="{at.y + 3.5:.1f}">{word}</text>'
+    )
+
+
+_layouts: WeakKeyDictionary[Definition, Layout] = WeakKeyDictionary()
+_laying_out = Lock()
+
+
+def layout_of(definition: Definition) -> Layout:
+    if (layout := _layouts.get(definition)) is None:
+        with _laying_out:
+            layout = _layouts[definition] = _layouts.get(definition) or Layout(definition)
+    return layout
+
+
+def render_svg(definition: Definition, snapshot: Snapshot | None = None) -> str:
+    """The machine as SVG, marked with a snapshot's states, moves, reason and timers.
+
+    The first call for a definition waits for Graphviz. Raises DiagramError.
+    """
+    layout = layout_of(definition)
+    return layout.overview if snapshot is None else layout.frame(snapshot)

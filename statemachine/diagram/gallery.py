@@ -1,0 +1,84 @@
+"""A folder with an SVG for each snapshot, and a page to step through them."""
+
+import html
+import re
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from statemachine.definition.model import Definition
+from statemachine.diagram.frames import layout_of
+from statemachine.diagram.labels import shortened
+from statemachine.errors import DiagramError
+from statemachine.kernel.snapshot import Snapshot
+
+_PAGE = Path(__file__).with_name("gallery.html")
+_ROW = re.compile(r'<a href="(\d{6,}-[\w-]*\.svg)"')
+_OURS = '<nav aria-label="Snapshots">'
+
+
+def frame_name(number: int, snapshot: Snapshot) -> str:
+    words = (
+        re.sub(r"[^A-Za-z0-9_-]+", "_", word)[:40] for word in (snapshot.agent, snapshot.state)
+    )
+    return f"{number:06d}-{'-'.join(words)}.svg"
+
+
+class Gallery:
+    """It writes as it goes, so that a long replay takes no more memory than a short one."""
+
+    def __init__(self, definition: Definition, folder: Path) -> None:
+        self._layout, self._folder, self._public = layout_of(definition), folder, definition.public
+        page = _PAGE.read_text(encoding="utf-8").replace("$machine", html.escape(definition.name))
+        head, self._foot = page.split("<!-- rows -->\n")
+        folder.mkdir(parents=True, exist_ok=True)
+        self._clear(folder / "index.html")
+        self._page = (folder / "index.html").open("w", encoding="utf-8")
+        self._page.write(head)
+        # The engine shields itself from a subscriber's faults, so this one is raised at the end.
+        self._error: OSError | None = None
+        self.count = 0
+
+    def _clear(self, index: Path) -> None:
+        """Removes the frames that an earlier run listed, and nothing else."""
+        earlier = index.read_text(encoding="utf-8", errors="replace") if index.exists() else _OURS
+        if _OURS not in earlier:
+            raise DiagramError(
+                f"{index} is not a timeline, so it is left alone; choose another folder"
+            )
+        for name in _ROW.findall(earlier):
+            (self._folder / name).unlink(missing_ok=True)
+
+    def add(self, snapshot: Snapshot) -> None:
+        self.count += 1
+        name, public = frame_name(self.count, snapshot), self._public.get(snapshot.state)
+        state = f"{public.glyph or ''} {snapshot.state}" if public else snapshot.state
+        at = snapshot.updated_at.isoformat(" ", "milliseconds").removesuffix("+00:00")
+        details = " · ".join(
+            filter(None, (at, snapshot.event, shortened(snapshot.note or "", 200)))
+        )
+        agent, state, reason, details = map(
+            html.escape, (snapshot.agent, state, snapshot.reason, details)
+        )
+        try:
+            (self._folder / name).write_text(self._layout.frame(snapshot), encoding="utf-8")
+            self._page.write(
+                f'<a href="{name}" data-agent="{agent}">{agent} <b>{state}</b> {reason}'
+                f" <small>{details}</small></a>\n"
+            )
+        except OSError as error:
+            self._error = error
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        with self._page:
+            self._page.write(self._foot)
+        if self._error:
+            raise self._error

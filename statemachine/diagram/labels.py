@@ -1,0 +1,201 @@
+"""The words on a diagram, as Graphviz markup in which a designer's text stays text."""
+
+import html
+import textwrap
+from collections.abc import Iterable
+
+import graphviz
+
+from statemachine.definition.model import Definition, Public, State, Term, Transition
+from statemachine.kernel.explanation import describe, trigger_of
+from statemachine.times import format_duration
+
+FONT = "Helvetica,Arial,sans-serif"
+INK, MUTED, RULE = "#1f2328", "#59636e", "#8c959f"
+_GLOSSARY_ENTRIES = 24
+
+
+def plain(text: str) -> str:
+    """One line, without the characters that XML forbids."""
+    return "".join(char for char in " ".join(text.split()) if char.isprintable())
+
+
+def shortened(text: str, width: int) -> str:
+    text = plain(text[: width * 4])
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def tooltip(*parts: str) -> str:
+    text = " — ".join(plain(part) for part in parts if part)
+    return str(graphviz.escape(html.escape(shortened(text, 1500), quote=False))) or " "
+
+
+def lines(
+    text: str, width: int, most: int, *, size: int, color: str = INK, tag: str = ""
+) -> list[str]:
+    wrapped = textwrap.wrap(
+        plain(text), width, max_lines=most, placeholder=" …", break_on_hyphens=False
+    )
+    opening, closing = (f"<{tag}>", f"</{tag}>") if tag else ("", "")
+    escaped = (html.escape(line).replace("\\", "\\\\") for line in wrapped)
+    return [
+        f'<font point-size="{size}" color="{color}">{opening}{line}{closing}</font>'
+        for line in escaped
+    ]
+
+
+def table(rows: Iterable[str], align: str = "center", padding: int = 0) -> str:
+    cells = "".join(f'<tr><td align="{align}">{row}</td></tr>' for row in rows)
+    frame = 'border="0" cellspacing="0" cellpadding="0" cellborder="0"'
+    if padding:
+        cells = (
+            f'<tr><td cellpadding="{padding}"><table {frame}>{cells}</table></td></tr>'
+            if cells
+            else ""
+        )
+    return f"<<table {frame}>{cells}</table>>" if cells else ""
+
+
+def public_of(definition: Definition, state: State) -> Public | None:
+    """What the state shows as, where that is fixed."""
+    shows = state.view.shows
+    if shows is None:
+        return None if state.children else definition.public.get(state.name)
+    return definition.public.get(shows.value) if shows.op == "const" else None
+
+
+def meaning(definition: Definition, state: State) -> str:
+    public = public_of(definition, state)
+    return state.description or (public.description if public else "")
+
+
+def reasons(term: Term | None) -> str:
+    """The reasons that a term can give."""
+    if term is None:
+        return ""
+    return (
+        f"{{{term.text}}}"
+        if term.type.name or not term.type.values
+        else " or ".join(term.type.values)
+    )
+
+
+def condition(transition: Transition) -> str:
+    guard = f"when {transition.when.text}" if transition.when else ""
+    usual = "at the start" if transition.kind == "initial" else "at once"
+    return " ".join(filter(None, (trigger_of(transition), guard))) or usual
+
+
+def actions(transition: Transition) -> str:
+    return "; ".join(action.text for action in transition.do)
+
+
+def state_rows(definition: Definition, state: State, mark: str = "") -> list[str]:
+    public = public_of(definition, state)
+    name = " ".join(filter(None, (mark, public and public.glyph, state.name)))
+    kind = {"parallel": " (all at once)", "final": " (final)"}.get(state.kind, "")
+    rows = lines(name + kind, 40, 2, size=14, tag="b")
+    if not state.children or state.kind == "overlay":
+        rows += lines(meaning(definition, state), 34, 3, size=10, color=MUTED)
+    if state.view.shows and state.view.shows.text != state.name:
+        rows += lines(f"shows {_shown(state.view.shows)}", 40, 2, size=10, color=MUTED)
+    if not state.children:
+        reason = next(
+            filter(None, (item.view.reason for item in definition.lineage(state.path))), None
+        )
+        rows += lines(reasons(reason), 40, 2, size=10, color=MUTED, tag="i")
+    if state.kind == "overlay":
+        rows += lines(coverage(definition, state), 40, 3, size=11)
+    return rows + listed_rows(state)
+
+
+def holding_guard(state: State) -> Term | None:
+    """The guard of an overlay written with `while`."""
+    match [item.when for item in state.transitions if item.kind != "move" and item.is_eventless]:
+        case [Term(op="not", args=[negated]), guard] if negated is guard:
+            return guard
+    return None
+
+
+def listed(state: State) -> list[Transition]:
+    """The transitions told inside a state's box, instead of by a line."""
+    by_guard = holding_guard(state) is not None
+    return [
+        item for item in state.transitions if not item.moves or (by_guard and item.kind != "move")
+    ]
+
+
+def listed_rows(state: State) -> list[str]:
+    guard, staying = holding_guard(state), [item for item in state.transitions if not item.moves]
+    rows = lines(f"open while {guard.text}" if guard else "", 40, 2, size=11)
+    for transition in staying[:4]:
+        rows += lines(f"↻ {condition(transition)}", 40, 1, size=10)
+    return rows + lines(
+        f"↻ and {len(staying) - 4} more" if len(staying) > 4 else "", 40, 1, size=10
+    )
+
+
+def glossary(definition: Definition) -> str:
+    guards = (item.when for item in definition.transitions.values() if item.when and item.moves)
+    used = {term.value for guard in guards for term in guard.walk() if term.op == "let"}
+    named = [f"{name} = {body.text}" for name, body in definition.lets.items() if name in used]
+    entries = [lines(line, 70, 3, size=10, color=MUTED) for line in named[:_GLOSSARY_ENTRIES]]
+    columns = [entries[: (len(entries) + 1) // 2], entries[(len(entries) + 1) // 2 :]]
+    cells = '<td width="30"></td>'.join(
+        f'<td valign="top" align="left" balign="left">{"<br/>".join(row for entry in column for row in entry)}</td>'
+        for column in columns
+    )
+    heading = (
+        f'<tr><td align="left">{lines("Names in guards", 40, 1, size=11, tag="b")[0]}</td></tr>'
+    )
+    return f'<<table border="0" cellpadding="3">{heading}<tr>{cells}</tr></table>>' if named else ""
+
+
+def _shown(term: Term) -> str:
+    if term.type.name:
+        return f"{{{term.text}}}"
+    return " or ".join(term.type.values) or term.text
+
+
+def coverage(definition: Definition, overlay: State) -> str:
+    covered = [definition.label(path) if path else "everything" for path in overlay.covers]
+    return f"covers {', '.join(covered)}" if covered else "a flag: covers nothing"
+
+
+def state_tooltip(definition: Definition, state: State) -> str:
+    effects = [
+        f"{key}: {'; '.join(item.text for item in do)}"
+        for key, do in (("entry", state.entry), ("exit", state.exit))
+        if do
+    ]
+    staying = [
+        f"{condition(item)}: {actions(item)}" for item in state.transitions if not item.moves
+    ]
+    return tooltip(state.path, meaning(definition, state), *effects, *staying)
+
+
+def transition_rows(
+    definition: Definition,
+    transition: Transition,
+    mark: str = "",
+    *,
+    width: int = 24,
+    most: int = 2,
+) -> list[str]:
+    rows = lines(mark, width, 1, size=11, tag="b")
+    trigger = trigger_of(transition)
+    if transition.after and transition.after.op == "param":
+        trigger += f" ({format_duration(definition.params[transition.after.value].default)})"
+    rows += lines(trigger, width, most + 1, size=11, tag="b")
+    if transition.when:
+        rows += lines(f"when {transition.when.text}", width, most, size=11)
+    elif transition.is_eventless:
+        rows += lines("at once", width, 1, size=11)
+    return rows + lines(reasons(transition.reason), width, 2, size=10, color=MUTED, tag="i")
+
+
+def transition_tooltip(definition: Definition, transition: Transition) -> str:
+    guard = f"when {transition.when.text}" if transition.when else ""
+    return tooltip(
+        describe(definition, transition), guard, actions(transition), transition.description
+    )
