@@ -10,6 +10,7 @@ description: What one agent in the office is doing, and why.
 #   5. Moves      the legal transitions
 #   6. Overlays   what can cover a state for a while
 #   7. Facts      how each event changes the memory
+#   8. Promises   what must stay true, however the rest is edited
 #
 # When several things are true, the first of these shows:
 #
@@ -36,18 +37,28 @@ reasons:
 #   available      free to pick something up now
 #   interruptible  a question would do little harm
 #   routing        its place in the queue for new work: 1 is first, null is not at all
+#   held_back      why a state that usually takes work does not
 #   bulletin       what the office is told, after the agent's name
 public:
   idle:
     description: Free to take work.
     color: "#57606a"
     glyph: ○
-    meta: {presence: idle, available: true, interruptible: true, routing: "{1 if has_room else None}"}
+    meta:
+      presence: idle
+      available: true
+      interruptible: true
+      routing: "{1 if has_room else None}"
+      held_back: "{held_back}"
   working:
     description: Doing ordinary work.
     color: "#1a7f37"
     glyph: ●
-    meta: {presence: working, interruptible: true, routing: "{2 if has_room else None}"}
+    meta:
+      presence: working
+      interruptible: true
+      routing: "{2 if has_room else None}"
+      held_back: "{held_back}"
   focused:
     description: Deep in a task, and best left alone.
     color: "#0969da"
@@ -85,6 +96,7 @@ public:
       available: "{not busy}"
       interruptible: true
       routing: "{3 if has_room else None}"
+      held_back: "{held_back}"
       bulletin: "{'degraded after provider failure' if provider_trouble.running else 'degraded'}"
   meeting:
     description: In a meeting. Its work carries on beneath.
@@ -98,7 +110,14 @@ public:
     meta: {presence: error, interruptible: true, bulletin: hit an error}
 
 # What holds unless a name above says otherwise.
-meta: {presence: idle, available: false, interruptible: false, routing: null, bulletin: null, stale: "{not linked}"}
+meta:
+  presence: idle
+  available: false
+  interruptible: false
+  routing: null
+  held_back: null
+  bulletin: null
+  stale: "{not linked}"
 confidence: "{certainty}"
 
 # -------------------------------------------------------------------------------------- 2. Numbers
@@ -227,6 +246,10 @@ let:
   faulty: provider_trouble.running or len(qa_failures) >= qa_limit
   silent: busy and silence.done
   has_room: linked and len(runs) < run_limit[tier]
+  held_back: >-
+    None if has_room
+    else 'At its limit of open runs.' if linked
+    else 'The link is lost, so its state may be stale.'
   certainty: 1.0 if linked and not silent else stale_confidence
 
 # ---------------------------------------------------------------------------------------- 5. Moves
@@ -471,3 +494,70 @@ record:
       - silence.stop()
   - {on: "*", when: busy and overload, do: [strained = true]}
   - {on: "*", when: busy or pending or stuck or overload, do: [heard = true]}
+
+# ------------------------------------------------------------------------------------ 8. Promises
+#
+# `statemachine verify office` proves these. Each is searched exhaustively over the events under
+# `over`, with every timer, and then tried in random runs over all events.
+
+properties:
+  error_leads_to_recovering:
+    description: The main state `error` is left only for `recovering`.
+    when: left('error')
+    always: moved('error', 'recovering') and cooling
+    over: &work [run.*, error.cleared, approval.*, load.reported]
+    samples: &few {run: [a], approval: [a], expires_in: null, queued: [0, 11], context: null}
+
+  cooldown_is_respected:
+    description: The main state is never idle, working or focused while the cool-down runs.
+    when: cooling
+    never: active('idle') or active('working') or active('focused')
+    over: *work
+    samples: *few
+
+  meeting_hides_no_error:
+    description: An error shows, even in a meeting.
+    when: active('error')
+    always: snapshot.state == 'error'
+    over: &meetings [meeting.*, run.started, run.failed, error.cleared, blocker.*]
+    samples: &one_each {run: [a], blocker: [a]}
+
+  meeting_moves_nothing_else:
+    description: Meeting events move nothing outside the overlay.
+    on: meeting.*
+    never:
+      - left('idle') or left('working') or left('focused') or left('overloaded') or left('recovering')
+      - left('waiting') or left('blocked') or left('error')
+      - changed(active('override')) or changed(active('signal')) or changed(active('degraded'))
+    over: *meetings
+    samples: *one_each
+
+  override_hides_no_wait:
+    description: Whatever needs a person shows through an override or a signal.
+    when: (pending or stuck) and not active('error') and not active('meeting')
+    always:
+      - snapshot.state == ('blocked' if stuck else 'waiting')
+      - snapshot.reason in ['approval_pending', 'dependency_wait']
+    over: [override.*, signal.reported, approval.*, dependency.*, blocker.*]
+    samples: {approval: [a], dependency: [a], blocker: [a], expires_in: null, signal.reported.state: [idle]}
+
+  idle_can_be_got_back_to:
+    description: Nothing leaves an agent unable to become idle again.
+    always_reachable: snapshot.state == 'idle'
+    over: *work
+    samples: *few
+
+  every_state_is_reachable:
+    description: All ten states can show without an override or a signal.
+    reachable:
+      - snapshot.state == 'idle'
+      - snapshot.state == 'working'
+      - snapshot.state == 'focused'
+      - snapshot.state == 'waiting'
+      - snapshot.state == 'blocked'
+      - snapshot.state == 'overloaded'
+      - snapshot.state == 'recovering'
+      - snapshot.state == 'degraded'
+      - snapshot.state == 'meeting'
+      - snapshot.state == 'error'
+    over: [run.*, error.cleared, approval.*, blocker.*, load.reported, provider.*, meeting.*]

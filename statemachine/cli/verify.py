@@ -1,3 +1,58 @@
-def verify() -> None:
-    """Not built yet."""
-    raise NotImplementedError
+"""`statemachine verify`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from statemachine.cli.console import Machine, Params, Progress, printable, read_params, usage
+from statemachine.errors import InputError, quoted, suggestion
+
+
+def verify(
+    machine: Machine,
+    only: Annotated[
+        list[str] | None,
+        typer.Option("--only", metavar="NAME", help="Just this property. May be repeated."),
+    ] = None,
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="DIR", help="Where counter-examples are written.")
+    ] = Path("counterexamples"),
+    param: Params = None,
+    max_steps: Annotated[
+        int, typer.Option(min=1, help="Cut a search short after this many steps.")
+    ] = 1_000_000,
+    runs: Annotated[int, typer.Option(min=0, help="How many random runs to make.")] = 300,
+    seed: Annotated[int, typer.Option(help="The seed of the random runs.")] = 0,
+) -> None:
+    """Prove a definition's properties, or show the shortest way to break one."""
+    from statemachine import load
+    from statemachine.definition.parameters import with_params
+    from statemachine.review.proof import report, verifier
+    from statemachine.review.proof.traces import event_file
+
+    definition, progress = load(machine), Progress()
+    definition = with_params(definition, read_params(definition, param))
+    with usage("--only"):
+        for name in sorted(set(only or ()) - definition.properties.keys()):
+            hint = suggestion(name, definition.properties)
+            raise InputError(f"unknown property {quoted(name)}{hint}")
+    proof = verifier.verify(
+        definition, only or (), max_steps=max_steps, runs=runs, seed=seed, progress=progress.update
+    )
+    progress.clear()
+    settings = [word for setting in param or () for word in ("--param", setting)]
+    for line in (*report.coverage_lines(proof), ""):
+        print(printable(line))
+    for verdict in report.by_property(proof):
+        for line in report.verdict_lines(proof, verdict):
+            print(printable(line))
+        if verdict.outcome == "fails" and verdict.trace is not None:
+            file = out / f"{report.name_of(verdict)}.jsonl"
+            out.mkdir(parents=True, exist_ok=True)
+            file.write_text(event_file(verdict.trace), encoding="utf-8")
+            replay = shlex.join(["statemachine", "run", machine, str(file), *settings])
+            print(printable(f"  Replay it: {replay}"))
+    print(printable(f"{machine}: {report.summary(proof)}"))
+    raise typer.Exit(int(not proof.holds))

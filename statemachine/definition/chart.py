@@ -6,6 +6,7 @@ from itertools import combinations, count
 from types import MappingProxyType
 from typing import Any, Literal
 
+from statemachine.definition.allowances import read_allowances
 from statemachine.definition.datatypes import BOOL, FLOAT, STR
 from statemachine.definition.declarations import Declarations
 from statemachine.definition.document import Node
@@ -46,6 +47,7 @@ class ChartChecker:
             initial=self._initial(draft),
             transitions=self._transitions("move", draft, shape.transitions, node["transitions"]),
             view=self._view(draft),
+            allow=read_allowances(shape.allow, node["allow"], self._report),
         )
         if isinstance(shape, EnteredShape):
             entry = self._rules.actions(shape.entry, node["entry"], self._scope)
@@ -128,6 +130,7 @@ class ChartChecker:
             rules.template(shape.note, node["note"], later, STR.or_none),
             getattr(shape, "reenter", False),
             shape.description,
+            read_allowances(shape.allow, node["allow"], self._report),
         )
 
     def _targets(self, kind: _Kind, source: Draft, shape: MoveShape, node: Node) -> list[Draft]:

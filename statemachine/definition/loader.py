@@ -6,6 +6,7 @@ from os import PathLike
 from types import MappingProxyType
 from typing import Any
 
+from statemachine.definition.allowances import read_allowances
 from statemachine.definition.chart import ChartChecker
 from statemachine.definition.declarations import Declarations
 from statemachine.definition.document import Node, parse_document, read_source
@@ -13,6 +14,7 @@ from statemachine.definition.edits import read_edits
 from statemachine.definition.locations import locate
 from statemachine.definition.model import Definition, Public, Record
 from statemachine.definition.outline import Outline
+from statemachine.definition.properties import PropertyChecker
 from statemachine.definition.reading import read_shape
 from statemachine.definition.report import Report
 from statemachine.definition.rules import RuleChecker, written_actions
@@ -62,13 +64,12 @@ def _build(root: Node, report: Report) -> Definition:
     chart = ChartChecker(outline, declared, rules, report)
     if not shape.reasons:
         report.lacks(root, "declare the reasons that moves may give under 'reasons'")
-    public = {}
-    for name, written in shape.public.items():
-        entry = written or PublicShape()
-        meta = chart.meta(entry.meta, root["public"][name]["meta"])
-        public[name] = Public(entry.description, entry.color, entry.glyph, meta)
+    public = {
+        name: _public(written or PublicShape(), root["public"][name], chart)
+        for name, written in shape.public.items()
+    }
     frozen = MappingProxyType
-    return Definition(
+    definition = Definition(
         name=shape.machine,
         description=shape.description,
         file=root.place.file,
@@ -83,15 +84,21 @@ def _build(root: Node, report: Report) -> Definition:
         functions=frozen(declared.functions),
         states=frozen({path: chart.state(draft) for path, draft in outline.drafts.items()}),
         ignore=tuple(
-            _record(item, root["ignore"][i], rules) for i, item in enumerate(shape.ignore)
+            _record(item, root["ignore"][i], rules, report) for i, item in enumerate(shape.ignore)
         ),
         record=tuple(
-            _record(item, root["record"][i], rules) for i, item in enumerate(shape.record)
+            _record(item, root["record"][i], rules, report) for i, item in enumerate(shape.record)
         ),
         edits=read_edits(shape, root, outline, report),
         places=frozen(_places(shape, root)),
         document=root.plain(),
     )
+    checker = PropertyChecker(definition, declared.scope, report)
+    return replace(definition, properties=frozen(checker.all(shape.properties, root["properties"])))
+
+
+def _public(shape: PublicShape, node: Node, chart: ChartChecker) -> Public:
+    return Public(shape.description, shape.color, shape.glyph, chart.meta(shape.meta, node["meta"]))
 
 
 def _declare_internal_events(
@@ -114,12 +121,13 @@ def _declare_internal_events(
     return {action.id or action.send for action in actions if action.send}
 
 
-def _record(shape: IgnoreShape, node: Node, rules: RuleChecker) -> Record:
+def _record(shape: IgnoreShape, node: Node, rules: RuleChecker, report: Report) -> Record:
     scope = rules.event_scope(shape.on, node["on"], raised=False)
     guard = rules.guard(shape.when, node["when"], scope, eventless=False)
     written = shape.do if isinstance(shape, RecordShape) else []
     actions = rules.actions(written, node["do"], scope.given(guard))
-    return Record(tuple(shape.on), guard, actions, node.place, shape.description)
+    allow = read_allowances(shape.allow, node["allow"], report)
+    return Record(tuple(shape.on), guard, actions, node.place, shape.description, allow)
 
 
 def _places(shape: MachineShape, root: Node) -> dict[tuple[str, str], Place]:

@@ -20,7 +20,8 @@ class Term:
 
     `op` is an operator's symbol, a built-in's name, or one of these, with `value` in brackets:
     const (the value), param, var, let, field, member, call (a name), active (a state's path),
-    running, done, notes, index, if, list, object (the keys), join.
+    running, done, notes, index, if, list, object (the keys), join. Only a property has: before,
+    snapshot (a field's name), meta (a key), moved (two paths or None), emitted (a name), output.
     """
 
     op: str
@@ -86,6 +87,7 @@ class Transition:
     note: Term | None = None
     reenter: bool = False
     description: str = ""
+    allow: tuple[str, ...] = ()
 
     @property
     def is_eventless(self) -> bool:
@@ -105,6 +107,7 @@ class Record:
     do: tuple[Action, ...]
     place: Place
     description: str = ""
+    allow: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -139,6 +142,8 @@ class State:
     transitions: tuple[Transition, ...] = ()
     view: View = View()
     covers: tuple[str, ...] = ()
+    # The warnings that are deliberate here and in everything inside.
+    allow: tuple[str, ...] = ()
 
     @property
     def is_history(self) -> bool:
@@ -183,6 +188,26 @@ class Edits:
     removed: frozenset[str]
 
 
+PropertyKind = Literal["always", "never", "reachable", "always_reachable"]
+
+
+@dataclass(frozen=True, eq=False)
+class Property:
+    """What `verify` proves, for each of `conditions` by itself."""
+
+    name: str
+    kind: PropertyKind
+    conditions: tuple[Term, ...]
+    place: Place
+    description: str
+    on: tuple[str, ...]
+    except_on: tuple[str, ...]
+    when: Term | None
+    over: tuple[str, ...]
+    # Values as a host would send them, by event and field.
+    samples: Mapping[tuple[str, str], tuple[Any, ...]]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Definition:
     """A machine, checked and ready to run. Get one from `load`."""
@@ -209,6 +234,7 @@ class Definition:
     places: Mapping[tuple[str, str], Place]
     # The whole file as plain data, which loads to an equal definition.
     document: Mapping[str, Any]
+    properties: Mapping[str, Property] = field(default_factory=dict)
     bindings: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
 
     def __repr__(self) -> str:
@@ -232,6 +258,11 @@ class Definition:
             for transition in (state.initial, *state.transitions)
             if transition
         }
+
+    @cached_property
+    def rules(self) -> tuple[Transition | Record, ...]:
+        """Everything that can have an `on`, a guard and actions."""
+        return (*self.transitions.values(), *self.ignore, *self.record)
 
     def lineage(self, path: str) -> list[State]:
         """The state and its ancestors, innermost first, ending at ROOT or at its overlay."""

@@ -13,7 +13,7 @@ from statemachine.definition.shape import MachineShape, ParentShape, StateShape
 from statemachine.errors import quoted, suggestion
 
 _NAME = re.compile(rf"[\w-]{{1,{limits.NAME_LENGTH}}}")
-_HISTORY_KEYS = {"type", "default", "description"}
+_HISTORY_KEYS = {"type", "default", "description", "allow"}
 
 
 @dataclass(eq=False)

@@ -75,7 +75,13 @@ class FunctionShape(Shape):
     returns: Text
 
 
-class IgnoreShape(Shape):
+class RuleShape(Shape):
+    """Something that `check` may warn about."""
+
+    allow: Names = Field(default=[], description="Kinds of warning that are deliberate in here.")
+
+
+class IgnoreShape(RuleShape):
     on: Names = Field(description="An event, a list of them, `prefix.*` or `*`.")
     when: Text | None = Field(default=None, description="A guard.")
     description: Text = ""
@@ -85,7 +91,7 @@ class RecordShape(IgnoreShape):
     do: Actions
 
 
-class MoveShape(Shape):
+class MoveShape(RuleShape):
     do: Actions = []
     reason: Text | None = Field(
         default=None, description="A declared reason. Default: the target's."
@@ -122,7 +128,7 @@ class TransitionShape(CloseShape):
 Initial = Annotated[InitialShape, or_short(InitialShape, "to")]
 
 
-class ParentShape(Shape):
+class ParentShape(RuleShape):
     """What the machine, a state and an overlay have in common."""
 
     description: Text = ""
@@ -192,6 +198,25 @@ class RemovedShape(Shape):
     vars: Names = []
 
 
+class PropertyShape(Shape):
+    """What `verify` proves. It has one of `always`, `never`, `reachable`, `always_reachable`."""
+
+    description: Text = ""
+    always: Names = Field(default=[], description="Conditions that hold after every step.")
+    never: Names = Field(default=[], description="Conditions that hold after no step.")
+    reachable: Names = Field(default=[], description="Conditions that hold after some step.")
+    always_reachable: Names = Field(
+        default=[], description="Conditions that can be brought about from every state."
+    )
+    on: Names = Field(default=[], description="Judge only the steps for these events.")
+    except_: Names = Field(default=[], alias="except", description="Judge no step for these.")
+    when: Text | None = Field(default=None, description="Judge only steps after which this holds.")
+    over: Names = Field(default=[], description="The events that the search sends. Default: all.")
+    samples: dict[str, Annotated[list[Any], many(Any)]] = Field(
+        default={}, description="The values to try, by `field` or `event.field`."
+    )
+
+
 class MachineShape(ParentShape):
     """A state machine."""
 
@@ -226,3 +251,4 @@ class MachineShape(ParentShape):
     removed: RemovedShape | None = Field(
         default=None, description="For agents stored before an edit."
     )
+    properties: dict[str, PropertyShape] = Field(default={}, description="What `verify` proves.")

@@ -1,0 +1,22 @@
+"""`allow`: the warnings that a designer has marked as deliberate."""
+
+from collections.abc import Sequence
+
+from statemachine.definition.document import Node
+from statemachine.definition.report import Report
+from statemachine.errors import quoted, suggestion
+
+WARNING_KINDS = (
+    "unreachable", "dead_end", "shadowed", "overlap", "impossible", "cycle", "unused",
+    "not_public", "no_effect",
+)  # fmt: skip
+
+
+def read_allowances(written: Sequence[str], node: Node, report: Report) -> tuple[str, ...]:
+    """Each is a kind of warning, alone or followed by the one name that it is allowed for."""
+    allowances = tuple(" ".join(text.split()) for text in written)
+    for index, text in enumerate(allowances):
+        if (kind := text.partition(" ")[0]) not in WARNING_KINDS:
+            hint = suggestion(kind, WARNING_KINDS)
+            report.add(node[index].place, f"unknown kind of warning {quoted(kind)}{hint}")
+    return allowances

@@ -1,0 +1,150 @@
+"""What a property's expressions may read beyond a guard's: the snapshot, and the step just made."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+from statemachine.definition import operators
+from statemachine.definition.datatypes import BOOL, FLOAT, JSON, STR, Type, common
+from statemachine.definition.expressions import Checker
+from statemachine.definition.model import ROOT, Definition, State, Term
+from statemachine.definition.scope import Scope
+from statemachine.definition.syntax import Source
+from statemachine.errors import quoted, suggestion
+
+_STEP_FUNCTIONS = {
+    "before": "before(expression)",
+    "changed": "changed(expression)",
+    "entered": "entered('state')",
+    "left": "left('state')",
+    "moved": "moved('from', 'to')",
+    "emitted": "emitted('output') or emitted('output', condition)",
+}
+
+
+def reads_step(term: Term) -> bool:
+    return any(part.op in ("before", "moved", "emitted", "field") for part in term.walk())
+
+
+def shown_names(definition: Definition) -> Iterator[tuple[State, Type]]:
+    """For each leaf that can show, the state that names it and the type of that name."""
+    for leaf in definition.states.values():
+        if leaf.children or leaf.is_history or leaf.path == ROOT:
+            continue
+        lineage = definition.lineage(leaf.path)
+        regions = pairwise(lineage)
+        if any(up.kind == "parallel" and _first(definition, up) != low.path for low, up in regions):
+            continue
+        if lineage[-1].kind == "overlay" and not lineage[-1].covers:
+            continue
+        named = ((state, state.view.shows.type) for state in lineage if state.view.shows)
+        yield next(named, (leaf, Type("enum", values=(leaf.name,))))
+
+
+def meta_terms(definition: Definition) -> Iterator[tuple[str, Term]]:
+    for state in definition.states.values():
+        yield from state.view.meta.items()
+    for public in definition.public.values():
+        yield from public.meta.items()
+
+
+def _first(definition: Definition, parent: State) -> str:
+    return next((path for path in parent.children if not definition.states[path].is_history), "")
+
+
+class Observer(Checker):
+    """A name that the machine itself declares wins over one of these."""
+
+    def __init__(self, source: Source, definition: Definition) -> None:
+        super().__init__(source)
+        self._definition = definition
+
+    def _term(self, node: ast.AST, scope: Scope, text: str) -> Term:
+        free = "snapshot" not in scope.names
+        match node:
+            case ast.Attribute(ast.Attribute(ast.Name("snapshot"), "meta"), key) if free:
+                return Term("meta", self._meta_type(key), text, value=key)
+            case ast.Attribute(ast.Name("snapshot"), name) if free:
+                return Term("snapshot", self._snapshot_type(name), text, value=name)
+            case ast.Name("snapshot") if free:
+                raise ValueError("'snapshot' needs a field, as in snapshot.state")
+            case ast.Name("now"):
+                raise ValueError("a property cannot read 'now'; ask whether a timer is running")
+            case ast.Call(ast.Name(name), args, []) if name not in scope.functions:
+                if name in _STEP_FUNCTIONS:
+                    return self._step_function(name, args, scope, text)
+                if "did you mean" in (hint := suggestion(name, _STEP_FUNCTIONS)):
+                    raise ValueError(f"unknown function {quoted(name)}{hint}")
+        return super()._term(node, scope, text)
+
+    def _step_function(self, name: str, args: list[ast.expr], scope: Scope, text: str) -> Term:
+        match name, args:
+            case "before", [node]:
+                return self._before(node, scope, text)
+            case "changed", [node]:
+                now = self.term(node, scope)
+                if now.type.kind in ("set", "timer"):
+                    way = f"{now.text}.running" if now.type.kind == "timer" else f"len({now.text})"
+                    raise ValueError(f"a {now.type.kind} cannot be compared; try changed({way})")
+                return Term("!=", BOOL, text, (self._before(node, scope, now.text), now))
+            case "entered", [ast.Constant(str(state))]:
+                return Term("moved", BOOL, text, value=(None, scope.find_state(state)))
+            case "left", [ast.Constant(str(state))]:
+                return Term("moved", BOOL, text, value=(scope.find_state(state), None))
+            case "moved", [ast.Constant(str(source)), ast.Constant(str(target))]:
+                paths = scope.find_state(source), scope.find_state(target)
+                return Term("moved", BOOL, text, value=paths)
+            case "emitted", [ast.Constant(str(output)), *tests] if len(tests) < 2:
+                inner = replace(scope, names={**scope.names, "output": self._output(output)})
+                checked = (operators.condition(self.term(test, inner)) for test in tests)
+                return Term("emitted", BOOL, text, tuple(checked), output)
+        raise ValueError(f"write {_STEP_FUNCTIONS[name]}")
+
+    def _before(self, node: ast.AST, scope: Scope, text: str) -> Term:
+        # What is known not to be None now may have been None then.
+        then = frozenset(term for term in scope.present if term.op == "field")
+        term = self.term(node, replace(scope, present=then))
+        if any(part.op in ("before", "moved", "emitted") for part in term.walk()):
+            raise ValueError("only a state can be read as it was before, not a step")
+        return Term("before", term.type, text, (term,))
+
+    def _output(self, name: str) -> Term:
+        outputs = self._definition.outputs
+        if name not in outputs:
+            raise ValueError(f"unknown output {quoted(name)}{suggestion(name, outputs)}")
+        return Term("output", Type("record", fields=outputs[name]), "output")
+
+    def _snapshot_type(self, name: str) -> Type:
+        state = _named("state", [type_ for _, type_ in shown_names(self._definition)])
+        types = {
+            "state": state,
+            "beneath": state.or_none,
+            "reason": Type("enum", name="Reason", values=tuple(self._definition.reasons)),
+            "note": STR.or_none,
+            "confidence": FLOAT,
+        }
+        if name == "meta":
+            raise ValueError("'snapshot.meta' needs a key, as in snapshot.meta.presence")
+        if name not in types:
+            raise ValueError(f"the snapshot has no {quoted(name)}{suggestion(name, types)}")
+        return types[name]
+
+    def _meta_type(self, key: str) -> Type:
+        terms = list(meta_terms(self._definition))
+        types = [term.type for name, term in terms if name == key]
+        if not types:
+            raise ValueError(f"nothing sets the meta {quoted(key)}{suggestion(key, dict(terms))}")
+        type_ = _named(key, types)
+        return type_ if key in self._definition.states[ROOT].view.meta else type_.or_none
+
+
+def _named(name: str, types: list[Type]) -> Type:
+    """The type that holds all of these in a snapshot. A name lets misspelt text be reported."""
+    whole = types[0] if types else STR
+    for type_ in types:
+        whole = common(whole, type_) or JSON
+    # A snapshot gives seconds and text where the machine holds milliseconds.
+    if exported := {"duration": FLOAT, "time": STR, "set": Type("list", item=STR)}.get(whole.kind):
+        return replace(exported, optional=whole.optional)
+    return replace(whole, name=name) if whole.kind == "enum" else whole

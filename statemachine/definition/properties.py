@@ -1,0 +1,138 @@
+"""The `properties` section, checked against the rest of the definition."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, get_args
+
+from statemachine.definition import operators
+from statemachine.definition.datatypes import UNKNOWN, Field
+from statemachine.definition.document import Node
+from statemachine.definition.model import Definition, Event, Property, PropertyKind, Term, matches
+from statemachine.definition.observations import Observer, reads_step
+from statemachine.definition.report import Report
+from statemachine.definition.scope import Scope
+from statemachine.definition.shape import PropertyShape
+from statemachine.definition.syntax import Source
+from statemachine.definition.values import import_value
+from statemachine.errors import quoted, suggestion
+
+_KINDS: tuple[PropertyKind, ...] = get_args(PropertyKind)
+# A counter-example's file is named after its property.
+_NAME = re.compile(r"\w[\w-]{0,99}")
+
+
+def sendable_events(definition: Definition) -> dict[str, Event]:
+    """What a host may send. If that is anything, each name that a rule listens for is enough."""
+    events = {name: e for name, e in definition.events.items() if e.origin == "declared"}
+    if definition.accepts_undeclared:
+        heard = [pattern.replace("*", "other") for rule in definition.rules for pattern in rule.on]
+        events |= {name: Event(name, "declared") for name in heard if name not in definition.events}
+    return events
+
+
+class PropertyChecker:
+    def __init__(self, definition: Definition, scope: Scope, report: Report) -> None:
+        self._definition, self._scope, self._report = definition, scope, report
+        self._sendable = sendable_events(definition)
+        timed = (item.source for item in definition.transitions.values() if item.after)
+        afters = [f"after.{definition.label(path)}" for path in timed]
+        # Each of these begins a step. A raised event is part of another's.
+        self._steps = (
+            {name: event for name, event in definition.events.items() if event.origin != "raised"}
+            | {name: Event(name, "expiry") for name in afters}
+            | self._sendable
+        )
+
+    def all(self, written: Mapping[str, PropertyShape], node: Node) -> dict[str, Property]:
+        return {name: self._property(name, shape, node[name]) for name, shape in written.items()}
+
+    def _property(self, name: str, shape: PropertyShape, node: Node) -> Property:
+        if not _NAME.fullmatch(name):
+            message = f"{quoted(name)} cannot name a property; use letters, digits, _ and -"
+            self._report.add(node.heading, message)
+        kinds = [kind for kind in _KINDS if getattr(shape, kind)]
+        if len(kinds) != 1:
+            self._report.lacks(node, f"a property has exactly one of {', '.join(_KINDS)}")
+        kind = kinds[0] if kinds else "always"
+        judged = self._events(shape.on, node["on"], self._steps)
+        self._events(shape.except_, node["except"], self._steps)
+        scope = self._scope.for_events(list(judged.values())) if shape.on else self._scope
+        when = None if shape.when is None else self._condition(shape.when, node["when"], scope)
+        conditions = tuple(
+            self._condition(text, node[kind][index], scope.given(when))
+            for index, text in enumerate(getattr(shape, kind))
+        )
+        if kind == "always_reachable" and (
+            shape.on or shape.except_ or when or any(map(reads_step, conditions))
+        ):
+            message = "'always_reachable' is about states: it cannot read or pick out a step"
+            self._report.add(node[kind].heading, message)
+        over = self._events(shape.over, node["over"], self._sendable) or self._sendable
+        return Property(
+            name,
+            kind,
+            conditions,
+            node.heading,
+            shape.description,
+            tuple(shape.on),
+            tuple(shape.except_),
+            when,
+            tuple(event for event in self._sendable if event in over),
+            self._samples(shape.samples, node["samples"]),
+        )
+
+    def _condition(self, text: str, node: Node, scope: Scope) -> Term:
+        with self._report.at(node):
+            if text not in scope.names and (found := self._state_named(text)):
+                raise ValueError(f"'{text}' is a state, not a condition; write active('{found}')")
+            source = Source(text)
+            return operators.condition(Observer(source, self._definition).term(source.tree, scope))
+        return Term("const", UNKNOWN, "")
+
+    def _state_named(self, text: str) -> str | None:
+        states = list(self._definition.states.values())[1:]
+        return text if any(text in (state.name, state.path) for state in states) else None
+
+    def _events(
+        self, patterns: Sequence[str], node: Node, known: Mapping[str, Event]
+    ) -> dict[str, Event]:
+        taken: dict[str, Event] = {}
+        for index, pattern in enumerate(patterns):
+            found = {name: event for name, event in known.items() if matches((pattern,), name)}
+            taken |= found
+            if found:
+                continue
+            if pattern in self._steps:
+                message = f"'{pattern}' is not sent by a host; every search includes the timers"
+            elif pattern in self._definition.events:
+                message = f"'{pattern}' is only raised, within the step of another event"
+            else:
+                message = f"unknown event {quoted(pattern)}{suggestion(pattern, known)}"
+            self._report.add(node[index].place, message)
+        return taken
+
+    def _samples(
+        self, written: Mapping[str, list[Any]], node: Node
+    ) -> dict[tuple[str, str], tuple[Any, ...]]:
+        fields = [(name, item) for name, event in self._sendable.items() for item in event.fields]
+        samples: dict[tuple[str, Field], str] = {}
+        # One event's own samples come last, so that they win.
+        for key in sorted(written, key=lambda key: "." in key):
+            named = [
+                (name, item) for name, item in fields if key in (item.name, f"{name}.{item.name}")
+            ]
+            if not named:
+                known = {
+                    f"{name}.{item.name}" if "." in key else item.name for name, item in fields
+                }
+                hint = suggestion(key, sorted(known))
+                self._report.add(node[key].heading, f"no event has the field {quoted(key)}{hint}")
+            elif not written[key]:
+                self._report.add(node[key].heading, "give at least one value; null leaves it out")
+            samples |= dict.fromkeys(named, key)
+        for (_, field), key in samples.items():
+            for index, value in enumerate(written[key]):
+                with self._report.at(node[key][index]):
+                    if value is not None or field.is_required:
+                        import_value(field, value)
+        return {(name, field.name): tuple(written[key]) for (name, field), key in samples.items()}

@@ -1,0 +1,157 @@
+"""Which variables and event fields can affect a verdict, and the values that they are tested for.
+
+A search tells states apart only by what can affect it: a name kept for a note would otherwise
+multiply them for nothing.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from statemachine.definition.datatypes import Type
+from statemachine.definition.model import Definition, Term, matches
+from statemachine.definition.observations import meta_terms
+from statemachine.review.rules import Deed, deeds, view_terms
+
+# A term, and the `on` that says which events its fields belong to.
+Reading = tuple[Term, tuple[str, ...]]
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in")
+_VIEW_PARTS = {"state": "shows", "beneath": "shows"}
+
+
+class Influence:
+    def __init__(self, definition: Definition, observed: Iterable[Reading]) -> None:
+        self._definition = definition
+        # An expiry is a step even if nothing reads what expired.
+        self.variables = {
+            name
+            for name, item in definition.variables.items()
+            if item.type.kind in ("set", "timer")
+        }
+        self.reads_clock = self.reads_causes = self.reads_notes = False
+        self._outputs: set[str] = set()
+        self._fields: dict[str, set[str]] = defaultdict(set)
+        self._seen: set[Reading] = set()
+        # By name. A variable and a field of one name share theirs, which costs only a few samples.
+        self._landmarks: dict[str, list[Any]] = defaultdict(list)
+        for reading in (*observed, *self._choices()):
+            self._read(*reading)
+        self._follow(list(deeds(definition)))
+
+    def reads_field(self, event: str, field: str) -> bool:
+        return matches(tuple(self._fields.get(field, ())), event)
+
+    def landmarks(self, name: str) -> list[Any]:
+        """The constants with which a variable, a field or a record's member is compared."""
+        return self._landmarks.get(name, [])
+
+    def _choices(self) -> Iterator[Reading]:
+        for item in self._definition.transitions.values():
+            yield from ((term, item.on) for term in (item.when, item.after) if term)
+        yield from ((entry.when, entry.on) for entry in self._definition.ignore if entry.when)
+
+    def _follow(self, every: list[Deed]) -> None:
+        """Reads what feeds each action that matters, until that finds nothing new."""
+        known = None
+        while known != (known := (len(self._seen), sum(map(len, self._landmarks.values())))):
+            for action, on, tests in filter(self._matters, every):
+                args = (
+                    action.args[:2] if action.op == "add" and not self.reads_notes else action.args
+                )
+                for term in (*args, *tests):
+                    self._read(term, on)
+                if action.op in ("assign", "put", "append", "add"):
+                    self._mark(
+                        args[:1] if action.op == "add" else args, self.landmarks(action.name)
+                    )
+                elif action.op in ("raise", "send", "emit"):
+                    for name, term in zip(args[0].value, args[0].args, strict=True):
+                        self._mark([term], self.landmarks(name))
+
+    def _matters(self, deed: Deed) -> bool:
+        if deed.action.op == "emit":
+            return deed.action.name in self._outputs
+        return deed.action.op in ("raise", "send", "cancel") or deed.action.name in self.variables
+
+    def _read(self, whole: Term, on: tuple[str, ...]) -> None:
+        if (whole, on) in self._seen:
+            return
+        self._seen.add((whole, on))
+        for term in whole.walk():
+            match term.op:
+                case "var":
+                    self.variables.add(term.value)
+                case "field":
+                    self._fields[term.value].update(on)
+                case "now":
+                    self.reads_clock = True
+                case "emitted":
+                    self._outputs.add(term.value)
+                case "notes" | "join":
+                    self.reads_notes |= any(arg.type.kind == "set" for arg in term.args)
+                case "snapshot" | "meta":
+                    for reading in self._supplying(term):
+                        self._read(*reading)
+                case op if op in _COMPARISONS:
+                    self._mark(term.args, [v for arg in term.args for v in self._constants(arg)])
+                case "index":
+                    self._mark(term.args[1:], self._keys(term.args[0]))
+
+    def _supplying(self, term: Term) -> Iterator[Reading]:
+        if term.op == "meta":
+            yield from (
+                (item, ()) for key, item in meta_terms(self._definition) if key == term.value
+            )
+        part = "shows" if term.op == "meta" else _VIEW_PARTS.get(term.value, term.value)
+        self.reads_causes |= part in ("reason", "note")
+        yield from view_terms(self._definition, part)
+
+    def _mark(self, terms: Iterable[Term], values: list[Any]) -> None:
+        for term in terms:
+            fitting = [value for value in dict.fromkeys(values) if _may_hold(term.type, value)]
+            for name in _carriers(term):
+                known = self._landmarks[name]
+                known += [value for value in fitting if value not in known]
+
+    def _constants(self, term: Term) -> Iterator[Any]:
+        if term.op in ("const", "param"):
+            yield from _scalars(self._value(term))
+        elif term.op == "var" and not term.type.is_text and term.type.kind != "set":
+            yield from filter(None, _scalars(self._definition.variables[term.value].default))
+        for arg in _value_parts(term):
+            yield from self._constants(arg)
+
+    def _keys(self, term: Term) -> list[Any]:
+        value = self._value(term) if term.op == "param" else None
+        return list(value) if isinstance(value, dict) else []
+
+    def _value(self, term: Term) -> Any:
+        return self._definition.params[term.value].default if term.op == "param" else term.value
+
+
+def _value_parts(term: Term) -> tuple[Term, ...]:
+    """The parts that go into a term's value, rather than choose it."""
+    if term.type.kind == "bool" or term.op == "call":
+        return ()
+    return {"if": term.args[1:], "index": term.args[:1]}.get(term.op, term.args)
+
+
+def _may_hold(type_: Type, value: object) -> bool:
+    if type_.is_text or type_.kind == "set":
+        return isinstance(value, str)
+    return not (type_.is_number and isinstance(value, str))
+
+
+def _carriers(term: Term) -> Iterator[str]:
+    if term.op in ("var", "field", "member"):
+        yield term.value
+    for arg in _value_parts(term):
+        yield from _carriers(arg)
+
+
+def _scalars(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _scalars(item)
+    elif value is not None and not isinstance(value, bool):
+        yield value

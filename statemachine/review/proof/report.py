@@ -1,0 +1,115 @@
+"""A proof in words."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from statemachine.definition.model import ROOT
+from statemachine.definition.values import export_fields
+from statemachine.kernel.step import Kernel
+from statemachine.review.proof.claims import Condition, Step
+from statemachine.review.proof.samples import Choices
+from statemachine.review.proof.traces import START, Moment, play
+from statemachine.review.proof.verifier import Coverage, Proof, Verdict
+from statemachine.times import format_duration
+
+STEP_FAILS = "no_step_fails"
+_WORST_FIRST = ("fails", "undecided", "holds")
+
+
+def name_of(verdict: Verdict) -> str:
+    return verdict.claim.property.name if verdict.claim.property else STEP_FAILS
+
+
+def by_property(proof: Proof) -> Iterator[Verdict]:
+    """For each property, the first of its worst verdicts."""
+    for _, verdicts in groupby(proof.verdicts, key=name_of):
+        yield min(verdicts, key=lambda verdict: _WORST_FIRST.index(verdict.outcome))
+
+
+def verdict_lines(proof: Proof, verdict: Verdict) -> Iterator[str]:
+    name, owner = name_of(verdict), verdict.claim.property
+    yield f"{verdict.outcome:<9} {name}"
+    if verdict.outcome == "holds":
+        return
+    if owner:
+        yield f"  {owner.place}: {owner.description}".removesuffix(": ")
+    for other in proof.verdicts:
+        if name_of(other) == name and other.outcome != "holds":
+            if isinstance(other.claim, Condition):
+                yield f"  {other.claim.kind}: {other.claim.term.text}"
+            yield from [f"    {other.why}"] if other.why else []
+            if other.trace is not None:
+                yield from _story(proof.kernel, other.trace)
+
+
+def coverage_lines(proof: Proof) -> Iterator[str]:
+    searches: dict[Coverage, dict[str, None]] = {}
+    for verdict in proof.verdicts:
+        if verdict.coverage:
+            searches.setdefault(verdict.coverage, {})[name_of(verdict)] = None
+    for coverage, names in searches.items():
+        yield f"Searched {coverage.states:,} states and {coverage.steps:,} steps"
+        yield f"  for:    {', '.join(names)}"
+        events = [f"{name}{_samples(choices)}" for name, choices in coverage.events.items()]
+        yield f"  events: {', '.join(events) or 'none'}"
+        if coverage.exact:
+            yield "  time:   every timing that the timers' lengths allow, to the millisecond"
+        else:
+            yield "  time:   timers run out at any moment, in any order, alone or together"
+        if coverage.bounds:
+            yield f"  bounds: {', '.join(coverage.bounds)}"
+    walked = proof.walked
+    yield f"{walked.runs:,} random runs over all events: {walked.steps:,} steps, seed {walked.seed}"
+
+
+def summary(proof: Proof) -> str:
+    outcomes = [verdict.outcome for verdict in by_property(proof)]
+    words = {"holds": "held", "fails": "failed", "undecided": "undecided"}
+    counts = [f"{outcomes.count(key)} {word}" for key, word in words.items() if key in outcomes]
+    return ", ".join(counts) or "it declares no properties"
+
+
+def _samples(choices: Choices) -> str:
+    fields = [f"{name}={_options(values)}" for name, values in choices.items()]
+    return f"({', '.join(fields)})" if fields else ""
+
+
+def _options(values: Sequence[Any]) -> str:
+    if len(values) > 1 and any(isinstance(value, dict) for value in values):
+        return f"{len(values)} records"
+    return "|".join(value if isinstance(value, str) else json.dumps(value) for value in values)
+
+
+def _story(kernel: Kernel, trace: list[Moment]) -> Iterator[str]:
+    rows = [
+        (f"+{format_duration(moment.at - START)}", _cause(moment, step), _effect(kernel, step))
+        for moment, step in play(kernel, trace)
+    ]
+    widths = [min(60, max(len(row[column]) for row in rows)) for column in (0, 1)]
+    for time, cause, effect in rows:
+        yield f"    {time:<{widths[0]}}  {cause:<{widths[1]}}  {effect}"
+
+
+def _cause(moment: Moment, step: Step) -> str:
+    if stimulus := moment.stimulus:
+        return stimulus.event + _samples({key: [item] for key, item in stimulus.written.items()})
+    return ", ".join(event for event, _ in step.events) or "start"
+
+
+def _effect(kernel: Kernel, step: Step) -> str:
+    if step.error:
+        return str(step.error)
+    definition, state = kernel.definition, step.after
+    shows, reason = state.shown[:2]
+    leaves = [definition.label(path) for path in state.configuration.leaves if path != ROOT]
+    parts = [f"{shows} ({reason})"]
+    parts += [f"in {', '.join(leaves)}"] if leaves != [shows] else []
+    if len(state.moves) > 1:
+        passed = (move.target for move in state.moves if move.target)
+        parts.append(f"by way of {' → '.join(passed)}")
+    for name, data in state.outputs:
+        values = export_fields(definition.outputs[name], data)
+        parts.append(f"emits {name}{_samples({key: [item] for key, item in values.items()})}")
+    return "; ".join(parts)

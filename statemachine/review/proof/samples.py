@@ -1,0 +1,115 @@
+"""The values that a search sends in each event's fields."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, pairwise, product
+from typing import Any, NamedTuple
+
+from statemachine.definition.datatypes import Field
+from statemachine.definition.model import Event
+from statemachine.definition.values import export_value
+from statemachine.kernel.intake import Intake
+from statemachine.kernel.state import Data
+from statemachine.review.proof.influence import Influence
+
+# For each field, its values as a host would write them. None leaves the field out.
+Choices = dict[str, Sequence[Any]]
+Given = Mapping[tuple[str, str], Sequence[Any]]
+
+_USUAL: dict[str, list[Any]] = {
+    "int": [0, 1],
+    "float": [0.0, 1.0],
+    "duration": [60_000],
+    "time": [0],
+}
+_MOST_RECORDS = 256
+
+
+class Stimulus(NamedTuple):
+    """An event with its data, as written in a file and as the kernel takes it."""
+
+    event: str
+    written: Data
+    data: Data
+
+    @classmethod
+    def of(cls, intake: Intake, declared: Event, values: Data) -> "Stimulus":
+        # A derived field that is left out would be computed, so its None has to be written.
+        derived = declared.derived
+        written = {key: item for key, item in values.items() if item is not None or key in derived}
+        return cls(declared.name, written, intake.check(declared.name, written))
+
+
+class Sampler:
+    def __init__(self, influence: Influence, given: Given, ids: Sequence[str] = ("a", "b")) -> None:
+        self._influence, self._given, self._ids = influence, given, ids
+
+    def choices(self, event: Event) -> Choices:
+        """Derived fields are sent directly, unless there are samples of what they come from."""
+        derives = any(
+            item.transient and (event.name, item.name) in self._given for item in event.fields
+        )
+        choices: Choices = {}
+        for field in event.fields:
+            is_derived = field.name in event.derived
+            if (event.name, field.name) in self._given:
+                choices[field.name] = self._given[event.name, field.name]
+            elif (is_derived and derives) or (field.transient and event.derived and not derives):
+                continue
+            elif self._matters(event, field, derives=derives):
+                choices[field.name] = self._values(field)
+            elif field.is_required or is_derived:
+                choices[field.name] = self._values(field)[:1]
+        return choices
+
+    def _matters(self, event: Event, field: Field, *, derives: bool) -> bool:
+        formulas = event.derived.values() if derives else ()
+        return self._influence.reads_field(event.name, field.name) or any(
+            term.op == "field" and term.value == field.name
+            for formula in formulas
+            for term in formula.walk()
+        )
+
+    def _values(self, field: Field) -> list[Any]:
+        return [None] * field.type.optional + self._present_values(field)
+
+    def _present_values(self, field: Field) -> list[Any]:
+        type_, landmarks = field.type, self._influence.landmarks(field.name)
+        match type_.kind:
+            case "bool":
+                return [False, True]
+            case "enum":
+                return list(type_.values)
+            case "int" | "float" | "duration" | "time":
+                return [export_value(type_, number) for number in _numbers(field, landmarks)]
+            case "record":
+                members: Choices = {item.name: self._values(item) for item in type_.fields}
+                return list(islice(combinations(members), _MOST_RECORDS))
+            case "list" if type_.item:
+                return [[], *([item] for item in self._values(Field(field.name, type_.item)))]
+            case "map" if type_.key and type_.item:
+                key = self._values(Field("", type_.key))[0]
+                return [{}, *({key: item} for item in self._values(Field(field.name, type_.item)))]
+        texts = (value for value in (field.default, *landmarks) if isinstance(value, str))
+        return list(dict.fromkeys([*self._ids, *texts]))
+
+
+def combinations(choices: Choices) -> Iterator[Data]:
+    return (dict(zip(choices, values, strict=True)) for values in product(*choices.values()))
+
+
+def _numbers(field: Field, landmarks: list[Any]) -> list[Any]:
+    """Each number that the field is compared with, and one on either side of it."""
+    kind = field.type.kind
+    marks = sorted(mark for mark in landmarks if not isinstance(mark, str))
+    low = 0 if field.minimum is None and kind in ("duration", "time") else field.minimum
+    high = field.maximum
+    if not marks:
+        numbers = _USUAL[kind]
+    elif kind == "float":
+        between = [round((one + other) / 2, 12) for one, other in pairwise(marks)]
+        numbers = [marks[0] - 1, *marks, *between, marks[-1] + 1]
+    else:
+        numbers = [int(mark) + offset for mark in marks for offset in (-1, 0, 1)]
+    numbers = [*numbers, *([] if field.default is None else [field.default])]
+    numbers = [number if low is None else max(number, low) for number in numbers]
+    return sorted({number if high is None else min(number, high) for number in numbers})

@@ -1,0 +1,187 @@
+"""Runs the searches and the random runs, and gives each claim its verdict."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from math import prod
+from typing import Literal
+
+from statemachine.definition.model import Definition, Property
+from statemachine.definition.properties import sendable_events
+from statemachine.kernel.intake import Intake
+from statemachine.kernel.step import Kernel
+from statemachine.review.proof.claims import Claim, ClaimCompiler, Condition
+from statemachine.review.proof.influence import Influence
+from statemachine.review.proof.samples import Choices, Sampler, Stimulus, combinations
+from statemachine.review.proof.search import Findings, Search, always_returns, first_trap
+from statemachine.review.proof.space import Space
+from statemachine.review.proof.traces import Moment, schedule, until_sought
+from statemachine.review.proof.walks import Walked, Walker
+
+_MOST_STIMULI = 10_000
+_SHORTENING_STEPS = 50_000
+
+Progress = Callable[[Callable[[], str]], None]
+
+
+@dataclass(eq=False)
+class Coverage:
+    """What one search went through."""
+
+    events: dict[str, Choices]
+    states: int = 0
+    steps: int = 0
+    exact: bool = False
+    bounds: Sequence[str] = ()
+
+
+@dataclass
+class Verdict:
+    """`trace` breaks the claim, or shows that what it calls reachable is."""
+
+    claim: Claim
+    outcome: Literal["holds", "fails", "undecided"]
+    coverage: Coverage | None
+    why: str = ""
+    trace: list[Moment] | None = None
+
+
+@dataclass
+class Proof:
+    kernel: Kernel
+    walked: Walked
+    verdicts: list[Verdict] = field(default_factory=list)
+
+    @property
+    def holds(self) -> bool:
+        return all(verdict.outcome == "holds" for verdict in self.verdicts)
+
+
+def verify(
+    definition: Definition,
+    names: Sequence[str] = (),
+    *,
+    max_steps: int,
+    runs: int,
+    seed: int = 0,
+    progress: Progress = lambda describe: None,
+) -> Proof:
+    """The verdicts on the named properties, or on all; and on any step found to fail."""
+    chosen = [item for name, item in definition.properties.items() if not names or name in names]
+    return _Verifier(definition, max_steps, progress).run(chosen, runs, seed)
+
+
+class _Verifier:
+    def __init__(self, definition: Definition, max_steps: int, progress: Progress) -> None:
+        self._definition, self._max_steps, self._progress = definition, max_steps, progress
+        self._kernel = Kernel(definition)
+        self._soundness = Claim()
+
+    def run(self, properties: list[Property], runs: int, seed: int) -> Proof:
+        compiler = ClaimCompiler(self._kernel)
+        claims = [
+            Condition(compiler, item, term) for item in properties for term in item.conditions
+        ]
+        # Properties over the same events share one search.
+        groups: dict[object, list[Condition]] = {}
+        for claim in claims:
+            over, samples = claim.property.over, claim.property.samples
+            groups.setdefault((over, repr(sorted(samples.items()))), []).append(claim)
+        verdicts: dict[Claim, Verdict] = {}
+        for group in groups.values():
+            verdicts = {verdict.claim: verdict for verdict in self._searched(group)} | verdicts
+        unbroken = [
+            claim
+            for claim in (*claims, self._soundness)
+            if claim.kind in ("always", "never")
+            and (claim not in verdicts or verdicts[claim].outcome != "fails")
+        ]
+        walked = Walker(self._kernel, unbroken, seed).run(
+            runs, lambda run: self._progress(lambda: f"random runs: {run:,} of {runs:,}")
+        )
+        verdicts |= {claim: self._stumbled(claim, trace) for claim, trace in walked.found.items()}
+        ordered = [verdicts[claim] for claim in (*claims, self._soundness) if claim in verdicts]
+        return Proof(self._kernel, walked, ordered)
+
+    def _searched(self, group: list[Condition]) -> Iterator[Verdict]:
+        first, events = group[0].property, sendable_events(self._definition)
+        influence = Influence(self._definition, (item for c in group for item in c.readings))
+        sampler, intake = Sampler(influence, first.samples), Intake(self._kernel)
+        coverage = Coverage({name: sampler.choices(events[name]) for name in first.over})
+        sizes = {name: prod(map(len, item.values())) for name, item in coverage.events.items()}
+        if sum(sizes.values()) > _MOST_STIMULI:
+            name = max(sizes, key=sizes.__getitem__)
+            why = f"'{name}' has {sizes[name]:,} combinations of values; give it fewer 'samples'"
+            yield from (Verdict(claim, "undecided", None, why) for claim in group)
+            return
+        stimuli = [
+            Stimulus.of(intake, events[name], values)
+            for name, choices in coverage.events.items()
+            for values in combinations(choices)
+        ]
+        space = Space(self._kernel, influence, stimuli)
+        for verdict in self._decided(space, [*group, self._soundness], coverage, self._max_steps):
+            if influence.reads_clock and verdict.trace is None:
+                why = "the rules read 'now', which only the random runs vary; use a timer instead"
+                verdict = replace(verdict, outcome="undecided", why=why)
+            if verdict.claim is not self._soundness or verdict.outcome == "fails":
+                yield verdict
+
+    def _decided(
+        self, space: Space, claims: list[Claim], coverage: Coverage, max_steps: int
+    ) -> Iterator[Verdict]:
+        """Searches loosely, and then exactly for whatever turns on the timers' real lengths."""
+        for exact in (False, True):
+            name = claims[0].property.name if claims[0].property else "a failing step"
+            findings = Search(space, claims, exact=exact).run(
+                max_steps,
+                lambda so_far, name=name: self._progress(  # type: ignore[misc]
+                    lambda: f"{name}: {len(so_far.nodes):,} states, {so_far.steps:,} steps"
+                ),
+            )
+            covered = Coverage(
+                coverage.events, len(findings.nodes), findings.steps, exact, sorted(findings.bounds)
+            )
+            verdicts = {claim: self._verdict(claim, space, findings, covered) for claim in claims}
+            yield from filter(None, verdicts.values())
+            claims = [claim for claim, verdict in verdicts.items() if verdict is None]
+            if not claims:
+                return
+        why = "it turns on the timing, in a way that the search cannot settle"
+        yield from (Verdict(claim, "undecided", covered, why) for claim in claims)
+
+    def _verdict(
+        self, claim: Claim, space: Space, findings: Findings, coverage: Coverage
+    ) -> Verdict | None:
+        """None if the timers' real lengths may change the answer."""
+        if claim.kind == "always_reachable":
+            if trap := first_trap(findings.nodes, findings.goals[claim]):
+                trace = schedule(space, trap.path())
+                why = "no events and no waiting lead there after this"
+                return None if trace is None else Verdict(claim, "fails", coverage, why, trace)
+            if not findings.cut_short and not always_returns(findings.nodes, findings.goals[claim]):
+                if not findings.bounds:
+                    return None
+                return Verdict(claim, "undecided", coverage, "the way there may pass the bounds")
+        elif claim in findings.found:
+            trace = schedule(space, findings.found[claim])
+            trace = None if trace is None else until_sought(self._kernel, claim, trace)
+            outcome: Literal["holds", "fails"] = "holds" if claim.kind == "reachable" else "fails"
+            return None if trace is None else Verdict(claim, outcome, coverage, trace=trace)
+        if findings.cut_short:
+            why = "the search was cut short; give fewer events or samples, or raise --max-steps"
+            return Verdict(claim, "undecided", coverage, why)
+        if claim.kind == "reachable":
+            return Verdict(claim, "fails", coverage, "nothing in the search leads there")
+        if claim not in findings.judged:
+            why = "no step of the search was one to judge; look at 'on', 'when' and 'over'"
+            return Verdict(claim, "undecided", coverage, why)
+        return Verdict(claim, "holds", coverage)
+
+    def _stumbled(self, claim: Claim, trace: list[Moment]) -> Verdict:
+        """A random run's breach, by the shortest way that its own events allow."""
+        stimuli = {repr(moment.stimulus): moment.stimulus for moment in trace if moment.stimulus}
+        influence = Influence(self._definition, claim.readings)
+        space = Space(self._kernel, influence, list(stimuli.values()))
+        searched = next(self._decided(space, [claim], Coverage({}), _SHORTENING_STEPS))
+        shortest = trace if searched.trace is None else searched.trace
+        return Verdict(claim, "fails", None, "a random run found this", shortest)
