@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint serve diagrams bench pins
+.PHONY: demo test lint serve diagrams pins
 
 demo: $(VENV)/.installed
 	$(BIN)/statemachine run office definitions/samples/office-gateway.jsonl --from gateway \
@@ -23,9 +23,6 @@ serve: $(VENV)/.installed
 
 diagrams: $(VENV)/.installed
 	$(BIN)/python -m statemachine.cli.atlas diagrams
-
-bench: $(VENV)/.developing
-	$(BIN)/python -m tests.benchmarks
 
 pins: $(VENV)/.developing
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

@@ -216,7 +216,7 @@ class _Overview:
             return _End(self._name("state", path))
         if other is not None and holds(self._definition, path, other):
             return _End(self._name("port", path))
-        # Hanging it high lets sibling groups stand side by side; a way back lets the two run together.
+        # Hung high, it lets sibling groups stand side by side. With a way back, it runs by that.
         ways_back = self._definition.states[other].transitions if other else ()
         inner = (
             target

@@ -84,7 +84,7 @@ class Layout:
     def frame(self, snapshot: Snapshot) -> str:
         pieces, badges, trace = self._pieces.copy(), [], trace_of(snapshot)
         marks = self._state_marks(snapshot)
-        # Transitions are numbered by version, so those of a snapshot from before an edit go unmarked.
+        # Transitions are numbered by version, so moves made before an edit go unmarked.
         taken = trace.transitions if trace.version == self._version else []
         for name, (style, word) in marks.items():
             for slot in self._slots.get(name, ()):
@@ -99,9 +99,11 @@ class Layout:
         width, height = self._size
         return (
             '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"'
-            f' width="{width:.0f}pt" height="{height:.0f}pt" viewBox="0 0 {width:.0f} {height:.0f}" role="img">'
+            f' width="{width:.0f}pt" height="{height:.0f}pt" '
+            f'viewBox="0 0 {width:.0f} {height:.0f}" role="img">'
             f'{_STYLE}<rect width="100%" height="100%" fill="#fff"/>{self._header(snapshot, trace)}'
-            f'<g transform="translate(0 {_HEADER_HEIGHT})">{"".join(pieces)}{"".join(badges)}</g></g></svg>\n'
+            f'<g transform="translate(0 {_HEADER_HEIGHT})">{"".join(pieces + badges)}'
+            f"</g></g></svg>\n"
         )
 
     def _state_marks(self, snapshot: Snapshot) -> dict[str, tuple[str, str]]:
@@ -146,10 +148,13 @@ class Layout:
             shortened(f"{shortened(snapshot.agent, 30)}: {state}{over}", fits * 6 // 11)
         )
         return (
-            f'<title>{title}</title><rect width="100%" height="{_HEADER_HEIGHT - 4}" fill="#f6f8fa"/>'
-            f'<text class="sm-text" x="18" y="30" style="font-size:20px;font-weight:bold">{title}</text>'
+            f"<title>{title}</title>"
+            f'<rect width="100%" height="{_HEADER_HEIGHT - 4}" fill="#f6f8fa"/>'
+            f'<text class="sm-text" x="18" y="30" style="font-size:20px;font-weight:bold">'
+            f"{title}</text>"
         ) + "".join(
-            f'<text class="sm-text{" sm-muted" * (index == 0)}" x="18" y="{50 + 18 * index}">{html.escape(shortened(row, fits))}</text>'
+            f'<text class="sm-text{" sm-muted" * (index == 0)}" x="18" y="{50 + 18 * index}">'
+            f"{html.escape(shortened(row, fits))}</text>"
             for index, row in enumerate(rows)
         )
 
@@ -163,7 +168,8 @@ def _worded(move: dict[str, str | None]) -> str:
 def _badge(at: _Point, word: str, color: str) -> str:
     width = 10 + 6 * len(word)
     return (
-        f'<rect x="{at.x - width / 2:.1f}" y="{at.y - 8:.1f}" width="{width}" height="16" rx="8" fill="{color}"/>'
+        f'<rect x="{at.x - width / 2:.1f}" y="{at.y - 8:.1f}" width="{width}" height="16"'
+        f' rx="8" fill="{color}"/>'
         f'<text class="sm-badge" x="{at.x:.1f}" y="{at.y + 3.5:.1f}">{word}</text>'
     )
 

@@ -92,7 +92,7 @@ def actions(transition: Transition) -> str:
 
 def state_rows(definition: Definition, state: State, mark: str = "") -> list[str]:
     public = public_of(definition, state)
-    name = " ".join(filter(None, (mark, public and public.glyph, state.name)))
+    name = " ".join(filter(None, (mark, public.glyph if public else None, state.name)))
     kind = {"parallel": " (all at once)", "final": " (final)"}.get(state.kind, "")
     rows = lines(name + kind, 40, 2, size=14, tag="b")
     if not state.children or state.kind == "overlay":
@@ -142,7 +142,8 @@ def glossary(definition: Definition) -> str:
     entries = [lines(line, 70, 3, size=10, color=MUTED) for line in named[:_GLOSSARY_ENTRIES]]
     columns = [entries[: (len(entries) + 1) // 2], entries[(len(entries) + 1) // 2 :]]
     cells = '<td width="30"></td>'.join(
-        f'<td valign="top" align="left" balign="left">{"<br/>".join(row for entry in column for row in entry)}</td>'
+        f'<td valign="top" align="left" balign="left">'
+        f"{'<br/>'.join(row for entry in column for row in entry)}</td>"
         for column in columns
     )
     heading = (

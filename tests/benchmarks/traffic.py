@@ -1,0 +1,48 @@
+"""Office traffic for benchmarks: agents that work, wait for approval, meet and now and then fail."""
+
+import itertools
+import time
+
+
+def day(agent):
+    """One agent's events, without end."""
+    for number in itertools.count():
+        run = {"run": f"run-{number}"}
+        yield "run.started", run
+        yield "run.progressed", run
+        if number % 3 == agent % 3:
+            yield "approval.requested", {"approval": f"approval-{number}"}
+            yield "approval.resolved", {"approval": f"approval-{number}"}
+        yield "load.reported", {"context": 0.4}
+        yield "run.progressed", run
+        yield ("run.failed" if (number + agent) % 20 == 0 else "run.finished"), run
+        if (number + agent) % 10 == 0:
+            yield "meeting.joined", {"meeting": "standup"}
+            yield "meeting.left", {"meeting": "standup"}
+
+
+def rounds(agents):
+    """Lists that hold each agent's next event."""
+    days = {f"agent-{number}": day(number) for number in range(agents)}
+    while True:
+        yield [(agent, *next(events)) for agent, events in days.items()]
+
+
+def rate(engine, clock, agents, events, *, send=None, timer=time.process_time):
+    """Events a second. Ten seconds pass after each round, and the timers' cost is counted in."""
+    traffic, spent, sent = rounds(agents), 0.0, 0
+    for agent, event, data in next(traffic):
+        engine.send(agent, event, data)
+    while sent < events:
+        batch = next(traffic)
+        started = timer()
+        if send:
+            send(batch)
+        else:
+            for agent, event, data in batch:
+                for snapshot in engine.send(agent, event, data).snapshots:
+                    snapshot.state  # noqa: B018
+        clock.advance(10)
+        spent += timer() - started
+        sent += len(batch)
+    return sent / spent
