@@ -194,6 +194,8 @@ events:
 
 # --------------------------------------------------------------------------------------- 4. Memory
 
+allow: [unused name]        # no rule reads it, but the host does
+
 vars:
   name: "str?"
   tier: {type: Tier, initial: employee}
@@ -495,42 +497,63 @@ record:
   - {on: "*", when: busy and overload, do: [strained = true]}
   - {on: "*", when: busy or pending or stuck or overload, do: [heard = true]}
 
-# ------------------------------------------------------------------------------------ 8. Promises
+# ------------------------------------------------------------------------------------- 8. Promises
 #
-# `statemachine verify office` proves these. Each is searched exhaustively over the events under
-# `over`, with every timer, and then tried in random runs over all events.
+# `statemachine verify office` proves these. All the events together lead to too many states, so
+# each list under `over` is searched by itself, exhaustively and with every timer. Random runs over
+# all events follow. `&name` marks a list, and `*name` repeats it.
 
 properties:
+  idle_can_be_got_back_to:
+    description: Nothing leaves an agent unable to become idle again.
+    always_reachable: snapshot.state == 'idle'
+    over:
+      - &work [run.*, error.cleared, approval.*, load.reported]
+      - &meetings [meeting.*, run.started, run.failed, error.cleared, blocker.*]
+      - &waits [approval.*, dependency.*, blocker.*, override.*, signal.reported]
+      - &health [provider.*, qa.*, link.*, run.failed, error.cleared]
+    samples: &few
+      run: a
+      approval: a
+      dependency: a
+      blocker: a
+      meeting: a
+      expires_in: null
+      queued: [0, 11]
+      context: null
+      signal.reported.state: [idle, error]
+
   error_leads_to_recovering:
-    description: The main state `error` is left only for `recovering`.
+    description: The main state `error` is left only for `recovering`, with the cool-down running.
     when: left('error')
     always: moved('error', 'recovering') and cooling
-    over: &work [run.*, error.cleared, approval.*, load.reported]
-    samples: &few {run: [a], approval: [a], expires_in: null, queued: [0, 11], context: null}
+    over: [*work, *meetings]
+    samples: *few
 
   cooldown_is_respected:
     description: The main state is never idle, working or focused while the cool-down runs.
     when: cooling
     never: active('idle') or active('working') or active('focused')
-    over: *work
+    over: [*work, *meetings, *health]
     samples: *few
 
   meeting_hides_no_error:
     description: An error shows, even in a meeting.
     when: active('error')
     always: snapshot.state == 'error'
-    over: &meetings [meeting.*, run.started, run.failed, error.cleared, blocker.*]
-    samples: &one_each {run: [a], blocker: [a]}
+    over: *meetings
+    samples: *few
 
   meeting_moves_nothing_else:
     description: Meeting events move nothing outside the overlay.
     on: meeting.*
     never:
-      - left('idle') or left('working') or left('focused') or left('overloaded') or left('recovering')
+      - left('idle') or left('working') or left('focused')
+      - left('overloaded') or left('recovering')
       - left('waiting') or left('blocked') or left('error')
       - changed(active('override')) or changed(active('signal')) or changed(active('degraded'))
     over: *meetings
-    samples: *one_each
+    samples: *few
 
   override_hides_no_wait:
     description: Whatever needs a person shows through an override or a signal.
@@ -538,14 +561,15 @@ properties:
     always:
       - snapshot.state == ('blocked' if stuck else 'waiting')
       - snapshot.reason in ['approval_pending', 'dependency_wait']
-    over: [override.*, signal.reported, approval.*, dependency.*, blocker.*]
-    samples: {approval: [a], dependency: [a], blocker: [a], expires_in: null, signal.reported.state: [idle]}
-
-  idle_can_be_got_back_to:
-    description: Nothing leaves an agent unable to become idle again.
-    always_reachable: snapshot.state == 'idle'
-    over: *work
+    over: *waits
     samples: *few
+
+  work_is_counted:
+    description: However runs overlap, an agent is never idle with one open, nor engaged with none.
+    never:
+      - active('idle') and busy
+      - active('engaged') and not busy
+    over: [run.started, run.finished]
 
   every_state_is_reachable:
     description: All ten states can show without an override or a signal.

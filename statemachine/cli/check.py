@@ -10,18 +10,29 @@ from statemachine.errors import DefinitionError
 
 def check(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files or shipped names.")],
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
 ) -> None:
-    """Report every problem in a definition, with its line and column."""
+    """Report every error and likely mistake in a definition, with its line and column."""
     from statemachine.definition.loader import load_file
+    from statemachine.review.lint.linter import lint
 
     failed = False
     for file in files:
         try:
-            load_file(file)
+            warnings = lint(load_file(file))
         except DefinitionError as error:
             failed = True
             for problem in error.problems:
                 print(printable(str(problem)))
-        else:
-            print(f"{printable(file)}: ok")
+            continue
+        failed |= strict and bool(warnings)
+        for warning in warnings:
+            print(printable(str(warning)))
+        print(f"{printable(file)}: {_verdict(len(warnings))}")
     raise typer.Exit(int(failed))
+
+
+def _verdict(warnings: int) -> str:
+    if not warnings:
+        return "ok"
+    return f"{warnings} warning{'s' * (warnings > 1)}; mark what is deliberate with 'allow: [KIND]'"

@@ -203,7 +203,8 @@ class Property:
     on: tuple[str, ...]
     except_on: tuple[str, ...]
     when: Term | None
-    over: tuple[str, ...]
+    # The events of each search.
+    over: tuple[tuple[str, ...], ...]
     # Values as a host would send them, by event and field.
     samples: Mapping[tuple[str, str], tuple[Any, ...]]
 

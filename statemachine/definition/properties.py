@@ -1,7 +1,7 @@
 """The `properties` section, checked against the rest of the definition."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, get_args
 
 from statemachine.definition import operators
@@ -30,18 +30,26 @@ def sendable_events(definition: Definition) -> dict[str, Event]:
     return events
 
 
+def timer_events(definition: Definition) -> dict[str, Event]:
+    """What time alone can bring: expiries, `after` transitions, and events sent for later."""
+    actions = [action for rule in definition.rules for action in rule.do]
+    actions += (item for state in definition.states.values() for item in state.entry + state.exit)
+    sent = {inner.name for action in actions for inner in action.walk() if inner.op == "send"}
+    timed = (item.source for item in definition.transitions.values() if item.after)
+    afters = (f"after.{definition.label(path)}" for path in timed)
+    return {name: Event(name, "expiry") for name in afters} | {
+        name: event
+        for name, event in definition.events.items()
+        if event.origin in ("expiry", "sent") or name in sent
+    }
+
+
 class PropertyChecker:
     def __init__(self, definition: Definition, scope: Scope, report: Report) -> None:
         self._definition, self._scope, self._report = definition, scope, report
         self._sendable = sendable_events(definition)
-        timed = (item.source for item in definition.transitions.values() if item.after)
-        afters = [f"after.{definition.label(path)}" for path in timed]
         # Each of these begins a step. A raised event is part of another's.
-        self._steps = (
-            {name: event for name, event in definition.events.items() if event.origin != "raised"}
-            | {name: Event(name, "expiry") for name in afters}
-            | self._sendable
-        )
+        self._steps = timer_events(definition) | self._sendable
 
     def all(self, written: Mapping[str, PropertyShape], node: Node) -> dict[str, Property]:
         return {name: self._property(name, shape, node[name]) for name, shape in written.items()}
@@ -67,7 +75,6 @@ class PropertyChecker:
         ):
             message = "'always_reachable' is about states: it cannot read or pick out a step"
             self._report.add(node[kind].heading, message)
-        over = self._events(shape.over, node["over"], self._sendable) or self._sendable
         return Property(
             name,
             kind,
@@ -77,9 +84,17 @@ class PropertyChecker:
             tuple(shape.on),
             tuple(shape.except_),
             when,
-            tuple(event for event in self._sendable if event in over),
+            tuple(dict.fromkeys(self._searches(shape.over, node["over"]))),
             self._samples(shape.samples, node["samples"]),
         )
+
+    def _searches(self, written: list[Any], node: Node) -> Iterator[tuple[str, ...]]:
+        lists = [(item, node[i]) for i, item in enumerate(written) if isinstance(item, list)]
+        if 0 < len(lists) < len(written):
+            self._report.add(node.heading, "write a list of events or a list of lists, not a mix")
+        for patterns, place in lists or [(written, node)]:
+            over = self._events(list(map(str, patterns)), place, self._sendable) or self._sendable
+            yield tuple(event for event in self._sendable if event in over)
 
     def _condition(self, text: str, node: Node, scope: Scope) -> Term:
         with self._report.at(node):

@@ -211,7 +211,9 @@ class PropertyShape(Shape):
     on: Names = Field(default=[], description="Judge only the steps for these events.")
     except_: Names = Field(default=[], alias="except", description="Judge no step for these.")
     when: Text | None = Field(default=None, description="Judge only steps after which this holds.")
-    over: Names = Field(default=[], description="The events that the search sends. Default: all.")
+    over: Annotated[list[Any], many(Names)] = Field(
+        default=[], description="The events to search over, or several such lists. Default: all."
+    )
     samples: dict[str, Annotated[list[Any], many(Any)]] = Field(
         default={}, description="The values to try, by `field` or `event.field`."
     )

@@ -1,11 +1,12 @@
 """A property's conditions, compiled to tests of one step."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from statemachine.definition.model import Property, Term, matches
 from statemachine.definition.observations import reads_step
+from statemachine.definition.properties import timer_events
 from statemachine.errors import StepError
 from statemachine.kernel.compiler import Compiler
 from statemachine.kernel.microstep import Resolver
@@ -21,7 +22,7 @@ class Step(NamedTuple):
 
     before: AgentState
     after: AgentState
-    events: tuple[tuple[str, Data], ...]
+    events: Iterable[tuple[str, Data]]
     # If the step failed, `after` is `before`.
     error: StepError | None = None
 
@@ -41,17 +42,27 @@ def event_step(kernel: Kernel, state: AgentState, event: str, data: Data, now: i
         return Step(state, state, ((event, data),), error)
 
 
-def timer_step(kernel: Kernel, state: AgentState, due: int) -> Step:
-    """The step for what falls due first, which is at `due`."""
-    scratch = state.successor(due)
-    events = tuple(kernel.timers.expire_variables(scratch))
-    if not events:
-        pending = kernel.timers.take_pending(scratch)
-        events = ((kernel.timers.event_of(pending), pending.data or NO_DATA),)
+def timer_step(kernel: Kernel, state: AgentState) -> Step:
+    """The step for what falls due at the state's deadline."""
     try:
-        return Step(state, kernel.expire(state), events)
+        return Step(state, kernel.expire(state), _Due(kernel, state))
     except StepError as error:
-        return Step(state, state, events, error)
+        return Step(state, state, _Due(kernel, state), error)
+
+
+class _Due:
+    """A timer step's events, worked out only for the few claims that ask."""
+
+    def __init__(self, kernel: Kernel, state: AgentState) -> None:
+        self._timers, self._state = kernel.timers, state
+
+    def __iter__(self) -> Iterator[tuple[str, Data]]:
+        scratch = self._state.successor(int(self._state.deadline))
+        if events := self._timers.expire_variables(scratch):
+            yield from events
+        else:
+            pending = self._timers.take_pending(scratch)
+            yield self._timers.event_of(pending), pending.data or NO_DATA
 
 
 class Claim:
@@ -80,6 +91,9 @@ class Condition(Claim):
         terms = [part for part, _ in self.readings]
         self.needs_step = bool(owner.on or owner.except_on) or any(map(reads_step, terms))
         self._needs_past = any(part.op == "before" for whole in terms for part in whole.walk())
+        self._spares_timers = bool(owner.on) and not any(
+            matches(owner.on, name) for name in compiler.timer_events
+        )
         self._compiler = compiler
         test = f"{'not' if owner.kind == 'always' else 'bool'}({compiler.code(term)})"
         when = compiler.code(owner.when) if owner.when else "True"
@@ -90,6 +104,8 @@ class Condition(Claim):
 
     def sought(self, step: Step) -> bool | None:
         if step.error or (self._needs_past and not step.events):
+            return None
+        if self._spares_timers and isinstance(step.events, _Due):
             return None
         if self.property.except_on and any(self._spares(event) for event, _ in step.events):
             return None
@@ -109,6 +125,7 @@ class ClaimCompiler(Compiler):
         self._state_bits = {path: node.bit for path, node in kernel.tree.nodes.items()}
         super().__init__(kernel.definition, self._state_bits)
         self._transitions, self._resolver = kernel.definition.transitions, Resolver(kernel.tree)
+        self.timer_events = timer_events(kernel.definition)
         self._crossings = lru_cache(50_000)(lambda *way: tuple(self._retrace(*way)))
 
     def code(self, term: Term) -> str:

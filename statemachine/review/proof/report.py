@@ -11,11 +11,10 @@ from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Condition, Step
 from statemachine.review.proof.samples import Choices
 from statemachine.review.proof.traces import START, Moment, play
-from statemachine.review.proof.verifier import Coverage, Proof, Verdict
+from statemachine.review.proof.verifier import WORST_FIRST, Coverage, Proof, Verdict
 from statemachine.times import format_duration
 
 STEP_FAILS = "no_step_fails"
-_WORST_FIRST = ("fails", "undecided", "holds")
 
 
 def name_of(verdict: Verdict) -> str:
@@ -25,7 +24,7 @@ def name_of(verdict: Verdict) -> str:
 def by_property(proof: Proof) -> Iterator[Verdict]:
     """For each property, the first of its worst verdicts."""
     for _, verdicts in groupby(proof.verdicts, key=name_of):
-        yield min(verdicts, key=lambda verdict: _WORST_FIRST.index(verdict.outcome))
+        yield min(verdicts, key=lambda verdict: WORST_FIRST.index(verdict.outcome))
 
 
 def verdict_lines(proof: Proof, verdict: Verdict) -> Iterator[str]:
@@ -46,7 +45,7 @@ def verdict_lines(proof: Proof, verdict: Verdict) -> Iterator[str]:
 
 def coverage_lines(proof: Proof) -> Iterator[str]:
     searches: dict[Coverage, dict[str, None]] = {}
-    for verdict in proof.verdicts:
+    for verdict in proof.by_search:
         if verdict.coverage:
             searches.setdefault(verdict.coverage, {})[name_of(verdict)] = None
     for coverage, names in searches.items():

@@ -38,10 +38,11 @@ class Space:
             if item.name in influence.variables
         ]
         self._expiring = [slot for slot, item in variables if item.type.kind in freezers]
+        growing = self._growing()
         self._bounds = [
             (slot, item.name, self._bound(item.name, item.default))
             for slot, item in variables
-            if item.name in self._growing()
+            if item.name in growing
         ]
 
     def start(self) -> Step:
@@ -60,7 +61,7 @@ class Space:
             return event_step(self._kernel, state, choice.event, choice.data, 0)
         state = state.successor(0)
         _set_deadlines(state, ((timers[position], 0) for position in choice))
-        return timer_step(self._kernel, state, 0)
+        return timer_step(self._kernel, state)
 
     def timers(self, state: AgentState) -> dict[Handle, int]:
         """Each running timer and its deadline, in an order that equal states share."""

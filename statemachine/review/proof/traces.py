@@ -73,7 +73,7 @@ def play(kernel: Kernel, moments: Iterable[Moment]) -> Iterator[tuple[Moment, St
         at_once = 0
         while not step.error and (due := _next_due(kernel, step)) <= moment.at:
             at_once = at_once + 1 if due == step.after.now else 0
-            step = timer_step(kernel, step.after, int(due))
+            step = timer_step(kernel, step.after)
             if at_once > limits.MICROSTEPS:
                 step = step._replace(error=StepError("timers of no length keep one another going"))
             yield Moment(int(due), None), step

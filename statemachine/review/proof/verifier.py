@@ -1,7 +1,8 @@
 """Runs the searches and the random runs, and gives each claim its verdict."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Literal
 
@@ -19,6 +20,8 @@ from statemachine.review.proof.walks import Walked, Walker
 
 _MOST_STIMULI = 10_000
 _SHORTENING_STEPS = 50_000
+_NOTHING_JUDGED = "no step of the search was one to judge; look at 'on', 'when' and 'over'"
+WORST_FIRST = ("fails", "undecided", "holds")
 
 Progress = Callable[[Callable[[], str]], None]
 
@@ -49,7 +52,9 @@ class Verdict:
 class Proof:
     kernel: Kernel
     walked: Walked
-    verdicts: list[Verdict] = field(default_factory=list)
+    # One for each claim; and one for each search that a claim was in.
+    verdicts: list[Verdict]
+    by_search: list[Verdict]
 
     @property
     def holds(self) -> bool:
@@ -70,43 +75,54 @@ def verify(
     return _Verifier(definition, max_steps, progress).run(chosen, runs, seed)
 
 
+def _overall(verdicts: list[Verdict]) -> Verdict:
+    """What one search reaches is reachable. Anything else has to hold in every search."""
+    judged = [verdict for verdict in verdicts if verdict.why != _NOTHING_JUDGED] or verdicts
+    choose = max if judged[0].claim.kind == "reachable" else min
+    return choose(judged, key=lambda v: (WORST_FIRST.index(v.outcome), len(v.trace or ())))
+
+
 class _Verifier:
     def __init__(self, definition: Definition, max_steps: int, progress: Progress) -> None:
         self._definition, self._max_steps, self._progress = definition, max_steps, progress
         self._kernel = Kernel(definition)
-        self._soundness = Claim()
+        self._soundness, self._stage = Claim(), ""
 
     def run(self, properties: list[Property], runs: int, seed: int) -> Proof:
         compiler = ClaimCompiler(self._kernel)
-        claims = [
-            Condition(compiler, item, term) for item in properties for term in item.conditions
-        ]
-        # Properties over the same events share one search.
-        groups: dict[object, list[Condition]] = {}
+        claims = [Condition(compiler, p, term) for p in properties for term in p.conditions]
+        # Properties over the same events and samples share one search.
+        groups: dict[tuple[tuple[str, ...], str], list[Condition]] = defaultdict(list)
         for claim in claims:
-            over, samples = claim.property.over, claim.property.samples
-            groups.setdefault((over, repr(sorted(samples.items()))), []).append(claim)
-        verdicts: dict[Claim, Verdict] = {}
-        for group in groups.values():
-            verdicts = {verdict.claim: verdict for verdict in self._searched(group)} | verdicts
+            for over in claim.property.over:
+                samples = sorted(
+                    item for item in claim.property.samples.items() if item[0][0] in over
+                )
+                groups[over, repr(samples)].append(claim)
+        found: dict[Claim, list[Verdict]] = {claim: [] for claim in (*claims, self._soundness)}
+        for number, ((over, _), group) in enumerate(groups.items(), 1):
+            self._stage = f"search {number} of {len(groups)}"
+            for verdict in self._searched(over, group):
+                found[verdict.claim].append(verdict)
         unbroken = [
             claim
-            for claim in (*claims, self._soundness)
-            if claim.kind in ("always", "never")
-            and (claim not in verdicts or verdicts[claim].outcome != "fails")
+            for claim, verdicts in found.items()
+            if claim.kind in ("always", "never") and all(v.outcome != "fails" for v in verdicts)
         ]
         walked = Walker(self._kernel, unbroken, seed).run(
             runs, lambda run: self._progress(lambda: f"random runs: {run:,} of {runs:,}")
         )
-        verdicts |= {claim: self._stumbled(claim, trace) for claim, trace in walked.found.items()}
-        ordered = [verdicts[claim] for claim in (*claims, self._soundness) if claim in verdicts]
-        return Proof(self._kernel, walked, ordered)
+        self._stage = "shortening a random run"
+        for broken, trace in walked.found.items():
+            found[broken].append(self._stumbled(broken, trace))
+        every = [verdict for verdicts in found.values() for verdict in verdicts]
+        return Proof(self._kernel, walked, [_overall(v) for v in found.values() if v], every)
 
-    def _searched(self, group: list[Condition]) -> Iterator[Verdict]:
+    def _searched(self, over: tuple[str, ...], group: list[Condition]) -> Iterator[Verdict]:
         first, events = group[0].property, sendable_events(self._definition)
         influence = Influence(self._definition, (item for c in group for item in c.readings))
         sampler, intake = Sampler(influence, first.samples), Intake(self._kernel)
-        coverage = Coverage({name: sampler.choices(events[name]) for name in first.over})
+        coverage = Coverage({name: sampler.choices(events[name]) for name in over})
         sizes = {name: prod(map(len, item.values())) for name, item in coverage.events.items()}
         if sum(sizes.values()) > _MOST_STIMULI:
             name = max(sizes, key=sizes.__getitem__)
@@ -131,13 +147,7 @@ class _Verifier:
     ) -> Iterator[Verdict]:
         """Searches loosely, and then exactly for whatever turns on the timers' real lengths."""
         for exact in (False, True):
-            name = claims[0].property.name if claims[0].property else "a failing step"
-            findings = Search(space, claims, exact=exact).run(
-                max_steps,
-                lambda so_far, name=name: self._progress(  # type: ignore[misc]
-                    lambda: f"{name}: {len(so_far.nodes):,} states, {so_far.steps:,} steps"
-                ),
-            )
+            findings = Search(space, claims, exact=exact).run(max_steps, self._tell)
             covered = Coverage(
                 coverage.events, len(findings.nodes), findings.steps, exact, sorted(findings.bounds)
             )
@@ -148,6 +158,11 @@ class _Verifier:
                 return
         why = "it turns on the timing, in a way that the search cannot settle"
         yield from (Verdict(claim, "undecided", covered, why) for claim in claims)
+
+    def _tell(self, findings: Findings) -> None:
+        self._progress(
+            lambda: f"{self._stage}: {len(findings.nodes):,} states, {findings.steps:,} steps"
+        )
 
     def _verdict(
         self, claim: Claim, space: Space, findings: Findings, coverage: Coverage
@@ -173,8 +188,7 @@ class _Verifier:
         if claim.kind == "reachable":
             return Verdict(claim, "fails", coverage, "nothing in the search leads there")
         if claim not in findings.judged:
-            why = "no step of the search was one to judge; look at 'on', 'when' and 'over'"
-            return Verdict(claim, "undecided", coverage, why)
+            return Verdict(claim, "undecided", coverage, _NOTHING_JUDGED)
         return Verdict(claim, "holds", coverage)
 
     def _stumbled(self, claim: Claim, trace: list[Moment]) -> Verdict:

@@ -1,0 +1,22 @@
+"""Every warning about a definition."""
+
+from statemachine.definition.model import Definition
+from statemachine.review.lint.cycles import Cycles
+from statemachine.review.lint.finding import Finding
+from statemachine.review.lint.guards import Guards
+from statemachine.review.lint.paths import Paths
+from statemachine.review.lint.unused import Uses, idle_keys, missing_from_public
+
+
+def lint(definition: Definition) -> list[Finding]:
+    """In file order, and without those that the definition allows."""
+    guards = Guards(definition)
+    findings = list(guards.findings())
+    paths = Paths(definition, guards.dead)
+    findings += paths.findings()
+    findings += Cycles(definition, paths.reached).findings()
+    findings += Uses(definition).findings()
+    findings += missing_from_public(definition, paths.reached)
+    findings += idle_keys(definition)
+    standing = {str(item): item for item in findings if not item.is_allowed(definition)}
+    return sorted(standing.values(), key=lambda finding: finding[:3])
