@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from traceback import walk_tb
 from typing import Any
+from weakref import WeakValueDictionary
 
 from statemachine import limits
 from statemachine.definition.datatypes import Field, Type
@@ -22,7 +23,7 @@ _ARITHMETIC = {"+", "-", "*", "/", "//", "%"}
 _OPERATIONS = (
     operations.add, operations.bounded, operations.cancel, operations.deadline, operations.discard,
     operations.emit, operations.joined, operations.mark, operations.notes, operations.raise_event,
-    operations.schedule, operations.sized, bool, int, len, max, min, round, type,
+    operations.schedule, operations.sized, bool, int, len, max, min, round,
 )  # fmt: skip
 _PLAIN_JSON = ("bool", "int", "float", "str", "enum", "none", "json")
 
@@ -38,20 +39,19 @@ class Compiler:
         self._globals: dict[str, Any] = {function.__name__: function for function in _OPERATIONS}
         self._globals["__builtins__"] = {}
         self._shared: dict[object, str] = {}
-        # By source, so that equal code is compiled once however often the kernel asks for it.
-        self._functions: dict[tuple[Line, ...], Compiled] = {}
-        self._origins: dict[str, tuple[Line, ...]] = {}
+        # By source, so that equal code is compiled once for as long as anything uses it.
+        self._functions: WeakValueDictionary[str, Compiled] = WeakValueDictionary()
 
     def function(self, lines: Iterable[Line]) -> Compiled:
         body = tuple(lines)
-        if body not in self._functions:
+        filename = f"<definition {hash(body):x}>"
+        if (function := self._functions.get(filename)) is None:
             source = "def compiled(v, e, s):\n" + "".join(f" {line}\n" for line, _, _ in body)
-            filename = f"<{self._definition.name!r} {hash(body):x}>"
-            self._origins[filename] = body
             found: dict[str, Compiled] = {}
             exec(compile(source, filename, "exec"), self._globals, found)  # noqa: S102
-            self._functions[body] = found["compiled"]
-        return self._functions[body]
+            function = self._functions[filename] = found["compiled"]
+            vars(function)["lines"] = body
+        return function
 
     def evaluator(self, term: Term, place: Place) -> Compiled:
         return self.function([(f"return {self.code(term)}", place, term.text)])
@@ -60,8 +60,8 @@ class Compiler:
         """An exception from compiled code, placed in the definition."""
         cause = f"{type(error).__name__}: {error}"
         for frame, number in reversed(list(walk_tb(error.__traceback__))):
-            if body := self._origins.get(frame.f_code.co_filename):
-                _, place, text = body[number - 2]
+            if function := self._functions.get(frame.f_code.co_filename):
+                _, place, text = vars(function)["lines"][number - 2]
                 return StepError(f"'{text}' failed with {cause}", place)
         return StepError(f"the step failed with {cause}")
 
@@ -79,7 +79,7 @@ class Compiler:
         args = [self.code(arg) for arg in action.args]
         match action.op:
             case "if":
-                return f"if {args[0]}:"
+                return f"if {self.test(action.args[0])}:"
             case "raise":
                 return f"raise_event(s, {action.name!r}, {args[0]})"
             case "send":
@@ -103,8 +103,26 @@ class Compiler:
         }[action.op]
         return f"{variable} = {value.format(variable, *args)}"
 
+    def test(self, term: Term) -> str:
+        """Code whose truth is the term's, which is often cheaper than its value."""
+        match term:
+            case Term(op="let", args=[body]):
+                return self.test(body)
+            case Term(op="not", args=[operand]):
+                return f"(not {self.test(operand)})"
+            case Term(op="and" | "or"):
+                return f"({f' {term.op} '.join(map(self.test, term.args))})"
+            case Term(op=">" | "==", args=[Term(op="len") as size, Term(op="const", value=0)]):
+                return f"({'not ' * (term.op == '==')}{self.code(size.args[0])})"
+        return self.code(term)
+
     def code(self, term: Term) -> str:
         op = term.op
+        if op == "not" or (op in ("and", "or") and term.type.kind == "bool"):
+            return f"(True if {self.test(term)} else False)"
+        if op == "if":
+            test, then, otherwise = term.args
+            return f"({self.code(then)} if {self.test(test)} else {self.code(otherwise)})"
         if op == "join":
             return f"joined({', '.join(map(self._text, term.args))})"
         if op in ("list", "object"):
@@ -134,16 +152,11 @@ class Compiler:
             case "active":
                 return f"(s.active & {self._bits[term.value]:#x} != 0)"
             case "running":
-                return f"(type({args[0]}) is int)"
+                return f"({args[0]}.__class__ is int)"
             case "done":
                 return f"({args[0]} == {DONE!r})"
-            case "not":
-                return f"(not {args[0]})"
-            case "and" | "or":
-                plain = term.type.kind != "bool" or all(arg.type == term.type for arg in term.args)
-                return f"{'' if plain else 'bool'}({f' {op} '.join(args)})"
-            case "if":
-                return f"({args[1]} if {args[0]} else {args[2]})"
+            case "or":
+                return f"({' or '.join(args)})"
             case "default":
                 return f"(given if (given := {args[0]}) is not None else {args[1]})"
             case "call":

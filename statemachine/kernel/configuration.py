@@ -3,39 +3,29 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from statemachine.definition.model import Transition
 from statemachine.kernel.state import Compiled
 
 if TYPE_CHECKING:
     from statemachine.kernel.step import Kernel
 
-
-@dataclass(eq=False, slots=True)
-class Rule:
-    """A transition with its guard compiled."""
-
-    transition: Transition
-    guard: Compiled | None
-    # A tuple of just this rule, so that choosing it allocates nothing.
-    alone: "tuple[Rule, ...]" = ()
-
-
-# For each active leaf, the rules that could fire, in order of priority.
-Choices = tuple[tuple[Rule, ...], ...]
-# The actions of a microstep, each with the states active while it runs, and where it ends.
-Plan = tuple[tuple[tuple[int, Compiled], ...], "Configuration"]
+# A microstep's compiled actions, and where it ends.
+Plan = tuple[Compiled, "Configuration"]
 
 
 @dataclass(eq=False, slots=True)
 class Configuration:
-    """Shared by every agent in these states. Its two tables are caches that the planner fills."""
+    """Shared by every agent in these states. Its two tables are caches that the planner fills.
+
+    A chooser tries the guards in order of priority, and gives the ids of the transitions to take.
+    It is None where there is no transition to try.
+    """
 
     kernel: "Kernel"
     active: int
     leaves: tuple[str, ...]
     overlays: tuple[str, ...]
     finished: bool
-    eventless: Choices
     view: Compiled
-    choices: dict[str, Choices] = field(default_factory=dict)
+    eventless: Compiled | None
+    choosers: dict[str, Compiled | None] = field(default_factory=dict)
     plans: dict[Any, Plan] = field(default_factory=dict)

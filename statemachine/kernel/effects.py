@@ -1,12 +1,11 @@
 """What a microstep does, in order: exits, the transitions' actions, entries, then the moves."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from statemachine.definition.model import Action, Definition, State, Term, Transition
 from statemachine.kernel.compiler import Compiler, Line
 from statemachine.kernel.microstep import Microstep
-from statemachine.kernel.state import NO_CAUSE, AgentState, Cause, Compiled, Data, Move
+from statemachine.kernel.state import Move
 from statemachine.kernel.tree import StateNode, Tree
 from statemachine.kernel.views import Views
 
@@ -31,33 +30,51 @@ class Effects:
             views,
         )
 
-    def of(self, step: Microstep, before: int) -> Iterator[tuple[int, Compiled]]:
-        active = before
+    def of(self, step: Microstep, before: int) -> Iterator[Line]:
+        active, place = before, step.taken[0].place
         if step.records:
-            yield active, _recorder(step.records)
+            slots = range(len(self._tree.history_slots))
+            records = (
+                hex(step.records[n]) if n in step.records else f"s.history[{n}]" for n in slots
+            )
+            yield f"s.history = ({', '.join(records)},)", place, "history"
         for node in reversed(self._tree.each(step.exited)):
-            yield from self._run(active, self._statements(node.state.exit), self._cancels(node))
+            yield from self._seeing(active, self._statements(node.state.exit), self._cancels(node))
             active &= ~node.bit
         for transition in step.taken:
             source = self._tree.nodes[transition.source]
-            yield from self._run(active, self._statements(transition.do))
+            yield from self._seeing(active, self._statements(transition.do))
             # The start sets the machine's own timers; opening again restarts an overlay's.
             if transition.kind in ("initial", "open") and source.bit & active:
-                yield from self._run(active, self._cancels(source), self._schedules(source))
+                yield from self._seeing(active, self._cancels(source), self._schedules(source))
         for node in self._tree.each(step.entered):
             active |= node.bit
             defaults = [
                 item for owner, default in step.defaults if owner is node for item in default.do
             ]
             entry = self._statements((*node.state.entry, *defaults))
-            yield from self._run(active, entry, self._schedules(node), self._finishes(node, active))
+            yield from self._seeing(
+                active, entry, self._schedules(node), self._finishes(node, active)
+            )
+        yield f"s.active = {active:#x}", place, ""
         for transition in step.taken:
             if transition.moves:
-                yield active, self._mover(transition, step, before, active)
+                yield from self._move(transition, step, before, active)
 
-    def _run(self, active: int, *parts: Iterable[Line]) -> Iterator[tuple[int, Compiled]]:
-        if lines := [line for part in parts for line in part]:
-            yield active, self._compiler.function(lines)
+    def schedules(self, timers: dict[str, Transition]) -> list[Line]:
+        code = self._compiler.code
+        return [
+            (f"schedule(s, {key!r}, {code(item.after)}, None, None)", item.place, item.after.text)
+            for key, item in timers.items()
+            if item.after
+        ]
+
+    def _seeing(self, active: int, *parts: Iterable[Line]) -> Iterator[Line]:
+        """The lines, with `active()` giving the states as they are at that point."""
+        lines = [line for part in parts for line in part]
+        if any("s.active" in code for code, _, _ in lines):
+            yield f"s.active = {active:#x}", lines[0][1], ""
+        yield from lines
 
     def _statements(self, actions: Iterable[Action]) -> Iterator[Line]:
         return self._compiler.statements(actions)
@@ -69,106 +86,64 @@ class Effects:
     def _schedules(self, node: StateNode) -> list[Line]:
         return self.schedules(after_timers(node.state))
 
-    def schedules(self, timers: dict[str, Transition]) -> list[Line]:
-        code = self._compiler.code
-        return [
-            (f"schedule(s, {key!r}, {code(item.after)}, None, None)", item.place, item.after.text)
-            for key, item in timers.items()
-            if item.after
-        ]
-
     def _finishes(self, node: StateNode, active: int) -> Iterator[Line]:
         parent = node.parent if node.state.kind == "final" else None
         while parent and parent is not self._tree.root:
-            yield (
-                f"raise_event(s, {f'done.state.{parent.state.name}'!r}, {{}})",
-                node.state.place,
-                "final",
-            )
+            event = f"done.state.{parent.state.name}"
+            yield f"raise_event(s, {event!r}, {{}})", node.state.place, "final"
             parent = parent.parent
             if not (parent and parent.is_parallel and _is_done(parent, active)):
                 break
 
-    def _mover(self, transition: Transition, step: Microstep, before: int, active: int) -> Compiled:
+    def _move(
+        self, transition: Transition, step: Microstep, before: int, active: int
+    ) -> Iterator[Line]:
         """Records the move, and makes it the cause of its layer's view if it entered what shows."""
         source, label = self._tree.nodes[transition.source], self._definition.label
-        reason = transition.reason
         if transition.kind == "close":
             # With no reason of its own, the snapshot gives it that of the state which shows again.
-            move = Move(source.state.name, None, "", transition.id)
-            return self._recorded(move, transition, reason, None, keeps_reason=False)
+            yield self._recorded(transition, source.state.name, None, transition.reason)
+            return
         entered = step.arrivals[transition] & active
-        if transition.kind == "open" and not entered:
-            return _nothing
+        if not entered:
+            return
         target = self._tree.nodes[transition.targets[0]]
-        restores = target.state.is_history
-        if restores:
+        if restores := target.state.is_history:
             assert target.parent is not None
             target = self._tree.leaves(entered & target.parent.below)[0]
         left = self._tree.leaves(before & (source.bit | source.below))[:1]
         origin = label(left[0].state.path) if transition.kind == "move" else None
-        move = Move(origin, label(target.state.path), "", transition.id)
         speakers = self._views.speakers(active, source.layer)
-        inherited = self._reason_of(target) or self._reason_of(speakers.lineage[0])
-        # A restored state speaks for itself; so does one entered by a move that gives no reason.
-        defers = bool(speakers.innermost("reason")) and target in speakers.lineage
-        keeps_reason = not defers or (reason is not None and not restores)
-        layer = source.layer if entered & speakers.heard else None
-        return self._recorded(
-            move, transition, reason or inherited, layer, keeps_reason=keeps_reason
+        reason = (
+            transition.reason or self._reason_of(target) or self._reason_of(speakers.lineage[0])
         )
+        yield self._recorded(transition, origin, label(target.state.path), reason)
+        if entered & speakers.heard:
+            # A restored state speaks for itself; so does one entered by a move with no reason.
+            can_speak = bool(speakers.innermost("reason")) and target in speakers.lineage
+            defers = can_speak and (restores or transition.reason is None)
+            yield self._caused(transition, source.layer, None if defers else reason)
 
     def _reason_of(self, node: StateNode) -> Term | None:
         reasons = (item.state.view.reason for item in (*node.lineage(), self._tree.root))
         return next(filter(None, reasons), None)
 
     def _recorded(
-        self,
-        move: Move,
-        transition: Transition,
-        reason: Term | None,
-        layer: int | None,
-        *,
-        keeps_reason: bool,
-    ) -> Compiled:
-        if transition.note is None and (reason is None or reason.op == "const"):
-            move = move._replace(reason=reason.value if reason else "")
-            return _fixed_mover(move, layer, (move.reason, None) if keeps_reason else NO_CAUSE)
-        reason_of, note_of = (
-            self._compiler.evaluator(term, transition.place) if term else _nothing
-            for term in (reason, transition.note)
-        )
+        self, transition: Transition, source: str | None, target: str | None, reason: Term | None
+    ) -> Line:
+        compiler = self._compiler
+        if reason is None or reason.op == "const":
+            moves = (Move(source, target, reason.value if reason else "", transition.id),)
+            return f"s.moves += {compiler.share(moves, moves)}", transition.place, ""
+        move = f"{compiler.share(Move, Move)}({source!r}, {target!r}, {compiler.code(reason)}, {transition.id})"
+        return f"s.moves += ({move},)", transition.place, reason.text
 
-        def record(values: list[Any], data: Data, state: AgentState) -> None:
-            given = reason_of(values, data, state) or ""
-            cause = (given if keeps_reason else None, note_of(values, data, state) or None)
-            state.moves += (Move(move.source, move.target, given, move.transition),)
-            if layer is not None:
-                state.causes = (*state.causes[:layer], cause, *state.causes[layer + 1 :])
-
-        return record
-
-
-def _nothing(values: list[Any], data: Data, state: AgentState) -> None:
-    return None
-
-
-def _fixed_mover(move: Move, layer: int | None, cause: Cause) -> Compiled:
-    moves, causes = (move,), (cause,)
-
-    def record(values: list[Any], data: Data, state: AgentState) -> None:
-        state.moves += moves
-        if layer is not None and state.causes[layer] != cause:
-            state.causes = state.causes[:layer] + causes + state.causes[layer + 1 :]
-
-    return record
-
-
-def _recorder(records: dict[int, int]) -> Compiled:
-    def remember(values: list[Any], data: Data, state: AgentState) -> None:
-        state.history = tuple(records.get(slot, old) for slot, old in enumerate(state.history))
-
-    return remember
+    def _caused(self, transition: Transition, layer: int, reason: Term | None) -> Line:
+        code, note = self._compiler.code, transition.note
+        cause = f"({code(reason) if reason else None}, {f'{code(note)} or None' if note else None})"
+        layers = range(len(self._tree.overlays) + 1)
+        causes = ", ".join(cause if index == layer else f"s.causes[{index}]" for index in layers)
+        return f"s.causes = ({causes},)", transition.place, note.text if note else "reason"
 
 
 def _is_done(node: StateNode, active: int) -> bool:

@@ -8,8 +8,8 @@ from statemachine.definition.model import Definition, Record, Term, Transition
 from statemachine.definition.values import format_value
 from statemachine.errors import Place
 from statemachine.kernel.codec import dump_state, restore_state
-from statemachine.kernel.state import AgentState, Data
-from statemachine.kernel.step import NO_DATA, Kernel
+from statemachine.kernel.state import NO_DATA, AgentState, Compiled, Data
+from statemachine.kernel.step import Kernel
 from statemachine.kernel.timers import Timer
 from statemachine.times import format_duration, format_time
 
@@ -95,6 +95,7 @@ class Explainer:
     def __init__(self, definition: Definition) -> None:
         self._definition = definition
         self._kernel = Kernel(definition, self._watch)
+        self._evaluators: dict[Term, Compiled] = {}
         self._tried: list[tuple[Transition | Record, bool, tuple[Clause, ...]]] = []
 
     def event(self, before: AgentState, event: str, data: Data, now: int) -> Explanation:
@@ -133,7 +134,7 @@ class Explainer:
                     describe(self._definition, transition), "waiting", clauses, transition.place
                 )
             )
-        timers = [] if state.configuration.finished else list(self._kernel.timers.each(state))
+        timers = self._kernel.timers.each(state)
         timers.sort(key=lambda timer: timer.deadline)
         return Explanation(
             self._why(state), tuple(ways), tuple(_due(timer, state.now) for timer in timers)
@@ -189,7 +190,9 @@ class Explainer:
         }
 
     def _value(self, term: Term, place: Place, data: Data, state: AgentState) -> object:
-        return self._kernel.compiler.evaluator(term, place)(state.values, data, state)
+        if term not in self._evaluators:
+            self._evaluators[term] = self._kernel.compiler.evaluator(term, place)
+        return self._evaluators[term](state.values, data, state)
 
 
 def _outcome(

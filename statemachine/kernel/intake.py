@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic_core import SchemaValidator, ValidationError
 
@@ -12,12 +12,14 @@ from statemachine.definition.declarations import check_event_name
 from statemachine.definition.model import Event
 from statemachine.definition.values import describe_errors, fields_schema
 from statemachine.errors import InputError, quoted, suggestion
-from statemachine.kernel.state import AgentState, Compiled, Data
-from statemachine.kernel.step import NO_DATA, Kernel
+from statemachine.kernel.state import NO_DATA, AgentState, Compiled, Data
+
+if TYPE_CHECKING:
+    from statemachine.kernel.step import Kernel
 
 
 class Intake:
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: "Kernel") -> None:
         self._compiler, self._definition = kernel.compiler, kernel.definition
         events = self._definition.events.values()
         self._declared = {event.name: event for event in events if event.origin == "declared"}

@@ -43,7 +43,9 @@ def add(
 ) -> Members:
     if note is None and member in members:
         note = members[member][1]
-    return sized({**members, member: (None if lasting is None else deadline(state, lasting), note)})
+    members = members.copy()
+    members[member] = None if lasting is None else deadline(state, lasting), note
+    return members if len(members) <= limits.COLLECTION_SIZE else sized(members)
 
 
 def mark(state: AgentState, members: Members, lasting: int) -> Members:
@@ -59,7 +61,10 @@ def discard(collection: dict[Any, Any], member: str) -> dict[Any, Any]:
 
 
 def notes(members: Members) -> str:
-    return brief_list([note for _, note in members.values() if note])
+    for _, note in members.values():
+        if note:
+            return brief_list([note for _, note in members.values() if note])
+    return ""
 
 
 def schedule(

@@ -1,7 +1,7 @@
 """What the world sees of an agent: snapshots and outputs."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from statemachine.definition.values import export_fields
 from statemachine.kernel.state import AgentState, Move
 from statemachine.kernel.timers import Timer
-from statemachine.times import format_time, parse_time, to_datetime
+from statemachine.times import format_time, to_datetime
 
 
 class Snapshot:
@@ -139,40 +139,47 @@ def trace_of(snapshot: Snapshot) -> Trace:
         return snapshot.trace
     state = snapshot._state
     kernel = state.configuration.kernel
-    timers = [] if state.configuration.finished else list(kernel.timers.each(state))
+    timers = kernel.timers.each(state)
     return Trace(
         kernel.definition.digest[:12], [move.transition for move in state.latest[3]], timers
     )
 
 
+def dump_snapshot(state: AgentState) -> Sequence[Any]:
+    """The snapshot as JSON data that needs no definition to read. It is part of the store format."""
+    configuration = state.configuration
+    definition = configuration.kernel.definition
+    return (
+        definition.name, definition.digest[:12], state.shown, state.latest,
+        configuration.leaves, configuration.overlays, configuration.kernel.timers.rows(state),
+    )  # fmt: skip
+
+
 class StoredSnapshot(Snapshot):
     """A snapshot read back from a journal. Its definition may be gone by now."""
 
-    __slots__ = ("_fields", "trace")
+    __slots__ = ("_leaves", "_machine", "_overlays", "trace")
 
-    def __init__(self, fields: dict[str, Any], trace: Trace) -> None:
-        state = AgentState()
-        state.seq = fields["seq"]
-        shown = ("state", "reason", "note", "confidence", "meta", "beneath")
-        state.shown = tuple(fields[name] for name in shown)
-        moves = tuple(
-            Move(move["from"], move["to"], move["reason"], -1) for move in fields["moves"]
+    def __init__(self, agent: str, seq: int, data: Sequence[Any]) -> None:
+        self._machine, version, shown, latest, self._leaves, self._overlays, timers = data
+        state, moves = AgentState(), tuple(Move(*move) for move in latest[3])
+        state.seq, state.shown, state.latest = seq, tuple(shown), (*latest[:3], moves)
+        super().__init__(agent, state)
+        self.trace = Trace(
+            version, [move.transition for move in moves], [Timer(*row) for row in timers]
         )
-        state.latest = (parse_time(fields["updatedAt"]), fields["previous"], fields["event"], moves)
-        super().__init__(fields["agent"], state)
-        self._fields, self.trace = fields, trace
 
     @property
     def machine(self) -> str:
-        return str(self._fields["machine"])
+        return str(self._machine)
 
     @property
     def overlays(self) -> list[str]:
-        return list(self._fields["overlays"])
+        return list(self._overlays)
 
     @property
     def configuration(self) -> list[str]:
-        return list(self._fields["configuration"])
+        return list(self._leaves)
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ NEVER = float("inf")
 DONE = "done"
 
 Data = dict[str, Any]
+NO_DATA: Data = {}
 # Compiled code takes the variables, the event's data and the state being built.
 Compiled = Callable[[list[Any], Data, "AgentState"], Any]
 # A set maps each member to its deadline and note. `mark` adds members that are numbers.

@@ -16,20 +16,20 @@ Timers are steps of their own. The caller runs `expire` while `deadline` is not 
 Variables that expire at one instant do so in one step, so no view shows half of that instant.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from statemachine import limits
-from statemachine.definition.model import ROOT, Definition, Record, Transition, matches
+from statemachine.definition.model import ROOT, Definition, Record, Transition
 from statemachine.errors import StepError
-from statemachine.kernel.compiler import Compiler, Line
-from statemachine.kernel.configuration import Choices, Rule
+from statemachine.kernel.compiler import Compiler
+from statemachine.kernel.facts import Facts
+from statemachine.kernel.intake import Intake
 from statemachine.kernel.planner import Planner
-from statemachine.kernel.state import NEVER, NO_CAUSE, AgentState, Compiled, Data
+from statemachine.kernel.state import NEVER, NO_CAUSE, NO_DATA, AgentState, Data
 from statemachine.kernel.timers import Timers
 from statemachine.kernel.tree import Tree
 
-NO_DATA: Data = {}
 # Told of each guard tried: whose it is, its answer, and the event's data and state that it saw.
 Watcher = Callable[[Transition | Record, bool, Data, AgentState], None]
 
@@ -45,8 +45,9 @@ class Kernel:
             definition, {path: node.bit for path, node in self.tree.nodes.items()}
         )
         self.timers = Timers(definition)
-        self.planner = Planner(self, self._guard)
-        self._facts: dict[str, Compiled | None] = {}
+        self.planner = Planner(self, self._guard_code)
+        self.intake = Intake(self)
+        self._facts = Facts(definition, self.compiler, self._guard_code)
 
     def blank(self, now: int) -> AgentState:
         """An agent that has entered nothing yet."""
@@ -65,7 +66,7 @@ class Kernel:
         state, root = self.blank(now), self.definition.states[ROOT]
         assert root.initial is not None
         try:
-            self._take(state, self.planner.rule(root.initial).alone, NO_DATA)
+            self._take(state, (root.initial.id,), NO_DATA)
             self._settle(state)
             return self._conclude(state, None)
         except Exception as error:
@@ -75,10 +76,7 @@ class Kernel:
         """The state after one event, whose data the caller has checked."""
         state = old.successor(now)
         try:
-            try:
-                facts = self._facts[event]
-            except KeyError:
-                facts = self._compile_facts(event)
+            facts = self._facts[event]
             if facts is not None and (
                 state.configuration.finished or facts(state.values, data, state)
             ):
@@ -134,8 +132,8 @@ class Kernel:
     def _fire_pending(self, state: AgentState) -> str:
         pending = self.timers.take_pending(state)
         if pending.event is None:
-            rule = self.planner.rule(self.timers.transitions[pending.key])
-            if chosen := _choose((rule.alone,), NO_DATA, state):
+            choose = self.planner.timer_chooser(self.timers.transitions[pending.key])
+            if chosen := choose(state.values, NO_DATA, state):
                 self._take(state, chosen, NO_DATA)
         elif not self._ignores(state, pending.event, pending.data or NO_DATA):
             self._offer(state, pending.event, pending.data or NO_DATA)
@@ -144,43 +142,45 @@ class Kernel:
 
     def _ignores(self, state: AgentState, event: str, data: Data) -> bool:
         """Runs the event's `record` entries, unless an `ignore` entry drops it."""
-        facts = self._facts[event] if event in self._facts else self._compile_facts(event)
+        facts = self._facts[event]
         return facts is not None and bool(facts(state.values, data, state))
 
     def _offer(self, state: AgentState, event: str, data: Data) -> None:
         try:
-            choices = state.configuration.choices[event]
+            choose = state.configuration.choosers[event]
         except KeyError:
-            choices = self.planner.choices(state.configuration, event)
-        if choices and (chosen := _choose(choices, data, state)):
+            choose = self.planner.chooser(state.configuration, event)
+        if choose and (chosen := choose(state.values, data, state)):
             self._take(state, chosen, data)
 
-    def _take(self, state: AgentState, chosen: tuple[Rule, ...], data: Data) -> None:
-        source, values = state.configuration, state.values
-        actions, target = source.plans.get(chosen) or self.planner.plan(
-            source, chosen, state.history
-        )
-        for active, action in actions:
-            state.active = active
-            action(values, data, state)
+    def _take(self, state: AgentState, chosen: tuple[int, ...], data: Data) -> None:
+        source = state.configuration
+        act, target = source.plans.get(chosen) or self.planner.plan(source, chosen, state.history)
+        act(state.values, data, state)
         state.configuration = target
-        state.active = target.active
 
     def _settle(self, state: AgentState) -> None:
-        for _ in range(limits.MICROSTEPS):
-            if chosen := _choose(state.configuration.eventless, NO_DATA, state):
+        remaining = limits.MICROSTEPS
+        while True:
+            choose = state.configuration.eventless
+            chosen = choose and choose(state.values, NO_DATA, state)
+            if not chosen and not state.raised:
+                return
+            if (remaining := remaining - 1) < 0:
+                raise self._cycle(state, chosen)
+            if chosen:
                 self._take(state, chosen, NO_DATA)
-            elif state.raised:
+            else:
                 (event, data), state.raised = state.raised[0], state.raised[1:]
                 self._offer(state, event, data)
-            else:
-                return
+
+    def _cycle(self, state: AgentState, chosen: tuple[int, ...] | None) -> StepError:
         cycle = dict.fromkeys(
             move.target or f"closing {move.source}" for move in state.moves[-200:]
         )
         names = " → ".join(cycle or state.configuration.leaves)
-        place = chosen[0].transition.place if chosen else None
-        raise StepError(
+        place = self.definition.transitions[chosen[0]].place if chosen else None
+        return StepError(
             f"still moving after {limits.MICROSTEPS:,} steps, in the cycle {names}", place
         )
 
@@ -195,50 +195,14 @@ class Kernel:
     def _failure(self, error: Exception) -> StepError:
         return error if isinstance(error, StepError) else self.compiler.failure(error)
 
-    def _guard(self, owner: Transition | Record) -> Compiled | None:
-        guard = self.compiler.evaluator(owner.when, owner.place) if owner.when else None
+    def _guard_code(self, owner: Transition | Record) -> str:
         if (watcher := self._watcher) is None:
-            return guard
+            return self.compiler.test(owner.when) if owner.when else "True"
+        guard = self.compiler.evaluator(owner.when, owner.place) if owner.when else None
 
         def watched(values: list[Any], data: Data, state: AgentState) -> bool:
             holds = guard is None or bool(guard(values, data, state))
             watcher(owner, holds, data, state)
             return holds
 
-        return watched
-
-    def _compile_facts(self, event: str) -> Compiled | None:
-        """One function that runs the event's records, or answers True if it is to be ignored."""
-        lines = list(self._fact_lines(event))
-        facts = self.compiler.function(lines) if lines else None
-        # Undeclared names are without number, so only so many are remembered.
-        if event in self.definition.events or len(self._facts) < limits.COLLECTION_SIZE:
-            self._facts[event] = facts
-        return facts
-
-    def _fact_lines(self, event: str) -> Iterator[Line]:
-        compiler = self.compiler
-        for entry in (*self.definition.ignore, *self.definition.record):
-            if not matches(entry.on, event):
-                continue
-            test = compiler.code(entry.when) if entry.when else "True"
-            if self._watcher:
-                test = f"{compiler.share(entry, self._guard(entry))}(v, e, s)"
-            text = entry.when.text if entry.when else ""
-            if entry in self.definition.ignore:
-                yield f"if {test}: return True", entry.place, text
-            elif entry.do:
-                yield f"if {test}:", entry.place, text
-                yield from compiler.statements(entry.do, " ")
-
-
-def _choose(choices: Choices, data: Data, state: AgentState) -> tuple[Rule, ...]:
-    chosen: tuple[Rule, ...] = ()
-    values = state.values
-    for chain in choices:
-        for rule in chain:
-            guard = rule.guard
-            if guard is None or guard(values, data, state):
-                chosen += rule.alone
-                break
-    return chosen
+        return f"{self.compiler.share(owner, watched)}(v, e, s)"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from statemachine.definition.model import Definition
+from statemachine.definition.model import Action, Definition
 from statemachine.kernel.effects import after_timers
 from statemachine.kernel.state import DONE, NEVER, AgentState, Data, Move, Pending
 
@@ -16,6 +16,12 @@ class Timer(NamedTuple):
     transition: int | None = None
 
 
+def _actions(definition: Definition) -> Iterator[Action]:
+    blocks = [owner.do for owner in (*definition.record, *definition.transitions.values())]
+    blocks += [state.entry + state.exit for state in definition.states.values()]
+    return (inner for block in blocks for action in block for inner in action.walk())
+
+
 class Timers:
     def __init__(self, definition: Definition) -> None:
         self._definition = definition
@@ -24,28 +30,43 @@ class Timers:
             for slot, variable in enumerate(definition.variables.values())
             if variable.type.kind in ("set", "timer")
         ]
+        marked = {action.name for action in _actions(definition) if action.op == "mark"}
+        self.marked_sets = [slot for slot, name, _ in self._expiring if name in marked]
         self.transitions = {
             key: transition
             for state in definition.states.values()
             for key, transition in after_timers(state).items()
         }
 
-    def each(self, state: AgentState) -> Iterator[Timer]:
+    def each(self, state: AgentState) -> list[Timer]:
         """Every running timer. A set is listed once, by its first member to expire."""
+        return list(map(Timer._make, self.rows(state)))
+
+    def rows(self, state: AgentState) -> list[tuple[int, str, int | None]]:
+        """The same as plain tuples, since a store wants them with every snapshot."""
+        rows: list[tuple[int, str, int | None]] = []
+        if state.configuration.finished:
+            return rows
+        values = state.values
         for slot, name, is_set in self._expiring:
-            value = state.values[slot]
-            if is_set and value:
-                value = min((due for due, _ in value.values() if due is not None), default=None)
-            if isinstance(value, int):
-                yield Timer(value, name)
+            if due := values[slot]:
+                if is_set:
+                    due = min([end for end, _ in due.values() if end is not None], default=DONE)
+                if due != DONE:
+                    rows.append((due, name, None))
+            elif due == 0:
+                rows.append((0, name, None))
         for pending in state.pending:
             after = None if pending.event else self.transitions[pending.key].id
-            yield Timer(pending.deadline, self.event_of(pending), after)
+            rows.append((pending.deadline, self.event_of(pending), after))
+        return rows
 
     def earliest(self, state: AgentState) -> float:
-        if state.configuration.finished:
-            return NEVER
-        return min((timer.deadline for timer in self.each(state)), default=NEVER)
+        earliest = NEVER
+        for due, _, _ in self.rows(state):
+            if due < earliest:
+                earliest = due
+        return earliest
 
     def event_of(self, pending: Pending) -> str:
         """What a snapshot gives as its event."""
@@ -58,7 +79,7 @@ class Timers:
         events: list[tuple[str, Data]] = []
         for slot, name, is_set in self._expiring:
             value = state.values[slot]
-            if is_set:
+            if is_set and value:
                 due = {
                     key for key, (end, _) in value.items() if end is not None and end <= state.now
                 }

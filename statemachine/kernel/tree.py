@@ -52,6 +52,9 @@ class Tree:
             states ^= lowest
         return nodes
 
+    def paths(self, states: int) -> list[str]:
+        return [node.state.path for node in self.each(states)]
+
     def leaves(self, active: int) -> list[StateNode]:
         return [node for node in self.each(active) if not node.below & active]
 

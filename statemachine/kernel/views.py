@@ -47,7 +47,11 @@ class Views:
         confidence = speakers.innermost("confidence")
         lines.append(("confidence = 1.0", place, ""))
         if confidence:
-            lines.append(self._line("confidence = max(0.0, min(1.0, {} + 0.0))", *confidence))
+            lines.append(
+                self._line(
+                    "confidence = 1.0 if (c := {}) >= 1 else c + 0.0 if c > 0 else 0.0", *confidence
+                )
+            )
         lines += self._meta(active, speakers, layer)
         lines.append(("return shows, reason, note, confidence, meta, beneath", place, ""))
         return self._compiler.function(lines)

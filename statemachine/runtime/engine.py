@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable, Mapping
 from types import TracebackType
 from typing import Any, Self
 
-from structlog import is_configured as is_logging
-
 from statemachine.definition.model import Definition
 from statemachine.definition.values import export_value
 from statemachine.errors import InputError, StateMachineError, UnknownAgentError, quoted
@@ -15,8 +13,7 @@ from statemachine.kernel.state import NEVER, AgentState
 from statemachine.runtime.clocks import ManualClock
 from statemachine.runtime.events import Incoming, check_id, check_name, read_event
 from statemachine.runtime.ledger import Ledger
-from statemachine.runtime.result import Result, explain_agent
-from statemachine.runtime.steps import Step
+from statemachine.runtime.result import Result, explain_agent, result_of
 from statemachine.runtime.stores import Location, open_store
 from statemachine.runtime.stores.memory import MemoryStore
 from statemachine.times import DurationLike, TimeLike, parse_duration, parse_time
@@ -71,41 +68,23 @@ class Engine:
 
         An event with an `id` applies once for its agent. If this raises, the agent is as it was.
         """
-        time = None if at is None else parse_time(at)
         ledger, resident = self._ledger, self._resident
+        now = ledger.alarm.time() if at is None else parse_time(at)
         # The common case needs no transaction: one step of a known agent, with nothing to write.
-        if resident is not None and id is None and type(agent) is type(event) is str:
+        if resident and id is None and type(agent) is str and type(event) is str:
             old = resident.states.get(agent)
-            now = ledger.alarm.time() if time is None else time
-            if old is not None and old.deadline > now:
-                intake = ledger.intake
-                checked = intake.bare.get(event) if data is None else None
+            if old and old.deadline > now:
+                kernel = old.configuration.kernel
+                checked = kernel.intake.bare.get(event) if data is None else None
                 if checked is None:
-                    checked = intake.check(event, data)
-                new = old.configuration.kernel.step(old, event, checked, now)
-                delivery = ledger.delivery
-                with ledger.lock:
-                    # Otherwise another thread got there first, or the step set a timer for now.
-                    is_settled = resident.states.get(agent) is old and new.deadline > new.now
-                    if is_settled := is_settled and intake is ledger.intake and not ledger.closed:
-                        resident.states[agent] = new
-                        if new.deadline != old.deadline:
-                            resident.schedule(agent, new.deadline)
-                            ledger.alarm.set(new.deadline)
-                        if delivery.subscribers or is_logging():
-                            delivery.queue.append(Step(agent, new, new.seq != old.seq))
-                if is_settled:
-                    if delivery.queue:
-                        delivery.drain()
-                    return Result(agent, old.seq, (new,), (old, event, checked, now))
-        incoming = Incoming(
-            check_name("an agent's id", agent),
-            check_name("an event", event),
-            data,
-            time,
-            check_id(id),
-        )
-        return ledger.apply([incoming])[0]
+                    checked = kernel.intake.check(event, data)
+                new = kernel.step(old, event, checked, now)
+                if ledger.replace(resident, agent, old, new):
+                    return result_of(agent, new, old, event, checked, now)
+        agent, event = check_name("an agent's id", agent), check_name("an event", event)
+        return ledger.apply(
+            [Incoming(agent, event, data, None if at is None else now, check_id(id))]
+        )[0]
 
     def send_all(self, events: Iterable[Mapping[str, Any]]) -> list[Result]:
         """Applies a batch in one commit, or none of it. Each is written as in an event file."""

@@ -30,6 +30,9 @@ class Incoming(NamedTuple):
         return {key: value for key, value in fields.items() if value is not None}
 
 
+_KEYS = frozenset(Incoming._fields)
+
+
 def check_name(noun: str, name: object) -> str:
     if not isinstance(name, str) or not name.strip():
         raise InputError(f"{noun} must be text that is not empty, not {quoted(name)}")
@@ -53,9 +56,9 @@ def check_id(value: object) -> str | None:
 
 def read_event(written: object) -> Incoming:
     """Checks the outer keys. The machine checks the name and the data."""
-    if not isinstance(written, Mapping):
+    if type(written) is not dict and not isinstance(written, Mapping):
         raise InputError(f"expected an object with 'agent' and 'event', found {quoted(written)}")
-    for key in written.keys() - Incoming._fields:
+    for key in () if written.keys() <= _KEYS else written.keys() - _KEYS:
         hint = suggestion(str(key), Incoming._fields)
         hint = hint if "did you mean" in hint else "; an event's own fields go in 'data'"
         raise InputError(f"unknown key {quoted(key)}{hint}")

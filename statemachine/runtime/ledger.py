@@ -4,20 +4,23 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from threading import Lock
 
+from structlog import is_configured as is_logging
+
 from statemachine.definition.loader import bind
 from statemachine.definition.model import Definition
 from statemachine.definition.parameters import with_params
 from statemachine.errors import InputError, StateMachineError, StoreError
 from statemachine.kernel.intake import Intake
-from statemachine.kernel.state import NEVER, AgentState, Data
-from statemachine.kernel.step import NO_DATA, Kernel
+from statemachine.kernel.state import NEVER, NO_DATA, AgentState, Data
+from statemachine.kernel.step import Kernel
 from statemachine.runtime.clocks import ManualAlarm, ManualClock, RealAlarm
 from statemachine.runtime.delivery import Delivery
 from statemachine.runtime.editing import put_in_force, stored_definition
 from statemachine.runtime.events import Incoming
-from statemachine.runtime.result import Result, duplicate
+from statemachine.runtime.result import Result, result_of
 from statemachine.runtime.steps import Step, Work
 from statemachine.runtime.stores.base import StaleKernelError, Store
+from statemachine.runtime.stores.memory import MemoryStore
 
 # Long work is done in slices, so that senders get their turn and subscribers hear as it goes.
 _AGENTS_A_SLICE = 200
@@ -42,7 +45,6 @@ class Ledger:
         self._is_manual = clock is not None
         self.alarm = RealAlarm(self._wake) if clock is None else ManualAlarm(clock, self._wake)
         self.kernel: Kernel
-        self.intake: Intake
 
     def install(self, definition: Definition) -> None:
         """Puts a definition in force, or raises and leaves everything as it was."""
@@ -78,7 +80,6 @@ class Ledger:
             return put_in_force(self.store, old, new, self._now())
 
     def _use(self, kernel: Kernel) -> None:
-        self.intake = Intake(kernel)
         self.kernel = self.store.kernel = kernel
 
     def _follow(self, digest: str | None) -> None:
@@ -106,18 +107,33 @@ class Ledger:
             self.delivery.queue += steps
         self.delivery.drain()
 
+    def replace(self, store: MemoryStore, agent: str, old: AgentState, new: AgentState) -> bool:
+        """Commits a step made outside the lock, unless it lost a race or left a timer due."""
+        with self.lock:
+            if store.states.get(agent) is not old or new.deadline <= new.now or self.closed:
+                return False
+            store.states[agent] = new
+            if new.deadline != old.deadline:
+                store.schedule(agent, new.deadline)
+                self.alarm.set(new.deadline)
+            if not self.delivery.subscribers and not is_logging():
+                return True
+            self.delivery.queue.append(Step(agent, new, new.seq != old.seq))
+        self.delivery.drain()
+        return True
+
     def apply(self, events: Sequence[Incoming]) -> list[Result]:
         """Applies all of them in one commit, or none."""
         # Derived fields may call a slow host function, so they are worked out before the lock.
-        intake = self.intake
+        intake = self.kernel.intake
         checked = _checked(intake, events)
         with self.transaction() as steps:
-            if intake is not self.intake:
-                checked = _checked(self.intake, events)
+            if intake is not self.kernel.intake:
+                checked = _checked(self.kernel.intake, events)
             work = Work(self.kernel, self.store.lock({event.agent for event in events}))
             now, seen = self._now(), set[tuple[str, str]]()
             results = [
-                duplicate(event.agent)
+                result_of(event.agent, None)
                 if self._is_repeat(event, seen)
                 else _applied(work, event, data, now)
                 for event, data in zip(events, checked, strict=True)
@@ -235,10 +251,9 @@ def _checked(intake: Intake, events: Sequence[Incoming]) -> list[Data]:
 
 def _applied(work: Work, event: Incoming, data: Data, now: int) -> Result:
     agent, first = event.agent, len(work.steps)
-    seq = work.states[agent].seq if agent in work.states else 0
-    at, sent = now if event.at is None else event.at, None
+    at = now if event.at is None else event.at
     if event.event is None:
         work.reach(agent, at)
-    else:
-        sent = work.send(agent, event.event, data, at, event.id), event.event, data, at
-    return Result(agent, seq, [step.state for step in work.steps[first:]], sent)
+        return result_of(agent, work.steps[first:])
+    before = work.send(agent, event.event, data, at, event.id)
+    return result_of(agent, work.steps[first:], before, event.event, data, at)

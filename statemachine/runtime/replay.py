@@ -6,7 +6,6 @@ from typing import BinaryIO, NamedTuple
 
 from statemachine import limits
 from statemachine.errors import InputError, StateMachineError, StepError
-from statemachine.kernel.intake import Intake
 from statemachine.kernel.step import Kernel
 from statemachine.runtime.clocks import ManualClock
 from statemachine.runtime.engine import Engine
@@ -85,7 +84,7 @@ class Replay:
         self, engine: Engine, clock: ManualClock, until: int | None, linger: int = 0
     ) -> None:
         self._engine, self._clock = engine, clock
-        self._intake = Intake(Kernel(engine.definition))
+        self._intake = Kernel(engine.definition).intake
         self._until, self._linger = until, linger
         self._latest = self._reached = 0
 

@@ -1,17 +1,15 @@
 """What sending one event did."""
 
-from collections.abc import Sequence
 from threading import Lock
 from weakref import WeakKeyDictionary
 
 from statemachine.kernel.explanation import Explainer, Explanation
 from statemachine.kernel.snapshot import Output, Snapshot, outputs_of
-from statemachine.kernel.state import AgentState, Data
+from statemachine.kernel.state import NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
+from statemachine.runtime.steps import Step
 
-# The state that an event met, the event, its data and its time.
-Sent = tuple[AgentState, str, Data, int]
-
+_new_snapshot = object.__new__
 _explainers: WeakKeyDictionary[Kernel, Explainer] = WeakKeyDictionary()
 _explaining = Lock()
 
@@ -19,51 +17,72 @@ _explaining = Lock()
 class Result:
     """The agent's snapshots and outputs from one `send`, with those of timers that it found due."""
 
-    __slots__ = ("_agent", "_sent", "_seq", "_states")
+    # There is no __init__, since calling one would be a tenth of the cost of a whole send.
+    __slots__ = ("_agent", "_before", "_data", "_event", "_now", "_steps")
 
-    def __init__(
-        self, agent: str, seq: int, states: Sequence[AgentState], sent: Sent | None
-    ) -> None:
-        self._agent = agent
-        self._seq = seq
-        self._states = states
-        self._sent = sent
+    _agent: str
+    # The state that the event met, or None if there was no event or it was a repeat.
+    _before: AgentState | None
+    _event: str
+    _data: Data
+    _now: int
+    # One state for the event's own step; or a list of all the steps, or None for a repeat.
+    _steps: AgentState | list[Step] | None
 
     @property
     def snapshots(self) -> list[Snapshot]:
-        found, seq = [], self._seq
-        for state in self._states:
-            if state.seq != seq:
-                seq = state.seq
-                found.append(Snapshot(self._agent, state))
-        return found
+        steps = self._steps
+        if type(steps) is AgentState:
+            if self._before is None or steps.seq == self._before.seq:
+                return []
+            snapshot = _new_snapshot(Snapshot)
+            snapshot.agent = self._agent
+            snapshot._state = steps
+            return [snapshot]
+        return [Snapshot(self._agent, step.state) for step in self._all() if step.has_snapshot]
 
     @property
     def outputs(self) -> list[Output]:
-        agent = self._agent
-        return [
-            item for state in self._states if state.outputs for item in outputs_of(agent, state)
-        ]
+        if type(self._steps) is AgentState:
+            return outputs_of(self._agent, self._steps) if self._steps.outputs else []
+        return [item for step in self._all() for item in outputs_of(self._agent, step.state)]
 
     @property
     def duplicate(self) -> bool:
         """True if the agent had already had an event with this id, so that nothing was done."""
-        return self._seq < 0
+        return self._steps is None
 
     def explain(self) -> Explanation:
         """Which transitions were tried, and which clause decided each, with its values."""
-        if self._sent is None:
+        if self._before is None:
             repeat = "An event with this id was applied before."
             return Explanation(repeat if self.duplicate else "There was no event to take.")
         with _explaining:
-            return _explainer(self._sent[0]).event(*self._sent)
+            return _explainer(self._before).event(self._before, self._event, self._data, self._now)
+
+    def _all(self) -> list[Step]:
+        return self._steps if isinstance(self._steps, list) else []
 
     def __repr__(self) -> str:
         return f"<Result snapshots={self.snapshots} outputs={self.outputs}>"
 
 
-def duplicate(agent: str) -> Result:
-    return Result(agent, -1, (), None)
+def result_of(
+    agent: str,
+    steps: AgentState | list[Step] | None,
+    before: AgentState | None = None,
+    event: str = "",
+    data: Data = NO_DATA,
+    now: int = 0,
+) -> Result:
+    result = Result()
+    result._agent = agent
+    result._steps = steps
+    result._before = before
+    result._event = event
+    result._data = data
+    result._now = now
+    return result
 
 
 def explain_agent(state: AgentState, now: int) -> Explanation:

@@ -12,13 +12,13 @@ from tests.stores.database import Postgres, find_postgres
 BATCH = 100
 
 
-def store_rate(store, events, *, batches=False, **options):
+def store_rate(store, events, *, batch=None, **options):
     clock = ManualClock()
     with Engine(load("office"), clock=clock, store=store, **options) as engine:
 
-        def send_batches(batch):
-            for first in range(0, len(batch), BATCH):
-                chunk = batch[first : first + BATCH]
+        def send_batches(events):
+            for first in range(0, len(events), batch):
+                chunk = events[first : first + batch]
                 engine.send_all(
                     {"agent": agent, "event": event, "data": data} for agent, event, data in chunk
                 )
@@ -28,7 +28,7 @@ def store_rate(store, events, *, batches=False, **options):
             clock,
             100,
             events,
-            send=send_batches if batches else None,
+            send=send_batches if batch else None,
             timer=time.perf_counter,
         )
 
@@ -55,11 +55,11 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         files = (Path(folder, f"{number}.db") for number in range(100))
         report("SQLite, singly", files, 20_000)
-        report(f"SQLite, batches of {BATCH}", files, 50_000, batches=True)
+        report(f"SQLite, batches of {BATCH}", files, 50_000, batch=BATCH)
         report("SQLite with fsync, singly", files, 2_000, fsync=True)
         opening_time(next(files))
     if find_postgres():
         with Postgres(fsync=True) as server:
             databases = iter(server.new_database, None)
             report("PostgreSQL, one worker, singly", databases, 2_000)
-            report(f"PostgreSQL, one worker, batches of {BATCH}", databases, 20_000, batches=True)
+            report(f"PostgreSQL, one worker, batches of {BATCH}", databases, 20_000, batch=BATCH)

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from statemachine.definition.model import Definition
-from statemachine.definition.values import export_fields
+from statemachine.definition.values import export_value
 from statemachine.kernel.snapshot import Snapshot
 from statemachine.kernel.state import AgentState, Data
 from statemachine.kernel.step import Kernel
@@ -26,15 +26,17 @@ class Entry(NamedTuple):
     id: str | None
 
 
-def journal_entry(step: Step) -> Entry:
-    """The step with its event's data as an event file would give it."""
-    events = step.state.configuration.kernel.definition.events
-    data = None
-    if step.data and step.event and step.event in events:
-        declared = events[step.event]
-        exported = export_fields(declared.fields, step.data)
-        data = {k: v for k, v in exported.items() if v is not None or k in declared.derived}
-    return Entry(step.state.now, step.agent, step.state.seq, step.event, data or None, step.id)
+def journal_data(step: Step) -> Data | None:
+    """The event's data as an event file would give it. A derived None must stay, to be replayed."""
+    event = step.state.configuration.kernel.definition.events.get(step.event or "")
+    if not step.data or event is None:
+        return None
+    data = {}
+    for field in event.fields:
+        value = step.data.get(field.name)
+        if value is not None or field.name in event.derived:
+            data[field.name] = value if type(value) is str else export_value(field.type, value)
+    return data or None
 
 
 class Store(ABC):

@@ -12,7 +12,7 @@ from statemachine.errors import StoreError
 from statemachine.kernel.snapshot import Snapshot
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.runtime.steps import Step
-from statemachine.runtime.stores.base import Entry, Store, journal_entry
+from statemachine.runtime.stores.base import Entry, Store, journal_data
 
 # Without a journal to prune them with, ids are forgotten by number.
 _REMEMBERED_IDS = 100_000
@@ -128,7 +128,13 @@ class MemoryStore(Store):
         return self._cursor
 
     def journal(self, agent: str | None = None) -> Iterator[Entry]:
-        entries = (journal_entry(step) for _, step in self._kept() if agent in (None, step.agent))
+        entries = (
+            Entry(
+                step.state.now, step.agent, step.state.seq, step.event, journal_data(step), step.id
+            )
+            for _, step in self._kept()
+            if agent in (None, step.agent)
+        )
         return iter(sorted(entries, key=lambda entry: entry.at))
 
     def close(self) -> None:

@@ -76,13 +76,19 @@ class PostgresStore(SqlStore):
                 raise StoreError(f"{self.name}: it holds no statemachine store")
             self._first("writer", f"BEGIN; SELECT pg_advisory_xact_lock({_EDIT_LOCK})")
             if not self._run(exists):
-                self._run(TABLES.format(serial="BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY"))
+                self._run(
+                    TABLES.format(
+                        serial="BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+                        past="agent, position",
+                    )
+                )
                 self._run(_FEED_TABLES)
             self._run("COMMIT")
         self._check_format(self._query("SELECT format FROM statemachine_store")[0][0])
 
     @contextmanager
     def transaction(self, *, exclusive: bool = False) -> Iterator[str | None]:
+        self._verified.clear()
         lock = f"pg_advisory_xact_lock{'' if exclusive else '_shared'}({_EDIT_LOCK})"
         try:
             begin = (

@@ -2,18 +2,19 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from pydantic_core import from_json, to_json
+from msgspec import DecodeError
+from msgspec.json import decode as from_json
+from msgspec.json import encode as to_json
 
 from statemachine.definition.model import Definition
 from statemachine.errors import StoreError
 from statemachine.kernel.codec import dump_state, restore_state
-from statemachine.kernel.snapshot import Snapshot, StoredSnapshot, Trace, trace_of
+from statemachine.kernel.snapshot import Snapshot, StoredSnapshot, dump_snapshot
 from statemachine.kernel.state import NEVER, AgentState
-from statemachine.kernel.timers import Timer
 from statemachine.runtime.steps import Step
-from statemachine.runtime.stores.base import Entry, StaleKernelError, Store, journal_entry
+from statemachine.runtime.stores.base import Entry, StaleKernelError, Store, journal_data
 
 FORMAT = 1
 Row = Sequence[Any]
@@ -26,32 +27,44 @@ CREATE TABLE statemachine_agents (id TEXT PRIMARY KEY, deadline BIGINT, state TE
 CREATE INDEX statemachine_due ON statemachine_agents (deadline, id) WHERE deadline IS NOT NULL;
 CREATE TABLE statemachine_journal (
     position {serial}, at BIGINT NOT NULL, agent TEXT NOT NULL, seq BIGINT NOT NULL,
-    event TEXT, data TEXT, id TEXT, snapshot TEXT, trace TEXT);
-CREATE INDEX statemachine_past ON statemachine_journal (agent, position);
+    event TEXT, data TEXT, id TEXT, snapshot TEXT);
+CREATE INDEX statemachine_past ON statemachine_journal ({past});
 CREATE UNIQUE INDEX statemachine_ids ON statemachine_journal (agent, id) WHERE id IS NOT NULL;
 INSERT INTO statemachine_store VALUES (1, NULL, 0)
 """
 VERSION = "SELECT definition FROM statemachine_store"
 DUE = "SELECT id, state FROM statemachine_agents WHERE deadline <= ? ORDER BY deadline, id LIMIT ?"
 
+_APPEND = (
+    "INSERT INTO statemachine_journal (at, agent, seq, event, data, id, snapshot)"
+    " VALUES (?, ?, ?, ?, ?, ?, ?)"
+)
 _PAGE = 2_000
 _CACHED_STATES = 10_000
 _LATEST = 2**62
 
 
-def _json(value: object) -> str:
-    return to_json(value).decode()
+class _Known(NamedTuple):
+    """An agent's row as this process last wrote it."""
+
+    text: str
+    state: AgentState
+    deadline: int | None
 
 
 class SqlStore(Store):
     shared = True
     # The journal's column that orders the feed.
     _feed_column = "position"
+    # How to find one agent's journal, and to read it backwards, through its index.
+    _of_agent, _newest = "agent = ?", "position DESC"
 
     def __init__(self, name: str) -> None:
         self.name = name
         # Decoding is skipped when a row still reads as this process wrote it.
-        self._cache: dict[str, tuple[str, AgentState]] = {}
+        self._cache: dict[str, _Known] = {}
+        # The agents whose rows are sure to match the cache.
+        self._verified: set[str] = set()
 
     @abstractmethod
     def _run(self, query: str, args: Row = ()) -> list[Row]:
@@ -79,11 +92,11 @@ class SqlStore(Store):
 
     def _state(self, agent: str, text: str) -> AgentState:
         cached = self._cache.get(agent)
-        if cached and cached[0] == text and cached[1].configuration.kernel is self.kernel:
-            return cached[1]
+        if cached and cached.text == text and cached.state.configuration.kernel is self.kernel:
+            return cached.state
         try:
             return restore_state(self.kernel, from_json(text))
-        except (ValueError, LookupError, TypeError) as error:
+        except (DecodeError, ValueError, LookupError, TypeError) as error:
             raise StoreError(f"{self.name}: the agent {agent!r} is damaged ({error!r})") from None
 
     def has_event(self, agent: str, id_: str) -> bool:
@@ -94,21 +107,26 @@ class SqlStore(Store):
     def write(self, states: Mapping[str, AgentState], steps: Sequence[Step]) -> None:
         if len(self._cache) > _CACHED_STATES:
             self._cache.clear()
-        agents: list[Row] = []
+            self._verified.clear()
+        rescheduled: list[Row] = []
+        changed: list[Row] = []
         for agent, state in states.items():
-            text = _json(dump_state(state))
-            self._cache[agent] = text, state
-            agents.append((agent, None if state.deadline == NEVER else int(state.deadline), text))
+            text, known = to_json(dump_state(state)).decode(), self._cache.get(agent)
+            deadline = None if state.deadline == NEVER else int(state.deadline)
+            # Leaving a deadline alone saves rewriting its index.
+            if known and known.deadline == deadline and agent in self._verified:
+                changed.append((text, agent))
+            else:
+                rescheduled.append((agent, deadline, text))
+            self._cache[agent] = _Known(text, state, deadline)
+            self._verified.add(agent)
+        self._run_many("UPDATE statemachine_agents SET state = ? WHERE id = ?", changed)
         self._run_many(
             "INSERT INTO statemachine_agents VALUES (?, ?, ?) ON CONFLICT (id)"
             " DO UPDATE SET deadline = excluded.deadline, state = excluded.state",
-            agents,
+            rescheduled,
         )
-        self._run_many(
-            "INSERT INTO statemachine_journal (at, agent, seq, event, data, id, snapshot, trace)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            [_journal_row(step) for step in steps],
-        )
+        self._run_many(_APPEND, [_journal_row(step) for step in steps])
 
     def everyone(self) -> Iterator[dict[str, AgentState]]:
         query, last = (
@@ -122,13 +140,14 @@ class SqlStore(Store):
     def set_definition(self, definition: Definition) -> None:
         self._run(
             "INSERT INTO statemachine_definitions VALUES (?, ?) ON CONFLICT DO NOTHING",
-            (definition.digest, _json(definition.document)),
+            (definition.digest, to_json(definition.document).decode()),
         )
         self._run("UPDATE statemachine_store SET definition = ?", (definition.digest,))
 
     def remove(self, agent: str) -> None:
+        self._verified.discard(agent)
         self._run("DELETE FROM statemachine_agents WHERE id = ?", (agent,))
-        self._run("DELETE FROM statemachine_journal WHERE agent = ?", (agent,))
+        self._run(f"DELETE FROM statemachine_journal WHERE {self._of_agent}", (agent,))
 
     def prune(self, before: int, most: int) -> int:
         old = "SELECT position FROM statemachine_journal WHERE at < ? ORDER BY position LIMIT ?"
@@ -162,8 +181,8 @@ class SqlStore(Store):
 
     def history(self, agent: str, since: int, until: float, last: int | None) -> list[Snapshot]:
         rows = self._query(
-            "SELECT snapshot, trace FROM statemachine_journal WHERE agent = ?"
-            " AND at BETWEEN ? AND ? AND snapshot IS NOT NULL ORDER BY position DESC LIMIT ?",
+            f"SELECT agent, seq, snapshot FROM statemachine_journal WHERE {self._of_agent}"
+            f" AND at BETWEEN ? AND ? AND snapshot IS NOT NULL ORDER BY {self._newest} LIMIT ?",
             (agent, since, int(min(until, _LATEST)), _LATEST if last is None else last),
         )
         return [_snapshot(*row) for row in reversed(rows)]
@@ -171,11 +190,11 @@ class SqlStore(Store):
     def feed(self, after: int, most: int) -> list[tuple[int, Snapshot]]:
         column = self._feed_column
         rows = self._query(
-            f"SELECT {column}, snapshot, trace FROM statemachine_journal"
+            f"SELECT {column}, agent, seq, snapshot FROM statemachine_journal"
             f" WHERE {column} > ? AND snapshot IS NOT NULL ORDER BY {column} LIMIT ?",
             (min(after, _LATEST), most),
         )
-        return [(cursor, _snapshot(fields, trace)) for cursor, fields, trace in rows]
+        return [(cursor, _snapshot(*row)) for cursor, *row in rows]
 
     def cursor(self) -> int:
         return int(
@@ -183,23 +202,18 @@ class SqlStore(Store):
         )
 
     def journal(self, agent: str | None = None) -> Iterator[Entry]:
-        where, args = ("", ()) if agent is None else ("WHERE agent = ?", (agent,))
+        where, args = ("", ()) if agent is None else (f"WHERE {self._of_agent}", (agent,))
         query = f"SELECT at, agent, seq, event, data, id FROM statemachine_journal {where}"
         for at, name, seq, event, data, id_ in self._stream(f"{query} ORDER BY at, position", args):
             yield Entry(at, name, seq, event, data and from_json(data), id_)
 
 
 def _journal_row(step: Step) -> Row:
-    at, agent, seq, event, data, id_ = journal_entry(step)
-    fields = trace = None
-    if step.has_snapshot:
-        snapshot = Snapshot(agent, step.state)
-        fields, trace = _json(snapshot.to_dict()), _json(trace_of(snapshot))
-    return at, agent, seq, event, data and _json(data), id_, fields, trace
+    agent, state, has_snapshot, event, _, id_, _ = step
+    data = journal_data(step)
+    snapshot = to_json(dump_snapshot(state)).decode() if has_snapshot else None
+    return state.now, agent, state.seq, event, data and to_json(data).decode(), id_, snapshot
 
 
-def _snapshot(fields: str, trace: str) -> Snapshot:
-    version, transitions, timers = from_json(trace)
-    return StoredSnapshot(
-        from_json(fields), Trace(version, transitions, [Timer(*row) for row in timers])
-    )
+def _snapshot(agent: str, seq: int, text: str) -> Snapshot:
+    return StoredSnapshot(agent, seq, from_json(text))

@@ -7,12 +7,22 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from threading import Lock
 
+from statemachine.definition.model import Definition
 from statemachine.errors import StoreError
 from statemachine.kernel.state import AgentState
 from statemachine.runtime.stores.sql import DUE, TABLES, VERSION, Row, SqlStore
 
 _APPLICATION_ID = int.from_bytes(b"AgSM")
 LOCK_WAIT_SECONDS = 5.0
+# An index on the agent alone would cost a commit one page for each agent in it. Indexing each block
+# of 512 lines by agent keeps the writes together, and a read looks into every block.
+_TABLES = TABLES.format(serial="INTEGER PRIMARY KEY AUTOINCREMENT", past="position >> 9, agent")
+_OF_AGENT = """agent = ? AND position >> 9 IN (
+    WITH RECURSIVE blocks (block) AS (
+        SELECT min(position) >> 9 FROM statemachine_journal
+        UNION ALL SELECT block + 1 FROM blocks
+        WHERE block < (SELECT max(position) >> 9 FROM statemachine_journal))
+    SELECT block FROM blocks)"""
 _ADVICE = {
     "SQLITE_BUSY": "another program has held it locked for too long",
     "SQLITE_FULL": "the disk is full",
@@ -23,12 +33,16 @@ _ADVICE = {
 
 
 class SqliteStore(SqlStore):
+    _of_agent, _newest = _OF_AGENT, "position >> 9 DESC, position DESC"
+
     def __init__(self, path: str, *, create: bool, fsync: bool) -> None:
         super().__init__(path)
         self._path = Path(path).expanduser().absolute()
         if not create and not self._path.exists():
             raise StoreError(f"{path}: there is no such store")
         self._reading = Lock()
+        self._generation: list[Row] = []
+        self._version: str | None = None
         try:
             self._writer = self._connect()
             try:
@@ -48,12 +62,12 @@ class SqliteStore(SqlStore):
     def _prepare(self, *, create: bool, fsync: bool) -> None:
         """Writes nothing until the file is known to be ours, or empty."""
         if create and self._is_empty():
+            # Each commit rewrites whole pages, and ours change only a row or two of each.
+            self._writer.execute("PRAGMA page_size = 2048")
             self._writer.execute("BEGIN IMMEDIATE")
             if self._is_empty():
                 self._writer.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-                for statement in TABLES.format(serial="INTEGER PRIMARY KEY AUTOINCREMENT").split(
-                    ";"
-                ):
+                for statement in _TABLES.split(";"):
                     self._writer.execute(statement)
             self._writer.execute("COMMIT")
         if self._run("PRAGMA application_id") != [(_APPLICATION_ID,)]:
@@ -62,6 +76,7 @@ class SqliteStore(SqlStore):
         if create:
             self._use_wal()
         self._run(f"PRAGMA synchronous = {'FULL' if fsync else 'NORMAL'}")
+        self._run("PRAGMA wal_autocheckpoint = 8000")
 
     def _is_empty(self) -> bool:
         return not self._run("SELECT 1 FROM sqlite_master") and self._run(
@@ -81,16 +96,31 @@ class SqliteStore(SqlStore):
     def transaction(self, *, exclusive: bool = False) -> Iterator[str | None]:
         self._run("BEGIN IMMEDIATE")
         try:
-            yield self._run(VERSION)[0][0]
+            # It changes only when another connection commits.
+            if (generation := self._run("PRAGMA data_version")) != self._generation:
+                self._verified.clear()
+                self._generation, self._version = generation, self._run(VERSION)[0][0]
+            yield self._version
             self._run("COMMIT")
         except BaseException:
+            self._generation = []
             with suppress(sqlite3.Error):
                 self._writer.rollback()
             raise
 
+    def set_definition(self, definition: Definition) -> None:
+        super().set_definition(definition)
+        self._generation = []
+
     def lock(self, agents: Collection[str]) -> dict[str, AgentState]:
-        query = "SELECT id, state FROM statemachine_agents WHERE id = ?"
-        return self._states(row for agent in agents for row in self._run(query, (agent,)))
+        states, query = {}, "SELECT id, state FROM statemachine_agents WHERE id = ?"
+        for agent in agents:
+            state = self._cache[agent].state if agent in self._verified else None
+            if state and state.configuration.kernel is self.kernel:
+                states[agent] = state
+            else:
+                states |= self._states(self._run(query, (agent,)))
+        return states
 
     def lock_due(self, now: int, most: int) -> dict[str, AgentState]:
         return self._states(self._run(DUE, (now, most)))
@@ -108,7 +138,8 @@ class SqliteStore(SqlStore):
 
     def _run_many(self, query: str, rows: list[Row]) -> None:
         try:
-            self._writer.executemany(query, rows)
+            if rows:
+                self._writer.executemany(query, rows)
         except sqlite3.Error as error:
             raise self._failure(error) from error
 

@@ -1,0 +1,41 @@
+"""An event's `ignore` and `record` entries, compiled to one function."""
+
+from collections.abc import Callable, Iterator
+
+from statemachine import limits
+from statemachine.definition.model import Definition, Record, matches
+from statemachine.kernel.compiler import Compiler, Line
+from statemachine.kernel.state import Compiled
+
+
+class Facts(dict[str, Compiled | None]):
+    """By event: a function that runs its records, or answers True if it is to be ignored."""
+
+    def __init__(
+        self, definition: Definition, compiler: Compiler, guard_code: Callable[[Record], str]
+    ) -> None:
+        self._definition, self._compiler, self._guard_code = definition, compiler, guard_code
+
+    def __missing__(self, event: str) -> Compiled | None:
+        lines = list(self._lines(event))
+        facts = self._compiler.function(lines) if lines else None
+        # Undeclared names are without number, so only so many are remembered.
+        if event in self._definition.events or len(self) < limits.COLLECTION_SIZE:
+            self[event] = facts
+        return facts
+
+    def _lines(self, event: str) -> Iterator[Line]:
+        for entry in self._definition.ignore:
+            if matches(entry.on, event):
+                yield self._test(entry, "return True")
+        for entry in self._definition.record:
+            if matches(entry.on, event) and entry.do:
+                yield self._test(entry, "")
+                yield from self._compiler.statements(entry.do, " ")
+
+    def _test(self, entry: Record, then: str) -> Line:
+        return (
+            f"if {self._guard_code(entry)}: {then}",
+            entry.place,
+            entry.when.text if entry.when else "",
+        )
