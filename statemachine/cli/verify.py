@@ -23,7 +23,7 @@ def verify(
     max_steps: Annotated[
         int, typer.Option(min=1, help="Cut a search short after this many steps.")
     ] = 1_000_000,
-    runs: Annotated[int, typer.Option(min=0, help="How many random runs to make.")] = 300,
+    runs: Annotated[int, typer.Option(min=0, help="How many random runs to make.")] = 200,
     seed: Annotated[int, typer.Option(help="The seed of the random runs.")] = 0,
 ) -> None:
     """Prove a definition's properties, or show the shortest way to break one."""

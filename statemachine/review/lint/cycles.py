@@ -1,9 +1,10 @@
 """Eventless transitions that can lead round for ever, which would make a step fail."""
 
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from statemachine.definition.model import Action, Definition, Transition
+from statemachine.definition.model import ROOT, Action, Definition, Transition
 from statemachine.errors import quoted
 from statemachine.review.lint.finding import Finding
 from statemachine.review.lint.logic import Formula, Solver, Translator, negated
@@ -11,11 +12,12 @@ from statemachine.review.lint.paths import entered_by
 
 
 class Edge(NamedTuple):
-    """From one leaf to another. `needs` has its guard, and the failure of those tried before it."""
+    """From one leaf to another. `passed_over` says that each guard tried before it failed."""
 
     transition: Transition
     target: str
-    needs: tuple[Formula, ...]
+    guard: Formula
+    passed_over: tuple[Formula, ...]
     reads: frozenset[str]
     writes: frozenset[str]
 
@@ -50,20 +52,23 @@ class Cycles:
             del self._edges[start]
 
     def _cycles_from(self, start: str) -> Iterator[tuple[Edge, ...]]:
-        waiting: list[tuple[Edge, ...]] = [(edge,) for edge in reversed(self._edges[start])]
-        while waiting and self._solver.spend(len(waiting[-1])):
-            path = waiting.pop()
+        """The shortest first."""
+        waiting: deque[tuple[Edge, ...]] = deque((edge,) for edge in self._edges[start])
+        while waiting and self._solver.spend(len(waiting[0])):
+            path = waiting.popleft()
             writes = frozenset().union(*(edge.writes for edge in path))
             # An action that changes what a guard reads may well be what ends the round.
             if any(edge.reads & writes for edge in path):
                 continue
-            if self._solver.witness(*(need for edge in path for need in edge.needs)) is None:
+            guards, here = [edge.guard for edge in path], path[-1].target
+            if self._solver.witness(*guards) is None:
                 continue
-            here = path[-1].target
             if here == start:
-                yield path
+                others = dict.fromkeys(other for edge in path for other in edge.passed_over)
+                if self._solver.witness(*guards, *others) is not None:
+                    yield path
             elif all(edge.target != here for edge in path[:-1]):
-                waiting += [(*path, edge) for edge in reversed(self._edges.get(here, ()))]
+                waiting += [(*path, edge) for edge in self._edges.get(here, ())]
 
     def _from_leaf(self, leaf: str) -> Iterator[Edge]:
         lineage = self._definition.lineage(leaf)
@@ -84,28 +89,39 @@ class Cycles:
             for target, actions in self._outcomes(transition, leaf):
                 writes = {inner.name for action in actions for inner in action.walk()}
                 writes |= {_STATES} if transition.moves else set()
-                yield Edge(transition, target, (*passed_over, guard), reads, frozenset(writes))
+                yield Edge(transition, target, guard, passed_over, reads, frozenset(writes))
             passed_over += (negated(guard),)
 
     def _outcomes(
         self, transition: Transition, leaf: str
     ) -> Iterator[tuple[str, Iterable[Action]]]:
-        """Each leaf that it ends in, with the actions that may run. History could lead anywhere."""
+        """Each leaf that it ends in, with the actions that may run."""
         states = self._definition.states
         if not transition.moves:
             yield leaf, transition.do
             return
-        entered = [
-            states[path] for path in sorted(entered_by(self._definition, transition.targets))
-        ]
+        entered = [states[path] for path in sorted(self._may_enter(transition))]
         actions = list(transition.do)
         for state in (*entered, *self._definition.lineage(leaf)):
             actions += (*state.entry, *state.exit, *(state.initial.do if state.initial else ()))
         if transition.kind == "close":
             yield _closed(transition.source), actions
-        elif not any(state.is_history for state in entered):
-            ends = (state.path for state in entered if not state.children)
+        else:
+            ends = (state.path for state in entered if not state.children and not state.is_history)
             yield from ((end, actions) for end in ends if not self._beside(transition, end))
+
+    def _may_enter(self, transition: Transition) -> set[str]:
+        states = self._definition.states
+        entered = entered_by(self._definition, transition.targets)
+        for memory in [states[path] for path in entered if states[path].is_history]:
+            parent = states[memory.parent or ROOT]
+            if memory.kind == "history":
+                entered = entered.union(
+                    *(entered_by(self._definition, (c,)) for c in parent.children)
+                )
+            else:
+                entered |= {path for path in states if parent in self._definition.lineage(path)}
+        return entered
 
     def _beside(self, transition: Transition, leaf: str) -> bool:
         """Whether the leaf is in another parallel region, which the move leaves alone."""

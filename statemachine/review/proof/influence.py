@@ -34,9 +34,14 @@ class Influence:
         self._seen: set[Reading] = set()
         # By name. A variable and a field of one name share theirs, which costs only a few samples.
         self._landmarks: dict[str, list[Any]] = defaultdict(list)
+        every = list(deeds(definition))
+        self._assigned: dict[str, list[Term]] = defaultdict(list)
+        for action, _, _ in every:
+            if action.op == "assign" and action.args[0].op in ("const", "param"):
+                self._assigned[action.name].append(action.args[0])
         for reading in (*observed, *self._choices()):
             self._read(*reading)
-        self._follow(list(deeds(definition)))
+        self._follow(every)
 
     def reads_field(self, event: str, field: str) -> bool:
         return matches(tuple(self._fields.get(field, ())), event)
@@ -116,8 +121,10 @@ class Influence:
     def _constants(self, term: Term) -> Iterator[Any]:
         if term.op in ("const", "param"):
             yield from _scalars(self._value(term))
-        elif term.op == "var" and not term.type.is_text and term.type.kind != "set":
+        elif term.op == "var" and term.type.kind != "enum":
             yield from filter(None, _scalars(self._definition.variables[term.value].default))
+            for value in self._assigned[term.value]:
+                yield from self._constants(value)
         for arg in _value_parts(term):
             yield from self._constants(arg)
 

@@ -15,6 +15,8 @@ from statemachine.review.proof.verifier import WORST_FIRST, Coverage, Proof, Ver
 from statemachine.times import format_duration
 
 STEP_FAILS = "no_step_fails"
+# A long trace is told by this many steps at either end. Its file has them all.
+_SHOWN_STEPS = 15
 
 
 def name_of(verdict: Verdict) -> str:
@@ -29,9 +31,13 @@ def by_property(proof: Proof) -> Iterator[Verdict]:
 
 def verdict_lines(proof: Proof, verdict: Verdict) -> Iterator[str]:
     name, owner = name_of(verdict), verdict.claim.property
-    yield f"{verdict.outcome:<9} {name}"
     if verdict.outcome == "holds":
+        searches = (other.coverage for other in proof.by_search if name_of(other) == name)
+        bounds = {bound for coverage in searches if coverage for bound in coverage.bounds}
+        proviso = f", for {', '.join(sorted(bounds))}" if bounds and verdict.trace is None else ""
+        yield f"holds     {name}{proviso}"
         return
+    yield f"{verdict.outcome:<9} {name}"
     if owner:
         yield f"  {owner.place}: {owner.description}".removesuffix(": ")
     for other in proof.verdicts:
@@ -86,9 +92,12 @@ def _story(kernel: Kernel, trace: list[Moment]) -> Iterator[str]:
         (f"+{format_duration(moment.at - START)}", _cause(moment, step), _effect(kernel, step))
         for moment, step in play(kernel, trace)
     ]
+    if len(rows) > 2 * _SHOWN_STEPS:
+        skipped = ("…", f"{len(rows) - 2 * _SHOWN_STEPS:,} more steps", "")
+        rows[_SHOWN_STEPS:-_SHOWN_STEPS] = [skipped]
     widths = [min(60, max(len(row[column]) for row in rows)) for column in (0, 1)]
     for time, cause, effect in rows:
-        yield f"    {time:<{widths[0]}}  {cause:<{widths[1]}}  {effect}"
+        yield f"    {time:<{widths[0]}}  {cause:<{widths[1]}}  {effect}".rstrip()
 
 
 def _cause(moment: Moment, step: Step) -> str:

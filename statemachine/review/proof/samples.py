@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, pairwise, product
 from typing import Any, NamedTuple
 
+from statemachine import limits
 from statemachine.definition.datatypes import Field
 from statemachine.definition.model import Event
 from statemachine.definition.values import export_value
@@ -101,8 +102,10 @@ def _numbers(field: Field, landmarks: list[Any]) -> list[Any]:
     """Each number that the field is compared with, and one on either side of it."""
     kind = field.type.kind
     marks = sorted(mark for mark in landmarks if not isinstance(mark, str))
-    low = 0 if field.minimum is None and kind in ("duration", "time") else field.minimum
-    high = field.maximum
+    is_temporal = kind in ("duration", "time")
+    most = limits.LONGEST_DURATION_MS if is_temporal else limits.LARGEST_NUMBER
+    low = (0 if is_temporal else -most) if field.minimum is None else field.minimum
+    high = most if field.maximum is None else field.maximum
     if not marks:
         numbers = _USUAL[kind]
     elif kind == "float":
@@ -111,5 +114,4 @@ def _numbers(field: Field, landmarks: list[Any]) -> list[Any]:
     else:
         numbers = [int(mark) + offset for mark in marks for offset in (-1, 0, 1)]
     numbers = [*numbers, *([] if field.default is None else [field.default])]
-    numbers = [number if low is None else max(number, low) for number in numbers]
-    return sorted({number if high is None else min(number, high) for number in numbers})
+    return sorted({min(max(number, low), high) for number in numbers})

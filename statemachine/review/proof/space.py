@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import combinations
 from typing import Any
 
+from statemachine.definition.model import Term
 from statemachine.kernel.state import AgentState, Members
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Step, event_step, first_step, timer_step
@@ -73,7 +74,7 @@ class Space:
             if isinstance(value, int):
                 found[slot, None] = value
             elif isinstance(value, dict):
-                found |= {(slot, key): due for key, due, _ in _ordered(value) if due is not None}
+                found |= {(slot, key): due for key, due in _ordered(value) if due is not None}
         return found | {(None, index): item.deadline for index, item in enumerate(state.pending)}
 
     def settled(self, state: AgentState) -> tuple[AgentState, list[Handle]]:
@@ -116,11 +117,10 @@ class Space:
         return None
 
     def _members(self, members: Members) -> Hashable:
-        notes = self._influence.reads_notes
-        return tuple(
-            (key if isinstance(key, str) else None, _phase(due), note if notes else None)
-            for key, due, note in _ordered(members)
-        )
+        if self._influence.reads_notes:
+            return tuple((key, _phase(due), note) for key, (due, note) in members.items())
+        # A mark's number means nothing.
+        return tuple((isinstance(key, str) and key, _phase(due)) for key, due in _ordered(members))
 
     def _growing(self) -> set[str]:
         """The variables that matter, and that repeating one event could make ever larger."""
@@ -144,7 +144,7 @@ class Space:
         return max(_SMALLEST_BOUND, max(sizes) + 1)
 
 
-def _accumulates(term: Any) -> bool:
+def _accumulates(term: Term) -> bool:
     return term.op in ("+", "-", "*", "join") and any(part.op == "var" for part in term.walk())
 
 
@@ -152,9 +152,9 @@ def _phase(timer: int | str | None) -> Hashable:
     return timer > 0 if isinstance(timer, int) else timer
 
 
-def _ordered(members: Members) -> list[tuple[str | int, int | None, str | None]]:
+def _ordered(members: Members) -> list[tuple[str | int, int | None]]:
     keys = members if len(members) < 2 else sorted(members, key=lambda key: (type(key) is str, key))
-    return [(key, *members[key]) for key in keys]
+    return [(key, members[key][0]) for key in keys]
 
 
 def _frozen(value: Any) -> Hashable:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import prod
 from typing import Literal
 
@@ -21,6 +21,7 @@ from statemachine.review.proof.walks import Walked, Walker
 _MOST_STIMULI = 10_000
 _SHORTENING_STEPS = 50_000
 _NOTHING_JUDGED = "no step of the search was one to judge; look at 'on', 'when' and 'over'"
+_PAST_BOUNDS = "the way there may lie past the bounds of the search"
 WORST_FIRST = ("fails", "undecided", "holds")
 
 Progress = Callable[[Callable[[], str]], None]
@@ -136,9 +137,11 @@ class _Verifier:
         ]
         space = Space(self._kernel, influence, stimuli)
         for verdict in self._decided(space, [*group, self._soundness], coverage, self._max_steps):
-            if influence.reads_clock and verdict.trace is None:
+            # With the clock taken out, only what was seen to happen on the real one is certain.
+            seen = verdict.trace is not None and verdict.claim.kind != "always_reachable"
+            if influence.reads_clock and not seen:
                 why = "the rules read 'now', which only the random runs vary; use a timer instead"
-                verdict = replace(verdict, outcome="undecided", why=why)
+                verdict = Verdict(verdict.claim, "undecided", verdict.coverage, why)
             if verdict.claim is not self._soundness or verdict.outcome == "fails":
                 yield verdict
 
@@ -171,12 +174,12 @@ class _Verifier:
         if claim.kind == "always_reachable":
             if trap := first_trap(findings.nodes, findings.goals[claim]):
                 trace = schedule(space, trap.path())
-                why = "no events and no waiting lead there after this"
+                why = "after this, neither waiting nor any event of the search leads there"
                 return None if trace is None else Verdict(claim, "fails", coverage, why, trace)
             if not findings.cut_short and not always_returns(findings.nodes, findings.goals[claim]):
                 if not findings.bounds:
                     return None
-                return Verdict(claim, "undecided", coverage, "the way there may pass the bounds")
+                return Verdict(claim, "undecided", coverage, _PAST_BOUNDS)
         elif claim in findings.found:
             trace = schedule(space, findings.found[claim])
             trace = None if trace is None else until_sought(self._kernel, claim, trace)
@@ -185,6 +188,8 @@ class _Verifier:
         if findings.cut_short:
             why = "the search was cut short; give fewer events or samples, or raise --max-steps"
             return Verdict(claim, "undecided", coverage, why)
+        if claim.kind == "reachable" and findings.bounds:
+            return Verdict(claim, "undecided", coverage, _PAST_BOUNDS)
         if claim.kind == "reachable":
             return Verdict(claim, "fails", coverage, "nothing in the search leads there")
         if claim not in findings.judged:

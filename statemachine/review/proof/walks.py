@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from random import Random
 
 from statemachine.definition.properties import sendable_events
@@ -43,8 +42,11 @@ class Walker:
     def run(self, runs: int, progress: Callable[[int], None]) -> Walked:
         walked = Walked(runs, self._seed)
         for run in range(runs):
-            played = []
-            for moment, step in islice(play(self._kernel, self._moments()), RUN_LENGTH):
+            played: list[Moment] = []
+            for moment, step in play(self._kernel, self._moments()):
+                # Ending only when time moves lets endless timers of no length come to light.
+                if len(played) >= RUN_LENGTH and moment.at > played[-1].at:
+                    break
                 self._latest = step
                 played.append(moment)
                 for claim in self._claims:

@@ -1,0 +1,136 @@
+"""Edits to the office machine that a designer might really make, and what catches each."""
+
+from pathlib import Path
+
+import pytest
+
+from statemachine.definition.locations import locate
+
+OFFICE = locate("office").read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def plant(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def edit(old, new):
+        assert OFFICE.count(old) == 1
+        Path("edited.yaml").write_text(OFFICE.replace(old, new), encoding="utf-8")
+        return "edited.yaml"
+
+    return edit
+
+
+def test_the_office_keeps_its_promises(cli, office):
+    ran = cli("verify", "office")
+    assert ran.status == 0
+    assert ran.out.endswith(f"office: {len(office.properties)} held\n")
+
+
+# The edit, the property that it breaks, the counter-example's events, and what its replay ends in.
+BROKEN_PROMISES = {
+    "a meeting covers an error": (
+        ("    covers: [operational]\n", ""),
+        "meeting_hides_no_error",
+        ["run.failed", "meeting.joined"],
+        "meeting",
+    ),
+    "an override covers a wait": (
+        (
+            "covers: [on_duty]\n    while: override_left",
+            "covers: [operational]\n    while: override_left",
+        ),
+        "override_hides_no_wait",
+        ["approval.requested", "override.set"],
+        "focused",
+    ),
+    "an error leads straight to idle": (
+        ("run.opened]\n        to: recovering", "run.opened]\n        to: idle"),
+        "error_leads_to_recovering",
+        ["run.failed", "error.cleared"],
+        "recovering",
+    ),
+    "leaving an error starts no cool-down": (
+        ("exit: [cooldown.start(cooldown_time), ", "exit: ["),
+        "error_leads_to_recovering",
+        ["run.failed", "error.cleared"],
+        "idle",
+    ),
+    "a resumed agent skips its cool-down": (
+        ("              - {when: cooling, to: recovering}\n", ""),
+        "cooldown_is_respected",
+        ["run.started", "load.reported", "load.reported", "run.finished"],
+        "working",
+    ),
+    "a blocker cannot be cleared": (
+        ("[blockers.discard(event.blocker)]", "[dependencies.discard(event.blocker)]"),
+        "idle_can_be_got_back_to",
+        ["blocker.raised"],
+        "blocked",
+    ),
+    "leaving a meeting resets the work": (
+        (
+            "      - {on: run.failed, to: error",
+            "      - {on: meeting.left, to: idle}\n      - {on: run.failed, to: error",
+        ),
+        "meeting_moves_nothing_else",
+        ["meeting.left"],
+        "idle",
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", BROKEN_PROMISES)
+def test_verify_gives_the_shortest_events_that_show_the_fault(cli, plant, fault):
+    edit, name, events, ending = BROKEN_PROMISES[fault]
+    ran = cli("verify", plant(*edit), "--only", name, "--max-steps", 25_000, "--runs", 0)
+    assert ran.status == 1
+    assert f"fails     {name}\n  edited.yaml:" in ran.out
+    file = Path("counterexamples", f"{name}.jsonl")
+    assert [
+        line.split('"event": "')[1].split('"')[0] for line in file.open() if "event" in line
+    ] == events
+    replayed = cli("run", "edited.yaml", file, "--json")
+    assert (replayed.status, replayed.json[-1]["state"]) == (0, ending)
+
+
+WARNED_OF = {
+    "a dropped guard": (
+        ("{when: not pending and not stuck, to: resume", "{when: not pending, to: resume"),
+        "idle → blocked → idle goes round without end while 'stuck' and 'not pending' hold",
+    ),
+    "a guard dropped altogether": (
+        (
+            "          - {when: stuck, to: blocked}\n          - {when: pending, to: waiting}",
+            "          - {to: blocked}\n          - {when: pending, to: waiting}",
+        ),
+        "this is never taken",
+    ),
+    "a move deleted": (
+        ("                      - {when: deep, to: focused}\n", ""),
+        "nothing leads to 'focused'",
+    ),
+    "a condition turned round": (
+        ("{when: cooling and not overload, to", "{when: cooling and rested, to"),
+        "'cooling and rested' can never hold",
+    ),
+    "a fact forgotten": (
+        ("  - {on: link.restored, do: [linked = true]}\n", ""),
+        "no rule takes the event 'link.restored'",
+    ),
+    "a timer never started": (
+        (
+            "do: [warmup.start(focus_after), marathon.start(intense_after)]",
+            "do: [warmup.start(focus_after)]",
+        ),
+        "nothing starts the variable 'marathon'",
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", WARNED_OF)
+def test_check_warns_of_the_fault(cli, plant, fault):
+    edit, message = WARNED_OF[fault]
+    ran = cli("check", "--strict", plant(*edit))
+    assert ran.status == 1
+    assert message in ran.out
