@@ -10,8 +10,8 @@ from statemachine.definition.properties import timer_events
 from statemachine.errors import StepError
 from statemachine.kernel.compiler import Compiler
 from statemachine.kernel.microstep import Resolver
-from statemachine.kernel.state import AgentState, Data
-from statemachine.kernel.step import NO_DATA, Kernel
+from statemachine.kernel.state import NO_DATA, AgentState, Data
+from statemachine.kernel.step import Kernel
 from statemachine.review.proof.influence import Reading
 
 _SHOWN = {"state": 0, "reason": 1, "note": 2, "confidence": 3, "beneath": 5}

@@ -8,7 +8,6 @@ from typing import Literal
 
 from statemachine.definition.model import Definition, Property
 from statemachine.definition.properties import sendable_events
-from statemachine.kernel.intake import Intake
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Claim, ClaimCompiler, Condition
 from statemachine.review.proof.influence import Influence
@@ -122,7 +121,7 @@ class _Verifier:
     def _searched(self, over: tuple[str, ...], group: list[Condition]) -> Iterator[Verdict]:
         first, events = group[0].property, sendable_events(self._definition)
         influence = Influence(self._definition, (item for c in group for item in c.readings))
-        sampler, intake = Sampler(influence, first.samples), Intake(self._kernel)
+        sampler, intake = Sampler(influence, first.samples), self._kernel.intake
         coverage = Coverage({name: sampler.choices(events[name]) for name in over})
         sizes = {name: prod(map(len, item.values())) for name, item in coverage.events.items()}
         if sum(sizes.values()) > _MOST_STIMULI:

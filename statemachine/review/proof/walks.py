@@ -6,7 +6,6 @@ from random import Random
 
 from statemachine.definition.properties import sendable_events
 from statemachine.errors import StepError
-from statemachine.kernel.intake import Intake
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Claim, Step
 from statemachine.review.proof.influence import Influence
@@ -29,7 +28,7 @@ class Walker:
     def __init__(self, kernel: Kernel, claims: list[Claim], seed: int) -> None:
         definition = kernel.definition
         self._kernel, self._claims, self._seed = kernel, claims, seed
-        self._random, self._intake = Random(seed), Intake(kernel)
+        self._random, self._intake = Random(seed), kernel.intake
         influence = Influence(definition, (item for claim in claims for item in claim.readings))
         given = [{}, *(item.samples for item in definition.properties.values() if item.samples)]
         self._events = list(sendable_events(definition).values())
