@@ -181,6 +181,20 @@ def test_samples_come_from_what_a_field_is_compared_with(verified):
     assert ran.status == 0
 
 
+def test_only_the_members_of_a_record_that_matter_are_varied(verified):
+    others = ", ".join(f"m{i}: bool" for i in range(20))
+    text = f"""
+        enums: {{Verdict: [go, stop]}}
+        types: {{Report: {{verdict: Verdict, {others}}}}}
+        events: {{got: {{report: Report}}}}
+        states:
+          a: {{transitions: [{{on: got, when: event.report.verdict == 'stop', to: b}}]}}
+          b:
+    """
+    ran = verified(text, "reachable: active('b')")
+    assert (ran.status, "got(report=2 records)" in ran.out) == (0, True)
+
+
 def test_too_many_combinations_are_refused_by_name(verified):
     flags = [f"f{i}" for i in range(20)]
     guard = " and ".join(f"event.{flag}" for flag in flags)
@@ -188,7 +202,7 @@ def test_too_many_combinations_are_refused_by_name(verified):
         events: {{go: {{{", ".join(f"{flag}: bool" for flag in flags)}}}}}
         states: {{a: {{transitions: [{{on: go, when: {guard}, to: a}}]}}}}
     """
-    assert "'go' has 1,048,576 combinations of values" in verified(text, "never: false").out
+    assert "'go' has too many combinations of values" in verified(text, "never: false").out
 
 
 def test_parameters_apply_and_are_part_of_the_replay_command(verified):

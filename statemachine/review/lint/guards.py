@@ -68,9 +68,10 @@ class Guards:
 
     def _triggers(self, rule: Rule) -> dict[str, None]:
         """The events that a rule takes, or "" for one that needs none."""
-        if rule.on not in self._taken and self._solver.spend(len(self._events) // 10):
-            self._taken[rule.on] = {name: None for name in self._events if matches(rule.on, name)}
-        return self._taken.get(rule.on, {})
+        if rule.on not in self._taken:
+            known = self._events if any("*" in pattern for pattern in rule.on) else rule.on
+            self._taken[rule.on] = {name: None for name in known if matches(rule.on, name)}
+        return self._taken[rule.on]
 
     def _shadowed(self, rule: Rule) -> Finding | None:
         if not isinstance(rule, Transition) or rule.kind == "initial":

@@ -14,14 +14,17 @@ def entered_by(definition: Definition, targets: tuple[str, ...]) -> set[str]:
         fresh = {s.path: s for path in waiting.pop() for s in definition.lineage(path)}
         fresh = {path: state for path, state in fresh.items() if path not in entered}
         entered |= fresh.keys()
+        parents = {state.parent for state in fresh.values()}
         for state in fresh.values():
-            children = [path for path in state.children if not definition.states[path].is_history]
             if state.kind == "parallel":
-                waiting.append(tuple(children))
+                regions = (
+                    path for path in state.children if not definition.states[path].is_history
+                )
+                waiting.append(tuple(regions))
             elif state.is_history:
                 parent = definition.states[state.parent or ROOT]
                 waiting += [item.targets for item in [state.initial or parent.initial] if item]
-            elif state.initial and entered.isdisjoint(state.children):
+            elif state.initial and state.path not in parents:
                 waiting.append(state.initial.targets)
     return entered
 
@@ -56,16 +59,17 @@ class Paths:
             for item in self._live[overlay.path]
             if item.kind == "open"
         ]
+        recalled = {s.parent or ROOT for s in definition.states.values() if s.kind == "history"}
         while waiting:
             fresh = entered_by(definition, waiting.pop()) - reached
             reached |= fresh
             for state in map(definition.states.__getitem__, fresh):
                 waiting += [item.targets for item in self._live[state.path] if item.kind == "move"]
                 # Shallow history enters a child by default, however it was entered at first.
-                if state.parent is not None and (state.children or state.kind == "history"):
+                if state.parent in recalled:
                     family = [p for p in definition.states[state.parent].children if p in reached]
                     if any(definition.states[path].kind == "history" for path in family):
-                        waiting += [(path,) for path in family]
+                        waiting += [(path,) for path in family if definition.states[path].children]
         return reached
 
     def _dead_end(self, state: State, name: str) -> str:

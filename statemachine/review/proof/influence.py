@@ -30,6 +30,7 @@ class Influence:
         }
         self.reads_clock = self.reads_causes = self.reads_notes = False
         self._outputs: set[str] = set()
+        self._members: set[str] = set()
         self._fields: dict[str, set[str]] = defaultdict(set)
         self._seen: set[Reading] = set()
         # By name. A variable and a field of one name share theirs, which costs only a few samples.
@@ -45,6 +46,9 @@ class Influence:
 
     def reads_field(self, event: str, field: str) -> bool:
         return matches(tuple(self._fields.get(field, ())), event)
+
+    def reads_member(self, name: str) -> bool:
+        return name in self._members
 
     def landmarks(self, name: str) -> list[Any]:
         """The constants with which a variable, a field or a record's member is compared."""
@@ -83,7 +87,11 @@ class Influence:
             return
         self._seen.add((whole, on))
         for term in whole.walk():
+            if term.op in ("call", "join", "==", "!=", "in", "not in"):
+                self._members.update(name for arg in term.args for name in _members(arg.type))
             match term.op:
+                case "member":
+                    self._members.add(term.value)
                 case "var":
                     self.variables.add(term.value)
                 case "field":
@@ -141,6 +149,13 @@ def _value_parts(term: Term) -> tuple[Term, ...]:
     if term.type.kind == "bool" or term.op == "call":
         return ()
     return {"if": term.args[1:], "index": term.args[:1]}.get(term.op, term.args)
+
+
+def _members(type_: Type) -> Iterator[str]:
+    for field in type_.fields:
+        yield field.name
+        yield from _members(field.type)
+    yield from _members(type_.item) if type_.item else ()
 
 
 def _may_hold(type_: Type, value: object) -> bool:

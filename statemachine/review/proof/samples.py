@@ -22,7 +22,8 @@ _USUAL: dict[str, list[Any]] = {
     "duration": [60_000],
     "time": [0],
 }
-_MOST_RECORDS = 256
+# A search tries each of its events and their values from every state, so it takes only so many.
+MOST_STIMULI = 10_000
 
 
 class Stimulus(NamedTuple):
@@ -70,6 +71,14 @@ class Sampler:
             for term in formula.walk()
         )
 
+    def _members(self, record: Field) -> Choices:
+        reads = self._influence.reads_member
+        return {
+            item.name: self._values(item)[: None if reads(item.name) else 1]
+            for item in record.type.fields
+            if item.is_required or reads(item.name)
+        }
+
     def _values(self, field: Field) -> list[Any]:
         return [None] * field.type.optional + self._present_values(field)
 
@@ -83,8 +92,7 @@ class Sampler:
             case "int" | "float" | "duration" | "time":
                 return [export_value(type_, number) for number in _numbers(field, landmarks)]
             case "record":
-                members: Choices = {item.name: self._values(item) for item in type_.fields}
-                return list(islice(combinations(members), _MOST_RECORDS))
+                return list(islice(combinations(self._members(field)), MOST_STIMULI + 1))
             case "list" if type_.item:
                 return [[], *([item] for item in self._values(Field(field.name, type_.item)))]
             case "map" if type_.key and type_.item:

@@ -11,13 +11,12 @@ from statemachine.definition.properties import sendable_events
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Claim, ClaimCompiler, Condition
 from statemachine.review.proof.influence import Influence
-from statemachine.review.proof.samples import Choices, Sampler, Stimulus, combinations
+from statemachine.review.proof.samples import MOST_STIMULI, Choices, Sampler, Stimulus, combinations
 from statemachine.review.proof.search import Findings, Search, always_returns, first_trap
 from statemachine.review.proof.space import Space
 from statemachine.review.proof.traces import Moment, schedule, until_sought
 from statemachine.review.proof.walks import Walked, Walker
 
-_MOST_STIMULI = 10_000
 _SHORTENING_STEPS = 50_000
 _NOTHING_JUDGED = "no step of the search was one to judge; look at 'on', 'when' and 'over'"
 _PAST_BOUNDS = "the way there may lie past the bounds of the search"
@@ -124,9 +123,9 @@ class _Verifier:
         sampler, intake = Sampler(influence, first.samples), self._kernel.intake
         coverage = Coverage({name: sampler.choices(events[name]) for name in over})
         sizes = {name: prod(map(len, item.values())) for name, item in coverage.events.items()}
-        if sum(sizes.values()) > _MOST_STIMULI:
+        if sum(sizes.values()) > MOST_STIMULI:
             name = max(sizes, key=sizes.__getitem__)
-            why = f"'{name}' has {sizes[name]:,} combinations of values; give it fewer 'samples'"
+            why = f"'{name}' has too many combinations of values; give it fewer 'samples'"
             yield from (Verdict(claim, "undecided", None, why) for claim in group)
             return
         stimuli = [
