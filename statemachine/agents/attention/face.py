@@ -1,0 +1,107 @@
+"""Typed calls over an engine that runs the attention machine. No rule is decided here."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple
+
+from statemachine.errors import InputError, StepError
+from statemachine.runtime.engine import Engine
+from statemachine.runtime.result import Result
+from statemachine.times import DurationLike, parse_duration
+
+Surface = Literal["text", "voice"]
+# Takes the context, the speaker and their words.
+Classifier = Callable[[str, str, str], bool]
+
+
+class Turn(NamedTuple):
+    """What one message or utterance deserves. `context` is a line for the model's prompt."""
+
+    path: Literal["immediate", "ambient", "refused"]
+    reason: str
+    context: str
+    interrupt: bool
+    playback: Literal["listen", "pause", "resume", "skip", "stop"] | None
+
+
+class Attention:
+    """Decides, before any model call, which turns are for the bot.
+
+    `admits` may turn down a voice turn that is only presumed to be for the bot, and `interrupts`
+    speech over the bot's own. Each is called only when its answer matters, and under no lock.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        *,
+        admits: Classifier | None = None,
+        interrupts: Classifier | None = None,
+    ) -> None:
+        if not isinstance(engine, Engine) or "turn" not in engine.definition.outputs:
+            raise InputError("this takes an engine, as in Attention(Engine(load('attention')))")
+        self.engine = engine
+        self._classifiers = {"admission": admits, "interrupt": interrupts}
+        self._first_verdict = "ask" if admits or interrupts else "allow"
+
+    def text(
+        self,
+        context: str,
+        author: str,
+        text: str,
+        *,
+        mention: bool = False,
+        reply_to_bot: bool = False,
+        from_bot: bool = False,
+        continues_voice: bool = False,
+    ) -> Turn:
+        """Judges a message. Leave out the bot's own; `from_bot` is for another bot's."""
+        data = {
+            "author": author,
+            "text": text,
+            "mention": mention,
+            "reply_to_bot": reply_to_bot,
+            "from_bot": from_bot,
+            "continues_voice": continues_voice,
+        }
+        return self._turn(self.engine.send(context, "text.message", data))
+
+    def replied(self, context: str, to: str) -> None:
+        """Reports that the bot answered someone in text, which earns them their follow-ups."""
+        self.engine.send(context, "text.replied", {"to": to})
+
+    def voice(
+        self, context: str, speaker: str, text: str, *, started_ago: DurationLike = 0
+    ) -> Turn:
+        """Judges a transcript. `started_ago` is the time since the speaker began it."""
+        data = {"speaker": speaker, "text": text, "started_ago": started_ago}
+        result = self.engine.send(context, "voice.turn", data | {"verdict": self._first_verdict})
+        for asked in result.outputs if self._first_verdict == "ask" else ():
+            if asked.output == "classify":
+                classifier = self._classifiers[asked.data["classifier"]]
+                allowed = classifier is None or classifier(context, speaker, text)
+                # The speech began no later for the classifier being slow.
+                waited = max(0, self.engine._ledger.alarm.time() / 1000 - asked.at.timestamp())
+                data["started_ago"] = parse_duration(started_ago) / 1000 + waited
+                data["verdict"] = "allow" if allowed else "deny"
+                result = self.engine.send(context, "voice.turn", data)
+        return self._turn(result)
+
+    def surface_thought(self, context: str, surface: Surface) -> bool:
+        """Asks to surface the held thought. Post or speak it only if this answers True."""
+        result = self.engine.send(context, "thought.surfaced", {"surface": surface})
+        return bool(_last(result, "thought")["outcome"] == "surfaced")
+
+    def _turn(self, result: Result) -> Turn:
+        turn = _last(result, "turn")
+        line = self.engine.definition.reasons[turn["reason"]]
+        if turn["cue"]:
+            line = f"{line} {turn['cue']}"
+        return Turn(turn["path"], turn["reason"], line, turn["interrupt"], turn["playback"])
+
+
+def _last(result: Result, name: str) -> Mapping[str, Any]:
+    """The event's own output. Those of timers that were due come before it."""
+    for output in reversed(result.outputs):
+        if output.output == name:
+            return output.data
+    raise StepError(f"the machine answered with no '{name}' output")
