@@ -2,7 +2,7 @@ import pytest
 
 from statemachine.definition.locations import shipped_names
 from statemachine.review.lint.linter import lint
-from tests.support import machine, problems, source
+from tests.support import machine, problems, shared, source
 
 GO = "events: {go: {n: int, mood: 'str?'}}\n"
 
@@ -26,6 +26,10 @@ def choosing(*guards):
 @pytest.mark.parametrize("name", shipped_names())
 def test_shipped_machines_pass_strictly(cli, name):
     assert cli("check", "--strict", name) == (0, f"{name}: ok\n", "")
+
+
+def test_the_sketch_of_the_office_gets_no_warning(cli):
+    assert cli("check", "--strict", shared("machines", "office-sketch.yaml")).status == 0
 
 
 def test_a_warning_has_a_place_and_fails_only_when_strict(cli, tmp_path):
