@@ -41,7 +41,7 @@ class Attention:
             raise InputError("this takes an engine, as in Attention(Engine(load('attention')))")
         self.engine = engine
         self._classifiers = {"admission": admits, "interrupt": interrupts}
-        self._first_verdict = "ask" if admits or interrupts else "allow"
+        self._classifies = admits is not None or interrupts is not None
 
     def text(
         self,
@@ -73,9 +73,11 @@ class Attention:
         self, context: str, speaker: str, text: str, *, started_ago: DurationLike = 0
     ) -> Turn:
         """Judges a transcript. `started_ago` is the time since the speaker began it."""
-        data = {"speaker": speaker, "text": text, "started_ago": started_ago}
-        result = self.engine.send(context, "voice.turn", data | {"verdict": self._first_verdict})
-        for asked in result.outputs if self._first_verdict == "ask" else ():
+        data: dict[str, object] = {"speaker": speaker, "text": text, "started_ago": started_ago}
+        if not self._classifies:
+            return self._turn(self.engine.send(context, "voice.turn", data))
+        result = self.engine.send(context, "voice.turn", data | {"verdict": "ask"})
+        for asked in result.outputs:
             if asked.output == "classify":
                 classifier = self._classifiers[asked.data["classifier"]]
                 allowed = classifier is None or classifier(context, speaker, text)

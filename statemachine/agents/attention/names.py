@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Literal
 
@@ -62,15 +62,31 @@ class _Name:
     """One name, as patterns over words with a space on either side of each."""
 
     def __init__(self, name: str) -> None:
-        whole = "[ ,]*+".join(map(re.escape, _spelling(name)))
+        spelling = _spelling(name)
         parts = [spelled for part in name.split() if (spelled := " ".join(_spelling(part)))]
-        telling = [part for part in parts if len(part) >= 4 and part not in _GENERIC]
-        short = re.escape(telling[0]) if len(parts) > 1 and telling else whole
-        anywhere = f"| {whole} " if len(parts) > 1 else ""
+        whole = short = "[ ,]*+".join(map(re.escape, spelling))
+        telling = next((p for p in parts if len(p) >= 4 and p not in _GENERIC), parts[0])
+        anywhere = ""
+        if len(parts) > 1:
+            anywhere = f"| {whole} "
+            short = re.escape(telling) if len(telling) >= 4 and telling not in _GENERIC else whole
         self.calls = re.compile(f"(?:^(?: (?:{GREETINGS}))*|,) {short} {anywhere}").search
-        self.forms = f"{whole}|{short}"
-        self.first_word = _spelling(name)[0]
-        self.key_word = telling[0] if telling else parts[0]
+        self.forms = [whole, short]
+        self.starts = [re.escape(spelling[0]), re.escape(telling.split()[0])]
+        self.slips = [_slips(telling)] if len(telling) >= 5 and " " not in telling else []
+
+
+def _slips(word: str) -> str:
+    """The word with one letter changed, added or left out, but not its first."""
+    tails = (
+        rf"{re.escape(word[1:at])}(?:\w?{re.escape(word[at + 1 :])}|\w{re.escape(word[at:])})"
+        for at in range(1, len(word) + 1)
+    )
+    return f"{re.escape(word[0])}(?:{'|'.join(tails)})"
+
+
+def _any_of(patterns: Iterable[str]) -> str:
+    return f"(?:{'|'.join(dict.fromkeys(patterns)) or '(?!)'})"
 
 
 class Names:
@@ -79,47 +95,35 @@ class Names:
     def __init__(self, names: Sequence[str]) -> None:
         self._names = [_Name(name) for name in names if _spelling(name)]
         self._as_written = {name.casefold() for name in names}
-        self.forms = "|".join(name.forms for name in self._names) or "(?!)"
-        self._is_named = re.compile(f" (?:{self.forms}) ").search
-        starts = {word for name in self._names for word in (name.first_word, name.key_word)}
-        self._may_occur = re.compile("|".join(re.escape(s.split()[0]) for s in starts)).search
-        self._near: dict[str, list[str]] = {}
-        for name in self._names:
-            if len(name.key_word) >= 5:
-                self._near.setdefault(name.key_word[0], []).append(name.key_word)
+        self.forms = _any_of(form for name in self._names for form in name.forms)
+        starts = [start for name in self._names for start in name.starts]
+        slips = [slip for name in self._names for slip in name.slips]
+        self._hints = re.compile(f" {_any_of([self.forms, *slips])} ").search
+        # Most messages name nobody, and plain ones show that without being split into words.
+        self._may_call = re.compile(_any_of(starts)).search
+        self._may_hint = re.compile(_any_of(starts + slips)).search
 
     def called(self, text: str) -> Literal["name_exact", "name_alias"] | None:
-        # Most messages name nobody, and plain ones show that without being split into words.
-        if text.isascii() and not self._may_occur(text.lower()):
+        if text.isascii() and not self._may_call(text.lower()):
             return None
-        spaced = f" {' '.join(self._words(text))} "
+        spaced = self._spaced(text)
         for name in self._names:
             if name.calls(spaced):
                 return "name_exact" if name is self._names[0] else "name_alias"
         return None
 
     def hinted(self, text: str) -> bool:
-        words = self._words(text)
-        return bool(self._is_named(f" {' '.join(words)} ")) or any(
-            _one_slip_apart(word, name) for word in words for name in self._near.get(word[0], ())
-        )
+        if text.isascii() and not self._may_hint(text.lower()):
+            return False
+        return self._hints(self._spaced(text)) is not None
 
-    def _words(self, text: str) -> list[str]:
+    def _spaced(self, text: str) -> str:
         if "." in text or ":" in text or "@" in text:
             text = _ADDRESS.sub(self._unless_a_name, text)
-        return words_of(text)
+        return f" {' '.join(words_of(text))} "
 
     def _unless_a_name(self, address: re.Match[str]) -> str:
         return address[0] if address[0].casefold() in self._as_written else _NOT_A_NAME
-
-
-def _one_slip_apart(word: str, name: str) -> bool:
-    """One letter changed, added or left out."""
-    if abs(len(word) - len(name)) > 1:
-        return False
-    pairs = enumerate(zip(word, name, strict=False))
-    slip = next((at for at, (one, other) in pairs if one != other), min(len(word), len(name)))
-    return word[slip + (len(word) >= len(name)) :] == name[slip + (len(name) >= len(word)) :]
 
 
 @lru_cache(maxsize=256)

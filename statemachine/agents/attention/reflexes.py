@@ -11,19 +11,50 @@ Policy = Literal["speaker", "anyone", "none"]
 
 # A command is the whole utterance, so a longer one need not be read.
 _LONGEST_COMMAND = 100
-_MUSIC = "(?: (?:the |this |that )?(?:music|song|track|playback)| it| this| that)?"
-_CANCEL = (
-    "(?:stop|cancel|abort|quit)(?: it| that| this)?|stop talking|never ?mind|nvm"
-    "|forget (?:it|that)|shut up|be quiet"
-)
-_PLAYBACK = (
-    f"(?P<pause>pause{_MUSIC})|(?P<resume>(?:resume|unpause){_MUSIC}|keep playing)"
-    f"|(?P<skip>skip{_MUSIC}|next(?: song| track| one)?)|(?P<stop>stop{_MUSIC}|stop playing)"
-)
+_FILLERS = "actually|be|just|no|now|oh|wait"
+_MUSIC = "(?: (?:the |this |that )?(?:music|song|track|playback)| it| this| that| playing)?"
+# Each command's first words, and what may follow each of them.
+_CANCEL = {
+    "stop|cancel|abort|quit": "(?: it| that| this| talking)?",
+    "never": " ?mind",
+    "nvm": "",
+    "forget": " (?:it|that)",
+    "shut": " up",
+    "quiet": "",
+}
+_PLAYBACK = {
+    "pause": f"{_MUSIC}(?P<pause>)",
+    "resume|unpause": f"{_MUSIC}(?P<resume>)",
+    "skip|next": f"(?:{_MUSIC}| one)(?P<skip>)",
+    "stop": f"{_MUSIC}(?P<stop>)",
+}
 _BACKCHANNEL = re.compile(
     r"m+|m*h+m+|u+h+|u+m+|huh|a+h+|o+h+|(?:ha)+h?|lol|wow|yeah|yep|yup|yes|ok|okay|right|sure"
     r"|true|cool|nice|,"
 )
+
+
+class _Commands:
+    """Phrases that count only as a whole utterance, give or take the bot's name and a filler."""
+
+    def __init__(self, phrases: Mapping[str, str]) -> None:
+        self._phrases = "|".join(f"(?:{first}){rest}" for first, rest in phrases.items())
+        self._may_occur = re.compile("|".join(phrases)).search
+
+    def match(self, text: str, names: Sequence[str]) -> re.Match[str] | None:
+        if len(text) > _LONGEST_COMMAND or (text.isascii() and not self._may_occur(text.lower())):
+            return None
+        said = "".join(f"{word} " for word in words_of(text) if word != ",")
+        return _padded(self._phrases, tuple(names)).fullmatch(said)
+
+
+@lru_cache(maxsize=512)
+def _padded(phrases: str, names: tuple[str, ...]) -> re.Pattern[str]:
+    padding = f"(?:(?:{compiled(names).forms}|{GREETINGS}|{_FILLERS}) ){{0,4}}"
+    return re.compile(f"{padding}(?:{phrases}) {padding}")
+
+
+_cancels, _controls = _Commands(_CANCEL), _Commands(_PLAYBACK)
 
 
 def addressed_by_name(
@@ -44,12 +75,12 @@ def is_blank(text: str) -> bool:
 
 def is_cancel(text: str, names: Sequence[str]) -> bool:
     """Whether the whole utterance calls something off, as "clanky, never mind" does."""
-    return _command(_CANCEL, text, names) is not None
+    return _cancels.match(text, names) is not None
 
 
 def playback_control(text: str, names: Sequence[str]) -> str | None:
     """`pause`, `resume`, `skip` or `stop`, if the whole utterance is that command."""
-    match = _command(_PLAYBACK, text, names)
+    match = _controls.match(text, names)
     return match.lastgroup if match else None
 
 
@@ -65,19 +96,6 @@ def may_barge_in(
     if policy == "none":
         return False
     return wake_word or ((in_thread or policy == "anyone") and long_enough and not echoing)
-
-
-def _command(phrases: str, text: str, names: Sequence[str]) -> re.Match[str] | None:
-    if len(text) > _LONGEST_COMMAND:
-        return None
-    said = "".join(f"{word} " for word in words_of(text) if word != ",")
-    return _pattern(phrases, tuple(names)).fullmatch(said)
-
-
-@lru_cache(maxsize=512)
-def _pattern(phrases: str, names: tuple[str, ...]) -> re.Pattern[str]:
-    padding = f"(?:(?:{compiled(names).forms}|{GREETINGS}|actually|just|no|now|oh|wait) ){{0,4}}"
-    return re.compile(f"{padding}(?:{phrases}) {padding}")
 
 
 FUNCTIONS: Mapping[str, Callable[..., Any]] = {
