@@ -143,3 +143,9 @@ def test_threads_differ_from_clankers_only_in_its_quirks():
         "bot answered A, B spoke just before the answer",
         "a different bot answered A",
     ]
+
+
+def test_a_backchannel_is_nothing_but_a_listeners_noises():
+    noises = ["Mm-hm.", "uh-huh", "Yeah, right!", "hahaha", "okay", "…"]
+    others = ["yeah but no", "yesterday", "no", "wait", "нет"]
+    assert [text for text in noises + others if reflexes.is_backchannel(text)] == noises

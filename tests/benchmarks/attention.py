@@ -33,7 +33,7 @@ def text_turn(attention, context, author, words, answered):
 
 
 def voice_turn(attention, context, speaker, words, answered):
-    attention.voice(context, speaker, words)
+    attention.voice(context, speaker, words, started_ago=2)
     if answered:
         attention.engine.send(context, "speech.started")
         attention.engine.send(context, "speech.finished")

@@ -55,14 +55,11 @@ class Attention:
         continues_voice: bool = False,
     ) -> Turn:
         """Judges a message. Leave out the bot's own; `from_bot` is for another bot's."""
-        data = {
-            "author": author,
-            "text": text,
-            "mention": mention,
-            "reply_to_bot": reply_to_bot,
-            "from_bot": from_bot,
-            "continues_voice": continues_voice,
-        }
+        data: dict[str, object] = {"author": author, "text": text}
+        # Most messages have none of these, and a field left out costs nothing to check.
+        if mention or reply_to_bot or from_bot or continues_voice:
+            data["mention"], data["reply_to_bot"] = mention, reply_to_bot
+            data["from_bot"], data["continues_voice"] = from_bot, continues_voice
         return self._turn(self.engine.send(context, "text.message", data))
 
     def replied(self, context: str, to: str) -> None:

@@ -29,8 +29,9 @@ _PLAYBACK = {
     "stop": f"{_MUSIC}(?P<stop>)",
 }
 _BACKCHANNEL = re.compile(
-    r"m+|m*h+m+|u+h+|u+m+|huh|a+h+|o+h+|(?:ha)+h?|lol|wow|yeah|yep|yup|yes|ok|okay|right|sure"
-    r"|true|cool|nice|,"
+    r"(?:\W*+(?:m+|m*h+m+|u+h+|u+m+|huh|a+h+|o+h+|(?:ha)+h?|lol|wow|yeah|yep|yup|yes|ok|okay"
+    r"|right|sure|true|cool|nice)\b)*+\W*+",
+    re.IGNORECASE,
 )
 
 
@@ -86,7 +87,7 @@ def playback_control(text: str, names: Sequence[str]) -> str | None:
 
 def is_backchannel(text: str) -> bool:
     """Whether it is only a listener's noise, such as "mm-hm" or "yeah, right"."""
-    return len(text) <= _LONGEST_COMMAND and all(map(_BACKCHANNEL.fullmatch, words_of(text)))
+    return len(text) <= _LONGEST_COMMAND and _BACKCHANNEL.fullmatch(text) is not None
 
 
 def may_barge_in(
