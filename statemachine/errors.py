@@ -65,7 +65,10 @@ class DiagramError(StateMachineError):
 
 def quoted(value: object, width: int = 60) -> str:
     """A bad value as it appears in a message: short, with control characters escaped."""
-    text = repr(value)
+    try:
+        text = repr(value)
+    except (ValueError, RecursionError):
+        text = f"a very large {type(value).__name__}"
     return text if len(text) <= width else text[: width - 1] + "…"
 
 

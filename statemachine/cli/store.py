@@ -12,7 +12,7 @@ from statemachine.errors import InputError, UnknownAgentError, quoted, suggestio
 from statemachine.times import format_duration, format_time, parse_duration, parse_time
 
 if TYPE_CHECKING:
-    from statemachine.runtime.stores.base import Store
+    from statemachine.runtime.stores.base import Entry, Store
 
 StoreOption = Annotated[
     str, typer.Option(metavar="PATH_OR_URL", help="A SQLite file or a postgresql:// URL.")
@@ -118,8 +118,17 @@ def journal(
     with _opened(store) as opened:
         if agent:
             _time_of(opened, agent)
-        for line in journal_lines(opened.journal(agent)):
+        first_seq: dict[str, int] = {}
+
+        def entries() -> "Iterator[Entry]":
+            for entry in opened.journal(agent):
+                first_seq.setdefault(entry.agent, 0 if entry.event else entry.seq)
+                yield entry
+
+        for line in journal_lines(entries()):
             print(line)
+    if pruned := sum(seq != 1 for seq in first_seq.values()):
+        complain(f"{pruned:,} of these agents have been pruned, so they will not replay the same.")
 
 
 def prune(
@@ -141,7 +150,8 @@ def prune(
         cut = parse_time(before) if before else real_time() - parse_duration(keep or 0)
     with _opened(store) as opened:
         for name in agent or ():
-            _time_of(opened, name)
+            if not opened.has_agent(name):
+                raise UnknownAgentError(f"the store has no agent {quoted(name)}")
         for name in agent or ():
             with opened.transaction():
                 opened.remove(name)

@@ -144,7 +144,7 @@ def describe_errors(error: ValidationError, whole: Field) -> str:
 
 def _describe(detail: ErrorDetails, whole: Field) -> str:
     path = ".".join(str(key) for key in detail["loc"] if key != "[key]")
-    field, type_, secret = whole, whole.type, False
+    type_, secret = whole.type, False
     for key in detail["loc"]:
         if type_.kind == "record":
             fields = {field.name: field for field in type_.fields}
@@ -159,22 +159,21 @@ def _describe(detail: ErrorDetails, whole: Field) -> str:
     subject = f"the field {quoted(path)}: " if path else ""
     if secret:
         return f"{subject}expected {type_}"
-    return subject + _fault(detail, field, type_)
+    return subject + _fault(detail, type_)
 
 
-def _fault(detail: ErrorDetails, field: Field, type_: Type) -> str:
+def _fault(detail: ErrorDetails, type_: Type) -> str:
     value, context = detail["input"], detail.get("ctx", {})
     match detail["type"]:
         case "value_error":
             return str(context["error"])
         case "literal_error":
             return f"unknown {type_.required} {quoted(value)}{suggestion(str(value), type_.values)}"
-        case "greater_than_equal":
-            least = format_value(field.type, context["ge"])
-            return f"{format_value(field.type, value)[:40]} is below the minimum, {least}"
-        case "less_than_equal":
-            most = format_value(field.type, context["le"])
-            return f"{format_value(field.type, value)[:40]} is above the maximum, {most}"
+        case "greater_than_equal" | "less_than_equal":
+            side = "below the minimum" if "ge" in context else "above the maximum"
+            bound = format_value(type_, context.get("ge", context.get("le")))
+            shown = quoted(value) if type_.is_number else format_value(type_, value)
+            return f"{shown} is {side}, {bound}"
         case "string_too_long" | "too_long":
             return f"longer than the limit of {context['max_length']:,}"
     expected = "an object" if type_.kind == "record" else type_.required

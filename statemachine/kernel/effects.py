@@ -135,8 +135,8 @@ class Effects:
         if reason is None or reason.op == "const":
             moves = (Move(source, target, reason.value if reason else "", transition.id),)
             return f"s.moves += {compiler.share(moves, moves)}", transition.place, ""
-        move = f"{compiler.share(Move, Move)}({source!r}, {target!r}, {compiler.code(reason)}, {transition.id})"
-        return f"s.moves += ({move},)", transition.place, reason.text
+        fields = f"{source!r}, {target!r}, {compiler.code(reason)}, {transition.id}"
+        return f"s.moves += ({compiler.share(Move, Move)}({fields}),)", transition.place, reason.text
 
     def _caused(self, transition: Transition, layer: int, reason: Term | None) -> Line:
         code, note = self._compiler.code, transition.note

@@ -1,6 +1,7 @@
 """Why, and why not. The kernel is pure, so a step is explained by running it again, watched."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -42,9 +43,9 @@ class Attempt:
             "refused": f"a guard refused: not so that {clauses}",
             "preempted": "lost to another transition that leaves the same state",
             "ignored": f"ignored, since {clauses}" if clauses else "ignored",
-            "waiting": f"needs {clauses}" if clauses else "ready",
+            "waiting": f"needs {clauses}" if clauses else "",
         }[self.outcome]
-        return f"{self.rule}: {verdict}"
+        return f"{self.rule}: {verdict}" if verdict else self.rule
 
 
 @dataclass(frozen=True)
@@ -183,11 +184,12 @@ class Explainer:
             yield term
 
     def _readings(self, term: Term, place: Place, data: Data, state: AgentState) -> dict[str, str]:
-        return {
-            part.text: _worded(part, self._value(part, place, data, state), state.now)
-            for part in term.walk()
-            if part.op in ("var", "param", "field", "active", "now")
-        }
+        """The values that a term reads. An entry stands for its whole map, if it exists."""
+        if term.op in ("var", "param", "field", "active", "now", "index"):
+            with suppress(LookupError, TypeError):
+                return {term.text: _worded(term, self._value(term, place, data, state), state.now)}
+        parts = (self._readings(arg, place, data, state) for arg in term.args)
+        return {name: value for part in parts for name, value in part.items()}
 
     def _value(self, term: Term, place: Place, data: Data, state: AgentState) -> object:
         if term not in self._evaluators:

@@ -146,7 +146,7 @@ def trace_of(snapshot: Snapshot) -> Trace:
 
 
 def dump_snapshot(state: AgentState) -> Sequence[Any]:
-    """The snapshot as JSON data that needs no definition to read. It is part of the store format."""
+    """The snapshot as JSON data that needs no definition to read. Part of the store format."""
     configuration = state.configuration
     definition = configuration.kernel.definition
     return (
@@ -163,7 +163,7 @@ class StoredSnapshot(Snapshot):
     def __init__(self, agent: str, seq: int, data: Sequence[Any]) -> None:
         self._machine, version, shown, latest, self._leaves, self._overlays, timers = data
         state, moves = AgentState(), tuple(Move(*move) for move in latest[3])
-        state.seq, state.shown, state.latest = seq, tuple(shown), (*latest[:3], moves)
+        state.seq, state.shown, state.latest = seq, tuple(shown), (latest[0], latest[1], latest[2], moves)
         super().__init__(agent, state)
         self.trace = Trace(
             version, [move.transition for move in moves], [Timer(*row) for row in timers]

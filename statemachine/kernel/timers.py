@@ -17,7 +17,8 @@ class Timer(NamedTuple):
 
 
 def _actions(definition: Definition) -> Iterator[Action]:
-    blocks = [owner.do for owner in (*definition.record, *definition.transitions.values())]
+    blocks = [entry.do for entry in definition.record]
+    blocks += [transition.do for transition in definition.transitions.values()]
     blocks += [state.entry + state.exit for state in definition.states.values()]
     return (inner for block in blocks for action in block for inner in action.walk())
 

@@ -162,7 +162,8 @@ class Engine:
 
     def remove(self, agent: str) -> None:
         """Forgets an agent, with its timers and its history."""
-        self._state(agent)
+        if not self._ledger.store.has_agent(check_name("an agent's id", agent)):
+            raise UnknownAgentError(f"there is no agent {quoted(agent)}")
         with self._ledger.transaction():
             self._ledger.store.remove(agent)
 

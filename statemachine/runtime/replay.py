@@ -1,6 +1,7 @@
 """Feeds recorded input to an engine, on the input's own clock."""
 
 import json
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
@@ -35,6 +36,9 @@ def json_lines(file: BinaryIO, limit: int) -> Iterator[tuple[int, object]]:
     number = 0
     while line := file.readline(limit + 1):
         number += 1
+        if number == 1 and line.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            yield number, InputError("this is UTF-16; save the file as UTF-8")
+            return
         if len(line) > limit:
             while line and not line.endswith(b"\n"):
                 line = file.readline(limit)
@@ -55,6 +59,8 @@ def json_lines(file: BinaryIO, limit: int) -> Iterator[tuple[int, object]]:
 def read_events(file: BinaryIO) -> Iterator[Item]:
     for number, value in json_lines(file, limits.EVENT_LINE_BYTES):
         try:
+            if isinstance(value, dict) and "t_ms" in value:
+                raise InputError("this looks like a recording; add --from gateway")
             event = value if isinstance(value, InputError) else read_event(value)
             if isinstance(event, Incoming) and event.at is None:
                 raise InputError("the key 'at' is missing")

@@ -60,6 +60,7 @@ def main():
         for engine, worker in workers.items():
             spread = f"{min(worker.rates):,.0f} to {max(worker.rates):,.0f}"
             print(
-                f"  {engine:<22}{rates[engine]:>12,.0f}  {spread:<26}{rates['ours'] / rates[engine]:>6.2f}"
+                f"  {engine:<22}{rates[engine]:>12,.0f}  {spread:<26}"
+                f"{rates['ours'] / rates[engine]:>6.2f}"
             )
             worker.process.communicate()

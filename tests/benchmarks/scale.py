@@ -119,13 +119,14 @@ def logged_rate():
 def main():
     print(f"office: {median_rate():,.0f} events/s")
     print(
-        f"office, each snapshot as JSON: {median_rate(subscriber=lambda s: s.to_json()):,.0f} events/s"
+        f"office, with JSON: {median_rate(subscriber=lambda s: s.to_json()):,.0f} events/s"
     )
     logged_rate()
     nested = bytes_an_agent(our_definition(CHARTS["nested"]), [(event, None) for event in CYCLE])
     one_run = [("run.started", {"run": "r1"}), ("run.finished", {"run": "r1"})]
     print(
-        f"a resting agent: {nested:,.0f} bytes nested, {bytes_an_agent(load('office'), one_run):,.0f} office"
+        f"a resting agent: {nested:,.0f} bytes nested, "
+        f"{bytes_an_agent(load('office'), one_run):,.0f} office"
     )
     frame_time()
     check_time()

@@ -1,4 +1,4 @@
-"""Office traffic for benchmarks: agents that work, wait for approval, meet and now and then fail."""
+"""Office traffic: agents that work, wait for approval, meet and now and then fail."""
 
 import itertools
 import time

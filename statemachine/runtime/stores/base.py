@@ -110,6 +110,9 @@ class Store(ABC):
         """One agent if it exists, or all of them. Raises StaleKernelError after another's edit."""
 
     @abstractmethod
+    def has_agent(self, agent: str) -> bool: ...
+
+    @abstractmethod
     def next_deadline(self) -> float: ...
 
     @abstractmethod

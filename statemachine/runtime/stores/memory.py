@@ -103,6 +103,9 @@ class MemoryStore(Store):
             return dict(sorted(self.states.copy().items()))
         return {agent: state} if (state := self.states.get(agent)) else {}
 
+    def has_agent(self, agent: str) -> bool:
+        return agent in self.states
+
     def next_deadline(self) -> float:
         return first[0][0] if (first := self._deadlines[:1]) else NEVER
 

@@ -116,7 +116,7 @@ class PostgresStore(SqlStore):
         return self._states(rows)
 
     def lock_due(self, now: int, most: int) -> dict[str, AgentState]:
-        return self._states(self._run(f"{DUE} FOR UPDATE SKIP LOCKED", (now, most)))
+        return self._due(self._run(f"{DUE} FOR UPDATE SKIP LOCKED", (now, most)))
 
     def feed(self, after: int, most: int) -> list[tuple[int, Snapshot]]:
         self._query(_NUMBER)

@@ -99,6 +99,16 @@ class SqlStore(Store):
         except (DecodeError, ValueError, LookupError, TypeError) as error:
             raise StoreError(f"{self.name}: the agent {agent!r} is damaged ({error!r})") from None
 
+    def _due(self, rows: list[Row]) -> dict[str, AgentState]:
+        """A damaged agent loses its place in the queue, where it would hold up every other."""
+        states = {}
+        for agent, text in rows:
+            try:
+                states[agent] = self._state(agent, text)
+            except StoreError:
+                self._run("UPDATE statemachine_agents SET deadline = NULL WHERE id = ?", (agent,))
+        return states
+
     def has_event(self, agent: str, id_: str) -> bool:
         return bool(
             self._run("SELECT 1 FROM statemachine_journal WHERE agent = ? AND id = ?", (agent, id_))
@@ -172,6 +182,9 @@ class SqlStore(Store):
         if rows and rows[0][2] != self.kernel.definition.digest:
             raise StaleKernelError
         return self._states(sorted((row[0], row[1]) for row in rows))
+
+    def has_agent(self, agent: str) -> bool:
+        return bool(self._query("SELECT 1 FROM statemachine_agents WHERE id = ?", (agent,)))
 
     def next_deadline(self) -> float:
         first = self._query(

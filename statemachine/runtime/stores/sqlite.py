@@ -40,6 +40,9 @@ class SqliteStore(SqlStore):
         self._path = Path(path).expanduser().absolute()
         if not create and not self._path.exists():
             raise StoreError(f"{path}: there is no such store")
+        # SQLite takes a file of one byte for an empty database, and would write over it.
+        if self._path.is_file() and self._path.stat().st_size == 1:
+            raise StoreError(f"{path}: it is not a statemachine store")
         self._reading = Lock()
         self._generation: list[Row] = []
         self._version: str | None = None
@@ -123,7 +126,7 @@ class SqliteStore(SqlStore):
         return states
 
     def lock_due(self, now: int, most: int) -> dict[str, AgentState]:
-        return self._states(self._run(DUE, (now, most)))
+        return self._due(self._run(DUE, (now, most)))
 
     def close(self) -> None:
         with self._reading:

@@ -1,0 +1,58 @@
+"""`run --store`, `status`, `history`, `journal` and `prune`."""
+
+import pytest
+
+from tests.cli.test_run import SAMPLE
+
+
+@pytest.fixture
+def stored(cli, tmp_path):
+    store = ("--store", tmp_path / "office.db")
+    snapshots = cli("run", "office", SAMPLE, "--json", *store).json
+    return snapshots, store
+
+
+def test_two_runs_on_a_store_give_what_one_run_gives(cli, tmp_path):
+    lines = SAMPLE.read_bytes().splitlines(keepends=True)
+    command = ("run", "office", "-", "--json", "--store", tmp_path / "a.db")
+    halves = [cli(*command, stdin=b"".join(half)).json for half in (lines[:7], lines[7:])]
+    assert halves[0] + halves[1] == cli("run", "office", SAMPLE, "--json").json
+
+
+def test_status_and_history(cli, stored):
+    snapshots, store = stored
+    assert cli("status", "--json", *store).json == snapshots[-1:]
+    assert cli("status", *store).out.startswith("alice  2026-03-02T09:41:00.000Z  ○ idle")
+    assert cli("history", "alice", "--json", *store).json == snapshots
+    [then] = cli("history", "alice", "--json", "--at", "2026-03-02T09:33:00Z", *store).json
+    assert then["state"] == "blocked"
+
+
+def test_the_time_in_each_state(cli, stored):
+    _, store = stored
+    assert "\n  meeting     10m\n" in cli("history", "alice", *store).out
+    span = ("--since", "2026-03-02T09:10:00Z", "--until", "2026-03-02T09:20:30Z")
+    assert cli("history", "alice", "--totals", "--json", *span, *store).json == [
+        {"agent": "alice", "seconds": {"meeting": 300, "idle": 300, "working": 30}}
+    ]
+
+
+def test_the_journal_is_an_event_file(cli, stored):
+    snapshots, store = stored
+    assert cli("run", "office", "-", "--json", stdin=cli("journal", *store).out.encode()).json == snapshots
+
+
+def test_prune(cli, stored):
+    snapshots, store = stored
+    assert cli("prune", "--before", "2026-03-02T09:40:00Z", *store).status == 0
+    assert cli("history", "alice", "--json", *store).json == snapshots[-2:]
+    assert "will not replay" in cli("journal", *store).err
+    assert cli("prune", "--agent", "alice", *store).out == "Removed alice\n"
+    assert cli("status", *store).out == ""
+    assert cli("prune", *store).status == 2
+
+
+def test_reading_makes_no_store_and_names_an_unknown_agent(cli, stored, tmp_path):
+    assert "no such store" in cli("status", "--store", tmp_path / "typo.db").err
+    assert not (tmp_path / "typo.db").exists()
+    assert "did you mean 'alice'?" in cli("history", "alicia", *stored[1]).err

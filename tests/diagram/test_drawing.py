@@ -1,0 +1,124 @@
+"""Overviews, focused views and frames."""
+
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+from statemachine import load, render_svg
+from statemachine.cli.atlas import frame_path, sources, worked_timeline
+from statemachine.definition.locations import shipped_names
+from statemachine.diagram.files import draw
+from statemachine.diagram.focus import find_state, ways_in, ways_out
+from tests.support import ROOT, Agent, machine
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def words(element):
+    return " ".join("".join(text.itertext()) for text in element.iter(f"{SVG}text"))
+
+
+def marked(svg, style):
+    groups = ElementTree.fromstring(svg).iter(f"{SVG}g")
+    return [words(group) for group in groups if style in group.get("class", "") and words(group)]
+
+
+def test_every_edge_is_drawn():
+    definition = machine("""
+        events: {e1: {}, e2: {}, e3: {}, e4: {}, up: {}, down: {}, again: {}, anywhere: {}}
+        transitions: [{on: anywhere, to: c}]
+        states:
+          parent:
+            transitions: [{on: down, to: b}, {on: again, to: parent}]
+            states:
+              a: {transitions: [{on: e1, to: b}, {on: e2, to: b}, {on: e3, to: b}, {on: e4, to: b}]}
+              b: {transitions: [{on: up, to: parent}, {after: 5s, to: c}, {on: again, to: b}]}
+          c: {transitions: [{to: a}]}
+    """)
+    drawing = ElementTree.fromstring(render_svg(definition))
+    edges = [group for group in drawing.iter(f"{SVG}g") if group.get("class") == "edge"]
+    with_arrows = {int(edge.get("id").split("-")[1]) for edge in edges if list(edge.iter(f"{SVG}polygon"))}
+    assert with_arrows == set(definition.transitions)
+    for label in ("on e1", "on e2", "on e3", "on e4", "on up", "on down", "after 5s", "at once"):
+        assert label in words(drawing)
+
+
+def test_a_frame_marks_states_moves_reason_and_timers_in_words_too(office):
+    agent = Agent(office)
+    agent.send("meeting.joined", meeting="m")
+    agent.send("run.started", run="r")
+    frame = render_svg(office, agent.now)
+    assert marked(frame, "sm-now")[0].startswith("gathering")
+    assert marked(frame, "sm-beneath")[0].startswith("● working")
+    assert marked(frame, "sm-taken") == ["when busy and rested"]
+    text = words(ElementTree.fromstring(frame))
+    for part in ("a: ◆ meeting (over working)", "meeting_active", "1. idle → engaged", "warmup in 2m", "beneath now 1"):
+        assert part in text
+
+
+def test_nothing_moves_between_frames(office):
+    frames = (render_svg(office, snapshot) for snapshot in worked_timeline(office))
+    assert len({(*re.findall(r'viewBox="[^"]*"| d="[^"]*"', frame),) for frame in frames}) == 1
+
+
+def test_peoples_text_stays_text():
+    nasty = r'<script>"x"</script> &amp; &bogus; \N \ ]]> --> ' + "\x01"
+    quoted = nasty.replace("\\", "\\\\").replace('"', '\\"').replace("\x01", "\\x01")
+    definition = machine(f"""
+        events: {{go: {{note: str}}}}
+        states:
+          a:
+            description: "{quoted}"
+            transitions:
+              - {{on: go, when: "event.note != '<b>&\\"'", to: a, note: "{{event.note}}", description: "{quoted}"}}
+    """)
+    agent = Agent(definition, "<i>&")
+    agent.send("go", note=nasty)
+    for svg in (render_svg(definition, agent.now), draw(definition, "svg", "a")):
+        drawing = ElementTree.fromstring(svg)
+        assert not [element for element in drawing.iter() if element.tag.endswith("script")]
+        assert '<script>"x"</script> &amp; &bogus; \\N \\ ]]>' in " ".join(words(drawing).split())
+
+
+def test_a_long_guard_is_shortened_and_whole_in_its_tooltip():
+    guard = " and ".join(f"n != {number}" for number in range(30))
+    svg = render_svg(machine(f"vars: {{n: int}}\nstates: {{a: {{transitions: [{{when: {guard}, to: b}}]}}, b: }}"))
+    assert "n != 29" not in words(ElementTree.fromstring(svg))
+    assert guard in svg
+
+
+def test_the_ways_into_and_out_of_a_state(office):
+    def others(ways):
+        return [way.other and office.label(way.other) for way in ways]
+
+    assert others(ways_out(office, find_state(office, "error"))) == ["recovering"]
+    assert others(ways_in(office, find_state(office, "working"))) == ["idle", "focused", "stretched", "paused"]
+    assert others(ways_out(office, find_state(office, "paused"))) == ["resume", "error"]
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("o.svg", b"<?xml"), ("o.PNG", b"\x89PNG"), ("o.dot", b"digraph"), ("o.mmd", b"")]
+)
+def test_the_command_writes_each_format_with_no_system_graphviz(cli, tmp_path, monkeypatch, name, start):
+    monkeypatch.setenv("PATH", "")
+    assert cli("diagram", "office", "-o", tmp_path / "new" / name) == (0, "", "")
+    content = (tmp_path / "new" / name).read_bytes()
+    assert content.startswith(start)
+    assert len(content) > 500
+
+
+@pytest.mark.parametrize("options", [("-o", "o.gif"), ("-o", "o.svg", "--focus", "eror")])
+def test_wrong_usage(cli, options):
+    assert cli("diagram", "office", *options).status == 2
+
+
+@pytest.mark.parametrize("name", shipped_names())
+def test_the_committed_diagrams_are_fresh(name):
+    definition, folder = load(name), ROOT / "diagrams" / name
+    expected = sources(definition)
+    for path, text in expected.items():
+        assert (folder / path).read_text() == text, "run make diagrams"
+    pictures = {path.removesuffix("dot") + "svg" for path in expected if path.endswith(".dot")}
+    frames = set(map(frame_path, worked_timeline(definition)))
+    assert {path.relative_to(folder).as_posix() for path in folder.rglob("*.svg")} == pictures | frames

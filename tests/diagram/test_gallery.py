@@ -1,0 +1,36 @@
+"""`run --diagrams`."""
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.cli.test_run import SAMPLE, line, run
+from tests.support import chromium
+
+
+def test_a_second_run_replaces_its_own_frames_and_no_other_file(cli, tmp_path):
+    (tmp_path / "000001-mine.svg").write_text("mine")
+    snapshots = cli("run", "office", SAMPLE, "--json", "--diagrams", tmp_path).json
+    assert len(list(tmp_path.glob("*.svg"))) == len(snapshots) + 1
+    run(cli, line(0, agent="../../x"), "--diagrams", tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["000001-_x-idle.svg", "000001-mine.svg", "index.html"]
+
+
+def test_someone_elses_page_is_left_alone(cli, tmp_path):
+    (tmp_path / "index.html").write_text("my site")
+    assert cli("run", "office", SAMPLE, "--diagrams", tmp_path).status == 1
+    assert (tmp_path / "index.html").read_text() == "my site"
+
+
+def test_the_page_steps_through_the_frames(cli, tmp_path):
+    markup = '"><img src=x onerror=alert(1)>'
+    run(cli, line(0, "run.started", run="r") + line(1, "run.failed", markup, run="r", note=markup), "--diagrams", tmp_path)
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium(), args=["--disable-background-networking"]).new_page()
+        page.goto((tmp_path / "index.html").as_uri())
+        page.keyboard.press("ArrowRight")
+        expect(page.locator("#frame")).to_have_attribute("src", "000002-alice-working.svg")
+        page.select_option("#agent", markup)
+        page.click("#next")
+        expect(page.locator("#place")).to_have_text("2 of 2")
+        expect(page.locator("[aria-current]")).to_contain_text(markup)
+        page.wait_for_function("document.querySelector('#frame').naturalWidth > 0")
+        assert page.locator("img").count() == 1

@@ -1,0 +1,28 @@
+import pytest
+
+from tests.stores.database import Postgres, find_postgres
+from tests.support import unavailable
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not find_postgres():
+        unavailable("PostgreSQL's server programs are not installed")
+    with Postgres() as server:
+        yield server
+
+
+def location(kind, request, tmp_path):
+    if kind == "postgres":
+        return request.getfixturevalue("postgres").new_database()
+    return ":memory:" if kind == "memory" else str(tmp_path / "agents.db")
+
+
+@pytest.fixture(params=["memory", "sqlite", "postgres"])
+def store(request, tmp_path):
+    return location(request.param, request, tmp_path)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def durable(request, tmp_path):
+    return location(request.param, request, tmp_path)

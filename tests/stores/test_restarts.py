@@ -1,0 +1,108 @@
+"""Closing and opening a store loses and invents nothing."""
+
+import shutil
+import sqlite3
+
+import psycopg
+import pytest
+
+from statemachine import Engine, ManualClock
+from statemachine.runtime.editing import stored_definition
+from statemachine.runtime.stores import open_store
+from tests.office.days import random_day
+from tests.stores.test_contract import LAMP
+from tests.support import FIXTURES, START, Agent, machine
+
+
+def reopened(store, text, seconds):
+    clock = ManualClock(START)
+    clock.advance(seconds)
+    return Engine(machine(text), clock=clock, store=store), clock
+
+
+def story(engine):
+    return [(item.state, item.updated_at.strftime("%M:%S")) for item in engine.history("a")]
+
+
+@pytest.mark.parametrize("restarts", [[30], [3600], [60], [30, 30, 3600, 3600]])
+def test_a_timer_fires_once_at_its_deadline_however_it_is_restored(durable, restarts):
+    lamp = Agent(LAMP, store=durable)
+    lamp.send("press")
+    lamp.wait(20)
+    lamp.engine.close()
+    for seconds in restarts:
+        reopened(durable, LAMP, seconds)[0].close()
+    engine, clock = reopened(durable, LAMP, restarts[-1])
+    with engine:
+        clock.advance(30)
+        assert story(engine) == [("dark", "00:00"), ("lit", "00:00"), ("dark", "01:00")]
+
+
+def test_an_id_is_remembered_across_a_restart(durable):
+    with reopened(durable, LAMP, 0)[0] as engine:
+        engine.send("a", "press", id=7)
+    with reopened(durable, LAMP, 1)[0] as engine:
+        assert engine.send("a", "press", id="7").duplicate
+
+
+def test_history_is_remembered_and_restoring_runs_no_action(durable):
+    text = """
+        events: {next: {}, pause: {}, resume: {}}
+        vars: {entries: int}
+        states:
+          on:
+            transitions: [{on: pause, to: off}]
+            states: {back: {type: history}, one: {transitions: [{on: next, to: two}]}, two: }
+          off: {entry: [entries += 1], transitions: [{on: resume, to: back}]}
+    """
+    with reopened(durable, text, 0)[0] as engine:
+        engine.send_all({"agent": "a", "event": event} for event in ("next", "pause"))
+    with reopened(durable, text, 0)[0] as engine:
+        assert [snapshot.state for snapshot in engine.send("a", "resume").snapshots] == ["two"]
+        assert engine.variables("a") == {"entries": 1}
+
+
+def test_two_engines_that_take_turns_on_a_store_match_one_in_memory(office, durable):
+    alone = Agent(office)
+    pair = [Engine(office, clock=alone.clock, store=durable) for _ in range(2)]
+    pair[0].start("a")
+    for number, (gap, event, data) in enumerate(random_day(5, 300)):
+        alone.wait(gap)
+        alone.send(event, **data)
+        pair[number % 2].send("a", event, data)
+    assert pair[0].history("a") == alone.snapshots
+    assert pair[1].variables("a") == alone.vars
+    for engine in pair:
+        engine.close()
+
+
+def as_postgres(path, postgres):
+    url = postgres.new_database()
+    with psycopg.connect(url) as connection:
+        connection.execute(path.read_text())
+    return url
+
+
+@pytest.mark.parametrize("kind", ["db", "sql"])
+@pytest.mark.parametrize("with_todays_office", [False, True])
+def test_a_store_of_format_1_opens_whole(office, tmp_path, request, kind, with_todays_office):
+    path = FIXTURES / f"store-format-1.{kind}"
+    store = shutil.copy(path, tmp_path) if kind == "db" else as_postgres(path, request.getfixturevalue("postgres"))
+    opened = open_store(store, create=False)
+    definition = office if with_todays_office else stored_definition(opened, opened.version())
+    opened.close()
+    clock = ManualClock("2026-03-02T09:05:00Z")
+    with Engine(definition, clock=clock, store=store) as engine:
+        assert [item.state for item in engine.history("alice")][:4] == ["idle", "focused", "waiting", "meeting"]
+        assert engine.snapshot("bob").note == "HTTP 401"
+        assert engine.send("alice", "link.lost", id="first").duplicate
+        assert engine.send("alice", "meeting.left", {"meeting": "m"}).snapshots[0].note == "Needs approval: deploy"
+        assert engine.send("alice", "approval.resolved", {"approval": "p"}).snapshots[0].state == "focused"
+        assert engine.send("alice", "qa.failed").snapshots[0].state == "degraded"
+        clock.advance("2h")
+        assert (engine.snapshot("alice").reason, engine.snapshot("alice").updated_at.hour) == ("unknown", 10)
+
+
+def test_sqlite_runs_in_wal_mode(tmp_path):
+    Agent(LAMP, store=tmp_path / "a.db").engine.close()
+    assert sqlite3.connect(tmp_path / "a.db").execute("PRAGMA journal_mode").fetchone() == ("wal",)
