@@ -15,7 +15,7 @@ def shipped_names() -> list[str]:
 
 
 def locate(machine: str | PathLike[str]) -> Path:
-    """The file for a shipped name or a path. A shipped name wins; write `./office` for a file."""
+    """The file for a shipped name or a path. A shipped name wins; write `./NAME` for a file."""
     if isinstance(machine, str) and machine in shipped_names():
         return SHIPPED / f"{machine}.yaml"
     path = Path(machine)

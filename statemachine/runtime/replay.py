@@ -1,7 +1,6 @@
 """Feeds recorded input to an engine, on the input's own clock."""
 
 import json
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
@@ -36,9 +35,6 @@ def json_lines(file: BinaryIO, limit: int) -> Iterator[tuple[int, object]]:
     number = 0
     while line := file.readline(limit + 1):
         number += 1
-        if number == 1 and line.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-            yield number, InputError("this is UTF-16; save the file as UTF-8")
-            return
         if len(line) > limit:
             while line and not line.endswith(b"\n"):
                 line = file.readline(limit)
