@@ -1,3 +1,110 @@
-def test() -> None:
-    """Not built yet."""
-    raise NotImplementedError
+"""`statemachine test`."""
+
+# ruff: noqa: PT028  (`test` is a command here, not a pytest test)
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from statemachine.cli.console import printable
+from statemachine.errors import DefinitionError, InputError
+
+if TYPE_CHECKING:
+    from statemachine.definition.model import Definition
+    from statemachine.review.scenarios.reading import Loader, Scenario
+
+
+def test(
+    paths: Annotated[
+        list[str],
+        typer.Argument(metavar="PATH...", help="Scenario files, folders or shipped names."),
+    ],
+    machine: Annotated[
+        str | None,
+        typer.Option(metavar="MACHINE", help="Run them on this machine, such as an edited copy."),
+    ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Fail if some transition is never taken.")
+    ] = False,
+) -> None:
+    """Run scenarios, and list the transitions that none of them takes."""
+    from statemachine import load
+
+    files = dict.fromkeys(file for path in paths for file in _files(path))
+    other = load(machine) if machine else None
+    session = _Session(cache(lambda named: other or load(named)))
+    for file in files:
+        session.run(file)
+    missed = session.report_coverage()
+    print(", ".join(f"{count} {verdict}" for verdict, count in session.counts.items()))
+    raise typer.Exit(int(session.counts.keys() != {"passed"} or (strict and missed)))
+
+
+def _files(given: str) -> Iterator[Path]:
+    from statemachine.definition.locations import SHIPPED, shipped_names
+    from statemachine.review.scenarios.finding import scenario_files
+
+    if given in shipped_names():
+        folder = SHIPPED / "scenarios"
+        found = [
+            file
+            for file in scenario_files(folder)
+            if file.relative_to(folder).parts[0].startswith(given)
+        ]
+    else:
+        found = scenario_files(Path(given)) if Path(given).is_dir() else [Path(given)]
+    if not found:
+        raise InputError(f"{given}: no YAML file here has both 'machine' and 'scenarios'")
+    yield from found
+
+
+class _Session:
+    def __init__(self, load: "Loader") -> None:
+        from statemachine.review.scenarios.running import Runner
+
+        self._load, self._runner = load, Runner()
+        # By digest, since several files may reach one machine by different paths.
+        self._taken: dict[str, tuple[Definition, set[int]]] = {}
+        self.counts = Counter(passed=0)
+
+    def run(self, file: Path) -> None:
+        from statemachine.review.scenarios.reading import read_scenarios
+
+        try:
+            scenarios = read_scenarios(file, self._load)
+        except DefinitionError as error:
+            self.counts["unreadable"] += 1
+            print("\n".join(printable(str(problem)) for problem in error.problems))
+            return
+        print(printable(str(file)))
+        for scenario in scenarios:
+            self._play(scenario)
+
+    def _play(self, scenario: "Scenario") -> None:
+        outcome, definition = self._runner.run(scenario), scenario.definition
+        self._taken.setdefault(definition.digest, (definition, set()))[1].update(outcome.taken)
+        self.counts["failed" if outcome.problems else "passed"] += 1
+        print(printable(f"  {'FAIL' if outcome.problems else 'ok':<4}  {scenario.name}"))
+        for line in outcome.lines():
+            print(printable(f"        {line}"))
+
+    def report_coverage(self) -> bool:
+        from statemachine.kernel.explanation import describe
+        from statemachine.review.scenarios.running import untaken
+
+        any_missed = False
+        for definition, taken in self._taken.values():
+            missed, total = untaken(definition, taken)
+            any_missed |= bool(missed)
+            print()
+            print(
+                printable(f"{definition.name}: {total - len(missed)} of {total} transitions taken")
+            )
+            for item in missed:
+                guard = f" when {item.when.text}" if item.when else ""
+                print(printable(f"  {item.place}: not taken: {describe(definition, item)}{guard}"))
+        return any_missed

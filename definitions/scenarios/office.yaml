@@ -1,0 +1,226 @@
+machine: office
+description: What the office machine promises, one example a rule. Times are the default ones.
+
+scenarios:
+
+  # ------------------------------------------------------------------------------------------ Work
+
+  Until something is heard, an agent is idle for no known reason:
+    - expect: {state: idle, reason: unknown, meta: {available: true, routing: 1}}
+
+  An agent works while it has a run open:
+    - send: run.started
+      data: {run: a, note: Writing the release notes}
+      expect: {state: working, reason: task_active, note: Writing the release notes}
+    - send: run.finished
+      data: {run: a}
+      expect: {state: idle, reason: runtime_signal, note: null}
+
+  Overlapping runs end in idle only when the last one does:
+    - {send: run.started, data: {run: a}}
+    - {send: run.started, data: {run: b}}
+    - {send: run.finished, data: {run: a}, expect: {state: working, vars: {runs: [b]}}}
+    - {send: run.aborted, data: {run: b}, expect: idle}
+
+  Two minutes of unbroken work is focus:
+    - {send: run.started, data: {run: a}}
+    - {wait: 1m 59s, expect: working}
+    - {wait: 1s, expect: {state: focused, meta: {interruptible: false, routing: null}}}
+
+  A run can ask for focus from its start:
+    - {send: run.started, data: {run: a, focus: true}, expect: {snapshots: [focused]}}
+
+  Progress of a run whose start was missed opens it:
+    - {send: run.progressed, data: {run: a}, expect: working}
+
+  Late news of an ended run is ignored:
+    - {send: run.started, data: {run: a}}
+    - {send: run.finished, data: {run: a}}
+    - {send: run.progressed, data: {run: a}, expect: {state: idle, snapshots: []}}
+    - {send: run.failed, data: {run: a}, expect: {state: idle, snapshots: []}}
+
+  Half an hour of work earns a cool-down:
+    params: {silent_after: 1h}
+    steps:
+      - {send: run.started, data: {run: a}}
+      - wait: 30m
+      - {send: run.finished, data: {run: a}, expect: {state: recovering, reason: high_load}}
+      - {wait: 60s, expect: idle}
+
+  # ----------------------------------------------------------------------------------------- Waits
+
+  An approval pauses the work, which then resumes where it was:
+    - {send: run.started, data: {run: a, focus: true}}
+    - send: approval.requested
+      data: {approval: p, note: restart production}
+      expect: {state: waiting, reason: approval_pending, note: "Needs approval: restart production"}
+    - {send: approval.resolved, data: {approval: p}, expect: {snapshots: [focused]}}
+
+  Ten minutes of waiting is blocked:
+    - send: dependency.awaited
+      data: {dependency: build}
+      expect: {state: waiting, reason: dependency_wait}
+    - {wait: 9m 59s, expect: waiting}
+    - {wait: 1s, expect: {state: blocked, reason: dependency_wait, meta: {presence: error}}}
+    - {send: dependency.resolved, data: {dependency: build}, expect: idle}
+
+  An approval that nobody answers lapses:
+    - {send: approval.requested, data: {approval: p}}
+    - {wait: 30m, expect: {snapshots: [blocked, idle], event: approvals.expired}}
+
+  A blocker blocks at once, and clearing it uncovers a wait:
+    - {send: blocker.raised, data: {blocker: key}, expect: {state: blocked, note: "Blocked by: key"}}
+    - {send: approval.requested, data: {approval: p}, expect: blocked}
+    - {send: blocker.cleared, data: {blocker: key}, expect: waiting}
+
+  Focus does not carry over to a stretch that began during a pause:
+    - {send: run.started, data: {run: a, focus: true}}
+    - {send: dependency.awaited, data: {dependency: build}}
+    - {send: run.finished, data: {run: a}}
+    - {send: run.started, data: {run: b}, expect: waiting}
+    - {send: dependency.resolved, data: {dependency: build}, expect: {snapshots: [working]}}
+
+  # ------------------------------------------------------------------------------------------ Load
+
+  More runs than the tier allows is overloaded:
+    - {send: agent.configured, data: {tier: intern}}
+    - send: run.started
+      data: {run: a}
+      expect: {state: working, meta: {routing: null, held_back: At its limit of open runs.}}
+    - send: run.started
+      data: {run: b}
+      expect: {state: overloaded, reason: high_load, note: "2 open runs, over the limit of 1"}
+    - {send: run.finished, data: {run: b}, expect: working}
+
+  A stretch that was overloaded ends in a cool-down:
+    - {send: run.started, data: {run: a}}
+    - {send: load.reported, data: {context: 0.95}, expect: overloaded}
+    - {send: run.finished, data: {run: a}, expect: {state: recovering, reason: high_load}}
+    - {wait: 60s, expect: idle}
+
+  A full context overloads until it falls well below the mark:
+    - {send: run.started, data: {run: a}}
+    - {send: load.reported, data: {context: 0.9}, expect: {note: Context is nearly full}}
+    - {send: load.reported, data: {context: 0.8}, expect: overloaded}
+    - {send: load.reported, data: {context: 0.79}, expect: working}
+
+  A long queue overloads an agent with no run open:
+    - {send: load.reported, data: {queued: 10}, expect: idle}
+    - {send: load.reported, data: {queued: 11}, expect: overloaded}
+    - {send: load.reported, data: {queued: 0}, expect: idle}
+
+  Overload shows above a cool-down:
+    - {send: run.failed, data: {run: a}}
+    - {send: error.cleared, expect: recovering}
+    - {send: load.reported, data: {queued: 11}, expect: overloaded}
+    - {send: load.reported, data: {queued: 0}, expect: recovering}
+
+  # -------------------------------------------------------------------------------------- Failures
+
+  An error stands until it is cleared, and a cool-down follows:
+    - {send: run.started, data: {run: a}}
+    - send: run.failed
+      data: {run: a}
+      expect: {state: error, reason: recent_failure, note: Run a failed}
+    - {wait: 1d, expect: error}
+    - {send: error.cleared, expect: {state: recovering, reason: recent_failure}}
+    - {wait: 59s, expect: recovering}
+    - {wait: 1s, expect: idle}
+
+  A new run ends an error, but still waits out the cool-down:
+    - {send: run.failed, data: {run: a}}
+    - {send: run.started, data: {run: b}, expect: recovering}
+    - {wait: 60s, expect: working}
+
+  A run that was already open does not end an error:
+    - {send: run.started, data: {run: a}}
+    - {send: run.started, data: {run: b}}
+    - {send: run.failed, data: {run: a}}
+    - {send: run.progressed, data: {run: b}, expect: error}
+
+  # ---------------------------------------------------------------------------------------- Health
+
+  Provider trouble degrades an agent until it recovers:
+    - {send: run.started, data: {run: a}}
+    - send: provider.degraded
+      expect: {state: degraded, reason: recent_failure, beneath: working, meta: {routing: 3}}
+    - {send: provider.recovered, expect: working}
+
+  Provider trouble is forgotten after ten minutes:
+    - send: provider.degraded
+    - {wait: 10m, expect: {snapshots: [idle]}}
+
+  Three QA failures within an hour degrade an agent, and a pass restores it:
+    - send: qa.failed
+    - wait: 1h
+    - send: qa.failed
+    - {send: qa.failed, expect: idle}
+    - {send: qa.failed, expect: {state: degraded, note: QA keeps failing}}
+    - {send: qa.passed, expect: idle}
+
+  A silent run is doubted, and then dropped:
+    - {send: run.started, data: {run: a}}
+    - wait: 10m
+      expect: {state: degraded, reason: runtime_signal, beneath: focused, confidence: 0.5}
+    - {wait: 50m, expect: {state: idle, reason: unknown, vars: {runs: []}}}
+
+  A lost link keeps the state, but marks it stale:
+    - {send: run.started, data: {run: a}}
+    - send: link.lost
+      expect: {state: working, confidence: 0.5, meta: {stale: true, routing: null}}
+    - {send: link.restored, expect: {confidence: 1, meta: {stale: false}}}
+
+  # -------------------------------------------------------------------------------------- Meetings
+
+  After a meeting an agent is back in its prior state:
+    - {send: run.started, data: {run: a, focus: true}}
+    - send: meeting.joined
+      data: {meeting: standup}
+      expect: {state: meeting, reason: meeting_active, beneath: focused, active: gathering}
+    - {send: meeting.started, data: {meeting: standup}, expect: {active: in_progress}}
+    - {send: meeting.left, data: {meeting: standup}, expect: {state: focused, overlays: []}}
+
+  A run that ends during a meeting is not lost:
+    - {send: run.started, data: {run: a}}
+    - {send: meeting.joined, data: {meeting: standup}}
+    - {send: run.finished, data: {run: a}, expect: {state: meeting, beneath: idle}}
+    - {send: meeting.left, data: {meeting: standup}, expect: idle}
+
+  A meeting hides no error:
+    - {send: meeting.joined, data: {meeting: standup}}
+    - {send: run.failed, data: {run: a}, expect: {state: error, overlays: [meeting]}}
+    - {send: error.cleared, expect: {state: meeting, beneath: recovering}}
+
+  A meeting that nobody ends is over after two hours:
+    - {send: meeting.joined, data: {meeting: standup}}
+    - {wait: 1h 59m, expect: meeting}
+    - {wait: 1m, expect: {state: idle, vars: {meetings: []}}}
+
+  # ------------------------------------------------------------------------- Overrides and signals
+
+  An override shows for an hour:
+    - send: override.set
+      data: {state: focused, note: Do not disturb}
+      expect: {state: focused, reason: manual_override, note: Do not disturb, beneath: idle}
+    - {wait: 1h, expect: idle}
+
+  An override hides no wait:
+    - {send: override.set, data: {state: focused}}
+    - {send: approval.requested, data: {approval: p}, expect: waiting}
+    - {send: approval.resolved, data: {approval: p}, expect: focused}
+    - {send: override.cleared, expect: idle}
+
+  Nobody can override an agent into an error:
+    - {send: override.set, data: {state: error}, refused: unknown Override 'error', expect: idle}
+
+  A provider's own verdict shows until it goes stale:
+    - send: signal.reported
+      data: {state: working, confidence: 0.7}
+      expect: {state: working, reason: runtime_signal, confidence: 0.7}
+    - {wait: 2m, expect: {state: idle, confidence: 1}}
+
+  An override shows above a signal:
+    - {send: override.set, data: {state: recovering}}
+    - send: signal.reported
+      data: {state: working}
+      expect: {state: recovering, overlays: [override, signal]}

@@ -1,0 +1,1 @@
+"""Scenario files: examples of what a machine does, which run as tests."""

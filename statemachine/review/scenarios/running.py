@@ -1,0 +1,149 @@
+"""Runs scenarios on the engine's own steps, and counts the transitions that they take."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+
+from statemachine.definition.document import Node
+from statemachine.definition.model import Definition, Record, Transition
+from statemachine.errors import InputError, Problem, StepError, quoted
+from statemachine.kernel.explanation import Explainer
+from statemachine.kernel.snapshot import outputs_of
+from statemachine.kernel.state import AgentState, Data
+from statemachine.kernel.step import Kernel
+from statemachine.review.scenarios.matching import fits, mismatches
+from statemachine.review.scenarios.reading import Scenario
+from statemachine.review.scenarios.shape import StepShape
+from statemachine.runtime.steps import Step, Work
+from statemachine.times import format_duration, parse_duration
+
+_AGENT = "agent"
+# A short timer that restarts itself would otherwise make a long wait run for hours.
+_STEPS_IN_A_WAIT = 100_000
+_STORY_LINES = 12
+
+
+@dataclass
+class Outcome:
+    problems: list[Problem] = field(default_factory=list)
+    # What led up to a failure.
+    story: list[str] = field(default_factory=list)
+    taken: set[int] = field(default_factory=set)
+
+    def lines(self) -> list[str]:
+        return [*map(str, self.problems), *(f"  {line}" for line in self.story)]
+
+
+def untaken(definition: Definition, taken: set[int]) -> tuple[list[Transition], int]:
+    """The transitions that no scenario took, and how many there are in all."""
+    counted = [item for item in definition.transitions.values() if item.kind != "initial"]
+    missed = [item for item in counted if item.id not in taken]
+    return sorted(missed, key=lambda item: item.place), len(counted)
+
+
+class Runner:
+    """It compiles each machine once for all its scenarios."""
+
+    def __init__(self) -> None:
+        self._enabled: set[int] = set()
+        self._kernel = cache(lambda definition: Kernel(definition, self._watch))
+
+    def run(self, scenario: Scenario) -> Outcome:
+        """Stops at the first step that goes wrong."""
+        self._enabled.clear()
+        try:
+            play = _Play(self._kernel(scenario.definition), scenario.start, self._enabled)
+        except (InputError, StepError) as error:
+            return Outcome([Problem(scenario.place, f"the agent cannot start: {error}")])
+        for step, node in scenario.steps:
+            if problems := list(play.step(step, node)):
+                return Outcome(problems, play.story(), play.taken)
+        return Outcome(taken=play.taken)
+
+    def _watch(
+        self, owner: Transition | Record, holds: bool, data: Data, state: AgentState
+    ) -> None:
+        # These may leave no move to count; and as they exit nothing, no rival can displace them.
+        if holds and isinstance(owner, Transition) and (owner.kind == "open" or not owner.moves):
+            self._enabled.add(owner.id)
+
+
+class _Play:
+    """One agent going through one scenario."""
+
+    def __init__(self, kernel: Kernel, start: int, enabled: set[int]) -> None:
+        self._kernel, self._enabled = kernel, enabled
+        self._start = self._now = start
+        self._steps: list[Step] = []
+        self._latest: list[Step] = []
+        self._sent: tuple[AgentState, str, Data] | None = None
+        self.taken: set[int] = set()
+        work = Work(kernel, {})
+        work.reach(_AGENT, start)
+        self._commit(work)
+
+    def step(self, step: StepShape, node: Node) -> Iterator[Problem]:
+        try:
+            if step.send is not None:
+                self._send(step.send, step.data)
+            elif step.wait is not None:
+                self._wait(parse_duration(step.wait))
+        except (InputError, StepError) as error:
+            self._enabled.clear()
+            self._latest, self._sent = [], None
+            if step.refused is None or not fits(f"...{step.refused}...", str(error)):
+                wanted = f"expected {quoted(step.refused)}, found: " if step.refused else ""
+                yield Problem(node["refused"].place, f"{wanted}{error}")
+                return
+        else:
+            if step.refused is not None:
+                yield Problem(node["refused"].place, f"{step.send} was not refused")
+        if step.expect:
+            shown = [item.state.shown[0] for item in self._latest if item.has_snapshot]
+            outputs = [output for item in self._latest for output in outputs_of(_AGENT, item.state)]
+            yield from mismatches(step.expect, node["expect"], self._state, shown, outputs)
+
+    def story(self) -> list[str]:
+        rows = [self._row(step) for step in self._steps[-_STORY_LINES:]]
+        widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
+        lines = ["…"] * (len(self._steps) > _STORY_LINES)
+        lines += [f"{at:>{widths[0]}}  {cause:<{widths[1]}}  {shown}" for at, cause, shown in rows]
+        explainer = Explainer(self._kernel.definition)
+        if self._sent:
+            why = explainer.event(*self._sent, self._now)
+        else:
+            why = explainer.agent(self._state, self._now)
+        return [*lines, why.summary, *(f"  {item}" for item in (*why.attempts, *why.timers))]
+
+    def _send(self, event: str, written: Data) -> None:
+        data = self._kernel.intake.check(event, written)
+        work = Work(self._kernel, {_AGENT: self._state})
+        self._sent = work.send(_AGENT, event, data, self._now, None), event, data
+        self._commit(work)
+
+    def _wait(self, duration: int) -> None:
+        self._now += duration
+        self._sent = None
+        work = Work(self._kernel, {_AGENT: self._state})
+        for _ in range(_STEPS_IN_A_WAIT):
+            if (due := work.states[_AGENT].deadline) > self._now:
+                self._commit(work)
+                return
+            work.reach(_AGENT, int(due))
+        raise StepError(f"timers fired over {_STEPS_IN_A_WAIT:,} times; wait for a shorter time")
+
+    def _commit(self, work: Work) -> None:
+        for step in work.steps:
+            if step.error:
+                raise step.error
+        self._state, self._latest = work.states[_AGENT], work.steps
+        self._steps += work.steps
+        self.taken |= self._enabled
+        self.taken.update(move.transition for step in work.steps for move in step.state.moves)
+
+    def _row(self, step: Step) -> tuple[str, str, str]:
+        state = step.state
+        cause = step.event or (state.latest[2] or "start" if step.has_snapshot else "a timer")
+        shown = f"{state.shown[0]} ({state.shown[1]})" if step.has_snapshot else "no change"
+        emitted = "".join(f"  » {name}" for name, _ in state.outputs)
+        return f"+{format_duration(state.now - self._start)}", cause, shown + emitted
