@@ -1,8 +1,50 @@
-def import_() -> None:
-    """Not built yet."""
-    raise NotImplementedError
+"""`statemachine import` and `statemachine export`: SCXML in and out."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from statemachine.cli.console import Machine, complain, printable
+
+Output = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="FILE", help="Where to write. Default: stdout."),
+]
 
 
-def export() -> None:
-    """Not built yet."""
-    raise NotImplementedError
+def import_(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An SCXML document.")],
+    output: Output = None,
+) -> None:
+    """Turn SCXML into a definition. Whatever changes on the way is listed."""
+    from statemachine.definition.document import read_source
+    from statemachine.review.exchange.scxml_import import import_scxml
+
+    imported = import_scxml(read_source(file), str(file))
+    _deliver(imported.yaml, imported.losses, file, output)
+
+
+def export(machine: Machine, output: Output = None) -> None:
+    """Write a machine as SCXML. Whatever SCXML cannot express is listed."""
+    from statemachine.definition.loader import load_file
+    from statemachine.review.exchange.scxml_export import export_scxml
+
+    if output and output.suffix.lower() in (".mmd", ".svg", ".png", ".dot"):
+        raise typer.BadParameter("this writes SCXML; `diagram` draws", param_hint="--output")
+    definition = load_file(machine)
+    text, losses = export_scxml(definition)
+    _deliver(text, losses, Path(definition.file), output)
+
+
+def _deliver(text: str, losses: list[str], source: Path, output: Path | None) -> None:
+    if output is None:
+        sys.stdout.write(text)
+    elif output.exists() and output.samefile(source):
+        raise typer.BadParameter("this would overwrite the input", param_hint="--output")
+    else:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_text(text, encoding="utf-8")
+    for loss in losses:
+        complain(printable(loss))

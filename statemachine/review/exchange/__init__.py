@@ -1,0 +1,1 @@
+"""Definitions to and from other formats. What a target cannot express is reported as a loss."""

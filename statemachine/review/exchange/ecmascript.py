@@ -1,0 +1,211 @@
+"""Simple ECMAScript expressions to ours. Whatever would mean something else here is refused."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from statemachine import limits
+from statemachine.errors import quoted
+
+_TOKEN = re.compile(
+    r"""(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[\w$]+|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+    r"|[=!]==?|[<>]=?|&&|\|\||\+\+|--|\S"
+)
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0"}
+_WORDS = {"true": True, "false": False, "null": None, "undefined": None}
+# How tightly each operator binds: in ECMAScript, and then here.
+_BINDING = {
+    "||": 1, "&&": 2, "==": 3, "!=": 3, "===": 3, "!==": 3, "<": 4, "<=": 4, ">": 4, ">=": 4,
+    "+": 5, "-": 5, "*": 6, "/": 6, "%": 6,
+}  # fmt: skip
+_IF, _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _ATOM = range(8)
+_NUMBERS = {"int", "float"}
+
+
+class Value(NamedTuple):
+    """An expression of ours. `kind` is a type's name, `none`, or `truth` for a mere condition."""
+
+    text: str
+    kind: str
+    binding: int = _ATOM
+    optional: bool = False
+    # Holds the value of a literal.
+    constant: tuple[Any, ...] = ()
+
+    def at(self, binding: int) -> str:
+        return self.text if self.binding >= binding else f"({self.text})"
+
+
+def literal(value: Any) -> Value:
+    text = str(value).lower() if isinstance(value, bool) else repr(value)
+    return Value(text, "none" if value is None else type(value).__name__, constant=(value,))
+
+
+def shared_kind(one: str, other: str) -> str:
+    kinds = {one, other} - {"none"}
+    if kinds == _NUMBERS:
+        return "float"
+    if "truth" in kinds:
+        raise ValueError("&& and || give a value only between booleans")
+    if len(kinds) > 1:
+        raise ValueError(f"{one} and {other} cannot be mixed")
+    return kinds.pop() if kinds else "none"
+
+
+def truth(value: Value) -> Value:
+    if value.kind in _NUMBERS:
+        return Value(f"{_defined(value).at(_SUM)} != 0", "bool", _COMPARISON)
+    return literal(False) if value.kind == "none" else value
+
+
+def as_text(value: Value) -> Value:
+    return value if value.kind == "str" else Value(f"str({value.text})", "str")
+
+
+class Translation:
+    """One expression. `value` is the result. Raises ValueError."""
+
+    def __init__(
+        self, text: str, variables: Mapping[str, Value], find_state: Callable[[str], str]
+    ) -> None:
+        if len(text) > limits.EXPRESSION_LENGTH:
+            raise ValueError(f"this is longer than {limits.EXPRESSION_LENGTH:,} characters")
+        self._variables, self._find_state = variables, find_state
+        self._tokens = ["", *reversed(_TOKEN.findall(text.strip().removesuffix(";")))]
+        self._depth = 0
+        # True if it calculates with a variable that may be undefined, which counts as empty here.
+        self.assumes_defined = False
+        self.value = self._conditional()
+        self._expect("")
+
+    def _accept(self, token: str) -> bool:
+        if found := self._tokens[-1] == token:
+            self._tokens.pop()
+        return found
+
+    def _expect(self, token: str) -> None:
+        if not self._accept(token):
+            raise _unexpected(self._tokens[-1])
+
+    def _conditional(self) -> Value:
+        test = self._binary(1)
+        if not self._accept("?"):
+            return test
+        then = self._nested(self._conditional)
+        self._expect(":")
+        otherwise = self._nested(self._conditional)
+        optional = any(side.optional or side.kind == "none" for side in (then, otherwise))
+        text = f"{then.at(_OR)} if {truth(test).at(_OR)} else {otherwise.text}"
+        return Value(text, shared_kind(then.kind, otherwise.kind), _IF, optional)
+
+    def _nested(self, part: Callable[[], Value]) -> Value:
+        self._depth += 1
+        if self._depth > limits.EXPRESSION_NESTING:
+            raise ValueError(f"this nests deeper than {limits.EXPRESSION_NESTING} levels")
+        value = part()
+        self._depth -= 1
+        return value
+
+    def _binary(self, weakest: int) -> Value:
+        left = self._operand()
+        while _BINDING.get(symbol := self._tokens[-1], 0) >= weakest:
+            self._tokens.pop()
+            right = self._binary(_BINDING[symbol] + 1)
+            if symbol in ("&&", "||"):
+                left = _logic(symbol, left, right)
+            elif _BINDING[symbol] < _BINDING["+"]:
+                left = _comparison(symbol, left, right)
+            else:
+                self.assumes_defined |= left.optional or right.optional
+                left = _arithmetic(symbol, _defined(left), _defined(right))
+            if len(left.text) > limits.EXPRESSION_LENGTH:
+                raise ValueError(f"this grows past {limits.EXPRESSION_LENGTH:,} characters")
+        return left
+
+    def _operand(self) -> Value:
+        token = self._tokens.pop()
+        if token == "(":
+            value = self._nested(self._conditional)
+            self._expect(")")
+            return value
+        if token == "!":
+            return Value(f"not {truth(self._nested(self._operand)).at(_ATOM)}", "bool", _NOT)
+        if token == "-":
+            value = self._nested(self._operand)
+            self.assumes_defined |= value.optional
+            if value.constant and value.kind in _NUMBERS:
+                return literal(-value.constant[0])
+            return _arithmetic("*", literal(-1), _defined(value))
+        if token == "In" and self._accept("("):
+            state = self._nested(self._conditional)
+            self._expect(")")
+            if state.kind != "str" or not state.constant:
+                raise ValueError("In() takes a state's id in quotes")
+            return Value(f"active({self._find_state(state.constant[0])!r})", "bool")
+        return self._variables.get(token) or _literal(token)
+
+
+def _literal(token: str) -> Value:
+    if token in _WORDS:
+        return literal(_WORDS[token])
+    if len(token) > 1 and token[0] in "'\"":
+        return literal(_ESCAPE.sub(_unescaped, token[1:-1]))
+    if re.match(r"\.?[0-9]", token) and not re.match(r"0\d", token):
+        if not float(token) <= limits.LARGEST_NUMBER:
+            raise ValueError(f"{quoted(token)} is too large a number")
+        return literal(int(token) if token.isdigit() else float(token))
+    if re.fullmatch(r"[\w$]+", token):
+        raise ValueError(f"{quoted(token)} is not declared by a <data>")
+    raise _unexpected(token)
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    return chr(int(found[1][1:], 16)) if found[1][1:] else _ESCAPES.get(found[1], found[1])
+
+
+def _unexpected(token: str) -> ValueError:
+    return ValueError(f"{quoted(token)} is not supported here" if token else "it ends too soon")
+
+
+def _defined(value: Value) -> Value:
+    empty = "''" if value.kind == "str" else "0"
+    return Value(f"default({value.text}, {empty})", value.kind) if value.optional else value
+
+
+def _logic(symbol: str, left: Value, right: Value) -> Value:
+    word, binding = ("and", _AND) if symbol == "&&" else ("or", _OR)
+    plain = all(side.kind == "bool" and not side.optional for side in (left, right))
+    text = f"{truth(left).at(binding)} {word} {truth(right).at(binding)}"
+    return Value(text, "bool" if plain else "truth", binding)
+
+
+def _comparison(symbol: str, left: Value, right: Value) -> Value:
+    kinds = {left.kind, right.kind}
+    if len(symbol) == 3 and len(kinds) == 2 and kinds != _NUMBERS and not kinds & {"none", "truth"}:
+        return literal(symbol == "!==")
+    shared_kind(left.kind, right.kind)
+    if left.kind == "none" and symbol[0] in "=!":
+        left, right = right, left
+    text = f"{left.at(_SUM)} {symbol[:2]} {right.at(_SUM)}"
+    # Nothing is less or greater than undefined.
+    tests = [f"{side.at(_SUM)} is not None" for side in (left, right) if side.optional]
+    if tests and symbol[0] in "<>":
+        return Value(" and ".join([*tests, text]), "bool", _AND)
+    return Value(text, "bool", _COMPARISON)
+
+
+def _arithmetic(symbol: str, left: Value, right: Value) -> Value:
+    kinds = {left.kind, right.kind}
+    if symbol == "+" and "str" in kinds and kinds <= {"str", "int", "bool"}:
+        return Value(f"{as_text(left).at(_SUM)} + {as_text(right).at(_PRODUCT)}", "str", _SUM)
+    if not kinds <= _NUMBERS:
+        raise ValueError(f"{left.kind} {symbol} {right.kind} is not supported")
+    kind = "float" if symbol == "/" else shared_kind(left.kind, right.kind)
+    if symbol == "%":
+        # ECMAScript's remainder has the sign of the dividend, and ours that of the divisor.
+        one, other = left.at(_ATOM), right.at(_ATOM)
+        size = abs(right.constant[0]) if right.constant else f"max({other}, -{other})"
+        return Value(f"{one} % {size} if {one} >= 0 else -(-{one} % {size})", kind, _IF)
+    binding = _SUM if symbol in "+-" else _PRODUCT
+    return Value(f"{left.at(binding)} {symbol} {right.at(binding + 1)}", kind, binding)

@@ -1,0 +1,31 @@
+"""What an export could not express, starting with what no other format has."""
+
+from statemachine.definition.model import ROOT, Definition
+from statemachine.errors import Place, Problem
+
+
+class Losses:
+    def __init__(self, definition: Definition) -> None:
+        self._found: set[Problem] = set()
+        states = definition.states
+        self.main_states = [
+            s for s in states.values() if definition.lineage(s.path)[-1].path == ROOT
+        ]
+        self.add(
+            states[ROOT].place,
+            "reasons, notes, descriptions, the public view, properties and checks on events"
+            " are left out",
+        )
+        for overlay in definition.overlays:
+            self.add(overlay.place, f"the overlay '{overlay.name}' is left out")
+        for section, entries in (("ignore", definition.ignore), ("record", definition.record)):
+            for entry in entries:
+                self.add(entry.place, f"this '{section}' entry is left out")
+        for name in definition.params:
+            self.add(definition.places["params", name], f"'{name}' is fixed at its present value")
+
+    def add(self, place: Place, message: str) -> None:
+        self._found.add(Problem(place, message))
+
+    def lines(self) -> list[str]:
+        return [str(loss) for loss in sorted(self._found)]

@@ -1,0 +1,85 @@
+"""XML to elements that remember where they were written. No entity is ever declared or expanded."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from xml.parsers import expat
+
+from statemachine import limits
+from statemachine.errors import DefinitionError, Place, Problem
+
+SCXML = "http://www.w3.org/2005/07/scxml"
+
+
+@dataclass(eq=False)
+class Element:
+    """A name from a namespace other than SCXML's keeps its prefix, as in `qt:editorinfo`."""
+
+    tag: str
+    attributes: dict[str, str]
+    place: Place
+    parent: "Element | None" = None
+    children: "list[Element]" = field(default_factory=list)
+    has_text: bool = False
+
+    def get(self, attribute: str) -> str:
+        return self.attributes.get(attribute, "").strip()
+
+    def named(self, *tags: str) -> "list[Element]":
+        return [child for child in self.children if child.tag in tags]
+
+    def walk(self, *tags: str) -> "Iterator[Element]":
+        """This element and all below it that have one of these tags, in document order."""
+        if self.tag in tags:
+            yield self
+        for child in self.children:
+            yield from child.walk(*tags)
+
+    def is_inside(self, other: "Element") -> bool:
+        return self.parent is not None and (self.parent is other or self.parent.is_inside(other))
+
+    def problem(self, message: str) -> Problem:
+        return Problem(self.place, f"<{self.tag}>: {message}")
+
+
+def parse_xml(source: bytes, file: str) -> Element:
+    if len(source) > limits.DEFINITION_BYTES:
+        raise _refusal(Place(file), f"the file is larger than {limits.DEFINITION_BYTES:,} bytes")
+    parser = expat.ParserCreate(namespace_separator=" ")
+    parser.namespace_prefixes = True
+    opened = [Element("", {}, Place(file))]
+
+    def here() -> Place:
+        return Place(file, parser.CurrentLineNumber, parser.CurrentColumnNumber + 1)
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        if len(opened) > limits.NESTING:
+            raise _refusal(here(), f"nesting goes deeper than {limits.NESTING} levels")
+        named = {_name(key): value for key, value in attributes.items()}
+        opened.append(Element(_name(tag), named, here(), opened[-1]))
+        opened[-2].children.append(opened[-1])
+
+    def text(characters: str) -> None:
+        opened[-1].has_text |= not characters.isspace()
+
+    def doctype(*_: object) -> None:
+        raise _refusal(here(), "<!DOCTYPE> is refused, because it can declare entities; remove it")
+
+    parser.StartElementHandler, parser.EndElementHandler = start, lambda _: opened.pop()
+    parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = text, doctype
+    try:
+        parser.Parse(source, True)
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        cause = str(error).partition(": line")[0]
+        raise _refusal(here(), f"this is not well-formed XML: {cause}") from None
+    return opened[0].children[0]
+
+
+def _name(expanded: str) -> str:
+    match expanded.split(" "):
+        case [namespace, local, *prefix]:
+            return local if namespace == SCXML else f"{(*prefix, namespace)[0]}:{local}"
+    return expanded
+
+
+def _refusal(place: Place, message: str) -> DefinitionError:
+    return DefinitionError([Problem(place, message)])
