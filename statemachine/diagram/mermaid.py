@@ -46,8 +46,7 @@ class _Drawing:
         yield f'state "{title}" as {key} {{'
         if rules:
             # A box has room for one line of title, so the rest goes inside it.
-            yield f'  state "{"<br>".join(rules)}" as {key}rules'
-            yield f"  style {key}rules fill:none,stroke-dasharray:3"
+            yield f'  state "{"<br>".join(["<i>rules of this box</i>", *rules])}" as {key}rules'
         yield from (f"  {line}" for line in self.inside(state))
         yield "}"
 

@@ -1,4 +1,4 @@
-"""Seeded random charts. Every exit, action and entry emits a word, so that order can be compared."""
+"""Seeded random charts. Every exit, action and entry emits a word, to compare their order."""
 
 import random
 from dataclasses import dataclass, field

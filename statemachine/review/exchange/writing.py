@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from itertools import count
 from typing import Any, NamedTuple
 
-from ruamel.yaml import YAML, CommentedMap, CommentedSeq
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from statemachine.definition.expressions import RESERVED
 from statemachine.definition.model import Definition
@@ -82,7 +84,8 @@ def _styled(value: Any, key: str, indent: int) -> Any:
     elif isinstance(value, list):
         styled = CommentedSeq(_styled(item, "", indent + 2) for item in value)
     else:
-        return value
+        # Inside { }, other YAML readers stumble on a bare `?`.
+        return DoubleQuotedScalarString(value) if "?" in str(value) else value
     is_outline = key in ("states", "state", "transitions", "vars", "reasons", "events", "functions")
     if not is_outline and indent + len(key) + len(str(value)) < _LINE:
         styled.fa.set_flow_style()
