@@ -184,7 +184,7 @@ vars:
   echo: timer
   pause_owner: "str?"
   latch_holder: "str?"
-  latch_closed: time
+  latch_closed: "time?"
   keeps_awake: bool         # the last turn opens the latch, or extends it
   tool_owner: "str?"
   interrupter: "str?"
@@ -417,7 +417,7 @@ record:
       - >-
         refusal = 'empty_transcript' if event.blank
         else 'bot_turn_open' if active('speaking') and not may_barge_in(
-          barge_in_policy, event.speaker == voice_partner or event.speaker == latch_holder, event.wake_word,
+          barge_in_policy, event.speaker in [voice_partner, latch_holder, tool_owner], event.wake_word,
           event.cancel or event.started_ago >= barge_in_speech and not event.backchannel, echo.running)
         else None if event.speaker == tool_owner
         else 'tool_followup_blocked' if active('tool_followup') and not event.cancel
@@ -432,7 +432,8 @@ record:
         else 'interrupted_reply_followup' if event.speaker == interrupter
         else 'pause_owner' if event.speaker == pause_owner
         else (
-          'wake_latch_followup' if active('wake_latch') or now - event.started_ago < latch_closed
+          'wake_latch_followup' if active('wake_latch')
+          or latch_closed is not None and now - event.started_ago < latch_closed
           else 'name_cue' if event.name_cue
           else 'music_playing_not_awake') if active('playing')
         else 'same_speaker_followup' if event.speaker == voice_partner
@@ -466,6 +467,7 @@ record:
     description: A wake word wins attention even if an overlay refuses the turn.
     do: [voice_partner = event.speaker, recency.start(voice_recency)]
   - on: voice.turn
+    description: Over music, a wake word opens the latch. So does a cue or a follow-up that is admitted.
     do:
       - >-
         keeps_awake = event.wake_word and active('music')

@@ -140,3 +140,8 @@ def test_stopping_the_music_lifts_its_gates():
     room.send("music.stopped")
     assert room.now.overlays == []
     assert room.say("b")[:2] == ("immediate", "room_active")
+
+
+def test_a_latch_that_never_opened_admits_no_early_speech():
+    room = playing()
+    assert room.say("a", started_ago=100 * 365 * 86_400)[:2] == ASLEEP
