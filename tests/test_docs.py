@@ -23,7 +23,10 @@ def run_console(text):
     for example in re.split(r"^\$ ", text.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
         command, *shown = example.splitlines()
         done = subprocess.run(
-            ["bash", "-c", f"exec 2>&1; {command}"], stdout=subprocess.PIPE, text=True, env=os.environ | {"PATH": path}
+            ["bash", "-c", f"exec 2>&1; {command}"],
+            stdout=subprocess.PIPE,
+            text=True,
+            env=os.environ | {"PATH": path},
         )
         assert done.returncode == 0 or shown, f"{command}\n{done.stdout}"
         for line in shown:
@@ -56,4 +59,6 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+    assert [
+        page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()
+    ] == []

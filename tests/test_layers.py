@@ -14,7 +14,10 @@ PACKAGE = ROOT / "statemachine"
 
 def modules():
     for path in PACKAGE.rglob("*.py"):
-        if (layer := path.relative_to(PACKAGE).parts[0].removesuffix(".py")) not in ("__init__", "__main__"):
+        if (layer := path.relative_to(PACKAGE).parts[0].removesuffix(".py")) not in (
+            "__init__",
+            "__main__",
+        ):
             yield path, LAYERS.index(layer)
 
 

@@ -117,6 +117,7 @@ def comparison(symbol: str, left: Term, right: Term, text: str) -> Term:
             raise ValueError(f"'{symbol}' only tests for None; write == or !=")
     elif symbol in ("in", "not in"):
         _check_comparable(left, replace(right, type=member_type(present(right))))
+        left = expect(left, STR) if right.type.is_text else left
     else:
         left, right = adapted(left, right.type), adapted(right, left.type)
         _check_comparable(left, right)

@@ -3,7 +3,7 @@
 Inside, times and durations are milliseconds. Outside, they are RFC 3339 text and seconds.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -15,14 +15,25 @@ from statemachine.definition.datatypes import Field, Type
 from statemachine.errors import InputError, quoted, suggestion
 from statemachine.times import format_duration, format_time, parse_duration, parse_time
 
+_CONVERTED = frozenset(("duration", "time", "set", "timer", "record", "list", "map"))
+
 
 def import_value(field: Field, value: object) -> Any:
     """The value as the kernel holds it. Raises InputError."""
-    validator = _validator(field.type, field.minimum, field.maximum)
-    try:
-        return validator.validate_python(value)
-    except ValidationError as error:
-        raise InputError(describe_errors(error, field)) from None
+    return importer(field)(value)
+
+
+def importer(field: Field) -> Callable[[object], Any]:
+    """`import_value` for many values of one field."""
+    validate = _validator(field.type, field.minimum, field.maximum).validate_python
+
+    def imported(value: object) -> Any:
+        try:
+            return validate(value)
+        except ValidationError as error:
+            raise InputError(describe_errors(error, field)) from None
+
+    return imported
 
 
 def export_value(type_: Type, value: Any) -> Any:
@@ -50,6 +61,8 @@ def export_value(type_: Type, value: Any) -> Any:
 def export_fields(fields: Iterable[Field], values: dict[str, Any]) -> dict[str, Any]:
     return {
         field.name: export_value(field.type, values[field.name])
+        if field.type.kind in _CONVERTED
+        else values[field.name]
         for field in fields
         if field.name in values
     }
@@ -159,6 +172,8 @@ def _describe(detail: ErrorDetails, whole: Field) -> str:
     subject = f"the field {quoted(path)}: " if path else ""
     if secret:
         return f"{subject}expected {type_}"
+    if any(item.transient for item in type_.fields):
+        return f"{subject}expected an object, found {type(detail['input']).__name__}"
     return subject + _fault(detail, type_)
 
 

@@ -12,13 +12,13 @@ from weakref import WeakValueDictionary
 
 from statemachine import limits
 from statemachine.definition.datatypes import Field, Type
-from statemachine.definition.model import Action, Definition, Function, Term
-from statemachine.definition.values import export_value, format_value, import_value
+from statemachine.definition.model import Action, Definition, Term
+from statemachine.definition.values import export_value, format_value, importer
 from statemachine.errors import Place, StepError
 from statemachine.kernel import operations
 from statemachine.kernel.state import DONE, Compiled
 
-_INFIX = {"==", "!=", "<", "<=", ">", ">=", "in", "not in", "is", "is not"}
+_INFIX = {"==", "!=", "<", "<=", ">", ">=", "in", "not in"}
 _ARITHMETIC = {"+", "-", "*", "/", "//", "%"}
 _OPERATIONS = (
     operations.add, operations.bounded, operations.cancel, operations.deadline, operations.discard,
@@ -123,6 +123,9 @@ class Compiler:
         if op == "if":
             test, then, otherwise = term.args
             return f"({self.code(then)} if {self.test(test)} else {self.code(otherwise)})"
+        if op in ("is", "is not"):
+            # Through a name, since Python warns about `is` on a literal.
+            return f"((given := {self.code(term.args[0])}) {op} None)"
         if op == "join":
             return f"joined({', '.join(map(self._text, term.args))})"
         if op in ("list", "object"):
@@ -160,14 +163,12 @@ class Compiler:
             case "default":
                 return f"(given if (given := {args[0]}) is not None else {args[1]})"
             case "call":
-                return f"{self._host_function(term.value)}({', '.join(args)})"
+                return self._host_call(term.value, args)
         return f"{op}({', '.join(args)})"
 
     def exported(self, term: Term) -> str:
         """Code for the term's value as plain JSON data."""
-        if term.type.kind in _PLAIN_JSON:
-            return self.code(term)
-        return f"{self._converter(export_value, term.type)}({self.code(term)})"
+        return self._exporting(term.type, self.code(term))
 
     def _collection(self, term: Term) -> str:
         items = list(map(self.exported if term.type.kind == "json" else self.code, term.args))
@@ -201,9 +202,19 @@ class Compiler:
     def _converter(self, convert: Callable[[Type, Any], Any], type_: Type) -> str:
         return self.share((convert, type_), partial(convert, type_))
 
-    def _host_function(self, name: str) -> str:
-        bound = self._definition.bindings.get(name)
-        return self.share(name, partial(_call_host, name, self._definition.functions[name], bound))
+    def _host_call(self, name: str, args: list[str]) -> str:
+        declared = self._definition.functions[name]
+        bound = self._definition.bindings.get(name) or partial(_unbound, name)
+        given = map(self._exporting, (field.type for field in declared.args), args)
+        checked = self.share((name, "result"), importer(Field(name, declared.returns)))
+        return f"{checked}({self.share(name, bound)}({', '.join(given)}))"
+
+    def _exporting(self, type_: Type, code: str) -> str:
+        if type_.kind in _PLAIN_JSON:
+            return code
+        if type_.kind == "list" and not type_.optional and type_.item and type_.item.is_text:
+            return f"[*{code}]"
+        return f"{self._converter(export_value, type_)}({code})"
 
     def share(self, key: object, value: object) -> str:
         """The name under which compiled code can reach `value`."""
@@ -212,8 +223,5 @@ class Compiler:
         return name
 
 
-def _call_host(name: str, declared: Function, bound: Callable[..., Any] | None, *args: Any) -> Any:
-    if bound is None:
-        raise LookupError(f"no Python function is bound to '{name}'")
-    given = (export_value(field.type, arg) for field, arg in zip(declared.args, args, strict=True))
-    return import_value(Field(name, declared.returns), bound(*given))
+def _unbound(name: str, *args: Any) -> Any:
+    raise LookupError(f"no Python function is bound to '{name}'")

@@ -136,7 +136,11 @@ class Effects:
             moves = (Move(source, target, reason.value if reason else "", transition.id),)
             return f"s.moves += {compiler.share(moves, moves)}", transition.place, ""
         fields = f"{source!r}, {target!r}, {compiler.code(reason)}, {transition.id}"
-        return f"s.moves += ({compiler.share(Move, Move)}({fields}),)", transition.place, reason.text
+        return (
+            f"s.moves += ({compiler.share(Move, Move)}({fields}),)",
+            transition.place,
+            reason.text,
+        )
 
     def _caused(self, transition: Transition, layer: int, reason: Term | None) -> Line:
         code, note = self._compiler.code, transition.note

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import SchemaValidator, ValidationError
@@ -12,7 +11,7 @@ from statemachine.definition.declarations import check_event_name
 from statemachine.definition.model import Event
 from statemachine.definition.values import describe_errors, fields_schema
 from statemachine.errors import InputError, quoted, suggestion
-from statemachine.kernel.state import NO_DATA, AgentState, Compiled, Data
+from statemachine.kernel.state import NO_DATA, AgentState, Data
 
 if TYPE_CHECKING:
     from statemachine.kernel.step import Kernel
@@ -24,7 +23,6 @@ class Intake:
         events = self._definition.events.values()
         self._declared = {event.name: event for event in events if event.origin == "declared"}
         self._validators: dict[str, Callable[[Any], Data]] = {}
-        self._formulas: dict[tuple[str, str], Compiled] = {}
         # The data of each event that needs none, once it has been seen without.
         self.bare: dict[str, Data] = {}
 
@@ -61,36 +59,38 @@ class Intake:
             for field in event.fields
         ]
         validate = SchemaValidator(fields_schema(fields)).validate_python
-        self._validators[name] = partial(self._derive, event, validate) if computed else validate
+        self._validators[name] = self._deriver(event, validate) if computed else validate
         return self._validators[name]
 
-    def _derive(self, event: Event, validate: Callable[[Any], Data], given: Any) -> Data:
-        data = validate(given)
+    def _deriver(self, event: Event, validate: Callable[[Any], Data]) -> Callable[[Any], Data]:
+        place = self._definition.places["events", event.name]
         transient = [field for field in event.fields if field.transient]
-        missing = [name for name in event.derived if name not in given]
-        for field in transient:
-            if data[field.name] is None:
-                if field.is_required and (missing or not event.derived):
-                    raise InputError(f"{event.name}: the field '{field.name}' is missing")
-                data[field.name] = field.default
-        for field in event.fields:
-            if field.name in missing:
-                data[field.name] = self._evaluate(event, field.name, data)
-            elif data[field.name] is None and not field.type.optional and not field.transient:
-                raise InputError(f"{event.name}: the field '{field.name}' cannot be null")
-        for field in transient:
-            del data[field.name]
-        return data
+        formulas = [
+            (field.name, self._compiler.evaluator(event.derived[field.name], place), field.type)
+            for field in event.fields
+            if field.name in event.derived
+        ]
 
-    def _evaluate(self, event: Event, field: str, data: Data) -> Any:
-        key = event.name, field
-        if key not in self._formulas:
-            place = self._definition.places["events", event.name]
-            self._formulas[key] = self._compiler.evaluator(event.derived[field], place)
-        try:
-            return self._formulas[key]([], data, _NO_AGENT)
-        except Exception as error:
-            raise self._compiler.failure(error) from error
+        def derive(given: Any) -> Data:
+            data = validate(given)
+            for field in transient:
+                if data[field.name] is None:
+                    if field.is_required and not (formulas and event.derived.keys() <= set(given)):
+                        raise InputError(f"{event.name}: the field '{field.name}' is missing")
+                    data[field.name] = field.default
+            for name, formula, type_ in formulas:
+                if name not in given:
+                    try:
+                        data[name] = formula([], data, _NO_AGENT)
+                    except Exception as error:
+                        raise self._compiler.failure(error) from error
+                elif data[name] is None and not type_.optional:
+                    raise InputError(f"{event.name}: the field '{name}' cannot be null")
+            for field in transient:
+                del data[field.name]
+            return data
+
+        return derive
 
 
 _NO_AGENT = AgentState()

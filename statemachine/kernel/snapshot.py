@@ -1,9 +1,8 @@
 """What the world sees of an agent: snapshots and outputs."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -163,7 +162,11 @@ class StoredSnapshot(Snapshot):
     def __init__(self, agent: str, seq: int, data: Sequence[Any]) -> None:
         self._machine, version, shown, latest, self._leaves, self._overlays, timers = data
         state, moves = AgentState(), tuple(Move(*move) for move in latest[3])
-        state.seq, state.shown, state.latest = seq, tuple(shown), (latest[0], latest[1], latest[2], moves)
+        state.seq, state.shown, state.latest = (
+            seq,
+            tuple(shown),
+            (latest[0], latest[1], latest[2], moves),
+        )
         super().__init__(agent, state)
         self.trace = Trace(
             version, [move.transition for move in moves], [Timer(*row) for row in timers]
@@ -182,26 +185,43 @@ class StoredSnapshot(Snapshot):
         return list(self._leaves)
 
 
-@dataclass(frozen=True, slots=True)
 class Output:
     """Something that a machine tells its host."""
 
-    agent: str
-    output: str
-    at: datetime
-    data: Mapping[str, Any]
+    __slots__ = ("_time", "agent", "data", "output")
+
+    def __init__(self, agent: str, output: str, time: int, data: dict[str, Any]) -> None:
+        self.agent = agent
+        self.output = output
+        self.data = data
+        self._time = time
+
+    @property
+    def at(self) -> datetime:
+        return to_datetime(self._time)
 
     def to_dict(self) -> dict[str, Any]:
-        at = format_time(round(self.at.timestamp() * 1000))
-        return {"agent": self.agent, "output": self.output, "at": at, "data": dict(self.data)}
+        return {
+            "agent": self.agent,
+            "output": self.output,
+            "at": format_time(self._time),
+            "data": self.data,
+        }
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict())
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Output) and self.to_dict() == other.to_dict()
+
+    def __repr__(self) -> str:
+        return f"<Output {self.agent!r} {self.output} {self.data}>"
+
 
 def outputs_of(agent: str, state: AgentState) -> list[Output]:
     """What the step that made `state` emitted."""
-    declared, at = state.configuration.kernel.definition.outputs, to_datetime(state.now)
+    declared = state.configuration.kernel.definition.outputs
     return [
-        Output(agent, name, at, export_fields(declared[name], data)) for name, data in state.outputs
+        Output(agent, name, state.now, export_fields(declared[name], data))
+        for name, data in state.outputs
     ]

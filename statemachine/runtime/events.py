@@ -57,7 +57,9 @@ def check_id(value: object) -> str | None:
 def read_event(written: object) -> Incoming:
     """Checks the outer keys. The machine checks the name and the data."""
     if type(written) is not dict and not isinstance(written, Mapping):
-        raise InputError(f"expected an object with 'agent' and 'event', found {quoted(written)}")
+        # It is not quoted, since it may hold a transient field.
+        found = type(written).__name__
+        raise InputError(f"expected an object with 'agent' and 'event', found {found}")
     for key in () if written.keys() <= _KEYS else written.keys() - _KEYS:
         hint = suggestion(str(key), Incoming._fields)
         hint = hint if "did you mean" in hint else "; an event's own fields go in 'data'"

@@ -116,8 +116,8 @@ def test_explain_says_why_for_each_event_and_each_agent(cli):
     out = run(cli, STARTED + line(1, "meeting.joined", meeting="m"), "--explain").out
     assert "line 1, alice: run.started led from idle to working." in out
     assert (
-        "working → focused: a guard refused: not so that `deep` (asked_focus = false, warmup = 2m left)"
-        in out
+        "working → focused: a guard refused: not so that `deep`"
+        " (asked_focus = false, warmup = 2m left)" in out
     )
     assert "The overlay 'meeting' covers working." in out
 

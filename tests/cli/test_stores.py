@@ -39,7 +39,10 @@ def test_the_time_in_each_state(cli, stored):
 
 def test_the_journal_is_an_event_file(cli, stored):
     snapshots, store = stored
-    assert cli("run", "office", "-", "--json", stdin=cli("journal", *store).out.encode()).json == snapshots
+    assert (
+        cli("run", "office", "-", "--json", stdin=cli("journal", *store).out.encode()).json
+        == snapshots
+    )
 
 
 def test_prune(cli, stored):

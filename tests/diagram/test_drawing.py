@@ -38,7 +38,9 @@ def test_every_edge_is_drawn():
     """)
     drawing = ElementTree.fromstring(render_svg(definition))
     edges = [group for group in drawing.iter(f"{SVG}g") if group.get("class") == "edge"]
-    with_arrows = {int(edge.get("id").split("-")[1]) for edge in edges if list(edge.iter(f"{SVG}polygon"))}
+    with_arrows = {
+        int(edge.get("id").split("-")[1]) for edge in edges if list(edge.iter(f"{SVG}polygon"))
+    }
     assert with_arrows == set(definition.transitions)
     for label in ("on e1", "on e2", "on e3", "on e4", "on up", "on down", "after 5s", "at once"):
         assert label in words(drawing)
@@ -53,7 +55,13 @@ def test_a_frame_marks_states_moves_reason_and_timers_in_words_too(office):
     assert marked(frame, "sm-beneath")[0].startswith("● working")
     assert marked(frame, "sm-taken") == ["when busy and rested"]
     text = words(ElementTree.fromstring(frame))
-    for part in ("a: ◆ meeting (over working)", "meeting_active", "1. idle → engaged", "warmup in 2m", "beneath now 1"):
+    for part in (
+        "a: ◆ meeting (over working)",
+        "meeting_active",
+        "1. idle → engaged",
+        "warmup in 2m",
+        "beneath now 1",
+    ):
         assert part in text
 
 
@@ -71,7 +79,8 @@ def test_peoples_text_stays_text():
           a:
             description: "{quoted}"
             transitions:
-              - {{on: go, when: "event.note != '<b>&\\"'", to: a, note: "{{event.note}}", description: "{quoted}"}}
+              - {{on: go, when: "event.note != '<b>&\\"'", to: a, note: "{{event.note}}"}}
+              - {{on: go, to: a, description: "{quoted}"}}
     """)
     agent = Agent(definition, "<i>&")
     agent.send("go", note=nasty)
@@ -83,7 +92,11 @@ def test_peoples_text_stays_text():
 
 def test_a_long_guard_is_shortened_and_whole_in_its_tooltip():
     guard = " and ".join(f"n != {number}" for number in range(30))
-    svg = render_svg(machine(f"vars: {{n: int}}\nstates: {{a: {{transitions: [{{when: {guard}, to: b}}]}}, b: }}"))
+    svg = render_svg(
+        machine(
+            f"vars: {{n: int}}\nstates: {{a: {{transitions: [{{when: {guard}, to: b}}]}}, b: }}"
+        )
+    )
     assert "n != 29" not in words(ElementTree.fromstring(svg))
     assert guard in svg
 
@@ -93,14 +106,22 @@ def test_the_ways_into_and_out_of_a_state(office):
         return [way.other and office.label(way.other) for way in ways]
 
     assert others(ways_out(office, find_state(office, "error"))) == ["recovering"]
-    assert others(ways_in(office, find_state(office, "working"))) == ["idle", "focused", "stretched", "paused"]
+    assert others(ways_in(office, find_state(office, "working"))) == [
+        "idle",
+        "focused",
+        "stretched",
+        "paused",
+    ]
     assert others(ways_out(office, find_state(office, "paused"))) == ["resume", "error"]
 
 
 @pytest.mark.parametrize(
-    ("name", "start"), [("o.svg", b"<?xml"), ("o.PNG", b"\x89PNG"), ("o.dot", b"digraph"), ("o.mmd", b"")]
+    ("name", "start"),
+    [("o.svg", b"<?xml"), ("o.PNG", b"\x89PNG"), ("o.dot", b"digraph"), ("o.mmd", b"")],
 )
-def test_the_command_writes_each_format_with_no_system_graphviz(cli, tmp_path, monkeypatch, name, start):
+def test_the_command_writes_each_format_with_no_system_graphviz(
+    cli, tmp_path, monkeypatch, name, start
+):
     monkeypatch.setenv("PATH", "")
     assert cli("diagram", "office", "-o", tmp_path / "new" / name) == (0, "", "")
     content = (tmp_path / "new" / name).read_bytes()
@@ -121,4 +142,6 @@ def test_the_committed_diagrams_are_fresh(name):
         assert (folder / path).read_text() == text, "run make diagrams"
     pictures = {path.removesuffix("dot") + "svg" for path in expected if path.endswith(".dot")}
     frames = set(map(frame_path, worked_timeline(definition)))
-    assert {path.relative_to(folder).as_posix() for path in folder.rglob("*.svg")} == pictures | frames
+    assert {
+        path.relative_to(folder).as_posix() for path in folder.rglob("*.svg")
+    } == pictures | frames

@@ -11,7 +11,11 @@ def test_a_second_run_replaces_its_own_frames_and_no_other_file(cli, tmp_path):
     snapshots = cli("run", "office", SAMPLE, "--json", "--diagrams", tmp_path).json
     assert len(list(tmp_path.glob("*.svg"))) == len(snapshots) + 1
     run(cli, line(0, agent="../../x"), "--diagrams", tmp_path)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["000001-_x-idle.svg", "000001-mine.svg", "index.html"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "000001-_x-idle.svg",
+        "000001-mine.svg",
+        "index.html",
+    ]
 
 
 def test_someone_elses_page_is_left_alone(cli, tmp_path):
@@ -22,9 +26,16 @@ def test_someone_elses_page_is_left_alone(cli, tmp_path):
 
 def test_the_page_steps_through_the_frames(cli, tmp_path):
     markup = '"><img src=x onerror=alert(1)>'
-    run(cli, line(0, "run.started", run="r") + line(1, "run.failed", markup, run="r", note=markup), "--diagrams", tmp_path)
+    run(
+        cli,
+        line(0, "run.started", run="r") + line(1, "run.failed", markup, run="r", note=markup),
+        "--diagrams",
+        tmp_path,
+    )
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium(), args=["--disable-background-networking"]).new_page()
+        page = playwright.chromium.launch(
+            executable_path=chromium(), args=["--disable-background-networking"]
+        ).new_page()
         page.goto((tmp_path / "index.html").as_uri())
         page.keyboard.press("ArrowRight")
         expect(page.locator("#frame")).to_have_attribute("src", "000002-alice-working.svg")

@@ -80,7 +80,9 @@ HOSTED = """
 """
 
 
-@pytest.mark.parametrize(("allowed", "cause"), [(lambda size: 1 / 0, "ZeroDivision"), (str, "expected bool")])
+@pytest.mark.parametrize(
+    ("allowed", "cause"), [(lambda size: 1 / 0, "ZeroDivision"), (str, "expected bool")]
+)
 def test_a_host_function_that_fails_leaves_the_agent_as_it_was(allowed, cause):
     agent = Agent(machine(HOSTED, allowed=allowed))
     with pytest.raises(StepError, match=rf"m.yaml:5:\d+: 'allowed\(event.size\)' failed.*{cause}"):

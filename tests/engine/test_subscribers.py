@@ -86,7 +86,9 @@ def test_on_the_real_clock_one_thread_fires_every_timer():
         armed = {f"a{n}": engine.send(f"a{n}", "arm").snapshots[-1] for n in range(50)}
         fired = [heard.get(timeout=PATIENCE) for _ in armed]
         assert len(timer_threads() - others) == 1
-    assert {(item.updated_at - armed[item.agent].updated_at).total_seconds() for item in fired} == {0.02}
+    assert {(item.updated_at - armed[item.agent].updated_at).total_seconds() for item in fired} == {
+        0.02
+    }
     assert not timer_threads() - others
     with pytest.raises(StoreError, match="closed"):
         engine.send("a0", "add")

@@ -17,14 +17,18 @@ class Gateway(Agent):
         self.translator = Translator()
 
     def _apply(self, translate, *args):
-        self.engine.send_all(event.to_dict() for event in translate(parse_time(self.clock.now), *args))
+        self.engine.send_all(
+            event.to_dict() for event in translate(parse_time(self.clock.now), *args)
+        )
 
     def event(self, name, seq=None, **payload):
         frame = {"type": "event", "event": name, "payload": payload, "seq": seq}
         self._apply(self.translator.frame, "socket", "in", frame)
 
     def stream(self, phase, run="r1", stream="lifecycle", key=MAIN, seq=None, **data):
-        self.event("agent", seq, runId=run, sessionKey=key, stream=stream, data={"phase": phase, **data})
+        self.event(
+            "agent", seq, runId=run, sessionKey=key, stream=stream, data={"phase": phase, **data}
+        )
 
     def chat(self, state, run="r1", **fields):
         self.event("chat", runId=run, sessionKey=MAIN, state=state, **fields)
@@ -33,7 +37,12 @@ class Gateway(Agent):
         self.event("sessions.changed", sessionKey=MAIN, contextTokens=100, **fields)
 
     def listing(self, *rows, **fields):
-        frame = {"type": "res", "id": "1", "ok": True, "payload": {"sessions": list(rows), **fields}}
+        frame = {
+            "type": "res",
+            "id": "1",
+            "ok": True,
+            "payload": {"sessions": list(rows), **fields},
+        }
         self._apply(self.translator.frame, "socket", "in", frame)
 
     def drop(self):
@@ -46,7 +55,9 @@ class Gateway(Agent):
 
     @property
     def story(self):
-        return " ".join(state for state, _ in itertools.groupby(item.state for item in self.snapshots))
+        return " ".join(
+            state for state, _ in itertools.groupby(item.state for item in self.snapshots)
+        )
 
 
 def session(status, has_run, **fields):
@@ -93,7 +104,10 @@ def test_a_fallback_that_works_is_degraded_and_never_error(working):
     working.tick(20)
     working.stream("end")
     working.stream("fallback", activeProvider="b", activeModel="backup")
-    assert (working.story, working.now.note) == ("idle working idle degraded", "Fell back to b/backup")
+    assert (working.story, working.now.note) == (
+        "idle working idle degraded",
+        "Fell back to b/backup",
+    )
     working.stream("fallback_cleared", "r2")
     assert working.now.state == "idle"
 
@@ -103,7 +117,11 @@ def test_an_error_with_no_retry_is_a_failure_after_15_seconds(working):
     working.tick(14)
     assert working.now.state == "working"
     working.tick(5)
-    assert (working.now.state, working.now.note, working.now.updated_at.second) == ("error", "HTTP 401", 15)
+    assert (working.now.state, working.now.note, working.now.updated_at.second) == (
+        "error",
+        "HTTP 401",
+        15,
+    )
 
 
 def test_a_retry_that_comes_too_late_still_counts_as_work(working):
@@ -155,7 +173,11 @@ def test_a_list_that_disagrees_with_a_local_time_out_causes_no_flapping(working)
 
 def test_a_lost_link_makes_snapshots_stale(working):
     working.drop()
-    assert (working.now.state, working.now.confidence, working.now.meta["stale"]) == ("working", 0.5, True)
+    assert (working.now.state, working.now.confidence, working.now.meta["stale"]) == (
+        "working",
+        0.5,
+        True,
+    )
 
 
 def test_a_gap_or_a_restarted_counter_is_a_quiet_resync(working):
@@ -201,7 +223,9 @@ def test_a_run_wrongly_given_up_comes_back(working):
     assert working.story == "idle working idle working idle"
 
 
-@pytest.mark.parametrize(("row", "state"), [(session("done", False), "idle"), (session("running", True), "working")])
+@pytest.mark.parametrize(
+    ("row", "state"), [(session("done", False), "idle"), (session("running", True), "working")]
+)
 def test_a_run_known_from_a_store_is_settled_too(gateway, row, state):
     gateway.send("run.started", run="r1")
     gateway.translator.assume("alice", ["r1"])

@@ -15,7 +15,10 @@ def states(cli, path):
     agents = {}
     for snapshot in ran.json:
         agents.setdefault(snapshot["agent"], []).append(snapshot["state"])
-    return {agent: " ".join(state for state, _ in itertools.groupby(seen)) for agent, seen in agents.items()}
+    return {
+        agent: " ".join(state for state, _ in itertools.groupby(seen))
+        for agent, seen in agents.items()
+    }
 
 
 def runs(count):
@@ -36,7 +39,9 @@ TRUE_TIMELINES = {
         "bob": "idle working waiting idle working idle working waiting idle waiting idle"
         " working idle degraded error",
     },
-    ("v4-admin-approvals", "openclaw-2026.9.6-admin-approvals"): {"bob": "idle" + " waiting idle" * 3},
+    ("v4-admin-approvals", "openclaw-2026.9.6-admin-approvals"): {
+        "bob": "idle" + " waiting idle" * 3
+    },
     ("v4-join-mid-run", "openclaw-2026.9.6-join-mid-run"): {"alice": runs(1)},
     ("studio-standup", "studio-http"): {"alice": "idle meeting idle", "bob": "idle meeting idle"},
     (None, "openclaw-2026.9.6-subscribed"): {
@@ -71,7 +76,10 @@ def test_the_demo(cli):
 def test_no_message_text_or_command_line_reaches_a_store(cli, tmp_path):
     for version in ("2026.5.7", "2026.9.6"):
         path = shared("recordings", "gateway", f"openclaw-{version}-subscribed.jsonl")
-        assert cli("run", "office", path, "--from", "gateway", "--store", tmp_path / version).status == 0
+        assert (
+            cli("run", "office", path, "--from", "gateway", "--store", tmp_path / version).status
+            == 0
+        )
         kept = (tmp_path / version).read_bytes()
         assert b"run-approve" in kept
         assert not [word for word in (b"word0", b"MOCK_", b"hello-from-mock") if word in kept]

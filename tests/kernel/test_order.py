@@ -10,7 +10,9 @@ from tests.support import Agent
 
 def traced(text):
     """In `text`, `~name` is an action that logs the name."""
-    return Agent(re.sub(r"~([\w-]+)", r"log.append('\1')", text) + '\n        vars: {log: "list[str]"}')
+    return Agent(
+        re.sub(r"~([\w-]+)", r"log.append('\1')", text) + '\n        vars: {log: "list[str]"}'
+    )
 
 
 def trace(agent, event):
@@ -80,7 +82,10 @@ def test_an_entry_that_sends_an_event_finishes_first():
           d:""")
     result = agent.send("go")
     assert agent.vars["log"] == ["entry-ends", "raised", "recorded", "sent"]
-    assert [(item.seq, item.state, item.event) for item in result.snapshots] == [(2, "c", "go"), (3, "d", "later")]
+    assert [(item.seq, item.state, item.event) for item in result.snapshots] == [
+        (2, "c", "go"),
+        (3, "d", "later"),
+    ]
 
 
 def test_ignore_then_records_in_order_then_transitions():
@@ -131,7 +136,9 @@ def test_more_configurations_than_the_tables_hold(monkeypatch):
         f" b{n}: {{transitions: [{{on: e{n}, to: a{n}}}]}}}}}}"
         for n in range(5)
     )
-    agent = Agent(f"undeclared_events: accept\nstates:\n  p:\n    type: parallel\n    states:{regions}")
+    agent = Agent(
+        f"undeclared_events: accept\nstates:\n  p:\n    type: parallel\n    states:{regions}"
+    )
     for count in range(1, 64):
         agent.send(f"e{min((count & -count).bit_length() - 1, 4)}")
     assert agent.now.configuration == ["p.r0.a0", "p.r1.a1", "p.r2.a2", "p.r3.a3", "p.r4.b4"]

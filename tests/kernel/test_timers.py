@@ -39,7 +39,9 @@ def test_a_late_event_applies_at_the_agents_own_time():
     agent = Agent(KETTLE)
     agent.wait("10m")
     agent.send("poke")
-    assert stamps(agent.engine.send("a", "heat", at="2026-03-02T08:00:00Z").snapshots) == [("heating", "10:00")]
+    assert stamps(agent.engine.send("a", "heat", at="2026-03-02T08:00:00Z").snapshots) == [
+        ("heating", "10:00")
+    ]
 
 
 def test_timers_of_many_agents_fire_in_the_order_of_their_deadlines():
@@ -68,7 +70,10 @@ def test_members_expire_apart_and_adding_again_moves_the_deadline():
     agent.wait(4)
     agent.send("add", id="x")
     agent.wait(60)
-    assert [(item.at.second, item.data) for item in agent.outputs] == [(10, {"ids": ["y", "z"]}), (14, {"ids": ["x"]})]
+    assert [(item.at.second, item.data) for item in agent.outputs] == [
+        (10, {"ids": ["y", "z"]}),
+        (14, {"ids": ["x"]}),
+    ]
 
 
 def test_a_timer_variable_outlives_states():

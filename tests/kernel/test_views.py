@@ -72,7 +72,11 @@ def test_things_move_on_beneath_an_overlay():
 
 def test_a_change_of_view_alone_is_a_snapshot_and_no_change_is_none():
     agent = after("count", "leave", "join", "count")
-    assert [(item.note, len(item.moves)) for item in agent.snapshots] == [(None, 1), ("count is 1", 1), ("count is 2", 0)]
+    assert [(item.note, len(item.moves)) for item in agent.snapshots] == [
+        (None, 1),
+        ("count is 1", 1),
+        ("count is 2", 0),
+    ]
 
 
 def test_opening_again_restarts_an_overlays_timers():

@@ -80,7 +80,9 @@ def test_refused_when_loaded(expression):
 
 def test_text_that_looks_like_code_stays_text():
     note = "'); raise SystemExit # \\\\ \\\" {{x}}"
-    assert Agent(f'states: {{a: {{note: "{note}"}}}}').now.note == "'); raise SystemExit # \\ \" {x}"
+    assert (
+        Agent(f'states: {{a: {{note: "{note}"}}}}').now.note == "'); raise SystemExit # \\ \" {x}"
+    )
 
 
 def test_lists_and_maps_change_without_touching_earlier_snapshots():

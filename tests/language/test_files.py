@@ -91,13 +91,28 @@ def test_an_unknown_machine_gets_a_suggestion():
 
 @pytest.mark.parametrize(
     "spelling",
-    [90, 90.0, "90", "90s", " 90 S ", "1.5m", "1m30s", "1 min, 30 sec", "1 minute and 30 seconds", "PT1M30S", "0:01:30", "90000ms"],
-)  # fmt: skip
+    [
+        90,
+        90.0,
+        "90",
+        "90s",
+        " 90 S ",
+        "1.5m",
+        "1m30s",
+        "1 min, 30 sec",
+        "1 minute and 30 seconds",
+        "PT1M30S",
+        "0:01:30",
+        "90000ms",
+    ],
+)
 def test_spellings_of_a_duration(spelling):
     assert parse_duration(spelling) == 90_000
 
 
-@pytest.mark.parametrize("spelling", ["", "soon", "-5s", -5, True, "1:30", "P1M", "1,5m", float("nan"), 1e30])
+@pytest.mark.parametrize(
+    "spelling", ["", "soon", "-5s", -5, True, "1:30", "P1M", "1,5m", float("nan"), 1e30]
+)
 def test_not_a_duration(spelling):
     with pytest.raises(InputError):
         parse_duration(spelling)
@@ -122,8 +137,13 @@ def test_spellings_of_a_time(spelling):
 
 @pytest.mark.parametrize(
     ("spelling", "message"),
-    [("02/03/2026", "is not a time"), (1772442000000, "milliseconds"), (float("inf"), "range"), ("0001-01-01T00:00+05:00", "years")],
-)  # fmt: skip
+    [
+        ("02/03/2026", "is not a time"),
+        (1772442000000, "milliseconds"),
+        (float("inf"), "range"),
+        ("0001-01-01T00:00+05:00", "years"),
+    ],
+)
 def test_not_a_time(spelling, message):
     with pytest.raises(InputError, match=message):
         parse_time(spelling)

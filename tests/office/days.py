@@ -31,8 +31,17 @@ def random_day(seed, length):
         (3, "dependency.resolved", some("dependency", *"de")),
         (0.3, "blocker.raised", some("blocker", "b")),
         (3, "blocker.cleared", some("blocker", "b")),
-        (2, "load.reported", maybe("queued", 0, 0, 10, 11), maybe("context", 0.1, 0.79, 0.8, 0.85, 0.9)),
-        (1, "agent.configured", maybe("tier", "intern", "probation", "contractor", "employee", "senior", "lead")),
+        (
+            2,
+            "load.reported",
+            maybe("queued", 0, 0, 10, 11),
+            maybe("context", 0.1, 0.79, 0.8, 0.85, 0.9),
+        ),
+        (
+            1,
+            "agent.configured",
+            maybe("tier", "intern", "probation", "contractor", "employee", "senior", "lead"),
+        ),
         (0.5, "provider.degraded"),
         (1, "provider.recovered"),
         (2, "qa.failed"),
@@ -40,13 +49,22 @@ def random_day(seed, length):
         (0.5, "meeting.joined", some("meeting", *"mn")),
         (0.5, "meeting.started", some("meeting", *"mn")),
         (2, "meeting.left", some("meeting", *"mn")),
-        (0.5, "override.set", some("state", "focused", "blocked", "recovering", "degraded"), lasting),
+        (
+            0.5,
+            "override.set",
+            some("state", "focused", "blocked", "recovering", "degraded"),
+            lasting,
+        ),
         (1, "override.cleared"),
         (0.7, "signal.reported", some("state", *STATES), maybe("confidence", 0.2, 0.7), lasting),
         (0.5, "link.lost"),
         (1, "link.restored"),
-    ]  # fmt: skip
+    ]
     weights = [kind[0] * chance.choice([0.1, 1, 1, 3]) for kind in kinds]
     gaps = GAPS[: chance.choice([7, 10, len(GAPS)])]
     for _, event, *parts in chance.choices(kinds, weights, k=length):
-        yield chance.choice(gaps), event, {key: value for part in parts for key, value in part().items()}
+        yield (
+            chance.choice(gaps),
+            event,
+            {key: value for part in parts for key, value in part().items()},
+        )

@@ -15,7 +15,13 @@ PRESENCE = {
 class Office:
     def __init__(self, now):
         self.now = now
-        self.tier, self.queued, self.linked, self.failed, self.unknown = "employee", 0, True, False, True
+        self.tier, self.queued, self.linked, self.failed, self.unknown = (
+            "employee",
+            0,
+            True,
+            False,
+            True,
+        )
         self.runs, self.ended, self.approvals = {}, {}, {}
         self.dependencies, self.blockers, self.meetings, self.qa = set(), set(), set(), []
         self.stretch_start = self.last_word = self.wait_start = self.meeting_start = now
@@ -83,12 +89,18 @@ class Office:
 
     def _error(self, verb, data):
         if self.failed:
-            self.failed, self.cool_until, self.cool_reason = False, self.now + MINUTE, "recent_failure"
+            self.failed, self.cool_until, self.cool_reason = (
+                False,
+                self.now + MINUTE,
+                "recent_failure",
+            )
 
     def _approval(self, verb, data):
         if verb == "requested":
             self._begin_wait()
-            self.approvals.setdefault(data["approval"], self.now + data.get("expires_in", 30 * MINUTE))
+            self.approvals.setdefault(
+                data["approval"], self.now + data.get("expires_in", 30 * MINUTE)
+            )
         elif self.approvals.pop(data["approval"], None):
             self.last_word = self.now
 
@@ -166,7 +178,12 @@ class Office:
             (now < self.cool_until, "recovering", self.cool_reason, 1),
             (now < self.provider_until or recent_qa >= 3, "degraded", "recent_failure", 1),
             (silent, "degraded", "runtime_signal", 1),
-            (self.runs and (self.focus or now >= self.stretch_start + 2 * MINUTE), "focused", "task_active", 1),
+            (
+                self.runs and (self.focus or now >= self.stretch_start + 2 * MINUTE),
+                "focused",
+                "task_active",
+                1,
+            ),
             (self.runs, "working", "task_active", 1),
             (True, "idle", "unknown" if self.unknown else "runtime_signal", 1),
         ]

@@ -39,7 +39,10 @@ def test_a_cool_down_that_passes_during_a_meeting_gives_idle_after_it(alice):
         ([("blocker.raised", {"blocker": "b", "note": "no disk"})], "Blocked by: no disk"),
         ([("load.reported", {"queued": 12})], "12 queued, over the limit of 10"),
         ([("run.started", {"run": run}) for run in "abcd"], "4 open runs, over the limit of 3"),
-        ([("run.started", {"run": "r"}), ("load.reported", {"context": 0.95})], "Context is nearly full"),
+        (
+            [("run.started", {"run": "r"}), ("load.reported", {"context": 0.95})],
+            "Context is nearly full",
+        ),
         (
             [
                 ("approval.requested", {"approval": "1", "note": "deploy"}),
@@ -87,7 +90,11 @@ def test_the_bulletin_tells_of_a_block_once_even_across_a_meeting(alice, bulleti
     alice.send("meeting.joined", meeting="m")
     alice.send("meeting.left", meeting="m")
     [line] = bulletin.lines
-    assert (line.text, line.times, line.cleared_at) == ("Alice blocked waiting on approval", 1, None)
+    assert (line.text, line.times, line.cleared_at) == (
+        "Alice blocked waiting on approval",
+        1,
+        None,
+    )
 
 
 def test_an_agent_that_flaps_gets_one_line(alice, bulletin):
@@ -96,4 +103,7 @@ def test_an_agent_that_flaps_gets_one_line(alice, bulletin):
         alice.wait(5)
     alice.wait("1h")
     alice.send("load.reported", queued=11)
-    assert [(line.text, line.times) for line in bulletin.lines] == [("Alice overloaded", 1), ("Alice overloaded", 20)]
+    assert [(line.text, line.times) for line in bulletin.lines] == [
+        ("Alice overloaded", 1),
+        ("Alice overloaded", 20),
+    ]

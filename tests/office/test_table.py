@@ -29,7 +29,9 @@ def test_they_agree_at_every_moment_of_long_random_days(office):
                 assert view(agent.now) == reference.view(), f"day {seed}, before event {number}"
             agent.send(event, **data)
             reference.apply(event, data)
-            assert view(agent.now) == reference.view(), f"day {seed}, event {number}: {event} {data}"
+            assert view(agent.now) == reference.view(), (
+                f"day {seed}, event {number}: {event} {data}"
+            )
         seen |= {(snapshot.state, snapshot.reason) for snapshot in agent.snapshots}
     assert {state for state, _ in seen} == set(STATES) == set(office.public)
     assert {reason for _, reason in seen} == set(office.reasons)

@@ -120,7 +120,9 @@ def test_the_journal_replays_to_the_same_snapshots(office, store):
     with agent.engine:
         for number, (gap, event, data) in enumerate(random_day(3, 300)):
             agent.wait(gap)
-            agent.engine.send("ab"[number % 2], event, data, at=agent.clock.now.timestamp() - number % 7)
+            agent.engine.send(
+                "ab"[number % 2], event, data, at=agent.clock.now.timestamp() - number % 7
+            )
         agent.wait("3h")
         lines = "\n".join(journal_lines(agent.engine._ledger.store.journal()))
     clock, again = ManualClock(), []

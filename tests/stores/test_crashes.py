@@ -20,7 +20,9 @@ class Worker:
     def __init__(self, store, name):
         self.name, self.acknowledged, self.pid = name, -1, None
         command = [sys.executable, "-m", "tests.stores.crash_worker", store, name]
-        self._parent = subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self._parent = subprocess.Popen(
+            command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
 
     def __enter__(self):
         return self
@@ -68,14 +70,22 @@ def check_nothing_lost_or_doubled(store, workers):
     with Engine(PULSE, store=store, clock=ManualClock(time.time() + 60)) as engine:
         agents = [snapshot.agent for snapshot in engine.snapshots()]
         ids = [entry.id for entry in engine._ledger.store.journal() if entry.event]
-        assert len(ids) == len(set(ids)) == sum(engine.variables(agent)["beats"] for agent in agents)
+        assert (
+            len(ids) == len(set(ids)) == sum(engine.variables(agent)["beats"] for agent in agents)
+        )
         for worker in workers:
             assert worker.acknowledged > 0
             assert {f"{worker.name}-{n}" for n in range(worker.acknowledged + 1)} <= set(ids)
         for agent in agents:
             history, counts = engine.history(agent), engine.variables(agent)
-            assert [snapshot.seq for snapshot in history] == list(range(1, engine.snapshot(agent).seq + 1))
-            assert counts["armed"] == counts["fired"] == sum(item.event == "after.tense" for item in history)
+            assert [snapshot.seq for snapshot in history] == list(
+                range(1, engine.snapshot(agent).seq + 1)
+            )
+            assert (
+                counts["armed"]
+                == counts["fired"]
+                == sum(item.event == "after.tense" for item in history)
+            )
         return [(snapshot.agent, snapshot.seq) for _, snapshot in engine.feed(limit=10**9)]
 
 
@@ -95,8 +105,9 @@ def test_one_of_three_workers_is_killed_while_a_reader_follows_the_feed(postgres
 
         def follow():
             nonlocal cursor
-            for cursor, snapshot in reader.feed(cursor, limit=10**9):  # noqa: B020
-                followed.append((snapshot.agent, snapshot.seq))
+            news = reader.feed(cursor, limit=10**9)
+            followed.extend((snapshot.agent, snapshot.seq) for _, snapshot in news)
+            cursor = news[-1][0] if news else cursor
 
         kill_at_random(workers[0], chance, between=follow)
         for worker in workers[1:]:

@@ -36,14 +36,18 @@ def desk(store):
     agent = Agent(DESK, store=store)
     with agent.engine:
         agent.send("start")
-        agent.engine.send_all({"agent": "p", "event": event} for event in ("start", "pause", "flag"))
+        agent.engine.send_all(
+            {"agent": "p", "event": event} for event in ("start", "pause", "flag")
+        )
         agent.wait(20)
         agent.snapshots.clear()
         yield agent
 
 
 def test_an_unrelated_edit_just_loads_and_timers_keep_their_deadlines(desk):
-    desk.engine.swap(edited("[{after: 60s", "[{on: extra, to: warming}, {after: 1h, to: paused}, {after: 60s"))
+    desk.engine.swap(
+        edited("[{after: 60s", "[{on: extra, to: warming}, {after: 1h, to: paused}, {after: 60s")
+    )
     assert desk.snapshots == []
     desk.wait(40)
     assert desk.now.state == "idle"
@@ -61,7 +65,9 @@ def test_an_undeclared_rename_is_refused_and_nothing_changes(desk):
 def test_a_declared_rename_carries_state_timers_history_and_values(desk):
     renames = "renamed: {states: {busy: active, work: job}, vars: {count: total}}"
     desk.engine.swap(edited("busy", "active", "work:", "job:", "count", "total", plus=renames))
-    assert [(item.state, item.event) for item in desk.snapshots] == [("active", "definition.changed")]
+    assert [(item.state, item.event) for item in desk.snapshots] == [
+        ("active", "definition.changed")
+    ]
     assert desk.engine.history("a")[-1] == desk.now
     assert desk.vars["total"] == 7
     assert desk.engine.send("p", "resume").snapshots[0].configuration == ["job.active", "flagged"]
@@ -70,7 +76,14 @@ def test_a_declared_rename_carries_state_timers_history_and_values(desk):
 
 
 def test_a_declared_removal_moves_agents_and_closes_an_overlay(desk):
-    changes = ("      paused: {transitions: [{on: resume, to: back}]}\n", "", "to: paused", "to: idle", "flagged", "other")
+    changes = (
+        "      paused: {transitions: [{on: resume, to: back}]}\n",
+        "",
+        "to: paused",
+        "to: idle",
+        "flagged",
+        "other",
+    )
     desk.engine.swap(edited(*changes, plus="removed: {states: {paused: work, flagged: null}}"))
     assert desk.engine.snapshot("p").configuration == ["work.warming"]
 
@@ -79,7 +92,10 @@ def test_a_declared_removal_moves_agents_and_closes_an_overlay(desk):
     ("changes", "trouble"),
     [
         (("count", "total"), "2 agents with a value in the variable 'count', which is gone"),
-        (("count: int", "count: str", "+= 7", "= 'x'"), "2 agents whose 'count' is not a valid str"),
+        (
+            ("count: int", "count: str", "+= 7", "= 'x'"),
+            "2 agents whose 'count' is not a valid str",
+        ),
         (("flagged", "other"), "1 agent in the state 'flagged', which is gone"),
     ],
 )
@@ -89,13 +105,20 @@ def test_what_would_be_lost_is_refused(desk, changes, trouble):
 
 
 def test_unused_variables_come_and_go_and_types_may_widen(desk):
-    desk.engine.swap(edited("count: int, spare: int", "fresh: {type: str, initial: hi}, count: float"))
+    desk.engine.swap(
+        edited("count: int, spare: int", "fresh: {type: str, initial: hi}, count: float")
+    )
     assert desk.vars == {"fresh": "hi", "count": 7}
 
 
 def test_a_new_timer_and_a_new_guard_apply_to_agents_already_there(desk):
     desk.engine.swap(
-        edited("{on: resume, to: back}", "{after: 10s, to: idle}", "after: 60s, to: idle", "when: count > 5, to: warming")
+        edited(
+            "{on: resume, to: back}",
+            "{after: 10s, to: idle}",
+            "after: 60s, to: idle",
+            "when: count > 5, to: warming",
+        )
     )
     assert desk.now.state == "warming"
     desk.wait(10)
@@ -113,7 +136,11 @@ def test_an_edit_applies_on_opening_and_other_workers_follow_it(durable):
     with pytest.raises(StoreError, match="1 agent in the state"):
         Engine(edited("busy", "active"), clock=first.clock, store=durable)
     assert first.now.state == "busy"
-    Engine(edited("busy", "active", plus="renamed: {states: {busy: active}}"), clock=first.clock, store=durable).close()
+    Engine(
+        edited("busy", "active", plus="renamed: {states: {busy: active}}"),
+        clock=first.clock,
+        store=durable,
+    ).close()
     with first.engine:
         assert first.now.state == "active"
         assert first.engine.send("b", "start").snapshots[-1].state == "active"

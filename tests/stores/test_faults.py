@@ -82,7 +82,13 @@ print(lamp.vars["presses"] - sent)
 
 
 def test_a_full_disk_leaves_the_agent_as_it_was_and_work_resumes(tmp_path):
-    done = subprocess.run([sys.executable, "-c", FILLING, tmp_path / "a.db"], cwd=ROOT, capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", FILLING, tmp_path / "a.db"],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
     assert done.stdout.endswith("full; nothing was changed 0\n1\n")
 
 

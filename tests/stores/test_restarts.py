@@ -87,20 +87,38 @@ def as_postgres(path, postgres):
 @pytest.mark.parametrize("with_todays_office", [False, True])
 def test_a_store_of_format_1_opens_whole(office, tmp_path, request, kind, with_todays_office):
     path = FIXTURES / f"store-format-1.{kind}"
-    store = shutil.copy(path, tmp_path) if kind == "db" else as_postgres(path, request.getfixturevalue("postgres"))
+    store = (
+        shutil.copy(path, tmp_path)
+        if kind == "db"
+        else as_postgres(path, request.getfixturevalue("postgres"))
+    )
     opened = open_store(store, create=False)
     definition = office if with_todays_office else stored_definition(opened, opened.version())
     opened.close()
     clock = ManualClock("2026-03-02T09:05:00Z")
     with Engine(definition, clock=clock, store=store) as engine:
-        assert [item.state for item in engine.history("alice")][:4] == ["idle", "focused", "waiting", "meeting"]
+        assert [item.state for item in engine.history("alice")][:4] == [
+            "idle",
+            "focused",
+            "waiting",
+            "meeting",
+        ]
         assert engine.snapshot("bob").note == "HTTP 401"
         assert engine.send("alice", "link.lost", id="first").duplicate
-        assert engine.send("alice", "meeting.left", {"meeting": "m"}).snapshots[0].note == "Needs approval: deploy"
-        assert engine.send("alice", "approval.resolved", {"approval": "p"}).snapshots[0].state == "focused"
+        assert (
+            engine.send("alice", "meeting.left", {"meeting": "m"}).snapshots[0].note
+            == "Needs approval: deploy"
+        )
+        assert (
+            engine.send("alice", "approval.resolved", {"approval": "p"}).snapshots[0].state
+            == "focused"
+        )
         assert engine.send("alice", "qa.failed").snapshots[0].state == "degraded"
         clock.advance("2h")
-        assert (engine.snapshot("alice").reason, engine.snapshot("alice").updated_at.hour) == ("unknown", 10)
+        assert (engine.snapshot("alice").reason, engine.snapshot("alice").updated_at.hour) == (
+            "unknown",
+            10,
+        )
 
 
 def test_sqlite_runs_in_wal_mode(tmp_path):

@@ -1,0 +1,13 @@
+"""The first seeds of each target. `make fuzz` goes on for ten minutes each."""
+
+import random
+
+import pytest
+
+from tests.fuzz.targets import TARGETS
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_damaged_input_succeeds_or_gets_a_clear_error(name):
+    for seed in range(100):
+        TARGETS[name](random.Random(seed))
