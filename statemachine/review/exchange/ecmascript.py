@@ -54,6 +54,8 @@ def shared_kind(one: str, other: str) -> str:
 
 
 def truth(value: Value) -> Value:
+    if value.constant:
+        return literal(bool(value.constant[0]))
     if value.kind in _NUMBERS:
         return Value(f"{_defined(value).at(_SUM)} != 0", "bool", _COMPARISON)
     return literal(False) if value.kind == "none" else value

@@ -1,6 +1,7 @@
 """An SCXML document to a definition that behaves as the W3C algorithm says it should."""
 
 from collections import defaultdict
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from statemachine.review.exchange.writing import (
 from statemachine.review.exchange.xml_tree import Element, parse_xml
 
 _STATES = ("state", "parallel", "final", "history")
+_HINTS = 20
 
 
 def import_scxml(source: bytes, file: str) -> Imported:
@@ -49,7 +51,7 @@ class _From(dict[str, Any]):
 
 class _Chart:
     def __init__(self, root: Element) -> None:
-        self._root = root
+        self._root, self._misses = root, count()
         states, names = list(root.walk(*_STATES)), Names()
         self._by_id = {state.get("id"): state for state in reversed(states) if state.get("id")}
         given = names.assign({key: state_name(key) for key in reversed(self._by_id)})
@@ -82,7 +84,9 @@ class _Chart:
 
     def _find(self, key: str) -> Element:
         if key not in self._by_id:
-            raise ValueError(f"no state has the id {quoted(key)}{suggestion(key, self._by_id)}")
+            # A hint for each of thousands of faults would take minutes.
+            hint = suggestion(key, self._by_id) if next(self._misses) < _HINTS else ""
+            raise ValueError(f"no state has the id {quoted(key)}{hint}")
         return self._by_id[key]
 
     def _targets(self, element: Element, attribute: str) -> list[Element]:

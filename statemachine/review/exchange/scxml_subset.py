@@ -11,7 +11,7 @@ _STATE = "onentry onexit transition state parallel history datamodel"
 _SUBSET = {
     "scxml": (
         "initial name version datamodel binding",
-        "state parallel final datamodel transition",
+        "state parallel final datamodel initial transition",
     ),
     "state": ("id initial", f"{_STATE} initial final"),
     "parallel": ("id", _STATE),
