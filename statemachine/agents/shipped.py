@@ -9,7 +9,10 @@ from statemachine.definition.loader import bind, load_file
 from statemachine.definition.model import Definition
 
 # Modules with a `FUNCTIONS` mapping. They go by function name, so a designer's copy gets them too.
-_PROVIDERS: tuple[str, ...] = ("statemachine.agents.attention.reflexes",)
+_PROVIDERS: tuple[str, ...] = (
+    "statemachine.agents.attention.reflexes",
+    "statemachine.agents.delegation.functions",
+)
 
 
 def load(

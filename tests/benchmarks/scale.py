@@ -118,9 +118,7 @@ def logged_rate():
 
 def main():
     print(f"office: {median_rate():,.0f} events/s")
-    print(
-        f"office, with JSON: {median_rate(subscriber=lambda s: s.to_json()):,.0f} events/s"
-    )
+    print(f"office, with JSON: {median_rate(subscriber=lambda s: s.to_json()):,.0f} events/s")
     logged_rate()
     nested = bytes_an_agent(our_definition(CHARTS["nested"]), [(event, None) for event in CYCLE])
     one_run = [("run.started", {"run": "r1"}), ("run.finished", {"run": "r1"})]

@@ -1,0 +1,446 @@
+machine: delegation
+description: One task, from the choice of who does it to a verdict.
+
+# How to read this file
+#
+#   1. Words      the states that people see, and the reasons
+#   2. Settings   names, topics and limits
+#   3. Events     what the host tells us, and what we tell it
+#   4. Memory     what we remember, and the questions that we ask of that
+#   5. Moves      the legal transitions
+#   6. Facts      how each event changes the memory
+#   7. Promises   what must stay true, however the rest is edited
+#
+# Only a valid envelope decides a task. That the runtime calls it "done" decides nothing.
+
+# ---------------------------------------------------------------------------------------- 1. Words
+
+reasons:
+  unknown: Nothing has been asked yet.
+  mode_chosen: The lightest mode that meets every flag was chosen.
+  already_sent: Someone else dispatched it, and we follow.
+  packet_incomplete: A child with no context cannot start from this packet.
+  dependency_wait: It waits for other tasks, or for its time.
+  released: What it waited for is over.
+  claimed: Someone is working on it.
+  claim_expired: Its worker has gone silent.
+  interrupted: Its worker stopped without a result.
+  cannot_proceed: The role needs someone to step in.
+  unblocked: Someone lifted the block.
+  envelope_invalid: What came back is not a valid envelope.
+  verdict_go: The role said go.
+  verdict_no_go: The role said no_go.
+  verdict_refine: The role wants more evidence, or a tighter scope.
+  owner_decision: The owner has to decide.
+  orchestrator_decision: The orchestrator has to decide.
+  answered: The escalation was answered.
+  declined: The answer to the escalation was no.
+  cancelled: It is no longer wanted.
+
+public:
+  new: {description: Not yet requested., color: "#57606a", glyph: ○}
+  needs_packet: {description: Held back until its packet is full., color: "#9a6700", glyph: ◌}
+  lost: {description: Interrupted in a mode that cannot resume., color: "#cf222e", glyph: ∅}
+  waiting: {description: Not yet free to start., color: "#9a6700", glyph: ◔}
+  dispatched: {description: Ready for its role to take., color: "#0969da", glyph: ▷}
+  in_progress: {description: Being worked on., color: "#1a7f37", glyph: ●}
+  stalled: {description: "Claimed, but silent past its deadline.", color: "#7d4e00", glyph: ▽}
+  refining: {description: Back with the role for another round., color: "#1b7c83", glyph: ◐}
+  needs_handoff: {description: Ended without a valid envelope., color: "#bf3989", glyph: ◇}
+  blocked: {description: Cannot go on until someone steps in., color: "#bc4c00", glyph: ■}
+  escalated: {description: Waits for a decision., color: "#8250df", glyph: ▲}
+  accepted: {description: A valid envelope said go., color: "#1a7f37", glyph: ✓}
+  rejected: {description: "The verdict, or the answer, was no.", color: "#cf222e", glyph: ×}
+  cancelled: {description: No longer wanted., color: "#57606a", glyph: –}
+
+meta:
+  title: "{title}"
+  role: "{role}"
+  mode: "{mode}"
+  on_board: "{on_board}"
+  verdict: "{verdict}"
+  escalated_to: null        # owner or orchestrator
+  rounds: "{rounds}"
+  blocks: "{blocks}"
+  loops: "{loops}"
+  interruptions: "{interruptions}"
+  flagged: "{flagged}"
+
+# ------------------------------------------------------------------------------------- 2. Settings
+
+params:
+  orchestrator: Athena
+  owner: the owner
+  # Any other target goes to the owner, and so do budget, strategy, permissions, public exposure,
+  # risk appetite and long-term direction. Case, spaces and hyphens do not matter.
+  orchestrator_topics: [orchestrator, routing, context, workspace ownership, artifact shape]
+  refine_rounds: {type: int, default: 3, min: 0}    # one more `refine` than this escalates
+  claim_time: 15m           # a claim lasts this long after the last sign of life
+
+enums:
+  Mode: [orchestrator, role_card, delegate_task, kanban, live_profile]
+  Verdict: [go, no_go, refine, blocked]
+  Decider: [owner, orchestrator]
+
+types:
+  Reading:                  # what an envelope says; with faults, it has no verdict
+    verdict: "Verdict?"
+    remark: {type: str, default: ""}
+    question: {type: str, default: ""}
+    target: "str?"
+
+functions:
+  read_role_output: {args: {written: "json?"}, returns: Reading}
+  packet_faults: {args: {written: "json?"}, returns: str}
+  is_one_of: {args: {name: "str?", names: "list[str]"}, returns: bool}
+
+# --------------------------------------------------------------------------------------- 3. Events
+
+events:
+  task.requested:
+    title: str
+    role: "str?"
+    packet: "json?"
+    perspective: &flag {type: bool, default: false}     # needs a role's point of view
+    parallel: *flag         # short reasoning, beside other work
+    durable: *flag          # must survive a restart
+    multi_role: *flag       # crosses roles
+    human_input: *flag      # may need a person
+    audit: *flag            # needs a trail
+    role_memory: *flag      # needs the role's own memory
+  task.found: {title: str, role: "str?", on_board: *flag}   # someone else dispatched it
+  task.assigned: {role: "str?"}
+  task.deferred: {reason: "str?"}
+  task.released: {}
+  task.flagged: {parent: str, verdict: str}     # released by a parent that did not say go
+
+  task.claimed: {by: "str?", expires_in: "duration?"}
+  task.progressed: {expires_in: "duration?"}
+  task.commented: {author: "str?", text: "str?"}
+  task.interrupted: {reason: "str?"}
+  task.blocked: {reason: str}
+  task.unblocked: {}
+  task.cancelled: {reason: "str?"}
+
+  output.received: {role_output: "json?", amended: *flag}   # amended: it replaces the last one
+  escalation.answered: {answer: "str?", proceed: {type: bool, default: true}}
+
+outputs:
+  dispatch: {mode: Mode, on_board: bool, title: str, role: "str?", packet: "json?"}
+  escalate: {to: Decider, name: str, question: str}
+  flag: {parent: str, verdict: str}
+
+# --------------------------------------------------------------------------------------- 4. Memory
+
+vars:
+  title: "str?"
+  role: "str?"
+  mode: "Mode?"
+  on_board: bool
+  lacking: str              # what is wrong with the packet
+
+  claim: timer
+  reading: {type: Reading, initial: {}}
+  verdict: "Verdict?"       # that of the last envelope, if it was valid
+  remark: str               # that envelope's summary, or its faults
+  question: str             # what it asks someone to decide; empty if nothing
+  decider: {type: Decider, initial: owner}
+
+  rounds: int
+  blocks: int
+  loops: int                # times that it was made ready or claimed while it waited for a person
+  interruptions: int
+  flagged: "str?"
+
+let:
+  caption: flagged or title
+  out_of_rounds: verdict == 'refine' and rounds > refine_rounds
+  decider_name: owner if decider == 'owner' else orchestrator
+
+# ---------------------------------------------------------------------------------------- 5. Moves
+
+initial: {to: new, reason: unknown}
+states:
+  open:
+    description: Has no result yet.
+    transitions:
+      - {on: task.cancelled, to: cancelled, note: "{event.reason}"}
+    states:
+
+      unsent:
+        description: Nobody has it.
+        transitions:
+          - on: task.requested
+            when: mode == 'delegate_task' and lacking
+            to: needs_packet
+          - on: task.requested
+            when: mode is not None
+            to: dispatched
+            reason: mode_chosen
+            do:
+              - emit: dispatch
+                data:
+                  mode: "{mode}"
+                  on_board: "{on_board}"
+                  title: "{event.title}"
+                  role: "{role}"
+                  packet: "{event.packet}"
+          - {on: task.found, to: dispatched, reason: already_sent}
+        states:
+          new: {}
+          needs_packet: {reason: packet_incomplete, note: "{lacking}"}
+          lost: {reason: interrupted, description: Request it again.}
+
+      underway:
+        description: With its role.
+        transitions:
+          - {on: output.received, to: judging}
+          - {on: task.blocked, to: blocked, reason: cannot_proceed, note: "{event.reason}"}
+          - {on: task.claimed, to: in_progress}
+          - {on: task.deferred, to: waiting, note: "{event.reason}"}
+          - on: task.interrupted
+            when: mode == 'delegate_task'
+            to: lost
+            note: "{event.reason}"
+        states:
+          dispatched: {note: "{caption}"}
+          waiting:
+            reason: dependency_wait
+            transitions:
+              - {on: task.released, to: dispatched, reason: released}
+          claimed:
+            exit: [claim.stop()]
+            transitions:
+              - on: task.interrupted
+                when: mode != 'delegate_task'
+                to: dispatched
+                reason: interrupted
+                note: "{event.reason}"
+              - {on: task.claimed, description: A second claim only renews the first.}
+            states:
+              in_progress:
+                reason: claimed
+                note: "{caption}"
+                transitions:
+                  - {when: claim.done, to: stalled}
+              stalled:
+                reason: claim_expired
+                transitions:
+                  - {when: claim.running, to: in_progress}
+          refining:
+            reason: verdict_refine
+            note: "Round {rounds} of {refine_rounds}{': ' + remark if remark else ''}"
+          needs_handoff: {reason: envelope_invalid, note: "{remark}"}
+
+      judging:
+        description: Passed through at once. The first of these that holds is taken.
+        reason: unknown
+        allow: [not_public]
+        transitions:
+          - {when: verdict is None, to: needs_handoff}
+          - {when: question, to: escalated}
+          - {when: verdict == 'go', to: accepted}
+          - {when: verdict == 'no_go', to: rejected}
+          - {when: verdict == 'refine', to: refining}
+          - {to: blocked, reason: cannot_proceed, note: "{remark}"}
+
+      blocked:
+        description: No timer, claim or result ends it.
+        entry: [blocks += 1]
+        transitions:
+          - {on: task.unblocked, to: dispatched, reason: unblocked}
+
+      escalated:
+        description: No timer, claim or result ends it.
+        reason: "{'owner_decision' if decider == 'owner' else 'orchestrator_decision'}"
+        note: "For {decider_name}: {question}"
+        meta: {escalated_to: "{decider}"}
+        entry:
+          - {emit: escalate, data: {to: "{decider}", name: "{decider_name}", question: "{question}"}}
+        exit: [question = '']
+        transitions:
+          - on: escalation.answered
+            when: not event.proceed
+            to: rejected
+            reason: declined
+            note: "{event.answer}"
+          - on: escalation.answered
+            when: verdict in ['go', 'no_go']
+            to: judging
+            description: The role had finished, so its verdict now stands.
+          - on: escalation.answered
+            to: dispatched
+            reason: answered
+            note: "{event.answer}"
+            do: [rounds = 0]
+
+  decided:
+    note: "{remark}"
+    transitions:
+      - {on: output.received, when: event.amended, to: judging}
+    states:
+      accepted: {reason: verdict_go}
+      rejected: {reason: verdict_no_go}
+
+  cancelled: {type: final, reason: cancelled}
+
+# ---------------------------------------------------------------------------------------- 6. Facts
+#
+# These run for every event, in order and whatever the state, before any move is chosen.
+
+ignore:
+  - on: [task.requested, task.found]
+    when: not active('unsent')
+    description: A task is sent once, and keeps its mode.
+  - on: output.received
+    when: not active('underway') and not (active('decided') and event.amended)
+    description: No result is expected.
+
+record:
+  - on: task.requested
+    description: Choose the lightest mode that meets every flag.
+    do:
+      - on_board = event.durable or event.multi_role or event.human_input or event.audit
+      - >-
+        mode = 'live_profile' if event.role_memory
+        else 'kanban' if on_board
+        else 'delegate_task' if event.parallel
+        else 'role_card' if event.perspective
+        else 'orchestrator'
+      - lacking = packet_faults(event.packet)
+  - on: task.found
+    do: [on_board = event.on_board, "mode = 'kanban' if on_board else 'delegate_task'"]
+  - {on: [task.requested, task.found], do: [title = event.title]}
+  - {on: [task.requested, task.found, task.assigned], do: [role = event.role]}
+  - on: task.flagged
+    do:
+      - "flagged = 'Released by ' + event.parent + ', whose verdict was ' + event.verdict"
+      - {emit: flag, data: {parent: "{event.parent}", verdict: "{event.verdict}"}}
+
+  # Signs of life
+  - on: task.claimed
+    when: active('underway')
+    do: ["claim.start(default(event.expires_in, claim_time))", "role = default(event.by, role)"]
+  - on: [task.progressed, task.commented]
+    when: active('claimed')
+    do: ["claim.start(default(event.expires_in, claim_time))"]
+  - {on: task.interrupted, when: active('underway'), do: [interruptions += 1]}
+  - on: [task.released, task.claimed]
+    when: active('blocked') or active('escalated')
+    do: [loops += 1]
+
+  # Results
+  - on: output.received
+    do:
+      - reading = read_role_output(event.role_output)
+      - verdict = reading.verdict
+      - remark = reading.remark
+      - question = reading.question
+      - >-
+        decider = 'orchestrator' if is_one_of(reading.target, orchestrator_topics + [orchestrator])
+        else 'owner'
+  - on: output.received
+    when: verdict == 'refine'
+    do: ["rounds = max(rounds, 1) if event.amended else rounds + 1"]
+  - on: output.received
+    when: out_of_rounds and not question
+    do:
+      - "question = 'Still not settled after ' + str(refine_rounds) + ' rounds of refining'"
+      - decider = 'owner'
+
+# ------------------------------------------------------------------------------------- 7. Promises
+#
+# `statemachine verify delegation` proves these, with the real envelope reader. `&name` marks a
+# value, and `*name` repeats it.
+
+properties:
+  accepted_only_with_a_valid_go:
+    description: Nothing is accepted unless its last envelope was valid and said go.
+    when: active('accepted')
+    always: verdict == 'go' and not question
+    over: &results
+      - [task.found, task.claimed, task.interrupted, task.cancelled, output.received, escalation.answered]
+      - [task.found, task.blocked, task.unblocked, task.released, task.deferred, output.received]
+    samples: &few
+      title: a
+      role: null
+      by: null
+      expires_in: null
+      answer: null
+      task.blocked.reason: a
+      reason: null
+      packet: [null, {goal: a, context: a, role: a, expected_output: a}, {goal: a}]
+      role_output:
+        - null
+        - All done!
+        - {verdict: go}
+        - {role: cto, verdict: go}
+        - {role: cto, verdict: no_go}
+        - {role: cto, verdict: refine}
+        - {role: cto, verdict: blocked}
+        - {role: cto, verdict: go, escalation: {needed: true, target: budget}}
+
+  only_an_envelope_gives_a_verdict:
+    description: The verdict changes only when an output arrives.
+    except: output.received
+    never: changed(verdict)
+    over: *results
+    samples: *few
+
+  a_verdict_is_the_envelopes_own:
+    description: An output that leads to acceptance is itself a valid go.
+    on: output.received
+    when: entered('accepted')
+    always: read_role_output(event.role_output).verdict == 'go'
+    over: *results
+    samples: *few
+
+  durable_work_goes_on_the_board:
+    description: Durable work never goes by delegate_task.
+    on: task.requested
+    when: event.durable or event.multi_role or event.human_input or event.audit
+    never: emitted('dispatch', output.mode == 'delegate_task' or not output.on_board)
+    over: &requests [task.requested, task.interrupted]
+    samples: *few
+
+  no_child_without_a_packet:
+    description: A delegate_task child is dispatched only with a full packet.
+    on: task.requested
+    when: emitted('dispatch', output.mode == 'delegate_task')
+    never: packet_faults(event.packet)
+    over: *requests
+    samples: *few
+
+  board_work_is_never_lost:
+    description: A task on the board survives an interruption.
+    never: active('lost') and on_board
+    over: *requests
+    samples: *few
+
+  only_an_answer_ends_an_escalation:
+    description: Only an explicit event ends an escalation.
+    except: [escalation.answered, task.cancelled]
+    never: left('escalated')
+    over: *results
+    samples: *few
+
+  only_unblocking_ends_a_block:
+    description: Only an explicit event ends a block.
+    except: [task.unblocked, task.cancelled]
+    never: left('blocked')
+    over: *results
+    samples: *few
+
+  every_claim_has_a_deadline:
+    description: A task is in progress only while its claim's timer runs.
+    when: active('in_progress')
+    always: claim.running
+    over: *results
+    samples: *few
+
+  refining_ends:
+    description: A task refines for no more rounds than the limit.
+    when: active('refining')
+    always: rounds <= refine_rounds
+    over: *results
+    samples: *few

@@ -1,0 +1,206 @@
+machine: delegation
+
+# `&name` marks a step or a value, and `*name` repeats it.
+scenarios:
+
+  # Choosing a mode
+
+  With no flag the orchestrator does it alone:
+    - expect: {state: new, meta: {mode: null}}
+    - send: task.requested
+      data: {title: File these notes}
+      expect:
+        state: dispatched
+        reason: mode_chosen
+        meta: {mode: orchestrator}
+        outputs: [{output: dispatch, data: {mode: orchestrator, on_board: false}}]
+
+  A point of view needs only a role card:
+    - send: task.requested
+      data: {title: Is this price sane?, role: cfo, perspective: true}
+      expect: {meta: {mode: role_card, role: cfo}}
+
+  Parallel reasoning goes to a child, with its packet:
+    - &to_a_child
+      send: task.requested
+      data:
+        title: Compare two queues
+        perspective: true
+        parallel: true
+        packet: {goal: Pick a queue., context: One host., role: cto, expected_output: A choice.}
+      expect:
+        state: dispatched
+        outputs: [{output: dispatch, data: {mode: delegate_task, packet: {role: cto}}}]
+
+  A child is not dispatched without a full packet:
+    - send: task.requested
+      data: {title: Compare two queues, parallel: true, packet: {goal: Pick a queue., role: " "}}
+      expect:
+        state: needs_packet
+        note: "...context is missing; role: it is empty; expected_output is missing"
+        outputs: []
+    - *to_a_child
+
+  Durable work goes on the board, even if it is parallel:
+    - &on_the_board
+      send: task.requested
+      data: {title: Review the storage design, role: cto, parallel: true, durable: true}
+      expect: {outputs: [{output: dispatch, data: {mode: kanban, on_board: true}}]}
+
+  A role's own memory needs a live profile, which the board can carry:
+    - send: task.requested
+      data: {title: Review the quarter, role_memory: true, audit: true}
+      expect: {meta: {mode: live_profile, on_board: true}}
+
+  A task is sent once:
+    - *on_the_board
+    - {send: task.requested, data: {title: Again}, expect: {meta: {mode: kanban}, outputs: []}}
+
+  A task that someone else sent is followed, and not sent again:
+    - send: task.found
+      data: {title: Launch, on_board: true}
+      expect: {state: dispatched, reason: already_sent, meta: {mode: kanban}, outputs: []}
+
+  # Claims
+
+  An interruption loses a child:
+    - *to_a_child
+    - &claim {send: task.claimed, expect: in_progress}
+    - {send: task.interrupted, data: {reason: The session closed}, expect: lost}
+    - *on_the_board
+
+  A task on the board survives an interruption:
+    - *on_the_board
+    - *claim
+    - send: task.interrupted
+      expect: {state: dispatched, reason: interrupted, meta: {interruptions: 1}}
+    - {wait: 1h, expect: {snapshots: []}}
+    - *claim
+
+  A claim that goes silent has a deadline:
+    - *on_the_board
+    - *claim
+    - {wait: 14m, expect: in_progress}
+    - {send: task.commented, data: {author: cto, text: Still reading}}
+    - {wait: 14m, expect: in_progress}
+    - *claim
+    - {wait: 15m, expect: {state: stalled, reason: claim_expired}}
+    - {send: task.progressed, data: {expires_in: 1m}, expect: in_progress}
+    - {wait: 1m, expect: stalled}
+
+  A task released by a parent that did not say go is flagged:
+    - *on_the_board
+    - {send: task.deferred, data: {reason: Waits for the legal check}, expect: waiting}
+    - send: task.flagged
+      data: {parent: legal-check, verdict: no_go}
+      expect: {outputs: [{output: flag, data: {parent: legal-check}}]}
+    - send: task.released
+      expect: {state: dispatched, note: "Released by legal-check, whose verdict was no_go"}
+
+  # Verdicts
+
+  Go is accepted, and stays so:
+    - *on_the_board
+    - *claim
+    - &go
+      send: output.received
+      data: {role_output: {role: cto, verdict: go, summary: SQLite is enough.}}
+      expect: {state: accepted, reason: verdict_go, note: SQLite is enough., snapshots: [accepted]}
+    - send: output.received
+      data: {role_output: &no_go {role: cto, verdict: NO-GO}}
+      expect: {state: accepted, meta: {verdict: go}}
+    - {send: task.cancelled, expect: accepted}
+
+  No go is rejected:
+    - *on_the_board
+    - {send: output.received, data: {role_output: *no_go}, expect: rejected}
+
+  An amended envelope is judged again:
+    - *on_the_board
+    - *go
+    - {send: output.received, data: {role_output: *no_go, amended: true}, expect: rejected}
+
+  Done is not a verdict:
+    - *on_the_board
+    - send: output.received
+      data: {role_output: "All done, and it looks great!"}
+      expect: {state: needs_handoff, reason: envelope_invalid, meta: {verdict: null}}
+    - send: output.received
+      data: {role_output: {verdict: maybe}}
+      expect: {state: needs_handoff, note: "role is missing; verdict: 'maybe' is not one of ..."}
+    - *go
+
+  Refining has three rounds, and then it escalates:
+    - *on_the_board
+    - send: output.received
+      data: &refine {role_output: {role: cto, verdict: refine}}
+      expect: {state: refining, note: Round 1 of 3}
+    - *claim
+    - {send: output.received, data: *refine, expect: {state: refining, note: Round 2 of 3}}
+    - {send: output.received, data: *refine, expect: {state: refining, note: Round 3 of 3}}
+    - send: output.received
+      data: *refine
+      expect: {state: escalated, outputs: [{output: escalate, data: {to: owner}}]}
+    - send: escalation.answered
+      data: {answer: Leave out the search.}
+      expect: {state: dispatched, reason: answered, meta: {rounds: 0}}
+
+  # Blocks and escalations
+
+  Only an explicit event ends a block, and loops are counted:
+    - *on_the_board
+    - {send: task.blocked, data: {reason: No access}, expect: {state: blocked, note: No access}}
+    - {send: task.released}
+    - {send: task.claimed}
+    - {send: task.interrupted}
+    - {wait: 30d, expect: {state: blocked, note: No access, meta: {blocks: 1, loops: 2}}}
+    - {send: task.unblocked, expect: {state: dispatched, reason: unblocked}}
+    - send: output.received
+      data: {role_output: {role: cto, verdict: blocked, summary: Still no access.}}
+      expect: {state: blocked, note: Still no access., meta: {blocks: 2}}
+    - {send: task.cancelled, expect: cancelled}
+
+  A go that changes the budget waits for the owner:
+    - *on_the_board
+    - &over_budget
+      send: output.received
+      data:
+        role_output:
+          role: cto
+          verdict: go
+          escalation: {needed: true, target: budget, decision_needed: Pay for a second host?}
+      expect:
+        state: escalated
+        reason: owner_decision
+        note: "For the owner: Pay for a second host?"
+        meta: {escalated_to: owner}
+    - {send: output.received, data: {role_output: {role: cto, verdict: go}}}
+    - {send: task.unblocked}
+    - {wait: 30d, expect: escalated}
+    - {send: escalation.answered, expect: {state: accepted, meta: {escalated_to: null}}}
+
+  The owner may say no:
+    - *on_the_board
+    - *over_budget
+    - send: escalation.answered
+      data: {proceed: false, answer: Not this year.}
+      expect: {state: rejected, reason: declined, note: Not this year.}
+
+  The orchestrator is asked by topic or by name, and the owner about anything else:
+    params: {orchestrator: Juno}
+    steps:
+      - *on_the_board
+      - send: output.received
+        data:
+          role_output: {role: cto, verdict: blocked, escalation: {needed: true, target: Artifact-shape}}
+        expect: &for_juno
+          reason: orchestrator_decision
+          outputs: [{output: escalate, data: {to: orchestrator, name: Juno}}]
+      - &answer {send: escalation.answered, expect: dispatched}
+      - send: output.received
+        data: {role_output: {role: cto, verdict: blocked, escalation: {needed: true, target: juno}}}
+        expect: *for_juno
+      - *answer
+      - send: output.received
+        data: {role_output: {role: cto, verdict: blocked, escalation: {needed: true, target: hr}}}
+        expect: {reason: owner_decision}
