@@ -3,6 +3,7 @@
 DEFINITION_BYTES = 1_000_000
 DEFINITION_VALUES = 200_000  # Counted with aliases expanded, which is what stops an alias bomb.
 NESTING = 64
+VARIANT_DEPTH = 8
 
 EXPRESSION_LENGTH = 1_000
 EXPRESSION_NESTING = 40

@@ -139,7 +139,7 @@ class Declarations:
 
     def _param(self, name: str) -> Field:
         shape, node = self._shape.params[name], self._root["params"][name]
-        field = self._field(name, shape, node, None if shape.type else _type_of(shape.default))
+        field = self._field(name, shape, node, None if shape.type else type_of_bare(shape.default))
         if shape.default is None and field.is_required:
             self._report.lacks(node, f"the parameter '{name}' needs a default value")
         if self._claim(name, node):
@@ -224,10 +224,10 @@ class Declarations:
                 self.declare_implicit(event, "expiry", *[members] * (variable.type.kind == "set"))
 
 
-def _type_of(value: object) -> Type:
+def type_of_bare(value: object) -> Type:
     """The type of a parameter that is written as a bare value."""
     if isinstance(value, list):
-        return Type("list", item=_type_of(value[0]) if value else STR)
+        return Type("list", item=type_of_bare(value[0]) if value else STR)
     if isinstance(value, str) and re.search(r"\d.*[a-zA-Z:]", value[:100]):
         with suppress(InputError):
             parse_duration(value)

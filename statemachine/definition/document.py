@@ -58,6 +58,22 @@ class Node:
         """Where this value's key stands, or the value itself in a list."""
         return self.key_place or self.place
 
+    @property
+    def entries(self) -> "dict[str, Node]":
+        """A mapping's children by key. Any other value has none."""
+        return self.value if isinstance(self.value, dict) else {}
+
+    @property
+    def items(self) -> "list[Node]":
+        """As a list, where one value stands for a list of one and nothing for an empty one."""
+        if isinstance(self.value, list):
+            return self.value
+        return [] if self.value is None else [self]
+
+    @property
+    def children(self) -> "list[Node]":
+        return self.value if isinstance(self.value, list) else list(self.entries.values())
+
     def plain(self) -> Any:
         if isinstance(self.value, dict):
             return {key: child.plain() for key, child in self.value.items()}

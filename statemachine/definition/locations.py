@@ -1,9 +1,10 @@
 """Finds the file behind a shipped name or a path."""
 
 from os import PathLike
+from os.path import isfile
 from pathlib import Path
 
-from statemachine.errors import DefinitionError, Place, Problem, suggestion
+from statemachine.errors import DefinitionError, InputError, Place, Problem, quoted, suggestion
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel holds the definitions inside the package; a checkout has them beside it.
@@ -22,4 +23,18 @@ def locate(machine: str | PathLike[str]) -> Path:
     if path.name == machine and not path.suffix and not path.exists():
         message = f"no such file or shipped machine{suggestion(path.name, shipped_names())}"
         raise DefinitionError([Problem(Place(path.name), message)])
+    return path
+
+
+def locate_from(reference: str, file: Path) -> Path:
+    """The machine that `file` names: a shipped one, or a path from that file's folder."""
+    if reference in shipped_names():
+        return locate(reference)
+    # Path.is_file would raise on a name that is too long.
+    if not isfile(path := file.parent / reference):  # noqa: PTH113
+        beside = sorted(other.name for other in file.parent.glob("*.y*ml") if other != file)
+        hint = suggestion(reference, [*shipped_names(), *beside])
+        raise InputError(
+            f"{quoted(reference)} is no shipped machine, nor a file beside this one{hint}"
+        )
     return path

@@ -198,6 +198,22 @@ class RemovedShape(Shape):
     vars: Names = []
 
 
+class DropShape(Shape):
+    """What a variant leaves out of the machine that it extends."""
+
+    states: Names = Field(default=[], description="States, with all that is inside them.")
+    overlays: Names = Field(default=[], description="Overlays, with their states.")
+    properties: Names = Field(default=[], description="Promises that the variant does not make.")
+    reasons: Names = Field(default=[], description="Reasons that no move gives any more.")
+    public: Names = Field(default=[], description="Public names that no longer show.")
+    params: Names = Field(default=[], description="Parameters that nothing reads any more.")
+    events: Names = Field(default=[], description="Events that a host may no longer send.")
+    outputs: Names = Field(default=[], description="Outputs that are no longer emitted.")
+    functions: Names = Field(default=[], description="Functions that are no longer called.")
+    vars: Names = Field(default=[], description="Variables that nothing uses any more.")
+    let: Names = Field(default=[], description="Named expressions that nothing reads any more.")
+
+
 class PropertyShape(Shape):
     """What `verify` proves. It has one of `always`, `never`, `reachable`, `always_reachable`."""
 

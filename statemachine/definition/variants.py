@@ -1,6 +1,78 @@
-from statemachine.definition.document import Node
-from statemachine.errors import Problem
+"""`extends`: finds the files that a variant builds on, and makes one tree of them.
+
+Every value keeps the place where it was written, so a fault is reported in the right file.
+"""
+
+from difflib import get_close_matches
+from pathlib import Path
+
+from statemachine import limits
+from statemachine.definition.document import Node, parse_document, read_source
+from statemachine.definition.locations import locate_from
+from statemachine.definition.merging import Merger
+from statemachine.definition.report import Report
+from statemachine.errors import DefinitionError, InputError, Place, Problem, quoted
 
 
 def expand_variant(root: Node, problems: list[Problem]) -> Node:
-    return root
+    """The whole machine that `root` stands for. One that extends nothing is given back as it is."""
+    chain = [root]
+    while isinstance(chain[-1].value, dict) and "extends" in chain[-1].value:
+        chain.append(_base_of(chain, problems))
+    whole = chain.pop()
+    _refuse_misspelt_extends(whole, problems)
+    while chain:
+        whole = Merger(Report(problems)).machine(whole, chain.pop())
+        _refuse_excess(whole, problems)
+    return whole
+
+
+def _base_of(chain: list[Node], problems: list[Problem]) -> Node:
+    reference = chain[-1]["extends"]
+    try:
+        path = _next_file(reference.value, [Path(node.place.file) for node in chain])
+        base = parse_document(read_source(path), str(path), problems)
+        if not isinstance(base.value, dict) or "scenarios" in base.value:
+            raise InputError(f"{quoted(reference.value)} is not a machine")
+    except InputError as error:
+        raise _refusal(problems, reference.place, str(error)) from None
+    return base
+
+
+def _next_file(reference: object, files: list[Path]) -> Path:
+    if not isinstance(reference, str):
+        raise InputError("'extends' takes one shipped name or one path")
+    path = locate_from(reference, files[-1])
+    seen = [file.resolve() for file in files]
+    if path.resolve() in seen:
+        cycle = [*files[seen.index(path.resolve()) :], path]
+        raise InputError(f"these extend each other: {' → '.join(map(str, cycle))}")
+    if len(files) > limits.VARIANT_DEPTH:
+        raise InputError(f"variants extend variants more than {limits.VARIANT_DEPTH} deep")
+    return path
+
+
+def _refuse_misspelt_extends(root: Node, problems: list[Problem]) -> None:
+    """Otherwise all that the designer would hear of is what a whole machine lacks."""
+    keys = list(root.value) if isinstance(root.value, dict) else []
+    for key in get_close_matches("extends", keys, n=1, cutoff=0.8):
+        message = f"unknown key {quoted(key)}; did you mean 'extends'?"
+        raise _refusal(problems, root[key].heading, message)
+
+
+def _refuse_excess(whole: Node, problems: list[Problem]) -> None:
+    """The limits of one file hold for the files together."""
+    level, values = [whole], 0
+    for _ in range(limits.NESTING):
+        values += len(level)
+        level = [child for node in level for child in node.children]
+    if level:
+        message = f"with what it extends, nesting goes deeper than {limits.NESTING} levels"
+        raise _refusal(problems, level[0].place, message)
+    if values > limits.DEFINITION_VALUES:
+        message = f"with what it extends, the file holds over {limits.DEFINITION_VALUES:,} values"
+        raise _refusal(problems, whole.place, message)
+
+
+def _refusal(problems: list[Problem], place: Place, message: str) -> DefinitionError:
+    return DefinitionError([*problems, Problem(place, message)])

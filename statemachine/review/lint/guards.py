@@ -6,7 +6,7 @@ from itertools import combinations
 from statemachine.definition.model import Action, Definition, Record, State, Transition, matches
 from statemachine.definition.properties import sendable_events
 from statemachine.definition.values import format_value
-from statemachine.errors import quoted
+from statemachine.errors import Place, quoted
 from statemachine.review.lint.finding import Finding
 from statemachine.review.lint.logic import (
     ALWAYS,
@@ -82,10 +82,11 @@ class Guards:
             rivals = self._outranked(rule, source)
         if not rivals:
             return None
-        lines = sorted({rival.place.line for rival in rivals})
+        places = sorted({rival.place for rival in rivals})
+        lines = list(dict.fromkeys(_line(place, rule.place) for place in places))
         which = f"the rule on line {lines[0]} always comes"
         if len(lines) > 1:
-            which = f"the rules on lines {', '.join(map(str, lines[:5]))} always come"
+            which = f"the rules on lines {', '.join(lines[:5])} always come"
         return Finding(rule.place, "shadowed", f"this is never taken: {which} first", "", (rule,))
 
     def _outrun(self, rule: Transition, source: State) -> list[Rule]:
@@ -185,10 +186,16 @@ class Guards:
         subject = contested[0]
         example = f" when {subject.text} is {format_value(subject.type, witness[subject])}"
         message = (
-            f"{quoted(other.when.text)} and {quoted(one.when.text)} on line {one.place.line} "
+            f"{quoted(other.when.text)} and {quoted(one.when.text)} "
+            f"on line {_line(one.place, other.place)} "
             f"can both hold{example if subject.text else ''}, and then the earlier wins"
         )
         return Finding(other.place, "overlap", message, owners=(one, other))
+
+
+def _line(place: Place, seen_from: Place) -> str:
+    """A variant's rules and those that it extends are in different files."""
+    return str(place.line) if place.file == seen_from.file else f"{place.line} of {place.file}"
 
 
 def _ranges(formula: Formula) -> dict[Subject, set[Formula]]:

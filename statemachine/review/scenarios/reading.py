@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from statemachine.definition.document import Node, parse_document, read_source
-from statemachine.definition.locations import shipped_names
+from statemachine.definition.locations import locate_from, shipped_names
 from statemachine.definition.model import Definition
 from statemachine.definition.parameters import with_params
 from statemachine.definition.reading import read_shape
 from statemachine.definition.report import Report
-from statemachine.errors import DefinitionError, Place, Problem, quoted, suggestion
+from statemachine.errors import DefinitionError, InputError, Place, Problem
 from statemachine.review.scenarios.shape import (
     ScenarioFileShape,
     ScenarioShape,
@@ -57,14 +57,11 @@ def read_scenarios(path: Path, load: Loader) -> list[Scenario]:
 
 
 def _machine(reference: str, node: Node, path: Path) -> str:
-    if reference in shipped_names():
-        return reference
-    if not (file := path.parent / reference).is_file():
-        beside = [other.name for other in path.parent.glob("*.y*ml") if other != path]
-        hint = suggestion(reference, [*shipped_names(), *beside])
-        message = f"{quoted(reference)} is no shipped machine, nor a file beside this one{hint}"
-        raise DefinitionError([Problem(node.place, message)])
-    return str(file)
+    try:
+        file = locate_from(reference, path)
+    except InputError as error:
+        raise DefinitionError([Problem(node.place, str(error))]) from None
+    return reference if reference in shipped_names() else str(file)
 
 
 def _setting(

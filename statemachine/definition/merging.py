@@ -1,0 +1,227 @@
+"""Lays a variant's tree over that of the machine it extends. Neither tree is changed.
+
+A value of the wrong kind is passed on as it is, for the loader to report in its usual words.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from statemachine.definition.declarations import type_of_bare
+from statemachine.definition.document import Node
+from statemachine.definition.reading import read_shape
+from statemachine.definition.report import Report
+from statemachine.definition.rule_edits import edited_rules
+from statemachine.definition.shape import DropShape, FieldShape
+from statemachine.errors import quoted, suggestion
+
+# Joins what the base has under a key to what the variant has.
+Join = Callable[[Node, Node], Node]
+# The keys that lead from the top of the file to a state.
+Route = tuple[str, ...]
+
+
+def _replaced(base: Node, own: Node) -> Node:
+    return own
+
+
+def _merged(
+    base: Node, own: Node, joins: dict[str, Join] | None = None, rest: Join = _replaced
+) -> Node:
+    """Key by key. A section with nothing under it changes nothing."""
+    if own.value is None:
+        return base
+    if not isinstance(own.value, dict):
+        return own
+    merged = dict(base.entries)
+    for key, item in own.entries.items():
+        join = (joins or {}).get(key, rest)
+        merged[key] = join(merged.get(key, Node(None, item.place)), item)
+    return replace(own, value=merged)
+
+
+def _each(join: Join) -> Join:
+    return lambda base, own: (
+        own if own.value is base.value is None else _merged(base, own, {}, join)
+    )
+
+
+def _long_form(key: str, *, of: Node) -> Node:
+    return of if isinstance(of.value, dict | None) else replace(of, value={key: of})
+
+
+def _or_short(key: str) -> Join:
+    """For what may be written as the bare value of `key`."""
+
+    def join(base: Node, own: Node) -> Node:
+        if base.value is None or own.value is None:
+            return own
+        return _merged(_long_form(key, of=base), _long_form(key, of=own))
+
+    return join
+
+
+def _added(base: Node, own: Node) -> Node:
+    return replace(own, value=[*base.items, *own.items])
+
+
+def _reasons(base: Node, own: Node) -> Node:
+    def described(node: Node) -> Node:
+        if not isinstance(node.value, list):
+            return node
+        return replace(node, value={str(n.plain()): Node(None, n.place) for n in node.items})
+
+    return _merged(described(base), described(own), rest=lambda a, b: b if b.value else a)
+
+
+_FIELDS = _each(_or_short("type"))
+_NAMED = _each(_replaced)
+_DECLARATIONS: dict[str, Join] = {
+    "reasons": _reasons,
+    "public": _each(partial(_merged, joins={"meta": _NAMED})),
+    "enums": _NAMED,
+    "types": _each(_FIELDS),
+    "events": _each(_FIELDS),
+    "outputs": _each(_FIELDS),
+    "functions": _each(partial(_merged, joins={"args": _FIELDS})),
+    "vars": _FIELDS,
+    "let": _NAMED,
+    "properties": _each(partial(_merged, joins={"samples": _NAMED})),
+    "renamed": _each(_NAMED),
+    "removed": partial(_merged, joins={"states": _NAMED, "vars": _added}),
+}
+
+
+class Merger:
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._state_joins: dict[str, Join] = {
+            "meta": _NAMED,
+            "allow": _added,
+            "initial": _or_short("to"),
+            "default": _or_short("to"),
+            **dict.fromkeys(("transitions", "open", "close"), partial(self._rules, first=True)),
+        }
+        # The last part of each name that the variant's moves lead to.
+        self._targets: set[str] = set()
+
+    def machine(self, base: Node, variant: Node) -> Node:
+        if "drop" in variant.entries and variant["drop"].value is not None:
+            base = self._without(base, variant["drop"])
+        own = {key: n for key, n in variant.entries.items() if key not in ("extends", "drop")}
+        self._targets = {name.rpartition(".")[2] for name in _targets(variant)}
+        joins: dict[str, Join] = {
+            **_DECLARATIONS,
+            "params": self._params,
+            "overlays": _each(self._state),
+            **dict.fromkeys(("record", "ignore"), partial(self._rules, first=False)),
+        }
+        return self._state(base, replace(variant, value=own), joins)
+
+    def _rules(self, base: Node, own: Node, *, first: bool) -> Node:
+        return edited_rules(base, own, self._report, new_first=first)
+
+    def _state(self, base: Node, own: Node, joins: dict[str, Join] | None = None) -> Node:
+        """Under `states`, a name stands for a child, or else for any one state further inside."""
+        if not isinstance(own["states"].value, dict) or "states" not in own.entries:
+            return _merged(base, own, self._state_joins | {"states": _NAMED} | (joins or {}))
+        others = {key: item for key, item in own.entries.items() if key != "states"}
+        state = self._state(base, replace(own, value=others), joins)
+        for name, written in own["states"].entries.items():
+            with self._report.at(Node(None, written.heading)):
+                route = _find(base, name) or self._new_state(base, name)
+                state = _updated(state, route, partial(self._entered, written))
+        return state
+
+    def _entered(self, own: Node, base: Node) -> Node:
+        return own if own.value is base.value is None else self._state(base, own)
+
+    def _new_state(self, parent: Node, name: str) -> Route:
+        """A new state that nothing leads to is far likelier to be a misspelt old one."""
+        has_choice = "states" in parent.entries and parent["type"].value != "parallel"
+        if has_choice and name not in self._targets:
+            known = [
+                ".".join(route[1::2]) if "." in name else route[-1] for route in _routes(parent)
+            ]
+            hint = suggestion(name, known)
+            raise ValueError(f"unknown state {quoted(name)}, and no move leads to a new one{hint}")
+        return "states", name
+
+    def _params(self, base: Node, own: Node) -> Node:
+        for name, written in own.entries.items():
+            if name not in base.entries and "type" not in written.entries:
+                hint = suggestion(name, base.entries)
+                hint = hint if "did you mean" in hint else "; write a new one as {type, default}"
+                self._report.add(written.heading, f"unknown parameter {quoted(name)}{hint}")
+        return _merged(base, own, rest=_parameter)
+
+    def _without(self, base: Node, drop: Node) -> Node:
+        for section, names in read_shape(DropShape, drop, self._report.problems):
+            for index, name in enumerate(names if section in DropShape.model_fields else ()):
+                with self._report.at(drop[section][index]):
+                    base = _dropped(base, section, name)
+        return base
+
+
+def _parameter(base: Node, own: Node) -> Node:
+    """A value keeps the type and bounds that it was declared with, and a map its other entries."""
+    if base.value is None:
+        return own
+    if not isinstance(base.value, dict):
+        type_ = Node(str(type_of_bare(base.plain())), base.place)
+        base = replace(base, value={"type": type_, "default": base})
+    declares = own.entries and own.entries.keys() <= FieldShape.model_fields.keys()
+    if not declares:
+        own = replace(own, value={"default": own})
+    keeps_entries = "type" not in own.entries and own["default"].entries
+    return _merged(base, own, {"default": _NAMED} if keeps_entries else {})
+
+
+def _dropped(base: Node, section: str, name: str) -> Node:
+    if section == "reasons":
+        base = _updated(base, (section,), lambda listed: _reasons(listed, Node({}, listed.place)))
+    if section == "states":
+        route = _find(base, name)
+        known = [route[-1] for route in _routes(base)]
+    else:
+        known = list(base.entries.get(section, Node(None, base.place)).entries)
+        route = (section, name) if name in known else None
+    if route is None:
+        raise ValueError(f"there is no {quoted(name)} in '{section}'{suggestion(name, known)}")
+    return _updated(
+        base,
+        route[:-1],
+        lambda node: replace(node, value={k: n for k, n in node.entries.items() if k != route[-1]}),
+    )
+
+
+def _routes(parent: Node, above: Route = ()) -> Iterator[Route]:
+    for section in ("states", "overlays"):
+        for name, child in parent[section].entries.items() if section in parent.entries else ():
+            yield (*above, section, name)
+            yield from _routes(child, (*above, section, name))
+
+
+def _find(parent: Node, reference: str) -> Route | None:
+    """As a `to` does: by its path from here, or by the end of one path."""
+    if "states" in parent.entries and reference in parent["states"].entries:
+        return "states", reference
+    paths = {".".join(route[1::2]): route for route in _routes(parent)}
+    found = [path for path in paths if path.endswith(f".{reference}")]
+    if reference not in paths and len(found) > 1:
+        raise ValueError(f"{quoted(reference)} could be {' or '.join(found[:5])}; write the path")
+    return paths.get(reference) or (paths[found[0]] if found else None)
+
+
+def _updated(node: Node, route: Route, change: Callable[[Node], Node]) -> Node:
+    if not route:
+        return change(node)
+    child = node.entries.get(route[0], Node(None, node.place))
+    return replace(node, value=node.entries | {route[0]: _updated(child, route[1:], change)})
+
+
+def _targets(node: Node) -> Iterator[str]:
+    for key in node.entries.keys() & {"to", "initial", "default"}:
+        yield from (str(item.value) for item in node[key].items if not item.children)
+    for child in node.children:
+        yield from _targets(child)

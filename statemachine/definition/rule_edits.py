@@ -1,0 +1,80 @@
+"""A variant's edits to a list of rules: transitions, `open`, `close`, `record` or `ignore`."""
+
+from dataclasses import replace
+
+from statemachine.definition.document import Node
+from statemachine.definition.report import Report
+from statemachine.errors import quoted
+
+_EDITS = ("change", "drop")
+_TELLING_KEYS = ("id", "on", "after", "when", "to")
+
+
+def edited_rules(base: Node, own: Node, report: Report, *, new_first: bool) -> Node:
+    """A new rule follows the entry above it in the variant. With none, it goes first or last."""
+    rules = list(base.items)
+    # Edits pick from the base alone, and from its rules as it wrote them.
+    slots: list[list[Node]] = [[rule] for rule in rules]
+    loose: list[Node] = []
+    current, edited = loose, set()
+    for entry in own.items:
+        verb = next((key for key in _EDITS if key in entry.entries), None)
+        if verb is None:
+            current.append(entry)
+            continue
+        with report.at(entry[verb]):
+            index = _pick(rules, entry[verb])
+            if index in edited:
+                raise ValueError("an entry above already changes or drops this rule")
+            edited.add(index)
+            current = slots[index] = _edit(verb, rules[index], entry)
+    kept = [rule for slot in slots for rule in slot]
+    return replace(own, value=loose + kept if new_first else kept + loose)
+
+
+def _edit(verb: str, rule: Node, entry: Node) -> list[Node]:
+    changes = {key: item for key, item in entry.entries.items() if key != verb}
+    if verb == "drop":
+        if changes:
+            raise ValueError(f"'drop' stands alone; to set {quoted(min(changes))}, write 'change'")
+        return []
+    merged = {key: n for key, n in (rule.entries | changes).items() if n.value is not None}
+    return [replace(entry, value=merged) if changes else rule]
+
+
+def _pick(rules: list[Node], selector: Node) -> int:
+    if isinstance(selector.value, list) or not (selector.entries or selector.value):
+        raise ValueError("name the rule by its id, or by some of its keys, as in {to: idle}")
+    wanted = selector.entries or {"id": selector}
+    found = [
+        index
+        for index, rule in enumerate(rules)
+        if all(_words(rule.entries.get(key)) == _words(item) for key, item in wanted.items())
+    ]
+    if len(found) == 1:
+        return found[0]
+    if not rules:
+        raise ValueError("the extended machine has no rules here; a parent's are under its name")
+    # Those that share a value with the selector are the likeliest to have been meant.
+    near = [r for r in rules if any(_words(r[key]) & _words(n) for key, n in wanted.items())]
+    choices = [rules[index] for index in found] or near or rules
+    listing = " or ".join(map(_told, choices[:4])) + " or others" * (len(choices) > 4)
+    raise ValueError(
+        f"this fits {len(found)} rules; add keys to tell them apart: {listing}"
+        if found
+        else f"no rule here is written this way; choose {listing}"
+    )
+
+
+def _words(node: Node | None) -> set[str]:
+    """Blind to spacing, to the order of a list, and to the brackets round a list of one."""
+    return {"".join(str(item.plain()).split()) for item in node.items} if node else set()
+
+
+def _told(rule: Node) -> str:
+    def text(node: Node) -> str:
+        words = ", ".join(str(item.plain())[:60] for item in node.items)
+        return f"[{words}]" if len(node.items) > 1 else words
+
+    keys = (f"{key}: {text(rule[key])}" for key in _TELLING_KEYS if key in rule.entries)
+    return f"{{{', '.join(keys)}}}"
