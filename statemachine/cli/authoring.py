@@ -1,8 +1,53 @@
-def new() -> None:
-    """Not built yet."""
-    raise NotImplementedError
+"""`statemachine new` and `statemachine schema`."""
+
+import re
+import shlex
+from os.path import lexists
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from statemachine.cli.console import printable
+from statemachine.errors import InputError, quoted
+
+_SCHEMA_FILE = "statemachine.schema.json"
+# YAML would not read the three excepted words as text.
+_NAME = re.compile(r"(?!(?i:true|false|null)$)[^\W\d][\w-]{0,99}")
+
+
+def new(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="Such as door, or machines/door.")],
+) -> None:
+    """Write a commented machine to start from, with scenarios and sample events."""
+    from statemachine.definition.locations import SHIPPED
+
+    path = Path(re.sub(r"\.ya?ml$", "", name))
+    if not _NAME.fullmatch(path.name):
+        fix = "start with a letter, and use letters, digits, _ and -"
+        raise typer.BadParameter(
+            f"{quoted(path.name)} cannot name a machine; {fix}", param_hint="NAME"
+        )
+    files = {}
+    for ending in (".yaml", ".scenarios.yaml", ".jsonl"):
+        text = (SHIPPED / "starter" / f"starter{ending}").read_text(encoding="utf-8")
+        header = f"# yaml-language-server: $schema={_SCHEMA_FILE}\n" * ending.endswith(".yaml")
+        files[path.with_name(path.name + ending)] = header + text.replace("starter", path.name)
+    if taken := [str(file) for file in files if lexists(file)]:
+        raise InputError(f"nothing was written, since this would overwrite {', '.join(taken)}")
+    machine, _, events = (shlex.quote(str(file)) for file in files)
+    if not lexists(path.with_name(_SCHEMA_FILE)):
+        files[path.with_name(_SCHEMA_FILE)] = (SHIPPED / _SCHEMA_FILE).read_text(encoding="utf-8")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for file, text in files.items():
+        with file.open("x", encoding="utf-8") as opened:
+            opened.write(text)
+        print(printable(f"Wrote {file}"))
+    print(printable(f"Try it: statemachine run {machine} {events}"))
 
 
 def schema() -> None:
-    """Not built yet."""
-    raise NotImplementedError
+    """Print the JSON Schema for machines, variants and scenario files, which editors can use."""
+    from statemachine.review.schema import schema_text
+
+    print(schema_text(), end="")

@@ -55,8 +55,12 @@ def _files(given: str) -> Iterator[Path]:
             for file in scenario_files(folder)
             if file.relative_to(folder).parts[0].startswith(given)
         ]
+    elif Path(given).is_dir():
+        found = scenario_files(Path(given))
     else:
-        found = scenario_files(Path(given)) if Path(given).is_dir() else [Path(given)]
+        # A machine's file stands for the scenarios that `new` put beside it.
+        beside = Path(given).with_suffix(".scenarios.yaml")
+        found = [beside if beside.is_file() else Path(given)]
     if not found:
         raise InputError(f"{given}: no YAML file here has both 'machine' and 'scenarios'")
     yield from found

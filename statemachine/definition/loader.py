@@ -22,7 +22,9 @@ from statemachine.definition.shape import IgnoreShape, MachineShape, PublicShape
 from statemachine.definition.variants import expand_variant
 from statemachine.errors import DefinitionError, InputError, Place, Problem, quoted, suggestion
 
-_SECTIONS = ("reasons", "public", "params", "vars", "let", "events", "outputs", "functions")
+_SECTIONS = (
+    "reasons", "public", "params", "vars", "let", "events", "outputs", "functions", "properties",
+)  # fmt: skip
 
 
 def load_file(machine: str | PathLike[str]) -> Definition:

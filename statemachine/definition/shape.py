@@ -36,10 +36,10 @@ Actions = Annotated[list[Action], many(Action)]
 
 class FieldShape(Shape):
     type: Text = Field(description="Such as `str`, `int?`, `list[str]` or an enum's name.")
-    description: Text = ""
+    description: Text = Field(default="", description="Words for the reader.")
     default: Any = Field(default=None, description="The value when none is given.")
-    min: Any = None
-    max: Any = None
+    min: Any = Field(default=None, description="The least number, duration or time allowed.")
+    max: Any = Field(default=None, description="The greatest number, duration or time allowed.")
 
 
 class EventFieldShape(FieldShape):
@@ -51,8 +51,8 @@ class EventFieldShape(FieldShape):
 
 class VariableShape(Shape):
     type: Text = Field(description="A field's type, or `set` or `timer`.")
-    description: Text = ""
-    initial: Any = None
+    description: Text = Field(default="", description="Words for the reader.")
+    initial: Any = Field(default=None, description="A new agent's value. Default: zero or empty.")
 
 
 def _typed_parameter(value: object) -> object:
@@ -70,9 +70,9 @@ Parameter = Annotated[
 
 
 class FunctionShape(Shape):
-    description: Text = ""
+    description: Text = Field(default="", description="Words for the reader.")
     args: Fields = Field(default={}, description="The arguments, in order.")
-    returns: Text
+    returns: Text = Field(description="The type of its result.")
 
 
 class RuleShape(Shape):
@@ -84,26 +84,26 @@ class RuleShape(Shape):
 class IgnoreShape(RuleShape):
     on: Names = Field(description="An event, a list of them, `prefix.*` or `*`.")
     when: Text | None = Field(default=None, description="A guard.")
-    description: Text = ""
+    description: Text = Field(default="", description="Words for the reader.")
 
 
 class RecordShape(IgnoreShape):
-    do: Actions
+    do: Actions = Field(description="Actions, such as `count += 1`.")
 
 
 class MoveShape(RuleShape):
-    do: Actions = []
+    do: Actions = Field(default=[], description="Actions, run between the exits and the entries.")
     reason: Text | None = Field(
         default=None, description="A declared reason. Default: the target's."
     )
     note: Text | None = Field(
         default=None, description="Words for people. `{expression}` is filled in."
     )
-    description: Text = ""
+    description: Text = Field(default="", description="Words for the reader, and for diagrams.")
 
 
 class InitialShape(MoveShape):
-    to: Names
+    to: Names = Field(description="The state to enter.")
 
 
 class OpenShape(MoveShape):
@@ -131,7 +131,7 @@ Initial = Annotated[InitialShape, or_short(InitialShape, "to")]
 class ParentShape(RuleShape):
     """What the machine, a state and an overlay have in common."""
 
-    description: Text = ""
+    description: Text = Field(default="", description="Words for the reader, and for diagrams.")
     shows: Text | None = Field(
         default=None, description="The public name. Default: the leaf's name."
     )
@@ -144,17 +144,24 @@ class ParentShape(RuleShape):
     confidence: Any = Field(default=None, description="From 0 to 1, or an `{expression}`.")
     meta: dict[str, Any] = Field(default={}, description="Your own fields of the snapshot.")
     initial: Initial | None = Field(default=None, description="Default: the first child.")
-    states: "dict[str, StateShape | None]" = {}
-    transitions: Annotated[list[TransitionShape], many(TransitionShape)] = []
+    states: "dict[str, StateShape | None]" = Field(
+        default={}, description="The states inside, each by its name."
+    )
+    transitions: Annotated[list[TransitionShape], many(TransitionShape)] = Field(
+        default=[],
+        description="Ways out, which hold in every state inside too. The first that fits is taken.",
+    )
 
 
 class EnteredShape(ParentShape):
-    entry: Actions = []
-    exit: Actions = []
+    entry: Actions = Field(default=[], description="Actions on entering.")
+    exit: Actions = Field(default=[], description="Actions on leaving.")
 
 
 class StateShape(EnteredShape):
-    type: Literal["parallel", "final", "history", "deep_history"] | None = None
+    type: Literal["parallel", "final", "history", "deep_history"] | None = Field(
+        default=None, description="Default: a plain state, with one child active at a time."
+    )
     default: Initial | None = Field(default=None, description="Where history leads with no record.")
 
 
@@ -163,15 +170,25 @@ class OverlayShape(EnteredShape):
         default=None, description="The main states it hides. Default: all."
     )
     while_: Text | None = Field(default=None, alias="while", description="Open while this holds.")
-    open: Annotated[list[OpenShape], many(OpenShape)] = []
-    close: Annotated[list[CloseShape], many(CloseShape)] = []
+    open: Annotated[list[OpenShape], many(OpenShape)] = Field(
+        default=[], description="Transitions that open it. They have no `to`."
+    )
+    close: Annotated[list[CloseShape], many(CloseShape)] = Field(
+        default=[], description="Transitions that close it. They have no `to`."
+    )
 
 
 class PublicShape(Shape):
-    description: Text = ""
-    color: Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")] | None = None
-    glyph: Annotated[Text, Field(max_length=8)] | None = None
-    meta: dict[str, Any] = {}
+    description: Text = Field(default="", description="What the name means.")
+    color: Annotated[str, Field(pattern="^#[0-9a-fA-F]{6}$")] | None = Field(
+        default=None, description='Such as "#1a7f37".'
+    )
+    glyph: Annotated[Text, Field(max_length=8)] | None = Field(
+        default=None, description="A symbol, so that colour is not the only cue."
+    )
+    meta: dict[str, Any] = Field(
+        default={}, description="Fields of the snapshot while this name shows."
+    )
 
 
 def _described(value: object) -> object:
@@ -188,14 +205,14 @@ class RenamedShape(Shape):
     states: dict[str, Text] = Field(
         default={}, description="Each old name or path, and the new one."
     )
-    vars: dict[str, Text] = {}
+    vars: dict[str, Text] = Field(default={}, description="Each old variable, and its new name.")
 
 
 class RemovedShape(Shape):
     states: dict[str, Text | None] = Field(
         default={}, description="Each old state, and where agents go."
     )
-    vars: Names = []
+    vars: Names = Field(default=[], description="Variables whose values may be thrown away.")
 
 
 class DropShape(Shape):
@@ -217,7 +234,7 @@ class DropShape(Shape):
 class PropertyShape(Shape):
     """What `verify` proves. It has one of `always`, `never`, `reachable`, `always_reachable`."""
 
-    description: Text = ""
+    description: Text = Field(default="", description="Shown when the property fails.")
     always: Names = Field(default=[], description="Conditions that hold after every step.")
     never: Names = Field(default=[], description="Conditions that hold after no step.")
     reachable: Names = Field(default=[], description="Conditions that hold after some step.")
@@ -240,7 +257,9 @@ class MachineShape(ParentShape):
 
     machine: Text = Field(description="The machine's name.")
     reasons: Described = Field(default={}, description="Every reason that a move may give.")
-    enums: dict[str, list[Text]] = {}
+    enums: dict[str, list[Text]] = Field(
+        default={}, description="Lists of words, each a type by its name."
+    )
     types: dict[str, Fields] = Field(default={}, description="Record types, by name.")
     public: dict[str, PublicShape | None] = Field(
         default={}, description="What each public name means."
@@ -249,16 +268,24 @@ class MachineShape(ParentShape):
         default={}, description="Settings that a host may override."
     )
     events: dict[str, EventFields | None] = Field(
-        default={}, description='"*" holds common fields.'
+        default={}, description='What a host may send, with its fields. "*" holds common ones.'
     )
-    undeclared_events: Literal["refuse", "accept"] = "refuse"
-    outputs: dict[str, Fields | None] = {}
+    undeclared_events: Literal["refuse", "accept"] = Field(
+        default="refuse", description="Whether a host may send other names."
+    )
+    outputs: dict[str, Fields | None] = Field(
+        default={}, description="What the machine may `emit`, with each one's fields."
+    )
     functions: dict[str, FunctionShape] = Field(
         default={}, description="Functions that the host binds."
     )
-    vars: dict[str, Annotated[VariableShape, or_short(VariableShape, "type")]] = {}
+    vars: dict[str, Annotated[VariableShape, or_short(VariableShape, "type")]] = Field(
+        default={}, description="An agent's memory: a type, or `{type, initial}`."
+    )
     let: dict[str, Text] = Field(default={}, description="Names for expressions.")
-    overlays: dict[str, OverlayShape] = {}
+    overlays: dict[str, OverlayShape] = Field(
+        default={}, description="What can cover the main states. The first open one wins."
+    )
     ignore: list[IgnoreShape] = Field(default=[], description="Events to drop.")
     record: list[RecordShape] = Field(
         default=[], description="What events tell us, whatever the state."

@@ -11,12 +11,13 @@ from statemachine.definition.model import ROOT, Definition, State, Transition
 from statemachine.diagram import labels
 from statemachine.diagram.labels import FONT, INK, MUTED, RULE
 
-Mark = Literal["added", "removed", "changed"]
+Mark = Literal["added", "removed", "changed", "affected"]
 _MARKS: dict[Mark | None, tuple[str, dict[str, str]]] = {
     None: ("", {}),
     "added": ("[added]", {"color": "#1a7f37", "penwidth": "3"}),
     "removed": ("[removed]", {"color": "#cf222e", "penwidth": "3"}),
     "changed": ("[changed]", {"color": "#bf8700", "penwidth": "3"}),
+    "affected": ("[affected]", {"color": "#bf8700", "penwidth": "1.4"}),
 }
 _DEPTH_FILLS = ("#f6f8fa", "#ffffff")
 _CAPTION = {
@@ -47,6 +48,8 @@ class Marks:
 
     states: Mapping[str, Mark] = field(default_factory=dict)
     transitions: Mapping[int, Mark] = field(default_factory=dict)
+    # Graphviz markup to stand above the diagram, in place of the glossary below it.
+    caption: str = ""
 
 
 def holds(definition: Definition, outer: str, inner: str) -> bool:
@@ -138,15 +141,19 @@ class _Overview:
                 self._overlays(cluster)
         for tail, head, attributes in self._lines:
             graph.edge(tail, head, **attributes)
-        graph.attr(label=labels.glossary(definition), labelloc="b", labeljust="l")
+        caption = self._marks.caption
+        label = caption or labels.glossary(definition)
+        graph.attr(label=label, labelloc="t" if caption else "b", labeljust="l")
         return str(graph.source)
 
     def _name(self, role: str, path: str) -> str:
         return f"{role}_{self._numbers[path]}"
 
     def _state(self, graph: Digraph, state: State, depth: int) -> None:
-        own_marks = (self._marks.transitions.get(item.id) for item in labels.listed(state))
-        mark = self._marks.states.get(state.path) or ("changed" if any(own_marks) else None)
+        listed = {self._marks.transitions.get(item.id) for item in labels.listed(state)} - {None}
+        mark = self._marks.states.get(state.path)
+        if listed and mark in (None, "affected"):
+            mark = "affected" if listed == {"affected"} else "changed"
         word, style = _MARKS[mark]
         own = {"id": f"state-{self._numbers[state.path]}"} | style
         if not state.children:
@@ -209,7 +216,8 @@ class _Overview:
         if entering and end == 0 and path in self._with_starts:
             return self._name("start", path)
         children = [child for child in states[path].children if not states[child].is_history]
-        return self._inside(children[end], end, entering=entering)
+        # In a comparison, a removed history state can be all that a state holds.
+        return self._inside((children or states[path].children)[end], end, entering=entering)
 
     def _end(self, path: str, other: str | None, *, entering: bool = True) -> _End:
         if not self._definition.states[path].children:

@@ -22,9 +22,9 @@ class ExpectShape(Shape):
     """What must hold. Keys that are left out are not checked, and `...` matches any text."""
 
     state: Text = Field(default="...", description="The public name that shows.")
-    reason: Text = "..."
-    note: Text | None = None
-    confidence: float = 1
+    reason: Text = Field(default="...", description="The reason that shows.")
+    note: Text | None = Field(default=None, description="The note that shows, or null for none.")
+    confidence: float = Field(default=1, description="From 0 to 1.")
     beneath: Text | None = Field(default=None, description="What an overlay hides.")
     event: Text | None = Field(default=None, description="The event of the latest snapshot.")
     overlays: Names = Field(default=[], description="All the open overlays.")
@@ -48,13 +48,13 @@ class StepShape(Shape):
 
 
 class SettingShape(Shape):
-    description: Text = ""
+    description: Text = Field(default="", description="Words for the reader.")
     params: Values = Field(default={}, description="Values for the machine's parameters.")
     start: Text | None = Field(default=None, description="The time at which the agent starts.")
 
 
 class ScenarioShape(SettingShape):
-    steps: list[StepShape]
+    steps: list[StepShape] = Field(description="What to send, wait for and expect, in order.")
 
 
 def _only_steps(value: object) -> object:

@@ -1,0 +1,4 @@
+.PHONY: schema
+
+schema: $(VENV)/.installed
+	$(BIN)/statemachine schema > definitions/statemachine.schema.json
