@@ -9,6 +9,14 @@ class Standup:
         # Each agent in a meeting, with that meeting's id and whether it has started.
         self._seats: dict[tuple[str, str], bool] = {}
 
+    @property
+    def agents(self) -> set[str]:
+        return {agent for agent, _ in self._seats}
+
+    def assume(self, agent: str, meeting: str) -> None:
+        """Takes up a seat from a store, so that the next poll can end it."""
+        self._seats[agent, meeting] = False
+
     def seen(self, now: int, meeting: object) -> list[Incoming]:
         """The changes since the last poll. Studio goes on returning a meeting that is complete."""
         fields = mapping(meeting)

@@ -1,0 +1,91 @@
+"""Polls Claw3D Studio, which keeps the standup and the task board to itself."""
+
+import asyncio
+
+import httpx
+
+from statemachine import limits
+from statemachine.integrations.claw3d.standup import Standup
+from statemachine.integrations.claw3d.tasks import BlockedTasks
+from statemachine.integrations.fields import Json, mapping, text
+from statemachine.integrations.live import Host, Reconnecting, SourceError
+from statemachine.integrations.openclaw.tap import parsed
+from statemachine.integrations.recorder import Recorder
+from statemachine.runtime.clocks import real_time
+from statemachine.runtime.events import Incoming
+
+TOKEN_VARIABLE = "STUDIO_ACCESS_TOKEN"
+POLL_SECONDS = 2.0
+_ANSWER_SECONDS = 15
+_MEETING, _TASKS = "/api/office/standup/meeting", "/api/task-store"
+
+
+class Studio(Reconnecting):
+    name = "studio"
+
+    def __init__(self, url: str, token: str | None, recorder: Recorder | None = None) -> None:
+        super().__init__(url, token)
+        self._recorder = recorder
+        self._standup, self._tasks = Standup(), BlockedTasks()
+        self._stored_seats: dict[str, list[str]] = {}
+        self._answers: dict[str, Json] = {}
+        self._vouched_for: set[str] = set()
+        self._stale: set[str] = set()
+
+    async def run(self, host: Host) -> None:
+        self._stored_seats = await host.stored("meetings")
+        for agent, blockers in (await host.stored("blockers")).items():
+            self._tasks.assume(agent, blockers)
+        await super().run(host)
+
+    def went_down(self, host: Host) -> None:
+        """Only agents that Studio holds in a meeting or blocked depend on it."""
+        host.send(Incoming(agent, "link.lost") for agent in sorted(self._held - self._stale))
+        self._stale |= self._held
+        self._vouched_for.clear()
+
+    @property
+    def _held(self) -> set[str]:
+        return self._standup.agents | self._tasks.agents
+
+    async def follow(self, host: Host) -> None:
+        headers = {"cookie": f"studio_access={self._secret}"} if self._secret else {}
+        async with httpx.AsyncClient(headers=headers, trust_env=False, timeout=None) as client:
+            while True:
+                meeting = await self._get(client, _MEETING, "meeting")
+                tasks = await self._get(client, _TASKS, "tasks")
+                self._take_up_seats(text(mapping(meeting).get("id")))
+                held, now = self._held, real_time()
+                host.send(self._standup.seen(now, meeting) + self._tasks.seen(now, tasks))
+                back = (held | self._held) - self._vouched_for
+                host.send(Incoming(agent, "link.restored") for agent in sorted(back))
+                self._vouched_for |= back
+                self._stale.clear()
+                self.came_up(host, self.address)
+                await asyncio.sleep(POLL_SECONDS)
+
+    def _take_up_seats(self, meeting: str) -> None:
+        """The meeting may have ended while we were not running."""
+        seats, self._stored_seats = self._stored_seats, {}
+        for agent, meetings in seats.items():
+            if meeting in meetings:
+                self._standup.assume(agent, meeting)
+
+    async def _get(self, client: httpx.AsyncClient, path: str, key: str) -> object:
+        body = bytearray()
+        async with asyncio.timeout(_ANSWER_SECONDS), client.stream("GET", self.address + path) as got:
+            if got.status_code in (401, 403, 429):
+                # Ten failures in a minute would lock the user's own browser out too.
+                raise SourceError(f"it refused us ({got.status_code}); check {TOKEN_VARIABLE}", 30)
+            if got.status_code != 200:
+                raise SourceError(f"{path} answered {got.status_code}")
+            async for chunk in got.aiter_bytes():
+                body += chunk
+                if len(body) > limits.GATEWAY_LINE_BYTES:
+                    raise SourceError(f"{path} gave over {limits.GATEWAY_LINE_BYTES:,} bytes")
+        if key not in (answer := parsed(bytes(body))):
+            raise SourceError(f"{path} gave no '{key}'; is this Claw3D Studio?")
+        if self._recorder and answer != self._answers.get(path):
+            self._recorder.write(real_time(), method="GET", path=path, response=answer)
+        self._answers[path] = answer
+        return answer[key]

@@ -1,0 +1,119 @@
+"""What every live source has in common: a state of health, somewhere to send, and a back-off."""
+
+import asyncio
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from statemachine.errors import InputError, StateMachineError
+from statemachine.runtime.engine import Engine
+from statemachine.runtime.events import Incoming
+
+FIRST_RETRY_SECONDS = 1.0
+LAST_RETRY_SECONDS = 30.0
+
+
+class SourceError(StateMachineError):
+    """The other program refused us, or made no sense. `wait` is how long it asked us to."""
+
+    def __init__(self, message: str, wait: float = 0) -> None:
+        super().__init__(message)
+        self.wait = wait
+
+
+@dataclass(frozen=True)
+class Host:
+    """The service as a source sees it. `put` never waits for the store."""
+
+    engine: Engine
+    put: Callable[[Iterable[dict[str, Any]]], None]
+    report: Callable[[str], None]
+
+    def send(self, events: Iterable[Incoming]) -> None:
+        self.put(event.to_dict() for event in events)
+
+    async def stored(self, variable: str) -> dict[str, list[str]]:
+        """The members of one set variable, for every agent in the store."""
+
+        def read() -> dict[str, list[str]]:
+            agents = (snapshot.agent for snapshot in self.engine.snapshots())
+            return {agent: self.engine.variables(agent).get(variable, []) for agent in agents}
+
+        return await asyncio.to_thread(read)
+
+
+class Source(ABC):
+    name: str
+    connected = False
+    detail = "Connecting"
+
+    @abstractmethod
+    async def run(self, host: Host) -> None:
+        """Sends events until it is cancelled."""
+
+
+class Reconnecting(Source):
+    """A source that tries again for ever, and says once why it is down."""
+
+    def __init__(self, address: str, secret: str | None = None) -> None:
+        self.address, self._secret = address, secret
+        self._retry = FIRST_RETRY_SECONDS
+
+    @abstractmethod
+    async def follow(self, host: Host) -> None:
+        """Calls `came_up` once all is well, and raises when it no longer is."""
+
+    @abstractmethod
+    def went_down(self, host: Host) -> None:
+        """Marks the source's agents stale."""
+
+    def came_up(self, host: Host, detail: str) -> None:
+        self._retry = FIRST_RETRY_SECONDS
+        self._change(host, True, detail)
+
+    async def run(self, host: Host) -> None:
+        while True:
+            asked = 0.0
+            try:
+                await self.follow(host)
+            # Whatever another program does to us, the service goes on and says what happened.
+            except Exception as error:
+                asked = min(error.wait, LAST_RETRY_SECONDS) if isinstance(error, SourceError) else 0
+                self._change(host, False, f"{self.address}: {_worded(error)}")
+            finally:
+                self.went_down(host)
+            await asyncio.sleep(max(asked, self._retry * random.uniform(0.8, 1)))
+            self._retry = min(self._retry * 2, LAST_RETRY_SECONDS)
+
+    def _change(self, host: Host, connected: bool, detail: str) -> None:
+        detail = (detail.replace(self._secret, "…") if self._secret else detail)[:500]
+        if (connected, detail) != (self.connected, self.detail):
+            host.report(f"{self.name} is {'up' if connected else 'down'}: {detail}")
+        self.connected, self.detail = connected, detail
+
+
+def _worded(error: BaseException) -> str:
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, StateMachineError):
+        if isinstance(cause, ConnectionRefusedError):
+            return "nothing is listening there"
+        cause = cause.__cause__ or cause.__context__
+    return str(error) or ("no answer in time" if "Timeout" in repr(error) else repr(error))
+
+
+def checked_url(url: str, plain: str) -> str:
+    """A URL with the scheme `plain` or its secure twin. A bare host and port gets the first."""
+    url = url.strip() if "://" in url else f"{plain}://{url.strip()}"
+    try:
+        parts = urlsplit(url)
+        is_sound = parts.scheme in (plain, f"{plain}s") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_sound = False
+    if not is_sound:
+        raise InputError(f"expected an address such as {plain}://127.0.0.1:PORT")
+    if parts.username or parts.password or parts.query or parts.fragment:
+        raise InputError("give the address alone; a token goes in the environment")
+    return parts.geturl().rstrip("/")

@@ -1,0 +1,194 @@
+"""A read-only connection to a gateway, for protocols 3 and 4."""
+
+import asyncio
+import json
+import sys
+import time
+from contextlib import suppress
+from importlib.metadata import version
+from itertools import count
+
+from websockets.asyncio.client import ClientConnection
+from websockets.exceptions import ConnectionClosed
+
+from statemachine.integrations.fields import Json, agent_id, mapping, mappings, number, text, texts
+from statemachine.integrations.live import Host, Reconnecting, SourceError
+from statemachine.integrations.openclaw.device import Device
+from statemachine.integrations.openclaw.tap import Tap, dial, parsed
+from statemachine.integrations.recorder import Recorder
+from statemachine.runtime.clocks import real_time
+
+TOKEN_VARIABLE = "OPENCLAW_GATEWAY_TOKEN"
+_CONN = "observer"
+_CAN_READ = {"operator.read", "operator.write", "operator.admin"}
+_ANSWER_SECONDS = 30.0
+_USUAL_TICK_MS = 30_000
+_LOOK_SECONDS = 1.0
+_SESSIONS_A_PAGE = 200
+_MOST_PAGES = 100
+
+
+class _Link:
+    """One socket. Until `release`, its frames are held back, since it may yet prove useless."""
+
+    def __init__(self, socket: ClientConnection, tap: Tap) -> None:
+        self._socket, self._tap = socket, tap
+        self._held: list[tuple[str, Json]] | None = []
+        self._ids = count(1)
+        self.heard_at = time.monotonic()
+
+    def release(self) -> None:
+        held, self._held = self._held or [], None
+        for direction, frame in held:
+            self._pass_on(direction, frame)
+
+    async def receive(self) -> Json:
+        frame = parsed(await self._socket.recv())
+        self.heard_at = time.monotonic()
+        self._pass_on("in", frame)
+        return frame
+
+    async def ask(self, method: str, params: Json, patience: float = _ANSWER_SECONDS) -> Json:
+        request = {"type": "req", "id": str(next(self._ids)), "method": method, "params": params}
+        self._pass_on("out", request)
+        async with asyncio.timeout(patience):
+            await self._socket.send(json.dumps(request))
+            reply: Json = {}
+            while (reply.get("type"), reply.get("id")) != ("res", request["id"]):
+                reply = await self.receive()
+        if not reply.get("ok"):
+            raise _refusal(method, mapping(reply.get("error")))
+        return mapping(reply.get("payload"))
+
+    def _pass_on(self, direction: str, frame: Json) -> None:
+        if self._held is None:
+            self._tap.frame(_CONN, direction, frame)
+        else:
+            self._held.append((direction, frame))
+
+
+class Observer(Reconnecting):
+    name = "gateway"
+
+    def __init__(
+        self, url: str, token: str | None, device: Device, recorder: Recorder | None = None
+    ) -> None:
+        super().__init__(url, token)
+        self._device, self._recorder = device, recorder
+        self._is_marked_stale = False
+        self.tap: Tap
+
+    async def run(self, host: Host) -> None:
+        self.tap = Tap(host, self._recorder)
+        # After a crash the store still calls them live, though the gateway may be down.
+        await self.tap.take_up(self._device.agents)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(super().run(host))
+            while True:
+                await asyncio.sleep(_LOOK_SECONDS)
+                self.tap.advance()
+
+    def went_down(self, host: Host) -> None:
+        if not self._is_marked_stale:
+            self._is_marked_stale = True
+            self.tap.closed(_CONN)
+
+    async def follow(self, host: Host) -> None:
+        try:
+            async with dial(self.address) as socket:
+                link = _Link(socket, self.tap)
+                hello = await self._greet(link)
+                await self._meet_agents(link, hello)
+                self._is_marked_stale = False
+                link.release()
+                await link.ask("sessions.subscribe", {})
+                await _list_sessions(link)
+                self.came_up(host, f"{self.address}, protocol {number(hello.get('protocol'))}")
+                tick = number(mapping(hello.get("policy")).get("tickIntervalMs")) or _USUAL_TICK_MS
+                await self._listen(link, min(max(tick, 100), _USUAL_TICK_MS) / 1000)
+        except ConnectionClosed as closed:
+            code = closed.rcvd.code if closed.rcvd else 1006
+            raise SourceError(f"the connection closed with code {code}") from None
+
+    async def _greet(self, link: _Link) -> Json:
+        async with asyncio.timeout(_ANSWER_SECONDS):
+            while (first := await link.receive()).get("event") != "connect.challenge":
+                pass
+        challenge = mapping(first.get("payload"))
+        params = self._connect_params()
+        signed_at = int(number(challenge.get("ts")) or real_time())
+        params["device"] = self._device.proof(params, text(challenge.get("nonce")), signed_at)
+        hello = await link.ask("connect", params)
+        # A gateway may say hello and grant nothing, which would look like an office at rest.
+        if not _CAN_READ.intersection(texts(mapping(hello.get("auth")).get("scopes"))):
+            raise SourceError("it did not grant the scope operator.read")
+        return hello
+
+    def _connect_params(self) -> Json:
+        client = {
+            "id": "gateway-client",
+            "displayName": "statemachine",
+            "mode": "ui",
+            "version": version("agent-statemachine"),
+            "platform": sys.platform,
+        }
+        params = {
+            "minProtocol": 3,
+            "maxProtocol": 4,
+            "client": client,
+            "role": "operator",
+            "scopes": ["operator.read"],
+            "caps": [],
+        }
+        if self._secret:
+            params["auth"] = {"token": self._secret}
+        elif self._device.token:
+            params["auth"] = {"deviceToken": self._device.token}
+        return params
+
+    async def _meet_agents(self, link: _Link, hello: Json) -> None:
+        listed = mappings((await link.ask("agents.list", {})).get("agents"))
+        agents = [agent for entry in listed if (agent := agent_id(entry.get("id")))]
+        issued = text(mapping(hello.get("auth")).get("deviceToken"), 4096)
+        self._device.remember(issued or self._device.token, agents)
+        await self.tap.take_up(agents)
+
+    async def _listen(self, link: _Link, tick: float) -> None:
+        listed_at = time.monotonic()
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(tick, _LOOK_SECONDS)):
+                    await link.receive()
+            if self.tap.translator.needs_session_list and time.monotonic() > listed_at + 1:
+                await _list_sessions(link)
+                listed_at = time.monotonic()
+            elif time.monotonic() > link.heard_at + tick:
+                # Claw3D's adapters promise ticks and send none, so silence alone proves nothing.
+                with suppress(TimeoutError):
+                    await link.ask("agents.list", {}, patience=tick)
+                if time.monotonic() > link.heard_at + tick:
+                    raise SourceError(f"it has been silent for {2 * tick:g} s")
+
+
+async def _list_sessions(link: _Link) -> None:
+    params: Json = {}
+    for _ in range(_MOST_PAGES):
+        page = await link.ask("sessions.list", params)
+        if not page.get("hasMore"):
+            return
+        # Protocol 3 has no offset, only a limit to raise.
+        offset, rows = number(page.get("nextOffset")), len(mappings(page.get("sessions")))
+        params = {"offset": offset} if offset else {"limit": 4 * max(rows, _SESSIONS_A_PAGE)}
+
+
+def _refusal(method: str, error: Json) -> SourceError:
+    details = mapping(error.get("details"))
+    code = text(details.get("code")) or text(error.get("code"))
+    message = f"it refused {method}: {text(error.get('message'), 5000)} ({code})"
+    if code == "PAIRING_REQUIRED":
+        request = text(details.get("requestId")) or "REQUEST"
+        message = f"this device needs approval; run there: openclaw devices approve {request}"
+    elif code.startswith("AUTH_"):
+        message = f"it refused the token ({code}); check {TOKEN_VARIABLE}"
+    wait = number(error.get("retryAfterMs")) or number(details.get("retryAfterMs")) or 0
+    return SourceError(message, wait / 1000)

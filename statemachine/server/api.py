@@ -1,0 +1,146 @@
+"""The routes that programs use. They are the public contract."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from statemachine.agents.routing import route
+from statemachine.diagram.frames import render_svg
+from statemachine.runtime.clocks import real_time
+from statemachine.server import limits, schemas
+from statemachine.server.library import is_office
+from statemachine.server.service import Service
+from statemachine.server.wire import answer, read_json
+from statemachine.times import format_time
+
+_EVENT = schemas.Event.model_json_schema()
+_ONE_OR_MANY = {"anyOf": [_EVENT, {"type": "array", "items": _EVENT}]}
+_EVENTS_BODY = {"required": True, "content": {"application/json": {"schema": _ONE_OR_MANY}}}
+Time = Annotated[str | None, Query(description="RFC 3339 or epoch seconds.")]
+
+
+class SvgResponse(Response):
+    media_type = "image/svg+xml"
+
+
+class EventStream(StreamingResponse):
+    media_type = "text/event-stream"
+
+
+def event_routes(service: Service) -> APIRouter:
+    router = APIRouter(tags=["Events"])
+
+    @router.post(
+        "/api/events", response_model=schemas.Sent, openapi_extra={"requestBody": _EVENTS_BODY}
+    )
+    async def send_events(request: Request) -> Response:
+        """Applies one event, or a list in one commit. If one is refused, none applies."""
+        body = await read_json(request)
+        events = body if isinstance(body, list) else [body]
+        if len(events) > limits.BATCH_EVENTS:
+            raise HTTPException(413, f"a list holds at most {limits.BATCH_EVENTS:,} events")
+        results = await asyncio.to_thread(service.inbox.send, events)
+        snapshots = [item.to_dict() for result in results for item in result.snapshots]
+        outputs = [item.to_dict() for result in results for item in result.outputs]
+        return answer({"snapshots": snapshots, "outputs": outputs})
+
+    @router.get("/api/stream", response_class=EventStream, status_code=200)
+    async def stream(last_event_id: Annotated[int | None, Header(ge=0)] = None) -> Response:
+        """Each new snapshot as a server-sent event. Send the last id seen to resume after it."""
+        if service.feed.is_full:
+            raise HTTPException(503, f"the stream takes {limits.READERS} readers at once")
+        events = await service.feed.follow(last_event_id)
+        return EventStream(events, headers={"x-accel-buffering": "no"})
+
+    return router
+
+
+def agent_routes(service: Service) -> APIRouter:
+    router, engine = APIRouter(prefix="/api/agents", tags=["Agents"]), service.engine
+
+    @router.get("", response_model=list[schemas.Snapshot])
+    def agents() -> Response:
+        """Every agent's latest snapshot, in order of id."""
+        return answer([snapshot.to_dict() for snapshot in engine.snapshots()])
+
+    @router.get("/{agent:path}/history", response_model=list[schemas.Snapshot])
+    def history(
+        agent: str,
+        since: Time = None,
+        until: Time = None,
+        last: Annotated[int, Query(ge=1, le=limits.HISTORY_SNAPSHOTS)] = 1000,
+    ) -> Response:
+        """The agent's last snapshots in a span of time, oldest first."""
+        found = engine.history(agent, since=since or 0, until=until or None, last=last)
+        return answer([snapshot.to_dict() for snapshot in found])
+
+    @router.get("/{agent:path}/diagram.svg", response_class=SvgResponse)
+    def diagram(agent: str) -> Response:
+        """The machine, marked with the agent's active states, last moves and timers."""
+        snapshot = engine.snapshot(agent)
+        return SvgResponse(render_svg(engine.definition, snapshot))
+
+    @router.get("/{agent:path}", response_model=schemas.Snapshot)
+    def snapshot(agent: str) -> Response:
+        """The agent's latest snapshot."""
+        return answer(engine.snapshot(agent).to_dict())
+
+    return router
+
+
+def office_routes(service: Service) -> APIRouter:
+    engine, feed = service.engine, service.feed
+
+    async def needs_office() -> None:
+        if not is_office(engine.definition):
+            raise HTTPException(404, f"the machine '{engine.definition.name}' is not an office")
+
+    router = APIRouter(prefix="/api/office", tags=["Office"], dependencies=[Depends(needs_office)])
+
+    @router.get("/presence", response_model=schemas.Presence)
+    def presence() -> Response:
+        """Claw3D's presence format, with the full snapshot beside each four-state `state`."""
+        agents = [
+            {
+                "agentId": snapshot.agent,
+                "name": feed.name_of(snapshot.agent),
+                "state": snapshot.meta.get("presence"),
+                "snapshot": snapshot.to_dict(),
+            }
+            for snapshot in engine.snapshots()
+        ]
+        now = format_time(real_time())
+        return answer({"workspaceId": engine.definition.name, "timestamp": now, "agents": agents})
+
+    @router.get("/routing", response_model=schemas.Routing)
+    def routing() -> Response:
+        """Who should take new work, and why each of the others should not."""
+        return answer(route(engine).to_dict())
+
+    @router.get("/bulletin", response_model=list[schemas.BulletinLine])
+    def bulletin() -> Response:
+        """The changes that matter, the latest first."""
+        return answer([line.to_dict() for line in feed.bulletin().lines])
+
+    return router
+
+
+def health_routes(service: Service) -> APIRouter:
+    router = APIRouter(tags=["Health"])
+
+    @router.get("/healthz", response_model=schemas.Health)
+    async def health(request: Request) -> Response:
+        """Answers while the process lives, and says whether each source is connected."""
+        is_trusted = service.token is None or service.token.admits(request)
+        sources = {
+            source.name: {
+                "connected": source.connected,
+                "detail": source.detail if is_trusted else None,
+            }
+            for source in service.sources
+        }
+        return answer({"ok": True, "sources": sources})
+
+    return router

@@ -1,0 +1,51 @@
+"""Puts the routes, the page and the guard together."""
+
+from collections.abc import Collection
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import FileResponse
+from starlette.staticfiles import StaticFiles
+
+from statemachine.errors import StateMachineError
+from statemachine.runtime.engine import Engine
+from statemachine.server import api, schemas
+from statemachine.server.guard import Guard
+from statemachine.server.page_api import page_routes
+from statemachine.server.service import Service
+from statemachine.server.wire import answer_error
+
+PAGE = Path(__file__).parent / "page"
+
+
+def create_app(engine: Engine, *, token: str | None = None, hosts: Collection[str] = ()) -> FastAPI:
+    """The service for an engine that has a store, to run or to mount. The engine stays yours.
+
+    With `token`, every /api route needs it. Without, only loopback names and `hosts` are served.
+    """
+    return app_for(Service(engine, token), [hosts] if isinstance(hosts, str) else hosts)
+
+
+def app_for(service: Service, hosts: Collection[str] = ()) -> FastAPI:
+    app = FastAPI(
+        title="statemachine",
+        summary="What each agent is doing, and why.",
+        version=version("agent-statemachine"),
+        # FastAPI's own pages load their scripts from the internet.
+        docs_url=None,
+        redoc_url=None,
+        responses={"4XX": {"model": schemas.Refusal, "description": "Refused. Nothing changed."}},
+    )
+    for routes in (api.event_routes, api.agent_routes, api.office_routes, api.health_routes):
+        app.include_router(routes(service))
+    app.include_router(page_routes(service))
+    app.add_route("/", lambda _: FileResponse(PAGE / "index.html"), include_in_schema=False)
+    app.add_route("/docs", lambda _: FileResponse(PAGE / "docs.html"), include_in_schema=False)
+    app.mount("/page", StaticFiles(directory=PAGE))
+    for kind in (StateMachineError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, answer_error)
+    app.add_middleware(Guard, token=service.token, hosts=hosts)
+    return app

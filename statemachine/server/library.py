@@ -1,0 +1,118 @@
+"""The machines that the page can show, kept up to date with their files."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+from watchfiles import awatch
+
+from statemachine.agents.shipped import load
+from statemachine.definition.datatypes import Field
+from statemachine.definition.locations import SHIPPED, shipped_names
+from statemachine.definition.model import ROOT, Definition
+from statemachine.definition.values import format_value
+from statemachine.errors import InputError, StateMachineError, quoted
+from statemachine.runtime.engine import Engine
+
+
+def is_office(definition: Definition) -> bool:
+    """A designer's copy or variant of the office counts, whatever its name."""
+    return "presence" in definition.states[ROOT].view.meta
+
+
+class Library:
+    """`served` is the shipped name or the path by which the engine's machine was loaded."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._lock = engine, Lock()
+        file = Path(engine.definition.file).absolute()
+        self.served = file.stem if file.parent == SHIPPED.absolute() else str(file)
+        self._loaded = {self.served: engine.definition}
+        self._folders = {file.parent, file.resolve().parent, SHIPPED}
+        # What is wrong with each file as last saved. The version before it stays in use.
+        self.problems: dict[str, str] = {}
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([self.served, *shipped_names()]))
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {name: definition.digest[:12] for name, definition in self._loaded.copy().items()}
+
+    def get(self, name: object) -> Definition:
+        """Only listed names load, so that a request can never name a file."""
+        if not isinstance(name, str) or name not in self.names:
+            raise InputError(f"there is no machine {quoted(name)} here")
+        with self._lock:
+            if name not in self._loaded:
+                self._loaded[name] = load(name)
+            return self._loaded[name]
+
+    async def watch(self, report: Callable[[str], None], stop: asyncio.Event) -> None:
+        # Folders, since many editors save by putting a new file in the old one's place.
+        own = Path(self.served).name
+        async for _ in awatch(
+            *self._folders,
+            watch_filter=lambda _, path: path.endswith((".yaml", ".yml", own)),
+            recursive=False,
+            stop_event=stop,
+        ):
+            await asyncio.to_thread(self._reload, report)
+
+    def _reload(self, report: Callable[[str], None]) -> None:
+        for name, old in self._loaded.copy().items():
+            try:
+                new = load(name)
+                if new.digest != old.digest:
+                    self._loaded[name] = new
+                if name == self.served and (new.digest != old.digest or name in self.problems):
+                    self._engine.swap(new)
+                    report(f"Reloaded {new.file}")
+                self.problems.pop(name, None)
+            except StateMachineError as error:
+                if self.problems.get(name) != str(error):
+                    report(f"{error}\nThe last good version stays in force.")
+                self.problems[name] = str(error)
+
+
+def outline(definition: Definition) -> dict[str, Any]:
+    """The words and the events of a machine, from which the page makes its badges and forms."""
+    states = {
+        state.name: {"description": state.description}
+        for path, state in definition.states.items()
+        if path != ROOT and not definition.public and not state.children and not state.is_history
+    }
+    public = {
+        name: {"description": item.description, "color": item.color, "glyph": item.glyph}
+        for name, item in definition.public.items()
+    }
+    events = {
+        event.name: [_field(field) for field in event.fields if field.name not in event.derived]
+        for event in definition.events.values()
+        if event.origin == "declared"
+    }
+    return {
+        "name": definition.name,
+        "version": definition.digest[:12],
+        "description": definition.description,
+        "isOffice": is_office(definition),
+        "acceptsUndeclared": definition.accepts_undeclared,
+        "states": states | public,
+        "reasons": dict(definition.reasons),
+        "events": events,
+    }
+
+
+def _field(field: Field) -> dict[str, Any]:
+    return {
+        "name": field.name,
+        "kind": field.type.kind,
+        "type": str(field.type),
+        "values": field.type.values,
+        "required": field.is_required,
+        "default": format_value(field.type, field.default),
+        "description": field.description,
+    }
