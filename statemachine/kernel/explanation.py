@@ -123,26 +123,26 @@ class Explainer:
     def agent(self, current: AgentState, now: int) -> Explanation:
         """Why the agent shows what it shows, and what would move it next."""
         state = restore_state(self._kernel, dump_state(current)).successor(now)
-        ways = []
-        for transition in self._kernel.planner.ways_out(state.configuration):
-            guard, clauses = transition.when, tuple[Clause, ...]()
-            reads_event = guard and any(term.op == "field" for term in guard.walk())
-            if guard and (reads_event or not self._value(guard, transition.place, NO_DATA, state)):
-                unread = (Clause(guard.text, {}),)
-                clauses = unread if reads_event else self._needs(guard, transition.place, state)
-            ways.append(
-                Attempt(
-                    describe(self._definition, transition), "waiting", clauses, transition.place
-                )
-            )
+        ways = [
+            Attempt(describe(self._definition, way), "waiting", self._needs(way, state), way.place)
+            for way in self._kernel.planner.ways_out(state.configuration)
+        ]
         timers = self._kernel.timers.each(state)
         timers.sort(key=lambda timer: timer.deadline)
         return Explanation(
             self._why(state), tuple(ways), tuple(_due(timer, state.now) for timer in timers)
         )
 
-    def _needs(self, guard: Term, place: Place, state: AgentState) -> tuple[Clause, ...]:
-        return (Clause(guard.text, self._readings(guard, place, NO_DATA, state)),)
+    def _needs(self, way: Transition, state: AgentState) -> tuple[Clause, ...]:
+        """The guard, unless it holds already. One that would fail is named like one that refuses."""
+        if (guard := way.when) is None:
+            return ()
+        if any(term.op == "field" for term in guard.walk()):
+            return (Clause(guard.text, {}),)
+        with suppress(Exception):
+            if self._value(guard, way.place, NO_DATA, state):
+                return ()
+        return (Clause(guard.text, self._readings(guard, way.place, NO_DATA, state)),)
 
     def _why(self, state: AgentState) -> str:
         shows, reason, note, _, _, beneath = state.shown
@@ -186,7 +186,7 @@ class Explainer:
     def _readings(self, term: Term, place: Place, data: Data, state: AgentState) -> dict[str, str]:
         """The values that a term reads. An entry stands for its whole map, if it exists."""
         if term.op in ("var", "param", "field", "active", "now", "index"):
-            with suppress(LookupError, TypeError):
+            with suppress(Exception):
                 return {term.text: _worded(term, self._value(term, place, data, state), state.now)}
         parts = (self._readings(arg, place, data, state) for arg in term.args)
         return {name: value for part in parts for name, value in part.items()}

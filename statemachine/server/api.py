@@ -5,6 +5,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
+from fastapi.routing import APIRoute
+from starlette.routing import Match
+from starlette.types import Scope
 
 from statemachine.agents.routing import route
 from statemachine.diagram.frames import render_svg
@@ -19,6 +22,15 @@ _EVENT = schemas.Event.model_json_schema()
 _ONE_OR_MANY = {"anyOf": [_EVENT, {"type": "array", "items": _EVENT}]}
 _EVENTS_BODY = {"required": True, "content": {"application/json": {"schema": _ONE_OR_MANY}}}
 Time = Annotated[str | None, Query(description="RFC 3339 or epoch seconds.")]
+
+
+class AgentRoute(APIRoute):
+    """Paths are matched decoded, so the id `x/history` would pass for the history of `x`."""
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        tail = self.path.rpartition("}")[2].encode()
+        is_literal = "{" not in self.path or (scope.get("raw_path") or tail).endswith(tail)
+        return super().matches(scope) if is_literal else (Match.NONE, {})
 
 
 class SvgResponse(Response):
@@ -58,7 +70,8 @@ def event_routes(service: Service) -> APIRouter:
 
 
 def agent_routes(service: Service) -> APIRouter:
-    router, engine = APIRouter(prefix="/api/agents", tags=["Agents"]), service.engine
+    router = APIRouter(prefix="/api/agents", tags=["Agents"], route_class=AgentRoute)
+    engine = service.engine
 
     @router.get("", response_model=list[schemas.Snapshot])
     def agents() -> Response:

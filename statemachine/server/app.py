@@ -26,6 +26,8 @@ def create_app(engine: Engine, *, token: str | None = None, hosts: Collection[st
 
     With `token`, every /api route needs it. Without, only loopback names and `hosts` are served.
     """
+    # Without a store there is no stream. That is better said now than at the first request.
+    engine.feed(limit=0)
     return app_for(Service(engine, token), [hosts] if isinstance(hosts, str) else hosts)
 
 

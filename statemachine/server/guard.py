@@ -33,7 +33,9 @@ class Token:
         self._secret = secret.encode()
         # Browsers send a cookie to every port of a host, so it must not be the token itself.
         self.cookie = hmac.new(self._secret, b"page", "sha256").hexdigest()
-        self.cookie_name = f"statemachine_{hmac.new(self._secret, b'name', 'sha256').hexdigest()[:8]}"
+        self.cookie_name = (
+            f"statemachine_{hmac.new(self._secret, b'name', 'sha256').hexdigest()[:8]}"
+        )
 
     def admits(self, request: HTTPConnection) -> bool:
         scheme, _, offered = request.headers.get("authorization", "").partition(" ")

@@ -70,6 +70,7 @@ class Library:
                     self._loaded[name] = new
                 if name == self.served and (new.digest != old.digest or name in self.problems):
                     self._engine.swap(new)
+                    self._loaded[name] = self._engine.definition
                     report(f"Reloaded {new.file}")
                 self.problems.pop(name, None)
             except StateMachineError as error:

@@ -93,7 +93,9 @@ def page_routes(service: Service) -> APIRouter:
         snapshot = engine.snapshot(name)
         return answer(
             {
-                "history": [item.to_dict() for item in _history(engine, snapshot, _TIMELINE_LENGTH)],
+                "history": [
+                    item.to_dict() for item in _history(engine, snapshot, _TIMELINE_LENGTH)
+                ],
                 "explanation": engine.explain(name).to_dict(),
                 "diagram": render_svg(engine.definition, snapshot),
             }

@@ -14,7 +14,7 @@ from statemachine.kernel.snapshot import Output, Snapshot
 from statemachine.runtime.clocks import ManualClock
 from statemachine.runtime.engine import Engine
 from statemachine.server import limits
-from statemachine.times import format_duration, parse_duration, parse_time
+from statemachine.times import format_duration, parse_time
 
 Json = dict[str, Any]
 
@@ -36,7 +36,7 @@ def try_steps(definition: Definition, machine: str, steps: object) -> Json:
         overrun.start()
         try:
             bench = _Bench(engine, clock)
-            log = [bench.take(step) for step in ({}, *steps)]
+            log = [bench.take({}), *map(bench.take, steps)]
         except StoreError:
             raise InputError("these steps take too long; try a shorter wait") from None
         finally:
@@ -76,7 +76,7 @@ class _Bench:
                 result = self._engine.send(_AGENT, step["send"], step.get("data"))
                 explanation = result.explain().to_dict()
             else:
-                self._clock.advance(parse_duration(step.get("wait", 0)))
+                self._clock.advance(step.get("wait", 0))
                 self._engine.start(_AGENT)
         except (InputError, StepError) as error:
             if "send" not in step:

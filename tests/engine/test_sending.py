@@ -140,3 +140,12 @@ def test_an_agent_says_why_and_what_would_move_it():
 
 def test_every_export_can_be_imported():
     assert all(getattr(statemachine, name) for name in statemachine.__all__)
+
+
+def test_explaining_an_agent_survives_a_guard_that_would_fail():
+    agent = Agent("""
+        vars: {n: int}
+        events: {go: {}}
+        states: {a: {transitions: [{on: go, when: 1 / n > 0, to: b}]}, b: }
+    """)
+    assert "a → b on go: needs `1 / n > 0` (n = 0)" in str(agent.engine.explain("a"))

@@ -6,7 +6,7 @@ import sys
 import time
 import traceback
 
-from tests.fuzz.targets import TARGETS
+from tests.fuzz.catalogue import TARGETS
 
 failed = False
 for name in sys.argv[2:] or TARGETS:

@@ -159,8 +159,3 @@ def gateway_frames(chance):
 
 def event_files(chance):
     replay(read_events, line_files(SAMPLES / "office.jsonl"), chance)
-
-
-TARGETS = {
-    target.__name__: target for target in (definitions, expressions, gateway_frames, event_files)
-}

@@ -73,7 +73,10 @@ class Studio(Reconnecting):
 
     async def _get(self, client: httpx.AsyncClient, path: str, key: str) -> object:
         body = bytearray()
-        async with asyncio.timeout(_ANSWER_SECONDS), client.stream("GET", self.address + path) as got:
+        async with (
+            asyncio.timeout(_ANSWER_SECONDS),
+            client.stream("GET", self.address + path) as got,
+        ):
             if got.status_code in (401, 403, 429):
                 # Ten failures in a minute would lock the user's own browser out too.
                 raise SourceError(f"it refused us ({got.status_code}); check {TOKEN_VARIABLE}", 30)

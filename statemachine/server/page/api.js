@@ -1,0 +1,40 @@
+// Requests to the service. Paths are relative, so that a host can mount it anywhere.
+
+export class Refusal extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+async function ask(path, options) {
+  const response = await fetch(path, options);
+  const body = await response.json().catch(() => ({ error: `the service answered ${response.status}` }));
+  if (!response.ok) throw new Refusal(response.status, body.error);
+  return body;
+}
+
+export const get = (path, query) => ask(query ? `${path}?${new URLSearchParams(query)}` : path);
+
+export const post = (path, body, headers = {}) =>
+  ask(path, { method: "POST", body: JSON.stringify(body), headers: { "content-type": "application/json", ...headers } });
+
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+// Runs `work` at most once in `ms`, and once more if it was asked for meanwhile.
+// A failure is dropped: the status poll reports an absent service, and the next call tries again.
+export function throttled(ms, work) {
+  let running = false;
+  let wanted = false;
+  return async () => {
+    wanted = true;
+    if (running) return;
+    running = true;
+    while (wanted) {
+      wanted = false;
+      await work().catch(console.warn);
+      await pause(ms);
+    }
+    running = false;
+  };
+}

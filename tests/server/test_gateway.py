@@ -1,0 +1,166 @@
+"""The observer and the relay, over real sockets, on recorded traffic."""
+
+import json
+
+import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from tests.server.mock_gateway import MockGateway, of_run, recorded
+from tests.server.served import eventually
+from tests.support import FIXTURES, ROOT
+
+V4 = recorded(ROOT / "definitions" / "samples" / "office-gateway.jsonl")
+V3 = recorded(FIXTURES / "gateway" / "v3-subscribed.jsonl")
+DEMO = recorded(FIXTURES / "gateway" / "demo-adapter.jsonl", "driver")
+TOKEN = "a-gateway-secret"
+ALICE = {"key": "agent:alice:main", "status": "running", "hasActiveRun": True}
+
+
+@pytest.fixture
+def gateway():
+    mock = MockGateway()
+    yield mock
+    mock.kill()
+
+
+@pytest.fixture
+def observe(serve, gateway):
+    def start(*args, option="--gateway", **environment):
+        served = serve(option, gateway.url, *args, **environment)
+        served.source("gateway", connected=True)
+        return served
+
+    return start
+
+
+def test_a_run_an_abort_and_an_approval(observe, gateway, cli, tmp_path):
+    served = observe("--record", "frames.jsonl", OPENCLAW_GATEWAY_TOKEN=TOKEN)
+    gateway.send([*of_run(V4, "run-ok"), "not JSON", *of_run(V4, "run-abort")])
+    gateway.send(of_run(V4, "run-approve"))
+    eventually(lambda: served.states("bob") == "idle working waiting working idle")
+    assert served.states("alice") == "idle working idle working idle"
+    assert [request["method"] for request in gateway.requests] == [
+        "connect", "agents.list", "sessions.subscribe", "sessions.list",
+    ]  # fmt: skip
+    assert gateway.asked("connect")[0]["scopes"] == ["operator.read"]
+    live = [item["state"] for item in served.get("api/agents/bob/history")]
+    assert served.stop() == 0
+    kept = (tmp_path / "frames.jsonl").read_text() + served.log
+    assert (TOKEN in kept, "issued-to-the-device" in kept) == (False, False)
+    replayed = cli("run", "office", tmp_path / "frames.jsonl", "--from", "gateway", "--json").json
+    assert [item["state"] for item in replayed if item["agent"] == "bob"][: len(live)] == live
+
+
+def test_protocol_3(observe, gateway):
+    gateway.hello["protocol"] = 3
+    served = observe()
+    gateway.send(of_run(V3, "run-ok"))
+    eventually(lambda: served.states("alice") == "idle working idle")
+    served.source("gateway", connected=True, saying="protocol 3")
+
+
+@pytest.mark.parametrize(
+    ("row", "state"),
+    [(ALICE, "working"), (ALICE | {"hasActiveRun": False}, "idle")],
+    ids=["resumed", "gone"],
+)
+def test_a_gateway_killed_mid_run_and_restarted(observe, gateway, row, state):
+    served = observe()
+    gateway.send(of_run(V4, "run-ok")[:2])
+    served.shows("alice", "working")
+    gateway.kill()
+    served.shows("alice", "working", stale=True)
+    served.source("gateway", connected=False)
+    assert served.agent("alice")["confidence"] == 0.5
+    gateway.sessions = [row]
+    gateway.start()
+    served.source("gateway", connected=True)
+    served.shows("alice", state)
+    assert len(gateway.asked("sessions.subscribe")) == 2
+
+
+def test_a_run_that_ended_while_we_were_dead_is_settled(observe, serve, gateway):
+    first = observe(OPENCLAW_GATEWAY_TOKEN=TOKEN)
+    gateway.send(of_run(V4, "run-ok")[:2])
+    first.shows("alice", "working")
+    first.process.kill()
+    first.process.wait()
+    gateway.kill()
+    second = serve("--gateway", gateway.url)
+    second.shows("alice", "working", stale=True)
+    gateway.start()
+    second.shows("alice", "idle")
+    before, after = gateway.asked("connect")
+    assert before["device"]["id"] == after["device"]["id"]
+    assert after["auth"] == {"deviceToken": "issued-to-the-device"}
+
+
+def test_the_watchdog_notices_a_socket_that_died_silently(observe, gateway):
+    gateway.hello["policy"]["tickIntervalMs"] = 500
+    served = observe()
+    gateway.is_frozen = True
+    served.source("gateway", connected=False, saying="silent")
+    served.shows("alice", "idle", stale=True)
+
+
+def test_a_gap_in_the_sequence_is_a_quiet_resync(observe, gateway):
+    served = observe()
+    gateway.send([of_run(V4, "run-ok")[1] | {"seq": 1}])
+    served.shows("alice", "working")
+    gateway.send([{"type": "event", "event": "tick", "payload": {}, "seq": 9}])
+    served.shows("alice", "idle")
+    assert (len(gateway.asked("connect")), "is down" in served.log) == (1, False)
+
+
+def test_a_hello_that_grants_nothing_is_not_an_office_at_rest(serve, gateway):
+    gateway.hello["auth"]["scopes"] = []
+    serve("--gateway", gateway.url).source("gateway", connected=False, saying="operator.read")
+
+
+@pytest.mark.parametrize(
+    ("details", "said"),
+    [
+        ({"code": "AUTH_TOKEN_MISMATCH"}, "check OPENCLAW_GATEWAY_TOKEN"),
+        ({"code": "PAIRING_REQUIRED", "requestId": "q7"}, "openclaw devices approve q7"),
+        ({"code": "ODD"}, "bad token … (ODD)"),
+    ],
+)
+def test_a_refusal_says_what_to_do(serve, gateway, details, said):
+    gateway.refusal = {"message": f"bad token {TOKEN}", "details": details}
+    served = serve("--gateway", gateway.url, OPENCLAW_GATEWAY_TOKEN=TOKEN)
+    served.source("gateway", connected=False, saying=said)
+    assert TOKEN not in served.log
+
+
+def relay_of(served, query="", **options):
+    return connect(served.url.replace("http", "ws") + f"relay{query}", proxy=None, **options)
+
+
+def test_the_relay_passes_frames_on_unchanged_and_hears_them(observe, gateway):
+    served = observe(option="--relay")
+    request = '{ "type":"req",  "id":"é", "method":"chat.send", "params":{} }'
+    start, end = (json.dumps(frame, indent=1) for frame in of_run(DEMO, "run-ok"))
+    with relay_of(served) as client:
+        assert "connect.challenge" in client.recv(20)
+        client.send(b"\x00\xff")
+        client.send(request)
+        client.recv(20)
+        assert gateway.raw[-2:] == [b"\x00\xff", request]
+        gateway.send([start])
+        assert client.recv(20) == start
+        served.shows("demo-builder", "working")
+    # Claw3D's tab has closed, and the adapter tells the end to that socket alone.
+    gateway.send([end])
+    served.shows("demo-builder", "idle")
+    eventually(lambda: len(gateway.sockets) == 1)
+
+
+def test_another_site_cannot_use_the_relay(observe, gateway):
+    served = observe(option="--relay", STATEMACHINE_TOKEN="ours")
+    for query, origin in (("", None), ("?token=ours", "http://other.example")):
+        with pytest.raises(InvalidStatus, match="403"):
+            relay_of(served, query, origin=origin)
+    assert len(gateway.sockets) == 1
+    with relay_of(served, "?token=ours") as client:
+        assert "connect.challenge" in client.recv(20)

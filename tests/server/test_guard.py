@@ -1,0 +1,109 @@
+import socket
+
+import pytest
+from starlette.testclient import TestClient
+
+from statemachine.server import create_app
+
+EVENT = {"agent": "alice"}
+
+
+@pytest.fixture
+def locked(engine):
+    return TestClient(create_app(engine, token="open-sesame"), base_url="http://office.example")
+
+
+@pytest.mark.parametrize("host", ["localhost:8750", "127.0.0.1", "[::1]:8750", "LOCALHOST"])
+def test_loopback_names_are_served(client, host):
+    assert client.get("/api/agents", headers={"host": host}).status_code == 200
+
+
+@pytest.mark.parametrize("host", ["other.example", "127.0.0.1.other.example", "", "[", "a:b"])
+@pytest.mark.parametrize("path", ["/", "/api/agents", "/healthz"])
+def test_another_name_for_this_machine_is_refused(client, host, path):
+    assert client.get(path, headers={"host": host}).status_code == 403
+
+
+def test_a_host_may_list_its_own_names(engine):
+    client = TestClient(create_app(engine, hosts=["Office.example"]), "http://office.example")
+    assert client.get("/api/agents").status_code == 200
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"origin": "http://other.example"},
+        {"origin": "http://127.0.0.1:3000"},
+        {"origin": "null"},
+        {"sec-fetch-site": "cross-site"},
+        {"sec-fetch-site": "same-site"},
+    ],
+)
+def test_another_site_can_neither_read_nor_send(client, engine, headers):
+    assert client.get("/api/agents", headers=headers).status_code == 403
+    assert client.post("/api/events", json=EVENT, headers=headers).status_code == 403
+    assert engine.snapshots() == []
+
+
+def test_the_page_itself_can(client):
+    headers = {"origin": "http://127.0.0.1:8750", "sec-fetch-site": "same-origin"}
+    assert client.post("/api/events", json=EVENT, headers=headers).status_code == 200
+
+
+def test_another_site_may_load_the_badge(client):
+    answer = client.get("/page/agent-state-badge.js", headers={"sec-fetch-site": "cross-site"})
+    assert "customElements.define" in answer.text
+
+
+def test_every_api_route_needs_the_token(locked):
+    paths = [*locked.get("/openapi.json").json()["paths"], "/api/page/roster", "/api/page/session"]
+    statuses = {path: locked.get(path).status_code for path in paths}
+    assert statuses.pop("/healthz") == 200
+    assert set(statuses.values()) == {401}
+
+
+@pytest.mark.parametrize(
+    ("given", "status"),
+    [
+        ("Bearer open-sesame", 200),
+        ("bearer  open-sesame", 200),
+        ("Bearer open", 401),
+        ("open-sesame", 401),
+        ("Bearer sésame".encode(), 401),
+    ],
+)
+def test_only_the_right_token_admits(locked, given, status):
+    assert locked.get("/api/agents", headers={"authorization": given}).status_code == status
+
+
+def test_the_page_trades_the_token_for_a_cookie(locked):
+    traded = locked.post("/api/page/session", headers={"authorization": "Bearer open-sesame"})
+    cookie = traded.headers["set-cookie"]
+    assert ("HttpOnly" in cookie, "strict" in cookie, "open-sesame" in cookie) == (
+        True,
+        True,
+        False,
+    )
+    assert locked.get("/api/agents").status_code == 200
+    assert locked.get("/api/agents", headers={"origin": "http://other.example"}).status_code == 403
+
+
+@pytest.mark.parametrize(
+    ("args", "said"),
+    [
+        (["--host", "0.0.0.0"], "set STATEMACHINE_TOKEN"),
+        (["--gateway", "ws://OURS?token=x"], "a token goes in the environment"),
+        (["--studio", "ftp://OURS"], "expected an address"),
+        (["--gateway", "OURS", "--relay", "OURS"], "leave out --gateway"),
+        (["--record", "frames.jsonl"], "--record needs"),
+        (["attention", "--demo"], "not an office"),
+        (["--retain", "soon"], "--retain"),
+    ],
+)
+def test_wrong_usage_starts_nothing(cli, tmp_path, monkeypatch, args, said):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("STATEMACHINE_TOKEN", raising=False)
+    with socket.create_server(("127.0.0.1", 0)) as ours:
+        address = f"127.0.0.1:{ours.getsockname()[1]}"
+        ran = cli("serve", *(arg.replace("OURS", address) for arg in args))
+    assert (ran.status, said in ran.err, list(tmp_path.iterdir())) == (2, True, [])

@@ -1,0 +1,183 @@
+"""The page, in a real browser."""
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support import ROOT, chromium
+
+MARKUP = """<img src=x onerror="document.title='run'"></svg><script>alert(1)</script>&amp;"""
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = chromium()
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page that must raise no error and ask nothing of another host."""
+    context, errors, requests, homes = browser.new_context(), [], [], []
+    context.on("weberror", lambda error: errors.append(error.error))
+    context.on("request", lambda request: requests.append(request.url))
+
+    def open_page(served, path=""):
+        homes.append(served.url)
+        page = context.new_page()
+        page.goto(served.url + path)
+        return page
+
+    yield open_page
+    context.close()
+    assert errors == []
+    assert [url for url in requests if not url.removeprefix("blob:").startswith(tuple(homes))] == []
+
+
+def plate(page, agent):
+    return page.locator(f".plate[data-agent={agent}]")
+
+
+def test_a_nameplate_follows_its_agent(serve, visit):
+    served = serve()
+    page = visit(served)
+    expect(page.locator("#no-plates")).to_contain_text("No agents yet")
+    served.send("alice", "agent.configured", name="Alice")
+    served.send("alice", "run.started", run="r1", note="Fixing the build")
+    served.send("bob")
+    for words in ("Alice", "working", "A run is open.", "Fixing the build"):
+        expect(plate(page, "alice")).to_contain_text(words)
+    expect(page.locator("#ranked bdi")).to_have_text(["bob", "Alice"])
+    served.send("alice", "run.failed", run="r1")
+    expect(page.locator("#bulletin")).to_contain_text("Alice hit an error")
+    page.locator("#counts").get_by_role("button", name="error").click()
+    expect(page.locator(".plate .name")).to_have_text(["Alice"])
+    served.stop()
+    expect(page.locator("#alerts")).to_contain_text("this page is stale")
+
+
+def test_the_time_in_a_state_survives_a_new_note(serve, visit):
+    served = serve()
+    blocked = {"agent": "alice", "event": "blocker.raised", "data": {"blocker": "key"}}
+    served.http.post("api/events", json=blocked | {"at": "2020-01-01T00:00:00Z"})
+    served.send("alice", "blocker.raised", blocker="disk")
+    expect(plate(visit(served), "alice").locator(".since")).to_contain_text("d ")
+
+
+def test_an_override_by_keyboard_on_a_phone(serve, visit):
+    served = serve()
+    served.send("alice")
+    page = visit(served)
+    page.set_viewport_size({"width": 360, "height": 720})
+    plate(page, "alice").press("Enter")
+    expect(page.locator("#agent-why")).to_contain_text("Free to take work.")
+    page.get_by_label("note").fill("Do not disturb")
+    page.keyboard.press("Enter")
+    expect(page.locator("#agent-why")).to_contain_text("A person set this state.")
+    expect(page.locator("#agent-diagram svg")).to_contain_text("alice: ◎ focused")
+    expect(page.locator("#agent-timeline li")).to_have_count(2)
+    assert served.agent("alice")["note"] == "Do not disturb"
+    page.get_by_role("button", name="Clear override").press("Enter")
+    expect(page.locator("#agent-badge")).to_contain_text("idle")
+    page.locator("#agent-diagram").press("Shift+Tab")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("idle → engaged: needs")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(plate(page, "alice")).to_be_focused()
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_an_override_that_cannot_show_says_so(serve, visit):
+    served = serve()
+    served.send("alice", "run.failed", run="r1")
+    page = visit(served)
+    plate(page, "alice").click()
+    page.get_by_role("button", name="Set override").click()
+    expect(page.locator("#override-result")).to_contain_text("Set, but error shows")
+
+
+def test_markup_stays_text(serve, visit):
+    served = serve()
+    served.send(MARKUP, "run.failed", run="r1", note=MARKUP)
+    page = visit(served)
+    expect(page.locator(".plate .note")).to_have_text(MARKUP)
+    expect(page.locator("#bulletin")).to_contain_text(f"{MARKUP} hit an error")
+    page.locator(".plate").click()
+    for part in ("#agent-name", "#agent-why", "#agent-timeline", "#agent-diagram svg"):
+        expect(page.locator(part)).to_contain_text(MARKUP)
+    assert (page.locator("img, body script").count(), page.title()) == (0, "office")
+
+
+def test_the_workbench(serve, visit, cli, tmp_path):
+    served = serve()
+    page = visit(served, "#workbench")
+    now, latest = page.locator("#bench-now"), page.locator("#bench-log > li").first
+    page.get_by_label("Event").select_option("run.started")
+    page.get_by_role("button", name="Send").click()
+    expect(latest).to_contain_text("'run' is missing")
+    page.get_by_label("run", exact=True).fill("r1")
+    page.get_by_role("button", name="Send").click()
+    page.get_by_role("button", name="+1m").click()
+    page.get_by_label("Move the clock").fill("60 seconds")
+    page.get_by_role("button", name="Wait").click()
+    expect(now).to_contain_text("focused A run is open. · clock at +2m")
+    expect(page.locator("#bench-diagram svg")).to_contain_text("working → focused")
+    page.get_by_label("Event").select_option("load.reported")
+    page.get_by_label("queued").fill("4")
+    page.get_by_role("button", name="Send").click()
+    expect(latest).to_contain_text("queued = 4, queue_limit = 10")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download").click()
+    download.value.save_as(file := tmp_path / download.value.suggested_filename)
+    assert "1 passed" in cli("test", file).out
+    for _ in range(2):
+        page.get_by_role("button", name="Undo").click()
+    expect(now).to_contain_text("working")
+    page.locator("#bench-machine").select_option("attention")
+    expect(page.locator("#bench-log > li")).to_have_count(1)
+    assert served.get("api/agents") == []
+
+
+def test_the_workbench_follows_a_file_as_it_is_saved(serve, visit, tmp_path):
+    file, text = tmp_path / "mine.yaml", (ROOT / "definitions" / "office.yaml").read_text()
+    file.write_text(text)
+    page = visit(serve("mine.yaml"), "#workbench")
+    page.get_by_label("Event").select_option("load.reported")
+    page.get_by_label("queued").fill("4")
+    page.get_by_role("button", name="Send").click()
+    file.write_text(text.replace("to: blocked", "to: bloked"))
+    expect(page.locator("#alerts")).to_contain_text("did you mean 'blocked'")
+    file.write_text(text.replace("queue_limit: 10", "queue_limit: 3"))
+    expect(page.locator("#bench-now")).to_contain_text("overloaded")
+    expect(page.locator("#alerts")).to_be_empty()
+
+
+def test_the_page_asks_for_the_token_once(serve, visit):
+    served = serve("--demo", STATEMACHINE_TOKEN="open-sesame")
+    page = visit(served)
+    for token in ("wrong", "open-sesame"):
+        page.get_by_label("needs its token").fill(token)
+        page.keyboard.press("Enter")
+        expect(page.locator("#sign-in")).to_contain_text("did not accept")
+    expect(plate(page, "alice")).to_be_visible()
+    expect(plate(visit(served), "alice")).to_be_visible()
+
+
+def test_the_api_reference_lists_the_routes(serve, visit):
+    expect(visit(serve(), "docs").locator("main")).to_contain_text("GET /api/office/presence")
+
+
+def test_another_page_can_drop_the_badge_in(serve, browser, tmp_path):
+    served = serve()
+    (file := tmp_path / "host.html").write_text(
+        "<agent-state-badge id=plain state=waiting></agent-state-badge>"
+        "<agent-state-badge id=early></agent-state-badge>"
+        "<script>early.snapshot = {state: 'error', note: '<b>', meta: {stale: true}}</script>"
+        f"<script src='{served.url}page/agent-state-badge.js'></script>"
+    )
+    page = browser.new_page()
+    page.goto(file.as_uri())
+    expect(page.locator("[part=badge]")).to_have_text(["◔waiting", "×error (stale)"])
+    expect(page.locator("#early [part=badge]")).to_have_attribute("title", "<b>")
+    page.close()

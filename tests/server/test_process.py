@@ -1,0 +1,82 @@
+"""The stream, reloading and shutting down, in a real process."""
+
+import asyncio
+import signal
+from urllib.parse import urlsplit
+
+from statemachine import Engine
+from statemachine.server import limits
+from statemachine.server.feed import Feed
+from tests.server.served import eventually
+from tests.support import ROOT
+
+
+def test_the_stream_is_live_and_resumes_across_a_restart(serve):
+    served = serve()
+    with served.stream() as events:
+        assert next(events) == (0, None)
+        served.send("alice", "run.started", run="r1")
+        (seen, first), (_, second) = next(events), next(events)
+        assert (first["state"], second["state"]) == ("idle", "working")
+        # An open stream must not hold up the shutdown.
+        served.process.send_signal(signal.SIGINT)
+        assert list(events) == []
+    assert served.process.wait(20) == 0
+    again = serve()
+    again.send("alice", "run.finished", run="r1")
+    with again.stream(after=seen) as events:
+        assert [next(events)[1]["seq"] for _ in range(2)] == [2, 3]
+        assert next(events)[1] is None
+
+
+def test_a_cursor_from_another_store_gets_everyone(serve):
+    served = serve("--demo")
+    eventually(lambda: served.get("api/agents"))
+    with served.stream(after=10**9) as events:
+        assert next(events)[1]["agent"] == "alice"
+
+
+def test_what_another_process_writes_is_streamed(serve, office, tmp_path):
+    with serve().stream() as events, Engine(office, store=tmp_path / "office.db") as other:
+        next(events)
+        other.send("bob", "run.failed", {"run": "r1"})
+        assert [next(events)[1]["state"] for _ in range(2)] == ["idle", "error"]
+
+
+def test_a_slow_reader_is_dropped_and_can_resume(engine, monkeypatch):
+    monkeypatch.setattr(limits, "READER_BACKLOG_BYTES", 1000)
+
+    async def read():
+        feed = Feed(engine)
+        slow, quick = await feed.follow(None), await feed.follow(None)
+        await anext(slow), await anext(quick)
+        for number in range(10):
+            engine.start(f"agent-{number}")
+            assert f"agent-{number}".encode() in await anext(quick)
+        dropped_with = b"".join([chunk async for chunk in slow])
+        resumed = await anext(await feed.follow(0))
+        feed.close()
+        return dropped_with, resumed
+
+    dropped_with, resumed = asyncio.run(read())
+    assert (dropped_with.count(b"data: "), resumed.count(b"data: ")) == (0, 10)
+
+
+def test_a_saved_file_is_reloaded_and_a_broken_one_is_not(serve, tmp_path):
+    file, text = tmp_path / "mine.yaml", (ROOT / "definitions" / "office.yaml").read_text()
+    file.write_text(text)
+    served = serve("mine.yaml")
+    served.send("alice", "load.reported", queued=5)
+    file.write_text(text.replace("to: blocked", "to: bloked"))
+    eventually(lambda: "did you mean 'blocked'" in served.log)
+    assert served.send("bob", "blocker.raised", blocker="b")["snapshots"][-1]["state"] == "blocked"
+    # As an editor that saves by renaming does it.
+    (tmp_path / "draft").write_text(text.replace("queue_limit: 10", "queue_limit: 4"))
+    (tmp_path / "draft").replace(file)
+    served.shows("alice", "overloaded")
+    eventually(lambda: served.get("api/page/status")["problems"] == {})
+
+
+def test_a_busy_port_is_named(serve, cli):
+    ran = cli("serve", "--demo", "--port", urlsplit(serve().url).port)
+    assert (ran.status, "try another --port" in ran.err) == (1, True)

@@ -1,0 +1,69 @@
+"""Studio's standup and task board, polled from a mock on loopback."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from tests.support import FIXTURES
+
+LINES = (FIXTURES / "gateway" / "studio-standup.jsonl").read_text().splitlines()
+MEETINGS = {
+    meeting["phase"]: meeting
+    for line in LINES
+    if (meeting := json.loads(line)["response"].get("meeting"))
+}
+TASK = {"id": "t1", "title": "Ship it", "status": "blocked", "assignedAgentId": "carol"}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        studio = self.server
+        is_admitted = self.headers["cookie"] == "studio_access=letmein"
+        self.send_response(studio.status if is_admitted else 401)
+        self.end_headers()
+        answers = {
+            "/api/office/standup/meeting": {"meeting": studio.meeting},
+            "/api/task-store": {"tasks": studio.tasks},
+        }
+        self.wfile.write(json.dumps(answers[self.path]).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def studio():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.meeting, server.tasks, server.status = MEETINGS["in_progress"], [TASK], 200
+        server.url = f"127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_standup_and_a_blocked_task_come_and_go(serve, studio):
+    served = serve("--studio", studio.url, STUDIO_ACCESS_TOKEN="letmein")
+    served.shows("alice", "meeting")
+    served.shows("carol", "blocked")
+    assert served.agent("carol")["note"] == "Blocked by: Ship it"
+    studio.status = 500
+    served.shows("alice", "meeting", stale=True)
+    studio.meeting, studio.tasks, studio.status = MEETINGS["complete"], [], 200
+    served.shows("alice", "idle")
+    served.shows("carol", "idle")
+
+
+def test_what_ended_while_we_were_stopped_is_ended(serve, studio):
+    served = serve("--studio", studio.url, STUDIO_ACCESS_TOKEN="letmein")
+    served.shows("carol", "blocked")
+    served.stop()
+    studio.meeting, studio.tasks = MEETINGS["complete"], [TASK | {"status": "done"}]
+    again = serve("--studio", studio.url, STUDIO_ACCESS_TOKEN="letmein")
+    again.shows("alice", "idle")
+    again.shows("carol", "idle")
+
+
+def test_a_missing_token_is_named(serve, studio):
+    serve("--studio", studio.url).source("studio", connected=False, saying="STUDIO_ACCESS_TOKEN")
