@@ -1,5 +1,8 @@
 """`statemachine check`."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -13,8 +16,9 @@ def check(
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
 ) -> None:
     """Report every error and likely mistake in a definition, with its line and column."""
-    from statemachine.definition.loader import load_file
-    from statemachine.review.lint.linter import lint
+    with _kept_for_good():
+        from statemachine.definition.loader import load_file
+        from statemachine.review.lint.linter import lint
 
     failed = False
     for file in files:
@@ -30,6 +34,17 @@ def check(
             print(printable(str(warning)))
         print(f"{printable(file)}: {_verdict(len(warnings))}")
     raise typer.Exit(int(failed))
+
+
+@contextmanager
+def _kept_for_good() -> Iterator[None]:
+    """Modules are never garbage, and searching them for it takes a sixth of a typical check."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _verdict(warnings: int) -> str:

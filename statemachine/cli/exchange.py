@@ -33,6 +33,8 @@ def export(machine: Machine, output: Output = None) -> None:
 
     if output and output.suffix.lower() in (".mmd", ".svg", ".png", ".dot"):
         raise typer.BadParameter("this writes SCXML; `diagram` draws", param_hint="--output")
+    if output and output.suffix.lower() in (".yaml", ".yml"):
+        raise typer.BadParameter("this writes SCXML; end the name in .scxml", param_hint="--output")
     definition = load_file(machine)
     text, losses = export_scxml(definition)
     _deliver(text, losses, Path(definition.file), output)

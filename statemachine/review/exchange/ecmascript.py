@@ -145,7 +145,39 @@ class Translation:
             if state.kind != "str" or not state.constant:
                 raise ValueError("In() takes a state's id in quotes")
             return Value(f"active({self._find_state(state.constant[0])!r})", "bool")
+        if token == "typeof":
+            return _type_name(self._nested(self._operand))
+        if token == "Math" and self._accept("."):
+            return self._math()
         return self._variables.get(token) or _literal(token)
+
+    def _math(self) -> Value:
+        if (name := self._tokens.pop()) not in ("abs", "min", "max"):
+            raise ValueError("of Math, only abs, min and max are supported")
+        self._expect("(")
+        given = [self._nested(self._conditional)]
+        while name != "abs" and self._accept(","):
+            given.append(self._nested(self._conditional))
+        self._expect(")")
+        self.assumes_defined |= any(value.optional for value in given)
+        args = list(map(_defined, given))
+        if name == "abs":
+            name, args = "max", [args[0], _arithmetic("*", literal(-1), args[0])]
+        kinds = {value.kind for value in args}
+        if not kinds <= _NUMBERS or len(args) < 2:
+            raise ValueError(f"Math.{name} takes two or more numbers")
+        text = f"{name}({', '.join(value.text for value in args)})"
+        if len(text) > limits.EXPRESSION_LENGTH:
+            raise ValueError(f"this grows past {limits.EXPRESSION_LENGTH:,} characters")
+        return Value(text, "float" if "float" in kinds else "int")
+
+
+def _type_name(value: Value) -> Value:
+    kind = shared_kind(value.kind, "none")
+    name = {"none": "undefined", "bool": "boolean", "str": "string"}.get(kind, "number")
+    if not value.optional or kind == "none":
+        return literal(name)
+    return Value(f"'undefined' if {value.at(_SUM)} is None else '{name}'", "str", _IF)
 
 
 def _literal(token: str) -> Value:
