@@ -27,6 +27,7 @@ reasons:
   interrupted: Its worker stopped without a result.
   cannot_proceed: The role needs someone to step in.
   unblocked: Someone lifted the block.
+  output_received: Something came back.
   envelope_invalid: What came back is not a valid envelope.
   verdict_go: The role said go.
   verdict_no_go: The role said no_go.
@@ -35,6 +36,7 @@ reasons:
   orchestrator_decision: The orchestrator has to decide.
   answered: The escalation was answered.
   declined: The answer to the escalation was no.
+  reopened: It is to be done again.
   cancelled: It is no longer wanted.
 
 public:
@@ -56,7 +58,7 @@ public:
 meta:
   title: "{title}"
   role: "{role}"
-  mode: "{mode}"
+  mode: "{None if active('new') else mode}"
   on_board: "{on_board}"
   verdict: "{verdict}"
   escalated_to: null        # owner or orchestrator
@@ -120,6 +122,7 @@ events:
   task.interrupted: {reason: "str?"}
   task.blocked: {reason: str}
   task.unblocked: {}
+  task.reopened: {}
   task.cancelled: {reason: "str?"}
 
   output.received: {role_output: "json?", amended: *flag}   # amended: it replaces the last one
@@ -135,7 +138,7 @@ outputs:
 vars:
   title: "str?"
   role: "str?"
-  mode: "Mode?"
+  mode: {type: Mode, initial: orchestrator}
   on_board: bool
   lacking: str              # what is wrong with the packet
 
@@ -153,131 +156,137 @@ vars:
   flagged: "str?"
 
 let:
+  by_a_child: mode == 'delegate_task'
+  underbriefed: by_a_child and lacking != ''
+  with_role: active('underway') or active('returned')
   caption: flagged or title
+  role_finished: verdict in ['go', 'no_go']
   out_of_rounds: verdict == 'refine' and rounds > refine_rounds
   decider_name: owner if decider == 'owner' else orchestrator
 
 # ---------------------------------------------------------------------------------------- 5. Moves
 
 initial: {to: new, reason: unknown}
+transitions:
+  - {on: task.cancelled, when: not active('decided'), to: cancelled, note: "{event.reason}"}
+
 states:
-  open:
-    description: Has no result yet.
+  unsent:
+    description: Nobody has it.
     transitions:
-      - {on: task.cancelled, to: cancelled, note: "{event.reason}"}
+      - {on: task.requested, when: underbriefed, to: needs_packet}
+      - on: task.requested
+        to: dispatched
+        reason: mode_chosen
+        do:
+          - emit: dispatch
+            data:
+              mode: "{mode}"
+              on_board: "{on_board}"
+              title: "{event.title}"
+              role: "{role}"
+              packet: "{event.packet}"
+      - {on: task.found, to: dispatched, reason: already_sent}
     states:
+      new: {}
+      needs_packet: {reason: packet_incomplete, note: "{lacking}"}
+      lost: {reason: interrupted, description: Request it again.}
 
-      unsent:
-        description: Nobody has it.
+  underway:
+    description: With its role.
+    transitions:
+      - {on: task.claimed, to: in_progress}
+      - {on: task.deferred, to: waiting, note: "{event.reason}"}
+      - {on: task.interrupted, when: by_a_child, to: lost, note: "{event.reason}"}
+      - {on: task.blocked, to: blocked, note: "{event.reason}"}
+      - {on: output.received, to: judging}
+    states:
+      dispatched: {note: "{caption}"}
+      waiting:
+        reason: dependency_wait
         transitions:
-          - on: task.requested
-            when: mode == 'delegate_task' and lacking
-            to: needs_packet
-          - on: task.requested
-            when: mode is not None
-            to: dispatched
-            reason: mode_chosen
-            do:
-              - emit: dispatch
-                data:
-                  mode: "{mode}"
-                  on_board: "{on_board}"
-                  title: "{event.title}"
-                  role: "{role}"
-                  packet: "{event.packet}"
-          - {on: task.found, to: dispatched, reason: already_sent}
-        states:
-          new: {}
-          needs_packet: {reason: packet_incomplete, note: "{lacking}"}
-          lost: {reason: interrupted, description: Request it again.}
-
-      underway:
-        description: With its role.
+          - {on: task.released, to: dispatched, reason: released}
+      claimed:
+        exit: [claim.stop()]
         transitions:
-          - {on: output.received, to: judging}
-          - {on: task.blocked, to: blocked, reason: cannot_proceed, note: "{event.reason}"}
-          - {on: task.claimed, to: in_progress}
-          - {on: task.deferred, to: waiting, note: "{event.reason}"}
           - on: task.interrupted
-            when: mode == 'delegate_task'
-            to: lost
-            note: "{event.reason}"
-        states:
-          dispatched: {note: "{caption}"}
-          waiting:
-            reason: dependency_wait
-            transitions:
-              - {on: task.released, to: dispatched, reason: released}
-          claimed:
-            exit: [claim.stop()]
-            transitions:
-              - on: task.interrupted
-                when: mode != 'delegate_task'
-                to: dispatched
-                reason: interrupted
-                note: "{event.reason}"
-              - {on: task.claimed, description: A second claim only renews the first.}
-            states:
-              in_progress:
-                reason: claimed
-                note: "{caption}"
-                transitions:
-                  - {when: claim.done, to: stalled}
-              stalled:
-                reason: claim_expired
-                transitions:
-                  - {when: claim.running, to: in_progress}
-          refining:
-            reason: verdict_refine
-            note: "Round {rounds} of {refine_rounds}{': ' + remark if remark else ''}"
-          needs_handoff: {reason: envelope_invalid, note: "{remark}"}
-
-      judging:
-        description: Passed through at once. The first of these that holds is taken.
-        reason: unknown
-        allow: [not_public]
-        transitions:
-          - {when: verdict is None, to: needs_handoff}
-          - {when: question, to: escalated}
-          - {when: verdict == 'go', to: accepted}
-          - {when: verdict == 'no_go', to: rejected}
-          - {when: verdict == 'refine', to: refining}
-          - {to: blocked, reason: cannot_proceed, note: "{remark}"}
-
-      blocked:
-        description: No timer, claim or result ends it.
-        entry: [blocks += 1]
-        transitions:
-          - {on: task.unblocked, to: dispatched, reason: unblocked}
-
-      escalated:
-        description: No timer, claim or result ends it.
-        reason: "{'owner_decision' if decider == 'owner' else 'orchestrator_decision'}"
-        note: "For {decider_name}: {question}"
-        meta: {escalated_to: "{decider}"}
-        entry:
-          - {emit: escalate, data: {to: "{decider}", name: "{decider_name}", question: "{question}"}}
-        exit: [question = '']
-        transitions:
-          - on: escalation.answered
-            when: not event.proceed
-            to: rejected
-            reason: declined
-            note: "{event.answer}"
-          - on: escalation.answered
-            when: verdict in ['go', 'no_go']
-            to: judging
-            description: The role had finished, so its verdict now stands.
-          - on: escalation.answered
+            when: not by_a_child
             to: dispatched
-            reason: answered
-            note: "{event.answer}"
-            do: [rounds = 0]
+            reason: interrupted
+            note: "{event.reason}"
+          - {on: task.claimed, description: A second claim only renews the first.}
+        states:
+          in_progress:
+            reason: claimed
+            note: "{caption}"
+            transitions:
+              - {when: claim.done, to: stalled}
+          stalled:
+            reason: claim_expired
+            transitions:
+              - {when: claim.running, to: in_progress}
+
+  judging:
+    description: Passed through at once.
+    reason: output_received
+    allow: [not_public]
+    transitions:
+      - {when: question, to: escalated}
+      - {when: verdict == 'go', to: accepted}
+      - {when: verdict == 'no_go', to: rejected}
+      - {when: verdict == 'refine', to: refining}
+      - {when: verdict == 'blocked', to: blocked, note: "{remark}"}
+      - {when: verdict is None, to: needs_handoff}
+
+  returned:
+    description: Its role must hand back another envelope.
+    transitions:
+      - {on: output.received, to: judging}
+      - {on: task.claimed, to: in_progress}
+      - {on: task.blocked, to: blocked, note: "{event.reason}"}
+    states:
+      refining:
+        reason: verdict_refine
+        note: "Round {rounds} of {refine_rounds}{': ' + remark if remark else ''}"
+      needs_handoff: {reason: envelope_invalid, note: "{remark}"}
+
+  blocked:
+    description: No timer, claim or result ends it.
+    reason: cannot_proceed
+    entry: [blocks += 1]
+    transitions:
+      - {on: task.unblocked, to: dispatched, reason: unblocked}
+
+  escalated:
+    description: No timer, claim or result ends it.
+    reason: "{'owner_decision' if decider == 'owner' else 'orchestrator_decision'}"
+    note: "For {decider_name}: {question}"
+    meta: {escalated_to: "{decider}"}
+    entry:
+      - {emit: escalate, data: {to: "{decider}", name: "{decider_name}", question: "{question}"}}
+    exit: [question = '']
+    transitions:
+      - on: escalation.answered
+        when: not event.proceed
+        to: rejected
+        reason: declined
+        note: "{event.answer}"
+      - on: escalation.answered
+        when: role_finished
+        to: judging
+        reason: answered
+        description: The role's verdict now stands.
+      - on: escalation.answered
+        to: dispatched
+        reason: answered
+        note: "{event.answer}"
+        do: [rounds = 0]
 
   decided:
     note: "{remark}"
     transitions:
       - {on: output.received, when: event.amended, to: judging}
+      - {on: task.reopened, to: dispatched, reason: reopened}
     states:
       accepted: {reason: verdict_go}
       rejected: {reason: verdict_no_go}
@@ -293,7 +302,7 @@ ignore:
     when: not active('unsent')
     description: A task is sent once, and keeps its mode.
   - on: output.received
-    when: not active('underway') and not (active('decided') and event.amended)
+    when: not with_role and not (active('decided') and event.amended)
     description: No result is expected.
 
 record:
@@ -319,7 +328,7 @@ record:
 
   # Signs of life
   - on: task.claimed
-    when: active('underway')
+    when: with_role
     do: ["claim.start(default(event.expires_in, claim_time))", "role = default(event.by, role)"]
   - on: [task.progressed, task.commented]
     when: active('claimed')
@@ -360,7 +369,7 @@ properties:
     always: verdict == 'go' and not question
     over: &results
       - [task.found, task.claimed, task.interrupted, task.cancelled, output.received, escalation.answered]
-      - [task.found, task.blocked, task.unblocked, task.released, task.deferred, output.received]
+      - [task.found, task.blocked, task.unblocked, task.released, task.reopened, output.received]
     samples: &few
       title: a
       role: null

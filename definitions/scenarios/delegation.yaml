@@ -120,6 +120,13 @@ scenarios:
     - *go
     - {send: output.received, data: {role_output: *no_go, amended: true}, expect: rejected}
 
+  A decided task can be reopened:
+    - *on_the_board
+    - *go
+    - {send: task.reopened, expect: {state: dispatched, reason: reopened}}
+    - {send: output.received, expect: needs_handoff}
+    - {send: task.blocked, data: {reason: Its notes are lost}, expect: blocked}
+
   Done is not a verdict:
     - *on_the_board
     - send: output.received

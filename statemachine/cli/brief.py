@@ -1,3 +1,62 @@
-def brief() -> None:
-    """Not built yet."""
-    raise NotImplementedError
+"""`statemachine brief`: several roles' outputs to one brief."""
+
+import json
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from statemachine.cli.console import complain
+
+if TYPE_CHECKING:
+    from statemachine.integrations.hermes.handoffs import Handoffs
+
+
+def brief(
+    files: Annotated[
+        list[str],
+        typer.Argument(metavar="FILE...", help="Role outputs, a Hermes board, or - for stdin."),
+    ],
+    task: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Take only this task from the board. May be repeated."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not Markdown.")] = False,
+) -> None:
+    """Compare role outputs, and say what to decide and do next."""
+    from statemachine.agents.delegation import make_brief
+    from statemachine.integrations.hermes.handoffs import Handoffs
+
+    handoffs = Handoffs()
+    boards = [file for file in files if _gather(handoffs, file, task or [])]
+    if task and len(boards) != 1:
+        raise typer.BadParameter("it needs exactly one board among the files", param_hint="--task")
+    for fault in handoffs.faults:
+        complain(" ".join(fault.splitlines()))
+    if handoffs.envelopes:
+        made = make_brief(handoffs.envelopes, left_out=handoffs.faults)
+        print(json.dumps(made.to_dict()) if as_json else made.to_markdown().rstrip())
+    raise typer.Exit(int(bool(handoffs.faults)))
+
+
+def _gather(handoffs: "Handoffs", file: str, tasks: list[str]) -> bool:
+    """Says whether the file is a board."""
+    from statemachine.agents.delegation.extraction import LONGEST_TEXT
+    from statemachine.integrations.hermes.board import SQLITE_HEADER
+
+    name = "<stdin>" if file == "-" else file
+    with nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream:
+        content = stream.read(LONGEST_TEXT + 1)
+    if content.startswith(SQLITE_HEADER) and file != "-":
+        handoffs.add_board(Path(file), tasks)
+        return True
+    if len(content) > LONGEST_TEXT:
+        handoffs.faults.append(f"{name}: the file is larger than {LONGEST_TEXT:,} bytes")
+        return False
+    try:
+        handoffs.add(name, content.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        handoffs.faults.append(f"{name}: this is not UTF-8 text; save the file as UTF-8")
+    return False

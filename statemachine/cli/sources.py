@@ -5,7 +5,10 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+
+from statemachine.errors import InputError
 
 if TYPE_CHECKING:
     from statemachine.definition.model import Definition
@@ -15,6 +18,8 @@ if TYPE_CHECKING:
 class Source(StrEnum):
     EVENTS = "events"
     GATEWAY = "gateway"
+    HERMES_HOOKS = "hermes-hooks"
+    KANBAN = "kanban"
 
 
 class Input(NamedTuple):
@@ -25,10 +30,38 @@ class Input(NamedTuple):
 
 @contextmanager
 def open_input(source: Source, file: str, definition: "Definition") -> Iterator[Input]:
+    if source is Source.KANBAN:
+        from statemachine.integrations.hermes.follower import BoardFollower
+
+        if file == "-":
+            raise InputError("a board is a SQLite file, and cannot be read from stdin")
+        yield Input(BoardFollower(Path(file), _family(source, definition)).items(), lambda: None)
+        return
     with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as stream:  # noqa: PTH123
         size = os.fstat(stream.fileno()).st_size if file != "-" and stream.seekable() else 0
-        if source is Source.GATEWAY:
-            from statemachine.integrations.openclaw.recording import read_recording as read
-        else:
-            from statemachine.runtime.replay import read_events as read
-        yield Input(read(stream), lambda: stream.tell() / size if size else None)
+        items = _read_lines(source, stream, definition)
+        yield Input(items, lambda: stream.tell() / size if size else None)
+
+
+def _read_lines(source: Source, stream: BinaryIO, definition: "Definition") -> "Iterator[Item]":
+    if source is Source.GATEWAY:
+        from statemachine.integrations.openclaw.recording import read_recording
+
+        return read_recording(stream)
+    if source is Source.HERMES_HOOKS:
+        from statemachine.integrations.hermes.hook_log import read_hook_log
+
+        return read_hook_log(stream, _family(source, definition))
+    from statemachine.runtime.replay import read_events
+
+    return read_events(stream)
+
+
+def _family(source: Source, definition: "Definition") -> str:
+    """It goes by events, so that a designer's copy under another name is driven too."""
+    for family, event in ("delegation", "task.found"), ("office", "run.started"):
+        if event in definition.events:
+            return family
+    raise InputError(
+        f"--from {source} drives the office or the delegation machine, not '{definition.name}'"
+    )

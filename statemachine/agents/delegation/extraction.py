@@ -4,6 +4,7 @@ import json
 import re
 import textwrap
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,15 +16,18 @@ from statemachine.definition.document import parse_document
 from statemachine.errors import DefinitionError, InputError, Problem, quoted
 
 LONGEST_TEXT = 1_000_000
-# YAML is read a thousand times more slowly than JSON.
+# YAML is slow to read, and a hook that checks an envelope holds up its agent.
 _LONGEST_YAML = limits.TEXT_LENGTH
-_MOST_ATTEMPTS = 100
+_COST_OF_A_BLOCK = 100
+_MOST_ENVELOPES = 1_000
 
-_FENCE = re.compile(r"[ \t>]*(?:`{3,}|~{3,})")
-_VERDICT_KEY = re.compile(r"""\b(?:verdict|role_output)["']?[ \t]*:""", re.IGNORECASE)
-_OBJECT = re.compile(r'\{\s*"')
-_FIRST_KEY = re.compile(rf"([ \t]*)(?:role_output|{'|'.join(RoleOutput.model_fields)}):(?:\s|$)")
-_KEY = re.compile(r"[\w\"']+:(?:\s|$)|- |#")
+_FENCE = re.compile(r"[ \t]*(?:`{3,}|~{3,})[\w ]*$")
+_VERDICT_KEY = re.compile(r"""\b(?:verdict|role_output)["']?[ \t]{0,9}:""", re.IGNORECASE)
+_OBJECT = re.compile(r"""\{\s{0,200}["']?\w[\w ]{0,80}["']?\s{0,9}:""")
+_BRACE_OR_STRING = re.compile(r'[{}]|"(?:[^"\\\n]|\\.){0,5000}+"')
+_FIRST_KEY = re.compile(rf"([ \t]*)(- )?(?:role_output|{'|'.join(RoleOutput.model_fields)}) ?:")
+_KEY = re.compile(r"(?:[\w\"'-]+ ?){1,3}+:(?:\s|$)|- |#")
+_NAMES_A_ROLE = re.compile(r"^[ \t-]*role(?:_output)? ?:", re.IGNORECASE | re.MULTILINE)
 
 
 def read_envelope(written: object) -> RoleOutput:
@@ -31,18 +35,16 @@ def read_envelope(written: object) -> RoleOutput:
     if isinstance(written, RoleOutput):
         return written
     found = parsed(written) if isinstance(written, str) else [written]
-    # A role may quote the template that it was given before it fills it in.
-    filled = [data for data in found if not _is_template(data)] or found[:1]
-    first, *others = map(validated, filled)
+    first, *others = map(validated, found)
     if any(other != first for other in others):
-        raise InputError(f"there are {len(filled)} different envelopes; hand back one")
+        raise InputError(f"there are {len(found)} different envelopes; hand back one")
     return first
 
 
 def validated(data: object) -> RoleOutput:
     inner = _unwrapped(data)
     if isinstance(inner, str):
-        inner = _unwrapped(only(parsed(inner)))
+        inner = _unwrapped(_only(parsed(inner)))
     if inner is None or inner == {}:
         raise InputError("there is no role_output: role and verdict are missing")
     if not isinstance(inner, dict):
@@ -53,7 +55,7 @@ def validated(data: object) -> RoleOutput:
         raise InputError(describe_faults(error)) from None
 
 
-def only(found: list[Any]) -> Any:
+def _only(found: list[Any]) -> Any:
     if len(found) > 1:
         raise InputError(f"there are {len(found)} envelopes; hand back one")
     return found[0]
@@ -69,10 +71,9 @@ def parsed(text: str) -> list[Any]:
     except InputError:
         raise
     except (ValueError, RecursionError):
-        parts = [part for part in _parts(text) if _VERDICT_KEY.search(part[1])]
-    if len(parts) > _MOST_ATTEMPTS:
-        raise InputError(f"there are more than {_MOST_ATTEMPTS} envelopes in one text")
-    found = [data for part in parts for data in _read_part(*part, len(text))]
+        found = _Search(text).envelopes()
+    # A role may quote the template that it was given before it fills it in.
+    found = [data for data in found if not _is_template(data)] or found[:1]
     if not found:
         begins = f" in {quoted(text.strip())}" if text.strip() else ""
         raise InputError(f"there is no role_output{begins}: role and verdict are missing")
@@ -105,7 +106,8 @@ def _field(data: object, name: str) -> object:
 
 
 def _is_template(data: object) -> bool:
-    return "|" in str(_field(_unwrapped(data), "verdict"))
+    verdict = _field(_unwrapped(data), "verdict")
+    return isinstance(verdict, str) and "|" in verdict
 
 
 def _is_envelope(data: object) -> bool:
@@ -114,87 +116,114 @@ def _is_envelope(data: object) -> bool:
     return _unwrapped(data) is not data or _field(data, "verdict") is not None
 
 
-def _parts(text: str) -> Iterator[tuple[int, str, bool]]:
+class _Search:
+    """A broken envelope is an error, lest a sound one beside it be taken for the whole answer."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self._yaml_read = text, 0
+        self._found: list[Any] = []
+        # Lines such as `Verdict: go` may be only prose, so they count if there is nothing else.
+        self._doubtful: list[tuple[int, str]] = []
+
+    def envelopes(self) -> list[Any]:
+        for first, lines in _parts(self._text.split("\n")):
+            if _VERDICT_KEY.search("\n".join(lines)):
+                self._take_objects(first, self._take_blocks(first, lines))
+        for first, block in [] if self._found else self._doubtful[:1]:
+            self._keep(self._yaml(block, first))
+        return self._found
+
+    def _keep(self, data: object) -> None:
+        if _is_envelope(data):
+            self._found.append(data)
+        if len(self._found) > _MOST_ENVELOPES:
+            raise InputError(f"there are more than {_MOST_ENVELOPES:,} envelopes in one text")
+
+    def _take_blocks(self, first: int, lines: list[str]) -> str:
+        """Reads YAML, and gives the text without it: JSON that it quotes is not an envelope."""
+        rest = list(lines)
+        for start, end in _yaml_blocks(lines):
+            block = textwrap.dedent("\n".join(lines[start:end]))
+            if not _VERDICT_KEY.search(block):
+                continue
+            if _NAMES_A_ROLE.search(block):
+                self._keep(self._yaml(block, first + start))
+                rest[start:end] = [""] * (end - start)
+            else:
+                self._doubtful.append((first + start, block))
+        return "\n".join(rest)
+
+    def _take_objects(self, first: int, text: str) -> None:
+        position = 0
+        while opening := _OBJECT.search(text, position):
+            start, position = opening.start(), _object_end(text, opening.start())
+            if _VERDICT_KEY.search(source := text[start:position]):
+                self._keep(self._object(source, first + text.count("\n", 0, start)))
+
+    def _object(self, source: str, first: int) -> Any:
+        try:
+            return _JSON.decode(source)
+        except json.JSONDecodeError as error:
+            # YAML takes JSON with trailing commas or single quotes.
+            with suppress(InputError):
+                return self._yaml(source, first)
+            raise InputError(f"line {first + error.lineno}: not JSON ({error.msg})") from None
+        except InputError:
+            raise
+        except (ValueError, RecursionError):
+            raise InputError("the text nests too deeply, or holds too long a number") from None
+
+    def _yaml(self, source: str, first: int) -> Any:
+        self._yaml_read += len(source) + _COST_OF_A_BLOCK
+        if self._yaml_read > _LONGEST_YAML:
+            raise InputError(f"YAML is read up to {_LONGEST_YAML:,} characters; use JSON")
+        problems: list[Problem] = []
+        try:
+            data = parse_document(source, "", problems).plain()
+        except DefinitionError as error:
+            problems = list(error.problems)
+        if problems:
+            raise InputError(f"line {first + problems[0].place.line}: {problems[0].message}")
+        return data
+
+
+def _parts(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
     """The fenced blocks and the prose between them, each with the number of lines before it."""
-    lines, start, fenced = text.split("\n"), 0, False
+    start, margin = 0, None
     for number, line in enumerate(lines):
-        # A fence inside a YAML block of text is indented, and belongs to that text.
-        if _FENCE.match(line) and not _is_within(line, lines[start - 1] if fenced else ""):
-            yield start, "\n".join(lines[start:number]), fenced
-            start, fenced = number + 1, not fenced
-    yield start, "\n".join(lines[start:]), fenced
-
-
-def _is_within(line: str, opening: str) -> bool:
-    return _indent(line) > _indent(opening) + (1 if opening else 3)
+        # A fence that is indented further belongs to a block of text inside the YAML.
+        if _FENCE.match(line) and _indent(line) <= (3 if margin is None else margin):
+            yield start, lines[start:number]
+            start, margin = number + 1, _indent(line) if margin is None else None
+    yield start, lines[start:]
 
 
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _read_part(offset: int, part: str, fenced: bool, whole: int) -> list[Any]:
-    """A broken envelope is an error, lest a sound one beside it be taken for the answer."""
-    if found := [data for data in _json_objects(part) if _is_envelope(data)]:
-        return found
-    blocks = list(_yaml_blocks(part))
-    if not blocks and (brace := part.find("{")) >= 0 and _VERDICT_KEY.search(part, brace):
-        # YAML takes JSON with trailing commas or single quotes.
-        blocks = [(part.count("\n", 0, brace), part[brace : part.rfind("}") + 1] or part[brace:])]
-    if blocks and whole > _LONGEST_YAML:
-        raise InputError(f"text that is not JSON is read up to {_LONGEST_YAML:,} characters")
-    found = [_yaml(block, offset + skipped) for skipped, block in blocks]
-    # A line of prose such as `verdict: go` is no envelope, unless there is more to it.
-    return [data for data in found if _is_envelope(data) and (fenced or _says_more(data))]
+def _object_end(text: str, start: int) -> int:
+    depth = 0
+    for token in _BRACE_OR_STRING.finditer(text, start):
+        depth += {"{": 1, "}": -1}.get(token[0], 0)
+        if depth == 0:
+            return token.end()
+    return len(text)
 
 
-def _says_more(data: Any) -> bool:
-    return len(data) > 1 or _field(data, "verdict") is None
-
-
-def _json_objects(text: str) -> Iterator[Any]:
-    position = failures = 0
-    while (opening := _OBJECT.search(text, position)) and failures < _MOST_ATTEMPTS:
-        try:
-            data, position = _JSON.raw_decode(text, opening.start())
-            yield data
-        except InputError:
-            raise
-        except (ValueError, RecursionError) as error:
-            position, failures = max(opening.end(), getattr(error, "pos", 0)), failures + 1
-            if _VERDICT_KEY.search(text, opening.start(), position):
-                return
-
-
-def _yaml_blocks(text: str) -> Iterator[tuple[int, str]]:
+def _yaml_blocks(lines: list[str]) -> Iterator[tuple[int, int]]:
     """Each run of lines that starts at one of the envelope's keys and goes on as YAML does."""
-    lines, start = text.split("\n"), 0
+    start = 0
     while start < len(lines):
         end = start + 1
-        if first := _FIRST_KEY.match(lines[start].lower().replace("- ", "  ", 1)):
-            margin = _indent(lines[start]) if lines[start].lstrip()[0] == "-" else len(first[1])
-            while end < len(lines) and _continues(lines[end], margin):
+        if first := _FIRST_KEY.match(lines[start].lower()):
+            while end < len(lines) and _continues(lines[end], len(first[1])):
                 end += 1
-            if _VERDICT_KEY.search(block := "\n".join(lines[start:end])):
-                yield start, textwrap.dedent(block)
+            yield start, end
         start = end
 
 
 def _continues(line: str, margin: int) -> bool:
-    if not line.strip() or _indent(line) > margin:
+    if not line.strip() or line.lstrip().startswith("#") or _indent(line) > margin:
         return True
-    return _indent(line) == margin and bool(_KEY.match(line, margin) or _LABEL.match(line, margin))
-
-
-_LABEL = re.compile(r"(?i)(?:key findings|open questions|next artifact|schema version|task id):")
-
-
-def _yaml(text: str, offset: int) -> Any:
-    problems: list[Problem] = []
-    try:
-        data = parse_document(text, "", problems).plain()
-    except DefinitionError as error:
-        problems = list(error.problems)
-    if problems:
-        raise InputError(f"line {problems[0].place.line + offset}: {problems[0].message}")
-    return data
+    return _indent(line) == margin and bool(_KEY.match(line, margin))

@@ -1,0 +1,1 @@
+"""Hermes: its Kanban board, its hooks, and a plugin for it."""

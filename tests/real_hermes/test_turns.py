@@ -1,0 +1,91 @@
+"""Real turns with the plugin, against a mock model."""
+
+import json
+import time
+
+import psutil
+
+from tests.real_hermes.test_board import GO, NO_GO, PACKET
+
+
+def states(cli, hermes, agent="default"):
+    return [line["state"] for line in cli("history", agent, "--store", hermes.store, "--json").json]
+
+
+def test_the_office_shows_a_turn_that_succeeds_and_one_that_fails(hermes, cli, monkeypatch):
+    hermes.configure(plugins={})
+    assert hermes("plugins", "enable", "statemachine", "--no-allow-tool-override").returncode == 0
+    monkeypatch.setenv("STATEMACHINE_HOOK_LOG", "hooks.jsonl")
+    hermes.model.script = ["Hello.", 401]
+
+    assert hermes("-z", "A private word").stdout == "Hello.\n"
+    assert states(cli, hermes) == ["idle", "working", "idle"]
+    assert "401" in hermes("-z", "Again").stdout
+    assert states(cli, hermes) == ["idle", "working", "idle", "working", "error"]
+
+    replayed = cli("run", "office", "hooks.jsonl", "--from", "hermes-hooks", "--json").json
+    assert [line["state"] for line in replayed] == states(cli, hermes)
+    assert "private" not in (hermes.root.parent / "hooks.jsonl").read_text()
+
+
+def test_a_fallback_that_succeeds_is_degraded_and_never_an_error(hermes, cli):
+    spare = {"provider": "custom", "model": "spare", "base_url": hermes.url, "api_key": "mock"}
+    hermes.configure(fallback_providers=[spare])
+    hermes.model.script = [401, "Saved."]
+    assert "Saved." in hermes("chat", "-Q", "-q", "Hello").stdout
+    assert hermes.model.models == ["mock-model", "spare"]
+    assert states(cli, hermes) == ["idle", "working", "degraded", "degraded"]
+
+
+def test_a_store_that_cannot_be_opened_does_not_stop_the_agent(hermes):
+    hermes.store.write_text("These are my notes.")
+    hermes.model.script = ["Hello."]
+    done = hermes("-z", "Hello")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "Hello.\n", "")
+    assert hermes.store.read_text() == "These are my notes."
+
+
+def test_the_orchestrator_dispatches_and_a_worker_must_hand_back_an_envelope(hermes, cli):
+    model = hermes.model
+    hermes.configure("cto")
+    model.script = [
+        ("statemachine_choose_mode", {"title": "Review", "durable": True, "packet": PACKET}),
+        lambda chosen: (chosen["tool"], chosen["arguments"]),
+    ]
+    hermes("-z", "Have the launch reviewed")
+    task = json.loads(model.results[-1])["task_id"]
+
+    model.script = [
+        ("kanban_complete", {"summary": "Looks fine."}),
+        ("kanban_complete", {"summary": "Looks fine.", "metadata": {"role_output": GO}}),
+    ]
+    hermes("kanban", "dispatch")
+    events = json.loads(hermes("kanban", "show", task, "--json").stdout)["events"]
+    [pid] = [event["payload"]["pid"] for event in events if event["kind"] == "spawned"]
+    wait_for_exit(pid)
+    assert "role and verdict are missing" in model.results[-2]
+    assert json.loads(model.results[-1])["ok"]
+    assert states(cli, hermes, "cto") == ["idle", "working", "idle"]
+
+    model.script = [
+        ("statemachine_routing", {}),
+        ("statemachine_brief", {"task_ids": [task], "outputs": [json.dumps(NO_GO)]}),
+    ]
+    hermes("-z", "Who is free, and where do we stand?")
+    routing, brief = map(json.loads, model.results[-2:])
+    assert routing["ranked"][0] == {"agent": "cto", "state": "idle", "why": "Free to take work."}
+    assert brief["standing"] == "Held: no_go from legal; go from cto."
+
+
+def wait_for_exit(pid):
+    """The dispatcher has gone, so nothing may be left to reap its worker."""
+    try:
+        worker = psutil.Process(pid)
+        for _ in range(900):
+            if worker.status() == psutil.STATUS_ZOMBIE:
+                return
+            time.sleep(0.1)
+    except psutil.NoSuchProcess:
+        return
+    worker.kill()
+    raise AssertionError("the worker did not end")
