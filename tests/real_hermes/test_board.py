@@ -8,6 +8,8 @@ import pytest
 from statemachine import Engine, StoreError, load
 from statemachine.integrations.hermes.follower import BoardFollower
 from statemachine.integrations.hermes.kanban import Kanban
+from tests.support import ROOT
+from tests.test_docs import BLOCK
 
 PACKET = {
     "goal": "Judge the launch.",
@@ -83,3 +85,13 @@ def test_text_stays_text(hermes, tmp_path):
     assert events["output.received"]["role_output"]["role_output"]["summary"] == awkward
     assert not Path("made").exists()
     assert json.loads(hermes("kanban", "list", "--json").stdout) == []
+
+
+def test_the_manual_leads_to_a_brief(hermes, cli):
+    page = (ROOT / "docs" / "hermes.md").read_text("utf-8")
+    [example] = [block[3] for block in BLOCK.findall(page) if block[1] == "py"]
+    for command in (["profile", "create", "cto", "--clone"], ["kanban", "init"]):
+        assert hermes(*command).returncode == 0
+    exec(example, {})  # noqa: S102
+    standing = cli("brief", hermes.board, "--json").json[0]["standing"]
+    assert f"# {standing}\n" in page

@@ -26,7 +26,7 @@ _VERDICT_KEY = re.compile(r"""\b(?:verdict|role_output)["']?[ \t]{0,9}:""", re.I
 _OBJECT = re.compile(r"""\{\s{0,200}["']?\w[\w ]{0,80}["']?\s{0,9}:""")
 _BRACE_OR_STRING = re.compile(r'[{}]|"(?:[^"\\\n]|\\.){0,5000}+"')
 _FIRST_KEY = re.compile(rf"([ \t]*)(- )?(?:role_output|{'|'.join(RoleOutput.model_fields)}) ?:")
-_KEY = re.compile(r"(?:[\w\"'-]+ ?){1,3}+:(?:\s|$)|- |#")
+_KEY = re.compile(r"(?:[\w\"'-]+ ?){1,8}+:(?:\s|$)|- |#")
 _NAMES_A_ROLE = re.compile(r"^[ \t-]*role(?:_output)? ?:", re.IGNORECASE | re.MULTILINE)
 
 
@@ -141,16 +141,19 @@ class _Search:
 
     def _take_blocks(self, first: int, lines: list[str]) -> str:
         """Reads YAML, and gives the text without it: JSON that it quotes is not an envelope."""
-        rest = list(lines)
+        rest, strays = list(lines), []
         for start, end in _yaml_blocks(lines):
             block = textwrap.dedent("\n".join(lines[start:end]))
-            if not _VERDICT_KEY.search(block):
-                continue
-            if _NAMES_A_ROLE.search(block):
+            if _VERDICT_KEY.search(block) and _NAMES_A_ROLE.search(block):
                 self._keep(self._yaml(block, first + start))
                 rest[start:end] = [""] * (end - start)
-            else:
+            elif _VERDICT_KEY.search(block):
                 self._doubtful.append((first + start, block))
+            elif _FIRST_KEY.match(block):
+                strays.append(first + start + 1)
+        # To drop these quietly might be to drop an escalation.
+        if strays and rest != lines:
+            raise InputError(f"line {strays[0]}: other text cuts this off from its envelope")
         return "\n".join(rest)
 
     def _take_objects(self, first: int, text: str) -> None:

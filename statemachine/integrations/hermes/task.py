@@ -117,10 +117,12 @@ class Task:
         self._conclude(metadata)
 
     def amend(self, metadata: object) -> None:
-        """An edit cannot take back a question that is with the owner."""
-        if metadata != self.output and not self.is_escalated:
-            if self.wait:
-                self.unblock("")
+        """It is told even if it seems unchanged: an earlier reading may have seen the original."""
+        self.tell("task.unblocked")
+        if self.is_escalated:
+            # An edit cannot take back a question, and the machine ignores it if one is open.
+            self.tell("output.received", role_output=metadata, amended=True)
+        else:
             self._conclude(metadata, amended=True)
 
     def _conclude(self, metadata: object, *, amended: bool | None = None) -> None:

@@ -1,0 +1,153 @@
+"""The plugin, behind a stand-in for Hermes' context. tests/real_hermes has the real one."""
+
+import json
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from statemachine import Engine, load
+from statemachine.agents.delegation.packet import HEADING
+from statemachine.integrations.hermes import plugin, recorder
+from statemachine.integrations.hermes.feeder import Call, Feeder, milliseconds
+from statemachine.integrations.hermes.follower import BoardFollower
+from tests.hermes.boards import GO, NO_GO
+from tests.support import ROOT
+
+TURN = {"session_id": "s", "turn_id": "s:1"}
+PACKET = {
+    "goal": "Judge it.",
+    "context": "One host.",
+    "role": "cto",
+    "expected_output": "A verdict.",
+}
+
+
+class Context:
+    profile_name = "cto"
+
+    def __init__(self):
+        self.hooks, self.tools = {}, {}
+        plugin.register(self)
+
+    def register_hook(self, name, callback):
+        self.hooks[name] = callback
+
+    def register_tool(self, name, toolset, schema, handler):
+        self.tools[name] = handler
+
+    def call(self, tool, **args):
+        return json.loads(self.tools[f"statemachine_{tool}"](args, task_id="t", session_id="s"))
+
+    def complete(self, **args):
+        return self.hooks["pre_tool_call"](tool_name="kanban_complete", args=args, new_keyword=1)
+
+
+@pytest.fixture
+def states(cli, home):
+    return lambda: [
+        line["state"]
+        for line in cli("history", "cto", "--store", home / "office.db", "--json").json
+    ]
+
+
+def test_loading_the_plugin_imports_nothing_heavy():
+    program = f"import sys, {plugin.__name__}; print('pydantic' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+
+
+def test_hooks_return_while_the_store_hangs_and_are_written_afterwards(monkeypatch, states):
+    opening, free, really_open = threading.Event(), threading.Event(), recorder.open_office
+
+    def hang():
+        opening.set()
+        free.wait()
+        return really_open()
+
+    monkeypatch.setattr(recorder, "open_office", hang)
+    monkeypatch.setattr("statemachine.integrations.hermes.feeder.EXIT_PATIENCE_SECONDS", 60)
+    feeder = Feeder("cto")
+    feeder.hear("pre_llm_call", TURN | {"conversation_history": object()})
+    assert opening.wait(60)
+    feeder.hear("on_session_end", TURN)
+    free.set()
+    feeder.drain()
+    assert states() == ["idle", "working", "idle"]
+
+
+def test_events_wait_for_a_store_that_cannot_be_opened_yet(home, states, caplog):
+    (home / "office.db").write_text("Not a store")
+    writer, now = recorder.Recorder("cto"), milliseconds()
+    writer.record([Call(now, "pre_llm_call", TURN)], now)
+    assert "it is not a statemachine store" in caplog.text
+    assert writer.patience(now) == 5
+    (home / "office.db").unlink()
+    writer.record([], now + 5_000)
+    assert (states(), writer.patience(now)) == (["idle", "working"], None)
+
+
+def test_a_worker_and_its_claim_are_one_run(board, home, monkeypatch):
+    board.now = milliseconds() // 1000 - 10
+    board.create("a")
+    board.claim("a")
+    monkeypatch.setenv("HERMES_KANBAN_TASK", "a")
+    monkeypatch.setenv("HERMES_KANBAN_RUN_ID", "1")
+    writer, now = recorder.Recorder("cto"), milliseconds()
+    with recorder.open_office() as engine:
+        engine.send_all(event.to_dict() for event in BoardFollower(board.path, "office").poll())
+        writer.record([Call(now, "pre_llm_call", TURN), Call(now, "on_session_end", TURN)], now)
+        assert (engine.variables("cto")["runs"], engine.snapshot("cto").note) == (["a#1"], "Task a")
+        writer.record([], now, exiting=True)
+        assert engine.snapshot("cto").state == "idle"
+
+
+def test_a_store_keeps_its_edited_office(home):
+    source = (ROOT / "definitions" / "office.yaml").read_text("utf-8")
+    (home / "ours.yaml").write_text(source.replace("focus_after: 2m", "focus_after: 9m"), "utf-8")
+    edited = load(home / "ours.yaml")
+    Engine(edited, store=home / "office.db").close()
+    with recorder.open_office() as engine:
+        assert engine.definition.digest == edited.digest
+
+
+def test_our_task_cannot_be_completed_without_a_valid_envelope(board, monkeypatch):
+    board.create("ours", body=f"{HEADING}\n\nMore")
+    board.create("theirs", body="Anything")
+    monkeypatch.setenv("HERMES_KANBAN_TASK", "ours")
+    context = Context()
+    refusal = context.complete(metadata={"role_output": {"role": "cto", "verdict": "ok"}})
+    assert refusal["action"] == "block"
+    assert "verdict: 'ok' is not one of go, no_go" in refusal["message"]
+    assert context.complete(metadata=NO_GO) is None
+    assert context.complete(task_id="theirs") is None
+
+
+def test_a_check_that_cannot_be_made_lets_the_call_through(caplog):
+    assert Context().complete(task_id="ours") is None
+    assert "there is no such board" in caplog.text
+
+
+def test_choosing_a_mode_gives_the_next_call():
+    call = Context().call
+    assert call("choose_mode", title="t") == {
+        "mode": "orchestrator",
+        "on_board": False,
+        "next": "Do it yourself.",
+    }
+    for flag in ("parallel", "durable"):
+        assert "goal is missing" in call("choose_mode", title="t", **{flag: True})["next"]
+    child = call("choose_mode", title="t", parallel=True, packet=PACKET)
+    assert (child["tool"], child["arguments"]["goal"]) == ("delegate_task", "Judge it.")
+    assert "One host." in child["arguments"]["context"]
+    card = call("choose_mode", title="t", audit=True, role_memory=True, packet=PACKET, assignee="v")
+    assert (card["mode"], card["tool"]) == ("live_profile", "kanban_create")
+    assert (card["arguments"]["assignee"], HEADING in card["arguments"]["body"]) == ("v", True)
+    assert call("choose_mode", title="t", role_memory=True, packet=PACKET)["profile"] == "cto"
+
+
+def test_a_tool_answers_bad_arguments_in_words(board):
+    call = Context().call
+    assert "did you mean 'durable'" in call("choose_mode", title="t", durabel=True)["error"]
+    assert "no task on this board" in call("brief")["error"]
+    assert call("brief", outputs=[GO, "prose"])["standing"].startswith("Incomplete")
