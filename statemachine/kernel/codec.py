@@ -17,7 +17,7 @@ def dump_state(state: AgentState) -> Sequence[Any]:
         if values[slot]:
             # JSON's keys are text, which would turn a nameless member into a named one.
             values = [*values[:slot], list(values[slot].items()), *values[slot + 1 :]]
-    history = [kernel.tree.paths(record) for record in state.history] if any(state.history) else ()
+    history = [*map(kernel.tree.paths, state.history)] if any(state.history) else ()
     return (
         state.configuration.leaves, values, history, state.pending, state.causes,
         state.now, state.seq, state.shown, state.latest,

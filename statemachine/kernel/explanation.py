@@ -134,7 +134,7 @@ class Explainer:
         )
 
     def _needs(self, way: Transition, state: AgentState) -> tuple[Clause, ...]:
-        """The guard, unless it holds already. One that would fail is named like one that refuses."""
+        """The guard, unless it holds already. One that would raise does not hold."""
         if (guard := way.when) is None:
             return ()
         if any(term.op == "field" for term in guard.walk()):

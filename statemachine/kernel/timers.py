@@ -50,13 +50,14 @@ class Timers:
             return rows
         values = state.values
         for slot, name, is_set in self._expiring:
-            if due := values[slot]:
-                if is_set:
-                    due = min([end for end, _ in due.values() if end is not None], default=DONE)
-                if due != DONE:
-                    rows.append((due, name, None))
-            elif due == 0:
-                rows.append((0, name, None))
+            due = values[slot]
+            if is_set and due:
+                members, due = due, None
+                for end, _ in members.values():
+                    if end is not None and (due is None or end < due):
+                        due = end
+            if type(due) is int:
+                rows.append((due, name, None))
         for pending in state.pending:
             after = None if pending.event else self.transitions[pending.key].id
             rows.append((pending.deadline, self.event_of(pending), after))

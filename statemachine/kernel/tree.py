@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from statemachine.definition.model import ROOT, Definition, State
+
+_REMEMBERED_SETS = 1_000
 
 
 @dataclass(eq=False)
@@ -42,6 +45,8 @@ class Tree:
         self._in_order = list(self.nodes.values())
         histories = [node for node in self._in_order if node.state.is_history]
         self.history_slots = {node: slot for slot, node in enumerate(histories)}
+        # A store asks for each history record's paths with every write.
+        self.paths = lru_cache(_REMEMBERED_SETS)(self._paths)
 
     def each(self, states: int) -> list[StateNode]:
         """The nodes of a set, in file order."""
@@ -52,8 +57,8 @@ class Tree:
             states ^= lowest
         return nodes
 
-    def paths(self, states: int) -> list[str]:
-        return [node.state.path for node in self.each(states)]
+    def _paths(self, states: int) -> tuple[str, ...]:
+        return tuple(node.state.path for node in self.each(states))
 
     def leaves(self, active: int) -> list[StateNode]:
         return [node for node in self.each(active) if not node.below & active]

@@ -11,7 +11,6 @@ from statemachine import InputError
 from tests.attention.room import Judge, Room
 
 SECRET = "zanzibar"
-LEAKS = pytest.mark.xfail(reason="Data that is not an object is quoted in its error.")
 
 
 def converse(room):
@@ -83,8 +82,8 @@ def test_nothing_that_the_engine_tells_holds_the_words(tmp_path):
         {"author": "a", "text": SECRET.encode()},
         {"author": "a", "content": SECRET},
         {"author": "a", "text": SECRET, "mention": "yes"},
-        pytest.param([{"author": "a", "text": SECRET}], marks=LEAKS),
-        pytest.param(SECRET, marks=LEAKS),
+        [{"author": "a", "text": SECRET}],
+        SECRET,
     ],
     ids=range(8),
 )
@@ -95,7 +94,6 @@ def test_no_error_quotes_the_words(data):
     assert SECRET.encode() not in pickle.dumps(caught.value)
 
 
-@LEAKS
 def test_a_timeline_its_explanations_and_its_faults_do_not_quote_the_words(cli):
     data = {"author": "a", "text": f"{SECRET}, clanky?"}
     line = {"at": 0, "agent": "room", "event": "text.message", "data": data}

@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from msgspec import DecodeError
 from msgspec.json import decode as from_json
@@ -44,7 +45,8 @@ _CACHED_STATES = 10_000
 _LATEST = 2**62
 
 
-class _Known(NamedTuple):
+@dataclass(slots=True)
+class _Known:
     """An agent's row as this process last wrote it."""
 
     text: str
