@@ -42,7 +42,8 @@ def export(machine: Machine, output: Output = None) -> None:
 
 def _deliver(text: str, losses: list[str], source: Path, output: Path | None) -> None:
     if output is None:
-        sys.stdout.write(text)
+        # Both formats are UTF-8, whatever the locale says of the terminal.
+        sys.stdout.buffer.write(text.encode())
     elif output.exists() and output.samefile(source):
         raise typer.BadParameter("this would overwrite the input", param_hint="--output")
     else:

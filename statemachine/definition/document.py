@@ -98,7 +98,7 @@ def parse_document(source: str | bytes, file: str, problems: list[Problem]) -> N
     try:
         return _TreeBuilder(YAML().parse(source), file, problems).document()
     except MarkedYAMLError as error:
-        raise DefinitionError([*problems, _syntax_problem(error, file)]) from None
+        raise DefinitionError([*problems, _syntax_problem(error, file, source)]) from None
     except ReaderError as error:
         newline: Any = b"\n" if isinstance(source, bytes) else "\n"
         place = Place(file, source.count(newline, 0, error.position) + 1)
@@ -112,14 +112,27 @@ def _refusal(place: Place, message: str) -> DefinitionError:
     return DefinitionError([Problem(place, message)])
 
 
-def _syntax_problem(error: MarkedYAMLError, file: str) -> Problem:
+def _syntax_problem(error: MarkedYAMLError, file: str, source: str | bytes) -> Problem:
     mark = error.problem_mark or error.context_mark
     message = f"this is not valid YAML: {error.problem}"
     if "'\\t'" in message:
         message = "a tab cannot indent YAML; use spaces"
+    elif "'`'" in message:
+        message = "YAML cannot start with a backtick; remove any ``` lines around pasted text"
+    elif line := _hard_space(source, mark.line):
+        message = "a no-break space cannot indent YAML or follow a colon; type a plain space"
+        return Problem(Place(file, line), message)
     elif error.context and "flow" in error.context:
         message += "; inside { } or [ ], quote text that holds , [ ] { } or ends in ?"
     return Problem(Place(file, mark.line + 1, mark.column + 1), message)
+
+
+def _hard_space(source: str | bytes, line: int) -> int | None:
+    """The number of the last line, up to the faulty one, where a no-break space acts as syntax."""
+    lines = (source.encode(errors="replace") if isinstance(source, str) else source).splitlines()
+    pattern = re.compile(rb" *(?:-|(?:- +)?[\w.]+:)?\xc2\xa0")
+    found = [number for number, text in enumerate(lines[: line + 1], 1) if pattern.match(text)]
+    return found[-1] if found else None
 
 
 class _TreeBuilder:
@@ -151,6 +164,8 @@ class _TreeBuilder:
         place = self._place(event)
         if isinstance(event, events.AliasEvent):
             return self._alias(event.anchor, place, depth)
+        if isinstance(event, events.ScalarEvent) and event.style == '"':
+            event.value = _whole_characters(event.value, place)
         values_before, deepest_before, self._deepest = self._values, self._deepest, 0
         self._count(place, 1, depth)
         if event.tag is not None:
@@ -215,6 +230,14 @@ class _TreeBuilder:
 
     def _place(self, event: Any) -> Place:
         return Place(self._file, event.start_mark.line + 1, event.start_mark.column + 1)
+
+
+def _whole_characters(text: str, place: Place) -> str:
+    """JSON escapes an emoji as two halves, and the parser leaves them apart."""
+    try:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeDecodeError:
+        raise _refusal(place, f"{quoted(text)} holds half of a character") from None
 
 
 def _plain_scalar(text: str) -> object:

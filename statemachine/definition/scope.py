@@ -50,7 +50,8 @@ class Scope:
 
 
 def _present(condition: Term, holds: bool) -> set[Term]:
-    if condition.op in ("not", "let"):
+    # A faulty `let` has no body.
+    if condition.op in ("not", "let") and condition.args:
         inner = _present(condition.args[0], holds != (condition.op == "not"))
         return inner | ({condition} if holds and condition.type.optional else set())
     if condition.op == ("and" if holds else "or"):

@@ -121,3 +121,11 @@ def test_only_a_derived_field_reads_a_transient_one():
         states: {a: {transitions: [{on: said, to: a, note: "{event.text}"}]}}
     """)
     assert "'event.text' is transient" in problem
+
+
+def test_a_faulty_let_is_reported_once_however_it_is_used():
+    [problem] = problems("""
+        let: {busy: len(runs) > 0}
+        states: {a: {transitions: [{when: busy, to: b}]}, b: {transitions: {when: not busy, to: a}}}
+    """)
+    assert problem.startswith("m.yaml:1:17: unknown name 'runs'")

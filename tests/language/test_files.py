@@ -31,6 +31,10 @@ def test_ways_of_saving_give_the_same_definition(saved):
     assert load_text(saved).digest == load_text(SWITCH).digest
 
 
+def test_an_emoji_escaped_as_in_json_is_one_character():
+    assert load_text(SWITCH + 'description: "\\ud83d\\ude00"').description == "😀"
+
+
 def test_on_off_yes_and_no_are_words():
     agent = Agent(load_text(SWITCH))
     agent.send("yes")
@@ -58,6 +62,9 @@ TOWER = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1,
         ("%YAML 1.1\n---\nmachine: m", "only YAML 1.2"),
         ("machine: a\n---\nmachine: b", "a second document"),
         ("# only a comment", "the file is empty"),
+        ("```yaml\nmachine: m\n```", "remove any ``` lines"),
+        ("a: 1\nmachine:\xa0m\nb: 2", "2:1: a no-break space"),
+        ('enums: {E: ["\\ud800"]}', "half of a character"),
         ("- a list", "expected keys and values"),
         ("machine: caf\xe9".encode("latin-1"), "save as UTF-8"),
         ("machine: !!python/object/apply:os.getcwd []", "as a tag"),

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from statemachine.definition.model import Definition, State, Transition
 from statemachine.definition.values import brief_list
@@ -16,6 +17,7 @@ from statemachine.review.difference.pairing import pair_rules
 
 # What the first line of a change has already told of something added or removed.
 _TOLD = ("name", "on", "when", "after", "to")
+_NAMED_RIVALS = 3
 
 
 def rule_name(definition: Definition, rule: Rule) -> str:
@@ -75,10 +77,12 @@ class ChartComparison:
                 details = self._standing(rule, new[:index], new[index + 1 :]) if is_new else ()
                 yield replace(change, details=change.details + details)
         ranks = {rule: rank for rank, rule in enumerate(old)}
-        overtaken = defaultdict(list)
+        overtaken: dict[Rule, list[Rule]] = {}
         for rule, other in inversions((ranks[pairs[rule]], rule) for rule in new if rule in pairs):
-            if self._compete(rule, other) or self._compete(pairs[rule], pairs[other]):
-                overtaken[rule].append(other)
+            if len(overtaken.get(rule, ())) <= _NAMED_RIVALS and (
+                self._compete(rule, other) or self._compete(pairs[rule], pairs[other])
+            ):
+                overtaken.setdefault(rule, []).append(other)
         for rule, others in overtaken.items():
             detail = f"now {'tried' if section == 'Moves' else 'runs'} before: {self._list(others)}"
             name = rule_name(self._new, rule)
@@ -97,7 +101,8 @@ class ChartComparison:
     ) -> tuple[str, ...]:
         sides = {"after": above, "before": below}
         rivals = {
-            key: [it for it in side if self._compete(rule, it)] for key, side in sides.items()
+            key: list(islice((it for it in side if self._compete(rule, it)), _NAMED_RIVALS + 1))
+            for key, side in sides.items()
         }
         return tuple(f"tried {key}: {self._list(found)}" for key, found in rivals.items() if found)
 
@@ -106,8 +111,8 @@ class ChartComparison:
         return len(opens) == 1 and self._meaning.compete(one, other)
 
     def _list(self, rules: Sequence[Rule]) -> str:
-        rest = f"; and {len(rules) - 3} more" if len(rules) > 3 else ""
-        return "; ".join(rule_name(self._new, rule) for rule in rules[:3]) + rest
+        rest = "; and more" * (len(rules) > _NAMED_RIVALS)
+        return "; ".join(rule_name(self._new, rule) for rule in rules[:_NAMED_RIVALS]) + rest
 
     def _marked(self, rule: Rule, change: Change) -> Change:
         if isinstance(rule, Transition):

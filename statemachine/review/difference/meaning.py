@@ -6,6 +6,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import combinations
 from typing import NamedTuple, TypeVar
 
@@ -81,6 +82,7 @@ class Meaning:
     def __init__(self, old: Definition, new: Definition) -> None:
         self._logic = Translator(replace(new, states={**old.states, **new.states}))
         self._solver = Solver()
+        self._guard = cache(lambda rule: self._logic.formula(rule.when, rule.on))
         self._events = [*new.events, *sendable_events(new), *sendable_events(old)]
         self._is_open_ended = new.accepts_undeclared
         self._heard: dict[tuple[str, ...], frozenset[str]] = {}
@@ -142,8 +144,7 @@ class Meaning:
                 return False
         elif not _may_coincide(one, other):
             return False
-        formulas = (self._logic.formula(rule.when, rule.on) for rule in (one, other))
-        are_exclusive = self._solver.excludes(*formulas)
+        are_exclusive = self._solver.excludes(self._guard(one), self._guard(other))
         if isinstance(one, Transition) and isinstance(other, Transition):
             # A timer's actions run before the next timer's guard is read.
             are_exclusive &= not (one.after and _changes_a_guard(one, other))
