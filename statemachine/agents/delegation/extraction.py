@@ -22,12 +22,16 @@ _COST_OF_A_BLOCK = 100
 _MOST_ENVELOPES = 1_000
 
 _FENCE = re.compile(r"[ \t]*(?:`{3,}|~{3,})[\w ]*$")
-_VERDICT_KEY = re.compile(r"""\b(?:verdict|role_output)["']?[ \t]{0,9}:""", re.IGNORECASE)
+_TELLING_KEY = re.compile(r"""\b(?:verdict|role|role_output)["']?[ \t]{0,9}:""", re.IGNORECASE)
 _OBJECT = re.compile(r"""\{\s{0,200}["']?\w[\w ]{0,80}["']?\s{0,9}:""")
-_BRACE_OR_STRING = re.compile(r'[{}]|"(?:[^"\\\n]|\\.){0,5000}+"')
+# An open string runs to the end of the text, so that no quote is scanned from twice.
+_BRACE_OR_STRING = re.compile(r'[{}]|"(?:[^"\\]|\\.)*+"?', re.DOTALL)
+# A bare `role` is too common in code to make a broken object worth an error.
+_TELLING_FIELD = re.compile(r"""(?:verdict|role_output|["']role)["']? {0,9}:""", re.IGNORECASE)
 _FIRST_KEY = re.compile(rf"([ \t]*)(- )?(?:role_output|{'|'.join(RoleOutput.model_fields)}) ?:")
 _KEY = re.compile(r"(?:[\w\"'-]+ ?){1,8}+:(?:\s|$)|- |#")
-_NAMES_A_ROLE = re.compile(r"^[ \t-]*role(?:_output)? ?:", re.IGNORECASE | re.MULTILINE)
+_TELLING_LINE = re.compile(r"^[ \t-]*+(?:role|role_output|verdict) ?:", re.MULTILINE)
+_LABEL = re.compile(r"^[ \t-]*+(role|verdict|role_output) ?:", re.IGNORECASE | re.MULTILINE)
 
 
 def read_envelope(written: object) -> RoleOutput:
@@ -113,21 +117,25 @@ def _is_template(data: object) -> bool:
 def _is_envelope(data: object) -> bool:
     if isinstance(data, list):
         return any(isinstance(item, dict) and _is_envelope(item) for item in data)
-    return _unwrapped(data) is not data or _field(data, "verdict") is not None
+    keys = {word(str(key)) for key in data} if isinstance(data, dict) else set()
+    # A chat message or a packet has a role too, but none of an envelope's other fields.
+    has_more = len(keys & RoleOutput.model_fields.keys()) > 1
+    return bool(keys & {"role_output", "verdict"}) or ("role" in keys and has_more)
 
 
 class _Search:
     """A broken envelope is an error, lest a sound one beside it be taken for the whole answer."""
 
     def __init__(self, text: str) -> None:
-        self._text, self._yaml_read = text, 0
+        # Text that was copied from a chat has spaces that do not break, which YAML refuses.
+        self._text, self._yaml_read = text.replace("\xa0", " "), 0
         self._found: list[Any] = []
         # Lines such as `Verdict: go` may be only prose, so they count if there is nothing else.
         self._doubtful: list[tuple[int, str]] = []
 
     def envelopes(self) -> list[Any]:
         for first, lines in _parts(self._text.split("\n")):
-            if _VERDICT_KEY.search("\n".join(lines)):
+            if _TELLING_KEY.search("\n".join(lines)):
                 self._take_objects(first, self._take_blocks(first, lines))
         for first, block in [] if self._found else self._doubtful[:1]:
             self._keep(self._yaml(block, first))
@@ -144,10 +152,11 @@ class _Search:
         rest, strays = list(lines), []
         for start, end in _yaml_blocks(lines):
             block = textwrap.dedent("\n".join(lines[start:end]))
-            if _VERDICT_KEY.search(block) and _NAMES_A_ROLE.search(block):
+            labels = {label.lower() for label in _LABEL.findall(block)}
+            if _TELLING_LINE.search(block) or len(labels) > 1:
                 self._keep(self._yaml(block, first + start))
                 rest[start:end] = [""] * (end - start)
-            elif _VERDICT_KEY.search(block):
+            elif _TELLING_KEY.search(block):
                 self._doubtful.append((first + start, block))
             elif _FIRST_KEY.match(block):
                 strays.append(first + start + 1)
@@ -159,9 +168,11 @@ class _Search:
     def _take_objects(self, first: int, text: str) -> None:
         position = 0
         while opening := _OBJECT.search(text, position):
-            start, position = opening.start(), _object_end(text, opening.start())
-            if _VERDICT_KEY.search(source := text[start:position]):
-                self._keep(self._object(source, first + text.count("\n", 0, start)))
+            first += text.count("\n", position, opening.start())
+            position = _object_end(text, opening.start())
+            if _TELLING_FIELD.search(source := text[opening.start() : position]):
+                self._keep(self._object(source, first))
+            first += source.count("\n")
 
     def _object(self, source: str, first: int) -> Any:
         try:
