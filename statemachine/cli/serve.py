@@ -31,6 +31,7 @@ class _Wanted(NamedTuple):
     gateway: str | None
     relay: str | None
     studio: str | None
+    kanban: Path | None
     record: Path | None
 
 
@@ -57,6 +58,10 @@ def serve(
     gateway: Annotated[str | None, _address("Observe an OpenClaw gateway.")] = None,
     relay: Annotated[str | None, _address("Stand at /relay in front of a Claw3D adapter.")] = None,
     studio: Annotated[str | None, _address("Poll Claw3D Studio's standup and tasks.")] = None,
+    kanban: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="Follow a Hermes board.", rich_help_panel=_SOURCES),
+    ] = None,
     record: Annotated[
         Path | None,
         typer.Option(
@@ -79,12 +84,13 @@ def serve(
     if demo and store is None:
         store, retain = ":memory:", retain or "1h"
     with usage("--retain"):
-        parse_duration(retain or 0)
+        kept_for = None if retain is None else parse_duration(retain)
     definition = load(machine)
     params = read_params(definition, param)
     store = store or f"{definition.name}.db"
     with ExitStack() as stack:
-        sources = _sources(_Wanted(demo, gateway, relay, studio, record), definition, stack)
+        wanted = _Wanted(demo, gateway, relay, studio, kanban, record)
+        sources = _sources(wanted, definition, kept_for, stack)
         listener = stack.enter_context(listen(host, port))
         engine = Engine(definition, params=params, store=store, retain=retain, fsync=fsync)
         process = Process(Service(stack.enter_context(engine), token, sources), complain)
@@ -109,8 +115,9 @@ def _secret(variable: str) -> str | None:
     return os.environ.get(variable, "").strip() or None
 
 
-def _sources(wanted: _Wanted, definition: "Definition", stack: ExitStack) -> "list[Source]":
+def _sources(wanted: _Wanted, definition: "Definition", kept_for: int | None, stack: ExitStack) -> "list[Source]":
     from statemachine.integrations.claw3d import studio
+    from statemachine.integrations.hermes.live_board import LiveBoard
     from statemachine.integrations.live import checked_url
     from statemachine.integrations.openclaw import observer
     from statemachine.integrations.openclaw.device import Device, state_folder
@@ -133,6 +140,9 @@ def _sources(wanted: _Wanted, definition: "Definition", stack: ExitStack) -> "li
     if wanted.studio:
         with usage("--studio"):
             sources.append(studio.Studio(checked_url(wanted.studio, "http"), secrets[1], recorder))
+    if wanted.kanban:
+        with usage("--kanban"):
+            sources.append(LiveBoard(wanted.kanban, machine_kind(definition), kept_for))
     return sources
 
 

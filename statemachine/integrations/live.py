@@ -82,7 +82,8 @@ class Reconnecting(Source):
             # Whatever another program does to us, the service goes on and says what happened.
             except Exception as error:
                 asked = min(error.wait, LAST_RETRY_SECONDS) if isinstance(error, SourceError) else 0
-                self._change(host, False, f"{self.address}: {_worded(error)}")
+                cause = _worded(error).removeprefix(f"{self.address}: ")
+                self._change(host, False, f"{self.address}: {cause}")
             finally:
                 self.went_down(host)
             await asyncio.sleep(max(asked, self._retry * random.uniform(0.8, 1)))

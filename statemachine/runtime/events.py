@@ -38,6 +38,8 @@ def check_name(noun: str, name: object) -> str:
         raise InputError(f"{noun} must be text that is not empty, not {quoted(name)}")
     if len(name) > limits.NAME_LENGTH:
         raise InputError(f"{noun} is longer than {limits.NAME_LENGTH} characters")
+    if name != name.strip():
+        raise InputError(f"{noun} {quoted(name)} starts or ends with a space")
     if not name.isprintable() and any(map(_is_control, name)):
         raise InputError(f"{noun} {quoted(name)} holds a control character")
     return name

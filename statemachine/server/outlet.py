@@ -3,7 +3,6 @@
 import asyncio
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
-from itertools import islice
 from typing import Any
 
 from statemachine.errors import InputError, StepError, StoreError
@@ -24,6 +23,9 @@ class Outlet:
         self._lost_by = defaultdict[str, set[str]](set)
 
     def put(self, source: str, events: Iterable[dict[str, Any]]) -> None:
+        if len(self._waiting) >= limits.WAITING_EVENTS:
+            self._say(f"{limits.WAITING_EVENTS:,} events await the store; dropping new ones")
+            return
         for event in events:
             if event.get("event") == "link.lost":
                 self._lost_by[event["agent"]].add(source)
@@ -31,9 +33,6 @@ class Outlet:
                 self._lost_by[event["agent"]].discard(source)
                 if self._lost_by[event["agent"]]:
                     continue
-            if len(self._waiting) >= limits.WAITING_EVENTS:
-                self._say(f"{limits.WAITING_EVENTS:,} events await the store; dropping new ones")
-                break
             self._waiting.append(event)
             self._ready.set()
 
@@ -49,7 +48,8 @@ class Outlet:
                 await self._ready.wait()
                 continue
             try:
-                await self._commit(list(islice(self._waiting, limits.BATCH_EVENTS)))
+                # All at once, or timers would overtake a source that is catching up on the past.
+                await self._commit(list(self._waiting))
             except StoreError as error:
                 self._say(str(error))
                 if self._is_closing:

@@ -39,6 +39,7 @@ GATE = """
         ("", "link.lost", None, "must be text that is not empty"),
         (7, "link.lost", None, "must be text"),
         ("b\nc", "link.lost", None, "control character"),
+        ("a ", "link.lost", None, "starts or ends with a space"),
         ("b" * 257, "link.lost", None, "longer than 256"),
     ],
     ids=lambda value: type(value).__name__,

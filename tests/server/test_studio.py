@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from statemachine.integrations.claw3d.standup import Standup
 from tests.support import FIXTURES
 
 LINES = (FIXTURES / "gateway" / "studio-standup.jsonl").read_text().splitlines()
@@ -67,3 +68,8 @@ def test_what_ended_while_we_were_stopped_is_ended(serve, studio):
 
 def test_a_missing_token_is_named(serve, studio):
     serve("--studio", studio.url).source("studio", connected=False, saying="STUDIO_ACCESS_TOKEN")
+
+
+def test_a_participants_id_is_cleaned_like_any_other():
+    meeting = MEETINGS["gathering"] | {"participantOrder": ["\tbob ", "b\0b"]}
+    assert {event.agent for event in Standup().seen(0, meeting)} == {"bob"}

@@ -25,12 +25,12 @@ class Standup:
             texts(fields.get("participantOrder")) if phase in ("gathering", "in_progress") else []
         )
         names = {
-            text(card.get("agentId")): text(card.get("agentName"))
+            agent_id(card.get("agentId")): text(card.get("agentName"))
             for card in mappings(fields.get("cards"))
         }
         before, self._seats = (
             self._seats,
-            {(agent, id_): phase == "in_progress" for agent in present if agent_id(agent)},
+            {(agent, id_): phase == "in_progress" for agent in map(agent_id, present) if agent},
         )
         events = [
             Incoming(agent, "meeting.left", {"meeting": left}, now)

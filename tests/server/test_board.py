@@ -1,0 +1,49 @@
+"""`serve --kanban`, on a board that the test writes as Hermes would."""
+
+import time
+
+import pytest
+
+from statemachine import Engine
+from tests.hermes.boards import GO, FakeBoard
+from tests.server.served import eventually
+
+
+@pytest.fixture
+def board(tmp_path):
+    board = FakeBoard(tmp_path / "kanban.db")
+    board.now = int(time.time()) - 60
+    board.create("t1")
+    board.claim("t1")
+    return board
+
+
+def test_a_board_drives_its_assignees_and_shows_when_it_is_gone(serve, board):
+    served = serve("--kanban", board.path)
+    served.shows("cto", "working")
+    away = board.path.rename(board.path.with_name("away.db"))
+    served.shows("cto", "working", stale=True)
+    served.source("board", connected=False, saying="kanban.db")
+    away.rename(board.path)
+    board.complete("t1", GO)
+    served.shows("cto", "idle")
+
+
+def test_a_board_drives_its_tasks(serve, board):
+    served = serve("delegation", "--kanban", board.path)
+    eventually(lambda: served.agent("t1").get("state") == "in_progress")
+    board.complete("t1", GO)
+    eventually(lambda: served.agent("t1").get("state") == "accepted")
+
+
+def test_a_restart_repeats_nothing_even_once_history_is_pruned(serve, board, office, tmp_path):
+    board.event("t1", "blocked", "blocked", reason="No key")
+    board.event("t1", "unblocked", "ready")
+    first = serve("--kanban", board.path)
+    eventually(lambda: first.agent("cto").get("previous") and "blocked" in first.states("cto"))
+    first.stop()
+    with Engine(office, store=tmp_path / "office.db") as engine:
+        engine.prune(time.time() - 30)
+    second = serve("--kanban", board.path, "--retain", "30s")
+    second.shows("cto", "idle")
+    assert second.states("cto") == "idle"
