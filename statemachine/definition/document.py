@@ -96,7 +96,9 @@ def parse_document(source: str | bytes, file: str, problems: list[Problem]) -> N
     if len(source) > limits.DEFINITION_BYTES:
         raise _refusal(Place(file), f"the file is larger than {limits.DEFINITION_BYTES:,} bytes")
     try:
-        return _TreeBuilder(YAML().parse(source), file, problems).document()
+        # Events carry their positions, so the round-trip parser's comments would only cost time.
+        stream = YAML(typ="safe", pure=True).parse(source)
+        return _TreeBuilder(stream, file, problems).document()
     except MarkedYAMLError as error:
         raise DefinitionError([*problems, _syntax_problem(error, file, source)]) from None
     except ReaderError as error:
@@ -176,9 +178,8 @@ class _TreeBuilder:
         elif isinstance(event, events.MappingStartEvent):
             node = Node(self._mapping(depth + 1), place)
         elif event.style:
-            # The parser marks each fold with a bell character, to write it back later.
-            text = event.value.replace("\a", "") if event.style == ">" else str(event.value)
-            node = Node(text, place._replace(column=place.column + (event.style in "'\"")))
+            column = place.column + (event.style in "'\"")
+            node = Node(str(event.value), place._replace(column=column))
         else:
             node = Node(_plain_scalar(event.value), place)
         node.one_line = event.start_mark.line == event.end_mark.line

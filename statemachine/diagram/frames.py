@@ -114,7 +114,7 @@ class Layout:
             path for path, covered in self._covers.items() if path in active and covered & active
         )
         showing = next(covering, "")
-        marks = {self._states[path]: ("around", "") for path in active}
+        marks = {self._states[path]: ("around", "") for path in sorted(active)}
         for lineage in lineages:
             hidden = ("beneath", "open" if lineage[-1] else "beneath")
             marks[self._states[lineage[0]]] = ("now", "now") if lineage[-1] == showing else hidden

@@ -30,7 +30,10 @@ class Library:
         file = Path(engine.definition.file).absolute()
         self.served = file.stem if file.parent == SHIPPED.absolute() else str(file)
         self._loaded = {self.served: engine.definition}
-        self._folders = {file.parent, file.resolve().parent, SHIPPED}
+        # A variant's declarations are placed in the files that it extends.
+        files = {file, *(Path(place.file) for place in engine.definition.places.values())}
+        folders = {path.parent for item in files for path in (item.absolute(), item.resolve())}
+        self._folders = {SHIPPED, *folders}
         # What is wrong with each file as last saved. The version before it stays in use.
         self.problems: dict[str, str] = {}
 

@@ -10,6 +10,8 @@ from statemachine.server.feed import Feed
 from tests.server.served import eventually
 from tests.support import ROOT
 
+OFFICE = (ROOT / "definitions" / "office.yaml").read_text()
+
 
 def test_the_stream_is_live_and_resumes_across_a_restart(serve):
     served = serve()
@@ -63,7 +65,7 @@ def test_a_slow_reader_is_dropped_and_can_resume(engine, monkeypatch):
 
 
 def test_a_saved_file_is_reloaded_and_a_broken_one_is_not(serve, tmp_path):
-    file, text = tmp_path / "mine.yaml", (ROOT / "definitions" / "office.yaml").read_text()
+    file, text = tmp_path / "mine.yaml", OFFICE
     file.write_text(text)
     served = serve("mine.yaml")
     served.send("alice", "load.reported", queued=5)
@@ -75,6 +77,16 @@ def test_a_saved_file_is_reloaded_and_a_broken_one_is_not(serve, tmp_path):
     (tmp_path / "draft").replace(file)
     served.shows("alice", "overloaded")
     eventually(lambda: served.get("api/page/status")["problems"] == {})
+
+
+def test_a_variant_is_reloaded_with_the_file_that_it_extends(serve, tmp_path):
+    (tmp_path / "common").mkdir()
+    (base := tmp_path / "common" / "base.yaml").write_text(OFFICE)
+    (tmp_path / "mine.yaml").write_text("extends: common/base.yaml")
+    served = serve("mine.yaml")
+    served.send("alice", "load.reported", queued=5)
+    base.write_text(OFFICE.replace("queue_limit: 10", "queue_limit: 4"))
+    served.shows("alice", "overloaded")
 
 
 def test_a_busy_port_is_named(serve, cli):
