@@ -32,7 +32,9 @@ def guarded(guard, lets=""):
 
 
 def looping(variable, action):
-    return source(f"vars: {{x: {variable}}}\nstates: {{a: {{transitions: [{{when: 1 > 0, do: [{action}]}}]}}}}")
+    return source(
+        f"vars: {{x: {variable}}}\nstates: {{a: {{transitions: [{{when: 1 > 0, do: [{action}]}}]}}}}"
+    )
 
 
 def line(event=None, agent="a", at=1, **data):
@@ -84,9 +86,19 @@ CASES = {
         "100 years",
     ),
     "a set": (OWN, many_members, GROWING, "10,000"),
-    "a list that doubles": (OWN, line, looping("{type: 'list[int]', initial: [1]}", "x = x + x"), "10,000"),
+    "a list that doubles": (
+        OWN,
+        line,
+        looping("{type: 'list[int]', initial: [1]}", "x = x + x"),
+        "10,000",
+    ),
     "a number that squares": (OWN, line, looping("{type: int, initial: 3}", "x = x * x"), "limit"),
-    "text that doubles": (OWN, line, looping("{type: str, initial: a}", "x = x + x"), "1,000 steps"),
+    "text that doubles": (
+        OWN,
+        line,
+        looping("{type: str, initial: a}", "x = x + x"),
+        "1,000 steps",
+    ),
     "timers with no delay": (
         OWN,
         line,

@@ -3,12 +3,13 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from statemachine.errors import InputError
+from statemachine.times import parse_duration, parse_time
 
 if TYPE_CHECKING:
     from statemachine.definition.model import Definition
@@ -49,6 +50,21 @@ def read_params(definition: "Definition", settings: list[str] | None) -> dict[st
         params = dict(parse_setting(definition, setting) for setting in settings or ())
         with_params(definition, params)
     return params
+
+
+def read_until(until: str | None) -> tuple[int | None, int]:
+    """When a replay ends: at a time, or else so long after its last line."""
+    if until is None:
+        return None, 0
+    with usage("--until"):
+        if until.startswith("+"):
+            return None, parse_duration(until[1:])
+        try:
+            return parse_time(until), 0
+        except InputError as error:
+            with suppress(InputError):
+                return None, parse_duration(until)
+            raise InputError(f"{error}, or a duration such as +2h") from None
 
 
 class Progress:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from statemachine.cli.console import Progress, complain, printable, usage
-from statemachine.cli.run import _ending
+from statemachine.cli.console import Progress, complain, printable, read_until
 from statemachine.cli.sources import Source, open_input
 from statemachine.errors import quoted
 
@@ -57,8 +56,7 @@ def diff(
         raise typer.BadParameter(message, param_hint="--output")
     if events is None and (until or source is not Source.EVENTS):
         raise typer.BadParameter("it goes with --events", param_hint="--until or --from")
-    with usage("--until"):
-        ending = _ending(until)
+    ending = read_until(until)
     before, after = load(old), load(new)
     comparison = Comparison(before, after)
     _print_changes(comparison)

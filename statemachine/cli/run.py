@@ -17,11 +17,10 @@ from statemachine.cli.console import (
     complain,
     printable,
     read_params,
-    usage,
+    read_until,
 )
 from statemachine.cli.sources import Input, Source, open_input
-from statemachine.errors import InputError, StateMachineError
-from statemachine.times import parse_duration, parse_time
+from statemachine.errors import StateMachineError
 
 if TYPE_CHECKING:
     from statemachine.kernel.explanation import Explanation
@@ -54,8 +53,7 @@ def run(
     from statemachine import Engine, ManualClock, load
     from statemachine.runtime.replay import Replay
 
-    with usage("--until"):
-        end, linger = _ending(until)
+    end, linger = read_until(until)
     definition, clock = load(machine), ManualClock()
     params = read_params(definition, param)
     with ExitStack() as stack:
@@ -73,20 +71,6 @@ def run(
     if diagrams:
         complain(f"Wrote {gallery.count:,} diagrams. Open {diagrams / 'index.html'}")
     raise typer.Exit(int(report.faults > 0))
-
-
-def _ending(until: str | None) -> tuple[int | None, int]:
-    if until is None:
-        return None, 0
-    try:
-        if not until.startswith("+"):
-            return parse_time(until), 0
-    except InputError as error:
-        try:
-            return None, parse_duration(until)
-        except InputError:
-            raise InputError(f"{error}, or a duration such as +2h") from None
-    return None, parse_duration(until[1:])
 
 
 class _Report:

@@ -115,8 +115,11 @@ def _secret(variable: str) -> str | None:
     return os.environ.get(variable, "").strip() or None
 
 
-def _sources(wanted: _Wanted, definition: "Definition", kept_for: int | None, stack: ExitStack) -> "list[Source]":
+def _sources(
+    wanted: _Wanted, definition: "Definition", kept_for: int | None, stack: ExitStack
+) -> "list[Source]":
     from statemachine.integrations.claw3d import studio
+    from statemachine.integrations.hermes.family import family_of
     from statemachine.integrations.hermes.live_board import LiveBoard
     from statemachine.integrations.live import checked_url
     from statemachine.integrations.openclaw import observer
@@ -142,7 +145,7 @@ def _sources(wanted: _Wanted, definition: "Definition", kept_for: int | None, st
             sources.append(studio.Studio(checked_url(wanted.studio, "http"), secrets[1], recorder))
     if wanted.kanban:
         with usage("--kanban"):
-            sources.append(LiveBoard(wanted.kanban, machine_kind(definition), kept_for))
+            sources.append(LiveBoard(wanted.kanban, family_of(definition), kept_for))
     return sources
 
 

@@ -31,11 +31,12 @@ class Input(NamedTuple):
 @contextmanager
 def open_input(source: Source, file: str, definition: "Definition") -> Iterator[Input]:
     if source is Source.KANBAN:
+        from statemachine.integrations.hermes.family import family_of
         from statemachine.integrations.hermes.follower import BoardFollower
 
         if file == "-":
             raise InputError("a board is a SQLite file, and cannot be read from stdin")
-        yield Input(BoardFollower(Path(file), _family(source, definition)).items(), lambda: None)
+        yield Input(BoardFollower(Path(file), family_of(definition)).items(), lambda: None)
         return
     with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as stream:  # noqa: PTH123
         size = os.fstat(stream.fileno()).st_size if file != "-" and stream.seekable() else 0
@@ -49,19 +50,10 @@ def _read_lines(source: Source, stream: BinaryIO, definition: "Definition") -> "
 
         return read_recording(stream)
     if source is Source.HERMES_HOOKS:
+        from statemachine.integrations.hermes.family import family_of
         from statemachine.integrations.hermes.hook_log import read_hook_log
 
-        return read_hook_log(stream, _family(source, definition))
+        return read_hook_log(stream, family_of(definition))
     from statemachine.runtime.replay import read_events
 
     return read_events(stream)
-
-
-def _family(source: Source, definition: "Definition") -> str:
-    """It goes by events, so that a designer's copy under another name is driven too."""
-    for family, event in ("delegation", "task.found"), ("office", "run.started"):
-        if event in definition.events:
-            return family
-    raise InputError(
-        f"--from {source} drives the office or the delegation machine, not '{definition.name}'"
-    )

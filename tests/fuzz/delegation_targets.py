@@ -110,6 +110,3 @@ def damage(board, chance):
             board.sql(f"{change} (SELECT {column} FROM {table} {other}) {row}")
         else:
             board.sql(f"{change} ? {row}", chance.choice(ODD))
-
-
-TARGETS = {target.__name__: target for target in (envelopes, hook_logs, boards)}

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from statemachine import InputError, StoreError
+from statemachine import InputError, StoreError, load
 from statemachine.agents.delegation.packet import HEADING
 from statemachine.integrations.hermes.board import board_path
-from statemachine.integrations.hermes.follower import BoardFollower
+from statemachine.integrations.hermes.family import family_of
 from tests.hermes.boards import GO, NO_GO, FakeBoard, asking
 
 
@@ -219,7 +219,7 @@ def test_what_is_not_a_board_gets_a_clear_error(cli, board, tmp_path):
     assert "cannot be read from stdin" in cli("run", "office", "-", "--from", "kanban").err
     assert "not 'role'" in cli("run", "role", board.path, "--from", "kanban").err
     with pytest.raises(InputError, match="not 'attention'"):
-        BoardFollower(board.path, "attention")
+        family_of(load("attention"))
 
 
 def test_a_board_is_found_as_hermes_finds_it(home, monkeypatch):

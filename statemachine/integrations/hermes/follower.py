@@ -7,10 +7,10 @@ from hashlib import sha256
 from pathlib import Path
 
 from statemachine import limits
-from statemachine.errors import InputError, quoted
 from statemachine.integrations.fields import Json
 from statemachine.integrations.hermes.board import open_board, read_news
 from statemachine.integrations.hermes.desks import Desks
+from statemachine.integrations.hermes.family import Family
 from statemachine.integrations.hermes.history import Change, History
 from statemachine.runtime.events import Incoming
 from statemachine.runtime.replay import Item
@@ -20,13 +20,9 @@ class BoardFollower:
     """It reads from the start of the board. Each event has the same id at every reading, so an
     engine with a store applies none twice."""
 
-    def __init__(self, path: Path, machine: str) -> None:
-        if machine not in ("office", "delegation"):
-            raise InputError(
-                f"a board drives the office or the delegation machine, not {quoted(machine)}"
-            )
+    def __init__(self, path: Path, family: Family) -> None:
         self._path, self._history = Path(path).expanduser(), History()
-        self._desks = Desks() if machine == "office" else None
+        self._desks = Desks() if family == "office" else None
         self._has_read = False
 
     def poll(self) -> list[Incoming]:

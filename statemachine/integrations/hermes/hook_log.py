@@ -7,6 +7,7 @@ from statemachine import limits
 from statemachine.errors import InputError
 from statemachine.integrations.fields import Json, agent_id, mapping
 from statemachine.integrations.hermes.errands import Errands
+from statemachine.integrations.hermes.family import Family
 from statemachine.integrations.hermes.hooks import HookEvents
 from statemachine.integrations.hermes.turns import Turns
 from statemachine.kernel.state import NEVER
@@ -17,7 +18,7 @@ from statemachine.times import parse_time
 _UNNAMED = "hermes"
 
 
-def read_hook_log(file: BinaryIO, machine: str) -> Iterator[Item]:
+def read_hook_log(file: BinaryIO, family: Family) -> Iterator[Item]:
     readers: dict[str, HookEvents] = {}
     line = 0
     # A hook may carry a whole conversation.
@@ -29,7 +30,7 @@ def read_hook_log(file: BinaryIO, machine: str) -> Iterator[Item]:
             continue
         profile = agent_id(fields.get("profile")) or _UNNAMED
         if profile not in readers:
-            readers[profile] = Turns(profile) if machine == "office" else Errands(profile)
+            readers[profile] = Turns(profile) if family == "office" else Errands(profile)
         yield from _advanced(readers, line, now)
         readers[profile].hear(now, fields["hook"], fields["kwargs"])
         yield from (Item(line, event) for event in readers[profile].take())

@@ -3,6 +3,7 @@
 import asyncio
 from pathlib import Path
 
+from statemachine.integrations.hermes.family import Family
 from statemachine.integrations.hermes.follower import BoardFollower
 from statemachine.integrations.live import Host, Reconnecting
 from statemachine.runtime.clocks import real_time
@@ -17,10 +18,10 @@ class LiveBoard(Reconnecting):
 
     name = "board"
 
-    def __init__(self, path: Path, machine: str, retain: int | None) -> None:
+    def __init__(self, path: Path, family: Family, retain: int | None) -> None:
         super().__init__(str(path))
-        self._follower, self._retain = BoardFollower(path, machine), retain
-        self._tracks_link = machine == "office"
+        self._follower, self._retain = BoardFollower(path, family), retain
+        self._tracks_link = family == "office"
         self._linked: set[str] = set()
         self._known: set[str] = set()
 
