@@ -32,9 +32,8 @@ def guarded(guard, lets=""):
 
 
 def looping(variable, action):
-    return source(
-        f"vars: {{x: {variable}}}\nstates: {{a: {{transitions: [{{when: 1 > 0, do: [{action}]}}]}}}}"
-    )
+    rule = f"{{when: 1 > 0, do: [{action}]}}"
+    return source(f"vars: {{x: {variable}}}\nstates: {{a: {{transitions: [{rule}]}}}}")
 
 
 def line(event=None, agent="a", at=1, **data):

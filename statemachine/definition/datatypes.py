@@ -80,7 +80,7 @@ PLAIN = {
     kind: Type(kind)
     for kind in ("bool", "int", "float", "str", "duration", "time", "json", "set", "timer")
 }
-BOOL, INT, FLOAT, STR, DURATION, TIME, JSON, SET, TIMER = PLAIN.values()
+BOOL, INT, FLOAT, STR, DURATION, TIME, JSON, *_ = PLAIN.values()
 NONE = Type("none", optional=True)
 # The type of something already reported as faulty. It fits everywhere, so one fault is one message.
 UNKNOWN = Type("unknown")
