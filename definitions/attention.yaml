@@ -273,7 +273,7 @@ states:
               - {on: voice.turn, when: event.wake_word, to: voice.active, reason: wake_word}
             states:
               ambient:
-                entry: [voice_partner = null, skipped.discard('voice')]
+                entry: [voice_partner = null, pause_owner = null, skipped.discard('voice')]
               active:
                 transitions:
                   - {when: faded, to: voice.ambient, reason: voice_faded}
@@ -464,8 +464,11 @@ record:
                 else None}
   - on: voice.turn
     when: event.wake_word
-    description: A wake word wins attention even if an overlay refuses the turn.
-    do: [voice_partner = event.speaker, recency.start(voice_recency)]
+    description: A wake word wins attention even if refused, but takes nobody's place unless heard.
+    do:
+      - recency.start(voice_recency)
+      - {if: not refusal or not voice_partner, do: [voice_partner = event.speaker]}
+      - {if: not refusal and pause_owner, do: [pause_owner = event.speaker]}
   - on: voice.turn
     description: Over music, a wake word opens the latch. So does a cue or a follow-up that is admitted.
     do:

@@ -121,12 +121,14 @@ events:
   task.commented: {author: "str?", text: "str?"}
   task.interrupted: {reason: "str?"}
   task.blocked: {reason: str}
-  task.unblocked: {}
+  task.unblocked: {reason: "str?"}
   task.reopened: {}
   task.cancelled: {reason: "str?"}
 
   output.received: {role_output: "json?", amended: *flag}   # amended: it replaces the last one
-  escalation.answered: {answer: "str?", proceed: {type: bool, default: true}}
+  escalation.answered:      # `proceed` decides. The words of `answer` are only shown.
+    answer: "str?"
+    proceed: {type: bool, default: true}
 
 outputs:
   dispatch: {mode: Mode, on_board: bool, title: str, role: "str?", packet: "json?"}
@@ -244,6 +246,7 @@ states:
       - {on: output.received, to: judging}
       - {on: task.claimed, to: in_progress}
       - {on: task.blocked, to: blocked, note: "{event.reason}"}
+      - {on: task.interrupted, when: by_a_child, to: lost, note: "{event.reason}"}
     states:
       refining:
         reason: verdict_refine
@@ -255,7 +258,7 @@ states:
     reason: cannot_proceed
     entry: [blocks += 1]
     transitions:
-      - {on: task.unblocked, to: dispatched, reason: unblocked}
+      - {on: task.unblocked, to: dispatched, reason: unblocked, note: "{event.reason}"}
 
   escalated:
     description: No timer, claim or result ends it.
@@ -333,7 +336,7 @@ record:
   - on: [task.progressed, task.commented]
     when: active('claimed')
     do: ["claim.start(default(event.expires_in, claim_time))"]
-  - {on: task.interrupted, when: active('underway'), do: [interruptions += 1]}
+  - {on: task.interrupted, when: with_role, do: [interruptions += 1]}
   - on: [task.released, task.claimed]
     when: active('blocked') or active('escalated')
     do: [loops += 1]
@@ -356,6 +359,9 @@ record:
     do:
       - "question = 'Still not settled after ' + str(refine_rounds) + ' rounds of refining'"
       - decider = 'owner'
+  - on: escalation.answered
+    when: active('escalated') and event.proceed and event.answer
+    do: ["remark = 'Told to proceed: ' + event.answer"]
 
 # ------------------------------------------------------------------------------------- 7. Promises
 #

@@ -184,7 +184,14 @@ scenarios:
     - {send: output.received, data: {role_output: {role: cto, verdict: go}}}
     - {send: task.unblocked}
     - {wait: 30d, expect: escalated}
-    - {send: escalation.answered, expect: {state: accepted, meta: {escalated_to: null}}}
+    - send: escalation.answered
+      data: {answer: Go ahead.}
+      expect: {state: accepted, note: "Told to proceed: Go ahead.", meta: {escalated_to: null}}
+
+  A child that is interrupted between rounds is lost:
+    - {send: task.found, data: {title: Review}}
+    - {send: output.received, data: {role_output: {role: cto, verdict: refine}}, expect: refining}
+    - {send: task.interrupted, expect: lost}
 
   The owner may say no:
     - *on_the_board

@@ -139,12 +139,19 @@ def _problem(node: Node, detail: ErrorDetails) -> Problem:
     return Problem(node.place, f"expected {expected}, found {quoted(value)}{hint}")
 
 
+_OTHER_ENGINES_KEYS = {
+    "event": "on", "trigger": "on", "target": "to", "dest": "to", "guard": "when", "cond": "when",
+    "conditions": "when", "action": "do", "actions": "do", "delay": "after", "children": "states",
+}  # fmt: skip
+
+
 def _report_unknown_keys(value: object, node: Node, problems: list[Problem]) -> None:
     if isinstance(value, Shape):
         keys = {field.alias or name: name for name, field in type(value).model_fields.items()}
         for key, item in (value.model_extra or {}).items():
             node.damaged = True
-            hint = suggestion(key, keys)
+            ours = _OTHER_ENGINES_KEYS.get(key, "")
+            hint = suggestion(ours if ours in keys else key, keys)
             if item is None and "did you mean" not in hint:
                 hint = "; inside { }, quote text that holds a comma"
             problems.append(Problem(node[key].heading, f"unknown key {quoted(key)}{hint}"))

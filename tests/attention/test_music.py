@@ -75,8 +75,16 @@ def test_a_pause_belongs_to_the_person_it_was_made_for():
     assert room.say("b")[:2] == ("refused", "paused_for_another")
     assert room.say("a")[:2] == ("immediate", "pause_owner")
     assert room.say("b", "clanky, me too").path == "immediate"
+    assert room.say("b")[:2] == ("immediate", "pause_owner")
     room.send("music.started")
     assert room.say("b")[:2] == AWAKE
+
+
+def test_a_pause_is_nobodys_once_voice_has_faded():
+    room = woken()
+    room.send("music.paused", by="a")
+    room.wait("35s")
+    assert [room.say(speaker).path for speaker in "ab"] == ["ambient", "ambient"]
 
 
 def test_a_pause_with_no_owner_gates_nobody():

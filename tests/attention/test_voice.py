@@ -76,6 +76,14 @@ def test_a_tool_result_belongs_to_its_owner():
     assert room.say("c")[:2] == ("immediate", "room_active")
 
 
+def test_a_refused_wake_word_does_not_take_over_the_conversation():
+    room = Room()
+    room.say("a", "clanky, find it")
+    room.send("tool.followup", owner="a")
+    room.say("b", "clanky, hi")
+    assert room.now.meta["voice_partner"] == "a"
+
+
 def test_a_refused_wake_word_still_wins_attention():
     room = Room()
     room.send("tool.followup", owner="a")

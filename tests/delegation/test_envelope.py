@@ -120,3 +120,25 @@ def test_the_published_schema_is_the_models_and_takes_what_we_write():
 def test_the_packets_template_is_an_envelope_once_filled_in():
     filled = PACKET.to_markdown().replace('role: ""', "role: cto")
     assert read_envelope(filled.replace("go|no_go|refine|blocked", "go")).verdict == "go"
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "role: cfo\nverdict: go\nescalation: {required: true, target: budget, reason: Pay?}",
+        "role: cfo\nverdict: go\ndecision_needed: Pay?",
+        "role_output:\n  role: cfo\n  verdict: go\nescalation: {needed: true, reason: Pay?}",
+    ],
+)
+def test_an_escalation_that_is_nearly_in_shape_is_heard(written):
+    assert read_envelope(written).question == "Pay?"
+
+
+def test_a_risk_outside_its_group_is_kept():
+    written = {"role": "cto", "verdict": "no_go", "Material risks": "Data loss"}
+    assert read_envelope(written) == read_envelope(DATA)
+
+
+def test_a_number_sign_in_yaml_is_no_comment():
+    written = "role: cto\nverdict: go  # at last\nrecommendation: Fix #12 first"
+    assert read_envelope(written).recommendation == "Fix #12 first"

@@ -200,6 +200,14 @@ def test_a_board_that_is_replaced_is_read_from_its_start(board, tasks):
     assert (tasks.now("a").state, tasks.now("b").state) == ("cancelled", "dispatched")
 
 
+def test_a_block_with_no_envelope_is_a_decision_in_the_brief(cli, board):
+    board.create("a", body=HEADING)
+    board.event("a", "blocked", "blocked", reason="No key")
+    assert cli("brief", board.path, "--json").json[0]["decision_needed"] == [
+        {"label": "Unblock", "text": "No key", "roles": ["cto"]}
+    ]
+
+
 def test_a_brief_of_a_board_names_our_tasks_that_have_handed_nothing_back(cli, board):
     board.create("a")
     board.complete("a", GO)

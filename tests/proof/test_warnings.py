@@ -331,3 +331,21 @@ def test_a_guard_too_hard_to_decide_gets_no_warning():
         allow: unused
         states: {{a: {{transitions: [{{on: go, when: {guard}, to: a}}]}}}}
     """)
+
+
+def test_a_parallel_state_with_a_region_that_cannot_finish_leads_nowhere():
+    text = """
+        states:
+          p:
+            type: parallel
+            transitions: [{on: done.state.p, to: end}]
+            states: {x: {states: {x1: {type: final}}}, y: {states: {y1: END}}}
+          end: {type: final}
+    """
+    assert ("unreachable", "nothing leads to 'end'") in warnings(text.replace("END", "{}"))
+    assert kinds(text.replace("END", "{type: final}")) == []
+
+
+def test_another_engines_keys_get_ours_as_a_hint():
+    said = " ".join(problems("states: {a: {transitions: [{event: go, target: a}]}}"))
+    assert ("did you mean 'on'" in said, "did you mean 'to'" in said) == (True, True)

@@ -70,7 +70,8 @@ class Escalation(Loose):
     @model_validator(mode="after")
     def _asking_is_needing(self) -> "Escalation":
         """A question must not go unheard because its writer forgot the flag."""
-        if "needed" not in self.model_fields_set and self.decision_needed:
+        asks = self.decision_needed or self.target or self.reason
+        if "needed" not in self.model_fields_set and asks:
             object.__setattr__(self, "needed", True)
         return self
 
@@ -83,6 +84,14 @@ class Handoff(Loose):
     @classmethod
     def from_bare(cls, value: object) -> object:
         return value if isinstance(value, cls) else {"downstream_roles": value}
+
+
+_GROUPS = {
+    "evidence": tuple(Evidence.model_fields),
+    "risks": tuple(Risks.model_fields),
+    "handoff": tuple(Handoff.model_fields),
+    "escalation": ("decision_needed",),
+}
 
 
 class RoleOutput(Loose):
@@ -103,6 +112,22 @@ class RoleOutput(Loose):
     next_artifact: Text = ""
     escalation: Escalation = Field(default_factory=Escalation)
     handoff: Handoff = Field(default_factory=Handoff)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _regroup(cls, value: object) -> object:
+        """A group's key that has slipped out to the top level still belongs to its group."""
+        if not isinstance(value, dict):
+            return value
+        fields = {word(str(key)): item for key, item in value.items()}
+        for group, names in _GROUPS.items():
+            stray = {name: fields[name] for name in names if fields.get(name)}
+            if stray and isinstance(inner := fields.get(group) or {}, dict):
+                others = {key: item for key, item in value.items() if word(str(key)) != group}
+                value = others | {
+                    group: stray | {k: item for k, item in inner.items() if item or k not in stray}
+                }
+        return value
 
     @property
     def question(self) -> str:

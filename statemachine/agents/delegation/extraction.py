@@ -32,6 +32,8 @@ _FIRST_KEY = re.compile(rf"([ \t]*)(- )?(?:role_output|{'|'.join(RoleOutput.mode
 _KEY = re.compile(r"(?:[\w\"'-]+ ?){1,8}+:(?:\s|$)|- |#")
 _TELLING_LINE = re.compile(r"^[ \t-]*+(?:role|role_output|verdict) ?:", re.MULTILINE)
 _LABEL = re.compile(r"^[ \t-]*+(role|verdict|role_output) ?:", re.IGNORECASE | re.MULTILINE)
+# YAML would take the rest of `Fix #12 first` for a comment, so the sign is hidden from it.
+_NUMBER_SIGN, _KEPT_SIGN = re.compile(r"(?<=\S )#(?=\d)"), "\U0010fffd"
 
 
 def read_envelope(written: object) -> RoleOutput:
@@ -100,7 +102,13 @@ def _unwrapped(data: object) -> object:
     if isinstance(data, dict):
         for key, inner in data.items():
             if word(str(key)) == "role_output":
-                return inner
+                # One slip of indentation puts an escalation here, where it must still be heard.
+                beside = (
+                    isinstance(inner, dict)
+                    and not _field(inner, "escalation")
+                    and _field(data, "escalation")
+                )
+                return inner | {"escalation": beside} if beside else inner
     return data
 
 
@@ -193,12 +201,12 @@ class _Search:
             raise InputError(f"YAML is read up to {_LONGEST_YAML:,} characters; use JSON")
         problems: list[Problem] = []
         try:
-            data = parse_document(source, "", problems).plain()
+            data = parse_document(_NUMBER_SIGN.sub(_KEPT_SIGN, source), "", problems).plain()
         except DefinitionError as error:
             problems = list(error.problems)
         if problems:
             raise InputError(f"line {first + problems[0].place.line}: {problems[0].message}")
-        return data
+        return json.loads(json.dumps(data, ensure_ascii=False).replace(_KEPT_SIGN, "#"))
 
 
 def _parts(lines: list[str]) -> Iterator[tuple[int, list[str]]]:

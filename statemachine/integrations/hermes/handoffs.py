@@ -101,11 +101,12 @@ class Handoffs:
                 self.envelopes.append(envelope.model_copy(update={"escalation": settled}))
             else:
                 self._add_envelope(name, task.output)
+        elif task.wait == "anyone":
+            # A block is how a role on a board asks for help, with or without an envelope.
+            asked = {"role": task.assignee or task.id, "verdict": "blocked", "summary": task.why}
+            self._add_envelope(name, asked)
         else:
-            state = (
-                f"is blocked: {task.why[:300]}" if task.wait == "anyone" else f"is {task.status}"
-            )
-            self.faults.append(f"{name}: it has handed nothing back, and {state}")
+            self.faults.append(f"{name}: it has handed nothing back, and is {task.status}")
 
 
 def _gave_one(task: Task) -> bool:

@@ -29,11 +29,30 @@ def entered_by(definition: Definition, targets: tuple[str, ...]) -> set[str]:
     return entered
 
 
+def _can_finish(definition: Definition, state: State) -> bool:
+    children = [definition.states[path] for path in state.children]
+    if state.kind == "parallel":
+        return all(_can_finish(definition, child) for child in children if not child.is_history)
+    return any(child.kind == "final" for child in children)
+
+
 class Paths:
     def __init__(self, definition: Definition, dead: Collection[object]) -> None:
         self._definition = definition
+        done = {
+            f"done.state.{state.name}"
+            for state in definition.states.values()
+            if _can_finish(definition, state)
+        }
+
+        def can_fire(item: Transition) -> bool:
+            never = (
+                on.startswith("done.state.") and on[-1] != "*" and on not in done for on in item.on
+            )
+            return item.moves and item not in dead and not (item.on and all(never))
+
         self._live = {
-            path: [item for item in state.transitions if item.moves and item not in dead]
+            path: list(filter(can_fire, state.transitions))
             for path, state in definition.states.items()
         }
         self.reached = self._reach()

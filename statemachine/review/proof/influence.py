@@ -42,6 +42,12 @@ class Influence:
                 self._assigned[action.name].append(action.args[0])
         for reading in (*observed, *self._choices()):
             self._read(*reading)
+        self._mark_truth(term for term, _ in self._choices())
+        self._keyed = {
+            action.name
+            for action, _, _ in every
+            if action.op in ("add", "put") and action.args[0].type.kind == "str"
+        }
         self._follow(every)
 
     def reads_field(self, event: str, field: str) -> bool:
@@ -53,6 +59,14 @@ class Influence:
     def landmarks(self, name: str) -> list[Any]:
         """The constants with which a variable, a field or a record's member is compared."""
         return self._landmarks.get(name, [])
+
+    def members_needed(self) -> list[int]:
+        """For each collection of ids, how many would pass every size that it is compared with."""
+        return [
+            int(max(sizes)) + 1
+            for name in self._keyed & self.variables
+            if (sizes := [mark for mark in self.landmarks(name) if not isinstance(mark, str)])
+        ]
 
     def _choices(self) -> Iterator[Reading]:
         for item in self._definition.transitions.values():
@@ -107,6 +121,10 @@ class Influence:
                         self._read(*reading)
                 case op if op in _COMPARISONS:
                     self._mark(term.args, [v for arg in term.args for v in self._constants(arg)])
+                case "not" | "and" | "or":
+                    self._mark_truth(term.args)
+                case "if":
+                    self._mark_truth(term.args[:1])
                 case "index":
                     self._mark(term.args[1:], self._keys(term.args[0]))
 
@@ -125,6 +143,10 @@ class Influence:
             for name in _carriers(term):
                 known = self._landmarks[name]
                 known += [value for value in fitting if value not in known]
+
+    def _mark_truth(self, terms: Iterable[Term]) -> None:
+        """To test text for truth is to compare it with nothing."""
+        self._mark([term for term in terms if term.type.kind == "str"], [""])
 
     def _constants(self, term: Term) -> Iterator[Any]:
         if term.op in ("const", "param"):

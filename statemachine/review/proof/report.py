@@ -17,6 +17,7 @@ from statemachine.times import format_duration
 STEP_FAILS = "no_step_fails"
 # A long trace is told by this many steps at either end. Its file has them all.
 _SHOWN_STEPS = 15
+_LONGEST_VALUE = 80
 
 
 def name_of(verdict: Verdict) -> str:
@@ -32,10 +33,7 @@ def by_property(proof: Proof) -> Iterator[Verdict]:
 def verdict_lines(proof: Proof, verdict: Verdict) -> Iterator[str]:
     name, owner = name_of(verdict), verdict.claim.property
     if verdict.outcome == "holds":
-        searches = (other.coverage for other in proof.by_search if name_of(other) == name)
-        bounds = {bound for coverage in searches if coverage for bound in coverage.bounds}
-        proviso = f", for {', '.join(sorted(bounds))}" if bounds and verdict.trace is None else ""
-        yield f"holds     {name}{proviso}"
+        yield f"holds     {name}{_proviso(proof, name) if verdict.trace is None else ''}"
         return
     yield f"{verdict.outcome:<9} {name}"
     if owner:
@@ -47,6 +45,14 @@ def verdict_lines(proof: Proof, verdict: Verdict) -> Iterator[str]:
             yield from [f"    {other.why}"] if other.why else []
             if other.trace is not None:
                 yield from _story(proof.kernel, other.trace)
+
+
+def _proviso(proof: Proof, name: str) -> str:
+    searches = [v.coverage for v in proof.by_search if v.coverage and name_of(v) == name]
+    terms = sorted({bound for coverage in searches for bound in coverage.bounds})
+    if fields := sorted({field for coverage in searches for field in coverage.sampled}):
+        terms.append(f"the samples of {', '.join(fields)}")
+    return f", for {' and '.join(terms)}" if terms else ""
 
 
 def coverage_lines(proof: Proof) -> Iterator[str]:
@@ -84,7 +90,12 @@ def _samples(choices: Choices) -> str:
 def _options(values: Sequence[Any]) -> str:
     if len(values) > 1 and any(isinstance(value, dict) for value in values):
         return f"{len(values)} records"
-    return "|".join(value if isinstance(value, str) else json.dumps(value) for value in values)
+    return "|".join(map(_option, values))
+
+
+def _option(value: Any) -> str:
+    text = value if value and isinstance(value, str) else json.dumps(value)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
 
 
 def _story(kernel: Kernel, trace: list[Moment]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, pairwise, product
+from string import ascii_lowercase
 from typing import Any, NamedTuple
 
 from statemachine import limits
@@ -24,6 +25,16 @@ _USUAL: dict[str, list[Any]] = {
 }
 # A search tries each of its events and their values from every state, so it takes only so many.
 MOST_STIMULI = 10_000
+# Each further id doubles the states that a set can be in.
+_MOST_IDS = 4
+_MOST_WIDE_IDS = 100
+_WIDE_DURATIONS = [0, 1_000, 600_000, 3_600_000, 10_800_000, 86_400_000, 2_592_000_000]
+_WIDE: dict[str, list[Any]] = {
+    "int": [-100, -5, -1, 0, 1, 2, 7, 100, 1000],
+    "float": [-100.0, -0.5, 0.0, 0.3, 0.95, 2.5, 1000.0],
+    "duration": _WIDE_DURATIONS,
+    "time": _WIDE_DURATIONS,
+}
 
 
 class Stimulus(NamedTuple):
@@ -42,8 +53,14 @@ class Stimulus(NamedTuple):
 
 
 class Sampler:
-    def __init__(self, influence: Influence, given: Given, ids: Sequence[str] = ("a", "b")) -> None:
-        self._influence, self._given, self._ids = influence, given, ids
+    def __init__(self, influence: Influence, given: Given, ids: int = 2) -> None:
+        needed = influence.members_needed()
+        ids = max([ids, *(count for count in needed if count <= _MOST_IDS)])
+        self._influence, self._given = influence, given
+        self._ids = [f"{ascii_lowercase[n % 26]}{n // 26 or ''}" for n in range(ids)]
+        self.lacks_ids = any(count > ids for count in needed)
+        # The fields that matter, of which it chose some values among endless ones.
+        self.sampled: set[str] = set()
 
     def choices(self, event: Event) -> Choices:
         """Derived fields are sent directly, unless there are samples of what they come from."""
@@ -59,6 +76,8 @@ class Sampler:
                 continue
             elif self._matters(event, field, derives=derives):
                 choices[field.name] = self._values(field)
+                if field.type.kind not in ("bool", "enum"):
+                    self.sampled.add(field.name)
             elif field.is_required or is_derived:
                 choices[field.name] = self._values(field)[:1]
         return choices
@@ -94,26 +113,47 @@ class Sampler:
             case "record":
                 return list(islice(combinations(self._members(field)), MOST_STIMULI + 1))
             case "list" if type_.item:
-                return [[], *([item] for item in self._values(Field(field.name, type_.item)))]
+                items = self._values(Field(field.name, type_.item))
+                lengths = _lengths(landmarks, limits.COLLECTION_SIZE)
+                return [[], *([item] for item in items), *(items[:1] * n for n in lengths if n > 1)]
             case "map" if type_.key and type_.item:
                 key = self._values(Field("", type_.key))[0]
                 return [{}, *({key: item} for item in self._values(Field(field.name, type_.item)))]
         texts = (value for value in (field.default, *landmarks) if isinstance(value, str))
-        return list(dict.fromkeys([*self._ids, *texts]))
+        long = ("a" * length for length in _lengths(landmarks, limits.TEXT_LENGTH))
+        return list(dict.fromkeys([*self._ids, *texts, *long]))
+
+
+class WideSampler(Sampler):
+    """For random runs, which can afford the values that nobody thought of."""
+
+    def __init__(self, influence: Influence) -> None:
+        ids = 2 * max(influence.members_needed(), default=1)
+        super().__init__(influence, {}, min(ids, _MOST_WIDE_IDS))
+
+    def _present_values(self, field: Field) -> list[Any]:
+        usual, type_ = super()._present_values(field), field.type
+        if type_.kind in _WIDE:
+            return [*usual, *(export_value(type_, n) for n in _clamped(field, _WIDE[type_.kind]))]
+        if type_.kind == "list":
+            return [*usual, [item for items in usual[:20] for item in items[:1]]]
+        return [*usual, ""] if type_.kind == "str" else usual
 
 
 def combinations(choices: Choices) -> Iterator[Data]:
     return (dict(zip(choices, values, strict=True)) for values in product(*choices.values()))
 
 
+def _lengths(landmarks: list[Any], most: int) -> list[int]:
+    """A number that text or a list is compared with can only be its length."""
+    marks = [int(mark) for mark in landmarks if not isinstance(mark, str)]
+    return sorted({n for mark in marks for n in (mark - 1, mark, mark + 1) if 0 <= n <= most})
+
+
 def _numbers(field: Field, landmarks: list[Any]) -> list[Any]:
     """Each number that the field is compared with, and one on either side of it."""
     kind = field.type.kind
     marks = sorted(mark for mark in landmarks if not isinstance(mark, str))
-    is_temporal = kind in ("duration", "time")
-    most = limits.LONGEST_DURATION_MS if is_temporal else limits.LARGEST_NUMBER
-    low = (0 if is_temporal else -most) if field.minimum is None else field.minimum
-    high = most if field.maximum is None else field.maximum
     if not marks:
         numbers = _USUAL[kind]
     elif kind == "float":
@@ -121,5 +161,12 @@ def _numbers(field: Field, landmarks: list[Any]) -> list[Any]:
         numbers = [marks[0] - 1, *marks, *between, marks[-1] + 1]
     else:
         numbers = [int(mark) + offset for mark in marks for offset in (-1, 0, 1)]
-    numbers = [*numbers, *([] if field.default is None else [field.default])]
+    return _clamped(field, [*numbers, *([] if field.default is None else [field.default])])
+
+
+def _clamped(field: Field, numbers: list[Any]) -> list[Any]:
+    is_temporal = field.type.kind in ("duration", "time")
+    most = limits.LONGEST_DURATION_MS if is_temporal else limits.LARGEST_NUMBER
+    low = (0 if is_temporal else -most) if field.minimum is None else field.minimum
+    high = most if field.maximum is None else field.maximum
     return sorted({min(max(number, low), high) for number in numbers})

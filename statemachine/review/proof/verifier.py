@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Literal
 
@@ -34,6 +34,9 @@ class Coverage:
     steps: int = 0
     exact: bool = False
     bounds: Sequence[str] = ()
+    # The fields whose values were chosen for the designer, and whether a set could hold too few.
+    sampled: Sequence[str] = ()
+    lacks_ids: bool = False
 
 
 @dataclass
@@ -122,6 +125,7 @@ class _Verifier:
         influence = Influence(self._definition, (item for c in group for item in c.readings))
         sampler, intake = Sampler(influence, first.samples), self._kernel.intake
         coverage = Coverage({name: sampler.choices(events[name]) for name in over})
+        coverage.sampled, coverage.lacks_ids = sorted(sampler.sampled), sampler.lacks_ids
         sizes = {name: prod(map(len, item.values())) for name, item in coverage.events.items()}
         if sum(sizes.values()) > MOST_STIMULI:
             name = max(sizes, key=sizes.__getitem__)
@@ -149,8 +153,12 @@ class _Verifier:
         """Searches loosely, and then exactly for whatever turns on the timers' real lengths."""
         for exact in (False, True):
             findings = Search(space, claims, exact=exact).run(max_steps, self._tell)
-            covered = Coverage(
-                coverage.events, len(findings.nodes), findings.steps, exact, sorted(findings.bounds)
+            covered = replace(
+                coverage,
+                states=len(findings.nodes),
+                steps=findings.steps,
+                exact=exact,
+                bounds=sorted(findings.bounds),
             )
             verdicts = {claim: self._verdict(claim, space, findings, covered) for claim in claims}
             yield from filter(None, verdicts.values())
@@ -188,6 +196,9 @@ class _Verifier:
             return Verdict(claim, "undecided", coverage, why)
         if claim.kind == "reachable" and findings.bounds:
             return Verdict(claim, "undecided", coverage, _PAST_BOUNDS)
+        if claim.kind == "reachable" and coverage.lacks_ids:
+            why = "nothing in the search leads there, but it may take more ids; give 'samples'"
+            return Verdict(claim, "undecided", coverage, why)
         if claim.kind == "reachable":
             return Verdict(claim, "fails", coverage, "nothing in the search leads there")
         if claim not in findings.judged:

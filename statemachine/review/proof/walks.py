@@ -9,11 +9,12 @@ from statemachine.errors import StepError
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Claim, Step
 from statemachine.review.proof.influence import Influence
-from statemachine.review.proof.samples import Sampler, Stimulus
+from statemachine.review.proof.samples import Choices, Sampler, Stimulus, WideSampler
 from statemachine.review.proof.traces import START, Moment, play, until_sought
 
 RUN_LENGTH = 100
-_IDS = ("a", "b", "c", "d", "e")
+_IDS = 5
+_SHARE_OF_WIDE_RUNS = 0.3
 
 
 @dataclass
@@ -36,6 +37,8 @@ class Walker:
             event.name: [Sampler(influence, samples, _IDS).choices(event) for samples in given]
             for event in self._events
         }
+        wide = WideSampler(influence)
+        self._wide_choices = {event.name: [wide.choices(event)] for event in self._events}
         self._latest: Step
 
     def run(self, runs: int, progress: Callable[[int], None]) -> Walked:
@@ -60,6 +63,7 @@ class Walker:
         random, now = self._random, START
         weights = [random.random() ** 4 + 0.001 for _ in self._events]
         patience = random.choice((0.05, 0.2, 0.5))
+        samples = self._wide_choices if random.random() < _SHARE_OF_WIDE_RUNS else self._choices
         for _ in range(RUN_LENGTH):
             due = self._kernel.timers.earliest(self._latest.after)
             if due != float("inf") and (random.random() < patience or not self._events):
@@ -67,11 +71,11 @@ class Walker:
                 yield Moment(now, None)
             elif self._events:
                 now += random.choice((0, 1000, 1000, 10_000, 60_000))
-                yield Moment(now, self._stimulus(weights))
+                yield Moment(now, self._stimulus(weights, samples))
 
-    def _stimulus(self, weights: list[float]) -> Stimulus | None:
+    def _stimulus(self, weights: list[float], samples: dict[str, list[Choices]]) -> Stimulus | None:
         event = self._random.choices(self._events, weights)[0]
-        choices = self._random.choice(self._choices[event.name])
+        choices = self._random.choice(samples[event.name])
         values = {name: self._random.choice(options) for name, options in choices.items()}
         try:
             return Stimulus.of(self._intake, event, values)

@@ -1,0 +1,70 @@
+"""Properties that only values far from the usual samples break."""
+
+import pytest
+
+from tests.support import source
+
+
+def leading_to_big(fields, guard, do="", variables="", claim="never: active('big')"):
+    return source(f"""
+        events: {{go: {{{fields}}}}}
+        vars: {{{variables}}}
+        record: [{{on: go, do: [{do}]}}]
+        states:
+          open: {{transitions: [{{on: go, when: "{guard}", to: big}}]}}
+          big: {{type: final}}
+        properties: {{p: {{{claim}}}}}
+    """)
+
+
+def room(size, **claim):
+    return leading_to_big(
+        "who: str", f"len(room) > {size}", "room.add(event.who)", "room: set", **claim
+    )
+
+
+RACE = source("""
+    events: {go: {lasting: duration}}
+    vars: {t: timer}
+    states:
+      idle: {transitions: [{on: go, do: [t.start(event.lasting)], to: run}]}
+      run: {transitions: [{on: t.expired, to: idle}, {after: 2h, to: big}]}
+      big: {type: final}
+    properties: {p: {never: active('big')}}
+""")
+FALSE = {
+    "many ids": room(8),
+    "a trap past two ids": room(2, claim="always_reachable: active('open')"),
+    "empty text": leading_to_big("text: str", "not event.text"),
+    "long text": leading_to_big("text: str", "len(event.text) > 280"),
+    "a long list": leading_to_big("items: 'list[str]'", "len(event.items) > 3"),
+    "times far apart": leading_to_big("start: time, end: time", "event.end - event.start > 8h"),
+    "a negative number": leading_to_big(
+        "n: int", "left > 100", "left = 100 - event.n", "left: int"
+    ),
+    "a long duration": RACE,
+}
+
+
+@pytest.fixture
+def verified(cli, tmp_path):
+    def run(text):
+        (file := tmp_path / "m.yaml").write_text(text)
+        return cli("verify", file, "--out", tmp_path)
+
+    return run
+
+
+@pytest.mark.parametrize("case", FALSE)
+def test_a_false_property_fails(verified, case):
+    ran = verified(FALSE[case])
+    assert (ran.status, "fails     p\n" in ran.out) == (1, True)
+
+
+def test_a_verdict_names_the_fields_that_were_only_sampled(verified):
+    ran = verified(room(8, claim="always_reachable: active('open')"))
+    assert "holds     p, for the samples of who\n" in ran.out
+
+
+def test_what_may_need_more_ids_is_not_called_unreachable(verified):
+    assert "may take more ids" in verified(room(8, claim="reachable: active('big')")).out
