@@ -171,7 +171,7 @@ def _preview(old: "Definition", new: "Definition", location: str) -> bool:
 
     with closing(open_store(location, create=False)) as store:
         effect, held = preview(store, new, real_time()), store.version()
-    if held != old.digest:
+    if held != old.version:
         complain(f"The store does not hold {old.file}. The preview starts from what it holds.")
     agents = f"{effect.agents:,} agent{'s' * (effect.agents != 1)}"
     if effect.misfits:

@@ -12,6 +12,7 @@ from statemachine.errors import InputError, UnknownAgentError, quoted, suggestio
 from statemachine.times import format_duration, format_time, parse_duration, parse_time
 
 if TYPE_CHECKING:
+    from statemachine.kernel.state import AgentState
     from statemachine.runtime.stores.base import Entry, Store
 
 StoreOption = Annotated[
@@ -34,14 +35,13 @@ def _opened(location: str) -> "Iterator[Store]":
         yield store
 
 
-def _time_of(store: "Store", agent: str) -> int:
-    """The latest time that the agent has seen."""
+def _state_of(store: "Store", agent: str) -> "AgentState":
     state = store.read(agent).get(agent)
     if state is None:
         raise UnknownAgentError(
             f"the store has no agent {quoted(agent)}{suggestion(agent, store.read())}"
         )
-    return state.now
+    return state
 
 
 def status(store: StoreOption, as_json: AsJson = False) -> None:
@@ -76,6 +76,7 @@ def history(
 ) -> None:
     """Print an agent's past snapshots, and the time that it spent in each state."""
     from statemachine.cli.timeline import Timeline
+    from statemachine.kernel.snapshot import Snapshot
     from statemachine.runtime.durations import time_in_states
 
     if at and (since or until or totals):
@@ -86,26 +87,29 @@ def history(
             parse_time(limit) if (limit := at or until) else None,
         )
     with _opened(store) as opened:
-        last_seen, timeline = _time_of(opened, agent), Timeline(opened.kernel.definition)
-        end = last_seen if end is None else end
+        state, timeline = _state_of(opened, agent), Timeline(opened.kernel.definition)
+        end = state.now if end is None else end
         # The snapshot in force at the start is the last one before it.
         earlier = opened.history(agent, 0, start if at else start - 1, 1)
         snapshots = earlier if at else earlier + opened.history(agent, start, end, None)
+    if not snapshots and state.latest[0] <= end:
+        # Pruning has taken its line, but it is still in force.
+        snapshots = [Snapshot(agent, state)]
     if not snapshots:
         raise InputError(f"the store has no history of {quoted(agent)} up to {format_time(end)}")
+    if state.deadline < end:
+        due = format_time(int(state.deadline))
+        complain(f"No engine has run its timers since {due}, so its state may differ after that.")
     for snapshot in () if totals else snapshots:
         print(snapshot.to_json()) if as_json else timeline.snapshot(snapshot)
     spent = time_in_states(snapshots, start, end)
     if totals and as_json:
-        print(
-            json.dumps(
-                {"agent": agent, "seconds": {state: ms / 1000 for state, ms in spent.items()}}
-            )
-        )
+        seconds = {shown: length / 1000 for shown, length in spent.items()}
+        print(json.dumps({"agent": agent, "seconds": seconds}))
     elif not at and not as_json:
         print(f"\nTime in each state, up to {format_time(end)}")
-        for state, length in spent.items():
-            print(f"  {printable(state):<{max(map(len, spent))}}  {format_duration(length)}")
+        for shown, length in spent.items():
+            print(f"  {printable(shown):<{max(map(len, spent))}}  {format_duration(length)}")
 
 
 def journal(
@@ -117,7 +121,7 @@ def journal(
 
     with _opened(store) as opened:
         if agent:
-            _time_of(opened, agent)
+            _state_of(opened, agent)
         first_seq: dict[str, int] = {}
 
         def entries() -> "Iterator[Entry]":

@@ -237,6 +237,8 @@ class Definition:
     document: Mapping[str, Any]
     properties: Mapping[str, Property] = field(default_factory=dict)
     bindings: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    # The parameters that a host has set, as JSON data.
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"<Definition {self.name!r} from {self.file}>"
@@ -245,6 +247,12 @@ class Definition:
     def digest(self) -> str:
         """A hash of the file's content, blind to comments and layout."""
         return hashlib.sha256(json.dumps(self.document).encode()).hexdigest()
+
+    @cached_property
+    def version(self) -> str:
+        """What a store knows it by: the digest, unless a host has set parameters."""
+        both = json.dumps([self.digest, self.settings], sort_keys=True)
+        return hashlib.sha256(both.encode()).hexdigest() if self.settings else self.digest
 
     @cached_property
     def overlays(self) -> tuple[State, ...]:

@@ -7,13 +7,13 @@ from types import MappingProxyType
 from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.document import parse_document
 from statemachine.definition.model import Definition
-from statemachine.definition.values import import_value
+from statemachine.definition.values import export_value, import_value
 from statemachine.errors import DefinitionError, InputError, quoted, suggestion
 
 
 def with_params(definition: Definition, params: Mapping[str, object]) -> Definition:
     """The definition with these values in force. A map's entries are merged into its default."""
-    fields = dict(definition.params)
+    fields, settings = dict(definition.params), dict(definition.settings)
     for name, given in params.items():
         field = _field(definition, name)
         try:
@@ -22,8 +22,12 @@ def with_params(definition: Definition, params: Mapping[str, object]) -> Definit
             raise InputError(f"the parameter '{name}': {error}") from None
         if field.type.kind == "map" and field.default and value is not None:
             value = field.default | value
-        fields[name] = replace(field, default=value)
-    return replace(definition, params=MappingProxyType(fields)) if params else definition
+        if value != field.default:
+            fields[name] = replace(field, default=value)
+            settings[name] = export_value(field.type, value)
+    if settings == definition.settings:
+        return definition
+    return replace(definition, params=MappingProxyType(fields), settings=settings)
 
 
 def parse_setting(definition: Definition, setting: str) -> tuple[str, object]:

@@ -35,10 +35,10 @@ class Host:
     def send(self, events: Iterable[Incoming]) -> None:
         self.put(event.to_dict() for event in events)
 
-    async def stored(self, variable: str) -> dict[str, list[str]]:
-        """The members of one set variable, for every agent in the store."""
+    async def stored(self, variable: str) -> dict[str, Any]:
+        """One variable of every agent in the store. If the machine lacks it, it is empty."""
 
-        def read() -> dict[str, list[str]]:
+        def read() -> dict[str, Any]:
             agents = (snapshot.agent for snapshot in self.engine.snapshots())
             return {agent: self.engine.variables(agent).get(variable, []) for agent in agents}
 

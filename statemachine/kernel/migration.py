@@ -30,10 +30,9 @@ class Migration:
             self._map_state(path)
 
     def carry(self, old: AgentState, now: int) -> AgentState:
-        """The agent under the new definition. It has a new snapshot if its view changed."""
+        """The agent, whose due timers have fired, under the new definition."""
         misfits: list[str] = []
-        # Timers that are already due must still fire at their own times.
-        now = old.now if old.deadline <= now else max(old.now, now)
+        now = max(old.now, now)
         state = self._new.blank(now)
         state.active = self._active(old, misfits)
         self._carry_variables(old, state, misfits)

@@ -85,11 +85,13 @@ class RealAlarm:
 
     def set(self, deadline: float) -> None:
         with self._lock:
-            if deadline >= self.due or self._stopped:
+            # A fork leaves the thread behind, and a subscriber can end it.
+            is_lost = self._thread is not None and not self._thread.is_alive()
+            if (deadline >= self.due and not is_lost) or self._stopped:
                 return
-            self.due = deadline
+            self.due = 0 if is_lost else deadline
             self._changed.set()
-            if self._thread is None:
+            if self._thread is None or is_lost:
                 self._thread = Thread(target=self._run, name="statemachine-timers", daemon=True)
                 self._thread.start()
 

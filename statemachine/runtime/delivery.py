@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -93,7 +93,7 @@ def _log_transition(snapshot: Snapshot) -> None:
     )
 
 
-def _complain(what: str, error: Exception) -> None:
+def _complain(what: str, error: BaseException) -> None:
     if structlog.is_configured():
         _log.error(what, exc_info=error)
 
@@ -102,26 +102,31 @@ def _safely(callback: Callback | None, item: object) -> None:
     try:
         if callback:
             callback(item)
-    except Exception as error:
+    except (Exception, asyncio.CancelledError) as error:
         _complain("subscriber_failed", error)
 
 
 def _synchronous(callback: Callback, order: asyncio.Lock) -> Callback:
-    """A coroutine function runs on the loop that subscribed it, one call at a time."""
-    if not inspect.iscoroutinefunction(callback):
-        return callback
+    """A coroutine that it gives runs on the loop that subscribed it, one at a time."""
     try:
         loop = asyncio.get_running_loop()
     except RuntimeError:
-        raise InputError("subscribe an async callback from inside its event loop") from None
+        if any(map(inspect.iscoroutinefunction, (callback, type(callback).__call__))):
+            raise InputError("subscribe an async callback from inside its event loop") from None
+        return callback
 
-    async def call(item: object) -> None:
+    async def finish(started: Awaitable[object]) -> None:
         async with order:
             try:
-                await callback(item)
+                await started
             except Exception as error:
                 _complain("subscriber_failed", error)
 
-    return lambda item: (
-        None if loop.is_closed() else asyncio.run_coroutine_threadsafe(call(item), loop)
-    )
+    def call(item: object) -> None:
+        if inspect.iscoroutine(started := callback(item)):
+            if loop.is_closed():
+                started.close()
+            else:
+                asyncio.run_coroutine_threadsafe(finish(started), loop)
+
+    return call

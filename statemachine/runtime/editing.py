@@ -1,17 +1,18 @@
 """Puts a definition in force in a store, carrying its agents across."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
-from statemachine.definition.loader import load_data
+from statemachine.definition.loader import bind, load_data
 from statemachine.definition.model import Definition
+from statemachine.definition.parameters import with_params
 from statemachine.errors import DefinitionError, StepError, StoreError
 from statemachine.kernel.migration import Migration, MisfitError
-from statemachine.kernel.state import AgentState
 from statemachine.kernel.step import Kernel
-from statemachine.runtime.steps import Step
-from statemachine.runtime.stores.base import Store
+from statemachine.runtime.steps import Step, Work
+from statemachine.runtime.stores.base import SETTINGS_KEY, Store
 
 
 @dataclass
@@ -31,22 +32,29 @@ class Effect:
         ]
 
 
-def stored_definition(store: Store, digest: str | None) -> Definition:
-    if digest is None:
+def stored_definition(
+    store: Store, version: str | None, functions: Mapping[str, Callable[..., Any]] | None = None
+) -> Definition:
+    """With the parameters that were set for it, and those of `functions` that it declares."""
+    if version is None:
         raise StoreError("the store is empty: no machine has run on it")
+    document, known = dict(store.document(version)), functions or {}
+    settings = document.pop(SETTINGS_KEY, {})
     try:
-        return load_data(store.document(digest), f"<stored definition {digest[:12]}>")
+        definition = load_data(document, f"<stored definition {version[:12]}>")
     except DefinitionError as error:
         raise StoreError(
             f"the store's definition cannot be read by this release:\n{error}"
         ) from None
+    bound = bind(definition, {name: known[name] for name in known.keys() & definition.functions})
+    return with_params(bound, settings)
 
 
 def preview(store: Store, definition: Definition, now: int) -> Effect:
     """The effect of an edit, with nothing written."""
-    store.kernel = Kernel(stored_definition(store, store.version()))
+    old = store.kernel = Kernel(stored_definition(store, store.version(), definition.bindings))
     effect = Effect()
-    _carry(_migration(store.kernel, Kernel(definition)), store.read().items(), now, effect)
+    _carry(_migration(old, Kernel(definition)), Work(old, store.read()), now, effect)
     return effect
 
 
@@ -56,10 +64,10 @@ def put_in_force(store: Store, old: Kernel | None, new: Kernel, now: int) -> lis
     if old is not None:
         store.kernel, effect, migration = old, Effect(), _migration(old, new)
         for page in store.everyone():
-            states, steps = _carry(migration, page.items(), now, effect)
+            _carry(migration, work := Work(old, page), now, effect)
             if not effect.misfits:
-                store.write(states, steps)
-                changed += steps
+                store.write(work.states, work.steps)
+                changed += work.steps
         if effect.misfits:
             raise StoreError(
                 f"the stored agents do not fit {new.definition.file}, so nothing was changed:\n  "
@@ -79,20 +87,21 @@ def _migration(old: Kernel, new: Kernel) -> Migration:
     return Migration(old, new)
 
 
-def _carry(
-    migration: Migration, agents: Iterable[tuple[str, AgentState]], now: int, effect: Effect
-) -> tuple[dict[str, AgentState], list[Step]]:
-    states, steps = {}, []
-    for agent, old in agents:
+def _carry(migration: Migration, work: Work, now: int, effect: Effect) -> None:
+    for agent, stored in list(work.states.items()):
         effect.agents += 1
+        # What fell due before the edit happened under the old rules.
+        old = work.reach(agent, now)
         try:
-            state = states[agent] = migration.carry(old, now)
+            # It is judged as stored too, so that the answer fits what `status` shows.
+            judged = migration.carry(stored, now if old is stored else stored.now)
+            state = work.states[agent] = judged if old is stored else migration.carry(old, now)
         except MisfitError as error:
             effect.misfits.update(error.args)
         except StepError as error:
             effect.misfits[f"for whom {error}"] += 1
         else:
             if state.seq != old.seq or state.outputs:
-                steps.append(Step(agent, state, state.seq != old.seq))
-                effect.changes[old.shown[0], state.shown[0]] += 1
-    return states, steps
+                work.steps.append(Step(agent, state, state.seq != old.seq))
+            if judged.seq != stored.seq:
+                effect.changes[stored.shown[0], judged.shown[0]] += 1

@@ -40,6 +40,8 @@ class Engine:
             raise InputError(
                 f"an engine takes a definition, as in Engine(load({quoted(definition)}))"
             )
+        if not isinstance(clock, ManualClock | None):
+            raise InputError(f"the clock is a ManualClock or left out, not {quoted(clock)}")
         kept_for = None if retain is None else parse_duration(retain)
         opened = open_store(store, fsync=fsync)
         self._ledger = Ledger(opened, dict(params or {}), clock, kept_for)

@@ -6,10 +6,9 @@ from threading import Lock
 
 from structlog import is_configured as is_logging
 
-from statemachine.definition.loader import bind
 from statemachine.definition.model import Definition
 from statemachine.definition.parameters import with_params
-from statemachine.errors import InputError, StateMachineError, StoreError
+from statemachine.errors import InputError, StateMachineError, StoreError, quoted
 from statemachine.kernel.intake import Intake
 from statemachine.kernel.state import NEVER, NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
@@ -48,52 +47,50 @@ class Ledger:
 
     def install(self, definition: Definition) -> None:
         """Puts a definition in force, or raises and leaves everything as it was."""
+        if not isinstance(definition, Definition):
+            raise InputError(f"this takes a definition, as from load({quoted(definition)})")
         definition = with_params(definition, self._params)
         if unbound := sorted(definition.functions.keys() - definition.bindings.keys()):
             raise InputError(f"bind {', '.join(unbound)} with load(…, functions={{…}})")
         kernel, old = Kernel(definition), getattr(self, "kernel", None)
+        is_opening = old is None
         with self.lock:
             self._check_open()
             steps: list[Step] = []
             try:
-                if old or self.store.version() != definition.digest:
+                if old or self.store.version() != definition.version:
                     steps = self._edit(old, kernel)
                 old = kernel
             finally:
                 if old:
                     self._use(old)
             self.delivery.queue += steps
-        self.delivery.drain()
+        # Nobody can have subscribed yet, so an edit at opening is told with the first later work.
+        if not is_opening:
+            self.delivery.drain()
         if isinstance(self.alarm, RealAlarm) and (
             self.store.shared or self._retain or self.store.next_deadline() < NEVER
         ):
             self.alarm.set_soon()
 
     def _edit(self, old: Kernel | None, new: Kernel) -> list[Step]:
-        with self.store.transaction(exclusive=True) as digest:
-            if digest is None:
+        with self.store.transaction(exclusive=True) as version:
+            if version is None:
                 old = None
-            elif old is None or old.definition.digest != digest:
-                if digest == new.definition.digest:
+            elif old is None or old.definition.version != version:
+                if version == new.definition.version:
                     return []
-                old = Kernel(stored_definition(self.store, digest))
+                old = Kernel(stored_definition(self.store, version, new.definition.bindings))
             return put_in_force(self.store, old, new, self._now())
 
     def _use(self, kernel: Kernel) -> None:
         self.kernel = self.store.kernel = kernel
 
-    def _follow(self, digest: str | None) -> None:
+    def _follow(self, version: str | None) -> None:
         """Takes up the definition that another worker has put in force."""
-        if digest != self.kernel.definition.digest:
-            definition = stored_definition(self.store, digest)
-            known = self.kernel.definition.bindings
-            definition = bind(
-                definition, {name: known[name] for name in known.keys() & definition.functions}
-            )
-            params = {
-                name: value for name, value in self._params.items() if name in definition.params
-            }
-            self._use(Kernel(with_params(definition, params)))
+        if version != self.kernel.definition.version:
+            bindings = self.kernel.definition.bindings
+            self._use(Kernel(stored_definition(self.store, version, bindings)))
 
     @contextmanager
     def transaction(self) -> Iterator[list[Step]]:
@@ -101,8 +98,8 @@ class Ledger:
         steps: list[Step] = []
         with self.lock:
             self._check_open()
-            with self.store.transaction() as digest:
-                self._follow(digest)
+            with self.store.transaction() as version:
+                self._follow(version)
                 yield steps
             self.delivery.queue += steps
         self.delivery.drain()
@@ -208,6 +205,7 @@ class Ledger:
 
     def _wake(self) -> float:
         try:
+            self.delivery.drain()
             self.fire_due()
             now = self.alarm.time()
             if self._retain is not None and now >= self._next_prune:

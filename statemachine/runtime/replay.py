@@ -105,7 +105,8 @@ class Replay:
                 yield Outcome(line, value, self._apply(value, at, line))
             except (InputError, StepError) as error:
                 yield Outcome(line, value, error)
-        self._reach(self._end(), AFTER_THE_END)
+        # Even if the clock is there already, since a late line may have left timers due.
+        self._clock.advance_to(max(self._end(), self._reached) / 1000)
 
     def _apply(self, event: Incoming, at: int, line: int) -> Result:
         if event.event is None:

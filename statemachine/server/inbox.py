@@ -2,16 +2,27 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from threading import Lock
 from typing import Any
 
 from statemachine.errors import InputError
+from statemachine.runtime.clocks import real_time
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.result import Result
 from statemachine.server import limits
+from statemachine.times import parse_time
 
 # Other processes add and remove agents too, so the count is taken again when it is this old.
 _RECOUNT_SECONDS = 5.0
+
+
+def _not_ahead(event: Any, now: int) -> Any:
+    """An agent's time never runs backwards, so a sender's fast clock would freeze its timers."""
+    with suppress(InputError):
+        if isinstance(event, dict) and "at" in event and parse_time(event["at"]) > now:
+            return event | {"at": None}
+    return event
 
 
 class Inbox:
@@ -22,6 +33,8 @@ class Inbox:
 
     def send(self, events: Sequence[Any]) -> list[Result]:
         """Commits all of them or none. It blocks on the store."""
+        now = real_time()
+        events = [_not_ahead(event, now) for event in events]
         named = (event.get("agent") for event in events if isinstance(event, Mapping))
         agents = {agent for agent in named if isinstance(agent, str)}
         if agents <= self._known:

@@ -71,7 +71,8 @@ class Library:
                 new = load(name)
                 if new.digest != old.digest:
                     self._loaded[name] = new
-                if name == self.served and (new.digest != old.digest or name in self.problems):
+                # Another process may have put its own definition in force meanwhile.
+                if name == self.served and new.digest != self._engine.definition.digest:
                     self._engine.swap(new)
                     self._loaded[name] = self._engine.definition
                     report(f"Reloaded {new.file}")

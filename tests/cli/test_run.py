@@ -129,3 +129,7 @@ def test_a_closed_pipe_ends_the_run_quietly(tmp_path):
         process.stdout.readline()
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_an_agent_whose_line_came_late_still_ends_at_the_end(cli):
+    assert run(cli, line(5, agent="bob") + STARTED, "--json").json[-1]["state"] == "focused"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.cli.test_run import SAMPLE
+from tests.cli.test_run import SAMPLE, STARTED
 
 
 @pytest.fixture
@@ -59,3 +59,12 @@ def test_reading_makes_no_store_and_names_an_unknown_agent(cli, stored, tmp_path
     assert "no such store" in cli("status", "--store", tmp_path / "typo.db").err
     assert not (tmp_path / "typo.db").exists()
     assert "did you mean 'alice'?" in cli("history", "alicia", *stored[1]).err
+
+
+def test_history_gives_a_state_that_outlasted_its_line_and_warns_of_unfired_timers(cli, tmp_path):
+    store = ("--store", tmp_path / "a.db")
+    cli("run", "office", "-", *store, stdin=STARTED.encode())
+    cli("prune", "--before", "2026-03-02T09:01:00Z", *store)
+    ran = cli("history", "alice", "--json", "--at", "2026-03-02T09:05:00Z", *store)
+    assert ran.json[0]["state"] == "working"
+    assert "No engine has run its timers since 2026-03-02T09:02" in ran.err

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import structlog
 
-from statemachine import Engine, StoreError
+from statemachine import Engine, InputError, StoreError
 from tests.support import Agent, machine
 
 COUNTER = """
@@ -133,3 +133,29 @@ def test_one_log_event_for_each_transition():
             "trigger": "arm",
         }
     ]
+
+
+def test_a_subscriber_that_is_cancelled_harms_nothing():
+    def cancelled(_):
+        raise asyncio.CancelledError
+
+    agent = Agent(COUNTER)
+    agent.engine.subscribe(cancelled)
+    assert agent.send("add").snapshots[-1].meta == {"n": 1}
+
+
+def test_a_plain_callback_may_give_a_coroutine():
+    async def listen():
+        heard, engine = asyncio.Queue(), Engine(machine(COUNTER))
+        engine.subscribe(lambda snapshot: heard.put(snapshot.agent))
+        engine.start("a")
+        return await asyncio.wait_for(heard.get(), 20)
+
+    assert asyncio.run(listen()) == "a"
+
+
+def test_the_wrong_kind_of_argument_is_named(office):
+    with pytest.raises(InputError, match="ManualClock"):
+        Engine(office, clock=float)
+    with pytest.raises(InputError, match=r"load\('office'\)"):
+        Engine(office).swap("office")

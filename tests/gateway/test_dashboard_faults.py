@@ -257,3 +257,40 @@ def test_a_run_from_a_chat_channel_shows_by_its_session_alone(gateway):
     gateway.wait("8m")
     gateway.row(phase="error", runId="hidden")
     assert gateway.story == "idle working focused error"
+
+
+def restart(gateway):
+    """A new process, which knows only what the store does."""
+    gateway.translator = Translator()
+    gateway.translator.assume("alice", gateway.vars["runs"], gateway.vars["approvals"])
+
+
+@pytest.mark.parametrize("lives", ["r1", "r2", "r3"])
+def test_runs_from_before_a_restart_are_settled_session_by_session(working, lives):
+    other = "agent:alice:other"
+    working.stream("start", "r2", key=other)
+    restart(working)
+    working.listing(session("done", False), session("running", True, key=other))
+    assert len(working.vars["runs"]) == 1
+    working.stream("end", lives, key=other)
+    assert working.now.state == "idle"
+
+
+@pytest.mark.parametrize("gap", [Gateway.drop, restart])
+@pytest.mark.parametrize(("sign", "state"), [("delta", "working"), ("final", "idle")])
+def test_an_approval_that_was_answered_in_a_gap_ends(working, gap, sign, state):
+    working.stream("waiting-approval", approvalId="a1")
+    gap(working)
+    working.listing(session("running", True))
+    assert working.now.state == "waiting"
+    working.chat(sign)
+    assert working.now.state == state
+
+
+def test_a_run_ends_with_the_only_socket_that_an_adapter_would_tell(gateway):
+    hello = {"type": "res", "id": "1", "ok": True, "payload": {"adapterType": "demo"}}
+    for conn in ("observer", "socket"):
+        gateway._apply(gateway.translator.frame, conn, "in", hello)
+    gateway.chat("delta")
+    gateway.drop()
+    assert (gateway.story, gateway.now.meta["stale"]) == ("idle working idle", False)

@@ -61,7 +61,8 @@ class Served:
         eventually(found, seconds)
 
     def states(self, name):
-        seen = (item["state"] for item in self.get(f"api/agents/{name}/history"))
+        history = self.get(f"api/agents/{name}/history") if self.agent(name) else []
+        seen = (item["state"] for item in history)
         return " ".join(state for state, _ in itertools.groupby(seen))
 
     def source(self, name, *, connected, saying="", seconds=20):

@@ -156,6 +156,17 @@ def test_the_relay_passes_frames_on_unchanged_and_hears_them(observe, gateway):
     eventually(lambda: len(gateway.sockets) == 1)
 
 
+def test_an_agent_that_the_gateway_no_longer_has_gets_no_work(observe, gateway):
+    served = observe()
+    gateway.kill()
+    gateway.agents, gateway.sessions = gateway.agents[:1], [{"key": "agent:bob:main"}]
+    served.source("gateway", connected=False)
+    gateway.start()
+    served.source("gateway", connected=True)
+    served.shows("alice", "idle")
+    served.shows("bob", "idle", stale=True)
+
+
 def test_another_site_cannot_use_the_relay(observe, gateway):
     served = observe(option="--relay", STATEMACHINE_TOKEN="ours")
     for query, origin in (("", None), ("?token=ours", "http://other.example")):

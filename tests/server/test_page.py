@@ -57,6 +57,21 @@ def test_a_nameplate_follows_its_agent(serve, visit):
     expect(page.locator("#alerts")).to_contain_text("this page is stale")
 
 
+def test_tabs_out_of_sight_leave_connections_for_the_one_in_use(serve, visit):
+    served = serve()
+    served.send("alice")
+    show = """(shown) => {
+        Object.defineProperty(document, "hidden", {value: !shown, configurable: true});
+        document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    for _ in range(7):
+        expect(plate(page := visit(served), "alice")).to_be_visible()
+        page.evaluate(show, False)
+    served.send("alice", "run.started", run="r1")
+    page.evaluate(show, True)
+    expect(plate(page, "alice")).to_contain_text("working")
+
+
 def test_the_time_in_a_state_survives_a_new_note(serve, visit):
     served = serve()
     blocked = {"agent": "alice", "event": "blocker.raised", "data": {"blocker": "key"}}

@@ -34,6 +34,11 @@ def test_timers_show_without_an_event(client, clock):
     assert [item["state"] for item in before] == ["working"]
 
 
+def test_a_time_in_the_future_counts_as_now(client):
+    answer = client.post("/api/events", json=STARTED | {"at": "2999-01-01T00:00:00Z"}).json()
+    assert parse_time(answer["snapshots"][-1]["updatedAt"]) == parse_time(START)
+
+
 def test_a_list_applies_whole_or_not_at_all(client):
     answer = client.post("/api/events", json=[STARTED, STARTED | {"event": "run.startd"}])
     assert answer.status_code == 422

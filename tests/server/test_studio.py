@@ -60,7 +60,7 @@ def test_what_ended_while_we_were_stopped_is_ended(serve, studio):
     served = serve("--studio", studio.url, STUDIO_ACCESS_TOKEN="letmein")
     served.shows("carol", "blocked")
     served.stop()
-    studio.meeting, studio.tasks = MEETINGS["complete"], [TASK | {"status": "done"}]
+    studio.meeting, studio.tasks = None, [TASK | {"status": "done"}]
     again = serve("--studio", studio.url, STUDIO_ACCESS_TOKEN="letmein")
     again.shows("alice", "idle")
     again.shows("carol", "idle")

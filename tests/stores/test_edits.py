@@ -2,7 +2,7 @@
 
 import pytest
 
-from statemachine import Engine, StoreError
+from statemachine import Engine, ManualClock, StoreError
 from tests.support import Agent, machine
 
 DESK = """
@@ -150,3 +150,28 @@ def test_a_store_holds_one_machine(office, durable):
     Agent(DESK, store=durable).engine.close()
     with pytest.raises(StoreError, match="holds the machine 'm', not 'office'"):
         Engine(office, store=durable)
+
+
+def test_an_edit_at_opening_comes_after_the_timers_that_were_due(durable, office):
+    clock, heard = ManualClock(0), []
+    with Engine(office, clock=clock, store=durable) as engine:
+        engine.send("a", "run.started", {"run": "r"})
+        engine.send("a", "load.reported", {"queued": 5})
+    clock.advance("5m")
+    with Engine(office, clock=clock, store=durable, params={"queue_limit": 2}) as engine:
+        engine.subscribe(heard.append)
+        clock.advance(0)
+        assert engine.history("a")[-2:] == heard
+    assert [(item.state, item.updated_at.minute) for item in heard] == [
+        ("focused", 2),
+        ("overloaded", 5),
+    ]
+
+
+def test_workers_share_the_parameters_that_are_in_force(durable, office):
+    options = {"clock": ManualClock(0), "store": durable}
+    params = {"run_limit": {"employee": 1}, "focus_after": "1s"}
+    with Engine(office, **options) as first, Engine(office, params=params, **options):
+        first.send("a", "run.started", {"run": "r1"})
+        assert first.send("a", "run.started", {"run": "r2"}).snapshots[-1].state == "overloaded"
+        assert first.snapshot("a").state == "overloaded"

@@ -1,7 +1,11 @@
 """Studio's standup meeting, as polled, to meeting events."""
 
+from collections.abc import Iterable
+
 from statemachine.integrations.fields import agent_id, mapping, mappings, text, texts
 from statemachine.runtime.events import Incoming
+
+_PREFIX = "studio-standup:"
 
 
 class Standup:
@@ -13,14 +17,14 @@ class Standup:
     def agents(self) -> set[str]:
         return {agent for agent, _ in self._seats}
 
-    def assume(self, agent: str, meeting: str) -> None:
-        """Takes up a seat from a store, so that the next poll can end it."""
-        self._seats[agent, meeting] = False
+    def assume(self, agent: str, meetings: Iterable[str]) -> None:
+        """Takes up seats from a store, so that the next poll can end them."""
+        self._seats |= {(agent, item): False for item in meetings if item.startswith(_PREFIX)}
 
     def seen(self, now: int, meeting: object) -> list[Incoming]:
         """The changes since the last poll. Studio goes on returning a meeting that is complete."""
         fields = mapping(meeting)
-        id_, phase = text(fields.get("id")) or "standup", fields.get("phase")
+        id_, phase = _PREFIX + text(fields.get("id"), 200), fields.get("phase")
         present = (
             texts(fields.get("participantOrder")) if phase in ("gathering", "in_progress") else []
         )

@@ -7,7 +7,7 @@ import httpx
 from statemachine import limits
 from statemachine.integrations.claw3d.standup import Standup
 from statemachine.integrations.claw3d.tasks import BlockedTasks
-from statemachine.integrations.fields import Json, mapping, text
+from statemachine.integrations.fields import Json
 from statemachine.integrations.live import Host, Reconnecting, SourceError
 from statemachine.integrations.openclaw.tap import parsed
 from statemachine.integrations.recorder import Recorder
@@ -27,13 +27,15 @@ class Studio(Reconnecting):
         super().__init__(url, token)
         self._recorder = recorder
         self._standup, self._tasks = Standup(), BlockedTasks()
-        self._stored_seats: dict[str, list[str]] = {}
         self._answers: dict[str, Json] = {}
         self._vouched_for: set[str] = set()
         self._stale: set[str] = set()
 
     async def run(self, host: Host) -> None:
-        self._stored_seats = await host.stored("meetings")
+        for agent, meetings in (await host.stored("meetings")).items():
+            self._standup.assume(agent, meetings)
+        # Stopping left these stale. Any that another source has lost will stay so.
+        self._stale = {agent for agent, up in (await host.stored("linked")).items() if up is False}
         for agent, blockers in (await host.stored("blockers")).items():
             self._tasks.assume(agent, blockers)
         await super().run(host)
@@ -54,22 +56,14 @@ class Studio(Reconnecting):
             while True:
                 meeting = await self._get(client, _MEETING, "meeting")
                 tasks = await self._get(client, _TASKS, "tasks")
-                self._take_up_seats(text(mapping(meeting).get("id")))
                 held, now = self._held, real_time()
                 host.send(self._standup.seen(now, meeting) + self._tasks.seen(now, tasks))
-                back = (held | self._held) - self._vouched_for
+                back = (held | self._held | self._stale) - self._vouched_for
                 host.send(Incoming(agent, "link.restored") for agent in sorted(back))
                 self._vouched_for |= back
                 self._stale.clear()
                 self.came_up(host, self.address)
                 await asyncio.sleep(POLL_SECONDS)
-
-    def _take_up_seats(self, meeting: str) -> None:
-        """The meeting may have ended while we were not running."""
-        seats, self._stored_seats = self._stored_seats, {}
-        for agent, meetings in seats.items():
-            if meeting in meetings:
-                self._standup.assume(agent, meeting)
 
     async def _get(self, client: httpx.AsyncClient, path: str, key: str) -> object:
         body = bytearray()

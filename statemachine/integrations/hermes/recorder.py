@@ -33,8 +33,8 @@ def open_office() -> Engine:
     location = store_location()
     store = open_store(location)
     try:
-        digest = store.version()
-        held = with_shipped_functions(stored_definition(store, digest)) if digest else None
+        version = store.version()
+        held = with_shipped_functions(stored_definition(store, version)) if version else None
     finally:
         store.close()
     if held and "run.started" not in held.events:

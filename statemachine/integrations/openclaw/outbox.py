@@ -23,14 +23,20 @@ class Recent(OrderedDict[Key, Value]):
 class Outbox:
     def __init__(self) -> None:
         self.now = 0
-        self.agents: dict[str, None] = {}
+        # False for one that the gateway no longer has.
+        self.agents: dict[str, bool] = {}
         self._events: list[Incoming] = []
 
     def meet(self, agent: str) -> None:
         """Starts an agent. One kept from before may have been left stale, and is so no longer."""
         if agent not in self.agents:
-            self.agents[agent] = None
+            self.agents[agent] = True
             self.add(agent, "link.restored")
+
+    def set_present(self, agent: str, present: bool) -> None:
+        if self.agents.get(agent, present) != present:
+            self.agents[agent] = present
+            self.add(agent, "link.restored" if present else "link.lost")
 
     def add(self, agent: str, event: str, **data: object) -> None:
         self.meet(agent)

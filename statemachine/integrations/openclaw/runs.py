@@ -1,6 +1,6 @@
 """Which runs are open, from signs that repeat, trail one another and sometimes never come."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from statemachine.integrations.openclaw.outbox import Outbox, Recent
@@ -26,6 +26,10 @@ class Run:
     context: float = 0.0
     # Approvals that cannot outlive it.
     approvals: set[str] = field(default_factory=set)
+    # True if they may have been answered in a gap.
+    missed_answers: bool = False
+    # The sockets to an adapter that have told of it. No other would tell of its end.
+    sockets: set[str] = field(default_factory=set)
 
 
 class Runs:
@@ -46,8 +50,9 @@ class Runs:
     def find(self, agent: str, wire_id: str) -> Run | None:
         return next((run for run in self.of(agent) if run.wire_id == wire_id), None)
 
-    def assume(self, agent: str, office_id: str) -> None:
-        self._add(Run(agent, "", office_id, office_id, certain=False))
+    def assume(self, agent: str, office_id: str, approvals: Iterable[str]) -> None:
+        run = self._add(Run(agent, "", office_id, office_id, certain=False))
+        run.approvals, run.missed_answers = set(approvals), True
 
     def listed(self, agent: str, session: str) -> None:
         """Opens a run that the session list shows but does not name."""
@@ -69,24 +74,37 @@ class Runs:
             office_id = wire_id if ended_at is None else f"{wire_id}@{self._outbox.now}"
             run = self._add(Run(agent, session, wire_id, office_id))
         run.session, run.wire_id, run.certain = session or run.session, wire_id, True
+        self._outbox.set_present(agent, True)
         self._outbox.add(agent, event, run=run.office_id)
         return run
 
     def end(self, agent: str, session: str, wire_id: str, event: str, note: str = "") -> None:
         """The gateway says that a run is over. Of its several endings, the first counts."""
-        has_ended = self._ending(agent, wire_id)[0] is not None
-        nameless = (run for run in self.of(agent, session) if not run.wire_id and not has_ended)
-        if run := self.find(agent, wire_id) or next(nameless, None):
+        ended_at, confirmed = self._ending(agent, wire_id)
+        # After a gap, the session's run may be known by an older id or by none.
+        unsure = (run for run in self.of(agent, session) if not run.certain and not confirmed)
+        if run := self.find(agent, wire_id):
             self._close(run, event, note)
-        elif not has_ended:
+        elif run := next(unsure, None):
+            self.presume_ended(run, event, note)
+        elif ended_at is None:
             self._outbox.add(agent, event, run=wire_id, note=note)
         self._ended[agent, wire_id] = self._outbox.now, True
 
     def presume_ended(self, run: Run, event: str, note: str = "") -> None:
         self._close(run, event, note)
         self._ended[run.agent, run.wire_id] = self._outbox.now, False
+
+    def end_approvals(self, run: Run) -> None:
         for approval in sorted(run.approvals):
             self._outbox.add(run.agent, "approval.resolved", approval=approval)
+        run.approvals.clear()
+
+    def lose_socket(self, conn: str) -> None:
+        for run in self:
+            if run.sockets == {conn}:
+                self.presume_ended(run, "run.aborted")
+            run.sockets.discard(conn)
 
     def may_fail(self, run: Run, note: str) -> None:
         self._failing[run] = self._outbox.now + RETRY_GRACE_MS, note
@@ -127,4 +145,5 @@ class Runs:
         self._open.get(run.agent, {}).pop(run.office_id, None)
         self._failing.pop(run, None)
         self._outbox.add(run.agent, event, run=run.office_id, note=note)
+        self.end_approvals(run)
         self._report_context(run.agent, before)

@@ -16,16 +16,16 @@ class Sessions:
         self.is_behind = True
         self._heard: Recent[str, None] = Recent()
         self._listed: set[str] = set()
-        self._active: set[str] = set()
+        self._vague: set[str] = set()
         self._tokens: Recent[str, float] = Recent()
         self._before_compaction: Recent[str, float | None] = Recent()
 
     def fall_behind(self) -> None:
         self.is_behind = True
-        for seen in (self._heard, self._listed, self._active):
+        for seen in (self._heard, self._listed, self._vague):
             seen.clear()
         for run in self._runs:
-            run.certain = False
+            run.certain, run.missed_answers = False, True
 
     def heard_from(self, session: str) -> None:
         self._heard[session] = None
@@ -40,8 +40,8 @@ class Sessions:
         if self.is_behind and not answer.get("hasMore") and params.keys() <= _UNFILTERED:
             self.is_behind = False
             for run in self._runs:
-                # One known only from a store has no session, and lives if its agent has any work.
-                may_live = run.session in self._listed if run.session else run.agent in self._active
+                # One known only from a store has no session, so a vague row may be its own.
+                may_live = run.session in self._listed if run.session else run.agent in self._vague
                 if not run.certain and not may_live:
                     self._runs.presume_ended(run, "run.aborted")
 
@@ -73,11 +73,12 @@ class Sessions:
                     note = failure if status == "failed" else ""
                     self._runs.presume_ended(run, _ENDINGS.get(status, "run.aborted"), note)
             return
-        self._active.add(agent)
         # Under protocol 3 either field can be wrong alone, so work is revived only if both agree.
-        if has_run is True and status == "running" and session not in self._heard:
+        if has_run is not True or status != "running":
+            self._vague.add(agent)
+        elif session not in self._heard:
             for wire_id in named:
-                if not self._runs.find(agent, wire_id):
+                if not (known := self._runs.find(agent, wire_id)) or not known.session:
                     self._runs.alive(agent, session, wire_id)
             if not named and not self._runs.of(agent, session):
                 self._take_up(agent, session)

@@ -49,10 +49,10 @@ class Tap:
     async def take_up(self, agents: Iterable[str]) -> None:
         """Lets the gateway settle stored runs, but only its own agents': a store may be shared."""
         if new := set(agents) - self._agents:
-            stored = await self._host.stored("runs")
+            stored, waits = await self._host.stored("runs"), await self._host.stored("approvals")
             for agent in sorted((new - self._agents) & stored.keys()):
                 self._agents.add(agent)
-                self.translator.assume(agent, stored[agent])
+                self.translator.assume(agent, stored[agent], waits.get(agent, ()))
 
     def frame(self, conn: str, direction: str, frame: Json) -> None:
         now = real_time()

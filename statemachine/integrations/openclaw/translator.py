@@ -4,7 +4,7 @@ It has no clock and no socket, so a recording and a live connection go through t
 Message text is never read.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from statemachine.integrations.fields import Json, agent_id, mapping, mappings, number, text
 from statemachine.integrations.openclaw.approvals import Approvals
@@ -14,7 +14,7 @@ from statemachine.integrations.openclaw.sessions import Sessions
 from statemachine.runtime.events import Incoming
 
 _CHAT_ENDINGS = {"final": "run.finished", "aborted": "run.aborted", "error": "run.failed"}
-_FOLLOWED_METHODS = ("chat.abort", "sessions.list")
+_FOLLOWED_METHODS = ("chat.abort", "sessions.list", "agents.list")
 _NOTE_LENGTH = 200
 
 
@@ -28,6 +28,8 @@ class Translator:
         self._sessions = Sessions(self._outbox, self._runs)
         # Each open socket, with the last `seq` on it.
         self._links: Recent[str, float | None] = Recent()
+        self._adapters: set[str] = set()
+        self._conn = ""
         self._requests: Recent[tuple[str, str], tuple[str, Json]] = Recent()
 
     @property
@@ -35,11 +37,12 @@ class Translator:
         """True from a connection or a gap in `seq` until a whole `sessions.list` has come."""
         return self._sessions.is_behind
 
-    def assume(self, agent: str, open_runs: Iterable[str]) -> None:
+    def assume(self, agent: str, open_runs: Collection[str], approvals: Iterable[str] = ()) -> None:
         """Takes up an agent from a store, so that the next session list settles its runs."""
-        self._outbox.agents[agent] = None
+        self._outbox.agents[agent] = True
         for run in open_runs:
-            self._runs.assume(agent, run)
+            # A store does not say which run an approval belongs to.
+            self._runs.assume(agent, run, approvals if len(open_runs) == 1 else ())
 
     def advance(self, now: float) -> list[Incoming]:
         """The failures whose time for a retry has run out."""
@@ -48,7 +51,7 @@ class Translator:
 
     def frame(self, now: int, conn: str, direction: str, frame: object) -> list[Incoming]:
         self._runs.fail_overdue(now)
-        self._outbox.now, fields = now, mapping(frame)
+        self._outbox.now, self._conn, fields = now, conn, mapping(frame)
         key, kind = (conn, str(fields.get("id"))[:100]), fields.get("type")
         if direction == "out":
             if kind == "req" and fields.get("method") in _FOLLOWED_METHODS:
@@ -67,6 +70,8 @@ class Translator:
         self._runs.fail_overdue(now)
         self._outbox.now = now
         self._links.pop(conn, None)
+        self._adapters.discard(conn)
+        self._runs.lose_socket(conn)
         if not self._links:
             self._sessions.fall_behind()
             self._tell_everyone("link.lost")
@@ -81,13 +86,16 @@ class Translator:
         self._links[conn] = last if seq is None else seq
 
     def _tell_everyone(self, event: str) -> None:
-        for agent in self._outbox.agents:
-            self._outbox.add(agent, event)
+        for agent, is_present in self._outbox.agents.items():
+            if is_present:
+                self._outbox.add(agent, event)
 
     def _answer(self, method: str, params: Json, payload: object) -> None:
         """Lists are known by their shape too, since a recording may lack the requests."""
         answer = mapping(payload)
-        if isinstance(answer.get("sessions"), list):
+        if "adapterType" in answer:
+            self._adapters.add(self._conn)
+        elif isinstance(answer.get("sessions"), list):
             self._sessions.listing(params, answer)
         elif method == "chat.abort" and answer.get("aborted"):
             # The Hermes adapter acknowledges an abort and then sends no ending.
@@ -98,10 +106,15 @@ class Translator:
         for record in mappings(payload):
             if "request" in record:
                 self._approvals.announced(record, just_now=False)
-        for entry in mappings(answer.get("agents")):
-            if agent := agent_id(entry.get("id")):
-                name = text(mapping(entry.get("identity")).get("name") or entry.get("name"))
-                self._outbox.add(agent, "agent.configured", name=name)
+        self._roster(mappings(answer.get("agents")), is_whole=method == "agents.list")
+
+    def _roster(self, entries: list[Json], *, is_whole: bool) -> None:
+        listed = {agent: entry for entry in entries if (agent := agent_id(entry.get("id")))}
+        for agent, entry in listed.items():
+            name = text(mapping(entry.get("identity")).get("name") or entry.get("name"))
+            self._outbox.add(agent, "agent.configured", name=name)
+        for agent in self._outbox.agents if is_whole and listed else ():
+            self._outbox.set_present(agent, agent in listed or bool(self._runs.of(agent)))
 
     def _event(self, name: str, payload: Json) -> None:
         if name in ("exec.approval.requested", "plugin.approval.requested"):
@@ -126,8 +139,10 @@ class Translator:
                 self._stream(agent, session, run, payload)
             elif ending := _CHAT_ENDINGS.get(text(payload.get("state"))):
                 self._runs.end(agent, session, run, ending, _failure(payload.get("errorMessage")))
-            else:
-                self._runs.alive(agent, session, run)
+            elif alive := self._runs.alive(agent, session, run):
+                alive.sockets |= {self._conn} & self._adapters
+                if alive.missed_answers and payload.get("state") == "delta":
+                    self._runs.end_approvals(alive)
         # After the run has opened, so that the agent goes from waiting straight to working.
         self._approvals.followed_up(agent, run)
 
@@ -146,6 +161,8 @@ class Translator:
                 self._fallback(agent, phase, data)
             case ("lifecycle", "approval-resolved") | ("approval", "resolved"):
                 self._approvals.resolve(approval, agent)
+                for run in self._runs.of(agent):
+                    run.approvals.discard(approval)
             case "approval", "requested":
                 self._approvals.request(agent, approval, data.get("command"))
             case _:
@@ -162,6 +179,7 @@ class Translator:
                 self._runs.may_fail(run, _failure(data.get("error")))
             case "lifecycle", "waiting-approval":
                 run.approvals.add(approval := text(data.get("approvalId")))
+                run.missed_answers = False
                 self._approvals.request(agent, approval, None)
             case "compaction", "end" if data.get("completed") is not False:
                 self._sessions.compacted(run)

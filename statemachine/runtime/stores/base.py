@@ -12,6 +12,8 @@ from statemachine.kernel.state import AgentState, Data
 from statemachine.kernel.step import Kernel
 from statemachine.runtime.steps import Step
 
+# No definition can have this key.
+SETTINGS_KEY = "$settings"
 _PRUNED_AT_ONCE = 20_000
 
 
@@ -24,6 +26,10 @@ class Entry(NamedTuple):
     event: str | None
     data: Data | None
     id: str | None
+
+
+def stored_form(definition: Definition) -> Mapping[str, Any]:
+    return {**definition.document, SETTINGS_KEY: definition.settings}
 
 
 def journal_data(step: Step) -> Data | None:
@@ -56,7 +62,7 @@ class Store(ABC):
 
     @abstractmethod
     def transaction(self, *, exclusive: bool = False) -> AbstractContextManager[str | None]:
-        """Commits unless the block raises. Gives the digest of the definition in force."""
+        """Commits unless the block raises. Gives the version of the definition in force."""
 
     @abstractmethod
     def lock(self, agents: Collection[str]) -> dict[str, AgentState]:
@@ -100,10 +106,11 @@ class Store(ABC):
 
     @abstractmethod
     def version(self) -> str | None:
-        """The digest of the definition in force."""
+        """The version of the definition in force."""
 
     @abstractmethod
-    def document(self, digest: str) -> Mapping[str, Any]: ...
+    def document(self, version: str) -> Mapping[str, Any]:
+        """What `stored_form` gave for that definition."""
 
     @abstractmethod
     def read(self, agent: str | None = None) -> dict[str, AgentState]:

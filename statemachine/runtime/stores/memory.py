@@ -12,7 +12,7 @@ from statemachine.errors import StoreError
 from statemachine.kernel.snapshot import Snapshot
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.runtime.steps import Step
-from statemachine.runtime.stores.base import Entry, Store, journal_data
+from statemachine.runtime.stores.base import Entry, Store, journal_data, stored_form
 
 # Without a journal to prune them with, ids are forgotten by number.
 _REMEMBERED_IDS = 100_000
@@ -92,11 +92,11 @@ class MemoryStore(Store):
         return len(old)
 
     def version(self) -> str | None:
-        return self._definition.digest if self._definition else None
+        return self._definition.version if self._definition else None
 
-    def document(self, digest: str) -> Mapping[str, Any]:
+    def document(self, version: str) -> Mapping[str, Any]:
         assert self._definition is not None
-        return self._definition.document
+        return stored_form(self._definition)
 
     def read(self, agent: str | None = None) -> dict[str, AgentState]:
         if agent is None:

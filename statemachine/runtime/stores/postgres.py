@@ -94,8 +94,8 @@ class PostgresStore(SqlStore):
             begin = (
                 f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT {lock}; SELECT ({VERSION}), {_NOW}"
             )
-            digest, self.time = self._first("writer", begin)[0]
-            yield digest
+            version, self.time = self._first("writer", begin)[0]
+            yield version
         except BaseException:
             with suppress(KeyError, psycopg.Error):
                 self._connections["writer"].execute("ROLLBACK")

@@ -15,7 +15,13 @@ from statemachine.kernel.codec import dump_state, restore_state
 from statemachine.kernel.snapshot import Snapshot, StoredSnapshot, dump_snapshot
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.runtime.steps import Step
-from statemachine.runtime.stores.base import Entry, StaleKernelError, Store, journal_data
+from statemachine.runtime.stores.base import (
+    Entry,
+    StaleKernelError,
+    Store,
+    journal_data,
+    stored_form,
+)
 
 FORMAT = 1
 Row = Sequence[Any]
@@ -152,9 +158,9 @@ class SqlStore(Store):
     def set_definition(self, definition: Definition) -> None:
         self._run(
             "INSERT INTO statemachine_definitions VALUES (?, ?) ON CONFLICT DO NOTHING",
-            (definition.digest, to_json(definition.document).decode()),
+            (definition.version, to_json(stored_form(definition)).decode()),
         )
-        self._run("UPDATE statemachine_store SET definition = ?", (definition.digest,))
+        self._run("UPDATE statemachine_store SET definition = ?", (definition.version,))
 
     def remove(self, agent: str) -> None:
         self._verified.discard(agent)
@@ -167,12 +173,12 @@ class SqlStore(Store):
         return len(self._run(query, (before, most)))
 
     def version(self) -> str | None:
-        digest: str | None = self._query(VERSION)[0][0]
-        return digest
+        version: str | None = self._query(VERSION)[0][0]
+        return version
 
-    def document(self, digest: str) -> Mapping[str, Any]:
+    def document(self, version: str) -> Mapping[str, Any]:
         rows = self._query(
-            "SELECT document FROM statemachine_definitions WHERE digest = ?", (digest,)
+            "SELECT document FROM statemachine_definitions WHERE digest = ?", (version,)
         )
         return dict(from_json(rows[0][0]))
 
@@ -181,7 +187,7 @@ class SqlStore(Store):
         rows = (
             self._query(query) if agent is None else self._query(f"{query} WHERE id = ?", (agent,))
         )
-        if rows and rows[0][2] != self.kernel.definition.digest:
+        if rows and rows[0][2] != self.kernel.definition.version:
             raise StaleKernelError
         return self._states(sorted((row[0], row[1]) for row in rows))
 

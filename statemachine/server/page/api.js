@@ -1,5 +1,8 @@
 // Requests to the service. Paths are relative, so that a host can mount it anywhere.
 
+// Long enough for the first layout of a large diagram.
+const PATIENCE_MS = 70_000;
+
 export class Refusal extends Error {
   constructor(status, message) {
     super(message);
@@ -8,7 +11,7 @@ export class Refusal extends Error {
 }
 
 async function ask(path, options) {
-  const response = await fetch(path, options);
+  const response = await fetch(path, { ...options, signal: AbortSignal.timeout(PATIENCE_MS) });
   const body = await response.json().catch(() => ({ error: `the service answered ${response.status}` }));
   if (!response.ok) throw new Refusal(response.status, body.error);
   return body;

@@ -91,7 +91,8 @@ byId("theme").onclick = () => {
   const now = root.style.colorScheme || (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
   localStorage.setItem("theme", (root.style.colorScheme = now === "dark" ? "light" : "dark"));
 };
-window.onhashchange = showView;
+window.addEventListener("hashchange", showView);
+document.addEventListener("visibilitychange", () => page.status && page.roster.listen());
 
 for (let count = 0; ; count++) {
   const error = await poll(count).catch((failure) => failure);

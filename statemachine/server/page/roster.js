@@ -15,7 +15,9 @@ export class Roster {
   nameOf = (id) => this.agents.get(id)?.name ?? id;
 
   // A browser retries a broken stream by itself, but not one that was refused.
+  // It also allows only six connections to a host, so a tab out of sight gives its own up.
   listen() {
+    if (document.hidden) return this.#stream?.close();
     if (this.#stream && this.#stream.readyState !== EventSource.CLOSED) return;
     this.#stream = new EventSource("api/stream");
     this.#stream.onmessage = ({ data }) => this.#take(JSON.parse(data));
