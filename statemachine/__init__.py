@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from statemachine.definition.model import Definition
     from statemachine.diagram.frames import render_svg
     from statemachine.kernel.snapshot import Output, Snapshot
+    from statemachine.review.exchange.transitions_export import to_transitions
+    from statemachine.review.exchange.transitions_import import from_transitions
     from statemachine.runtime.clocks import ManualClock
     from statemachine.runtime.engine import Engine
     from statemachine.runtime.result import Result
@@ -36,8 +38,10 @@ __all__ = [
     "StepError",
     "StoreError",
     "UnknownAgentError",
+    "from_transitions",
     "load",
     "render_svg",
+    "to_transitions",
 ]
 
 # Imported on first use, so that a command such as `check` does not pay for the runtime.
@@ -48,8 +52,10 @@ _HOMES = {
     "Output": "kernel.snapshot",
     "Result": "runtime.result",
     "Snapshot": "kernel.snapshot",
+    "from_transitions": "review.exchange.transitions_import",
     "load": "agents.shipped",
     "render_svg": "diagram.frames",
+    "to_transitions": "review.exchange.transitions_export",
 }
 
 if not TYPE_CHECKING:

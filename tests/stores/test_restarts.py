@@ -124,3 +124,11 @@ def test_a_store_of_format_1_opens_whole(office, tmp_path, request, kind, with_t
 def test_sqlite_runs_in_wal_mode(tmp_path):
     Agent(LAMP, store=tmp_path / "a.db").engine.close()
     assert sqlite3.connect(tmp_path / "a.db").execute("PRAGMA journal_mode").fetchone() == ("wal",)
+
+
+def test_a_store_of_format_1_keeps_its_parameters(tmp_path):
+    store = shutil.copy(FIXTURES / "store-format-1-params.db", tmp_path)
+    opened = open_store(store, create=False)
+    definition = stored_definition(opened, version := opened.version())
+    opened.close()
+    assert (definition.params["stays_on"].default, definition.version) == (90_000, version)
