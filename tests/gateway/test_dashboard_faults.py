@@ -294,3 +294,9 @@ def test_a_run_ends_with_the_only_socket_that_an_adapter_would_tell(gateway):
     gateway.chat("delta")
     gateway.drop()
     assert (gateway.story, gateway.now.meta["stale"]) == ("idle working idle", False)
+
+
+def test_an_approval_with_no_id_is_no_wait(working):
+    working.stream("waiting-approval")
+    working.stream("end")
+    assert working.story == "idle working idle"

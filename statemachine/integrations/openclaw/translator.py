@@ -177,8 +177,8 @@ class Translator:
         match kind:
             case "lifecycle", "error":
                 self._runs.may_fail(run, _failure(data.get("error")))
-            case "lifecycle", "waiting-approval":
-                run.approvals.add(approval := text(data.get("approvalId")))
+            case "lifecycle", "waiting-approval" if approval := text(data.get("approvalId")):
+                run.approvals.add(approval)
                 run.missed_answers = False
                 self._approvals.request(agent, approval, None)
             case "compaction", "end" if data.get("completed") is not False:
