@@ -179,6 +179,8 @@ class Checker:
         type_ = operators.present(owner).type
         if type_.item is None and type_ != UNKNOWN:
             raise ValueError(f"{quoted(owner.text)} is {type_}, not a list or a map")
+        if type_.item == UNKNOWN:
+            raise ValueError(f"{quoted(owner.text)} is empty, so it has no item to take")
         key = operators.expect(key, type_.key or INT) if type_.item else key
         return Term("index", type_.item or UNKNOWN, text, (owner, key))
 

@@ -60,7 +60,7 @@ def test_a_frame_marks_states_moves_reason_and_timers_in_words_too(office):
         "meeting_active",
         "1. idle → engaged",
         "warmup in 2m",
-        "beneath now 1",
+        "now beneath 1",
     ):
         assert part in text
 

@@ -59,6 +59,7 @@ def test_value(expression, value):
         "[x for x in names]",
         "(lambda: 1)()",
         "n ** 99",
+        "[][n] - 1",
         "n << 99",
         "names * 9",
         "'%s' % n",
