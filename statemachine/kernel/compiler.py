@@ -36,6 +36,12 @@ class Compiler:
         self._definition = definition
         self._bits = bits
         self.slots = {name: slot for slot, name in enumerate(definition.variables)}
+        # Outputs whose data is JSON as it stands.
+        self.plain_outputs = {
+            name
+            for name, fields in definition.outputs.items()
+            if all(field.type.kind in _PLAIN_JSON for field in fields)
+        }
         self._globals: dict[str, Any] = {function.__name__: function for function in _OPERATIONS}
         self._globals["__builtins__"] = {}
         self._shared: dict[object, str] = {}
@@ -207,7 +213,13 @@ class Compiler:
         bound = self._definition.bindings.get(name) or partial(_unbound, name)
         given = map(self._exporting, (field.type for field in declared.args), args)
         checked = self.share((name, "result"), importer(Field(name, declared.returns)))
-        return f"{checked}({self.share(name, bound)}({', '.join(given)}))"
+        call = f"{self.share(name, bound)}({', '.join(given)})"
+        # The commonest answers need no validator.
+        if declared.returns.optional:
+            return f"(None if (got := {call}) is None else {checked}(got))"
+        if declared.returns.kind == "bool":
+            return f"(got if (got := {call}).__class__ is bool else {checked}(got))"
+        return f"{checked}({call})"
 
     def _exporting(self, type_: Type, code: str) -> str:
         if type_.kind in _PLAIN_JSON:

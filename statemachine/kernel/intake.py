@@ -65,26 +65,37 @@ class Intake:
     def _deriver(self, event: Event, validate: Callable[[Any], Data]) -> Callable[[Any], Data]:
         place = self._definition.places["events", event.name]
         transient = [field for field in event.fields if field.transient]
-        formulas = [
-            (field.name, self._compiler.evaluator(event.derived[field.name], place), field.type)
-            for field in event.fields
-            if field.name in event.derived
+        # In this code `v` is the data as it was given, and `e` as it has been checked.
+        code = self._compiler.code
+        terms = {
+            item.name: event.derived[item.name]
+            for item in event.fields
+            if item.name in event.derived
+        }
+        lines = [
+            (f"if {name!r} not in v: e[{name!r}] = {code(term)}", place, term.text)
+            for name, term in terms.items()
+        ]
+        formulas = self._compiler.function([*lines, ("pass", place, "")])
+        never_null = [
+            f.name for f in event.fields if f.name in event.derived and not f.type.optional
         ]
 
         def derive(given: Any) -> Data:
             data = validate(given)
             for field in transient:
                 if data[field.name] is None:
-                    if field.is_required and not (formulas and event.derived.keys() <= set(given)):
+                    if field.is_required and not (
+                        event.derived and event.derived.keys() <= set(given)
+                    ):
                         raise InputError(f"{event.name}: the field '{field.name}' is missing")
                     data[field.name] = field.default
-            for name, formula, type_ in formulas:
-                if name not in given:
-                    try:
-                        data[name] = formula([], data, _NO_AGENT)
-                    except Exception as error:
-                        raise self._compiler.failure(error) from error
-                elif data[name] is None and not type_.optional:
+            try:
+                formulas(given, data, _NO_AGENT)
+            except Exception as error:
+                raise self._compiler.failure(error) from error
+            for name in never_null:
+                if data[name] is None:
                     raise InputError(f"{event.name}: the field '{name}' cannot be null")
             for field in transient:
                 del data[field.name]

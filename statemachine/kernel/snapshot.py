@@ -220,8 +220,9 @@ class Output:
 
 def outputs_of(agent: str, state: AgentState) -> list[Output]:
     """What the step that made `state` emitted."""
-    declared = state.configuration.kernel.definition.outputs
-    return [
-        Output(agent, name, state.now, export_fields(declared[name], data))
-        for name, data in state.outputs
-    ]
+    kernel, outputs = state.configuration.kernel, []
+    for name, data in state.outputs:
+        is_plain = name in kernel.compiler.plain_outputs
+        exported = data.copy() if is_plain else export_fields(kernel.definition.outputs[name], data)
+        outputs.append(Output(agent, name, state.now, exported))
+    return outputs

@@ -10,6 +10,7 @@ import time
 
 from statemachine import Engine, ManualClock, load
 from statemachine.agents.attention import Attention
+from tests.benchmarks.figures import spread
 
 CONTEXTS = 50_000
 NAMES = ["clanky", "clank", "sparky bot"]
@@ -39,7 +40,7 @@ def voice_turn(attention, context, speaker, words, answered):
         attention.engine.send(context, "speech.finished")
 
 
-def rate(surfaces, rounds=4, profile=None):
+def rate(surfaces, rounds=8, profile=None):
     """Ten seconds pass after each round. Timers and replies cost time, but are not turns."""
     clock = ManualClock()
     attention = Attention(Engine(load("attention"), params={"names": NAMES}, clock=clock))
@@ -64,7 +65,8 @@ def main():
         ("voice", [voice_turn]),
         ("text and voice", [text_turn, voice_turn]),
     ]:
-        print(f"{name}, {CONTEXTS:,} contexts: {rate(surfaces, rounds=8):,.0f} turns/s", flush=True)
+        rates = spread(rate(surfaces) for _ in range(3))
+        print(f"{name}, {CONTEXTS:,} contexts: {rates} turns/s", flush=True)
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:,.0f} MB")
 
 

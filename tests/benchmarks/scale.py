@@ -5,8 +5,6 @@ import io
 import os
 import resource
 import statistics
-import subprocess
-import sys
 import time
 import timeit
 import tracemalloc
@@ -17,10 +15,11 @@ from statemachine import Engine, ManualClock, load, render_svg
 from statemachine.definition.loader import load_text
 from tests.benchmarks.charts import CHARTS, CYCLE
 from tests.benchmarks.engines.adapters import our_definition
+from tests.benchmarks.figures import spread
 from tests.benchmarks.traffic import rate
 
 
-def office_rate(agents=1000, events=200_000, subscriber=None):
+def office_rate(agents=1000, events=100_000, subscriber=None):
     clock = ManualClock()
     engine = Engine(load("office"), clock=clock)
     if subscriber:
@@ -28,8 +27,8 @@ def office_rate(agents=1000, events=200_000, subscriber=None):
     return rate(engine, clock, agents, events)
 
 
-def median_rate(**options):
-    return statistics.median(office_rate(**options) for _ in range(3))
+def office_rates(**options):
+    return spread(office_rate(**options) for _ in range(7))
 
 
 def bytes_an_agent(definition, events, agents=10_000):
@@ -87,14 +86,6 @@ def load_times():
         print(f"load and first event, {count:,} states: {took:.2f} s")
 
 
-def check_time():
-    command = [sys.executable, "-m", "statemachine", "check", "office"]
-    times = timeit.repeat(
-        lambda: subprocess.run(command, capture_output=True, check=True), number=1, repeat=9
-    )
-    print(f"check office, whole process: {statistics.median(times):.2f} s")
-
-
 def frame_time():
     engine = Engine(load("office"), clock=ManualClock())
     snapshot = engine.send("alice", "run.started", {"run": "r1"}).snapshots[-1]
@@ -112,13 +103,13 @@ def logged_rate():
             logger_factory=structlog.WriteLoggerFactory(sink),
             cache_logger_on_first_use=True,
         )
-        print(f"office, logging JSON lines: {median_rate():,.0f} events/s")
+        print(f"office, logging JSON lines: {office_rates()} events/s")
     structlog.reset_defaults()
 
 
 def main():
-    print(f"office: {median_rate():,.0f} events/s")
-    print(f"office, with JSON: {median_rate(subscriber=lambda s: s.to_json()):,.0f} events/s")
+    print(f"office: {office_rates()} events/s")
+    print(f"office, with JSON: {office_rates(subscriber=lambda s: s.to_json())} events/s")
     logged_rate()
     nested = bytes_an_agent(our_definition(CHARTS["nested"]), [(event, None) for event in CYCLE])
     one_run = [("run.started", {"run": "r1"}), ("run.finished", {"run": "r1"})]
@@ -127,7 +118,6 @@ def main():
         f"{bytes_an_agent(load('office'), one_run):,.0f} office"
     )
     frame_time()
-    check_time()
     load_times()
     cost_by_agents()
     million_agents()

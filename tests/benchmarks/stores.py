@@ -1,41 +1,40 @@
 """The office machine on SQLite and PostgreSQL, in wall time, since waiting on the disk counts."""
 
-import statistics
+import itertools
 import tempfile
 import time
 from pathlib import Path
 
 from statemachine import Engine, ManualClock, load
+from tests.benchmarks.figures import spread
 from tests.benchmarks.traffic import rate
 from tests.stores.database import Postgres, find_postgres
 
-BATCH = 100
+AGENTS, REPEATS = 100, 9
 
 
 def store_rate(store, events, *, batch=None, **options):
+    """A batch holds the same number of events for each agent."""
     clock = ManualClock()
     with Engine(load("office"), clock=clock, store=store, **options) as engine:
 
-        def send_batches(events):
-            for first in range(0, len(events), batch):
-                chunk = events[first : first + batch]
-                engine.send_all(
-                    {"agent": agent, "event": event, "data": data} for agent, event, data in chunk
-                )
+        def send(events):
+            engine.send_all(
+                {"agent": agent, "event": event, "data": data} for agent, event, data in events
+            )
 
-        return rate(
-            engine,
-            clock,
-            100,
-            events,
-            send=send_batches if batch else None,
-            timer=time.perf_counter,
-        )
+        batches = {"send": send, "at_once": batch // AGENTS} if batch else {}
+        return rate(engine, clock, AGENTS, events, timer=time.perf_counter, **batches)
 
 
-def report(name, stores, events, **options):
-    median = statistics.median(store_rate(next(stores), events, **options) for _ in range(3))
-    print(f"{name}: {median:,.0f} events/s")
+def report(stores, cases):
+    """The cases take turns, so that a slow minute falls on them all."""
+    rates = {name: [] for name in cases}
+    for _ in range(REPEATS):
+        for name, options in cases.items():
+            rates[name].append(store_rate(next(stores), **options))
+    for name, measured in rates.items():
+        print(f"{name}: {spread(measured)} events/s")
 
 
 def opening_time(path):
@@ -52,14 +51,20 @@ def opening_time(path):
 
 
 def main():
+    on_sqlite = {
+        "SQLite, singly": {"events": 10_000},
+        "SQLite, batches of 100": {"events": 30_000, "batch": 100},
+        "SQLite, batches of 1,000": {"events": 30_000, "batch": 1000},
+        "SQLite with fsync, singly": {"events": 1_000, "fsync": True},
+    }
+    on_postgres = {
+        "PostgreSQL, one worker, singly": {"events": 500},
+        "PostgreSQL, one worker, batches of 100": {"events": 5_000, "batch": 100},
+    }
     with tempfile.TemporaryDirectory() as folder:
-        files = (Path(folder, f"{number}.db") for number in range(100))
-        report("SQLite, singly", files, 20_000)
-        report(f"SQLite, batches of {BATCH}", files, 50_000, batch=BATCH)
-        report("SQLite with fsync, singly", files, 2_000, fsync=True)
+        files = (Path(folder, f"{number}.db") for number in itertools.count())
+        report(files, on_sqlite)
         opening_time(next(files))
     if find_postgres():
         with Postgres(fsync=True) as server:
-            databases = iter(server.new_database, None)
-            report("PostgreSQL, one worker, singly", databases, 2_000)
-            report(f"PostgreSQL, one worker, batches of {BATCH}", databases, 20_000, batch=BATCH)
+            report(iter(server.new_database, None), on_postgres)

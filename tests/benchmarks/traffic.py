@@ -28,13 +28,13 @@ def rounds(agents):
         yield [(agent, *next(events)) for agent, events in days.items()]
 
 
-def rate(engine, clock, agents, events, *, send=None, timer=time.process_time):
-    """Events a second. Ten seconds pass after each round, and the timers' cost is counted in."""
+def rate(engine, clock, agents, events, *, send=None, at_once=1, timer=time.process_time):
+    """Events a second. Ten seconds pass for each round, and the timers' cost is counted in."""
     traffic, spent, sent = rounds(agents), 0.0, 0
     for agent, event, data in next(traffic):
         engine.send(agent, event, data)
     while sent < events:
-        batch = next(traffic)
+        batch = [event for _ in range(at_once) for event in next(traffic)]
         started = timer()
         if send:
             send(batch)
@@ -42,7 +42,7 @@ def rate(engine, clock, agents, events, *, send=None, timer=time.process_time):
             for agent, event, data in batch:
                 for snapshot in engine.send(agent, event, data).snapshots:
                     snapshot.state  # noqa: B018
-        clock.advance(10)
+        clock.advance(10 * at_once)
         spent += timer() - started
         sent += len(batch)
     return sent / spent
