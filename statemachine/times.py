@@ -31,6 +31,8 @@ _ISO_DURATION = re.compile(r"^p(?:(\d+[dw]))?(?:t(?=\d)|$)")
 
 def parse_duration(value: object) -> int:
     """Milliseconds for a number of seconds, a timedelta, or text such as `1h 30m`."""
+    if type(value) is int and 0 <= value * 1000 <= limits.LONGEST_DURATION_MS:
+        return value * 1000
     if isinstance(value, timedelta):
         length: float | None = value / _MILLISECOND
     elif isinstance(value, int | float) and not isinstance(value, bool):

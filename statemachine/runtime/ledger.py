@@ -101,7 +101,8 @@ class Ledger:
             with self.store.transaction() as version:
                 self._follow(version)
                 yield steps
-            self.delivery.queue += steps
+            if self.delivery.subscribers or is_logging():
+                self.delivery.queue += steps
         self.delivery.drain()
 
     def replace(self, store: MemoryStore, agent: str, old: AgentState, new: AgentState) -> bool:

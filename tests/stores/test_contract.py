@@ -107,6 +107,16 @@ def test_a_removed_agent_leaves_nothing(lamp):
     assert [item.seq for item in lamp.engine.send("a", "press", id="x").snapshots] == [1, 2]
 
 
+def test_a_cursor_is_never_given_out_twice(lamp):
+    engine = lamp.engine
+    for gone, new in ("ab", "bc", "cd", "de"):
+        end = engine.cursor()
+        engine.remove(gone) if gone in "ad" else engine.prune(2**33)
+        assert list(engine._ledger.store.journal()) == []
+        started = engine.start(new).snapshots
+        assert [snapshot for _, snapshot in engine.feed(end)] == started != []
+
+
 def test_names_and_notes_stay_text(office, store):
     name, note = "o'; DROP TABLE x; -- %s ? 🙂", "nul \0 %(x)s \\"
     agent = Agent(office, name, store=store)

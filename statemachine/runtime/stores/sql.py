@@ -41,8 +41,7 @@ INSERT INTO statemachine_store VALUES (1, NULL, 0)
 """
 VERSION = "SELECT definition FROM statemachine_store"
 DUE = "SELECT id, state FROM statemachine_agents WHERE deadline <= ? ORDER BY deadline, id LIMIT ?"
-
-_APPEND = (
+APPEND = (
     "INSERT INTO statemachine_journal (at, agent, seq, event, data, id, snapshot)"
     " VALUES (?, ?, ?, ?, ?, ?, ?)"
 )
@@ -144,7 +143,10 @@ class SqlStore(Store):
             " DO UPDATE SET deadline = excluded.deadline, state = excluded.state",
             rescheduled,
         )
-        self._run_many(_APPEND, [_journal_row(step) for step in steps])
+        self._append([*map(_journal_row, steps)])
+
+    def _append(self, rows: list[Row]) -> None:
+        self._run_many(APPEND, rows)
 
     def everyone(self) -> Iterator[dict[str, AgentState]]:
         query, last = (
@@ -223,7 +225,9 @@ class SqlStore(Store):
         )
 
     def journal(self, agent: str | None = None) -> Iterator[Entry]:
-        where, args = ("", ()) if agent is None else (f"WHERE {self._of_agent}", (agent,))
+        where, args = (
+            ("WHERE agent != ''", ()) if agent is None else (f"WHERE {self._of_agent}", (agent,))
+        )
         query = f"SELECT at, agent, seq, event, data, id FROM statemachine_journal {where}"
         for at, name, seq, event, data, id_ in self._stream(f"{query} ORDER BY at, position", args):
             yield Entry(at, name, seq, event, data and from_json(data), id_)

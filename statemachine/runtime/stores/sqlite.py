@@ -4,25 +4,30 @@ import sqlite3
 import time
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from threading import Lock
 
 from statemachine.definition.model import Definition
 from statemachine.errors import StoreError
 from statemachine.kernel.state import AgentState
-from statemachine.runtime.stores.sql import DUE, TABLES, VERSION, Row, SqlStore
+from statemachine.runtime.stores.sql import APPEND, DUE, TABLES, VERSION, Row, SqlStore
 
 _APPLICATION_ID = int.from_bytes(b"AgSM")
 LOCK_WAIT_SECONDS = 5.0
 # An index on the agent alone would cost a commit one page for each agent in it. Indexing each block
 # of 512 lines by agent keeps the writes together, and a read looks into every block.
-_TABLES = TABLES.format(serial="INTEGER PRIMARY KEY AUTOINCREMENT", past="position >> 9, agent")
+_TABLES = TABLES.format(serial="INTEGER PRIMARY KEY", past="position >> 9, agent")
 _OF_AGENT = """agent = ? AND position >> 9 IN (
     WITH RECURSIVE blocks (block) AS (
         SELECT min(position) >> 9 FROM statemachine_journal
         UNION ALL SELECT block + 1 FROM blocks
         WHERE block < (SELECT max(position) >> 9 FROM statemachine_journal))
     SELECT block FROM blocks)"""
+_ROWS_A_STATEMENT = 25
+_APPENDS = [APPEND + ", (?, ?, ?, ?, ?, ?, ?)" * more for more in range(_ROWS_A_STATEMENT)]
+_LAST = "SELECT max(position) FROM statemachine_journal"
+_BLANK = "INSERT INTO statemachine_journal (position, at, agent, seq) VALUES (?, 1 << 62, '', 0)"
 _ADVICE = {
     "SQLITE_BUSY": "another program has held it locked for too long",
     "SQLITE_FULL": "the disk is full",
@@ -115,6 +120,26 @@ class SqliteStore(SqlStore):
         super().set_definition(definition)
         self._generation = []
 
+    def remove(self, agent: str) -> None:
+        with self._keeping_the_count():
+            super().remove(agent)
+
+    def prune(self, before: int, most: int) -> int:
+        with self._keeping_the_count():
+            return super().prune(before, most)
+
+    @contextmanager
+    def _keeping_the_count(self) -> Iterator[None]:
+        """A cursor must never be given out twice, so a blank line takes the last one's place.
+
+        AUTOINCREMENT would do the same, at the cost of one more page in every commit.
+        """
+        last = self._run(_LAST)
+        yield
+        if self._run(_LAST) != last:
+            super().remove("")
+            self._run(_BLANK, last[0])
+
     def lock(self, agents: Collection[str]) -> dict[str, AgentState]:
         states, query = {}, "SELECT id, state FROM statemachine_agents WHERE id = ?"
         for agent in agents:
@@ -138,6 +163,11 @@ class SqliteStore(SqlStore):
             return self._writer.execute(query, args).fetchall()
         except sqlite3.Error as error:
             raise self._failure(error) from error
+
+    def _append(self, rows: list[Row]) -> None:
+        for start in range(0, len(rows), _ROWS_A_STATEMENT):
+            some = rows[start : start + _ROWS_A_STATEMENT]
+            self._run(_APPENDS[len(some) - 1], [*chain.from_iterable(some)])
 
     def _run_many(self, query: str, rows: list[Row]) -> None:
         try:
