@@ -19,6 +19,11 @@ from statemachine.runtime.stores.memory import MemoryStore
 from statemachine.times import DurationLike, TimeLike, parse_duration, parse_time
 
 
+def _check_definition(given: object) -> None:
+    if not isinstance(given, Definition):
+        raise InputError(f"an engine takes a definition, as in Engine(load({quoted(given)}))")
+
+
 class Engine:
     """Runs one machine for any number of agents. It is safe from threads and from asyncio.
 
@@ -36,10 +41,7 @@ class Engine:
         retain: DurationLike | None = None,
         fsync: bool = False,
     ) -> None:
-        if not isinstance(definition, Definition):
-            raise InputError(
-                f"an engine takes a definition, as in Engine(load({quoted(definition)}))"
-            )
+        _check_definition(definition)
         if not isinstance(clock, ManualClock | None):
             raise InputError(f"the clock is a ManualClock or left out, not {quoted(clock)}")
         kept_for = None if retain is None else parse_duration(retain)
@@ -160,6 +162,7 @@ class Engine:
 
     def swap(self, definition: Definition) -> None:
         """Puts an edited definition in force. If agents do not fit it, the old one stays."""
+        _check_definition(definition)
         self._ledger.install(definition)
 
     def remove(self, agent: str) -> None:

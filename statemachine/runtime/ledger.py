@@ -8,7 +8,7 @@ from structlog import is_configured as is_logging
 
 from statemachine.definition.model import Definition
 from statemachine.definition.parameters import with_params
-from statemachine.errors import InputError, StateMachineError, StoreError, quoted
+from statemachine.errors import InputError, StateMachineError, StoreError
 from statemachine.kernel.intake import Intake
 from statemachine.kernel.state import NEVER, NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
@@ -47,8 +47,6 @@ class Ledger:
 
     def install(self, definition: Definition) -> None:
         """Puts a definition in force, or raises and leaves everything as it was."""
-        if not isinstance(definition, Definition):
-            raise InputError(f"this takes a definition, as from load({quoted(definition)})")
         definition = with_params(definition, self._params)
         if unbound := sorted(definition.functions.keys() - definition.bindings.keys()):
             raise InputError(f"bind {', '.join(unbound)} with load(…, functions={{…}})")

@@ -104,7 +104,6 @@ def outline(definition: Definition) -> dict[str, Any]:
         "version": definition.digest[:12],
         "description": definition.description,
         "isOffice": is_office(definition),
-        "acceptsUndeclared": definition.accepts_undeclared,
         "states": states | public,
         "reasons": dict(definition.reasons),
         "events": events,

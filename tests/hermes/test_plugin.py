@@ -10,8 +10,9 @@ import pytest
 from statemachine import Engine, load
 from statemachine.agents.delegation.packet import HEADING
 from statemachine.integrations.hermes import plugin, recorder
-from statemachine.integrations.hermes.feeder import Call, Feeder, milliseconds
+from statemachine.integrations.hermes.feeder import Call, Feeder
 from statemachine.integrations.hermes.follower import BoardFollower
+from statemachine.runtime.clocks import real_time
 from tests.hermes.boards import GO, NO_GO
 from tests.support import ROOT
 
@@ -78,7 +79,7 @@ def test_hooks_return_while_the_store_hangs_and_are_written_afterwards(monkeypat
 
 def test_events_wait_for_a_store_that_cannot_be_opened_yet(home, states, caplog):
     (home / "office.db").write_text("Not a store")
-    writer, now = recorder.Recorder("cto"), milliseconds()
+    writer, now = recorder.Recorder("cto"), real_time()
     writer.record([Call(now, "pre_llm_call", TURN)], now)
     assert "it is not a statemachine store" in caplog.text
     assert writer.patience(now) == 5
@@ -88,12 +89,12 @@ def test_events_wait_for_a_store_that_cannot_be_opened_yet(home, states, caplog)
 
 
 def test_a_worker_and_its_claim_are_one_run(board, home, monkeypatch):
-    board.now = milliseconds() // 1000 - 10
+    board.now = real_time() // 1000 - 10
     board.create("a")
     board.claim("a")
     monkeypatch.setenv("HERMES_KANBAN_TASK", "a")
     monkeypatch.setenv("HERMES_KANBAN_RUN_ID", "1")
-    writer, now = recorder.Recorder("cto"), milliseconds()
+    writer, now = recorder.Recorder("cto"), real_time()
     with recorder.open_office() as engine:
         engine.send_all(event.to_dict() for event in BoardFollower(board.path, "office").poll())
         writer.record([Call(now, "pre_llm_call", TURN), Call(now, "on_session_end", TURN)], now)

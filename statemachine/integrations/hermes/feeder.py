@@ -1,11 +1,12 @@
 """Carries a Hermes process's hooks to the office's store, on a thread of its own."""
 
 import logging
-import time
 from contextlib import suppress
 from queue import Empty, Full, Queue
 from threading import Event, Lock, Thread
 from typing import Any, NamedTuple
+
+from statemachine.runtime.clocks import real_time
 
 HOOKS = (
     "on_session_start", "on_session_end", "on_session_finalize", "pre_llm_call", "post_llm_call",
@@ -30,10 +31,6 @@ class Call(NamedTuple):
     args: dict[str, Any]
 
 
-def milliseconds() -> int:
-    return round(time.time() * 1000)
-
-
 class Feeder:
     def __init__(self, profile: str) -> None:
         self._profile = profile
@@ -52,7 +49,7 @@ class Feeder:
             self._on_exit = self._on_exit or _OnExit(self)
         kept = {key: args[key] for key in _KEPT if isinstance(args.get(key), str | int | float)}
         with suppress(Full):
-            self._queue.put_nowait(Call(milliseconds(), hook, kept))
+            self._queue.put_nowait(Call(real_time(), hook, kept))
 
     def drain(self) -> None:
         """Ends the open turns, and waits a little for the store."""
@@ -69,13 +66,13 @@ class Feeder:
         while True:
             items: list[Call | Event] = []
             with suppress(Empty):
-                items.append(self._queue.get(timeout=recorder.patience(milliseconds())))
+                items.append(self._queue.get(timeout=recorder.patience(real_time())))
                 while len(items) < _MOST_QUEUED:
                     items.append(self._queue.get_nowait())
             waiting = [item for item in items if isinstance(item, Event)]
             try:
                 calls = [item for item in items if isinstance(item, Call)]
-                recorder.record(calls, milliseconds(), exiting=bool(waiting))
+                recorder.record(calls, real_time(), exiting=bool(waiting))
             except Exception:
                 _log.warning("statemachine: some hooks were lost", exc_info=True)
             for done in waiting:

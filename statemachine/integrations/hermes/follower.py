@@ -1,6 +1,5 @@
 """A board as events: an agent is a task for the delegation machine, an assignee for the office."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator
 from hashlib import sha256
@@ -12,6 +11,7 @@ from statemachine.integrations.hermes.board import open_board, read_news
 from statemachine.integrations.hermes.desks import Desks
 from statemachine.integrations.hermes.family import Family
 from statemachine.integrations.hermes.history import Change, History
+from statemachine.runtime.clocks import real_time
 from statemachine.runtime.events import Incoming
 from statemachine.runtime.replay import Item
 
@@ -33,7 +33,7 @@ class BoardFollower:
         """As `poll`, for a replay: each is numbered by its board event, and time passes between."""
         with open_board(self._path) as board:
             news = read_news(board, self._history.cursor, self._history.statuses())
-        now = round(time.time() * 1000) if self._has_read and not news.events else None
+        now = real_time() if self._has_read and not news.events else None
         self._has_read = True
         return (item for change in self._history.fold(news, now) for item in self._items(change))
 
