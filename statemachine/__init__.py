@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from statemachine.agents.shipped import load
     from statemachine.definition.model import Definition
     from statemachine.diagram.frames import render_svg
-    from statemachine.kernel.snapshot import Output, Snapshot
+    from statemachine.records import Output, Snapshot
     from statemachine.review.exchange.transitions_export import to_transitions
     from statemachine.review.exchange.transitions_import import from_transitions
     from statemachine.runtime.clocks import ManualClock

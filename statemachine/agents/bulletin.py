@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from threading import Lock
 from typing import Any
 
-from statemachine.kernel.snapshot import Snapshot
+from statemachine.records import Snapshot
 from statemachine.times import DurationLike, format_time, parse_duration, parse_time
 
 _KEPT_LINES = 200

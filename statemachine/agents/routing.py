@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from statemachine.kernel.snapshot import Snapshot
+from statemachine.records import Snapshot
 
 if TYPE_CHECKING:
     from statemachine.runtime.engine import Engine

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from statemachine import Definition, Engine, ManualClock, Snapshot, load, render_svg
-from statemachine.definition.locations import SHIPPED, shipped_names
+from statemachine.definition.yaml.locations import SHIPPED, shipped_names
 from statemachine.diagram.dot import to_dot
 from statemachine.diagram.files import render_all
 from statemachine.diagram.focus import focus_dot

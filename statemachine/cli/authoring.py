@@ -20,7 +20,7 @@ def new(
     name: Annotated[str, typer.Argument(metavar="NAME", help="Such as door, or machines/door.")],
 ) -> None:
     """Write a commented machine to start from, with scenarios and sample events."""
-    from statemachine.definition.locations import SHIPPED
+    from statemachine.definition.yaml.locations import SHIPPED
 
     path = Path(re.sub(r"\.ya?ml$", "", name))
     if not _NAME.fullmatch(path.name):

@@ -129,7 +129,7 @@ def _complain_of(fault: "Fault", file: str) -> None:
 
 
 def _parting(name: str, agent: "Timelines") -> "Iterator[str]":
-    from statemachine.kernel.snapshot import Snapshot
+    from statemachine.records import Snapshot
 
     sides = agent.after_parting(0), agent.after_parting(1)
     firsts = [side[0].meta for side in sides if side and isinstance(side[0], Snapshot)]
@@ -147,7 +147,7 @@ def _parting(name: str, agent: "Timelines") -> "Iterator[str]":
 
 
 def _entry(entry: "Entry", meta_keys: list[str]) -> str:
-    from statemachine.kernel.snapshot import Output
+    from statemachine.records import Output
 
     if isinstance(entry, Output):
         data = json.dumps(entry.data, ensure_ascii=False)

@@ -19,7 +19,7 @@ def import_(
     output: Output = None,
 ) -> None:
     """Turn SCXML into a definition. Whatever changes on the way is listed."""
-    from statemachine.definition.document import read_source
+    from statemachine.definition.yaml.document import read_source
     from statemachine.review.exchange.scxml_import import import_scxml
 
     imported = import_scxml(read_source(file), str(file))

@@ -112,7 +112,7 @@ class _Report:
             complain(f"{self._file}: nothing in it starts or changes an agent")
 
     def _show(self, item: object) -> None:
-        from statemachine.kernel.snapshot import Output, Snapshot
+        from statemachine.records import Output, Snapshot
 
         self._printed += 1
         try:

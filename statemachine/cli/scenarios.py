@@ -45,7 +45,7 @@ def test(
 
 
 def _files(given: str) -> Iterator[Path]:
-    from statemachine.definition.locations import SHIPPED, shipped_names
+    from statemachine.definition.yaml.locations import SHIPPED, shipped_names
     from statemachine.review.scenarios.finding import scenario_files
 
     if given in shipped_names():

@@ -47,7 +47,7 @@ def _state_of(store: "Store", agent: str) -> "AgentState":
 def status(store: StoreOption, as_json: AsJson = False) -> None:
     """Print each stored agent's latest snapshot."""
     from statemachine.cli.timeline import Timeline
-    from statemachine.kernel.snapshot import Snapshot
+    from statemachine.records import Snapshot
     from statemachine.runtime.clocks import real_time
 
     with _opened(store) as opened:
@@ -76,7 +76,7 @@ def history(
 ) -> None:
     """Print an agent's past snapshots, and the time that it spent in each state."""
     from statemachine.cli.timeline import Timeline
-    from statemachine.kernel.snapshot import Snapshot
+    from statemachine.records import Snapshot
     from statemachine.runtime.durations import time_in_states
 
     if at and (since or until or totals):

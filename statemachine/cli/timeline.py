@@ -9,7 +9,7 @@ import typer
 
 from statemachine.cli.console import printable
 from statemachine.definition.model import Definition
-from statemachine.kernel.snapshot import Output, Snapshot
+from statemachine.records import Output, Snapshot
 
 _WIDEST_AGENT = 24
 _LONGEST_NOTE = 100

@@ -6,20 +6,20 @@ from os import PathLike
 from types import MappingProxyType
 from typing import Any
 
-from statemachine.definition.allowances import read_allowances
-from statemachine.definition.chart import ChartChecker
-from statemachine.definition.declarations import Declarations
-from statemachine.definition.document import Node, parse_document, read_source
-from statemachine.definition.edits import read_edits
-from statemachine.definition.locations import locate
+from statemachine.definition.checking.allowances import read_allowances
+from statemachine.definition.checking.chart import ChartChecker
+from statemachine.definition.checking.declarations import Declarations
+from statemachine.definition.checking.edits import read_edits
+from statemachine.definition.checking.outline import Outline
+from statemachine.definition.checking.properties import PropertyChecker
+from statemachine.definition.checking.report import Report
+from statemachine.definition.checking.rules import RuleChecker, written_actions
 from statemachine.definition.model import Definition, Public, Record
-from statemachine.definition.outline import Outline
-from statemachine.definition.properties import PropertyChecker
-from statemachine.definition.reading import read_shape
-from statemachine.definition.report import Report
-from statemachine.definition.rules import RuleChecker, written_actions
-from statemachine.definition.shape import IgnoreShape, MachineShape, PublicShape, RecordShape
-from statemachine.definition.variants import expand_variant
+from statemachine.definition.variants.extending import expand_variant
+from statemachine.definition.yaml.document import Node, parse_document, read_source
+from statemachine.definition.yaml.locations import locate
+from statemachine.definition.yaml.reading import read_shape
+from statemachine.definition.yaml.shape import IgnoreShape, MachineShape, PublicShape, RecordShape
 from statemachine.errors import DefinitionError, InputError, Place, Problem, quoted, suggestion
 
 _SECTIONS = (

@@ -5,9 +5,9 @@ from dataclasses import replace
 from types import MappingProxyType
 
 from statemachine.definition.datatypes import Field, Type
-from statemachine.definition.document import parse_document
 from statemachine.definition.model import Definition
 from statemachine.definition.values import export_value, import_value
+from statemachine.definition.yaml.document import parse_document
 from statemachine.errors import DefinitionError, InputError, quoted, suggestion
 
 

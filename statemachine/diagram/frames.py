@@ -10,7 +10,7 @@ from statemachine.definition.model import Definition
 from statemachine.diagram.dot import to_dot
 from statemachine.diagram.files import render
 from statemachine.diagram.labels import FONT, INK, MUTED, shortened
-from statemachine.kernel.snapshot import Snapshot, Trace, trace_of
+from statemachine.records import Snapshot, Trace, trace_of
 from statemachine.times import format_duration, format_time, parse_time
 
 _HEADER_HEIGHT = 122

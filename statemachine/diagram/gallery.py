@@ -10,7 +10,7 @@ from statemachine.definition.model import Definition
 from statemachine.diagram.frames import layout_of
 from statemachine.diagram.labels import shortened
 from statemachine.errors import DiagramError
-from statemachine.kernel.snapshot import Snapshot
+from statemachine.records import Snapshot
 
 _PAGE = Path(__file__).with_name("gallery.html")
 _ROW = re.compile(r'<a href="(\d{6,}-[\w-]*\.svg)"')

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import SchemaValidator, ValidationError
 
+from statemachine.definition.checking.declarations import check_event_name
 from statemachine.definition.datatypes import Field, Type
-from statemachine.definition.declarations import check_event_name
 from statemachine.definition.model import Event
 from statemachine.definition.values import describe_errors, fields_schema
 from statemachine.errors import InputError, quoted, suggestion

@@ -6,10 +6,10 @@ from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.model import ROOT, Transition
 from statemachine.definition.values import export_fields, export_value, import_value
 from statemachine.errors import InputError
-from statemachine.kernel.effects import after_timers
+from statemachine.kernel.codegen.microstep_code import after_timers
+from statemachine.kernel.semantics.tree import StateNode
 from statemachine.kernel.state import AgentState, Pending
 from statemachine.kernel.step import Kernel
-from statemachine.kernel.tree import StateNode
 
 EDIT_EVENT = "definition.changed"
 

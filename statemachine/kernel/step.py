@@ -22,13 +22,13 @@ from typing import Any
 from statemachine import limits
 from statemachine.definition.model import ROOT, Definition, Record, Transition
 from statemachine.errors import StepError
-from statemachine.kernel.compiler import Compiler
-from statemachine.kernel.facts import Facts
+from statemachine.kernel.codegen.compiler import Compiler
+from statemachine.kernel.codegen.facts import Facts
+from statemachine.kernel.codegen.planner import Planner
 from statemachine.kernel.intake import Intake
-from statemachine.kernel.planner import Planner
+from statemachine.kernel.semantics.tree import Tree
 from statemachine.kernel.state import NEVER, NO_CAUSE, NO_DATA, AgentState, Data
 from statemachine.kernel.timers import Timers
-from statemachine.kernel.tree import Tree
 
 # Told of each guard tried: whose it is, its answer, and the event's data and state that it saw.
 Watcher = Callable[[Transition | Record, bool, Data, AgentState], None]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from statemachine.definition.model import Action, Definition
-from statemachine.kernel.effects import after_timers
+from statemachine.kernel.codegen.microstep_code import after_timers
 from statemachine.kernel.state import DONE, NEVER, AgentState, Data, Move, Pending
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from statemachine.definition.shape import DropShape, MachineShape
+from statemachine.definition.yaml.shape import DropShape, MachineShape
 from statemachine.review.scenarios.shape import ScenarioFileShape
 
 Schema = dict[str, Any]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import structlog
 
 from statemachine.errors import InputError, StateMachineError
-from statemachine.kernel.snapshot import Snapshot, outputs_of
+from statemachine.records import Snapshot, outputs_of
 from statemachine.runtime.steps import Step
 
 Callback = Callable[[Any], object]

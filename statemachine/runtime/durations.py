@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from statemachine.kernel.snapshot import Snapshot
+from statemachine.records import Snapshot
 from statemachine.times import parse_time
 
 

@@ -8,8 +8,8 @@ from statemachine.definition.model import Definition
 from statemachine.definition.values import export_value
 from statemachine.errors import InputError, StateMachineError, UnknownAgentError, quoted
 from statemachine.kernel.explanation import Explanation
-from statemachine.kernel.snapshot import Output, Snapshot
 from statemachine.kernel.state import NEVER, AgentState
+from statemachine.records import Output, Snapshot
 from statemachine.runtime.clocks import ManualClock
 from statemachine.runtime.events import Incoming, check_id, check_name, read_event
 from statemachine.runtime.ledger import Ledger

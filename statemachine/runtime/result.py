@@ -4,9 +4,9 @@ from threading import Lock
 from weakref import WeakKeyDictionary
 
 from statemachine.kernel.explanation import Explainer, Explanation
-from statemachine.kernel.snapshot import Output, Snapshot, outputs_of
 from statemachine.kernel.state import NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
+from statemachine.records import Output, Snapshot, outputs_of
 from statemachine.runtime.steps import Step
 
 _new_snapshot = object.__new__

@@ -10,7 +10,7 @@ from threading import Lock
 
 from statemachine.agents.bulletin import Bulletin
 from statemachine.errors import StoreError, UnknownAgentError
-from statemachine.kernel.snapshot import Snapshot
+from statemachine.records import Snapshot
 from statemachine.runtime.engine import Engine
 from statemachine.server import limits
 

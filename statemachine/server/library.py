@@ -10,9 +10,9 @@ from watchfiles import awatch
 
 from statemachine.agents.shipped import load
 from statemachine.definition.datatypes import Field
-from statemachine.definition.locations import SHIPPED, shipped_names
 from statemachine.definition.model import ROOT, Definition
 from statemachine.definition.values import format_value
+from statemachine.definition.yaml.locations import SHIPPED, shipped_names
 from statemachine.errors import InputError, StateMachineError, quoted
 from statemachine.runtime.engine import Engine
 

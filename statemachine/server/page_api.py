@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request, Response
 from statemachine.diagram.frames import render_svg
 from statemachine.errors import StoreError, UnknownAgentError
 from statemachine.integrations.fields import mapping
-from statemachine.kernel.snapshot import Snapshot
+from statemachine.records import Snapshot
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.engine import Engine
 from statemachine.server.library import outline

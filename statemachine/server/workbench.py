@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from statemachine.definition.model import Definition
 from statemachine.diagram.frames import render_svg
 from statemachine.errors import InputError, StepError, StoreError
-from statemachine.kernel.snapshot import Output, Snapshot
+from statemachine.records import Output, Snapshot
 from statemachine.runtime.clocks import ManualClock
 from statemachine.runtime.engine import Engine
 from statemachine.server import limits

@@ -11,7 +11,7 @@ import pytest
 
 from statemachine import Engine, ManualClock, StepError, load
 from statemachine.definition.loader import load_data, load_text
-from statemachine.definition.locations import shipped_names
+from statemachine.definition.yaml.locations import shipped_names
 from statemachine.diagram.files import render_all
 from statemachine.review.difference.changes import report_lines
 from statemachine.review.difference.comparison import Comparison

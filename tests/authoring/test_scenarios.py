@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from statemachine.definition.locations import shipped_names
+from statemachine.definition.yaml.locations import shipped_names
 
 LAMP = """\
 machine: lamp

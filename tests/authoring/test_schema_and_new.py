@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft7Validator
 
-from statemachine.definition.document import parse_document
-from statemachine.definition.locations import SHIPPED
+from statemachine.definition.yaml.document import parse_document
+from statemachine.definition.yaml.locations import SHIPPED
 from tests.support import ROOT
 from tests.test_docs import BLOCK
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 
-from statemachine.definition.locations import shipped_names
+from statemachine.definition.yaml.locations import shipped_names
 from tests.benchmarks.figures import spread
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from statemachine import load, render_svg
 from statemachine.cli.atlas import frame_path, sources, worked_timeline
-from statemachine.definition.locations import shipped_names
+from statemachine.definition.yaml.locations import shipped_names
 from statemachine.diagram.files import draw
 from statemachine.diagram.focus import find_state, ways_in, ways_out
 from tests.support import ROOT, Agent, machine

@@ -8,7 +8,7 @@ from transitions import Machine
 from transitions.extensions import HierarchicalMachine
 
 from statemachine import InputError, load
-from statemachine.definition.locations import shipped_names
+from statemachine.definition.yaml.locations import shipped_names
 from statemachine.review.exchange.transitions_export import to_transitions
 from statemachine.review.exchange.transitions_import import from_transitions
 from tests.support import Agent, machine

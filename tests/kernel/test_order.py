@@ -130,7 +130,7 @@ def test_an_eventless_cycle_is_named_and_changes_nothing():
 
 
 def test_more_configurations_than_the_tables_hold(monkeypatch):
-    monkeypatch.setattr("statemachine.kernel.planner._REMEMBERED_ENTRIES", 7)
+    monkeypatch.setattr("statemachine.kernel.codegen.planner._REMEMBERED_ENTRIES", 7)
     regions = "".join(
         f"\n      r{n}: {{states: {{a{n}: {{transitions: [{{on: e{n}, to: b{n}}}]}},"
         f" b{n}: {{transitions: [{{on: e{n}, to: a{n}}}]}}}}}}"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from statemachine.definition.locations import locate
+from statemachine.definition.yaml.locations import locate
 
 OFFICE = locate("office").read_text(encoding="utf-8")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from statemachine.definition.locations import shipped_names
+from statemachine.definition.yaml.locations import shipped_names
 from statemachine.review.lint.linter import lint
 from tests.support import machine, problems, shared, source
 

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from statemachine import limits
 from statemachine.agents.delegation.envelope import RoleOutput
 from statemachine.agents.delegation.loose import describe_faults, word
-from statemachine.definition.document import parse_document
+from statemachine.definition.yaml.document import parse_document
 from statemachine.errors import DefinitionError, InputError, Problem, quoted
 
 LONGEST_TEXT = 1_000_000

@@ -10,8 +10,8 @@ from functools import cache
 from itertools import combinations
 from typing import NamedTuple, TypeVar
 
+from statemachine.definition.checking.properties import sendable_events
 from statemachine.definition.model import Action, Definition, Record, Term, Transition, matches
-from statemachine.definition.properties import sendable_events
 from statemachine.review.lint.logic import Solver, Translator, negated
 
 Rule = Transition | Record

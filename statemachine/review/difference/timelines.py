@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from statemachine.definition.model import Definition
 from statemachine.errors import StateMachineError
-from statemachine.kernel.snapshot import Output, Snapshot
+from statemachine.records import Output, Snapshot
 from statemachine.runtime.clocks import ManualClock
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.replay import Item, Replay

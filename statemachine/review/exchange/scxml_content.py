@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from statemachine import limits
-from statemachine.definition.declarations import check_event_name
+from statemachine.definition.checking.declarations import check_event_name
 from statemachine.errors import Problem, quoted, suggestion
 from statemachine.review.exchange.ecmascript import Translation, Value, shared_kind, truth
 from statemachine.review.exchange.writing import Names, expression_name, filled

@@ -5,10 +5,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from statemachine.definition.declarations import check_event_name
-from statemachine.definition.document import Node, parse_document
+from statemachine.definition.checking.declarations import check_event_name
 from statemachine.definition.loader import load_text
 from statemachine.definition.model import Definition
+from statemachine.definition.yaml.document import Node, parse_document
 from statemachine.errors import DefinitionError, quoted, suggestion
 from statemachine.review.exchange.scxml_content import LOG, Content
 from statemachine.review.exchange.scxml_subset import foreign_attributes, refusals

@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-from statemachine.definition.expressions import RESERVED
+from statemachine.definition.expressions.terms import RESERVED
 from statemachine.definition.model import Definition
 
 REASONS = {"reasons": {"imported": "The source gave no reason."}, "reason": "imported"}

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import combinations
 
+from statemachine.definition.checking.properties import sendable_events
 from statemachine.definition.model import Action, Definition, Record, State, Transition, matches
-from statemachine.definition.properties import sendable_events
 from statemachine.definition.values import format_value
 from statemachine.errors import Place, quoted
 from statemachine.review.lint.finding import Finding

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from statemachine.definition.checking.properties import timer_events
+from statemachine.definition.expressions.property_terms import reads_step
 from statemachine.definition.model import Property, Term, matches
-from statemachine.definition.observations import reads_step
-from statemachine.definition.properties import timer_events
 from statemachine.errors import StepError
-from statemachine.kernel.compiler import Compiler
-from statemachine.kernel.microstep import Resolver
+from statemachine.kernel.codegen.compiler import Compiler
+from statemachine.kernel.semantics.microstep import Resolver
 from statemachine.kernel.state import NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.influence import Reading

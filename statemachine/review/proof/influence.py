@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from statemachine.definition.datatypes import Type
+from statemachine.definition.expressions.property_terms import meta_terms
 from statemachine.definition.model import Definition, Term, matches
-from statemachine.definition.observations import meta_terms
 from statemachine.review.rules import Deed, deeds, view_terms
 
 # A term, and the `on` that says which events its fields belong to.

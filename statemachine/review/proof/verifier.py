@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from math import prod
 from typing import Literal
 
+from statemachine.definition.checking.properties import sendable_events
 from statemachine.definition.model import Definition, Property
-from statemachine.definition.properties import sendable_events
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Claim, ClaimCompiler, Condition
 from statemachine.review.proof.influence import Influence

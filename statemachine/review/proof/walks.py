@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from random import Random
 
-from statemachine.definition.properties import sendable_events
+from statemachine.definition.checking.properties import sendable_events
 from statemachine.errors import StepError
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Claim, Step

@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import Any
 
 from statemachine.definition.datatypes import Type
-from statemachine.definition.document import Node
 from statemachine.definition.values import export_value
+from statemachine.definition.yaml.document import Node
 from statemachine.errors import InputError, Problem, quoted, suggestion
-from statemachine.kernel.snapshot import Output, Snapshot
 from statemachine.kernel.state import DONE, AgentState
+from statemachine.records import Output, Snapshot
 from statemachine.review.scenarios.shape import ExpectShape, OutputShape
 from statemachine.times import parse_duration, parse_time
 

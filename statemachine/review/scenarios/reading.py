@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from statemachine.definition.document import Node, parse_document, read_source
-from statemachine.definition.locations import locate_from, shipped_names
+from statemachine.definition.checking.report import Report
 from statemachine.definition.model import Definition
 from statemachine.definition.parameters import with_params
-from statemachine.definition.reading import read_shape
-from statemachine.definition.report import Report
+from statemachine.definition.yaml.document import Node, parse_document, read_source
+from statemachine.definition.yaml.locations import locate_from, shipped_names
+from statemachine.definition.yaml.reading import read_shape
 from statemachine.errors import DefinitionError, InputError, Place, Problem
 from statemachine.review.scenarios.shape import (
     ScenarioFileShape,

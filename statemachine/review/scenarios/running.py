@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
-from statemachine.definition.document import Node
 from statemachine.definition.model import Definition, Record, Transition
+from statemachine.definition.yaml.document import Node
 from statemachine.errors import InputError, Problem, StepError, quoted
 from statemachine.kernel.explanation import Explainer
-from statemachine.kernel.snapshot import outputs_of
 from statemachine.kernel.state import AgentState, Data
 from statemachine.kernel.step import Kernel
+from statemachine.records import outputs_of
 from statemachine.review.scenarios.matching import fits, mismatches
 from statemachine.review.scenarios.reading import Scenario
 from statemachine.review.scenarios.shape import StepShape

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from statemachine.definition.reading import Shape, Text, many, or_short
-from statemachine.definition.shape import Names
+from statemachine.definition.yaml.reading import Shape, Text, many, or_short
+from statemachine.definition.yaml.shape import Names
 
 Values = dict[str, Any]
 

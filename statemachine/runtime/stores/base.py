@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from statemachine.definition.model import Definition
 from statemachine.definition.values import export_value
-from statemachine.kernel.snapshot import Snapshot
 from statemachine.kernel.state import AgentState, Data
 from statemachine.kernel.step import Kernel
+from statemachine.records import Snapshot
 from statemachine.runtime.steps import Step
 
 # No definition can have this key.

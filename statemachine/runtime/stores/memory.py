@@ -9,8 +9,8 @@ from typing import Any
 
 from statemachine.definition.model import Definition
 from statemachine.errors import StoreError
-from statemachine.kernel.snapshot import Snapshot
 from statemachine.kernel.state import NEVER, AgentState
+from statemachine.records import Snapshot
 from statemachine.runtime.steps import Step
 from statemachine.runtime.stores.base import Entry, Store, journal_data, stored_form
 

@@ -9,8 +9,8 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from statemachine.errors import StoreError
-from statemachine.kernel.snapshot import Snapshot
 from statemachine.kernel.state import AgentState
+from statemachine.records import Snapshot
 from statemachine.runtime.stores.sql import DUE, TABLES, VERSION, Row, SqlStore
 
 # Advisory locks, per schema: one that an edit takes alone, and one for numbering the feed.

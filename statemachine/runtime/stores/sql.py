@@ -12,8 +12,8 @@ from msgspec.json import encode as to_json
 from statemachine.definition.model import Definition
 from statemachine.errors import StoreError
 from statemachine.kernel.codec import dump_state, restore_state
-from statemachine.kernel.snapshot import Snapshot, StoredSnapshot, dump_snapshot
 from statemachine.kernel.state import NEVER, AgentState
+from statemachine.records import Snapshot, StoredSnapshot, dump_snapshot
 from statemachine.runtime.steps import Step
 from statemachine.runtime.stores.base import (
     Entry,

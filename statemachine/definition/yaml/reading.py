@@ -13,7 +13,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from statemachine.definition.document import Node
+from statemachine.definition.yaml.document import Node
 from statemachine.errors import DefinitionError, Problem, quoted, suggestion
 
 

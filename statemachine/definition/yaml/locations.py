@@ -6,7 +6,7 @@ from pathlib import Path
 
 from statemachine.errors import DefinitionError, InputError, Place, Problem, quoted, suggestion
 
-_PACKAGE = Path(__file__).parent.parent
+_PACKAGE = Path(__file__).parents[2]
 # A wheel holds the definitions inside the package; a checkout has them beside it.
 SHIPPED = (_PACKAGE if (_PACKAGE / "definitions").is_dir() else _PACKAGE.parent) / "definitions"
 

@@ -7,10 +7,10 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from statemachine import limits
-from statemachine.definition.document import Node, parse_document, read_source
-from statemachine.definition.locations import locate_from
-from statemachine.definition.merging import Merger
-from statemachine.definition.report import Report
+from statemachine.definition.checking.report import Report
+from statemachine.definition.variants.merging import Merger
+from statemachine.definition.yaml.document import Node, parse_document, read_source
+from statemachine.definition.yaml.locations import locate_from
 from statemachine.errors import DefinitionError, InputError, Place, Problem, quoted
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from statemachine import limits
-from statemachine.definition.document import Node
+from statemachine.definition.checking.report import Report
 from statemachine.definition.model import ROOT, StateKind
-from statemachine.definition.report import Report
-from statemachine.definition.shape import MachineShape, ParentShape, StateShape
+from statemachine.definition.yaml.document import Node
+from statemachine.definition.yaml.shape import MachineShape, ParentShape, StateShape
 from statemachine.errors import quoted, suggestion
 
 _NAME = re.compile(rf"[\w-]{{1,{limits.NAME_LENGTH}}}")

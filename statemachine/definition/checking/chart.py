@@ -6,16 +6,16 @@ from itertools import combinations, count
 from types import MappingProxyType
 from typing import Any, Literal
 
-from statemachine.definition.allowances import read_allowances
+from statemachine.definition.checking.allowances import read_allowances
+from statemachine.definition.checking.declarations import Declarations
+from statemachine.definition.checking.outline import Draft, Outline
+from statemachine.definition.checking.report import Report
+from statemachine.definition.checking.rules import RuleChecker
 from statemachine.definition.datatypes import BOOL, FLOAT, STR
-from statemachine.definition.declarations import Declarations
-from statemachine.definition.document import Node
-from statemachine.definition.expressions import constant
+from statemachine.definition.expressions.terms import constant
 from statemachine.definition.model import ROOT, State, Term, Transition, View
-from statemachine.definition.outline import Draft, Outline
-from statemachine.definition.report import Report
-from statemachine.definition.rules import RuleChecker
-from statemachine.definition.shape import (
+from statemachine.definition.yaml.document import Node
+from statemachine.definition.yaml.shape import (
     EnteredShape,
     InitialShape,
     MoveShape,

@@ -2,12 +2,12 @@
 
 import ast
 
-from statemachine.definition import operators
 from statemachine.definition.datatypes import DURATION, STR, UNKNOWN, Type
-from statemachine.definition.expressions import ARITHMETIC, Checker, constant
+from statemachine.definition.expressions import operators
+from statemachine.definition.expressions.scope import Scope
+from statemachine.definition.expressions.syntax import ExpressionError, Source
+from statemachine.definition.expressions.terms import ARITHMETIC, Checker, constant
 from statemachine.definition.model import Action, Term
-from statemachine.definition.scope import Scope
-from statemachine.definition.syntax import ExpressionError, Source
 from statemachine.errors import Place, quoted, suggestion
 
 

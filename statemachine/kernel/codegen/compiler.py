@@ -15,7 +15,7 @@ from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.model import Action, Definition, Term
 from statemachine.definition.values import export_value, format_value, importer
 from statemachine.errors import Place, StepError
-from statemachine.kernel import operations
+from statemachine.kernel.codegen import operations
 from statemachine.kernel.state import DONE, Compiled
 
 _INFIX = {"==", "!=", "<", "<=", ">", ">=", "in", "not in"}

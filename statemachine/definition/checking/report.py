@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from statemachine.definition.document import Node
-from statemachine.definition.syntax import ExpressionError
+from statemachine.definition.expressions.syntax import ExpressionError
+from statemachine.definition.yaml.document import Node
 from statemachine.errors import Place, Problem
 
 

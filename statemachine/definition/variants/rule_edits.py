@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from statemachine.definition.document import Node
-from statemachine.definition.report import Report
+from statemachine.definition.checking.report import Report
+from statemachine.definition.yaml.document import Node
 from statemachine.errors import quoted
 
 _EDITS = ("change", "drop")

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from statemachine.definition import operators
 from statemachine.definition.datatypes import BOOL, FLOAT, JSON, STR, Type, common
-from statemachine.definition.expressions import Checker
+from statemachine.definition.expressions import operators
+from statemachine.definition.expressions.scope import Scope
+from statemachine.definition.expressions.syntax import Source
+from statemachine.definition.expressions.terms import Checker
 from statemachine.definition.model import ROOT, Definition, State, Term
-from statemachine.definition.scope import Scope
-from statemachine.definition.syntax import Source
 from statemachine.errors import quoted, suggestion
 
 _STEP_FUNCTIONS = {

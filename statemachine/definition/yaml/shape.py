@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from statemachine.definition.reading import Shape, Text, many, or_short, or_text
+from statemachine.definition.yaml.reading import Shape, Text, many, or_short, or_text
 
 Names = Annotated[list[Text], many(Text)]
 

@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from statemachine import limits
-from statemachine.definition import operators
+from statemachine.definition.checking.report import Report
 from statemachine.definition.datatypes import (
     DURATION,
     PLAIN,
@@ -19,13 +19,13 @@ from statemachine.definition.datatypes import (
     Type,
     parse_type,
 )
-from statemachine.definition.document import Node
-from statemachine.definition.expressions import RESERVED, check_expression
+from statemachine.definition.expressions import operators
+from statemachine.definition.expressions.scope import Scope
+from statemachine.definition.expressions.terms import RESERVED, check_expression
 from statemachine.definition.model import Event, Function, Origin, Term
-from statemachine.definition.report import Report
-from statemachine.definition.scope import Scope
-from statemachine.definition.shape import EventFieldShape, FieldShape, MachineShape
 from statemachine.definition.values import import_value
+from statemachine.definition.yaml.document import Node
+from statemachine.definition.yaml.shape import EventFieldShape, FieldShape, MachineShape
 from statemachine.errors import InputError, quoted
 from statemachine.times import parse_duration
 

@@ -5,13 +5,13 @@ from threading import RLock
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from statemachine.definition.model import Transition, matches
-from statemachine.kernel.compiler import Line
+from statemachine.kernel.codegen.compiler import Line
+from statemachine.kernel.codegen.microstep_code import Effects
+from statemachine.kernel.codegen.views import Views
 from statemachine.kernel.configuration import Configuration, Plan
-from statemachine.kernel.effects import Effects
-from statemachine.kernel.microstep import Resolver
+from statemachine.kernel.semantics.microstep import Resolver
+from statemachine.kernel.semantics.tree import StateNode
 from statemachine.kernel.state import AgentState, Compiled
-from statemachine.kernel.tree import StateNode
-from statemachine.kernel.views import Views
 
 if TYPE_CHECKING:
     from statemachine.kernel.step import Kernel

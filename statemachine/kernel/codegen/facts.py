@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from statemachine import limits
 from statemachine.definition.model import Definition, Record, matches
-from statemachine.kernel.compiler import Compiler, Line
+from statemachine.kernel.codegen.compiler import Compiler, Line
 from statemachine.kernel.state import Compiled
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from statemachine import limits
-from statemachine.definition import operators
 from statemachine.definition.datatypes import (
     BOOL,
     DURATION,
@@ -18,9 +17,10 @@ from statemachine.definition.datatypes import (
     Type,
     literal,
 )
+from statemachine.definition.expressions import operators
+from statemachine.definition.expressions.scope import Scope
+from statemachine.definition.expressions.syntax import ExpressionError, Source, template_parts
 from statemachine.definition.model import Term
-from statemachine.definition.scope import Scope
-from statemachine.definition.syntax import ExpressionError, Source, template_parts
 from statemachine.errors import quoted, suggestion
 from statemachine.times import parse_duration
 

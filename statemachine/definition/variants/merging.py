@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from statemachine.definition.declarations import type_of_bare
-from statemachine.definition.document import Node
-from statemachine.definition.reading import read_shape
-from statemachine.definition.report import Report
-from statemachine.definition.rule_edits import edited_rules
-from statemachine.definition.shape import DropShape, FieldShape
+from statemachine.definition.checking.declarations import type_of_bare
+from statemachine.definition.checking.report import Report
+from statemachine.definition.variants.rule_edits import edited_rules
+from statemachine.definition.yaml.document import Node
+from statemachine.definition.yaml.reading import read_shape
+from statemachine.definition.yaml.shape import DropShape, FieldShape
 from statemachine.errors import quoted, suggestion
 
 # Joins what the base has under a key to what the variant has.

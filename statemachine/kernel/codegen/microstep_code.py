@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from statemachine.definition.model import Action, Definition, State, Term, Transition
-from statemachine.kernel.compiler import Compiler, Line
-from statemachine.kernel.microstep import Microstep
+from statemachine.kernel.codegen.compiler import Compiler, Line
+from statemachine.kernel.codegen.views import Views
+from statemachine.kernel.semantics.microstep import Microstep
+from statemachine.kernel.semantics.tree import StateNode, Tree
 from statemachine.kernel.state import Move
-from statemachine.kernel.tree import StateNode, Tree
-from statemachine.kernel.views import Views
 
 
 def after_timers(state: State) -> dict[str, Transition]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from statemachine.definition.document import Node
-from statemachine.definition.report import Report
+from statemachine.definition.checking.report import Report
+from statemachine.definition.yaml.document import Node
 from statemachine.errors import quoted, suggestion
 
 WARNING_KINDS = (

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from statemachine.definition import operators
+from statemachine.definition.checking.declarations import Declarations, check_event_name
+from statemachine.definition.checking.report import Report
 from statemachine.definition.datatypes import DURATION, STR, UNKNOWN, Field, Type
-from statemachine.definition.declarations import Declarations, check_event_name
-from statemachine.definition.document import Node
-from statemachine.definition.expressions import check_expression, check_template, constant
+from statemachine.definition.expressions import operators
+from statemachine.definition.expressions.scope import Scope
+from statemachine.definition.expressions.statements import check_statement
+from statemachine.definition.expressions.terms import check_expression, check_template, constant
 from statemachine.definition.model import Action, Event, Term, matches
-from statemachine.definition.report import Report
-from statemachine.definition.scope import Scope
-from statemachine.definition.shape import ActionShape
-from statemachine.definition.statements import check_statement
+from statemachine.definition.yaml.document import Node
+from statemachine.definition.yaml.shape import ActionShape
 from statemachine.errors import InputError, quoted, suggestion
 from statemachine.times import parse_duration
 

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, get_args
 
-from statemachine.definition import operators
+from statemachine.definition.checking.report import Report
 from statemachine.definition.datatypes import UNKNOWN, Field
-from statemachine.definition.document import Node
+from statemachine.definition.expressions import operators
+from statemachine.definition.expressions.property_terms import Observer, reads_step
+from statemachine.definition.expressions.scope import Scope
+from statemachine.definition.expressions.syntax import Source
 from statemachine.definition.model import Definition, Event, Property, PropertyKind, Term, matches
-from statemachine.definition.observations import Observer, reads_step
-from statemachine.definition.report import Report
-from statemachine.definition.scope import Scope
-from statemachine.definition.shape import PropertyShape
-from statemachine.definition.syntax import Source
 from statemachine.definition.values import import_value
+from statemachine.definition.yaml.document import Node
+from statemachine.definition.yaml.shape import PropertyShape
 from statemachine.errors import quoted, suggestion
 
 _KINDS: tuple[PropertyKind, ...] = get_args(PropertyKind)

@@ -2,11 +2,11 @@
 
 from types import MappingProxyType
 
-from statemachine.definition.document import Node
+from statemachine.definition.checking.outline import Outline
+from statemachine.definition.checking.report import Report
 from statemachine.definition.model import Edits
-from statemachine.definition.outline import Outline
-from statemachine.definition.report import Report
-from statemachine.definition.shape import MachineShape, RemovedShape, RenamedShape
+from statemachine.definition.yaml.document import Node
+from statemachine.definition.yaml.shape import MachineShape, RemovedShape, RenamedShape
 from statemachine.errors import quoted, suggestion
 
 

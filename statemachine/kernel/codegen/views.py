@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from statemachine.definition.expressions import constant
+from statemachine.definition.expressions.terms import constant
 from statemachine.definition.model import Definition, Term
-from statemachine.kernel.compiler import Compiler, Line
+from statemachine.kernel.codegen.compiler import Compiler, Line
+from statemachine.kernel.semantics.tree import StateNode, Tree
 from statemachine.kernel.state import Compiled
-from statemachine.kernel.tree import StateNode, Tree
 
 
 @dataclass

@@ -10,7 +10,7 @@ from typing import Any
 
 from transitions.extensions.nesting import HierarchicalMachine
 
-from statemachine.kernel.tree import StateNode, Tree
+from statemachine.kernel.semantics.tree import StateNode, Tree
 
 _OFF = "off"
 _REMEMBERED_MOVES = 20_000

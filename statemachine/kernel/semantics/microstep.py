@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from statemachine.definition.model import Transition
-from statemachine.kernel.regions import Regions
-from statemachine.kernel.tree import StateNode, Tree
+from statemachine.kernel.semantics.regions import Regions
+from statemachine.kernel.semantics.tree import StateNode, Tree
 
 
 @dataclass

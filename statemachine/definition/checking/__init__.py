@@ -1,0 +1,1 @@
+"""Checks each section of a file against the others, and builds the model's parts."""

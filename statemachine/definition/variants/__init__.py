@@ -1,0 +1,1 @@
+"""`extends`: a machine written as changes to another."""

@@ -1,0 +1,1 @@
+"""Finds a file and reads its YAML, keeping the place of every value."""

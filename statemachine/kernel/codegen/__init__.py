@@ -1,0 +1,1 @@
+"""Turns guards, actions, microsteps and views into Python functions."""
