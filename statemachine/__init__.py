@@ -14,9 +14,9 @@ from statemachine.errors import (
 )
 
 if TYPE_CHECKING:
-    from statemachine.agents.shipped import load
     from statemachine.definition.model import Definition
     from statemachine.diagram.frames import render_svg
+    from statemachine.machines.registry import load
     from statemachine.records import Output, Snapshot
     from statemachine.review.exchange.transitions_export import to_transitions
     from statemachine.review.exchange.transitions_import import from_transitions

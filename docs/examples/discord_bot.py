@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable
 import discord
 
 from statemachine import Engine, load
-from statemachine.agents.attention import Attention
+from statemachine.machines.attention import Attention
 
 # Takes the message and a line of context for the prompt. Gives the reply, or None for silence.
 Model = Callable[[discord.Message, str], Awaitable[str | None]]

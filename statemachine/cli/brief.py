@@ -11,7 +11,7 @@ import typer
 from statemachine.cli.console import complain
 
 if TYPE_CHECKING:
-    from statemachine.integrations.hermes.handoffs import Handoffs
+    from statemachine.integrations.hermes.board.handoffs import Handoffs
 
 
 def brief(
@@ -26,8 +26,8 @@ def brief(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not Markdown.")] = False,
 ) -> None:
     """Compare role outputs, and say what to decide and do next."""
-    from statemachine.agents.delegation import make_brief
-    from statemachine.integrations.hermes.handoffs import Handoffs
+    from statemachine.integrations.hermes.board.handoffs import Handoffs
+    from statemachine.machines.delegation import make_brief
 
     handoffs = Handoffs()
     boards = [file for file in files if _gather(handoffs, file, task or [])]
@@ -43,8 +43,8 @@ def brief(
 
 def _gather(handoffs: "Handoffs", file: str, tasks: list[str]) -> bool:
     """Says whether the file is a board."""
-    from statemachine.agents.delegation.extraction import LONGEST_TEXT
-    from statemachine.integrations.hermes.board import SQLITE_HEADER
+    from statemachine.integrations.hermes.board.database import SQLITE_HEADER
+    from statemachine.machines.delegation.extraction import LONGEST_TEXT
 
     name = "<stdin>" if file == "-" else file
     with nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream:

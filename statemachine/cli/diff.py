@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from statemachine.cli.console import Progress, complain, printable, read_until
-from statemachine.cli.sources import Source, open_input
 from statemachine.errors import quoted
+from statemachine.integrations.sources import Source, open_input
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from statemachine.cli.sources import Input
     from statemachine.definition.model import Definition
+    from statemachine.integrations.sources import Input
     from statemachine.review.difference.comparison import Comparison
     from statemachine.review.difference.timelines import Entry, Fault, Timelines
     from statemachine.runtime.replay import Item

@@ -19,8 +19,8 @@ from statemachine.cli.console import (
     read_params,
     read_until,
 )
-from statemachine.cli.sources import Input, Source, open_input
 from statemachine.errors import StateMachineError
+from statemachine.integrations.sources import Input, Source, open_input
 
 if TYPE_CHECKING:
     from statemachine.kernel.explanation import Explanation

@@ -119,14 +119,14 @@ def _sources(
     wanted: _Wanted, definition: "Definition", kept_for: int | None, stack: ExitStack
 ) -> "list[Source]":
     from statemachine.integrations.claw3d import studio
+    from statemachine.integrations.demo import Demo
+    from statemachine.integrations.hermes.board.live import LiveBoard
     from statemachine.integrations.hermes.family import family_of
-    from statemachine.integrations.hermes.live_board import LiveBoard
     from statemachine.integrations.live import checked_url
     from statemachine.integrations.openclaw import observer
     from statemachine.integrations.openclaw.device import Device, state_folder
     from statemachine.integrations.openclaw.relay import Relay
     from statemachine.integrations.recorder import Recorder
-    from statemachine.server.demo import Demo
 
     _check_together(wanted, definition)
     secrets = [_secret(observer.TOKEN_VARIABLE), _secret(studio.TOKEN_VARIABLE)]

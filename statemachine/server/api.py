@@ -9,8 +9,8 @@ from fastapi.routing import APIRoute
 from starlette.routing import Match
 from starlette.types import Scope
 
-from statemachine.agents.routing import route
 from statemachine.diagram.frames import render_svg
+from statemachine.machines.office.routing import route
 from statemachine.runtime.clocks import real_time
 from statemachine.server import limits, schemas
 from statemachine.server.library import is_office

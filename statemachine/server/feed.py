@@ -8,8 +8,8 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from threading import Lock
 
-from statemachine.agents.bulletin import Bulletin
 from statemachine.errors import StoreError, UnknownAgentError
+from statemachine.machines.office.bulletin import Bulletin
 from statemachine.records import Snapshot
 from statemachine.runtime.engine import Engine
 from statemachine.server import limits

@@ -15,7 +15,7 @@ from statemachine.integrations.live import Host
 from statemachine.integrations.openclaw.relay import Relay
 from statemachine.limits import GATEWAY_LINE_BYTES
 from statemachine.server.app import app_for
-from statemachine.server.outlet import Outlet
+from statemachine.server.batcher import Batcher
 from statemachine.server.service import Service
 
 _GRACE_SECONDS = 3
@@ -68,13 +68,13 @@ class Process(uvicorn.Server):
     async def serve(self, sockets: list[socket.socket] | None = None) -> None:
         service, report, stop = self._service, self._report, asyncio.Event()
         service.engine.subscribe(on_error=lambda error: report(str(error)))
-        outlet = Outlet(service.inbox, report)
+        batcher = Batcher(service.inbox, report)
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(outlet.run())
+            tasks.create_task(batcher.run())
             tasks.create_task(service.library.watch(report, stop))
             sources = [
                 tasks.create_task(
-                    source.run(Host(service.engine, partial(outlet.put, source.name), report))
+                    source.run(Host(service.engine, partial(batcher.put, source.name), report))
                 )
                 for source in service.sources
             ]
@@ -84,7 +84,7 @@ class Process(uvicorn.Server):
                 task.cancel()
             # As they end, sources mark their agents stale.
             await asyncio.gather(*sources, return_exceptions=True)
-            outlet.close()
+            batcher.close()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._service.feed.close()

@@ -3,7 +3,7 @@
 from functools import cache
 
 from statemachine import load
-from statemachine.agents.attention import Attention
+from statemachine.machines.attention import Attention
 from tests.support import Agent
 
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from statemachine import Engine, InputError
-from statemachine.agents.attention import Attention
+from statemachine.machines.attention import Attention
 from tests.attention.room import Room
 
 # At this length anything quadratic would run for many minutes.

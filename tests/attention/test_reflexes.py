@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from statemachine.agents.attention import reflexes
+from statemachine.machines.attention import functions as reflexes
 from tests.attention.room import Room
 from tests.support import shared
 

@@ -9,7 +9,7 @@ import sys
 import time
 
 from statemachine import Engine, ManualClock, load
-from statemachine.agents.attention import Attention
+from statemachine.machines.attention import Attention
 from tests.benchmarks.figures import spread
 
 CONTEXTS = 50_000

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from statemachine.agents.delegation import make_brief
+from statemachine.machines.delegation import make_brief
 from tests.support import FIXTURES
 
 CTO = {

@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 
 from statemachine import InputError
-from statemachine.agents.delegation import Packet, RoleOutput, read_envelope
+from statemachine.machines.delegation import Packet, RoleOutput, read_envelope
 from tests.support import ROOT
 
 DATA = {"role": "cto", "verdict": "no_go", "risks": {"material_risks": ["Data loss"]}}

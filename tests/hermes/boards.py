@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 
 from statemachine import Engine, ManualClock
-from statemachine.integrations.hermes.follower import BoardFollower
+from statemachine.integrations.hermes.board.follower import BoardFollower
 from tests.support import FIXTURES
 
 RECORDED = FIXTURES / "hermes"

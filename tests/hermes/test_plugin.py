@@ -8,10 +8,11 @@ import threading
 import pytest
 
 from statemachine import Engine, load
-from statemachine.agents.delegation.packet import HEADING
-from statemachine.integrations.hermes import plugin, recorder
-from statemachine.integrations.hermes.feeder import Call, Feeder
-from statemachine.integrations.hermes.follower import BoardFollower
+from statemachine.integrations.hermes import plugin
+from statemachine.integrations.hermes.board.follower import BoardFollower
+from statemachine.integrations.hermes.plugin import recorder
+from statemachine.integrations.hermes.plugin.feeder import Call, Feeder
+from statemachine.machines.delegation.packet import HEADING
 from statemachine.runtime.clocks import real_time
 from tests.hermes.boards import GO, NO_GO
 from tests.support import ROOT
@@ -67,7 +68,7 @@ def test_hooks_return_while_the_store_hangs_and_are_written_afterwards(monkeypat
         return really_open()
 
     monkeypatch.setattr(recorder, "open_office", hang)
-    monkeypatch.setattr("statemachine.integrations.hermes.feeder.EXIT_PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("statemachine.integrations.hermes.plugin.feeder.EXIT_PATIENCE_SECONDS", 60)
     feeder = Feeder("cto")
     feeder.hear("pre_llm_call", TURN | {"conversation_history": object()})
     assert opening.wait(60)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from statemachine.agents.bulletin import Bulletin
-from statemachine.agents.routing import route
+from statemachine.machines.office.bulletin import Bulletin
+from statemachine.machines.office.routing import route
 from tests.support import Agent
 
 

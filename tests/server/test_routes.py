@@ -8,9 +8,9 @@ from fastapi import FastAPI
 from starlette.testclient import TestClient
 
 from statemachine import Engine, StoreError, load
+from statemachine.integrations.demo import ROUND_MS, demo_events
 from statemachine.server import create_app, limits, schemas
 from statemachine.server.app import PAGE
-from statemachine.server.demo import ROUND_MS, demo_events
 from statemachine.times import parse_time
 from tests.support import START
 

@@ -1,0 +1,1 @@
+"""Hermes' Kanban board: reading it as events, and writing to it."""

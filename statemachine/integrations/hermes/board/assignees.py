@@ -1,0 +1,81 @@
+"""What each task on a board means for its assignee in the office."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from statemachine.integrations.fields import Json
+from statemachine.integrations.hermes.board.history import Change
+from statemachine.integrations.hermes.board.task import Task
+
+_LONGEST_NOTE = 300
+# The office lets an approval lapse, but only an answer ends an escalation.
+_FOR_GOOD = "520w"
+_WAITS = {
+    "anyone": "blocker",
+    "owner": "approval",
+    "orchestrator": "dependency",
+    "task": "dependency",
+}
+_OPENS = {
+    "run": "run.started",
+    "blocker": "blocker.raised",
+    "approval": "approval.requested",
+    "dependency": "dependency.awaited",
+}
+_CLOSES = {
+    "run": "run.aborted",
+    "blocker": "blocker.cleared",
+    "approval": "approval.resolved",
+    "dependency": "dependency.resolved",
+}
+
+
+class _Hold(NamedTuple):
+    """Something that a task keeps open on an agent's desk."""
+
+    agent: str
+    kind: str
+    name: str
+
+
+def _holds(task: Task) -> list[_Hold]:
+    waits = [_Hold(task.assignee, _WAITS[task.wait], task.id)] if task.wait else []
+    runs = [_Hold(task.assignee, "run", task.run)] if task.run else []
+    return waits + runs if task.assignee else []
+
+
+class Assignees:
+    def __init__(self) -> None:
+        self._held: dict[str, list[_Hold]] = {}
+        self._met: set[str] = set()
+
+    def follow(self, change: Change) -> Iterator[tuple[str, str | None, Json]]:
+        """Each is an agent, an event and its data. Holds open before others close, so that an
+        agent does not pass through idle between two of them."""
+        task, told = change.task, {event for event, _ in change.events}
+        old, new = self._held.pop(task.id, []), _holds(task)
+        if new:
+            self._held[task.id] = new
+        if task.assignee and task.assignee not in self._met:
+            self._met.add(task.assignee)
+            yield task.assignee, None, {}
+        for hold in new:
+            if hold not in old:
+                yield hold.agent, _OPENS[hold.kind], _opening(task, hold)
+            elif hold.kind == "run" and told & {"task.progressed", "task.commented"}:
+                yield hold.agent, "run.progressed", {"run": hold.name}
+        # A block that only the row showed is not seen again after a restart, but must still end.
+        if "task.unblocked" in told and task.assignee:
+            old = list(dict.fromkeys([*old, _Hold(task.assignee, "blocker", task.id)]))
+        for hold in sorted(set(old) - set(new), key=lambda hold: (hold.kind != "run", hold)):
+            finished = hold.kind == "run" and task.ended_well
+            event = "run.finished" if finished else _CLOSES[hold.kind]
+            yield hold.agent, event, {hold.kind: hold.name}
+
+
+def _opening(task: Task, hold: _Hold) -> Json:
+    note = task.title if hold.kind == "run" else f"{task.title}: {task.why}"
+    if hold.kind == "run" and task.flagged:
+        note += f" (released by {', '.join(sorted(task.flagged))} without a go)"
+    data = {hold.kind: hold.name, "note": note[:_LONGEST_NOTE]}
+    return data | {"expires_in": _FOR_GOOD} if hold.kind == "approval" else data

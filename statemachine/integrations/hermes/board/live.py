@@ -1,0 +1,50 @@
+"""A Hermes board as a live source."""
+
+import asyncio
+from pathlib import Path
+
+from statemachine.integrations.hermes.board.follower import BoardFollower
+from statemachine.integrations.hermes.family import Family
+from statemachine.integrations.live import Host, Reconnecting
+from statemachine.runtime.clocks import real_time
+from statemachine.runtime.events import Incoming
+from statemachine.times import parse_time
+
+POLL_SECONDS = 1.0
+
+
+class LiveBoard(Reconnecting):
+    """`retain` is how long the store keeps history, in milliseconds, if not for ever."""
+
+    name = "board"
+
+    def __init__(self, path: Path, family: Family, retain: int | None) -> None:
+        super().__init__(str(path))
+        self._follower, self._retain = BoardFollower(path, family), retain
+        self._tracks_link = family == "office"
+        self._linked: set[str] = set()
+        self._known: set[str] = set()
+
+    async def follow(self, host: Host) -> None:
+        passed = await asyncio.to_thread(self._pruned, host)
+        while True:
+            events = await asyncio.to_thread(self._follower.poll)
+            if self._tracks_link:
+                self._known.update(event.agent for event in events)
+            host.send(item for item in events if (item.at or 0) > passed.get(item.agent, -1))
+            if back := self._known - self._linked:
+                self._linked |= back
+                host.send(Incoming(agent, "link.restored") for agent in sorted(back))
+            self.came_up(host, self.address)
+            await asyncio.sleep(POLL_SECONDS)
+
+    def went_down(self, host: Host) -> None:
+        host.send(Incoming(agent, "link.lost") for agent in sorted(self._linked))
+        self._linked.clear()
+
+    def _pruned(self, host: Host) -> dict[str, int]:
+        """Up to when each agent has had its events, though their ids no longer bar a repeat."""
+        if self._retain is None:
+            return {}
+        horizon, stored = real_time() - self._retain, host.engine.snapshots()
+        return {item.agent: min(horizon, parse_time(item.updated_at)) for item in stored}

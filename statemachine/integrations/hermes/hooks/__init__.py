@@ -1,0 +1,1 @@
+"""Hermes' hooks as events."""

@@ -1,0 +1,76 @@
+"""A profile's hooks as delegation events: one task for each sub-agent, and each Kanban task."""
+
+import json
+
+from statemachine import limits
+from statemachine.integrations.fields import Json, agent_id, mapping, text
+from statemachine.integrations.hermes.board.database import decoded
+from statemachine.integrations.hermes.hooks.reader import HookEvents
+from statemachine.integrations.openclaw.outbox import Recent
+
+_PROGRESS_EVERY_MS = 30_000
+
+
+class DelegatedTasks(HookEvents):
+    def __init__(self, agent: str) -> None:
+        super().__init__(agent)
+        # Each child that has not yet answered, with its parent's session and when it was heard.
+        self._children: Recent[str, tuple[str, int]] = Recent()
+        # The hook for a completion has no metadata, but the tool call just before it has.
+        self._metadata: Recent[str, object] = Recent()
+
+    def _hear(self, hook: str, args: Json) -> None:
+        session, child = agent_id(args.get("session_id")), agent_id(args.get("child_session_id"))
+        if hook.startswith("kanban_task_") and (task := agent_id(args.get("task_id"))):
+            self._kanban(hook, task, args)
+        elif hook == "pre_tool_call" and args.get("tool_name") == "kanban_complete":
+            given = mapping(args.get("args"))
+            self._metadata[text(given.get("task_id"))] = decoded(json.dumps(given.get("metadata")))
+        elif hook == "subagent_start" and child:
+            self._children[child] = agent_id(args.get("parent_session_id")), self.now
+            self.tell(child, "task.found", title=text(args.get("child_goal")) or child)
+            self.tell(child, "task.claimed")
+        elif hook == "subagent_stop" and child in self._children:
+            self._stop(child, text(args.get("child_status")), args.get("child_summary"))
+        elif hook == "on_session_finalize":
+            for name in [name for name, (parent, _) in self._children.items() if parent == session]:
+                self._stop(name, "interrupted", None)
+        elif session in self._children:
+            self._from_child(session, hook, args)
+
+    def _from_child(self, child: str, hook: str, args: Json) -> None:
+        parent, heard = self._children[child]
+        # subagent_stop waits for the whole batch, and never comes if the parent exits first.
+        if hook == "post_llm_call" and args.get("assistant_response"):
+            self._stop(child, "completed", args["assistant_response"])
+        elif self.now - heard >= _PROGRESS_EVERY_MS:
+            self._children[child] = parent, self.now
+            self.tell(child, "task.progressed")
+
+    def _stop(self, child: str, status: str, answer: object) -> None:
+        """A child that died is `completed` too, so only its words can give a verdict."""
+        del self._children[child]
+        if status in ("interrupted", "timeout"):
+            reason = "It ran out of time" if status == "timeout" else "Its parent stopped first"
+            self.tell(child, "task.interrupted", reason=reason)
+        else:
+            self.tell(child, "output.received", role_output=text(answer, limits.EVENT_LINE_BYTES))
+
+    def _kanban(self, hook: str, task: str, args: Json) -> None:
+        self.tell(task, "task.found", title=task, role=text(args.get("assignee")), on_board=True)
+        if hook == "kanban_task_blocked":
+            self.tell(
+                task, "task.blocked", reason=text(args.get("reason")) or "No reason was given"
+            )
+        elif hook in ("kanban_task_claimed", "kanban_task_completed"):
+            # No hook tells of an unblocking.
+            self.tell(task, "task.unblocked")
+            if hook == "kanban_task_claimed":
+                self.tell(task, "task.claimed")
+            else:
+                # A worker need not name its own task.
+                unnamed = self._metadata.pop("", None)
+                self.tell(task, "output.received", role_output=self._metadata.pop(task, unnamed))
+
+    def advance(self, until: float) -> None:
+        """The machine keeps a claim's deadline itself."""

@@ -1,0 +1,96 @@
+"""Carries a Hermes process's hooks to the office's store, on a thread of its own."""
+
+import logging
+from contextlib import suppress
+from queue import Empty, Full, Queue
+from threading import Event, Lock, Thread
+from typing import Any, NamedTuple
+
+from statemachine.runtime.clocks import real_time
+
+HOOKS = (
+    "on_session_start", "on_session_end", "on_session_finalize", "pre_llm_call", "post_llm_call",
+    "pre_api_request", "post_api_request", "api_request_error", "post_tool_call",
+    "pre_approval_request", "post_approval_response", "subagent_start", "subagent_stop",
+)  # fmt: skip
+# Messages, commands and results are never taken from a hook.
+_KEPT = (
+    "session_id", "turn_id", "platform", "model", "completed", "interrupted", "reason",
+    "status_code", "retry_count", "max_retries", "retryable", "tool_call_id", "surface",
+    "description", "parent_session_id", "parent_turn_id", "child_session_id", "child_status",
+)  # fmt: skip
+_MOST_QUEUED = 10_000
+EXIT_PATIENCE_SECONDS = 3.0
+
+_log = logging.getLogger(__name__)
+
+
+class Call(NamedTuple):
+    at: int
+    hook: str
+    args: dict[str, Any]
+
+
+class Feeder:
+    def __init__(self, profile: str) -> None:
+        self._profile = profile
+        # An Event says that the process is ending, and is set once all before it is written.
+        self._queue: Queue[Call | Event] = Queue(_MOST_QUEUED)
+        self._lock = Lock()
+        self._thread: Thread | None = None
+        self._on_exit: _OnExit | None = None
+
+    def hear(self, hook: str, args: dict[str, Any]) -> None:
+        """Returns at once, whatever state the store is in."""
+        with self._lock:
+            if self._thread is None or not self._thread.is_alive():
+                self._thread = Thread(target=self._work, name="statemachine", daemon=True)
+                self._thread.start()
+            self._on_exit = self._on_exit or _OnExit(self)
+        kept = {key: args[key] for key in _KEPT if isinstance(args.get(key), str | int | float)}
+        with suppress(Full):
+            self._queue.put_nowait(Call(real_time(), hook, kept))
+
+    def drain(self) -> None:
+        """Ends the open turns, and waits a little for the store."""
+        self._on_exit, done = None, Event()
+        with suppress(Full):
+            self._queue.put_nowait(done)
+            if self._thread and self._thread.is_alive():
+                done.wait(EXIT_PATIENCE_SECONDS)
+
+    def _work(self) -> None:
+        from statemachine.integrations.hermes.plugin.recorder import Recorder
+
+        recorder = Recorder(self._profile)
+        while True:
+            items: list[Call | Event] = []
+            with suppress(Empty):
+                items.append(self._queue.get(timeout=recorder.patience(real_time())))
+                while len(items) < _MOST_QUEUED:
+                    items.append(self._queue.get_nowait())
+            waiting = [item for item in items if isinstance(item, Event)]
+            try:
+                calls = [item for item in items if isinstance(item, Call)]
+                recorder.record(calls, real_time(), exiting=bool(waiting))
+            except Exception:
+                _log.warning("statemachine: some hooks were lost", exc_info=True)
+            for done in waiting:
+                done.set()
+
+
+class _OnExit(logging.Handler):
+    """`hermes -z` skips atexit, but every way out of Hermes that can shuts logging down first.
+
+    That closes each handler that exists, whether or not a logger uses it.
+    """
+
+    def __init__(self, feeder: Feeder) -> None:
+        super().__init__()
+        self._feeder: Feeder | None = feeder
+
+    def close(self) -> None:
+        feeder, self._feeder = self._feeder, None
+        if feeder:
+            feeder.drain()
+        super().close()

@@ -1,0 +1,30 @@
+"""Whether `kanban_complete` may go ahead."""
+
+from statemachine.errors import InputError
+from statemachine.integrations.fields import mapping, text
+from statemachine.integrations.hermes.board.database import board_path, open_board
+from statemachine.machines.delegation.extraction import read_envelope
+from statemachine.machines.delegation.packet import HEADING
+
+_PATIENCE_SECONDS = 0.5
+
+
+def objection(args: object, own_task: str) -> str | None:
+    """What the model must fix, on a task whose body is our packet. Other tasks are left alone."""
+    given = mapping(args)
+    try:
+        read_envelope(given.get("metadata"))
+    except InputError as error:
+        fault = str(error)
+    else:
+        return None
+    task = text(given.get("task_id")) or own_task
+    with open_board(board_path(text(given.get("board"))), patience=_PATIENCE_SECONDS) as board:
+        if not board.rows("tasks", "id = ? AND instr(body, ?)", task, HEADING, columns="id"):
+            return None
+    return (
+        f"{task} is still open, because its metadata is not a valid role_output: {fault}. Fix that"
+        ' and call kanban_complete again. The least that will do is metadata={"role_output":'
+        ' {"role": "<your role>", "verdict": "<go, no_go, refine or blocked>"}}; the task\'s body'
+        " shows every field."
+    )

@@ -1,0 +1,106 @@
+"""Writes one profile's hooks to the office that all profiles share."""
+
+import json
+import logging
+import os
+from collections import deque
+from pathlib import Path
+
+from statemachine.errors import StoreError
+from statemachine.integrations.hermes.board.database import hermes_root
+from statemachine.integrations.hermes.board.history import run_name
+from statemachine.integrations.hermes.hooks.turns import Turns
+from statemachine.integrations.hermes.plugin.feeder import Call
+from statemachine.kernel.state import NEVER
+from statemachine.machines.registry import load, with_shipped_functions
+from statemachine.runtime.editing import stored_definition
+from statemachine.runtime.engine import Engine
+from statemachine.runtime.events import Incoming
+from statemachine.runtime.stores import open_store
+
+_MOST_PENDING = 10_000
+_RETRY_MS = 5_000
+
+_log = logging.getLogger(__name__)
+
+
+def store_location() -> str:
+    return os.environ.get("STATEMACHINE_STORE") or str(hermes_root() / "office.db")
+
+
+def open_office() -> Engine:
+    """A store keeps the machine that it has. A designer's edit must outlast Hermes' next start."""
+    location = store_location()
+    store = open_store(location)
+    try:
+        version = store.version()
+        held = with_shipped_functions(stored_definition(store, version)) if version else None
+    finally:
+        store.close()
+    if held and "run.started" not in held.events:
+        raise StoreError(f"the store holds the machine '{held.name}', and not the office")
+    return Engine(held or load("office"), store=location)
+
+
+class Recorder:
+    """While the store cannot be written, events wait here with their own times."""
+
+    def __init__(self, profile: str) -> None:
+        task, run = (os.environ.get(f"HERMES_KANBAN_{name}") for name in ("TASK", "RUN_ID"))
+        self._turns = Turns(profile, run_name(task, run) if task and run else "")
+        self._pending: deque[Incoming] = deque(maxlen=_MOST_PENDING)
+        self._engine: Engine | None = None
+        self._retry_at, self._complaint = 0, ""
+
+    def patience(self, now: int) -> float | None:
+        """The seconds until there is something to do, even if no hook comes."""
+        due = min(self._turns.deadline, self._retry_at if self._pending else NEVER)
+        return None if due == NEVER else max(0, due - now) / 1000
+
+    def record(self, calls: list[Call], now: int, *, exiting: bool = False) -> None:
+        for call in calls:
+            self._turns.hear(*call)
+        self._turns.advance(now)
+        if exiting:
+            self._turns.exit(now)
+        self._pending += self._turns.take()
+        self._log_calls(calls)
+        if self._pending and (exiting or now >= self._retry_at):
+            self._write(now)
+
+    def _write(self, now: int) -> None:
+        self._retry_at = now + _RETRY_MS
+        batch = list(self._pending)
+        try:
+            self._engine = self._engine or open_office()
+            self._pending.clear()
+            self._engine.send_all(event.to_dict() for event in batch)
+        except StoreError as error:
+            self._pending = deque(batch, _MOST_PENDING)
+            self._complain(str(error))
+        else:
+            self._retry_at, self._complaint = 0, ""
+
+    def _log_calls(self, calls: list[Call]) -> None:
+        if not (calls and (path := os.environ.get("STATEMACHINE_HOOK_LOG"))):
+            return
+        lines = (
+            {
+                "hook": call.hook,
+                "t": call.at / 1000,
+                "profile": self._turns.agent,
+                "kwargs": call.args,
+            }
+            for call in calls
+        )
+        try:
+            # One write, so that several processes can share the file.
+            with Path(path).expanduser().open("ab", buffering=0) as file:
+                file.write("".join(json.dumps(line) + "\n" for line in lines).encode())
+        except OSError as error:
+            self._complain(f"{path}: {error.strerror}")
+
+    def _complain(self, message: str) -> None:
+        if message != self._complaint:
+            self._complaint = message
+            _log.warning("statemachine: %s", message)

@@ -1,0 +1,88 @@
+"""The orchestrator's tools. Each takes the model's arguments, and gives JSON data."""
+
+from collections.abc import Callable
+from functools import cache
+
+from statemachine.definition.model import Definition
+from statemachine.errors import InputError
+from statemachine.integrations.fields import Json, text, texts
+from statemachine.integrations.hermes.board.database import board_path
+from statemachine.integrations.hermes.board.handoffs import Handoffs
+from statemachine.integrations.hermes.board.kanban import default_key, task_body
+from statemachine.integrations.hermes.plugin.recorder import open_office
+from statemachine.machines.delegation import Packet, make_brief
+from statemachine.machines.office.routing import route
+from statemachine.machines.registry import load
+from statemachine.runtime.clocks import ManualClock
+from statemachine.runtime.engine import Engine
+
+_ADVICE = {
+    "orchestrator": "Do it yourself.",
+    "role_card": "Answer as that role yourself, and end with a role_output.",
+    "delegate_task": "Make the call below. An interruption loses the child.",
+    "kanban": "Make the call below.",
+    "live_profile": "Give the prompt below to the profile: hermes -p NAME chat -Q -q PROMPT",
+}
+
+
+@cache
+def _delegation() -> Definition:
+    return load("delegation")
+
+
+def choose_mode(args: Json) -> Json:
+    request = {key: value for key, value in args.items() if key != "assignee"}
+    with Engine(_delegation(), clock=ManualClock()) as engine:
+        outputs = engine.send("task", "task.requested", request).outputs
+        snapshot = engine.snapshot("task")
+    mode, on_board = snapshot.meta["mode"], snapshot.meta["on_board"]
+    chosen: Json = {"mode": mode, "on_board": on_board}
+    if not on_board and mode in ("orchestrator", "role_card"):
+        return chosen | {"next": _ADVICE[mode]}
+    if not outputs:
+        return chosen | {"next": f"{snapshot.note}. Call again with a full packet."}
+    try:
+        packet = Packet.read(args.get("packet"))
+        assignee = text(args.get("assignee")) or packet.role
+        handover = _handover(mode, args["title"], packet, assignee, on_board=on_board)
+    except InputError as error:
+        return chosen | {"next": f"In the packet, {error}. Call again with a full packet."}
+    return chosen | {"next": _ADVICE["kanban" if on_board else mode]} | handover
+
+
+def _handover(mode: str, title: str, packet: Packet, assignee: str, *, on_board: bool) -> Json:
+    if on_board:
+        body = task_body(packet)
+        key = default_key(title, body, assignee)
+        arguments = {"title": title, "assignee": assignee, "body": body, "idempotency_key": key}
+        return {"tool": "kanban_create", "arguments": arguments}
+    if mode == "delegate_task":
+        arguments = {"goal": packet.goal, "context": packet.to_markdown()}
+        return {"tool": "delegate_task", "arguments": arguments}
+    return {"profile": assignee, "prompt": packet.to_markdown()}
+
+
+def routing(args: Json) -> Json:
+    with open_office() as engine:
+        return route(engine).to_dict()
+
+
+def brief(args: Json) -> Json:
+    tasks, outputs = (_listed(args.get(key)) for key in ("task_ids", "outputs"))
+    handoffs = Handoffs()
+    if tasks or not outputs:
+        handoffs.add_board(board_path(text(args.get("board"))), texts(tasks))
+    for position, output in enumerate(outputs, 1):
+        handoffs.add(f"output {position}", output)
+    if not handoffs.envelopes:
+        raise InputError("; ".join(handoffs.faults))
+    return make_brief(handoffs.envelopes, left_out=handoffs.faults).to_dict()
+
+
+def _listed(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value] if value else []
+
+
+TOOLS: dict[str, Callable[[Json], Json]] = {
+    f"statemachine_{tool.__name__}": tool for tool in (choose_mode, routing, brief)
+}

@@ -1,0 +1,17 @@
+"""The attention machine for a bot's own code: one call for each turn."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from statemachine.machines.attention.client import Attention, Turn
+
+__all__ = ["Attention", "Turn"]
+
+if not TYPE_CHECKING:
+    # Loading any machine with functions imports the reflexes, and should not pay for the runtime.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from statemachine.machines.attention import client as face
+
+        return getattr(face, name)

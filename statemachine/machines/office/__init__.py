@@ -1,0 +1,1 @@
+"""What reads an office: routing and the bulletin."""
