@@ -8,7 +8,7 @@ from pathlib import Path
 from statemachine import Engine, ManualClock, load
 from tests.benchmarks.figures import spread
 from tests.benchmarks.traffic import rate
-from tests.stores.database import Postgres, find_postgres
+from tests.runtime.stores.database import Postgres, find_postgres
 
 AGENTS, REPEATS = 100, 9
 

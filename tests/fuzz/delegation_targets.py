@@ -13,7 +13,7 @@ from statemachine.integrations.hermes.hooks.log import read_hook_log
 from statemachine.machines.delegation import Packet, make_brief, read_envelope
 from statemachine.runtime.replay import Replay
 from tests.fuzz.mutations import mutate_data, mutate_text
-from tests.hermes.boards import RECORDED, FakeBoard
+from tests.integrations.hermes.boards import RECORDED, FakeBoard
 
 machine = cache(load)
 

@@ -10,10 +10,10 @@ from statemachine.definition.loader import load_data, load_text
 from statemachine.diagram.dot import to_dot
 from statemachine.integrations.openclaw.recording import read_recording
 from statemachine.runtime.replay import Replay, read_events
+from tests.definition.test_expressions import DECLARATIONS
 from tests.fuzz.mutations import mutate_data, mutate_text
 from tests.kernel import test_order, test_views
-from tests.language.test_expressions import DECLARATIONS
-from tests.stores.test_edits import DESK
+from tests.runtime.stores.test_edits import DESK
 from tests.support import FIXTURES, ROOT, source
 from tests.test_docs import BLOCK
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from statemachine import Engine
-from tests.hermes.boards import GO, FakeBoard
+from tests.integrations.hermes.boards import GO, FakeBoard
 from tests.server.served import eventually
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.stores.database import Postgres, find_postgres
+from tests.runtime.stores.database import Postgres, find_postgres
 from tests.support import unavailable
 
 

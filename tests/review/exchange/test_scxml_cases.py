@@ -9,7 +9,7 @@ import json
 
 import pytest
 
-from tests.exchange.test_scxml_conformance import disagreements
+from tests.review.exchange.test_scxml_conformance import disagreements
 
 CASES = {
     "a cancelled send never comes, and its twin does": (

@@ -6,8 +6,8 @@ import pytest
 
 from statemachine import InputError, StoreError
 from statemachine.integrations.hermes.board.kanban import Kanban
-from tests.hermes.boards import GO
-from tests.hermes.test_plugin import PACKET
+from tests.integrations.hermes.boards import GO
+from tests.integrations.hermes.test_plugin import PACKET
 
 
 @pytest.fixture

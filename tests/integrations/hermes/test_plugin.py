@@ -14,7 +14,7 @@ from statemachine.integrations.hermes.plugin import recorder
 from statemachine.integrations.hermes.plugin.feeder import Call, Feeder
 from statemachine.machines.delegation.packet import HEADING
 from statemachine.runtime.clocks import real_time
-from tests.hermes.boards import GO, NO_GO
+from tests.integrations.hermes.boards import GO, NO_GO
 from tests.support import ROOT
 
 TURN = {"session_id": "s", "turn_id": "s:1"}

@@ -1,7 +1,7 @@
 """The office machine against a plain reading of its table."""
 
-from tests.office.days import STATES, random_day
-from tests.office.reference import Office
+from tests.machines.office.days import STATES, random_day
+from tests.machines.office.reference import Office
 from tests.support import Agent
 
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from statemachine import Engine, InputError
 from statemachine.machines.attention import Attention
-from tests.attention.room import Room
+from tests.machines.attention.room import Room
 
 # At this length anything quadratic would run for many minutes.
 LONG = 200_000

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from statemachine import load
-from tests.hermes.boards import FakeBoard, Watcher
+from tests.integrations.hermes.boards import FakeBoard, Watcher
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ import pytest
 
 from statemachine import Engine, StoreError
 from statemachine.runtime.stores import open_store
-from tests.stores.test_contract import LAMP
+from tests.runtime.stores.test_contract import LAMP
 from tests.support import ROOT, Agent, machine
 
 
@@ -63,7 +63,7 @@ def test_a_locked_file_leaves_the_agent_as_it_was_and_readable(tmp_path, monkeyp
 FILLING = """
 import resource, signal, sys
 from statemachine import StoreError
-from tests.stores.test_contract import LAMP
+from tests.runtime.stores.test_contract import LAMP
 from tests.support import Agent
 
 lamp, sent = Agent(LAMP, store=sys.argv[1]), 0

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from statemachine.machines.attention import functions as reflexes
-from tests.attention.room import Room
+from tests.machines.attention.room import Room
 from tests.support import shared
 
 NAMES = ["clanky", "clank"]

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.attention.room import Judge, Room
+from tests.machines.attention.room import Judge, Room
 
 ASLEEP = ("refused", "music_playing_not_awake")
 AWAKE = ("immediate", "wake_latch_followup")

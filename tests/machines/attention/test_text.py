@@ -1,6 +1,6 @@
 import pytest
 
-from tests.attention.room import Room
+from tests.machines.attention.room import Room
 
 
 @pytest.fixture

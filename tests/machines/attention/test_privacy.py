@@ -8,7 +8,7 @@ import pytest
 import structlog
 
 from statemachine import InputError
-from tests.attention.room import Judge, Room
+from tests.machines.attention.room import Judge, Room
 
 SECRET = "zanzibar"
 

@@ -7,7 +7,7 @@ import runpy
 import discord
 import pytest
 
-from tests.attention.room import Room
+from tests.machines.attention.room import Room
 from tests.support import ROOT
 
 EXAMPLE = runpy.run_path(str(ROOT / "docs" / "examples" / "discord_bot.py"))

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.attention.room import Judge, Room
+from tests.machines.attention.room import Judge, Room
 
 
 def addressed(**options):

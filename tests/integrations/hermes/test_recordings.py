@@ -4,7 +4,7 @@ from itertools import groupby
 
 import pytest
 
-from tests.hermes.boards import RECORDED, FakeBoard
+from tests.integrations.hermes.boards import RECORDED, FakeBoard
 
 CLAIMED = "dispatched in_progress"
 BOARDS = {

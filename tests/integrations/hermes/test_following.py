@@ -8,7 +8,7 @@ from statemachine import InputError, StoreError, load
 from statemachine.integrations.hermes.board.database import board_path
 from statemachine.integrations.hermes.family import family_of
 from statemachine.machines.delegation.packet import HEADING
-from tests.hermes.boards import GO, NO_GO, FakeBoard, asking
+from tests.integrations.hermes.boards import GO, NO_GO, FakeBoard, asking
 
 
 def test_a_killed_workers_claim_has_a_deadline(board, tasks, desks):

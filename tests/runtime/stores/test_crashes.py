@@ -9,8 +9,8 @@ import time
 from contextlib import ExitStack, suppress
 
 from statemachine import Engine, ManualClock
-from tests.stores.crash_worker import PULSE
-from tests.stores.database import Postgres
+from tests.runtime.stores.crash_worker import PULSE
+from tests.runtime.stores.database import Postgres
 from tests.support import ROOT
 
 KILLS = int(os.environ.get("STATEMACHINE_KILLS", "15"))
@@ -19,7 +19,7 @@ KILLS = int(os.environ.get("STATEMACHINE_KILLS", "15"))
 class Worker:
     def __init__(self, store, name):
         self.name, self.acknowledged, self.pid = name, -1, None
-        command = [sys.executable, "-m", "tests.stores.crash_worker", store, name]
+        command = [sys.executable, "-m", "tests.runtime.stores.crash_worker", store, name]
         self._parent = subprocess.Popen(
             command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
