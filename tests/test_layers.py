@@ -6,8 +6,8 @@ import re
 from tests.support import ROOT
 
 LAYERS = [
-    "limits", "errors", "times", "definition", "kernel", "diagram", "runtime", "review", "agents",
-    "integrations", "server", "cli",
+    "limits", "errors", "times", "definition", "kernel", "records", "diagram", "runtime", "review",
+    "machines", "agents", "integrations", "editor", "server", "cli",
 ]  # fmt: skip
 PACKAGE = ROOT / "statemachine"
 
@@ -22,7 +22,7 @@ def modules():
 
 
 def imported_layers(path):
-    """A name from the package's own export list counts as `agents`, the highest that it reaches."""
+    """A name from the package's export list counts as `machines`, the highest that it reaches."""
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.ImportFrom):
             assert not node.level, f"{path} has a relative import"
@@ -32,7 +32,7 @@ def imported_layers(path):
         for package, _, rest in (name.partition(".") for name in names):
             if package == "statemachine":
                 layer = rest.partition(".")[0]
-                yield layer if layer in LAYERS else "agents"
+                yield layer if layer in LAYERS else "machines"
 
 
 def test_imports_run_downwards():

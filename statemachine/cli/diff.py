@@ -10,7 +10,7 @@ import typer
 
 from statemachine.cli.console import Progress, complain, printable, read_until
 from statemachine.errors import quoted
-from statemachine.integrations.sources import Source, open_input
+from statemachine.integrations.sources import InputFormat, open_input
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -37,7 +37,9 @@ def diff(
         str | None,
         typer.Option(metavar="FILE", help="Replay this on both, and show where they part."),
     ] = None,
-    source: Annotated[Source, typer.Option("--from", help="What --events holds.")] = Source.EVENTS,
+    source: Annotated[
+        InputFormat, typer.Option("--from", help="What --events holds.")
+    ] = InputFormat.EVENTS,
     until: Annotated[
         str | None, typer.Option(metavar="TIME", help="When the replay ends, as for run: +2h.")
     ] = None,
@@ -54,7 +56,7 @@ def diff(
     if output and output.suffix.lower() not in _KINDS:
         message = f"cannot write {quoted(output.suffix)}; end the name in {', '.join(_KINDS)}"
         raise typer.BadParameter(message, param_hint="--output")
-    if events is None and (until or source is not Source.EVENTS):
+    if events is None and (until or source is not InputFormat.EVENTS):
         raise typer.BadParameter("it goes with --events", param_hint="--until or --from")
     ending = read_until(until)
     before, after = load(old), load(new)

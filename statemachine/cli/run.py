@@ -20,7 +20,7 @@ from statemachine.cli.console import (
     read_until,
 )
 from statemachine.errors import StateMachineError
-from statemachine.integrations.sources import Input, Source, open_input
+from statemachine.integrations.sources import Input, InputFormat, open_input
 
 if TYPE_CHECKING:
     from statemachine.kernel.explanation import Explanation
@@ -31,7 +31,9 @@ if TYPE_CHECKING:
 def run(
     machine: Machine,
     file: Annotated[str, typer.Argument(metavar="FILE", help="The input, or - for stdin.")],
-    source: Annotated[Source, typer.Option("--from", help="What FILE holds.")] = Source.EVENTS,
+    source: Annotated[
+        InputFormat, typer.Option("--from", help="What FILE holds.")
+    ] = InputFormat.EVENTS,
     as_json: AsJson = False,
     until: Annotated[
         str | None,

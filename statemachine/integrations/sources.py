@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from statemachine.runtime.replay import Item
 
 
-class Source(StrEnum):
+class InputFormat(StrEnum):
     EVENTS = "events"
     GATEWAY = "gateway"
     HERMES_HOOKS = "hermes-hooks"
@@ -29,8 +29,8 @@ class Input(NamedTuple):
 
 
 @contextmanager
-def open_input(source: Source, file: str, definition: "Definition") -> Iterator[Input]:
-    if source is Source.KANBAN:
+def open_input(source: InputFormat, file: str, definition: "Definition") -> Iterator[Input]:
+    if source is InputFormat.KANBAN:
         from statemachine.integrations.hermes.board.follower import BoardFollower
         from statemachine.integrations.hermes.family import family_of
 
@@ -44,12 +44,14 @@ def open_input(source: Source, file: str, definition: "Definition") -> Iterator[
         yield Input(items, lambda: stream.tell() / size if size else None)
 
 
-def _read_lines(source: Source, stream: BinaryIO, definition: "Definition") -> "Iterator[Item]":
-    if source is Source.GATEWAY:
+def _read_lines(
+    source: InputFormat, stream: BinaryIO, definition: "Definition"
+) -> "Iterator[Item]":
+    if source is InputFormat.GATEWAY:
         from statemachine.integrations.openclaw.recording import read_recording
 
         return read_recording(stream)
-    if source is Source.HERMES_HOOKS:
+    if source is InputFormat.HERMES_HOOKS:
         from statemachine.integrations.hermes.family import family_of
         from statemachine.integrations.hermes.hooks.log import read_hook_log
 

@@ -9,7 +9,7 @@ from statemachine.definition.datatypes import UNKNOWN, Field
 from statemachine.definition.expressions import operators
 from statemachine.definition.expressions.property_terms import Observer, reads_step
 from statemachine.definition.expressions.scope import Scope
-from statemachine.definition.expressions.syntax import Source
+from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.model import Definition, Event, Property, PropertyKind, Term, matches
 from statemachine.definition.values import import_value
 from statemachine.definition.yaml.document import Node
@@ -100,7 +100,7 @@ class PropertyChecker:
         with self._report.at(node):
             if text not in scope.names and (found := self._state_named(text)):
                 raise ValueError(f"'{text}' is a state, not a condition; write active('{found}')")
-            source = Source(text)
+            source = ExpressionText(text)
             return operators.condition(Observer(source, self._definition).term(source.tree, scope))
         return Term("const", UNKNOWN, "")
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from statemachine.definition.datatypes import BOOL, FLOAT, JSON, STR, Type, common
 from statemachine.definition.expressions import operators
 from statemachine.definition.expressions.scope import Scope
-from statemachine.definition.expressions.syntax import Source
+from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.expressions.terms import Checker
 from statemachine.definition.model import ROOT, Definition, State, Term
 from statemachine.errors import quoted, suggestion
@@ -56,7 +56,7 @@ def _first(definition: Definition, parent: State) -> str:
 class Observer(Checker):
     """A name that the machine itself declares wins over one of these."""
 
-    def __init__(self, source: Source, definition: Definition) -> None:
+    def __init__(self, source: ExpressionText, definition: Definition) -> None:
         super().__init__(source)
         self._definition = definition
 

@@ -5,14 +5,14 @@ import ast
 from statemachine.definition.datatypes import DURATION, STR, UNKNOWN, Type
 from statemachine.definition.expressions import operators
 from statemachine.definition.expressions.scope import Scope
-from statemachine.definition.expressions.syntax import ExpressionError, Source
+from statemachine.definition.expressions.syntax import ExpressionError, ExpressionText
 from statemachine.definition.expressions.terms import ARITHMETIC, Checker, constant
 from statemachine.definition.model import Action, Term
 from statemachine.errors import Place, quoted, suggestion
 
 
 def check_statement(text: str, scope: Scope, place: Place) -> Action:
-    source = Source(text, statement=True)
+    source = ExpressionText(text, statement=True)
     try:
         op, variable, args = _statement(source, scope)
     except ValueError as error:
@@ -20,7 +20,7 @@ def check_statement(text: str, scope: Scope, place: Place) -> Action:
     return Action(op, variable.value, tuple(args), source.text, place)
 
 
-def _statement(source: Source, scope: Scope) -> tuple[str, Term, list[Term]]:
+def _statement(source: ExpressionText, scope: Scope) -> tuple[str, Term, list[Term]]:
     def term(node: ast.AST) -> Term:
         return Checker(source).term(node, scope)
 

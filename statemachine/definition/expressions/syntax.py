@@ -22,7 +22,7 @@ class ExpressionError(Exception):
         self.offset = offset
 
 
-class Source:
+class ExpressionText:
     """One line of the language, parsed. A duration such as `90s` appears as underscores."""
 
     def __init__(self, text: str, *, statement: bool = False) -> None:

@@ -19,7 +19,11 @@ from statemachine.definition.datatypes import (
 )
 from statemachine.definition.expressions import operators
 from statemachine.definition.expressions.scope import Scope
-from statemachine.definition.expressions.syntax import ExpressionError, Source, template_parts
+from statemachine.definition.expressions.syntax import (
+    ExpressionError,
+    ExpressionText,
+    template_parts,
+)
 from statemachine.definition.model import Term
 from statemachine.errors import quoted, suggestion
 from statemachine.times import parse_duration
@@ -58,7 +62,7 @@ def constant(value: Any, text: str | None = None) -> Term:
 
 
 def check_expression(text: str, scope: Scope) -> Term:
-    source = Source(text)
+    source = ExpressionText(text)
     return Checker(source).term(source.tree, scope)
 
 
@@ -94,7 +98,7 @@ def _list(items: tuple[Term, ...], text: str, *, mixed: bool = False) -> Term:
 
 
 class Checker:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ExpressionText) -> None:
         self._source = source
 
     def term(self, node: ast.AST, scope: Scope) -> Term:

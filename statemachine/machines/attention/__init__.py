@@ -8,10 +8,10 @@ if TYPE_CHECKING:
 __all__ = ["Attention", "Turn"]
 
 if not TYPE_CHECKING:
-    # Loading any machine with functions imports the reflexes, and should not pay for the runtime.
+    # Loading any machine with functions imports its functions, and should not pay for the runtime.
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from statemachine.machines.attention import client as face
+        from statemachine.machines.attention import client
 
-        return getattr(face, name)
+        return getattr(client, name)

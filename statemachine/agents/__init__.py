@@ -1,0 +1,1 @@
+"""The released import paths of what is now in `statemachine.machines`."""

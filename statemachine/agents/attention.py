@@ -1,0 +1,5 @@
+"""A released import path."""
+
+from statemachine.machines.attention import Attention, Turn
+
+__all__ = ["Attention", "Turn"]
