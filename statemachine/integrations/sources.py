@@ -1,9 +1,12 @@
-"""The kinds of input that `run` reads."""
+"""Every source of events: the files that `run` replays, and the programs that `serve` follows.
+
+Every command imports this, so each source's own code is imported only when it is asked for.
+"""
 
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
@@ -12,6 +15,7 @@ from statemachine.errors import InputError
 
 if TYPE_CHECKING:
     from statemachine.definition.model import Definition
+    from statemachine.integrations.live import Source
     from statemachine.runtime.replay import Item
 
 
@@ -59,3 +63,87 @@ def _read_lines(
     from statemachine.runtime.replay import read_events
 
     return read_events(stream)
+
+
+class LiveOptions(NamedTuple):
+    """What `serve` was asked to follow. Each field has the name of its option."""
+
+    demo: bool
+    gateway: str | None
+    relay: str | None
+    studio: str | None
+    kanban: Path | None
+    record: Path | None
+    retain: int | None
+
+
+class OptionError(InputError):
+    """An option's value is wrong, or does not go with the others."""
+
+    def __init__(self, message: str, option: str | None = None) -> None:
+        super().__init__(message)
+        self.option = option
+
+
+def secret(variable: str) -> str | None:
+    return os.environ.get(variable, "").strip() or None
+
+
+def open_live(
+    wanted: LiveOptions,
+    definition: "Definition",
+    stack: ExitStack,
+    report: Callable[[str], None],
+    hidden: Iterable[str | None],
+) -> "list[Source]":
+    """`hidden` holds the service's own secrets, which a recording must leave out."""
+    from statemachine.integrations.claw3d import studio
+    from statemachine.integrations.demo import Demo
+    from statemachine.integrations.hermes.board.live import LiveBoard
+    from statemachine.integrations.hermes.family import family_of
+    from statemachine.integrations.live import checked_url
+    from statemachine.integrations.openclaw import observer
+    from statemachine.integrations.openclaw.device import Device, state_folder
+    from statemachine.integrations.openclaw.relay import Relay
+    from statemachine.integrations.recorder import Recorder
+
+    _check_together(wanted, definition)
+    secrets = [secret(observer.TOKEN_VARIABLE), secret(studio.TOKEN_VARIABLE)]
+    recorder = None
+    if wanted.record:
+        recorder = Recorder(wanted.record, [*secrets, *hidden], report)
+        stack.enter_context(closing(recorder))
+    sources: list[Source] = [Demo()] if wanted.demo else []
+    if address := wanted.gateway or wanted.relay:
+        with _blaming("--relay" if wanted.relay else "--gateway"):
+            url = checked_url(address, "ws")
+        kind = Relay if wanted.relay else observer.Observer
+        sources.append(kind(url, secrets[0], Device(state_folder(), url), recorder))
+    if wanted.studio:
+        with _blaming("--studio"):
+            sources.append(studio.Studio(checked_url(wanted.studio, "http"), secrets[1], recorder))
+    if wanted.kanban:
+        with _blaming("--kanban"):
+            sources.append(LiveBoard(wanted.kanban, family_of(definition), wanted.retain))
+    return sources
+
+
+@contextmanager
+def _blaming(option: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise OptionError(str(error), option) from None
+
+
+def _check_together(wanted: LiveOptions, definition: "Definition") -> None:
+    from statemachine.machines.registry import family_name
+
+    if wanted.gateway and wanted.relay:
+        raise OptionError("a relay observes its gateway too; leave out --gateway")
+    if wanted.record and not (wanted.gateway or wanted.relay or wanted.studio):
+        raise OptionError("--record needs --gateway, --relay or --studio")
+    for option in ("demo", "gateway", "relay", "studio"):
+        if getattr(wanted, option) and family_name(definition) != "office":
+            message = f"it sends office events, and '{definition.name}' is not an office"
+            raise OptionError(message, f"--{option}")

@@ -1,18 +1,40 @@
-"""Loading, with the Python behind the shipped machines' functions bound."""
+"""The shipped machines that have Python behind them, and loading with that Python bound."""
 
 from collections.abc import Callable, Mapping
 from importlib import import_module
+from inspect import signature
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
+from statemachine.definition.datatypes import Field
 from statemachine.definition.loader import bind, load_file
-from statemachine.definition.model import Definition
+from statemachine.definition.model import ROOT, Definition
 
-# Modules with a `FUNCTIONS` mapping. They go by function name, so a designer's copy gets them too.
-_PROVIDERS: tuple[str, ...] = (
-    "statemachine.machines.attention.functions",
-    "statemachine.machines.delegation.functions",
+
+class Family(NamedTuple):
+    """A shipped machine, together with designers' variants and copies of it under any name."""
+
+    name: str
+    # A definition belongs to the family if it has one of these as an event, or as a key of `meta`.
+    marks: tuple[str, ...]
+    # Modules, imported when needed: one with a `FUNCTIONS` mapping, and one with `routes`.
+    functions: str | None = None
+    routes: str | None = None
+
+    def includes(self, definition: Definition) -> bool:
+        meta = definition.states[ROOT].view.meta
+        return any(mark in definition.events or mark in meta for mark in self.marks)
+
+
+FAMILIES = (
+    Family("delegation", ("task.found",), functions="statemachine.machines.delegation.functions"),
+    Family("office", ("run.started", "presence"), routes="statemachine.machines.office.routes"),
+    Family("attention", ("text.message",), functions="statemachine.machines.attention.functions"),
 )
+
+
+def family_name(definition: Definition) -> str | None:
+    return next((family.name for family in FAMILIES if family.includes(definition)), None)
 
 
 def load(
@@ -26,8 +48,23 @@ def load(
 
 
 def with_shipped_functions(definition: Definition) -> Definition:
-    for provider in _PROVIDERS if definition.functions else ():
-        offered = import_module(provider).FUNCTIONS
-        wanted = offered.keys() & definition.functions.keys()
-        definition = bind(definition, {name: offered[name] for name in wanted})
+    """A name alone binds nothing: another machine must copy the declaration, arguments and all."""
+    for family in FAMILIES if definition.functions else ():
+        offered = import_module(family.functions).FUNCTIONS if family.functions else {}
+        wanted = {
+            name: offered[name]
+            for name, declared in definition.functions.items()
+            if name in offered
+            and (family.includes(definition) or _takes(offered[name], declared.args))
+        }
+        definition = bind(definition, wanted)
     return definition
+
+
+def _takes(function: Callable[..., Any], args: tuple[Field, ...]) -> bool:
+    parameters = signature(function).parameters.values()
+    names = [field.name for field in args]
+    return names in (
+        [parameter.name for parameter in parameters],
+        [parameter.name for parameter in parameters if parameter.default is parameter.empty],
+    )

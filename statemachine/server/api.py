@@ -11,9 +11,9 @@ from starlette.types import Scope
 
 from statemachine.diagram.frames import render_svg
 from statemachine.machines.office.routing import route
+from statemachine.machines.registry import family_name
 from statemachine.runtime.clocks import real_time
 from statemachine.server import limits, schemas
-from statemachine.server.library import is_office
 from statemachine.server.service import Service
 from statemachine.server.wire import answer, read_json
 from statemachine.times import format_time
@@ -107,7 +107,7 @@ def office_routes(service: Service) -> APIRouter:
     engine, feed = service.engine, service.feed
 
     async def needs_office() -> None:
-        if not is_office(engine.definition):
+        if family_name(engine.definition) != "office":
             raise HTTPException(404, f"the machine '{engine.definition.name}' is not an office")
 
     router = APIRouter(prefix="/api/office", tags=["Office"], dependencies=[Depends(needs_office)])

@@ -13,13 +13,8 @@ from statemachine.definition.model import ROOT, Definition
 from statemachine.definition.values import format_value
 from statemachine.definition.yaml.locations import SHIPPED, shipped_names
 from statemachine.errors import InputError, StateMachineError, quoted
-from statemachine.machines.registry import load
+from statemachine.machines.registry import family_name, load
 from statemachine.runtime.engine import Engine
-
-
-def is_office(definition: Definition) -> bool:
-    """A designer's copy or variant of the office counts, whatever its name."""
-    return "presence" in definition.states[ROOT].view.meta
 
 
 class Library:
@@ -103,7 +98,7 @@ def outline(definition: Definition) -> dict[str, Any]:
         "name": definition.name,
         "version": definition.digest[:12],
         "description": definition.description,
-        "isOffice": is_office(definition),
+        "isOffice": family_name(definition) == "office",
         "states": states | public,
         "reasons": dict(definition.reasons),
         "events": events,

@@ -4,14 +4,13 @@ from typing import Literal
 
 from statemachine.definition.model import Definition
 from statemachine.errors import InputError
+from statemachine.machines.registry import family_name
 
 Family = Literal["office", "delegation"]
 
 
 def family_of(definition: Definition) -> Family:
-    """It goes by events, so that a designer's copy under another name is driven too."""
-    if "task.found" in definition.events:
-        return "delegation"
-    if "run.started" in definition.events:
-        return "office"
+    match family_name(definition):
+        case "office" | "delegation" as family:
+            return family
     raise InputError(f"Hermes drives the office or the delegation machine, not '{definition.name}'")
