@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from statemachine.definition.checking.properties import sendable_events
+from statemachine.definition.deeds import deeds
 from statemachine.definition.model import Action, Definition, Record, State, Transition, matches
 from statemachine.definition.values import format_value
 from statemachine.errors import Place, quoted
@@ -18,7 +19,6 @@ from statemachine.review.lint.logic import (
     negated,
     tests,
 )
-from statemachine.review.rules import deeds
 
 Rule = Transition | Record
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator
 
 from statemachine.definition.datatypes import Type
+from statemachine.definition.deeds import deeds, view_terms
 from statemachine.definition.expressions.property_terms import meta_terms, shown_names
 from statemachine.definition.model import Definition, Record, Term, Transition, matches
 from statemachine.review.lint.finding import Finding
-from statemachine.review.rules import deeds, view_terms
 
 _SIGNALS = ("raise", "send", "cancel", "emit")
 

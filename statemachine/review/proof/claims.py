@@ -9,10 +9,10 @@ from statemachine.definition.expressions.property_terms import reads_step
 from statemachine.definition.model import Property, Term, matches
 from statemachine.errors import StepError
 from statemachine.kernel.codegen.compiler import Compiler
+from statemachine.kernel.forecast.influence import Reading
 from statemachine.kernel.semantics.microstep import Resolver
 from statemachine.kernel.state import NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
-from statemachine.review.proof.influence import Reading
 
 _SHOWN = {"state": 0, "reason": 1, "note": 2, "confidence": 3, "beneath": 5}
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from statemachine.definition.model import ROOT
 from statemachine.definition.values import export_fields
+from statemachine.kernel.forecast.samples import Choices
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Condition, Step
-from statemachine.review.proof.samples import Choices
 from statemachine.review.proof.traces import START, Moment, play
 from statemachine.review.proof.verifier import WORST_FIRST, Coverage, Proof, Verdict
 from statemachine.times import format_duration

@@ -9,10 +9,10 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from statemachine.kernel.forecast.samples import Stimulus
 from statemachine.kernel.state import AgentState
 from statemachine.review.proof import zones
 from statemachine.review.proof.claims import Claim, Step
-from statemachine.review.proof.samples import Stimulus
 from statemachine.review.proof.space import Choice, Key, Space
 
 # A step of an exact search takes about as long as this many of a loose one.

@@ -9,13 +9,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import combinations
 from typing import Any
 
+from statemachine.definition.deeds import deeds
 from statemachine.definition.model import Term
+from statemachine.kernel.forecast.influence import Influence
+from statemachine.kernel.forecast.samples import Stimulus
 from statemachine.kernel.state import AgentState, Members
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Step, event_step, first_step, timer_step
-from statemachine.review.proof.influence import Influence
-from statemachine.review.proof.samples import Stimulus
-from statemachine.review.rules import deeds
 
 FAR = 1 << 60
 # How far a count or a collection may grow if it is compared with nothing larger.

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from statemachine import limits
 from statemachine.errors import StepError
+from statemachine.kernel.forecast.samples import Stimulus
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Claim, Step, event_step, first_step, timer_step
-from statemachine.review.proof.samples import Stimulus
 from statemachine.review.proof.space import FAR, Choice, Space
 from statemachine.times import format_time, parse_time
 

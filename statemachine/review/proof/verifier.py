@@ -8,10 +8,16 @@ from typing import Literal
 
 from statemachine.definition.checking.properties import sendable_events
 from statemachine.definition.model import Definition, Property
+from statemachine.kernel.forecast.influence import Influence
+from statemachine.kernel.forecast.samples import (
+    MOST_STIMULI,
+    Choices,
+    Sampler,
+    Stimulus,
+    combinations,
+)
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Claim, ClaimCompiler, Condition
-from statemachine.review.proof.influence import Influence
-from statemachine.review.proof.samples import MOST_STIMULI, Choices, Sampler, Stimulus, combinations
 from statemachine.review.proof.search import Findings, Search, always_returns, first_trap
 from statemachine.review.proof.space import Space
 from statemachine.review.proof.traces import Moment, schedule, until_sought

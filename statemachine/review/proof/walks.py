@@ -6,10 +6,10 @@ from random import Random
 
 from statemachine.definition.checking.properties import sendable_events
 from statemachine.errors import StepError
+from statemachine.kernel.forecast.influence import Influence
+from statemachine.kernel.forecast.samples import Choices, Sampler, Stimulus, WideSampler
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Claim, Step
-from statemachine.review.proof.influence import Influence
-from statemachine.review.proof.samples import Choices, Sampler, Stimulus, WideSampler
 from statemachine.review.proof.traces import START, Moment, play, until_sought
 
 RUN_LENGTH = 100

@@ -7,7 +7,7 @@ present, and the timers follow. `zone[i][j]` is the most by which i can be later
 from collections.abc import Iterable
 from operator import le
 
-from statemachine.review.proof.samples import Stimulus
+from statemachine.kernel.forecast.samples import Stimulus
 from statemachine.review.proof.space import FAR, Choice
 
 Zone = tuple[tuple[int, ...], ...]

@@ -9,9 +9,9 @@ from statemachine import limits
 from statemachine.definition.datatypes import Field
 from statemachine.definition.model import Event
 from statemachine.definition.values import export_value
+from statemachine.kernel.forecast.influence import Influence
 from statemachine.kernel.intake import Intake
 from statemachine.kernel.state import Data
-from statemachine.review.proof.influence import Influence
 
 # For each field, its values as a host would write them. None leaves the field out.
 Choices = dict[str, Sequence[Any]]

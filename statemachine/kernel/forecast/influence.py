@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from statemachine.definition.datatypes import Type
+from statemachine.definition.deeds import Deed, deeds, view_terms
 from statemachine.definition.expressions.property_terms import meta_terms
 from statemachine.definition.model import Definition, Term, matches
-from statemachine.review.rules import Deed, deeds, view_terms
 
 # A term, and the `on` that says which events its fields belong to.
 Reading = tuple[Term, tuple[str, ...]]
