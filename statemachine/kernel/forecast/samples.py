@@ -57,7 +57,7 @@ class Sampler:
         needed = influence.members_needed()
         ids = max([ids, *(count for count in needed if count <= _MOST_IDS)])
         self._influence, self._given = influence, given
-        self._ids = [f"{ascii_lowercase[n % 26]}{n // 26 or ''}" for n in range(ids)]
+        self.ids = [f"{ascii_lowercase[n % 26]}{n // 26 or ''}" for n in range(ids)]
         self.lacks_ids = any(count > ids for count in needed)
         # The fields that matter, of which it chose some values among endless ones.
         self.sampled: set[str] = set()
@@ -121,7 +121,7 @@ class Sampler:
                 return [{}, *({key: item} for item in self._values(Field(field.name, type_.item)))]
         texts = (value for value in (field.default, *landmarks) if isinstance(value, str))
         long = ("a" * length for length in _lengths(landmarks, limits.TEXT_LENGTH))
-        return list(dict.fromkeys([*self._ids, *texts, *long]))
+        return list(dict.fromkeys([*self.ids, *texts, *long]))
 
 
 class WideSampler(Sampler):
