@@ -8,6 +8,7 @@ from statemachine.definition.model import Definition
 from statemachine.definition.values import export_value
 from statemachine.errors import InputError, StateMachineError, UnknownAgentError, quoted
 from statemachine.kernel.explanation import Explanation
+from statemachine.kernel.forecast.prediction import Forecast, forecast
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.records import Output, Snapshot
 from statemachine.runtime.clocks import ManualClock
@@ -125,6 +126,10 @@ class Engine:
     def explain(self, agent: str) -> Explanation:
         """Why the agent shows what it shows, and what would move it next."""
         return explain_agent(self._state(agent), self._ledger.alarm.time())
+
+    def forecast(self, agent: str) -> Forecast:
+        """What the agent comes to show if nothing happens, and on each event. Changes nothing."""
+        return forecast(self._state(agent), self._ledger.alarm.time())
 
     def subscribe(
         self,

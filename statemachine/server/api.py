@@ -89,6 +89,11 @@ def agent_routes(service: Service) -> APIRouter:
         found = engine.history(agent, since=since or 0, until=until or None, last=last)
         return answer([snapshot.to_dict() for snapshot in found])
 
+    @router.get("/{agent:path}/forecast", response_model=schemas.Forecast)
+    def forecast(agent: str) -> Response:
+        """What the agent comes to show if nothing happens, and on each event."""
+        return answer(engine.forecast(agent).to_dict())
+
     @router.get("/{agent:path}/diagram.svg", response_class=SvgResponse)
     def diagram(agent: str) -> Response:
         """The machine, marked with the agent's active states, last moves and timers."""

@@ -54,6 +54,24 @@ class Sent(Shape):
     outputs: list[Output]
 
 
+class TimedChange(Shape):
+    at: str
+    state: str
+    reason: str
+
+
+class EventChange(Shape):
+    event: str
+    state: str
+    reason: str
+
+
+class Forecast(BaseModel, extra="forbid"):
+    if_nothing_happens: list[TimedChange]
+    on_event: list[EventChange]
+    cut_short: bool = Field(default=False, description="Present if a limit ended either list.")
+
+
 class Present(Shape):
     agent_id: str
     name: str

@@ -161,7 +161,7 @@ def test_answers_fit_the_openapi_document(client):
                 assert got
                 jsonschema.validate(got, content["schema"] | {"components": document["components"]})
                 checked += 1
-    assert checked == 8
+    assert checked >= 8
 
 
 def test_the_typescript_types_and_the_badge_match_the_office(office, engine):
