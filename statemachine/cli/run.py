@@ -109,7 +109,7 @@ class _Report:
         if self._write_error:
             raise self._write_error
         for snapshot in self._engine.snapshots() if explain else ():
-            self._explain(snapshot.agent, self._engine.explain(snapshot.agent), None)
+            self._foretell(snapshot.agent)
         if not self._printed and not self.faults:
             complain(f"{self._file}: nothing in it starts or changes an agent")
 
@@ -127,14 +127,20 @@ class _Report:
         except OSError as error:
             self._write_error = error
 
-    def _explain(self, agent: str, explanation: "Explanation", line: int | None) -> None:
+    def _explain(self, agent: str, why: "Explanation", line: int) -> None:
         if self._as_json:
-            print(json.dumps({"agent": agent, "line": line, "explanation": explanation.to_dict()}))
-            return
-        heading = f"line {line}, {agent}" if line else f"At the end, {agent}"
-        print(printable(f"    {heading}: {explanation.summary}"))
-        for detail in (*explanation.attempts, *explanation.timers):
-            print(printable(f"      {detail}"))
+            print(json.dumps({"agent": agent, "line": line, "explanation": why.to_dict()}))
+        else:
+            _print_indented(f"line {line}, {agent}: {why.summary}", *why.changes, *why.attempts)
+
+    def _foretell(self, agent: str) -> None:
+        why, forecast = self._engine.explain(agent), self._engine.forecast(agent)
+        if self._as_json:
+            both = {"explanation": why.to_dict(), "forecast": forecast.to_dict()}
+            print(json.dumps({"agent": agent, "line": None, **both}))
+        else:
+            sentences = str(forecast).split("\n")
+            _print_indented(f"At the end, {agent}: {why.summary}", *sentences, *why.timers)
 
     def _fault(self, fault: object) -> None:
         self.faults += 1
@@ -144,3 +150,9 @@ class _Report:
     def _how_far(self, line: int, fraction: float | None) -> str:
         share = "" if fraction is None else f" ({fraction:.0%})"
         return f"{printable(self._file)}: {line:,} lines read{share}"
+
+
+def _print_indented(heading: str, *details: object) -> None:
+    print(printable(f"    {heading}"))
+    for detail in details:
+        print(printable(f"      {detail}"))

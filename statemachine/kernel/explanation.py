@@ -3,16 +3,22 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Literal
 
-from statemachine.definition.model import Definition, Record, Term, Transition
+from statemachine.definition.datatypes import Type
+from statemachine.definition.model import Action, Definition, Record, Term, Transition
 from statemachine.definition.values import format_value
 from statemachine.errors import Place
 from statemachine.kernel.codec import dump_state, restore_state
+from statemachine.kernel.forecast.prediction import causes_of_moves
+from statemachine.kernel.forecast.wording import either
 from statemachine.kernel.state import NO_DATA, AgentState, Compiled, Data
 from statemachine.kernel.step import Kernel
 from statemachine.kernel.timers import Timer
 from statemachine.times import format_duration, format_time
+
+_LONGEST_VALUE = 80
 
 
 @dataclass(frozen=True)
@@ -29,15 +35,17 @@ class Clause:
 
 @dataclass(frozen=True)
 class Attempt:
-    """A transition or `ignore` entry that was tried. `clauses` are those that decided it."""
+    """A transition, or an `ignore` or `record` entry. `clauses` are those that decided it."""
 
     rule: str
-    outcome: Literal["taken", "refused", "preempted", "ignored", "waiting"]
+    outcome: Literal["taken", "refused", "preempted", "ignored", "waiting", "chose"]
     clauses: tuple[Clause, ...]
     place: Place
 
     def __str__(self) -> str:
         clauses = " and ".join(map(str, self.clauses))
+        if self.outcome == "chose":
+            return f"{self.rule}, since {clauses}" if clauses else self.rule
         verdict = {
             "taken": f"taken, since {clauses}" if clauses else "taken",
             "refused": f"a guard refused: not so that {clauses}",
@@ -55,9 +63,11 @@ class Explanation:
     summary: str
     attempts: tuple[Attempt, ...] = ()
     timers: tuple[str, ...] = ()
+    # What an event changed in the agent's variables.
+    changes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return "\n  ".join([self.summary, *map(str, self.attempts), *self.timers])
+        return "\n  ".join([self.summary, *self.changes, *map(str, self.attempts), *self.timers])
 
     def to_dict(self) -> Data:
         attempts = [
@@ -70,7 +80,12 @@ class Explanation:
             }
             for attempt in self.attempts
         ]
-        return {"summary": self.summary, "attempts": attempts, "timers": list(self.timers)}
+        return {
+            "summary": self.summary,
+            "attempts": attempts,
+            "timers": list(self.timers),
+            "changes": list(self.changes),
+        }
 
 
 def trigger_of(transition: Transition) -> str:
@@ -98,12 +113,18 @@ class Explainer:
         self._kernel = Kernel(definition, self._watch)
         self._evaluators: dict[Term, Compiled] = {}
         self._tried: list[tuple[Transition | Record, bool, tuple[Clause, ...]]] = []
+        # By variable: the `record` entry that last put a reason in it.
+        self._choices: dict[str, Attempt] = {}
+        # The variables set by the `record` entries that name the event, even to the same value.
+        self._written: set[str] = set()
 
     def event(self, before: AgentState, event: str, data: Data, now: int) -> Explanation:
-        self._tried = []
+        self._tried, self._choices, self._written = [], {}, set()
         state = restore_state(self._kernel, dump_state(before))
         after = self._kernel.step(state, event, data, now)
         moved = {move.transition for move in after.moves}
+        changes = dict(self._changes(state, after))
+        affected = self._written | changes.keys()
         attempts: dict[object, Attempt] = {}
         for rule, holds, clauses in self._tried:
             if isinstance(rule, Record):
@@ -112,37 +133,62 @@ class Explainer:
                         f"ignore on {', '.join(rule.on)}", "ignored", clauses, rule.place
                     )
                     return Explanation(f"{event} was ignored.", (ignored,))
-            elif holds or rule not in attempts:
+            elif holds or (
+                rule not in attempts and self._concerns(rule, affected, state.active ^ after.active)
+            ):
                 attempts[rule] = self._attempt(rule, holds, clauses, moved)
         recorded = any(isinstance(rule, Record) and holds for rule, holds, _ in self._tried)
         return Explanation(
             _outcome(event, state, after, list(attempts.values()), recorded),
-            tuple(attempts.values()),
+            (*self._choices.values(), *attempts.values()),
+            changes=tuple(changes.values()),
         )
 
     def agent(self, current: AgentState, now: int) -> Explanation:
-        """Why the agent shows what it shows, and what would move it next."""
+        """Why the agent shows what it shows, and the transitions that could move it next."""
         state = restore_state(self._kernel, dump_state(current)).successor(now)
-        ways = [
-            Attempt(describe(self._definition, way), "waiting", self._needs(way, state), way.place)
-            for way in self._kernel.planner.ways_out(state.configuration)
-        ]
+        causes, ways = causes_of_moves(current, state.now), []
+        for way in self._kernel.planner.ways_out(state.configuration):
+            rule, fault = describe(self._definition, way), self._fault(way, state)
+            if way.is_eventless and way.id in causes:
+                rule += f" on {either(causes[way.id])}"
+            if way.id in causes or fault:
+                ways.append(Attempt(rule, "waiting", fault, way.place))
         timers = self._kernel.timers.each(state)
         timers.sort(key=lambda timer: timer.deadline)
         return Explanation(
             self._why(state), tuple(ways), tuple(_due(timer, state.now) for timer in timers)
         )
 
-    def _needs(self, way: Transition, state: AgentState) -> tuple[Clause, ...]:
-        """The guard, unless it holds already. One that would raise does not hold."""
-        if (guard := way.when) is None:
-            return ()
-        if any(term.op == "field" for term in guard.walk()):
-            return (Clause(guard.text, {}),)
-        with suppress(Exception):
-            if self._value(guard, way.place, NO_DATA, state):
-                return ()
-        return (Clause(guard.text, self._readings(guard, way.place, NO_DATA, state)),)
+    def _fault(self, way: Transition, state: AgentState) -> tuple[Clause, ...]:
+        """A guard that would raise, which only its code can explain."""
+        if way.when and not any(term.op == "field" for term in way.when.walk()):
+            try:
+                self._value(way.when, way.place, NO_DATA, state)
+            except Exception:
+                return (self._clause(way.when, way.place, NO_DATA, state),)
+        return ()
+
+    def _changes(self, before: AgentState, after: AgentState) -> Iterator[tuple[str, str]]:
+        variables = self._definition.variables.values()
+        for variable, *values in zip(variables, before.values, after.values, strict=True):
+            if values[0] != values[1]:
+                old, new = (_worded(variable.type, value, after.now) for value in values)
+                # A set's members may only have a new deadline or note.
+                change = f"was {old}, and is now {new}" if old != new else "was updated"
+                yield variable.name, f"{variable.name} {change}"
+
+    def _concerns(self, refused: Transition, variables: set[str], states: int) -> bool:
+        """Every eventless transition is tried at every step, and most have no part in it."""
+        if not refused.is_eventless or refused.when is None:
+            return True
+        nodes = self._kernel.tree.nodes
+        return refused.moves and any(
+            term.op == "now"
+            or (term.op == "var" and term.value in variables)
+            or (term.op == "active" and nodes[term.value].bit & states)
+            for term in refused.when.walk()
+        )
 
     def _why(self, state: AgentState) -> str:
         shows, reason, note, _, _, beneath = state.shown
@@ -165,11 +211,62 @@ class Explainer:
         return Attempt(describe(self._definition, rule), outcome, clauses, rule.place)
 
     def _watch(self, rule: Transition | Record, holds: bool, data: Data, state: AgentState) -> None:
-        deciding = self._deciding(rule.when, holds, rule.place, data, state) if rule.when else ()
-        clauses = (
-            Clause(term.text, self._readings(term, rule.place, data, state)) for term in deciding
-        )
-        self._tried.append((rule, holds, tuple(clauses)))
+        clauses = self._clauses(rule.when, holds, rule.place, data, state) if rule.when else ()
+        self._tried.append((rule, holds, clauses))
+        if holds and isinstance(rule, Record):
+            self._follow(rule, rule.do, clauses, data, state.successor(state.now))
+
+    def _follow(
+        self,
+        entry: Record,
+        actions: tuple[Action, ...],
+        since: tuple[Clause, ...],
+        data: Data,
+        copy: AgentState,
+    ) -> None:
+        """Runs a `record` entry one action at a time, to see what it sets and on what grounds."""
+        compiler = self._kernel.compiler
+        for action in actions:
+            if action.op == "if":
+                holds = bool(self._value(action.args[0], action.place, data, copy))
+                grounds = (
+                    self._clauses(action.args[0], True, action.place, data, copy) if holds else ()
+                )
+                branch = action.then if holds else action.otherwise
+                self._follow(entry, branch, since + grounds, data, copy)
+                continue
+            if action.op == "assign":
+                self._note_choice(entry, action, since, data, copy)
+            if "*" not in entry.on and action.op not in ("raise", "send", "cancel", "emit"):
+                self._written.add(action.name)
+            compiler.function(compiler.statements([action]))(copy.values, data, copy)
+
+    def _note_choice(
+        self, entry: Record, action: Action, since: tuple[Clause, ...], data: Data, copy: AgentState
+    ) -> None:
+        values = self._definition.variables[action.name].type.values
+        if not values or not self._definition.reasons.keys() >= set(values):
+            return
+        term, place = action.args[0], action.place
+        while term.op == "if":
+            test, then, otherwise = term.args
+            holds = bool(self._value(test, place, data, copy))
+            since += self._clauses(test, True, place, data, copy) if holds else ()
+            term = then if holds else otherwise
+        self._choices.pop(action.name, None)
+        if reason := self._value(term, place, data, copy):
+            where = f"the record entry at {PurePath(entry.place.file).name}:{entry.place.line}"
+            rule = f"{where} chose the reason {reason} for {action.name}"
+            self._choices[action.name] = Attempt(rule, "chose", since, entry.place)
+
+    def _clauses(
+        self, test: Term, holds: bool, place: Place, data: Data, state: AgentState
+    ) -> tuple[Clause, ...]:
+        deciding = self._deciding(test, holds, place, data, state)
+        return tuple(self._clause(term, place, data, state) for term in deciding)
+
+    def _clause(self, term: Term, place: Place, data: Data, state: AgentState) -> Clause:
+        return Clause(term.text, self._readings(term, place, data, state))
 
     def _deciding(
         self, term: Term, holds: bool, place: Place, data: Data, state: AgentState
@@ -187,7 +284,8 @@ class Explainer:
         """The values that a term reads. An entry stands for its whole map, if it exists."""
         if term.op in ("var", "param", "field", "active", "now", "index"):
             with suppress(Exception):
-                return {term.text: _worded(term, self._value(term, place, data, state), state.now)}
+                value = self._value(term, place, data, state)
+                return {term.text: _worded(term.type, value, state.now)}
         parts = (self._readings(arg, place, data, state) for arg in term.args)
         return {name: value for part in parts for name, value in part.items()}
 
@@ -206,23 +304,25 @@ def _outcome(
         return f"{event} led from {before.shown[0]} to {after.shown[0]}."
     if any(attempt.outcome == "taken" for attempt in attempts):
         return f"{event} took a transition, and {after.shown[0]} still shows."
+    if after.shown[1] != before.shown[1]:
+        return f"{event} changed the reason for {after.shown[0]} to {after.shown[1]}."
     heard = "was recorded, but moved nothing" if recorded else "moved nothing"
     why = "a guard refused each transition tried" if attempts else "no transition takes it"
     return f"{event} {heard} in {after.shown[0]}: {why}."
 
 
-def _worded(term: Term, value: object, now: int) -> str:
-    if term.type.kind == "timer":
+def _worded(type_: Type, value: object, now: int) -> str:
+    if type_.kind == "timer":
         return (
             f"{format_duration(value - now)} left"
             if isinstance(value, int)
             else str(value or "stopped")
         )
-    if term.type.kind in ("set", "list"):
-        return f"[{format_value(term.type, value)}]"
-    if term.type.is_text or value is None:
-        return repr(value)[:80]
-    return format_value(term.type, value)
+    if type_.kind in ("set", "list"):
+        return f"[{format_value(type_, value)[:_LONGEST_VALUE]}]"
+    if type_.is_text or value is None:
+        return repr(value)[:_LONGEST_VALUE]
+    return format_value(type_, value)[:_LONGEST_VALUE]
 
 
 def _due(timer: Timer, now: int) -> str:

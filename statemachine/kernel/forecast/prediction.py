@@ -118,7 +118,7 @@ def forecast(state: AgentState, now: int) -> Forecast:
     # An engine takes back an instant whose timers never come to rest.
     certain = tuple(change for change in timed[:MOST_CHANGES] if change.at < last.deadline)
     caused: dict[tuple[str, str, str], EventChange] = {}
-    for (event, written, _), steps in event_steps(state, for_events, now):
+    for (event, written, _), steps in _event_steps(state, for_events, now):
         shown = steps[-1].shown[:2]
         if shown != state.shown[:2] and (event, *shown) not in caused:
             caused[event, *shown] = EventChange(event, *shown, deepcopy(written))
@@ -126,7 +126,19 @@ def forecast(state: AgentState, now: int) -> Forecast:
     return Forecast(now, state.shown[0], certain, tuple(caused.values()), is_cut)
 
 
-def event_steps(
+def causes_of_moves(state: AgentState, now: int) -> dict[int, dict[str, None]]:
+    """By a transition's id, the events that would take it now, and the timers that are to."""
+    causes: dict[int, dict[str, None]] = {}
+    for stimulus, steps in _event_steps(state, Allowance(MOST_EVENT_STEPS), now):
+        for move in (move for step in steps for move in step.moves):
+            causes.setdefault(move.transition, {})[stimulus.event] = None
+    for after in timer_steps(state, Allowance(MOST_TIMER_STEPS)):
+        for move in after.moves:
+            causes.setdefault(move.transition, {})[after.latest[2] or ""] = None
+    return causes
+
+
+def _event_steps(
     state: AgentState, allowance: Allowance, now: int
 ) -> Iterator[tuple[Stimulus, list[AgentState]]]:
     """Each event worth trying, with its step and those of the timers that are due at once."""
