@@ -40,6 +40,8 @@ class EventChange:
     state: str
     reason: str
     data: Data
+    # The event and that example in words.
+    text: str
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class Forecast:
             for change in changes:
                 reason = f" ({change.reason})" * (change.state != self.state)
                 outcome = _opening(self.state, change), reason
-                causes.setdefault(outcome, []).append(with_data(event, change.data))
+                causes.setdefault(outcome, []).append(change.text)
         for (opening, reason), events in causes.items():
             yield f"{opening} on {either(events)}{reason}."
 
@@ -118,10 +120,11 @@ def forecast(state: AgentState, now: int) -> Forecast:
     # An engine takes back an instant whose timers never come to rest.
     certain = tuple(change for change in timed[:MOST_CHANGES] if change.at < last.deadline)
     caused: dict[tuple[str, str, str], EventChange] = {}
-    for (event, written, _), steps in _event_steps(state, for_events, now):
-        shown = steps[-1].shown[:2]
-        if shown != state.shown[:2] and (event, *shown) not in caused:
-            caused[event, *shown] = EventChange(event, *shown, deepcopy(written))
+    for stimulus, steps in _event_steps(state, for_events, now):
+        key = stimulus.event, *steps[-1].shown[:2]
+        if key[1:] != state.shown[:2] and key not in caused:
+            text = with_data(state.configuration.kernel.definition, stimulus)
+            caused[key] = EventChange(*key, deepcopy(stimulus.written), text)
     is_cut = last.deadline != NEVER or len(timed) > MOST_CHANGES or for_events.is_spent
     return Forecast(now, state.shown[0], certain, tuple(caused.values()), is_cut)
 

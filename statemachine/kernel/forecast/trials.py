@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import combinations, count, islice, product
+from string import digits
 from typing import Any
 
 from statemachine.definition.checking.properties import sendable_events
@@ -22,6 +23,10 @@ _MOVES_IN_A_STEP = 5
 _STEPS_IN_A_FAILURE = 25
 # It stands among a field's samples for the ids that an agent knows, and for one that it does not.
 NEW_ID = "new"
+
+
+def is_made_up(value: object) -> bool:
+    return isinstance(value, str) and value.rstrip(digits) == NEW_ID
 
 
 class Allowance:

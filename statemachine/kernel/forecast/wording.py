@@ -1,11 +1,11 @@
 """Lists, durations and events as a sentence has them."""
 
 import json
-import re
 from collections.abc import Iterable
 
-from statemachine.kernel.forecast.trials import NEW_ID
-from statemachine.kernel.state import Data
+from statemachine.definition.model import Definition
+from statemachine.kernel.forecast.samples import Stimulus
+from statemachine.kernel.forecast.trials import is_made_up
 
 _UNITS = (("d", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1000), ("ms", 1))
 _LONGEST_VALUE = 40
@@ -27,16 +27,20 @@ def spoken(milliseconds: int) -> str:
     return " ".join(parts) or "0 s"
 
 
-def with_data(event: str, data: Data) -> str:
+def with_data(definition: Definition, stimulus: Stimulus) -> str:
     """The event, with the fields that say something: not those that are off, or made up."""
-    fields = [
-        name if value is True else f"{name} {_value(value)}"
-        for name, value in data.items()
-        if value is not None
-        and value is not False
-        and not re.fullmatch(rf"{NEW_ID}\d*", str(value))
-    ]
-    return f"{event} with {either(fields, 'and')}" if fields else event
+    event, words = definition.events.get(stimulus.event), []
+    for field in event.fields if event else ():
+        value = stimulus.written.get(field.name)
+        if is_made_up(value):
+            words += [f"its {field.name}"] * (not field.is_required)
+        elif value is True:
+            words.append(field.name)
+        elif field.type.kind == "duration" and stimulus.data.get(field.name) is not None:
+            words += [f"{field.name} {spoken(stimulus.data[field.name])}"] * (value is not None)
+        elif value is not None and (value is not False or field.default):
+            words.append(f"{field.name} {_value(value)}")
+    return f"{stimulus.event} with {either(words, 'and')}" if words else stimulus.event
 
 
 def _value(value: object) -> str:
