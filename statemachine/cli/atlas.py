@@ -6,10 +6,12 @@ from pathlib import Path
 
 from statemachine import Definition, Engine, ManualClock, Snapshot, load, render_svg
 from statemachine.definition.yaml.locations import SHIPPED, shipped_names
+from statemachine.diagram.card_drawing import card_dot
+from statemachine.diagram.cards import cards_of
 from statemachine.diagram.dot import to_dot
 from statemachine.diagram.files import render_all
 from statemachine.diagram.focus import focus_dot
-from statemachine.diagram.page import code, moves_page, pictured, prose, table
+from statemachine.diagram.page import card_path, code, moves_page, pictured, prose, table
 from statemachine.errors import StateMachineError
 from statemachine.runtime.replay import Replay, read_events
 
@@ -17,6 +19,8 @@ from statemachine.runtime.replay import Replay, read_events
 def sources(definition: Definition) -> dict[str, str]:
     """The files that do not depend on fonts, by path. If these are fresh, the pictures are."""
     files = {"overview.dot": to_dot(definition)}
+    for card in cards_of(definition).values():
+        files[f"{card_path(card)}.dot"] = card_dot(definition, card)
     for state in pictured(definition):
         files[f"states/{definition.label(state.path)}.dot"] = focus_dot(definition, state)
     rows = (

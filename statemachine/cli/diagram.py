@@ -17,13 +17,19 @@ def diagram(
     focus: Annotated[
         str | None, typer.Option(metavar="STATE", help="Draw one state, with its ways in and out.")
     ] = None,
+    card: Annotated[
+        str | None,
+        typer.Option(
+            metavar="STATE", help="Draw a public state, with each event and timer that ends it."
+        ),
+    ] = None,
 ) -> None:
     """Draw a machine."""
-    from statemachine.definition.loader import load_file
+    from statemachine import load
     from statemachine.diagram.files import draw
 
-    definition = load_file(machine)
-    with usage("--output or --focus"):
-        content = draw(definition, output.suffix.lower().removeprefix("."), focus)
+    definition = load(machine)
+    with usage("--output, --focus or --card"):
+        content = draw(definition, output.suffix.lower().removeprefix("."), focus, card)
     output.parent.mkdir(parents=True, exist_ok=True)
     output.write_bytes(content)

@@ -46,6 +46,9 @@ def run(
         Path | None,
         typer.Option(metavar="DIR", help="Write an SVG for each snapshot, and a page of them."),
     ] = None,
+    cards: Annotated[
+        bool, typer.Option("--cards", help="With --diagrams, draw cards in place of the chart.")
+    ] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Say why, and why not.")] = False,
     store: Annotated[
         str | None, typer.Option(metavar="PATH_OR_URL", help="Keep the agents in this store.")
@@ -55,6 +58,8 @@ def run(
     from statemachine import Engine, ManualClock, load
     from statemachine.runtime.replay import Replay
 
+    if cards and not diagrams:
+        raise typer.BadParameter("it needs --diagrams DIR", param_hint="--cards")
     end, linger = read_until(until)
     definition, clock = load(machine), ManualClock()
     params = read_params(definition, param)
@@ -65,7 +70,7 @@ def run(
         if diagrams:
             from statemachine.diagram.gallery import Gallery
 
-            gallery = stack.enter_context(Gallery(engine.definition, diagrams))
+            gallery = stack.enter_context(Gallery(engine.definition, diagrams, cards=cards))
             engine.subscribe(gallery.add)
         for outcome in Replay(engine, clock, end, linger).run(report.following(given)):
             report.outcome(outcome, explain=explain)

@@ -92,11 +92,11 @@ def box(definition: Definition, state: State, mark: str = "") -> dict[str, str]:
         return attributes | {"label": labels.table(rows), "shape": "ellipse", "margin": "0.02"}
     attributes["label"] = labels.table(labels.state_rows(definition, state, mark))
     if (public := labels.public_of(definition, state)) and public.color:
-        attributes |= {"color": public.color, "fillcolor": _tint(public.color), "penwidth": "1.4"}
+        attributes |= {"color": public.color, "fillcolor": tint(public.color), "penwidth": "1.4"}
     return attributes | ({"peripheries": "2"} if state.kind == "final" else {})
 
 
-def _tint(color: str) -> str:
+def tint(color: str) -> str:
     return "#" + bytes(255 - (255 - channel) // 12 for channel in bytes.fromhex(color[1:])).hex()
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from statemachine import limits
 from statemachine.definition.model import Definition
+from statemachine.diagram.card_drawing import card_dot
+from statemachine.diagram.cards import find_card
 from statemachine.diagram.dot import to_dot
 from statemachine.diagram.focus import find_state, focus_dot
 from statemachine.errors import DiagramError, InputError, quoted
@@ -41,16 +43,22 @@ def render_all(sources: Sequence[str], kind: str) -> list[bytes]:
     return [base64.b64decode(drawing) for drawing in json.loads(done.stdout)]
 
 
-def draw(definition: Definition, kind: str, focus: str | None = None) -> bytes:
+def draw(
+    definition: Definition, kind: str, focus: str | None = None, card: str | None = None
+) -> bytes:
     if kind not in ("svg", "png", "dot", "mmd"):
         raise InputError(
             f"cannot write {quoted('.' + kind)}; end the name in .svg, .png, .dot or .mmd"
         )
+    if focus and card:
+        raise InputError("a diagram is of one state or of one card, not both")
     if kind == "mmd":
         from statemachine.diagram.mermaid import to_mermaid
 
-        if focus:
+        if focus or card:
             raise InputError("a Mermaid diagram shows the whole machine; use .svg, .png or .dot")
         return to_mermaid(definition).encode()
+    if card:
+        return render(card_dot(definition, find_card(definition, card)), kind)
     source = focus_dot(definition, find_state(definition, focus)) if focus else to_dot(definition)
     return render(source, kind)

@@ -7,9 +7,13 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from statemachine.definition.model import Definition
+from statemachine.diagram.card_drawing import CENTRE, card_dot
+from statemachine.diagram.cards import UNKNOWN_CARD, Card, cards_of
 from statemachine.diagram.dot import to_dot
 from statemachine.diagram.files import render
 from statemachine.diagram.labels import FONT, INK, MUTED, shortened
+from statemachine.errors import InputError
+from statemachine.kernel.forecast.sightings import card_name
 from statemachine.records import Snapshot, Trace, trace_of
 from statemachine.times import format_duration, format_time, parse_time
 
@@ -39,16 +43,17 @@ class _Point(NamedTuple):
 
 
 class Layout:
-    """The drawing, cut at each place where a frame may add a class."""
+    """The full chart or a card, cut at each place where a frame may add a class."""
 
-    def __init__(self, definition: Definition) -> None:
+    def __init__(self, definition: Definition, card: Card | None = None) -> None:
+        self._is_card = card is not None
         self._version = definition.digest[:12]
         self._states = {path: f"state-{number}" for number, path in enumerate(definition.states)}
-        self._parents = {path: state.parent for path, state in definition.states.items()}
         self._public = definition.public
         self._reasons = definition.reasons
+        self._parents = {path: state.parent for path, state in definition.states.items()}
         self._covers = {overlay.path: set(overlay.covers) for overlay in definition.overlays}
-        drawing = render(to_dot(definition), "svg").decode()
+        drawing = render(card_dot(definition, card) if card else to_dot(definition), "svg").decode()
         self.overview = drawing[drawing.index("<svg") :]
         width, height = map(float, re.findall(r'viewBox="\S+ \S+ (\S+) (\S+)"', drawing)[0])
         self._size = _Point(max(width, _NARROWEST), height + _HEADER_HEIGHT)
@@ -83,7 +88,7 @@ class Layout:
 
     def frame(self, snapshot: Snapshot) -> str:
         pieces, badges, trace = self._pieces.copy(), [], trace_of(snapshot)
-        marks = self._state_marks(snapshot)
+        marks = {CENTRE: ("now", "now")} if self._is_card else self._state_marks(snapshot)
         # Transitions are numbered by version, so moves made before an edit go unmarked.
         taken = trace.transitions if trace.version == self._version else []
         for name, (style, word) in marks.items():
@@ -110,10 +115,7 @@ class Layout:
         """For each active state's element, its style and the word on its badge."""
         lineages = [self._lineage(leaf) for leaf in snapshot.configuration if leaf in self._states]
         active = {path for lineage in lineages for path in lineage}
-        covering = (
-            path for path, covered in self._covers.items() if path in active and covered & active
-        )
-        showing = next(covering, "")
+        showing = _showing_overlay(self._covers, active)
         marks = {self._states[path]: ("around", "") for path in sorted(active)}
         for lineage in lineages:
             hidden = ("beneath", "open" if lineage[-1] else "beneath")
@@ -159,6 +161,10 @@ class Layout:
         )
 
 
+def _showing_overlay(covers: dict[str, set[str]], active: set[str]) -> str:
+    return next((path for path, states in covers.items() if path in active and states & active), "")
+
+
 def _worded(move: dict[str, str | None]) -> str:
     if move["to"] is None:
         return f"{move['from']} closes"
@@ -174,21 +180,50 @@ def _badge(at: _Point, word: str, color: str) -> str:
     )
 
 
-_layouts: WeakKeyDictionary[Definition, Layout] = WeakKeyDictionary()
+# By the name of a card, or None for the full chart.
+_layouts: WeakKeyDictionary[Definition, dict[str | None, Layout]] = WeakKeyDictionary()
 _laying_out = Lock()
 
 
-def layout_of(definition: Definition) -> Layout:
-    if (layout := _layouts.get(definition)) is None:
+def layout_of(definition: Definition, card: Card | None = None) -> Layout:
+    layouts, name = _layouts.setdefault(definition, {}), card.name if card else None
+    if name not in layouts:
         with _laying_out:
-            layout = _layouts[definition] = _layouts.get(definition) or Layout(definition)
-    return layout
+            layouts[name] = layouts.get(name) or Layout(definition, card)
+    return layouts[name]
 
 
-def render_svg(definition: Definition, snapshot: Snapshot | None = None) -> str:
+def card_of(definition: Definition, snapshot: Snapshot) -> Card:
+    leaves = (leaf for leaf in snapshot.configuration if leaf in definition.states)
+    active = {state.path for leaf in leaves for state in definition.lineage(leaf)}
+    covers = {overlay.path: set(overlay.covers) for overlay in definition.overlays}
+    overlay = _showing_overlay(covers, active)
+    name = card_name(snapshot.state, definition.states[overlay] if overlay else None)
+    return cards_of(definition).get(name) or UNKNOWN_CARD
+
+
+class CardLayouts:
+    """Like a layout, but it draws each snapshot on its own card."""
+
+    def __init__(self, definition: Definition) -> None:
+        self._definition = definition
+        # So that a fault in finding or drawing cards is raised here, and not at some later frame.
+        layout_of(definition, next(iter(cards_of(definition).values())))
+
+    def frame(self, snapshot: Snapshot) -> str:
+        return render_svg(self._definition, snapshot, card=True)
+
+
+def render_svg(
+    definition: Definition, snapshot: Snapshot | None = None, *, card: bool = False
+) -> str:
     """The machine as SVG, marked with a snapshot's states, moves, reason and timers.
 
-    The first call for a definition waits for Graphviz. Raises DiagramError.
+    With `card`, it is the card of the snapshot's public state in place of the full chart. The
+    first call for a drawing waits for Graphviz, and for the cards to be found. Raises DiagramError.
     """
-    layout = layout_of(definition)
-    return layout.overview if snapshot is None else layout.frame(snapshot)
+    if snapshot is None:
+        if card:
+            raise InputError("a card is drawn for a snapshot, and none was given")
+        return layout_of(definition).overview
+    return layout_of(definition, card_of(definition, snapshot) if card else None).frame(snapshot)

@@ -7,7 +7,7 @@ from types import TracebackType
 from typing import Self
 
 from statemachine.definition.model import Definition
-from statemachine.diagram.frames import layout_of
+from statemachine.diagram.frames import CardLayouts, layout_of
 from statemachine.diagram.labels import shortened
 from statemachine.errors import DiagramError
 from statemachine.records import Snapshot
@@ -27,8 +27,9 @@ def frame_name(number: int, snapshot: Snapshot) -> str:
 class Gallery:
     """It writes as it goes, so that a long replay takes no more memory than a short one."""
 
-    def __init__(self, definition: Definition, folder: Path) -> None:
-        self._layout, self._folder, self._public = layout_of(definition), folder, definition.public
+    def __init__(self, definition: Definition, folder: Path, *, cards: bool = False) -> None:
+        self._layout = CardLayouts(definition) if cards else layout_of(definition)
+        self._folder, self._public = folder, definition.public
         page = _PAGE.read_text(encoding="utf-8").replace("$machine", html.escape(definition.name))
         head, self._foot = page.split("<!-- rows -->\n")
         folder.mkdir(parents=True, exist_ok=True)

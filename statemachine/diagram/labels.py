@@ -2,17 +2,21 @@
 
 import html
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import graphviz
 
-from statemachine.definition.model import Definition, Public, State, Term, Transition
+from statemachine.definition.deeds import deeds
+from statemachine.definition.model import Action, Definition, Public, State, Term, Transition
 from statemachine.kernel.explanation import describe, trigger_of
 from statemachine.times import format_duration
 
 FONT = "Helvetica,Arial,sans-serif"
 INK, MUTED, RULE = "#1f2328", "#59636e", "#8c959f"
+OUTPUT = "#8250df"
 _GLOSSARY_ENTRIES = 24
+_MOST_CHOICES = 4
 
 
 def plain(text: str) -> str:
@@ -69,15 +73,44 @@ def meaning(definition: Definition, state: State) -> str:
     return state.description or (public.description if public else "")
 
 
-def reasons(term: Term | None) -> str:
-    """The reasons that a term can give."""
-    if term is None:
-        return ""
-    return (
-        f"{{{term.text}}}"
-        if term.type.name or not term.type.values
-        else " or ".join(term.type.values)
-    )
+def reasons(definition: Definition, term: Term | None) -> str:
+    return _choices(definition, term, "reason") if term else ""
+
+
+def _choices(definition: Definition, term: Term, noun: str) -> str:
+    """The values that a template can have, in words."""
+    values = list(dict.fromkeys(_values(definition, term, set())))
+    if None in values or not values:
+        return f"a {noun} that varies"
+    return f"one of {len(values)} {noun}s" if len(values) > _MOST_CHOICES else " or ".join(values)
+
+
+def _values(definition: Definition, term: Term, followed: set[str]) -> Iterator[Any]:
+    """None stands for text that only a running agent could tell."""
+    if term.op == "const":
+        yield from filter(None, [term.value])
+    elif term.op == "param":
+        yield from filter(None, [definition.params[term.value].default])
+    elif term.op in ("let", "if", "or", "default"):
+        for part in term.args[term.op == "if" :]:
+            yield from _values(definition, part, followed)
+    elif term.op != "var":
+        yield from term.type.values or [None]
+    elif term.value not in followed:
+        followed.add(term.value)
+        yield from filter(None, [definition.variables[term.value].default])
+        for action, _, _ in deeds(definition):
+            if action.op == "assign" and action.name == term.value:
+                yield from _values(definition, action.args[0], followed)
+
+
+def emitted(actions: Iterable[Action]) -> str:
+    inner = (part for action in actions for part in action.walk())
+    return ", ".join(dict.fromkeys(part.name for part in inner if part.op == "emit"))
+
+
+def output_rows(text: str, width: int = 40) -> list[str]:
+    return lines(text, width, 3, size=10, color=OUTPUT, tag="b")
 
 
 def condition(transition: Transition) -> str:
@@ -98,14 +131,17 @@ def state_rows(definition: Definition, state: State, mark: str = "") -> list[str
     if not state.children or state.kind == "overlay":
         rows += lines(meaning(definition, state), 34, 3, size=10, color=MUTED)
     if state.view.shows and state.view.shows.text != state.name:
-        rows += lines(f"shows {_shown(state.view.shows)}", 40, 2, size=10, color=MUTED)
+        shows = _choices(definition, state.view.shows, "name")
+        rows += lines(f"shows {shows}", 40, 2, size=10, color=MUTED)
     if not state.children:
         reason = next(
             filter(None, (item.view.reason for item in definition.lineage(state.path))), None
         )
-        rows += lines(reasons(reason), 40, 2, size=10, color=MUTED, tag="i")
+        rows += lines(reasons(definition, reason), 40, 2, size=10, color=MUTED, tag="i")
     if state.kind == "overlay":
         rows += lines(coverage(definition, state), 40, 3, size=11)
+    for occasion, block in (("entry", state.entry), ("exit", state.exit)):
+        rows += output_rows((names := emitted(block)) and f"emits {names} on {occasion}")
     return rows + listed_rows(state)
 
 
@@ -130,32 +166,36 @@ def listed_rows(state: State) -> list[str]:
     rows = lines(f"open while {guard.text}" if guard else "", 40, 2, size=11)
     for transition in staying[:4]:
         rows += lines(f"↻ {condition(transition)}", 40, 1, size=10)
-    return rows + lines(
-        f"↻ and {len(staying) - 4} more" if len(staying) > 4 else "", 40, 1, size=10
-    )
+    rows += lines(f"↻ and {len(staying) - 4} more" if len(staying) > 4 else "", 40, 1, size=10)
+    names = emitted(action for transition in staying for action in transition.do)
+    return rows + output_rows(names and f"↻ emits {names}")
 
 
 def glossary(definition: Definition) -> str:
+    """What stands below the chart: the names in its guards, and the outputs that no move emits."""
     guards = (item.when for item in definition.transitions.values() if item.when and item.moves)
     used = {term.value for guard in guards for term in guard.walk() if term.op == "let"}
     named = [f"{name} = {body.text}" for name, body in definition.lets.items() if name in used]
-    entries = [lines(line, 70, 3, size=10, color=MUTED) for line in named[:_GLOSSARY_ENTRIES]]
+    outputs = [
+        f"on {', '.join(entry.on)}: emits {names}"
+        for entry in definition.record
+        if (names := emitted(entry.do))
+    ]
+    sections = _section("Names in guards", named, MUTED)
+    sections += _section("Outputs in any state", outputs, OUTPUT)
+    return f'<<table border="0" cellpadding="3">{sections}</table>>' if sections else ""
+
+
+def _section(title: str, texts: list[str], color: str) -> str:
+    entries = [lines(text, 70, 3, size=10, color=color) for text in texts[:_GLOSSARY_ENTRIES]]
     columns = [entries[: (len(entries) + 1) // 2], entries[(len(entries) + 1) // 2 :]]
     cells = '<td width="30"></td>'.join(
         f'<td valign="top" align="left" balign="left">'
         f"{'<br/>'.join(row for entry in column for row in entry)}</td>"
         for column in columns
     )
-    heading = (
-        f'<tr><td align="left">{lines("Names in guards", 40, 1, size=11, tag="b")[0]}</td></tr>'
-    )
-    return f'<<table border="0" cellpadding="3">{heading}<tr>{cells}</tr></table>>' if named else ""
-
-
-def _shown(term: Term) -> str:
-    if term.type.name:
-        return f"{{{term.text}}}"
-    return " or ".join(term.type.values) or term.text
+    heading = f'<tr><td align="left">{lines(title, 40, 1, size=11, tag="b")[0]}</td></tr>'
+    return f"{heading}<tr>{cells}</tr>" if texts else ""
 
 
 def coverage(definition: Definition, overlay: State) -> str:
@@ -192,7 +232,8 @@ def transition_rows(
         rows += lines(f"when {transition.when.text}", width, most, size=11)
     elif transition.is_eventless:
         rows += lines("at once", width, 1, size=11)
-    return rows + lines(reasons(transition.reason), width, 2, size=10, color=MUTED, tag="i")
+    rows += lines(reasons(definition, transition.reason), width, 2, size=10, color=MUTED, tag="i")
+    return rows + output_rows((names := emitted(transition.do)) and f"emits {names}", width)
 
 
 def transition_tooltip(definition: Definition, transition: Transition) -> str:

@@ -65,7 +65,7 @@ class _Drawing:
             yield f"{key} --> {self._ids[target]}: default"
         for transition in filter(self._is_drawn, state.transitions):
             for target in transition.targets:
-                yield f"{key} --> {self._ids[target]}: {_text(_label(transition), 24)}"
+                yield f"{key} --> {self._ids[target]}: {_text(self._label(transition), 24)}"
 
     def _is_drawn(self, transition: Transition) -> bool:
         """Mermaid cannot route a line between a box and what is inside it."""
@@ -84,15 +84,16 @@ class _Drawing:
             yield f"open while {guard.text}"
         for transition in state.transitions:
             if transition.kind != "move" and not guard:
-                yield f"{transition.kind}: {_label(transition)}"
+                yield f"{transition.kind}: {self._label(transition)}"
             elif transition.kind == "move" and not self._is_drawn(transition):
                 to = ", ".join(map(self._definition.label, transition.targets))
-                yield f"{_label(transition)} → {to}" if to else f"↻ {_label(transition)}"
+                yield f"{self._label(transition)} → {to}" if to else f"↻ {self._label(transition)}"
 
-
-def _label(transition: Transition) -> str:
-    reason = labels.reasons(transition.reason)
-    return labels.condition(transition) + (f" ({reason})" if reason else "")
+    def _label(self, transition: Transition) -> str:
+        reason = labels.reasons(self._definition, transition.reason)
+        outputs = labels.emitted(transition.do)
+        label = labels.condition(transition) + (f" ({reason})" if reason else "")
+        return f"{label}, emits {outputs}" if outputs else label
 
 
 def _text(text: str, width: int) -> str:

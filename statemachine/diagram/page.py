@@ -1,4 +1,4 @@
-"""A machine's states and legal moves, as a Markdown page."""
+"""A machine as a Markdown page: its public moves and cards, and then its full chart."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -6,7 +6,20 @@ from collections.abc import Iterable, Iterator
 from statemachine.definition.model import ROOT, Definition, State, Transition
 from statemachine.definition.values import format_value
 from statemachine.diagram import labels
+from statemachine.diagram.cards import Card, Way, cards_of
 from statemachine.diagram.focus import covering
+from statemachine.kernel.forecast.wording import either
+
+_INTRODUCTION = (
+    "`make diagrams` writes this page from the YAML. The public moves and the cards are found by"
+    " running the machine on sample events, so each can really happen, though a rare one may be"
+    " missing. [The full chart](#the-full-chart) has every rule."
+)
+_ABOUT_CARDS = (
+    "A card gives the ways out of one public state, with timers dashed. A time is counted from the"
+    " start of its timer, which may be before the state began. Of several targets, the first is"
+    " the most direct. After *if* come the machine's own tests, whose names are explained below."
+)
 
 
 def prose(text: str) -> str:
@@ -20,9 +33,8 @@ def code(text: str) -> str:
 
 def table(heading: str, columns: tuple[str, ...], rows: Iterable[Iterable[str]]) -> Iterator[str]:
     if body := [f"| {' | '.join(row)} |" for row in rows]:
+        yield from (f"## {heading}", "") if heading else ()
         yield from (
-            f"## {heading}",
-            "",
             f"| {' | '.join(columns)} |",
             "|---" * len(columns) + "|",
             *body,
@@ -37,14 +49,44 @@ def pictured(definition: Definition) -> list[State]:
     ]
 
 
+def card_path(card: Card) -> str:
+    """Without its ending."""
+    return f"cards/{_slug(card.name)}"
+
+
 def moves_page(definition: Definition) -> Iterator[str]:
     yield from (f"# {prose(definition.name)}", "", prose(definition.description), "")
-    yield from (
-        "`make diagrams` writes this page from the YAML.",
-        "",
-        "![Overview](overview.svg)",
-        "",
+    yield from (_INTRODUCTION, "")
+    cards = cards_of(definition).values()
+    yield from table(
+        "Public moves",
+        ("From", "Meaning", "On a timer", "On an event"),
+        map(_summary_row, cards),
     )
+    yield from ("## Cards", "", _ABOUT_CARDS, "")
+    for card in cards:
+        yield from _card_section(card)
+    timings = {it.ending: it for card in cards for way in card.ways for it in way.timers.values()}
+    yield from table(
+        "Timers on the cards",
+        ("Timer", "Lasts", "Is started, or started again, by", "If", "Remark"),
+        (
+            (
+                prose(ending),
+                prose(it.duration),
+                prose(either(it.causes)),
+                code(it.condition),
+                prose(it.description),
+            )
+            for ending, timing in timings.items()
+            for it in timing.starts
+        ),
+    )
+    yield from _chart_sections(definition)
+
+
+def _chart_sections(definition: Definition) -> Iterator[str]:
+    yield from ("## The full chart", "", "![Overview](overview.svg)", "")
     yield from table(
         "States",
         ("State, with its ways in and out", "Inside", "Meaning", "Can be hidden by"),
@@ -69,6 +111,62 @@ def moves_page(definition: Definition) -> Iterator[str]:
     yield from table("Parameters", ("Name", "Default"), params)
 
 
+def _slug(name: str) -> str:
+    return re.sub(r"\W", "-", name)
+
+
+def _summary_row(card: Card) -> tuple[str, ...]:
+    timed = (
+        f"{either(target.name for target in way.targets)} after"
+        f" {either(dict.fromkeys(timing.duration for timing in way.timers.values()))}"
+        for way in card.ways
+        if way.timers
+    )
+    events: dict[str, list[str]] = {}
+    for way in card.ways:
+        for target in way.targets if way.events else ():
+            events.setdefault(target.name, []).extend(way.events)
+    targets: dict[tuple[str, ...], list[str]] = {}
+    for name, causes in events.items():
+        targets.setdefault(tuple(causes), []).append(name)
+    caused = (
+        f"{prose(either(names))} on {either(map(code, causes))}"
+        for causes, names in targets.items()
+    )
+    link = f"[{prose(card.name)}](#{_slug(card.name).lower()})"
+    return link, prose(card.meaning), "<br>".join(map(prose, timed)) or "none", "<br>".join(caused)
+
+
+def _card_section(card: Card) -> Iterator[str]:
+    name = prose(card.name)
+    yield from (f"### {name}", "", f"![The card of {name}]({card_path(card)}.svg)", "")
+    yield from table(
+        "",
+        ("Way out", "Leads to", "Reason", "Outputs", "For example, from the start"),
+        (
+            (
+                "as above" if index else _trigger_cell(way),
+                prose(target.name) + (target.condition and f", if {code(target.condition)}"),
+                either(map(code, target.reasons)),
+                prose(target.outputs),
+                prose(" → ".join(target.example)),
+            )
+            for way in card.ways
+            for index, target in enumerate(way.targets)
+        ),
+    )
+    yield from (*(f"- {prose(note)}" for note in (*card.notes, *card.outputs)), "")
+
+
+def _trigger_cell(way: Way) -> str:
+    timers = (
+        f"**After {prose(timing.duration)}**: {prose(f'{timing.ending}; {timing.origin}')}"
+        for timing in way.timers.values()
+    )
+    parts = (either(map(code, way.events)), *timers, *map(prose, way.remarks))
+    return "<br>".join(filter(None, parts))
+
+
 def _state_row(definition: Definition, state: State) -> tuple[str, ...]:
     label = definition.label(state.path)
     inside = f"an overlay; {labels.coverage(definition, state)}" if state.kind == "overlay" else ""
@@ -90,6 +188,6 @@ def _move_row(definition: Definition, transition: Transition) -> tuple[str, ...]
         source,
         targets or ("(the state beneath)" if transition.kind == "close" else "(stays)"),
         f"{code(labels.condition(transition))} {prose(transition.description)}".rstrip(),
-        code(labels.reasons(reason)),
+        code(labels.reasons(definition, reason)),
         code(labels.actions(transition)),
     )

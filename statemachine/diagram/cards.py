@@ -1,0 +1,227 @@
+"""A card for each public state: every way out of it, in words. The survey supplies the facts."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from threading import Lock
+from weakref import WeakKeyDictionary
+
+from statemachine.definition.model import Definition, Term, Transition
+from statemachine.diagram.timers import Timing, Timings, conjunct
+from statemachine.errors import DiagramError, InputError, StepError, quoted, suggestion
+from statemachine.kernel.forecast.sightings import BENEATH, Outcome, Sighting, Trigger, card_name
+from statemachine.kernel.forecast.survey import survey
+from statemachine.kernel.forecast.wording import either, with_data
+
+
+@dataclass(frozen=True)
+class Target:
+    """`condition` holds whenever a way leads here. `example` is a story in which it does."""
+
+    name: str
+    reasons: tuple[str, ...]
+    condition: str
+    outputs: str
+    example: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Way:
+    """Events, or else timers, that lead to the same targets. A timer's key is its event."""
+
+    events: tuple[str, ...]
+    timers: dict[str, Timing]
+    targets: tuple[Target, ...]
+    remarks: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    meaning: str
+    sources: tuple[str, ...]
+    ways: tuple[Way, ...]
+    # Sentences: what it emits while it lasts, and all else that a reader should know.
+    outputs: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+_UNREACHED = "No trial reached this state, so its ways out are not known. See the full chart."
+# One serves for all, since `shows` may be any text.
+UNKNOWN_CARD = Card("this state", "", (), (), (), (_UNREACHED,))
+
+_cards: WeakKeyDictionary[Definition, dict[str, Card]] = WeakKeyDictionary()
+_surveying = Lock()
+
+
+def cards_of(definition: Definition) -> dict[str, Card]:
+    """By name, in the order of `public`. The first call for a definition takes a few seconds."""
+    if definition not in _cards:
+        with _surveying:
+            if definition not in _cards:
+                try:
+                    _cards[definition] = _Writer(definition, survey(definition)).cards()
+                except StepError as error:
+                    raise DiagramError(f"a card needs a machine that can start: {error}") from None
+    return _cards[definition]
+
+
+def find_card(definition: Definition, name: str) -> Card:
+    cards = cards_of(definition)
+    if card := cards.get(name) or cards.get(f"{name} overlay"):
+        return card
+    raise InputError(f"no public state is called {quoted(name)}{suggestion(name, cards)}")
+
+
+class _Writer:
+    def __init__(self, definition: Definition, sightings: dict[str, Sighting]) -> None:
+        self._definition, self._sightings = definition, sightings
+        self._timings = Timings(definition)
+        self._meanings = {name: item.description for name, item in definition.public.items()}
+        for overlay in definition.overlays:
+            if name := card_name("", overlay):
+                self._meanings[name] = overlay.description
+        self._order = {name: n for n, name in enumerate({**self._meanings, **sightings})}
+        self._events = {name: n for n, name in enumerate(definition.events)}
+        self._sources: dict[str | None, dict[str, None]] = {}
+        for name in self._sorted(sightings):
+            for target in (it for found in sightings[name].outcomes.values() for it in found):
+                self._sources.setdefault(target, {})[name] = None
+
+    def cards(self) -> dict[str, Card]:
+        return {name: self._card(name) for name in self._order}
+
+    def _card(self, name: str) -> Card:
+        described = (it.description for it in self._definition.states.values() if it.name == name)
+        meaning = self._meanings.get(name) or next(described, "")
+        if (sighting := self._sightings.get(name)) is None:
+            return replace(UNKNOWN_CARD, name=name, meaning=meaning)
+        groups: dict[object, dict[Trigger, dict[str | None, Outcome]]] = {}
+        for trigger in sorted(sighting.outcomes, key=self._rank):
+            found = sighting.outcomes[trigger]
+            if ends := frozenset((to, *sorted(it.reasons)) for to, it in found.items() if to):
+                # Where there are several targets, only they tell the triggers apart.
+                kind = (ends, None in found) if len(ends) == 1 else frozenset(filter(None, found))
+                groups.setdefault((trigger.is_timer, kind), {})[trigger] = found
+        ways = tuple(map(self._way, groups.values()))
+        ways = (
+            *sorted((it for it in ways if it.timers), key=_how_unusual),
+            *(it for it in ways if it.events),
+        )
+        sources = ["the start"] * (name == next(iter(self._sightings)))
+        sources += self._sources.get(name, ())
+        outputs, notes = self._outputs(sighting), self._notes(name, sighting, ways)
+        return Card(name, meaning, tuple(sources), ways, tuple(outputs), tuple(notes))
+
+    def _way(self, group: dict[Trigger, dict[str | None, Outcome]]) -> Way:
+        names = self._sorted({to for found in group.values() for to in found if to})
+        outcomes = {to: [found[to] for found in group.values()] for to in names}
+        # The target with the shortest story is the usual one.
+        names.sort(key=lambda to: min(outcome.example.depth for outcome in outcomes[to]))
+        tests = {to: self._tests(outcomes[to]) for to in names}
+        # What holds for every target decides only whether the agent moves at all.
+        shared = [test for test in tests[names[0]] if all(test in it for it in tests.values())]
+        may_stay = any(None in found for found in group.values())
+        needed = [
+            test for test in shared if may_stay or any(it.op == "field" for it in test.walk())
+        ]
+        remarks = [f"if {_all_of(needed)}"] if needed else []
+        remarks += self._descriptions([it for found in outcomes.values() for it in found])
+        targets = (
+            self._target(to, outcomes[to], [test for test in tests[to] if test not in shared])
+            for to in names
+        )
+        events = tuple(trigger.event for trigger in group if not trigger.is_timer)
+        timers = {it.event: self._timings.of(it) for it in group if it.is_timer}
+        return Way(events, timers, tuple(targets), tuple(remarks))
+
+    def _target(self, name: str, outcomes: list[Outcome], tests: list[Term]) -> Target:
+        reasons = {reason for outcome in outcomes for reason in outcome.reasons}
+        emissions = [names for outcome in outcomes for names in outcome.outputs]
+        always = frozenset.intersection(*emissions)
+        phrases = (("emits", always), ("may emit", frozenset[str]().union(*emissions) - always))
+        outputs = "; ".join(f"{verb} {', '.join(sorted(it))}" for verb, it in phrases if it)
+        story = min((outcome.example for outcome in outcomes), key=lambda it: it.depth).story()
+        example = (
+            with_data(self._definition, it.stimulus)
+            if it.stimulus
+            else self._timings.of(it.trigger).ending
+            for it in story
+        )
+        ordered = tuple(reason for reason in self._definition.reasons if reason in reasons)
+        return Target(name, ordered, _all_of(tests), outputs, tuple(example))
+
+    def _paths(self, outcomes: list[Outcome]) -> list[list[Transition]]:
+        paths = sorted({path for outcome in outcomes for path in outcome.paths})
+        return [[self._definition.transitions[id_] for id_ in path] for path in paths]
+
+    def _tests(self, outcomes: list[Outcome]) -> list[Term]:
+        """The parts of guards that were passed in every one of these steps."""
+        first, *rest = (
+            [test for move in path if move.when for test in _conjuncts(move.when)]
+            for path in self._paths(outcomes)
+        )
+        return [test for test in dict.fromkeys(first) if all(test in other for other in rest)]
+
+    def _descriptions(self, outcomes: list[Outcome]) -> Iterator[str]:
+        first, *rest = self._paths(outcomes)
+        for move in dict.fromkeys(first):
+            if all(move in other for other in rest):
+                yield from filter(None, [move.description])
+                states = (self._definition.states[path] for path in move.targets)
+                yield from ("It goes back to where it was." for it in states if it.is_history)
+
+    def _outputs(self, sighting: Sighting) -> Iterator[str]:
+        causes: dict[str, dict[str, None]] = {}
+        for trigger in sorted(sighting.outcomes, key=self._rank):
+            staying = sighting.outcomes[trigger].get(None)
+            for name in frozenset[str]().union(*staying.outputs) if staying else ():
+                causes.setdefault(name, {})["a timer" if trigger.is_timer else trigger.event] = None
+        for name in filter(causes.__contains__, self._definition.outputs):
+            yield f"While it lasts, it may emit {name} on {either(causes[name])}."
+
+    def _notes(self, name: str, sighting: Sighting, ways: tuple[Way, ...]) -> Iterator[str]:
+        if unbound := [
+            it for it in self._definition.functions if it not in self._definition.bindings
+        ]:
+            yield f"Ways that call {either(unbound)} are missing, since no Python is bound."
+        elif not ways:
+            yield "Nothing ends it."
+        elif any(way.timers for way in ways):
+            yield "No other event or timer ends it."
+        else:
+            yield "No timer ends it, and no other event does."
+        if sighting.shows != {name}:
+            yield f"It shows as {either(self._sorted(sighting.shows))}."
+        if sighting.hides:
+            yield f"The state beneath carries on. It can be {either(self._sorted(sighting.hides))}."
+        if sighting.revealed:
+            overlays = either(self._sorted(sighting.revealed))
+            yield f"If {overlays} is open by then and covers the next state, that shows instead."
+        others = [it for it, seen in self._sightings.items() if it != name and name in seen.shows]
+        if others:
+            yield f"When {either(self._sorted(others))} shows {name}, that overlay's card applies."
+
+    def _sorted(self, names: Iterable[str]) -> list[str]:
+        return sorted(
+            names, key=lambda it: (it != BENEATH, self._order.get(it, len(self._order)), it)
+        )
+
+    def _rank(self, trigger: Trigger) -> tuple[bool, int, str]:
+        """Timers first, then events in the order of the file."""
+        return not trigger.is_timer, self._events.get(trigger.event, -1), trigger.event
+
+
+def _how_unusual(way: Way) -> tuple[int, int]:
+    return len(way.targets[0].example), len(way.targets)
+
+
+def _conjuncts(test: Term) -> Iterator[Term]:
+    if test.op == "and":
+        for part in test.args:
+            yield from _conjuncts(part)
+    else:
+        yield test
+
+
+def _all_of(tests: list[Term]) -> str:
+    return tests[0].text if len(tests) == 1 else " and ".join(map(conjunct, tests))

@@ -1,0 +1,112 @@
+"""How long each of a machine's timers lasts, and what starts it."""
+
+from collections import defaultdict
+from contextlib import suppress
+from typing import NamedTuple
+
+from statemachine.definition.model import ROOT, Action, Definition, Record, Term
+from statemachine.kernel.explanation import describe
+from statemachine.kernel.forecast.sightings import Trigger
+from statemachine.kernel.forecast.wording import either, spoken
+from statemachine.kernel.step import Kernel
+
+# Which of an action's arguments is its time.
+_TIME_ARGUMENT = {"start": 0, "mark": 0, "add": 1, "send": 1}
+_LONGEST_CONDITION = 24
+
+
+class Start(NamedTuple):
+    """One place where a timer is started. `condition` is as the designer wrote it."""
+
+    duration: str
+    causes: tuple[str, ...]
+    condition: str = ""
+    description: str = ""
+
+
+class Timing(NamedTuple):
+    """`ending` is what happens when the time is up, as in "cooldown runs out"."""
+
+    ending: str
+    starts: tuple[Start, ...]
+
+    @property
+    def duration(self) -> str:
+        return either(dict.fromkeys(start.duration for start in self.starts))
+
+    @property
+    def origin(self) -> str:
+        """In short. A timer that is started again runs its whole time again."""
+        causes: dict[str, dict[str, None]] = {}
+        for start in self.starts:
+            is_long = len(start.condition) > _LONGEST_CONDITION
+            proviso = " (sometimes)" if is_long else start.condition and f" (if {start.condition})"
+            causes.setdefault(proviso, {}).update(dict.fromkeys(start.causes))
+        return "started by " + ", or ".join(either(it) + proviso for proviso, it in causes.items())
+
+
+class Timings:
+    def __init__(self, definition: Definition) -> None:
+        self._definition, self._kernel = definition, Kernel(definition)
+        self._starts: dict[str, list[Start]] = defaultdict(list)
+        for state in definition.states.values():
+            name = definition.label(state.path)
+            self._collect(state.entry, Start("", (f"entering {name}",)))
+            self._collect(state.exit, Start("", (f"leaving {name}",)))
+        for rule in definition.rules:
+            causes = (
+                rule.on if isinstance(rule, Record) or rule.on else (describe(definition, rule),)
+            )
+            causes = tuple("any event" if cause == "*" else cause for cause in causes)
+            condition = conjunct(rule.when) if rule.when else ""
+            self._collect(rule.do, Start("", causes, condition, rule.description))
+
+    def of(self, trigger: Trigger) -> Timing:
+        if trigger.after is not None:
+            transition = self._definition.transitions[trigger.after]
+            assert transition.after is not None
+            name = self._definition.label(transition.source)
+            start = Start(self._duration(transition.after), (f"entering {name}",))
+            return Timing(f"{name} times out", (start,))
+        name = trigger.event.removesuffix(".expired")
+        if variable := self._definition.variables.get(name):
+            ending = (
+                f"a member of {name} lapses" if variable.type.kind == "set" else f"{name} runs out"
+            )
+            return Timing(ending, tuple(self._starts[name]))
+        return Timing(f"{trigger.event} comes", tuple(self._starts[trigger.event]))
+
+    def _collect(self, actions: tuple[Action, ...], start: Start) -> None:
+        for action in actions:
+            if action.op == "if":
+                test, prefix = action.args[0], start.condition and f"{start.condition} and "
+                self._collect(action.then, start._replace(condition=prefix + conjunct(test)))
+                self._collect(
+                    action.otherwise, start._replace(condition=f"{prefix}not ({test.text})")
+                )
+            elif action.op in _TIME_ARGUMENT:
+                time = action.args[_TIME_ARGUMENT[action.op]]
+                if time.type.kind != "none":
+                    self._starts[action.name].append(start._replace(duration=self._duration(time)))
+
+    def _duration(self, term: Term) -> str:
+        if term.op == "let":
+            return self._duration(term.args[0])
+        if not any(part.op in ("var", "field", "active", "now", "call") for part in term.walk()):
+            with suppress(Exception):
+                place = self._definition.states[ROOT].place
+                value = self._kernel.compiler.evaluator(term, place)([], {}, self._kernel.blank(0))
+                return spoken(value) + f" ({term.text})" * (term.op != "const")
+        if term.op == "default" and term.args[0].op == "field":
+            return f"{self._duration(term.args[1])} or the event's {term.args[0].value}"
+        if term.op == "index" and term.args[0].op == "param":
+            times = self._definition.params[term.args[0].value].default
+            if isinstance(times, dict):
+                each = either(f"{spoken(time)} for {key}" for key, time in times.items())
+                return f"{each} ({term.args[0].value})"
+        return f"the time in {term.text}"
+
+
+def conjunct(test: Term) -> str:
+    """Its text, fit to stand beside an `and`."""
+    return f"({test.text})" if test.op in ("or", "if") else test.text
