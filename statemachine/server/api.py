@@ -95,10 +95,10 @@ def agent_routes(service: Service) -> APIRouter:
         return answer(engine.forecast(agent).to_dict())
 
     @router.get("/{agent:path}/diagram.svg", response_class=SvgResponse)
-    def diagram(agent: str) -> Response:
-        """The machine, marked with the agent's active states, last moves and timers."""
+    def diagram(agent: str, card: bool = False) -> Response:
+        """The machine, marked with the agent's states, last moves and timers; or else its card."""
         snapshot = engine.snapshot(agent)
-        return SvgResponse(render_svg(engine.definition, snapshot))
+        return SvgResponse(render_svg(engine.definition, snapshot, card=card))
 
     @router.get("/{agent:path}", response_model=schemas.Snapshot)
     def snapshot(agent: str) -> Response:
