@@ -1,0 +1,123 @@
+"""On random days of every shipped machine, the forecast and the cards tell what then happens."""
+
+from functools import cache
+from itertools import pairwise
+from random import Random
+
+import pytest
+
+from statemachine import load
+from statemachine.definition.checking.properties import sendable_events
+from statemachine.definition.deeds import view_terms
+from statemachine.definition.yaml.locations import shipped_names
+from statemachine.diagram.frames import card_of
+from statemachine.kernel.forecast.influence import Influence
+from statemachine.kernel.forecast.samples import Sampler, WideSampler
+from statemachine.kernel.forecast.sightings import BENEATH
+from statemachine.times import parse_time
+from tests.support import Agent
+
+each_machine = pytest.mark.parametrize("name", shipped_names())
+
+
+@cache
+def vocabulary(definition):
+    """By event, several sets of values for its fields. Most are ones that no trial sends."""
+    influence = Influence(
+        definition, [*view_terms(definition, "shows"), *view_terms(definition, "reason")]
+    )
+    given = [{}, *(item.samples for item in definition.properties.values() if item.samples)]
+    samplers = [Sampler(influence, samples, 3) for samples in given]
+    return {
+        name: (
+            [sampler.choices(event) for sampler in samplers],
+            WideSampler(influence).choices(event),
+        )
+        for name, event in sendable_events(definition).items()
+    }
+
+
+class Day(Agent):
+    def __init__(self, definition, seed):
+        super().__init__(definition)
+        self.chance, self.events = Random(seed), vocabulary(definition)
+        # Each day favours a few events, since an even mix undoes as fast as it does.
+        self.weights = [self.chance.random() ** 4 + 0.001 for _ in self.events]
+
+    def pause(self):
+        longest = self.chance.choice([1000, 1000, 20_000, 200_000, 2_000_000, 50_000_000])
+        self.wait(self.chance.randrange(1, longest) / 1000)
+
+    def anything(self):
+        event = self.chance.choices(list(self.events), self.weights)[0]
+        usual, wide = self.events[event]
+        choices = wide if self.chance.random() < 0.2 else self.chance.choice(usual)
+        data = {field: self.chance.choice(values) for field, values in choices.items()}
+        derived = self.engine.definition.events[event].derived
+        self.send(event, **{k: v for k, v in data.items() if v is not None or k in derived})
+        return event
+
+    def forecast(self):
+        return self.engine.forecast(self.name)
+
+
+def check_forecasts(day, steps):
+    """Gives the number of changes that it saw come true."""
+    foreseen = 0
+    for _ in range(steps):
+        forecast, first = day.forecast(), len(day.snapshots) - 1
+        day.pause()
+        happened = [
+            (parse_time(new.updated_at), new.state, new.reason)
+            for old, new in pairwise(day.snapshots[first:])
+            if (old.state, old.reason) != (new.state, new.reason)
+        ]
+        now = day.forecast()
+        timed = [(it.at, it.state, it.reason) for it in forecast.if_nothing_happens]
+        assert happened == [change for change in timed if change[0] <= now.now]
+        before = day.shows
+        if now.on_event and day.chance.random() < 0.4:
+            change = day.chance.choice(now.on_event)
+            day.send(change.event, **change.data)
+            assert day.shows == (change.state, change.reason)
+        else:
+            event = day.anything()
+            listed = {(it.state, it.reason) for it in now.on_event if it.event == event}
+            assert day.shows in {before, *listed}, event
+        foreseen += len(happened) + (day.shows != before)
+    return foreseen
+
+
+def public_moves(day, steps):
+    for _ in range(steps):
+        day.pause()
+        day.anything()
+    carded = [(card_of(day.engine.definition, item), item) for item in day.snapshots]
+    return [(old, new, snapshot) for (old, _), (new, snapshot) in pairwise(carded) if old != new]
+
+
+def is_on_card(old, new, snapshot):
+    ways = (way for way in old.ways if snapshot.event in (*way.events, *way.timers))
+    targets = {target.name: target for way in ways for target in way.targets}
+    if new.name in targets:
+        return snapshot.reason in targets[new.name].reasons
+    is_revealed = any(note.startswith("If") and new.name in note for note in old.notes)
+    return BENEATH in targets or (is_revealed and snapshot.beneath in targets)
+
+
+@each_machine
+def test_the_forecast_is_what_then_happens(name):
+    definition = load(name)
+    assert sum(check_forecasts(Day(definition, seed), 15) for seed in range(10)) > 20
+
+
+@each_machine
+def test_every_public_move_is_on_a_card(name):
+    definition = load(name)
+    moves = [move for seed in range(50) for move in public_moves(Day(definition, seed), 40)]
+    assert len(moves) > 40
+    assert {
+        (old.name, item.event, new.name)
+        for old, new, item in moves
+        if not is_on_card(old, new, item)
+    } == set()
