@@ -14,8 +14,10 @@ GATEWAY_LINE_BYTES = 32_000_000  # OpenClaw allows frames of 25 MiB.
 NAME_LENGTH = 256
 TEXT_LENGTH = 100_000
 COLLECTION_SIZE = 10_000
+JSON_NESTING = 200
 LARGEST_NUMBER = 2**53  # Beyond it a JavaScript reader of our JSON loses digits.
 LONGEST_DURATION_MS = 100 * 365 * 86_400_000
 
 MICROSTEPS = 1_000
+CATCH_UP = 100_000  # Timers that one call may have to fire to get from one time to another.
 LAYOUT_SECONDS = 60

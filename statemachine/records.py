@@ -1,32 +1,66 @@
-"""What the world sees of an agent: snapshots and outputs."""
+"""What leaves the runtime: a `Step`, with its `Snapshot` and `Output`s. All three are values."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+from pydantic_core import CoreSchema, core_schema
+
 from statemachine.definition.values import export_fields
 from statemachine.kernel.state import AgentState, Move
+from statemachine.kernel.step import Kernel
 from statemachine.kernel.timers import Timer
 from statemachine.times import format_time, to_datetime
 
 
-class Snapshot:
+class Record:
+    """JSON for anything that has `to_dict`, in the forms that FastAPI and pydantic look for."""
+
+    __slots__ = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict())
+
+    def __iter__(self) -> Iterator[tuple[str, Any]]:
+        return iter(self.to_dict().items())
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: object, handler: object) -> CoreSchema:
+        as_json = core_schema.dict_schema()
+        return core_schema.json_or_python_schema(
+            as_json,
+            core_schema.is_instance_schema(cls),
+            serialization=core_schema.plain_serializer_function_ser_schema(
+                dict, return_schema=as_json
+            ),
+        )
+
+
+class Snapshot(Record):
     """An agent's public view after one step. It never changes.
 
     Its fields are read from the kernel's state on demand, so that making one costs almost nothing.
     """
 
-    __slots__ = ("_state", "agent")
+    __slots__ = ("_agent", "_state")
 
     def __init__(self, agent: str, state: AgentState) -> None:
-        self.agent = agent
+        self._agent = agent
         self._state = state
 
     @property
+    def agent(self) -> str:
+        return self._agent
+
+    @property
     def machine(self) -> str:
-        return self._state.configuration.kernel.definition.name
+        return self._state.configuration.definition.name
 
     @property
     def seq(self) -> int:
@@ -94,7 +128,7 @@ class Snapshot:
     def to_dict(self) -> dict[str, Any]:
         """The snapshot as JSON data, with Claw3D's names for its fields."""
         return {
-            "agent": self.agent,
+            "agent": self._agent,
             "machine": self.machine,
             "seq": self.seq,
             "state": self.state,
@@ -111,8 +145,11 @@ class Snapshot:
             "meta": self.meta,
         }
 
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict())
+    def __reduce__(self) -> tuple[object, ...]:
+        return StoredSnapshot, (self._agent, self.seq, self._stored())
+
+    def _stored(self) -> Sequence[Any]:
+        return dump_snapshot(self._state)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Snapshot) and self.to_dict() == other.to_dict()
@@ -134,67 +171,55 @@ class Trace(NamedTuple):
 
 
 def trace_of(snapshot: Snapshot) -> Trace:
-    if isinstance(snapshot, StoredSnapshot):
-        return snapshot.trace
-    state = snapshot._state
-    kernel = state.configuration.kernel
-    timers = kernel.timers.each(state)
-    return Trace(
-        kernel.definition.digest[:12], [move.transition for move in state.latest[3]], timers
-    )
+    _, version, _, latest, _, _, timers = snapshot._stored()
+    return Trace(version, [move[3] for move in latest[3]], [Timer(*row) for row in timers])
 
 
 def dump_snapshot(state: AgentState) -> Sequence[Any]:
     """The snapshot as JSON data that needs no definition to read. Part of the store format."""
     configuration = state.configuration
-    definition = configuration.kernel.definition
+    definition = configuration.definition
     return (
         definition.name, definition.digest[:12], state.shown, state.latest,
-        configuration.leaves, configuration.overlays, configuration.kernel.timers.rows(state),
+        configuration.leaves, configuration.overlays, Kernel.of(state).timers.rows(state),
     )  # fmt: skip
 
 
 class StoredSnapshot(Snapshot):
-    """A snapshot read back from a journal. Its definition may be gone by now."""
+    """A snapshot read back from a store or a pickle. Its definition may be gone by now."""
 
-    __slots__ = ("_leaves", "_machine", "_overlays", "trace")
+    __slots__ = ("_data",)
 
     def __init__(self, agent: str, seq: int, data: Sequence[Any]) -> None:
-        self._machine, version, shown, latest, self._leaves, self._overlays, timers = data
-        state, moves = AgentState(), tuple(Move(*move) for move in latest[3])
-        state.seq, state.shown, state.latest = (
-            seq,
-            tuple(shown),
-            (latest[0], latest[1], latest[2], moves),
-        )
+        self._data = _, _, shown, (at, previous, event, moves), _, _, _ = data
+        state = AgentState()
+        state.seq, state.shown = seq, tuple(shown)
+        state.latest = (at, previous, event, tuple(Move(*move) for move in moves))
         super().__init__(agent, state)
-        self.trace = Trace(
-            version, [move.transition for move in moves], [Timer(*row) for row in timers]
-        )
 
     @property
     def machine(self) -> str:
-        return str(self._machine)
-
-    @property
-    def overlays(self) -> list[str]:
-        return list(self._overlays)
+        return str(self._data[0])
 
     @property
     def configuration(self) -> list[str]:
-        return list(self._leaves)
+        return list(self._data[4])
+
+    @property
+    def overlays(self) -> list[str]:
+        return list(self._data[5])
+
+    def _stored(self) -> Sequence[Any]:
+        return self._data
 
 
-class Output:
+class Output(Struct, Record, frozen=True):
     """Something that a machine tells its host."""
 
-    __slots__ = ("_time", "agent", "data", "output")
-
-    def __init__(self, agent: str, output: str, time: int, data: dict[str, Any]) -> None:
-        self.agent = agent
-        self.output = output
-        self.data = data
-        self._time = time
+    agent: str
+    output: str
+    _time: int
+    data: dict[str, Any]
 
     @property
     def at(self) -> datetime:
@@ -208,11 +233,8 @@ class Output:
             "data": self.data,
         }
 
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict())
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Output) and self.to_dict() == other.to_dict()
+    def __hash__(self) -> int:
+        return hash((self.agent, self.output, self._time))
 
     def __repr__(self) -> str:
         return f"<Output {self.agent!r} {self.output} {self.data}>"
@@ -220,9 +242,51 @@ class Output:
 
 def outputs_of(agent: str, state: AgentState) -> list[Output]:
     """What the step that made `state` emitted."""
-    kernel, outputs = state.configuration.kernel, []
+    compiler, outputs = Kernel.of(state).compiler, []
     for name, data in state.outputs:
-        is_plain = name in kernel.compiler.plain_outputs
-        exported = data.copy() if is_plain else export_fields(kernel.definition.outputs[name], data)
+        if name in compiler.plain_outputs:
+            exported = data.copy()
+        else:
+            exported = export_fields(compiler.definition.outputs[name], data)
         outputs.append(Output(agent, name, state.now, exported))
     return outputs
+
+
+class Step(Struct, Record, frozen=True):
+    """One step of one agent, as it was committed.
+
+    `event`, `data` and `id` are what was sent. A start, a timer and an edit have no `event`.
+    """
+
+    cursor: int
+    agent: str
+    machine: str
+    _time: int
+    event: str | None
+    data: dict[str, Any]
+    id: str | None
+    snapshot: Snapshot | None
+    outputs: list[Output]
+
+    @property
+    def at(self) -> datetime:
+        return to_datetime(self._time)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "cursor": self.cursor,
+            "agent": self.agent,
+            "machine": self.machine,
+            "at": format_time(self._time),
+            "event": self.event,
+            "data": self.data,
+            "id": self.id,
+            "snapshot": self.snapshot and self.snapshot.to_dict(),
+            "outputs": [output.to_dict() for output in self.outputs],
+        }
+
+    def __hash__(self) -> int:
+        return hash((self.cursor, self.agent))
+
+    def __repr__(self) -> str:
+        return f"<Step {self.cursor} {self.agent!r} {self.event} {self.snapshot} {self.outputs}>"

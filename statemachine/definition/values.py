@@ -3,7 +3,9 @@
 Inside, times and durations are milliseconds. Outside, they are RFC 3339 text and seconds.
 """
 
-from collections.abc import Callable, Iterable
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -15,7 +17,8 @@ from statemachine.definition.datatypes import Field, Type
 from statemachine.errors import InputError, quoted, suggestion
 from statemachine.times import format_duration, format_time, parse_duration, parse_time
 
-_CONVERTED = frozenset(("duration", "time", "set", "timer", "record", "list", "map"))
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONVERTED = frozenset(("duration", "time", "set", "timer", "record", "list", "map", "json"))
 
 
 def import_value(field: Field, value: object) -> Any:
@@ -49,12 +52,41 @@ def export_value(type_: Type, value: Any) -> Any:
             return [member for member in value if isinstance(member, str)]
         case "timer":
             return format_time(value) if isinstance(value, int) else value
+        case "json":
+            return _copied(value)
         case "record":
             return export_fields(type_.fields, value)
         case "list" if type_.item:
             return [export_value(type_.item, item) for item in value]
         case "map" if type_.item:
             return {key: export_value(type_.item, item) for key, item in value.items()}
+    return value
+
+
+def _copied(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _copied(item) for key, item in value.items()}
+    return [*map(_copied, value)] if isinstance(value, list) else value
+
+
+def _checked_json(value: object, depth: int = 0) -> object:
+    """A copy, so that the sender cannot change it later. Raises ValueError if it is not JSON."""
+    if depth > limits.JSON_NESTING:
+        raise ValueError(f"it nests deeper than the limit of {limits.JSON_NESTING}")
+    if isinstance(value, Mapping):
+        if not all(isinstance(key, str) for key in value):
+            raise ValueError("the keys of a JSON object must be text")
+        return {_checked_json(key): _checked_json(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_checked_json(item, depth + 1) for item in value]
+    if isinstance(value, str):
+        if not value.isascii() and _SURROGATE.search(value):
+            raise ValueError("its text holds half of a surrogate pair, which is not Unicode")
+    elif isinstance(value, int | float):
+        if not abs(value) <= sys.float_info.max:
+            raise ValueError(f"{quoted(value)} is not a JSON number")
+    elif value is not None:
+        raise ValueError(f"a {type(value).__name__} is not JSON")
     return value
 
 
@@ -102,6 +134,8 @@ def fields_schema(fields: Iterable[Field]) -> CoreSchema:
             # It is never kept, so its length is no burden.
             schema: CoreSchema = core_schema.str_schema(strict=True)
             schema = core_schema.nullable_schema(schema) if field.type.optional else schema
+        elif field.transient and field.type.kind == "json":
+            schema = core_schema.any_schema()
         else:
             schema = _schema(field.type, field.minimum, field.maximum)
         if field.default is not None:
@@ -147,6 +181,8 @@ def _schema(type_: Type, minimum: Any = None, maximum: Any = None) -> CoreSchema
         case "map" if type_.key and type_.item:
             keys, items = _schema(type_.key), _schema(type_.item)
             return core_schema.dict_schema(keys, items, max_length=limits.COLLECTION_SIZE)
+        case "json":
+            return core_schema.no_info_plain_validator_function(_checked_json)
     return core_schema.any_schema()
 
 

@@ -12,7 +12,7 @@ from statemachine.kernel.step import Kernel
 
 
 def dump_state(state: AgentState) -> Sequence[Any]:
-    kernel, values = state.configuration.kernel, state.values
+    kernel, values = Kernel.of(state), state.values
     for slot in kernel.timers.marked_sets:
         if values[slot]:
             # JSON's keys are text, which would turn a nameless member into a named one.

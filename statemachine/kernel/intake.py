@@ -2,24 +2,22 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic_core import SchemaValidator, ValidationError
 
 from statemachine.definition.checking.declarations import check_event_name
 from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.model import Event
-from statemachine.definition.values import describe_errors, fields_schema
+from statemachine.definition.values import describe_errors, export_value, fields_schema, importer
 from statemachine.errors import InputError, quoted, suggestion
+from statemachine.kernel.codegen.compiler import Compiler
 from statemachine.kernel.state import NO_DATA, AgentState, Data
-
-if TYPE_CHECKING:
-    from statemachine.kernel.step import Kernel
 
 
 class Intake:
-    def __init__(self, kernel: "Kernel") -> None:
-        self._compiler, self._definition = kernel.compiler, kernel.definition
+    def __init__(self, compiler: Compiler) -> None:
+        self._compiler, self._definition = compiler, compiler.definition
         events = self._definition.events.values()
         self._declared = {event.name: event for event in events if event.origin == "declared"}
         self._validators: dict[str, Callable[[Any], Data]] = {}
@@ -81,6 +79,13 @@ class Intake:
             f.name for f in event.fields if f.name in event.derived and not f.type.optional
         ]
 
+        # A replay gives these as fields, so a formula's result must pass where a field would.
+        checks = [
+            (field, importer(field))
+            for field in event.fields
+            if field.name in event.derived and field.type.kind not in ("bool", "enum")
+        ]
+
         def derive(given: Any) -> Data:
             data = validate(given)
             for field in transient:
@@ -97,6 +102,13 @@ class Intake:
             for name in never_null:
                 if data[name] is None:
                     raise InputError(f"{event.name}: the field '{name}' cannot be null")
+            for field, check in checks:
+                try:
+                    data[field.name] = check(export_value(field.type, data[field.name]))
+                except InputError:
+                    # The value is not quoted, since it comes from what may be transient.
+                    fault = f"the derived field '{field.name}' is outside its limits"
+                    raise InputError(f"{event.name}: {fault}") from None
             for field in transient:
                 del data[field.name]
             return data

@@ -1,10 +1,10 @@
 """Everything that the kernel knows about one agent."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from statemachine.kernel.configuration import Configuration
+from statemachine.definition.model import Definition
 
 NEVER = float("inf")
 # A timer variable holds None when stopped, its deadline while running, and then this.
@@ -41,6 +41,31 @@ class Pending(NamedTuple):
     data: Data | None = None
 
 
+# A microstep's compiled actions, and where it ends.
+Plan = tuple[Compiled, "Configuration"]
+
+
+@dataclass(eq=False, slots=True)
+class Configuration:
+    """A set of active states, shared by every agent in them.
+
+    Its two tables are caches that the planner fills. A chooser tries the guards in order of
+    priority, and gives the ids of the transitions to take. It is None where there are none.
+    """
+
+    # Only `Kernel.of` reads it, and gives it its type, since the kernel is built on this module.
+    kernel: Any
+    definition: Definition
+    active: int
+    leaves: tuple[str, ...]
+    overlays: tuple[str, ...]
+    finished: bool
+    view: Compiled
+    eventless: Compiled | None
+    choosers: dict[str, Compiled | None] = field(default_factory=dict)
+    plans: dict[Any, Plan] = field(default_factory=dict)
+
+
 class AgentState:
     """The kernel changes only its own fresh copy, so a state that it has returned never changes.
 
@@ -52,7 +77,7 @@ class AgentState:
         "outputs", "pending", "raised", "seq", "shown", "values",
     )  # fmt: skip
 
-    configuration: "Configuration"
+    configuration: Configuration
     # One bit for each active state. It follows each exit and entry, for the sake of `active()`.
     active: int
     values: list[Any]

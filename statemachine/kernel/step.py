@@ -45,9 +45,15 @@ class Kernel:
             definition, {path: node.bit for path, node in self.tree.nodes.items()}
         )
         self.timers = Timers(definition)
-        self.planner = Planner(self, self._guard_code)
-        self.intake = Intake(self)
+        self.planner = Planner(self, self.tree, self.compiler, self.timers, self._guard_code)
+        self.intake = Intake(self.compiler)
         self._facts = Facts(definition, self.compiler, self._guard_code)
+
+    @staticmethod
+    def of(state: AgentState) -> "Kernel":
+        """The kernel that made this state."""
+        kernel: Kernel = state.configuration.kernel
+        return kernel
 
     def blank(self, now: int) -> AgentState:
         """An agent that has entered nothing yet."""

@@ -36,7 +36,7 @@ class Result:
             if self._before is None or steps.seq == self._before.seq:
                 return []
             snapshot = _new_snapshot(Snapshot)
-            snapshot.agent = self._agent
+            snapshot._agent = self._agent
             snapshot._state = steps
             return [snapshot]
         return [Snapshot(self._agent, step.state) for step in self._all() if step.has_snapshot]
@@ -91,7 +91,7 @@ def explain_agent(state: AgentState, now: int) -> Explanation:
 
 
 def _explainer(state: AgentState) -> Explainer:
-    kernel = state.configuration.kernel
+    kernel = Kernel.of(state)
     if kernel not in _explainers:
         _explainers[kernel] = Explainer(kernel.definition)
     return _explainers[kernel]

@@ -4,11 +4,12 @@ Only terms reach `compile`. A designer's text appears in the source as `repr` of
 other way. In that source `v` is the variables, `e` the event's data and `s` the state being built.
 """
 
+import linecache
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from traceback import walk_tb
 from typing import Any
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, finalize
 
 from statemachine import limits
 from statemachine.definition.datatypes import Field, Type
@@ -25,7 +26,7 @@ _OPERATIONS = (
     operations.emit, operations.joined, operations.mark, operations.notes, operations.raise_event,
     operations.schedule, operations.sized, bool, int, len, max, min, round,
 )  # fmt: skip
-_PLAIN_JSON = ("bool", "int", "float", "str", "enum", "none", "json")
+_PLAIN_JSON = ("bool", "int", "float", "str", "enum", "none")
 
 # A line of Python, and the place and text in the definition that it came from.
 Line = tuple[str, Place, str]
@@ -33,7 +34,7 @@ Line = tuple[str, Place, str]
 
 class Compiler:
     def __init__(self, definition: Definition, bits: Mapping[str, int]) -> None:
-        self._definition = definition
+        self.definition = definition
         self._bits = bits
         self.slots = {name: slot for slot, name in enumerate(definition.variables)}
         # Outputs whose data is JSON as it stands.
@@ -50,13 +51,15 @@ class Compiler:
 
     def function(self, lines: Iterable[Line]) -> Compiled:
         body = tuple(lines)
-        filename = f"<definition {hash(body):x}>"
+        first = body[0][1] if body else None
+        filename = f"<code for {first}, {hash((id(self), body)):x}>"
         if (function := self._functions.get(filename)) is None:
-            source = "def compiled(v, e, s):\n" + "".join(f" {line}\n" for line, _, _ in body)
+            source = ["def compiled(v, e, s):\n", *(f" {line}\n" for line, _, _ in body)]
             found: dict[str, Compiled] = {}
-            exec(compile(source, filename, "exec"), self._globals, found)  # noqa: S102
+            exec(compile("".join(source), filename, "exec"), self._globals, found)  # noqa: S102
             function = self._functions[filename] = found["compiled"]
             vars(function)["lines"] = body
+            _show_in_tracebacks(function, filename, body)
         return function
 
     def evaluator(self, term: Term, place: Place) -> Compiled:
@@ -95,7 +98,7 @@ class Compiler:
             case "emit":
                 return f"emit(s, {action.name!r}, {args[0]})"
         variable = f"v[{self.slots[action.name]}]"
-        is_list = self._definition.variables[action.name].type.kind == "list"
+        is_list = self.definition.variables[action.name].type.kind == "list"
         value = {
             "assign": "{1}",
             "put": "sized({{**{0}, {1}: {2}}})",
@@ -145,7 +148,7 @@ class Compiler:
             case "const":
                 return self._constant(term.value)
             case "param":
-                return self._constant(self._definition.params[term.value].default)
+                return self._constant(self.definition.params[term.value].default)
             case "var":
                 return f"v[{self.slots[term.value]}]"
             case "field":
@@ -209,8 +212,8 @@ class Compiler:
         return self.share((convert, type_), partial(convert, type_))
 
     def _host_call(self, name: str, args: list[str]) -> str:
-        declared = self._definition.functions[name]
-        bound = self._definition.bindings.get(name) or partial(_unbound, name)
+        declared = self.definition.functions[name]
+        bound = self.definition.bindings.get(name) or partial(_unbound, name)
         given = map(self._exporting, (field.type for field in declared.args), args)
         checked = self.share((name, "result"), importer(Field(name, declared.returns)))
         call = f"{self.share(name, bound)}({', '.join(given)})"
@@ -235,5 +238,16 @@ class Compiler:
         return name
 
 
+def _show_in_tracebacks(function: Compiled, filename: str, body: Iterable[Line]) -> None:
+    """Each line is shown with its place in the YAML. That text is never compiled."""
+    lines = [f" {line}  # {place.file}:{place.line}\n" for line, place, _ in body]
+    linecache.cache[filename] = (0, None, ["def compiled(v, e, s):\n", *lines], filename)
+    finalize(function, linecache.cache.pop, filename, None)
+
+
+class UnboundFunctionError(LookupError):
+    """This process lacks a host function. Another may have it, so the step is not at fault."""
+
+
 def _unbound(name: str, *args: Any) -> Any:
-    raise LookupError(f"no Python function is bound to '{name}'")
+    raise UnboundFunctionError(f"no Python function is bound to '{name}'")

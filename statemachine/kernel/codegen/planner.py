@@ -2,19 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from threading import RLock
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from statemachine.definition.model import Transition, matches
-from statemachine.kernel.codegen.compiler import Line
+from statemachine.kernel.codegen.compiler import Compiler, Line
 from statemachine.kernel.codegen.microstep_code import Effects
 from statemachine.kernel.codegen.views import Views
-from statemachine.kernel.configuration import Configuration, Plan
 from statemachine.kernel.semantics.microstep import Resolver
-from statemachine.kernel.semantics.tree import StateNode
-from statemachine.kernel.state import AgentState, Compiled
-
-if TYPE_CHECKING:
-    from statemachine.kernel.step import Kernel
+from statemachine.kernel.semantics.tree import StateNode, Tree
+from statemachine.kernel.state import AgentState, Compiled, Configuration, Plan
+from statemachine.kernel.timers import Timers
 
 # Parallel regions multiply configurations, so past this many entries the tables start afresh.
 # The moves of each region are remembered apart, which makes an entry cheap to work out again.
@@ -26,9 +23,16 @@ Chain = tuple[Transition, ...]
 
 
 class Planner:
-    def __init__(self, kernel: "Kernel", guard_code: Callable[[Transition], str]) -> None:
-        definition, tree, compiler = kernel.definition, kernel.tree, kernel.compiler
-        self._kernel, self._tree, self._compiler = kernel, tree, compiler
+    def __init__(
+        self,
+        kernel: object,
+        tree: Tree,
+        compiler: Compiler,
+        timers: Timers,
+        guard_code: Callable[[Transition], str],
+    ) -> None:
+        definition = self._definition = compiler.definition
+        self._kernel, self._tree, self._compiler, self._timers = kernel, tree, compiler, timers
         self._guard_code = guard_code
         self._resolver = Resolver(tree)
         self._views = Views(definition, tree, compiler)
@@ -71,7 +75,7 @@ class Planner:
         if known := source.plans.get((chosen, history)):
             return known
         nodes = self._tree.nodes
-        transitions = [self._kernel.definition.transitions[id_] for id_ in chosen]
+        transitions = [self._definition.transitions[id_] for id_ in chosen]
         targets = (nodes[path].state for transition in transitions for path in transition.targets)
         recalls = self._starts_in_history or any(target.is_history for target in targets)
         with self._lock:
@@ -93,7 +97,7 @@ class Planner:
 
     def start_timers(self, state: AgentState, keys: Iterable[str]) -> None:
         """Sets these `after` timers, as entering their states would."""
-        timers = {key: self._kernel.timers.transitions[key] for key in sorted(keys)}
+        timers = {key: self._timers.transitions[key] for key in sorted(keys)}
         if timers:
             self._compiler.function(self._effects.schedules(timers))(state.values, {}, state)
 
@@ -110,6 +114,7 @@ class Planner:
         eventless = self._chains(active, lambda transition: transition.is_eventless)
         return Configuration(
             self._kernel,
+            self._definition,
             active,
             tuple(leaf.state.path for leaf in self._tree.leaves(active)),
             tuple(overlay.state.name for overlay in self._tree.overlays if overlay.bit & active),

@@ -67,7 +67,7 @@ class _Builder:
     def __init__(self, definition: Definition) -> None:
         self._definition, self._states = definition, definition.states
         self._kernel = Kernel(definition)
-        self._intake, self._model = Intake(self._kernel), _Model(self._kernel)
+        self._intake, self._model = Intake(self._kernel.compiler), _Model(self._kernel)
         self._agent = self._model._agent
         self.losses = Losses(definition)
         self._data: Mapping[str, Any] = {}

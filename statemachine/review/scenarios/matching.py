@@ -95,7 +95,7 @@ def _fields(
 
 
 def _variables(wanted: Mapping[str, Any], state: AgentState, node: Node) -> Iterator[Problem]:
-    declared = state.configuration.kernel.definition.variables
+    declared = state.configuration.definition.variables
     found = {
         name: _variable(variable.type, value)
         for (name, variable), value in zip(declared.items(), state.values, strict=True)
