@@ -11,7 +11,7 @@ import structlog
 
 from statemachine.errors import InputError, StateMachineError
 from statemachine.records import Snapshot, outputs_of
-from statemachine.runtime.steps import Step
+from statemachine.runtime.batch import Change
 
 Callback = Callable[[Any], object]
 _log = structlog.get_logger("statemachine")
@@ -28,7 +28,7 @@ class Delivery:
 
     def __init__(self) -> None:
         self.subscribers: tuple[Subscriber, ...] = ()
-        self.queue: deque[Step | StateMachineError] = deque()
+        self.queue: deque[Change | StateMachineError] = deque()
         self._attended, self._editing = Lock(), Lock()
 
     def subscribe(self, *callbacks: Callback | None) -> Callable[[], None]:
@@ -56,7 +56,7 @@ class Delivery:
             finally:
                 self._attended.release()
 
-    def _deliver(self, step: Step | StateMachineError) -> None:
+    def _deliver(self, step: Change | StateMachineError) -> None:
         if isinstance(step, StateMachineError):
             self._fail(step, None)
             return

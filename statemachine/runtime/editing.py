@@ -11,7 +11,7 @@ from statemachine.definition.parameters import with_params
 from statemachine.errors import DefinitionError, StepError, StoreError
 from statemachine.kernel.migration import Migration, MisfitError
 from statemachine.kernel.step import Kernel
-from statemachine.runtime.steps import Step, Work
+from statemachine.runtime.batch import Batch, Change
 from statemachine.runtime.stores.base import SETTINGS_KEY, Store
 
 
@@ -54,20 +54,20 @@ def preview(store: Store, definition: Definition, now: int) -> Effect:
     """The effect of an edit, with nothing written."""
     old = store.kernel = Kernel(stored_definition(store, store.version(), definition.bindings))
     effect = Effect()
-    _carry(_migration(old, Kernel(definition)), Work(old, store.read()), now, effect)
+    _carry(_migration(old, Kernel(definition)), Batch(old, store.read()), now, effect)
     return effect
 
 
-def put_in_force(store: Store, old: Kernel | None, new: Kernel, now: int) -> list[Step]:
+def put_in_force(store: Store, old: Kernel | None, new: Kernel, now: int) -> list[Change]:
     """Called in an exclusive transaction. Gives the steps of agents whose view changed."""
-    changed: list[Step] = []
+    changed: list[Change] = []
     if old is not None:
         store.kernel, effect, migration = old, Effect(), _migration(old, new)
         for page in store.everyone():
-            _carry(migration, work := Work(old, page), now, effect)
+            _carry(migration, batch := Batch(old, page), now, effect)
             if not effect.misfits:
-                store.write(work.states, work.steps)
-                changed += work.steps
+                store.write(batch.states, batch.changes)
+                changed += batch.changes
         if effect.misfits:
             raise StoreError(
                 f"the stored agents do not fit {new.definition.file}, so nothing was changed:\n  "
@@ -87,21 +87,21 @@ def _migration(old: Kernel, new: Kernel) -> Migration:
     return Migration(old, new)
 
 
-def _carry(migration: Migration, work: Work, now: int, effect: Effect) -> None:
-    for agent, stored in list(work.states.items()):
+def _carry(migration: Migration, batch: Batch, now: int, effect: Effect) -> None:
+    for agent, stored in list(batch.states.items()):
         effect.agents += 1
         # What fell due before the edit happened under the old rules.
-        old = work.reach(agent, now)
+        old = batch.reach(agent, now)
         try:
             # It is judged as stored too, so that the answer fits what `status` shows.
             judged = migration.carry(stored, now if old is stored else stored.now)
-            state = work.states[agent] = judged if old is stored else migration.carry(old, now)
+            state = batch.states[agent] = judged if old is stored else migration.carry(old, now)
         except MisfitError as error:
             effect.misfits.update(error.args)
         except StepError as error:
             effect.misfits[f"for whom {error}"] += 1
         else:
             if state.seq != old.seq or state.outputs:
-                work.steps.append(Step(agent, state, state.seq != old.seq))
+                batch.changes.append(Change(agent, state, state.seq != old.seq))
             if judged.seq != stored.seq:
                 effect.changes[stored.shown[0], judged.shown[0]] += 1

@@ -12,10 +12,10 @@ from statemachine.kernel.state import NEVER, AgentState
 from statemachine.records import Output, Snapshot
 from statemachine.runtime.clocks import ManualClock
 from statemachine.runtime.events import Incoming, check_id, check_name, read_event
-from statemachine.runtime.ledger import Ledger
 from statemachine.runtime.result import Result, explain_agent, result_of
 from statemachine.runtime.stores import Location, open_store
 from statemachine.runtime.stores.memory import MemoryStore
+from statemachine.runtime.transactions import Transactions
 from statemachine.times import DurationLike, TimeLike, parse_duration, parse_time
 
 
@@ -46,18 +46,18 @@ class Engine:
             raise InputError(f"the clock is a ManualClock or left out, not {quoted(clock)}")
         kept_for = None if retain is None else parse_duration(retain)
         opened = open_store(store, fsync=fsync)
-        self._ledger = Ledger(opened, dict(params or {}), clock, kept_for)
+        self._transactions = Transactions(opened, dict(params or {}), clock, kept_for)
         self._resident = opened if isinstance(opened, MemoryStore) and store is None else None
         try:
-            self._ledger.install(definition)
+            self._transactions.install(definition)
         except BaseException:
-            self._ledger.close()
+            self._transactions.close()
             raise
 
     @property
     def definition(self) -> Definition:
         """The definition in force, with this engine's parameters."""
-        return self._ledger.kernel.definition
+        return self._transactions.kernel.definition
 
     def send(
         self,
@@ -72,8 +72,8 @@ class Engine:
 
         An event with an `id` applies once for its agent. If this raises, the agent is as it was.
         """
-        ledger, resident = self._ledger, self._resident
-        now = ledger.alarm.time() if at is None else parse_time(at)
+        transactions, resident = self._transactions, self._resident
+        now = transactions.alarm.time() if at is None else parse_time(at)
         # The common case needs no transaction: one step of a known agent, with nothing to write.
         if resident and id is None and type(agent) is str and type(event) is str:
             old = resident.states.get(agent)
@@ -83,10 +83,10 @@ class Engine:
                 if checked is None:
                     checked = kernel.intake.check(event, data)
                 new = kernel.step(old, event, checked, now)
-                if ledger.replace(resident, agent, old, new):
+                if transactions.replace(resident, agent, old, new):
                     return result_of(agent, new, old, event, checked, now)
         agent, event = check_name("an agent's id", agent), check_name("an event", event)
-        return ledger.apply(
+        return transactions.apply(
             [Incoming(agent, event, data, None if at is None else now, check_id(id))]
         )[0]
 
@@ -98,12 +98,12 @@ class Engine:
                 batch.append(read_event(event))
             except InputError as error:
                 raise InputError(f"event {number}: {error}") from None
-        return self._ledger.apply(batch)
+        return self._transactions.apply(batch)
 
     def start(self, agent: str, *, at: TimeLike | None = None) -> Result:
         """Starts an agent with no event. For one that exists, it only fires due timers."""
         time = None if at is None else parse_time(at)
-        return self._ledger.apply([Incoming(check_name("an agent's id", agent), at=time)])[0]
+        return self._transactions.apply([Incoming(check_name("an agent's id", agent), at=time)])[0]
 
     def snapshot(self, agent: str) -> Snapshot:
         """The agent's latest snapshot. Raises UnknownAgentError."""
@@ -111,7 +111,7 @@ class Engine:
 
     def snapshots(self) -> list[Snapshot]:
         """Every agent's latest snapshot, by id."""
-        return [Snapshot(agent, state) for agent, state in self._ledger.read().items()]
+        return [Snapshot(agent, state) for agent, state in self._transactions.read().items()]
 
     def variables(self, agent: str) -> dict[str, Any]:
         """The agent's variables as JSON data."""
@@ -124,7 +124,7 @@ class Engine:
 
     def explain(self, agent: str) -> Explanation:
         """Why the agent shows what it shows, and what would move it next."""
-        return explain_agent(self._state(agent), self._ledger.alarm.time())
+        return explain_agent(self._state(agent), self._transactions.alarm.time())
 
     def subscribe(
         self,
@@ -137,7 +137,7 @@ class Engine:
 
         `on_error` hears of timers that failed, which have no sender to raise to.
         """
-        return self._ledger.delivery.subscribe(callback, on_output, on_error)
+        return self._transactions.delivery.subscribe(callback, on_output, on_error)
 
     def history(
         self,
@@ -150,35 +150,37 @@ class Engine:
         """The agent's stored snapshots, oldest first. With `until=t, last=1`: its state at `t`."""
         self._state(agent)
         end = NEVER if until is None else parse_time(until)
-        return self._ledger.store.history(agent, parse_time(since), end, last and max(0, last))
+        return self._transactions.store.history(
+            agent, parse_time(since), end, last and max(0, last)
+        )
 
     def feed(self, after: int = 0, *, limit: int = 1000) -> list[tuple[int, Snapshot]]:
         """Every worker's snapshots past a cursor, each with the cursor to resume from."""
-        return self._ledger.store.feed(after, max(0, limit))
+        return self._transactions.store.feed(after, max(0, limit))
 
     def cursor(self) -> int:
         """The end of the feed, for a reader that wants only what comes next."""
-        return self._ledger.store.cursor()
+        return self._transactions.store.cursor()
 
     def swap(self, definition: Definition) -> None:
         """Puts an edited definition in force. If agents do not fit it, the old one stays."""
         _check_definition(definition)
-        self._ledger.install(definition)
+        self._transactions.install(definition)
 
     def remove(self, agent: str) -> None:
         """Forgets an agent, with its timers and its history."""
-        if not self._ledger.store.has_agent(check_name("an agent's id", agent)):
+        if not self._transactions.store.has_agent(check_name("an agent's id", agent)):
             raise UnknownAgentError(f"there is no agent {quoted(agent)}")
-        with self._ledger.transaction():
-            self._ledger.store.remove(agent)
+        with self._transactions.transaction():
+            self._transactions.store.remove(agent)
 
     def prune(self, before: TimeLike) -> int:
         """Drops history, and the ids in it, from before a time. Gives the number of lines."""
-        return self._ledger.prune(parse_time(before))
+        return self._transactions.prune(parse_time(before))
 
     def close(self) -> None:
         """Stops the timers and closes the store."""
-        self._ledger.close()
+        self._transactions.close()
 
     def __enter__(self) -> Self:
         return self
@@ -194,7 +196,7 @@ class Engine:
     def _state(self, agent: str) -> AgentState:
         state = self._resident.states.get(agent) if self._resident else None
         if state is None or state.deadline != NEVER:
-            state = self._ledger.read(check_name("an agent's id", agent)).get(agent)
+            state = self._transactions.read(check_name("an agent's id", agent)).get(agent)
         if state is None:
             raise UnknownAgentError(f"there is no agent {quoted(agent)}")
         return state

@@ -7,7 +7,7 @@ from statemachine.kernel.explanation import Explainer, Explanation
 from statemachine.kernel.state import NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
 from statemachine.records import Output, Snapshot, outputs_of
-from statemachine.runtime.steps import Step
+from statemachine.runtime.batch import Change
 
 _new_snapshot = object.__new__
 _explainers: WeakKeyDictionary[Kernel, Explainer] = WeakKeyDictionary()
@@ -27,7 +27,7 @@ class Result:
     _data: Data
     _now: int
     # One state for the event's own step; or a list of all the steps, or None for a repeat.
-    _steps: AgentState | list[Step] | None
+    _steps: AgentState | list[Change] | None
 
     @property
     def snapshots(self) -> list[Snapshot]:
@@ -60,7 +60,7 @@ class Result:
         with _explaining:
             return _explainer(self._before).event(self._before, self._event, self._data, self._now)
 
-    def _all(self) -> list[Step]:
+    def _all(self) -> list[Change]:
         return self._steps if isinstance(self._steps, list) else []
 
     def __repr__(self) -> str:
@@ -69,7 +69,7 @@ class Result:
 
 def result_of(
     agent: str,
-    steps: AgentState | list[Step] | None,
+    steps: AgentState | list[Change] | None,
     before: AgentState | None = None,
     event: str = "",
     data: Data = NO_DATA,

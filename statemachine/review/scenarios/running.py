@@ -14,7 +14,7 @@ from statemachine.records import outputs_of
 from statemachine.review.scenarios.matching import fits, mismatches
 from statemachine.review.scenarios.reading import Scenario
 from statemachine.review.scenarios.shape import StepShape
-from statemachine.runtime.steps import Step, Work
+from statemachine.runtime.batch import Batch, Change
 from statemachine.times import format_duration, parse_duration
 
 _AGENT = "agent"
@@ -74,13 +74,13 @@ class _Play:
     def __init__(self, kernel: Kernel, start: int, enabled: set[int]) -> None:
         self._kernel, self._enabled = kernel, enabled
         self._start = self._now = start
-        self._steps: list[Step] = []
-        self._latest: list[Step] = []
+        self._steps: list[Change] = []
+        self._latest: list[Change] = []
         self._sent: tuple[AgentState, str, Data] | None = None
         self.taken: set[int] = set()
-        work = Work(kernel, {})
-        work.reach(_AGENT, start)
-        self._commit(work)
+        batch = Batch(kernel, {})
+        batch.reach(_AGENT, start)
+        self._commit(batch)
 
     def step(self, step: StepShape, node: Node) -> Iterator[Problem]:
         try:
@@ -117,31 +117,31 @@ class _Play:
 
     def _send(self, event: str, written: Data) -> None:
         data = self._kernel.intake.check(event, written)
-        work = Work(self._kernel, {_AGENT: self._state})
-        self._sent = work.send(_AGENT, event, data, self._now, None), event, data
-        self._commit(work)
+        batch = Batch(self._kernel, {_AGENT: self._state})
+        self._sent = batch.send(_AGENT, event, data, self._now, None), event, data
+        self._commit(batch)
 
     def _wait(self, duration: int) -> None:
         self._now += duration
         self._sent = None
-        work = Work(self._kernel, {_AGENT: self._state})
+        batch = Batch(self._kernel, {_AGENT: self._state})
         for _ in range(_STEPS_IN_A_WAIT):
-            if (due := work.states[_AGENT].deadline) > self._now:
-                self._commit(work)
+            if (due := batch.states[_AGENT].deadline) > self._now:
+                self._commit(batch)
                 return
-            work.reach(_AGENT, int(due))
+            batch.reach(_AGENT, int(due))
         raise StepError(f"timers fired over {_STEPS_IN_A_WAIT:,} times; wait for a shorter time")
 
-    def _commit(self, work: Work) -> None:
-        for step in work.steps:
+    def _commit(self, batch: Batch) -> None:
+        for step in batch.changes:
             if step.error:
                 raise step.error
-        self._state, self._latest = work.states[_AGENT], work.steps
-        self._steps += work.steps
+        self._state, self._latest = batch.states[_AGENT], batch.changes
+        self._steps += batch.changes
         self.taken |= self._enabled
-        self.taken.update(move.transition for step in work.steps for move in step.state.moves)
+        self.taken.update(move.transition for step in batch.changes for move in step.state.moves)
 
-    def _row(self, step: Step) -> tuple[str, str, str]:
+    def _row(self, step: Change) -> tuple[str, str, str]:
         state = step.state
         cause = step.event or (state.latest[2] or "start" if step.has_snapshot else "a timer")
         shown = f"{state.shown[0]} ({state.shown[1]})" if step.has_snapshot else "no change"

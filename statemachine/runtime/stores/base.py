@@ -10,7 +10,7 @@ from statemachine.definition.values import export_value
 from statemachine.kernel.state import AgentState, Data
 from statemachine.kernel.step import Kernel
 from statemachine.records import Snapshot
-from statemachine.runtime.steps import Step
+from statemachine.runtime.batch import Change
 
 # No definition can have this key.
 SETTINGS_KEY = "$settings"
@@ -32,7 +32,7 @@ def stored_form(definition: Definition) -> Mapping[str, Any]:
     return {**definition.document, SETTINGS_KEY: definition.settings}
 
 
-def journal_data(step: Step) -> Data | None:
+def journal_data(step: Change) -> Data | None:
     """The event's data as an event file would give it. A derived None must stay, to be replayed."""
     event = step.state.configuration.kernel.definition.events.get(step.event or "")
     if not step.data or event is None:
@@ -76,7 +76,7 @@ class Store(ABC):
     def has_event(self, agent: str, id_: str) -> bool: ...
 
     @abstractmethod
-    def write(self, states: Mapping[str, AgentState], steps: Sequence[Step]) -> None: ...
+    def write(self, states: Mapping[str, AgentState], steps: Sequence[Change]) -> None: ...
 
     @abstractmethod
     def everyone(self) -> Iterator[dict[str, AgentState]]:

@@ -11,7 +11,7 @@ from statemachine.definition.model import Definition
 from statemachine.errors import StoreError
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.records import Snapshot
-from statemachine.runtime.steps import Step
+from statemachine.runtime.batch import Change
 from statemachine.runtime.stores.base import Entry, Store, journal_data, stored_form
 
 # Without a journal to prune them with, ids are forgotten by number.
@@ -27,7 +27,7 @@ class MemoryStore(Store):
         # A heap. An entry is stale, and skipped, once its agent has another deadline.
         self._deadlines: list[tuple[float, str]] = []
         self._ids: OrderedDict[tuple[str, str], None] = OrderedDict()
-        self._steps: list[tuple[int, Step]] = []
+        self._steps: list[tuple[int, Change]] = []
         self._cursor = 0
         self._definition: Definition | None = None
         self._taken: dict[str, AgentState] = {}
@@ -50,7 +50,7 @@ class MemoryStore(Store):
     def has_event(self, agent: str, id_: str) -> bool:
         return (agent, id_) in self._ids
 
-    def write(self, states: Mapping[str, AgentState], steps: Sequence[Step]) -> None:
+    def write(self, states: Mapping[str, AgentState], steps: Sequence[Change]) -> None:
         for agent, state in states.items():
             old, self.states[agent] = self.states.get(agent), state
             if old is None or old.deadline != state.deadline or agent in self._taken:
@@ -143,7 +143,7 @@ class MemoryStore(Store):
     def close(self) -> None:
         pass
 
-    def _kept(self) -> list[tuple[int, Step]]:
+    def _kept(self) -> list[tuple[int, Change]]:
         if not self.keeps_journal:
             raise StoreError('this engine keeps no history; give it a store, such as ":memory:"')
         return self._steps

@@ -14,7 +14,7 @@ from statemachine.errors import StoreError
 from statemachine.kernel.codec import dump_state, restore_state
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.records import Snapshot, StoredSnapshot, dump_snapshot
-from statemachine.runtime.steps import Step
+from statemachine.runtime.batch import Change
 from statemachine.runtime.stores.base import (
     Entry,
     StaleKernelError,
@@ -121,7 +121,7 @@ class SqlStore(Store):
             self._run("SELECT 1 FROM statemachine_journal WHERE agent = ? AND id = ?", (agent, id_))
         )
 
-    def write(self, states: Mapping[str, AgentState], steps: Sequence[Step]) -> None:
+    def write(self, states: Mapping[str, AgentState], steps: Sequence[Change]) -> None:
         if len(self._cache) > _CACHED_STATES:
             self._cache.clear()
             self._verified.clear()
@@ -233,7 +233,7 @@ class SqlStore(Store):
             yield Entry(at, name, seq, event, data and from_json(data), id_)
 
 
-def _journal_row(step: Step) -> Row:
+def _journal_row(step: Change) -> Row:
     agent, state, has_snapshot, event, _, id_, _ = step
     data = journal_data(step)
     snapshot = to_json(dump_snapshot(state)).decode() if has_snapshot else None

@@ -9,7 +9,7 @@ from statemachine.kernel.state import AgentState, Data
 from statemachine.kernel.step import Kernel
 
 
-class Step(NamedTuple):
+class Change(NamedTuple):
     """One step of one agent. `event` is None for a start or a timer, as opposed to a sent event."""
 
     agent: str
@@ -21,20 +21,20 @@ class Step(NamedTuple):
     error: StepError | None = None
 
 
-class Work:
+class Batch:
     """The steps of one transaction. Nothing here is visible until the store has committed it."""
 
     def __init__(self, kernel: Kernel, states: dict[str, AgentState]) -> None:
         self._kernel = kernel
         self.states = states
-        self.steps: list[Step] = []
+        self.changes: list[Change] = []
 
     def reach(self, agent: str, now: int) -> AgentState:
         """Starts the agent if it is new, and fires its timers up to `now`."""
         state = self.states.get(agent)
         if state is None:
             state = self.states[agent] = self._kernel.start(now)
-            self.steps.append(Step(agent, state, has_snapshot=True))
+            self.changes.append(Change(agent, state, has_snapshot=True))
         while state.deadline <= now or state.deadline <= state.now:
             state = self._fire_instant(agent, state)
         return state
@@ -43,7 +43,7 @@ class Work:
         """Gives the state that the event met."""
         before = self.reach(agent, now)
         state = self.states[agent] = self._kernel.step(before, event, data, now)
-        self.steps.append(Step(agent, state, state.seq != before.seq, event, data, id_))
+        self.changes.append(Change(agent, state, state.seq != before.seq, event, data, id_))
         self.reach(agent, now)
         return before
 
@@ -51,7 +51,7 @@ class Work:
         """Fires its agents' timers in the order of their deadlines, or the first `most`."""
         waiting = [(state.deadline, agent) for agent, state in self.states.items()]
         heapq.heapify(waiting)
-        while waiting and waiting[0][0] <= until and len(self.steps) < most:
+        while waiting and waiting[0][0] <= until and len(self.changes) < most:
             agent = waiting[0][1]
             state = self._fire_instant(agent, self.states[agent])
             heapq.heapreplace(waiting, (state.deadline, agent))
@@ -64,7 +64,7 @@ class Work:
             except StepError as failure:
                 new, error = self._kernel.abandon(state), failure
             if new.seq != state.seq or new.outputs or error:
-                steps.append(Step(agent, new, new.seq != state.seq, error=error))
+                steps.append(Change(agent, new, new.seq != state.seq, error=error))
             state = new
             if state.deadline > instant:
                 break
@@ -74,7 +74,7 @@ class Work:
                 f"timers with no delay never came to rest, in the cycle {cycle or first.shown[0]}"
             )
             state = self._kernel.abandon(first)
-            steps = [Step(agent, state, has_snapshot=False, error=error)]
-        self.steps += steps
+            steps = [Change(agent, state, has_snapshot=False, error=error)]
+        self.changes += steps
         self.states[agent] = state
         return state

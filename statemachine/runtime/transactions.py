@@ -12,12 +12,12 @@ from statemachine.errors import InputError, StateMachineError, StoreError
 from statemachine.kernel.intake import Intake
 from statemachine.kernel.state import NEVER, NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
+from statemachine.runtime.batch import Batch, Change
 from statemachine.runtime.clocks import ManualAlarm, ManualClock, RealAlarm
 from statemachine.runtime.delivery import Delivery
 from statemachine.runtime.editing import put_in_force, stored_definition
 from statemachine.runtime.events import Incoming
 from statemachine.runtime.result import Result, result_of
-from statemachine.runtime.steps import Step, Work
 from statemachine.runtime.stores.base import StaleKernelError, Store
 from statemachine.runtime.stores.memory import MemoryStore
 
@@ -29,7 +29,7 @@ _RETRY_MS = 1_000
 _PRUNE_EVERY_MS = 600_000
 
 
-class Ledger:
+class Transactions:
     def __init__(
         self,
         store: Store,
@@ -54,7 +54,7 @@ class Ledger:
         is_opening = old is None
         with self.lock:
             self._check_open()
-            steps: list[Step] = []
+            steps: list[Change] = []
             try:
                 if old or self.store.version() != definition.version:
                     steps = self._edit(old, kernel)
@@ -63,7 +63,7 @@ class Ledger:
                 if old:
                     self._use(old)
             self.delivery.queue += steps
-        # Nobody can have subscribed yet, so an edit at opening is told with the first later work.
+        # Nobody can have subscribed yet, so an edit at opening is told with the first later batch.
         if not is_opening:
             self.delivery.drain()
         if isinstance(self.alarm, RealAlarm) and (
@@ -71,7 +71,7 @@ class Ledger:
         ):
             self.alarm.set_soon()
 
-    def _edit(self, old: Kernel | None, new: Kernel) -> list[Step]:
+    def _edit(self, old: Kernel | None, new: Kernel) -> list[Change]:
         with self.store.transaction(exclusive=True) as version:
             if version is None:
                 old = None
@@ -91,9 +91,9 @@ class Ledger:
             self._use(Kernel(stored_definition(self.store, version, bindings)))
 
     @contextmanager
-    def transaction(self) -> Iterator[list[Step]]:
+    def transaction(self) -> Iterator[list[Change]]:
         """Steps added to the list are delivered once the block has committed."""
-        steps: list[Step] = []
+        steps: list[Change] = []
         with self.lock:
             self._check_open()
             with self.store.transaction() as version:
@@ -114,7 +114,7 @@ class Ledger:
                 self.alarm.set(new.deadline)
             if not self.delivery.subscribers and not is_logging():
                 return True
-            self.delivery.queue.append(Step(agent, new, new.seq != old.seq))
+            self.delivery.queue.append(Change(agent, new, new.seq != old.seq))
         self.delivery.drain()
         return True
 
@@ -126,17 +126,17 @@ class Ledger:
         with self.transaction() as steps:
             if intake is not self.kernel.intake:
                 checked = _checked(self.kernel.intake, events)
-            work = Work(self.kernel, self.store.lock({event.agent for event in events}))
+            batch = Batch(self.kernel, self.store.lock({event.agent for event in events}))
             now, seen = self._now(), set[tuple[str, str]]()
             results = [
                 result_of(event.agent, None)
                 if self._is_repeat(event, seen)
-                else _applied(work, event, data, now)
+                else _applied(batch, event, data, now)
                 for event, data in zip(events, checked, strict=True)
             ]
-            self.store.write(work.states, work.steps)
-            steps += work.steps
-        self.alarm.set(min((state.deadline for state in work.states.values()), default=NEVER))
+            self.store.write(batch.states, batch.changes)
+            steps += batch.changes
+        self.alarm.set(min((state.deadline for state in batch.states.values()), default=NEVER))
         return results
 
     def _is_repeat(self, event: Incoming, seen: set[tuple[str, str]]) -> bool:
@@ -157,7 +157,7 @@ class Ledger:
         else:
             self._work_on(
                 lambda: self.store.lock([agent]),
-                lambda work: work.fire(self._now(), _STEPS_A_SLICE),
+                lambda batch: batch.fire(self._now(), _STEPS_A_SLICE),
             )
         return self._read(agent)
 
@@ -172,25 +172,25 @@ class Ledger:
     def fire_due(self) -> None:
         """Fires every due timer, across agents in the order of their deadlines."""
 
-        def fire(work: Work) -> None:
+        def fire(batch: Batch) -> None:
             # Agents left for the next slice must not be overtaken by later timers of these.
-            deadlines = [state.deadline for state in work.states.values()]
+            deadlines = [state.deadline for state in batch.states.values()]
             horizon = max(deadlines) if len(deadlines) == _AGENTS_A_SLICE else NEVER
-            work.fire(min(self._now(), horizon), _STEPS_A_SLICE)
+            batch.fire(min(self._now(), horizon), _STEPS_A_SLICE)
 
         while not self.closed and self.store.next_deadline() <= self.alarm.time():
             if not self._work_on(lambda: self.store.lock_due(self._now(), _AGENTS_A_SLICE), fire):
                 break
 
     def _work_on(
-        self, lock: Callable[[], dict[str, AgentState]], do: Callable[[Work], None]
+        self, lock: Callable[[], dict[str, AgentState]], do: Callable[[Batch], None]
     ) -> bool:
         with self.transaction() as steps:
-            work = Work(self.kernel, lock())
-            do(work)
-            self.store.write(work.states, work.steps)
-            steps += work.steps
-        return bool(work.states)
+            batch = Batch(self.kernel, lock())
+            do(batch)
+            self.store.write(batch.states, batch.changes)
+            steps += batch.changes
+        return bool(batch.states)
 
     def prune(self, before: int) -> int:
         return self.store.prune_all(before, self.transaction)
@@ -246,11 +246,11 @@ def _checked(intake: Intake, events: Sequence[Incoming]) -> list[Data]:
     return checked
 
 
-def _applied(work: Work, event: Incoming, data: Data, now: int) -> Result:
-    agent, first = event.agent, len(work.steps)
+def _applied(batch: Batch, event: Incoming, data: Data, now: int) -> Result:
+    agent, first = event.agent, len(batch.changes)
     at = now if event.at is None else event.at
     if event.event is None:
-        work.reach(agent, at)
-        return result_of(agent, work.steps[first:])
-    before = work.send(agent, event.event, data, at, event.id)
-    return result_of(agent, work.steps[first:], before, event.event, data, at)
+        batch.reach(agent, at)
+        return result_of(agent, batch.changes[first:])
+    before = batch.send(agent, event.event, data, at, event.id)
+    return result_of(agent, batch.changes[first:], before, event.event, data, at)
