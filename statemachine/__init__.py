@@ -7,6 +7,7 @@ from statemachine.errors import (
     DefinitionError,
     DiagramError,
     InputError,
+    PrunedError,
     StateMachineError,
     StepError,
     StoreError,
@@ -17,14 +18,18 @@ if TYPE_CHECKING:
     from statemachine.definition.model import Definition
     from statemachine.diagram.frames import render_svg
     from statemachine.machines.registry import load
-    from statemachine.records import Output, Snapshot
+    from statemachine.records import Output, Snapshot, Step
     from statemachine.review.exchange.transitions_export import to_transitions
     from statemachine.review.exchange.transitions_import import from_transitions
+    from statemachine.runtime.async_engine import AsyncEngine
     from statemachine.runtime.clocks import ManualClock
+    from statemachine.runtime.consumers import Consumer
     from statemachine.runtime.engine import Engine
     from statemachine.runtime.result import Result
 
 __all__ = [
+    "AsyncEngine",
+    "Consumer",
     "Definition",
     "DefinitionError",
     "DiagramError",
@@ -32,9 +37,11 @@ __all__ = [
     "InputError",
     "ManualClock",
     "Output",
+    "PrunedError",
     "Result",
     "Snapshot",
     "StateMachineError",
+    "Step",
     "StepError",
     "StoreError",
     "UnknownAgentError",
@@ -46,12 +53,15 @@ __all__ = [
 
 # Imported on first use, so that a command such as `check` does not pay for the runtime.
 _HOMES = {
+    "AsyncEngine": "runtime.async_engine",
+    "Consumer": "runtime.consumers",
     "Definition": "definition.model",
     "Engine": "runtime.engine",
     "ManualClock": "runtime.clocks",
     "Output": "records",
     "Result": "runtime.result",
     "Snapshot": "records",
+    "Step": "records",
     "from_transitions": "review.exchange.transitions_import",
     "load": "machines.registry",
     "render_svg": "diagram.frames",

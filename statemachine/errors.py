@@ -59,6 +59,14 @@ class StoreError(StateMachineError):
     """A store cannot be opened, read or written, or its agents do not fit the definition."""
 
 
+class PrunedError(StoreError):
+    """Steps after a reader's cursor have been pruned. Those that are left follow `cursor`."""
+
+    def __init__(self, message: str, cursor: int = 0) -> None:
+        super().__init__(message)
+        self.cursor = cursor
+
+
 class DiagramError(StateMachineError):
     """A diagram could not be drawn or written."""
 

@@ -90,7 +90,12 @@ class _Report:
         engine.subscribe(self._show, on_output=self._show, on_error=self._fault)
 
     def following(self, given: Input) -> "Iterator[Item]":
+        from statemachine.runtime.events import Incoming, Spellings
+
+        spellings = Spellings()
         for item in given.items:
+            for warning in spellings.warnings(item[1]) if isinstance(item[1], Incoming) else ():
+                complain(f"{self._file}:{item.line}: warning: {warning}")
             self._progress.update(lambda: self._how_far(item.line, given.fraction()))  # noqa: B023
             yield item
             if self._write_error:

@@ -1,6 +1,7 @@
 """Commands on a store. None needs the machine's file, since the store holds its definition."""
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Annotated
@@ -8,12 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from statemachine.cli.console import AsJson, complain, printable, usage
-from statemachine.errors import InputError, UnknownAgentError, quoted, suggestion
+from statemachine.errors import InputError, StoreError, UnknownAgentError, quoted, suggestion
 from statemachine.times import format_duration, format_time, parse_duration, parse_time
 
 if TYPE_CHECKING:
     from statemachine.kernel.state import AgentState
-    from statemachine.runtime.stores.base import Entry, Store
+    from statemachine.records import Output, Snapshot, Step
+    from statemachine.runtime.stores.base import Store
 
 StoreOption = Annotated[
     str, typer.Option(metavar="PATH_OR_URL", help="A SQLite file or a postgresql:// URL.")
@@ -30,9 +32,13 @@ def _opened(location: str) -> "Iterator[Store]":
     from statemachine.runtime.editing import stored_definition
     from statemachine.runtime.stores import open_store
 
+    damage: list[StoreError] = []
     with closing(open_store(location, create=False)) as store:
         store.kernel = Kernel(stored_definition(store, store.version()))
+        store.report = damage.append
         yield store
+    if damage:
+        raise StoreError("\n".join(dict.fromkeys(map(str, damage))))
 
 
 def _state_of(store: "Store", agent: str) -> "AgentState":
@@ -52,12 +58,12 @@ def status(store: StoreOption, as_json: AsJson = False) -> None:
 
     with _opened(store) as opened:
         states, timeline = opened.read(), Timeline(opened.kernel.definition)
-    for agent in states:
-        timeline.fit(agent)
-    for agent, state in states.items():
-        snapshot, since = Snapshot(agent, state), format_time(state.latest[0])
-        line = f"{timeline.fit(agent)}  {since}  {timeline.describe(snapshot)}"
-        print(snapshot.to_json() if as_json else line)
+        for agent in states:
+            timeline.fit(agent)
+        for agent, state in states.items():
+            snapshot, since = Snapshot(agent, state), format_time(state.latest[0])
+            line = f"{timeline.fit(agent)}  {since}  {timeline.describe(snapshot)}"
+            print(snapshot.to_json() if as_json else line)
     # A second's grace, so that a store with a live engine on it is not called stale.
     if overdue := sum(state.deadline < real_time() - 1000 for state in states.values()):
         complain(f"Timers are overdue for {overdue:,} of them, and fire when an engine next runs.")
@@ -73,14 +79,19 @@ def history(
     totals: Annotated[
         bool, typer.Option("--totals", help="Print only the time in each state.")
     ] = False,
+    outputs: Annotated[
+        bool, typer.Option("--outputs", help="Print its outputs beside the snapshots.")
+    ] = False,
 ) -> None:
     """Print an agent's past snapshots, and the time that it spent in each state."""
     from statemachine.cli.timeline import Timeline
-    from statemachine.records import Snapshot
+    from statemachine.records import Output, Snapshot
     from statemachine.runtime.durations import time_in_states
 
     if at and (since or until or totals):
         raise typer.BadParameter("it goes without --since, --until and --totals", param_hint="--at")
+    if outputs and (at or totals):
+        raise typer.BadParameter("it goes without --at and --totals", param_hint="--outputs")
     with usage("--at, --since or --until"):
         start, end = (
             parse_time(at or since or 0),
@@ -91,25 +102,43 @@ def history(
         end = state.now if end is None else end
         # The snapshot in force at the start is the last one before it.
         earlier = opened.history(agent, 0, start if at else start - 1, 1)
-        snapshots = earlier if at else earlier + opened.history(agent, start, end, None)
-    if not snapshots and state.latest[0] <= end:
-        # Pruning has taken its line, but it is still in force.
-        snapshots = [Snapshot(agent, state)]
-    if not snapshots:
-        raise InputError(f"the store has no history of {quoted(agent)} up to {format_time(end)}")
-    if state.deadline < end:
-        due = format_time(int(state.deadline))
-        complain(f"No engine has run its timers since {due}, so its state may differ after that.")
-    for snapshot in () if totals else snapshots:
-        print(snapshot.to_json()) if as_json else timeline.snapshot(snapshot)
+        shown = [*earlier, *(() if at else _between(opened, agent, start, end, outputs=outputs))]
+        snapshots = [item for item in shown if isinstance(item, Snapshot)]
+        if not snapshots and state.latest[0] <= end:
+            # Pruning has taken its step, but it is still in force.
+            snapshots = [Snapshot(agent, state)]
+            shown = [*snapshots, *shown]
+        if not snapshots:
+            name, last = quoted(agent), format_time(end)
+            raise InputError(f"the store has no history of {name} up to {last}")
+        if state.deadline < end:
+            due = format_time(int(state.deadline))
+            complain(
+                f"No engine has run its timers since {due}, so its state may differ after that."
+            )
+        for item in () if totals else shown:
+            if as_json:
+                print(item.to_json())
+            else:
+                timeline.output(item) if isinstance(item, Output) else timeline.snapshot(item)
     spent = time_in_states(snapshots, start, end)
     if totals and as_json:
         seconds = {shown: length / 1000 for shown, length in spent.items()}
         print(json.dumps({"agent": agent, "seconds": seconds}))
     elif not at and not as_json:
         print(f"\nTime in each state, up to {format_time(end)}")
-        for shown, length in spent.items():
-            print(f"  {printable(shown):<{max(map(len, spent))}}  {format_duration(length)}")
+        for name, length in spent.items():
+            print(f"  {printable(name):<{max(map(len, spent))}}  {format_duration(length)}")
+
+
+def _between(
+    store: "Store", agent: str, start: int, end: int, *, outputs: bool
+) -> "Iterator[Snapshot | Output]":
+    from statemachine.runtime.stores.base import Selection
+
+    for step in store.select(Selection("time", agent=agent, since=start, until=end)):
+        yield from [step.snapshot] if step.snapshot else []
+        yield from step.outputs if outputs else []
 
 
 def journal(
@@ -117,21 +146,22 @@ def journal(
     agent: Annotated[str | None, typer.Option(metavar="ID", help="Only this agent.")] = None,
 ) -> None:
     """Print the stored events as an event file, which `run` replays."""
-    from statemachine.runtime.replay import journal_lines
+    from statemachine.runtime.replay import is_start, journal_lines
 
     with _opened(store) as opened:
         if agent:
             _state_of(opened, agent)
-        first_seq: dict[str, int] = {}
+        is_whole: dict[str, bool] = {}
 
-        def entries() -> "Iterator[Entry]":
-            for entry in opened.journal(agent):
-                first_seq.setdefault(entry.agent, 0 if entry.event else entry.seq)
-                yield entry
+        def steps() -> "Iterator[Step]":
+            for step in opened.journal(agent):
+                is_whole.setdefault(step.agent, is_start(step))
+                yield step
 
-        for line in journal_lines(entries()):
-            print(line)
-    if pruned := sum(seq != 1 for seq in first_seq.values()):
+        for line in journal_lines(steps()):
+            # An event file is UTF-8, whatever the terminal's encoding.
+            sys.stdout.buffer.write(f"{line}\n".encode())
+    if pruned := sum(not whole for whole in is_whole.values()):
         complain(f"{pruned:,} of these agents have been pruned, so they will not replay the same.")
 
 
@@ -144,21 +174,33 @@ def prune(
     agent: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Remove this agent and its history.")
     ] = None,
+    consumer: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Remove this consumer, so that nothing is kept for it."),
+    ] = None,
 ) -> None:
-    """Drop old history, or whole agents."""
+    """Drop old history, whole agents, or consumers that are gone."""
     from statemachine.runtime.clocks import real_time
 
-    if sum(map(bool, (before, keep, agent))) != 1:
-        raise typer.BadParameter("give one of --before, --keep and --agent")
+    if sum(map(bool, (before, keep, agent, consumer))) != 1:
+        raise typer.BadParameter("give one of --before, --keep, --agent and --consumer")
     with usage("--before or --keep"):
         cut = parse_time(before) if before else real_time() - parse_duration(keep or 0)
     with _opened(store) as opened:
         for name in agent or ():
             if not opened.has_agent(name):
                 raise UnknownAgentError(f"the store has no agent {quoted(name)}")
-        for name in agent or ():
+        for name in set(consumer or ()) - (known := opened.consumers()).keys():
+            raise InputError(f"the store has no consumer {quoted(name)}{suggestion(name, known)}")
+        opened.upgrade()
+        for name in agent or consumer or ():
             with opened.transaction():
-                opened.remove(name)
+                opened.remove(name) if agent else opened.remove_consumer(name)
             print(f"Removed {printable(name)}")
-        if not agent:
-            print(f"Dropped {opened.prune_all(cut, opened.transaction):,} journal lines")
+        if before or keep:
+            print(f"Dropped {sum(opened.prune(cut, opened.transaction)):,} journal lines")
+            for name in opened.holding_back(cut):
+                print(
+                    f"Kept the steps that the consumer {quoted(name)} has not read;"
+                    " run it, or remove it with --consumer"
+                )

@@ -17,10 +17,33 @@ Wake = Callable[[], float]
 _LONGEST_WAIT = 1.0
 # Lets the host subscribe before timers that fell due while it was down are fired.
 _FIRST_WAIT = 0.25
+# While the system clock is behind, time passes at this rate, so that the two meet again.
+_SLOWED = 0.95
+
+
+class _SteadyClock:
+    """The system clock, except that it runs on when that is set back."""
+
+    def __init__(self) -> None:
+        # The system clock, the monotonic clock and the answer, as last read.
+        self._last = (0, time.monotonic(), 0.0)
+
+    def time(self) -> int:
+        wall = time.time_ns() // 1_000_000
+        last_wall, last_tick, now = self._last
+        if wall != last_wall:
+            tick = time.monotonic()
+            now = max(wall, now + (tick - last_tick) * 1000 * _SLOWED)
+            self._last = (wall, tick, now)
+        return int(now)
+
+
+# Sources stamp events, so they must read the engines' clock. It lasts while any engine does.
+_shared = weakref.WeakValueDictionary[None, _SteadyClock]()
 
 
 def real_time() -> int:
-    return time.time_ns() // 1_000_000
+    return (_shared.get(None) or _SteadyClock()).time()
 
 
 class ManualClock:
@@ -51,63 +74,80 @@ class ManualClock:
 
 
 class ManualAlarm:
-    """An engine's hold on a `ManualClock`."""
+    """An engine's hold on a `ManualClock`, which calls on every move and so needs no telling."""
 
-    # The clock calls on every move, so no deadline is early enough to need telling.
-    due = -NEVER
+    is_real = False
 
-    def __init__(self, clock: ManualClock, wake: Wake) -> None:
-        self._clock, self._reference = clock, weakref.WeakMethod(wake)
-        clock._wakes = [*(other for other in clock._wakes if other()), self._reference]
+    def __init__(self, clock: ManualClock) -> None:
+        self._clock = clock
 
     def time(self) -> int:
         return self._clock._time
 
+    def call(self, wake: Wake) -> None:
+        self._wake = weakref.WeakMethod(wake)
+        self._clock._wakes = [*(other for other in self._clock._wakes if other()), self._wake]
+
     def set(self, deadline: float) -> None:
         pass
 
+    def set_soon(self) -> None:
+        pass
+
+    def after_fork(self) -> None:
+        pass
+
     def stop(self) -> None:
-        self._clock._wakes = [other for other in self._clock._wakes if other is not self._reference]
+        self._clock._wakes = [other for other in self._clock._wakes if other is not self._wake]
+
+
+class TimerThread(Thread):
+    """No subscriber may run on it."""
 
 
 class RealAlarm:
     """One thread for all of an engine's timers. It starts with the first of them."""
 
-    time = staticmethod(real_time)
+    is_real = True
 
-    def __init__(self, wake: Wake) -> None:
-        self.due = NEVER
+    def __init__(self) -> None:
+        self.time: Callable[[], int] = _shared.setdefault(None, _SteadyClock()).time
+        self._due = NEVER
         self._changed, self._lock = Event(), Lock()
-        changed = self._changed
-        self._wake = weakref.WeakMethod(wake, lambda _: changed.set())
         self._stopped = False
         self._thread: Thread | None = None
 
+    def call(self, wake: Wake) -> None:
+        self._wake = weakref.WeakMethod(wake)
+
     def set(self, deadline: float) -> None:
         with self._lock:
-            # A fork leaves the thread behind, and a subscriber can end it.
+            # A fork leaves the thread behind.
             is_lost = self._thread is not None and not self._thread.is_alive()
-            if (deadline >= self.due and not is_lost) or self._stopped:
+            if (deadline >= self._due and not is_lost) or self._stopped:
                 return
-            self.due = 0 if is_lost else deadline
+            self._due = 0 if is_lost else deadline
             self._changed.set()
             if self._thread is None or is_lost:
-                self._thread = Thread(target=self._run, name="statemachine-timers", daemon=True)
+                self._thread = TimerThread(None, self._run, "statemachine-timers", daemon=True)
                 self._thread.start()
 
     def set_soon(self) -> None:
-        self.set(real_time() + _FIRST_WAIT * 1000)
+        self.set(self.time() + _FIRST_WAIT * 1000)
+
+    def after_fork(self) -> None:
+        self._changed, self._lock = Event(), Lock()
 
     def stop(self) -> None:
         with self._lock:
-            self._stopped = True
+            self._stopped, self.time = True, real_time
             self._changed.set()
         if self._thread and self._thread is not current_thread():
             self._thread.join()
 
     def _run(self) -> None:
         while not self._stopped and self._wake():
-            wait = (self.due - real_time()) / 1000
+            wait = (self._due - self.time()) / 1000
             if wait > 0:
                 self._changed.wait(min(wait, _LONGEST_WAIT))
                 self._changed.clear()
@@ -116,6 +156,9 @@ class RealAlarm:
 
     def _ring(self) -> None:
         with self._lock:
-            self.due = NEVER
+            self._due = NEVER
         if wake := self._wake():
             self.set(wake())
+
+
+Alarm = ManualAlarm | RealAlarm

@@ -4,14 +4,17 @@ import asyncio
 import inspect
 from collections import deque
 from collections.abc import Awaitable, Callable
-from threading import Lock
+from threading import Lock, Thread, current_thread
 from typing import Any, NamedTuple
+from weakref import WeakSet
 
 import structlog
 
 from statemachine.errors import InputError, StateMachineError
-from statemachine.records import Snapshot, outputs_of
+from statemachine.kernel.state import NO_DATA
+from statemachine.records import Snapshot
 from statemachine.runtime.batch import Change
+from statemachine.runtime.clocks import TimerThread
 
 Callback = Callable[[Any], object]
 _log = structlog.get_logger("statemachine")
@@ -24,12 +27,19 @@ class Subscriber(NamedTuple):
 
 
 class Delivery:
-    """Whoever finds the queue unattended empties it, so a subscriber that sends never nests."""
+    """The first thread to find the queue unattended empties it, so callbacks never nest."""
 
     def __init__(self) -> None:
         self.subscribers: tuple[Subscriber, ...] = ()
+        self._reported: set[str] = set()
+        self.after_fork()
+
+    def after_fork(self) -> None:
+        """What was queued is the parent's to deliver."""
         self.queue: deque[Change | StateMachineError] = deque()
         self._attended, self._editing = Lock(), Lock()
+        self._threads = WeakSet[Thread]()
+        self._exit: SystemExit | None = None
 
     def subscribe(self, *callbacks: Callback | None) -> Callable[[], None]:
         order = asyncio.Lock()
@@ -45,39 +55,73 @@ class Delivery:
 
         with self._editing:
             self.subscribers += (subscriber,)
+            if subscriber.on_error:
+                self._reported.clear()
         return unsubscribe
 
+    def report(self, error: StateMachineError) -> None:
+        """Queues a lasting fault, unless everyone who listens has been told of it."""
+        if str(error) not in self._reported:
+            self._reported.add(str(error))
+            self.queue.append(error)
+
     def drain(self) -> None:
+        if not self.queue:
+            return
+        if type(current_thread()) is TimerThread:
+            if not self._attended.locked():
+                thread = Thread(None, self.drain, "statemachine-subscribers", daemon=True)
+                thread.start()
+                self._threads.add(thread)
+            return
+        leaving, attended = None, self._attended
         # Looking again after letting go catches what another thread queued just before that.
-        while self.queue and self._attended.acquire(blocking=False):
+        while self.queue and attended.acquire(blocking=False):
             try:
                 while self.queue:
                     self._deliver(self.queue.popleft())
             finally:
-                self._attended.release()
+                leaving, self._exit = leaving or self._exit, None
+                attended.release()
+        if leaving:
+            raise leaving
 
-    def _deliver(self, step: Change | StateMachineError) -> None:
-        if isinstance(step, StateMachineError):
-            self._fail(step, None)
+    def finish(self) -> None:
+        """Waits until subscribers have heard what the timers did."""
+        for thread in set(self._threads) - {current_thread()}:
+            thread.join()
+
+    def _deliver(self, change: Change | StateMachineError) -> None:
+        if isinstance(change, StateMachineError):
+            self._fail(change)
             return
-        if step.error:
-            self._fail(step.error, step.agent)
-        if step.has_snapshot:
-            snapshot = Snapshot(step.agent, step.state)
+        if error := change.error:
+            error.args = (f"{error} (in a timer of {change.agent!r}, which was dropped)",)
+            self._fail(error)
+        step = change.record(0, NO_DATA)
+        if snapshot := step.snapshot:
             if structlog.is_configured():
-                _safely(_log_transition, snapshot)
+                self._call(_log_transition, snapshot)
             for subscriber in self.subscribers:
-                _safely(subscriber.on_snapshot, snapshot)
-        for output in outputs_of(step.agent, step.state) if step.state.outputs else ():
+                self._call(subscriber.on_snapshot, snapshot)
+        for output in step.outputs:
             for subscriber in self.subscribers:
-                _safely(subscriber.on_output, output)
+                self._call(subscriber.on_output, output)
 
-    def _fail(self, error: StateMachineError, agent: str | None) -> None:
-        if agent is not None:
-            error.args = (f"{error} (in a timer of {agent!r}, which was dropped)",)
-        _complain("timer_failed", error)
+    def _fail(self, error: StateMachineError) -> None:
+        complain("needs_attention" if str(error) in self._reported else "timer_failed", error)
         for subscriber in self.subscribers:
-            _safely(subscriber.on_error, error)
+            self._call(subscriber.on_error, error)
+
+    def _call(self, callback: Callback | None, item: object) -> None:
+        try:
+            if callback:
+                callback(item)
+        except SystemExit as leaving:
+            # It ends its thread, but only when the others have heard.
+            self._exit = leaving
+        except (Exception, asyncio.CancelledError) as error:
+            complain("subscriber_failed", error)
 
 
 def _log_transition(snapshot: Snapshot) -> None:
@@ -93,26 +137,24 @@ def _log_transition(snapshot: Snapshot) -> None:
     )
 
 
-def _complain(what: str, error: BaseException) -> None:
+def complain(what: str, error: BaseException, **facts: object) -> None:
     if structlog.is_configured():
-        _log.error(what, exc_info=error)
+        _log.error(what, exc_info=error, **facts)
 
 
-def _safely(callback: Callback | None, item: object) -> None:
+def loop_for(callback: Callback) -> asyncio.AbstractEventLoop | None:
+    """The loop on which a coroutine that it gives is to run."""
     try:
-        if callback:
-            callback(item)
-    except (Exception, asyncio.CancelledError) as error:
-        _complain("subscriber_failed", error)
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        if any(map(inspect.iscoroutinefunction, (callback, type(callback).__call__))):
+            raise InputError("subscribe an async callback from inside its event loop") from None
+        return None
 
 
 def _synchronous(callback: Callback, order: asyncio.Lock) -> Callback:
     """A coroutine that it gives runs on the loop that subscribed it, one at a time."""
-    try:
-        loop = asyncio.get_running_loop()
-    except RuntimeError:
-        if any(map(inspect.iscoroutinefunction, (callback, type(callback).__call__))):
-            raise InputError("subscribe an async callback from inside its event loop") from None
+    if (loop := loop_for(callback)) is None:
         return callback
 
     async def finish(started: Awaitable[object]) -> None:
@@ -120,7 +162,7 @@ def _synchronous(callback: Callback, order: asyncio.Lock) -> Callback:
             try:
                 await started
             except Exception as error:
-                _complain("subscriber_failed", error)
+                complain("subscriber_failed", error)
 
     def call(item: object) -> None:
         if inspect.iscoroutine(started := callback(item)):

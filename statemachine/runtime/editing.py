@@ -90,12 +90,18 @@ def _migration(old: Kernel, new: Kernel) -> Migration:
 def _carry(migration: Migration, batch: Batch, now: int, effect: Effect) -> None:
     for agent, stored in list(batch.states.items()):
         effect.agents += 1
-        # What fell due before the edit happened under the old rules.
-        old = batch.reach(agent, now)
+        # What fell due before the edit happened under the old rules. A timer that they cannot
+        # run, as for want of a host function, stays due and fires under the new ones.
+        old, at = stored, now
+        try:
+            while old.deadline <= max(now, old.now):
+                old = batch.fire_instant(agent, drops_failures=False)
+        except StepError:
+            at = old.now
         try:
             # It is judged as stored too, so that the answer fits what `status` shows.
-            judged = migration.carry(stored, now if old is stored else stored.now)
-            state = batch.states[agent] = judged if old is stored else migration.carry(old, now)
+            judged = migration.carry(stored, at if old is stored else stored.now)
+            state = batch.states[agent] = judged if old is stored else migration.carry(old, at)
         except MisfitError as error:
             effect.misfits.update(error.args)
         except StepError as error:

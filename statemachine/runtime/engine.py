@@ -3,17 +3,23 @@
 from collections.abc import Callable, Iterable, Mapping
 from types import TracebackType
 from typing import Any, Self
+from weakref import WeakSet
 
 from statemachine.definition.model import Definition
 from statemachine.definition.values import export_value
 from statemachine.errors import InputError, StateMachineError, UnknownAgentError, quoted
 from statemachine.kernel.explanation import Explanation
 from statemachine.kernel.state import NEVER, AgentState
-from statemachine.records import Output, Snapshot
-from statemachine.runtime.clocks import ManualClock
+from statemachine.records import Output, Snapshot, Step
+from statemachine.runtime.clocks import ManualAlarm, ManualClock, RealAlarm
+from statemachine.runtime.consumers import Consumer, awaiting
+from statemachine.runtime.delivery import loop_for
 from statemachine.runtime.events import Incoming, check_id, check_name, read_event
 from statemachine.runtime.result import Result, explain_agent, result_of
+from statemachine.runtime.scheduler import Scheduler
+from statemachine.runtime.sending import apply
 from statemachine.runtime.stores import Location, open_store
+from statemachine.runtime.stores.base import LATEST
 from statemachine.runtime.stores.memory import MemoryStore
 from statemachine.runtime.transactions import Transactions
 from statemachine.times import DurationLike, TimeLike, parse_duration, parse_time
@@ -22,6 +28,12 @@ from statemachine.times import DurationLike, TimeLike, parse_duration, parse_tim
 def _check_definition(given: object) -> None:
     if not isinstance(given, Definition):
         raise InputError(f"an engine takes a definition, as in Engine(load({quoted(given)}))")
+
+
+def _checked_cursor(given: object) -> int:
+    if type(given) is not int or given < 0:
+        raise InputError(f"a cursor is a whole number, from 0, not {quoted(given)}")
+    return given
 
 
 class Engine:
@@ -45,19 +57,24 @@ class Engine:
         if not isinstance(clock, ManualClock | None):
             raise InputError(f"the clock is a ManualClock or left out, not {quoted(clock)}")
         kept_for = None if retain is None else parse_duration(retain)
-        opened = open_store(store, fsync=fsync)
-        self._transactions = Transactions(opened, dict(params or {}), clock, kept_for)
+        self._store = opened = open_store(store, fsync=fsync)
         self._resident = opened if isinstance(opened, MemoryStore) and store is None else None
+        self._alarm = RealAlarm() if clock is None else ManualAlarm(clock)
+        self._transactions = Transactions(opened, dict(params or {}), self._alarm)
+        self._scheduler = Scheduler(self._transactions, kept_for)
+        self._consumers = WeakSet[Consumer]()
         try:
             self._transactions.install(definition)
         except BaseException:
-            self._transactions.close()
+            self.close()
             raise
+        if retain is not None:
+            self._alarm.set_soon()
 
     @property
     def definition(self) -> Definition:
         """The definition in force, with this engine's parameters."""
-        return self._transactions.kernel.definition
+        return self._store.kernel.definition
 
     def send(
         self,
@@ -72,8 +89,8 @@ class Engine:
 
         An event with an `id` applies once for its agent. If this raises, the agent is as it was.
         """
-        transactions, resident = self._transactions, self._resident
-        now = transactions.alarm.time() if at is None else parse_time(at)
+        resident = self._resident
+        now = self._alarm.time() if at is None else parse_time(at)
         # The common case needs no transaction: one step of a known agent, with nothing to write.
         if resident and id is None and type(agent) is str and type(event) is str:
             old = resident.states.get(agent)
@@ -83,12 +100,11 @@ class Engine:
                 if checked is None:
                     checked = kernel.intake.check(event, data)
                 new = kernel.step(old, event, checked, now)
-                if transactions.replace(resident, agent, old, new):
+                if self._transactions.replace(resident, agent, old, new):
                     return result_of(agent, new, old, event, checked, now)
         agent, event = check_name("an agent's id", agent), check_name("an event", event)
-        return transactions.apply(
-            [Incoming(agent, event, data, None if at is None else now, check_id(id))]
-        )[0]
+        incoming = Incoming(agent, event, data, None if at is None else now, check_id(id))
+        return apply(self._transactions, self._scheduler, [incoming])[0]
 
     def send_all(self, events: Iterable[Mapping[str, Any]]) -> list[Result]:
         """Applies a batch in one commit, or none of it. Each is written as in an event file."""
@@ -98,12 +114,13 @@ class Engine:
                 batch.append(read_event(event))
             except InputError as error:
                 raise InputError(f"event {number}: {error}") from None
-        return self._transactions.apply(batch)
+        return apply(self._transactions, self._scheduler, batch)
 
     def start(self, agent: str, *, at: TimeLike | None = None) -> Result:
         """Starts an agent with no event. For one that exists, it only fires due timers."""
         time = None if at is None else parse_time(at)
-        return self._transactions.apply([Incoming(check_name("an agent's id", agent), at=time)])[0]
+        incoming = Incoming(check_name("an agent's id", agent), at=time)
+        return apply(self._transactions, self._scheduler, [incoming])[0]
 
     def snapshot(self, agent: str) -> Snapshot:
         """The agent's latest snapshot. Raises UnknownAgentError."""
@@ -111,12 +128,12 @@ class Engine:
 
     def snapshots(self) -> list[Snapshot]:
         """Every agent's latest snapshot, by id."""
-        return [Snapshot(agent, state) for agent, state in self._transactions.read().items()]
+        return [Snapshot(agent, state) for agent, state in self._scheduler.read().items()]
 
     def variables(self, agent: str) -> dict[str, Any]:
         """The agent's variables as JSON data."""
         state = self._state(agent)
-        declared = state.configuration.kernel.definition.variables.values()
+        declared = state.configuration.definition.variables.values()
         return {
             variable.name: export_value(variable.type, value)
             for variable, value in zip(declared, state.values, strict=True)
@@ -124,7 +141,7 @@ class Engine:
 
     def explain(self, agent: str) -> Explanation:
         """Why the agent shows what it shows, and what would move it next."""
-        return explain_agent(self._state(agent), self._transactions.alarm.time())
+        return explain_agent(self._state(agent), self._alarm.time())
 
     def subscribe(
         self,
@@ -135,9 +152,28 @@ class Engine:
     ) -> Callable[[], None]:
         """Calls back, in order, with what this engine commits. Gives a function that unsubscribes.
 
-        `on_error` hears of timers that failed, which have no sender to raise to.
+        `on_error` hears of faults that have no caller to raise to, such as a timer that failed.
         """
         return self._transactions.delivery.subscribe(callback, on_output, on_error)
+
+    def steps(self, after: int = 0, limit: int | None = None) -> list[Step]:
+        """Every worker's steps past a cursor, in order. Raises PrunedError if it would skip any."""
+        return self._store.steps(_checked_cursor(after), LATEST if limit is None else max(0, limit))
+
+    def consume(self, name: str, callback: Callable[[Step], object], *, after: int = 0) -> Consumer:
+        """Gives each step to `callback` at least once, in order, across restarts and workers.
+
+        `after` is where a name that the store does not know yet begins.
+        """
+        check_name("a consumer's name", name)
+        if not callable(callback):
+            raise InputError(f"a consumer needs a function to call, not {quoted(callback)}")
+        after = min(_checked_cursor(after), self.cursor())
+        callback = awaiting(callback, loop_for(callback))
+        self._consumers.add(
+            reader := Consumer(self._transactions, self.steps, name, callback, after)
+        )
+        return reader
 
     def history(
         self,
@@ -149,18 +185,17 @@ class Engine:
     ) -> list[Snapshot]:
         """The agent's stored snapshots, oldest first. With `until=t, last=1`: its state at `t`."""
         self._state(agent)
-        end = NEVER if until is None else parse_time(until)
-        return self._transactions.store.history(
-            agent, parse_time(since), end, last and max(0, last)
-        )
+        end = LATEST if until is None else parse_time(until)
+        return self._store.history(agent, parse_time(since), end, last and max(0, last))
 
     def feed(self, after: int = 0, *, limit: int = 1000) -> list[tuple[int, Snapshot]]:
         """Every worker's snapshots past a cursor, each with the cursor to resume from."""
-        return self._transactions.store.feed(after, max(0, limit))
+        steps = self._store.steps(after, max(0, limit), snapshots_only=True)
+        return [(step.cursor, step.snapshot) for step in steps if step.snapshot]
 
     def cursor(self) -> int:
-        """The end of the feed, for a reader that wants only what comes next."""
-        return self._transactions.store.cursor()
+        """The end of the record, for a reader that wants only what comes next."""
+        return self._store.cursor()
 
     def swap(self, definition: Definition) -> None:
         """Puts an edited definition in force. If agents do not fit it, the old one stays."""
@@ -169,17 +204,19 @@ class Engine:
 
     def remove(self, agent: str) -> None:
         """Forgets an agent, with its timers and its history."""
-        if not self._transactions.store.has_agent(check_name("an agent's id", agent)):
+        if not self._store.has_agent(check_name("an agent's id", agent)):
             raise UnknownAgentError(f"there is no agent {quoted(agent)}")
-        with self._transactions.transaction():
-            self._transactions.store.remove(agent)
+        with self._transactions.begin():
+            self._store.remove(agent)
 
     def prune(self, before: TimeLike) -> int:
-        """Drops history, and the ids in it, from before a time. Gives the number of lines."""
-        return self._transactions.prune(parse_time(before))
+        """Drops history, and the ids in it, from before a time. Gives the number of steps."""
+        return self._scheduler.prune(parse_time(before))
 
     def close(self) -> None:
-        """Stops the timers and closes the store."""
+        """Stops the timers and the consumers, and closes the store."""
+        for consumer in list(self._consumers):
+            consumer.stop()
         self._transactions.close()
 
     def __enter__(self) -> Self:
@@ -196,7 +233,7 @@ class Engine:
     def _state(self, agent: str) -> AgentState:
         state = self._resident.states.get(agent) if self._resident else None
         if state is None or state.deadline != NEVER:
-            state = self._transactions.read(check_name("an agent's id", agent)).get(agent)
+            state = self._scheduler.read(check_name("an agent's id", agent)).get(agent)
         if state is None:
             raise UnknownAgentError(f"there is no agent {quoted(agent)}")
         return state

@@ -1,7 +1,8 @@
 """An event as it is written in a file, a batch or a request."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from statemachine import limits
 from statemachine.errors import InputError, quoted, suggestion
@@ -75,3 +76,22 @@ def read_event(written: object) -> Incoming:
     return Incoming(
         agent, event, data, None if at is None else parse_time(at), check_id(written.get("id"))
     )
+
+
+class Spellings:
+    """Finds names that look the same and are not, which would make two agents, or two runs."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, set[str]] = {}
+
+    def warnings(self, event: Incoming) -> Iterator[str]:
+        values = event.data.values() if isinstance(event.data, Mapping) else ()
+        for name in (event.agent, event.id, *values):
+            if isinstance(name, str) and not name.isascii() and len(name) <= limits.NAME_LENGTH:
+                spelt = self._seen.setdefault(normalize("NFC", name), set())
+                if spelt and name not in spelt:
+                    yield (
+                        f"{quoted(name)} was written before with other Unicode code points (NFC"
+                        " and NFD), so the two are different names; save the file in one form"
+                    )
+                spelt.add(name)

@@ -4,17 +4,21 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
+from msgspec.json import encode as to_json
+
 from statemachine import limits
 from statemachine.errors import InputError, StateMachineError, StepError
 from statemachine.kernel.step import Kernel
+from statemachine.records import Step
 from statemachine.runtime.clocks import ManualClock
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.events import Incoming, read_event
 from statemachine.runtime.result import Result
-from statemachine.runtime.stores.base import Entry
+from statemachine.times import parse_time
 
 # The line number of an event that the input implies for after its end, such as a time-out.
 AFTER_THE_END = 0
+_ONE_ARRAY = "this is a JSON array; write one object on each line, as jq -c '.[]' does"
 
 
 class Item(NamedTuple):
@@ -32,7 +36,7 @@ class Outcome(NamedTuple):
 
 def json_lines(file: BinaryIO, limit: int) -> Iterator[tuple[int, object]]:
     """Each line's number, with its value or an InputError. No line is held past `limit`."""
-    number = 0
+    number, is_first = 0, True
     while line := file.readline(limit + 1):
         number += 1
         if len(line) > limit:
@@ -42,10 +46,15 @@ def json_lines(file: BinaryIO, limit: int) -> Iterator[tuple[int, object]]:
             continue
         try:
             if text := line.decode("utf-8-sig").strip():
-                yield number, json.loads(text)
+                value, is_first = json.loads(text), False
+                yield number, value
         except UnicodeDecodeError:
             yield number, InputError("this is not UTF-8 text; save the file as UTF-8")
         except json.JSONDecodeError as error:
+            if is_first and text.startswith("["):
+                yield number, InputError(_ONE_ARRAY)
+                return
+            is_first = False
             message = f"not JSON ({error.msg}, column {error.colno}); write one object on each line"
             yield number, InputError(message)
         except (RecursionError, ValueError):
@@ -57,6 +66,8 @@ def read_events(file: BinaryIO) -> Iterator[Item]:
         try:
             if isinstance(value, dict) and "t_ms" in value:
                 raise InputError("this looks like a recording; add --from gateway")
+            if isinstance(value, list) and value and isinstance(value[0], dict):
+                raise InputError(_ONE_ARRAY)
             event = value if isinstance(value, InputError) else read_event(value)
             if isinstance(event, Incoming) and event.at is None:
                 raise InputError("the key 'at' is missing")
@@ -65,18 +76,21 @@ def read_events(file: BinaryIO) -> Iterator[Item]:
             yield Item(number, error)
 
 
-def journal_lines(entries: Iterable[Entry]) -> Iterator[str]:
-    """A journal as an event file. Of the timers' steps it needs only the last, to end there."""
+def journal_lines(steps: Iterable[Step]) -> Iterator[str]:
+    """Steps as an event file. Of the timers' steps it needs only the last, to end there."""
     last_timer = None
-    for entry in entries:
-        line = json.dumps(
-            Incoming(entry.agent, entry.event, entry.data, entry.at, entry.id).to_dict()
-        )
-        last_timer = line if entry.event is None and entry.seq > 1 else None
+    for step in steps:
+        sent = Incoming(step.agent, step.event, step.data, parse_time(step.at), step.id)
+        line = to_json(sent.to_dict()).decode()
+        last_timer = None if step.event or is_start(step) else line
         if last_timer is None:
             yield line
     if last_timer:
         yield last_timer
+
+
+def is_start(step: Step) -> bool:
+    return step.snapshot is not None and step.snapshot.seq == 1
 
 
 class Replay:

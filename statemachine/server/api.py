@@ -1,7 +1,8 @@
 """The routes that programs use. They are the public contract."""
 
 import asyncio
-from typing import Annotated
+from importlib import import_module
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
@@ -10,17 +11,18 @@ from starlette.routing import Match
 from starlette.types import Scope
 
 from statemachine.diagram.frames import render_svg
-from statemachine.machines.office.routing import route
-from statemachine.machines.registry import family_name
-from statemachine.runtime.clocks import real_time
+from statemachine.machines import shapes
+from statemachine.machines.registry import FAMILIES, Family, family_name
 from statemachine.server import limits, schemas
 from statemachine.server.service import Service
 from statemachine.server.wire import answer, read_json
-from statemachine.times import format_time
 
 _EVENT = schemas.Event.model_json_schema()
 _ONE_OR_MANY = {"anyOf": [_EVENT, {"type": "array", "items": _EVENT}]}
 _EVENTS_BODY = {"required": True, "content": {"application/json": {"schema": _ONE_OR_MANY}}}
+_PRUNED: dict[int | str, dict[str, Any]] = {
+    410: {"model": schemas.Pruned, "description": "Steps after that cursor have been pruned."}
+}
 Time = Annotated[str | None, Query(description="RFC 3339 or epoch seconds.")]
 
 
@@ -58,12 +60,23 @@ def event_routes(service: Service) -> APIRouter:
         outputs = [item.to_dict() for result in results for item in result.outputs]
         return answer({"snapshots": snapshots, "outputs": outputs})
 
+    @router.get("/api/steps", response_model=schemas.Steps, responses=_PRUNED)
+    def steps(
+        after: Annotated[int, Query(ge=0)] = 0,
+        limit: Annotated[int, Query(ge=1, le=limits.HISTORY_SNAPSHOTS)] = 1000,
+    ) -> Response:
+        """Every worker's steps past a cursor, in order, with their snapshots and outputs."""
+        return answer({"steps": [step.to_dict() for step in service.engine.steps(after, limit)]})
+
     @router.get("/api/stream", response_class=EventStream, status_code=200)
-    async def stream(last_event_id: Annotated[int | None, Header(ge=0)] = None) -> Response:
+    async def stream(
+        last_event_id: Annotated[int | None, Header(ge=0)] = None,
+        outputs: Annotated[bool, Query(description="Add events of the type `output`.")] = False,
+    ) -> Response:
         """Each new snapshot as a server-sent event. Send the last id seen to resume after it."""
         if service.feed.is_full:
             raise HTTPException(503, f"the stream takes {limits.READERS} readers at once")
-        events = await service.feed.follow(last_event_id)
+        events = await service.feed.follow(last_event_id, outputs=outputs)
         return EventStream(events, headers={"x-accel-buffering": "no"})
 
     return router
@@ -73,12 +86,12 @@ def agent_routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/api/agents", tags=["Agents"], route_class=AgentRoute)
     engine = service.engine
 
-    @router.get("", response_model=list[schemas.Snapshot])
+    @router.get("", response_model=list[shapes.Snapshot])
     def agents() -> Response:
         """Every agent's latest snapshot, in order of id."""
         return answer([snapshot.to_dict() for snapshot in engine.snapshots()])
 
-    @router.get("/{agent:path}/history", response_model=list[schemas.Snapshot])
+    @router.get("/{agent:path}/history", response_model=list[shapes.Snapshot])
     def history(
         agent: str,
         since: Time = None,
@@ -95,7 +108,7 @@ def agent_routes(service: Service) -> APIRouter:
         snapshot = engine.snapshot(agent)
         return SvgResponse(render_svg(engine.definition, snapshot))
 
-    @router.get("/{agent:path}", response_model=schemas.Snapshot)
+    @router.get("/{agent:path}", response_model=shapes.Snapshot)
     def snapshot(agent: str) -> Response:
         """The agent's latest snapshot."""
         return answer(engine.snapshot(agent).to_dict())
@@ -103,46 +116,29 @@ def agent_routes(service: Service) -> APIRouter:
     return router
 
 
-def office_routes(service: Service) -> APIRouter:
-    engine, feed = service.engine, service.feed
+def machine_routes(service: Service) -> APIRouter:
+    """Each family's routes are always there, since an edit may take the machine into another."""
+    router, engine = APIRouter(), service.engine
 
-    async def needs_office() -> None:
-        if family_name(engine.definition) != "office":
-            raise HTTPException(404, f"the machine '{engine.definition.name}' is not an office")
+    def add(family: Family, routes: APIRouter) -> None:
+        async def check() -> None:
+            if family_name(engine.definition) != family.name:
+                name = engine.definition.name
+                raise HTTPException(404, f"the machine '{name}' is not an {family.name}")
 
-    router = APIRouter(prefix="/api/office", tags=["Office"], dependencies=[Depends(needs_office)])
+        prefix, tag = f"/api/{family.name}", family.name.title()
+        router.include_router(routes, prefix=prefix, tags=[tag], dependencies=[Depends(check)])
 
-    @router.get("/presence", response_model=schemas.Presence)
-    def presence() -> Response:
-        """Claw3D's presence format, with the full snapshot beside each four-state `state`."""
-        agents = [
-            {
-                "agentId": snapshot.agent,
-                "name": feed.name_of(snapshot.agent),
-                "state": snapshot.meta.get("presence"),
-                "snapshot": snapshot.to_dict(),
-            }
-            for snapshot in engine.snapshots()
-        ]
-        now = format_time(real_time())
-        return answer({"workspaceId": engine.definition.name, "timestamp": now, "agents": agents})
-
-    @router.get("/routing", response_model=schemas.Routing)
-    def routing() -> Response:
-        """Who should take new work, and why each of the others should not."""
-        return answer(route(engine).to_dict())
-
-    @router.get("/bulletin", response_model=list[schemas.BulletinLine])
-    def bulletin() -> Response:
-        """The changes that matter, the latest first."""
-        return answer([line.to_dict() for line in feed.bulletin().lines])
-
+    for family in FAMILIES:
+        if family.routes:
+            add(family, import_module(family.routes).routes(engine))
     return router
 
 
 def health_routes(service: Service) -> APIRouter:
     router = APIRouter(tags=["Health"])
 
+    @router.head("/healthz", include_in_schema=False)
     @router.get("/healthz", response_model=schemas.Health)
     async def health(request: Request) -> Response:
         """Answers while the process lives, and says whether each source is connected."""

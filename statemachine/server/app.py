@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
@@ -12,9 +13,10 @@ from starlette.staticfiles import StaticFiles
 
 from statemachine.errors import StateMachineError
 from statemachine.runtime.engine import Engine
-from statemachine.server import api, schemas
+from statemachine.server import api
 from statemachine.server.guard import Guard
 from statemachine.server.page_api import page_routes
+from statemachine.server.schemas import Refusal
 from statemachine.server.service import Service
 from statemachine.server.wire import answer_error
 
@@ -39,9 +41,8 @@ def app_for(service: Service, hosts: Collection[str] = ()) -> FastAPI:
         # FastAPI's own pages load their scripts from the internet.
         docs_url=None,
         redoc_url=None,
-        responses={"4XX": {"model": schemas.Refusal, "description": "Refused. Nothing changed."}},
     )
-    for routes in (api.event_routes, api.agent_routes, api.office_routes, api.health_routes):
+    for routes in (api.event_routes, api.agent_routes, api.machine_routes, api.health_routes):
         app.include_router(routes(service))
     app.include_router(page_routes(service))
     app.add_route("/", lambda _: FileResponse(PAGE / "index.html"), include_in_schema=False)
@@ -49,5 +50,36 @@ def app_for(service: Service, hosts: Collection[str] = ()) -> FastAPI:
     app.mount("/page", StaticFiles(directory=PAGE))
     for kind in (StateMachineError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, answer_error)
+    _state_refusals(app, has_token=service.token is not None)
     app.add_middleware(Guard, token=service.token, hosts=hosts)
     return app
+
+
+def _state_refusals(app: FastAPI, *, has_token: bool) -> None:
+    """The guard and the error handlers answer outside the routes, where FastAPI does not look."""
+    describe = app.openapi
+    content = {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}
+    refusals = {
+        "4XX": {"description": "Refused. Nothing changed.", "content": content},
+        "503": {
+            "description": "The store cannot be used, or the stream is full.",
+            "content": content,
+        },
+    }
+
+    def document() -> dict[str, Any]:
+        made = describe()
+        parts = made["components"]
+        parts["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        parts["schemas"]["Refusal"] = Refusal.model_json_schema()
+        for unused in ("HTTPValidationError", "ValidationError"):
+            parts["schemas"].pop(unused, None)
+        for path, methods in made["paths"].items():
+            for operation in methods.values():
+                operation["responses"].pop("422", None)
+                operation["responses"] |= refusals
+                is_open = not (has_token and path.startswith("/api/"))
+                operation["security"] = [{"token": []}, *([{}] if is_open else [])]
+        return made
+
+    app.openapi = document  # type: ignore[method-assign]

@@ -1,31 +1,29 @@
-"""Follows the store's feed, for the stream's readers and for the bulletin.
-
-Other processes may write to the store, so the engine's own callback is only a wake-up.
-"""
+"""The stream: one reader of the step record, whose pages go to every client."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
-from contextlib import suppress
-from threading import Lock
+import json
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import aclosing, suppress
 
-from statemachine.errors import StoreError, UnknownAgentError
-from statemachine.machines.office.bulletin import Bulletin
-from statemachine.records import Snapshot
+from statemachine.errors import PrunedError, StoreError
+from statemachine.records import Output, Snapshot, Step
+from statemachine.runtime.async_engine import follow_pages
 from statemachine.runtime.engine import Engine
 from statemachine.server import limits
 
-_LOOK_FOR_OTHERS_SECONDS = 0.1
-# Under load, snapshots gather for this long and go to each reader in one write.
+# Under load, steps gather for this long and go to each reader in one write.
 _GATHER_SECONDS = 0.01
 _KEEP_ALIVE_SECONDS = 15
-# How much of the journal a new process reads again, so that the bulletin outlives a restart.
-_LINES_RECALLED = 5_000
+_RETRY_SECONDS = 0.1
+_PAGE = 1_000
+
+Item = tuple[int, Snapshot | None, Sequence[Output]]
 
 
 class _Reader:
-    def __init__(self, start: int) -> None:
+    def __init__(self, start: int, wants_outputs: bool) -> None:
         # The backlog holds only what comes after this cursor.
-        self.start = start
+        self.start, self.wants_outputs = start, wants_outputs
         self.backlog = bytearray()
         self.ready = asyncio.Event()
 
@@ -33,9 +31,6 @@ class _Reader:
 class Feed:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._bulletin = Bulletin(self.name_of)
-        self._bulletin_cursor: int | None = None
-        self._bulletin_lock = Lock()
         self._readers: set[_Reader] = set()
         self._cursor = 0
         self._pump: asyncio.Task[None] | None = None
@@ -45,36 +40,23 @@ class Feed:
     def is_full(self) -> bool:
         return self._is_closed or len(self._readers) >= limits.READERS
 
-    def name_of(self, agent: str) -> str:
-        with suppress(UnknownAgentError):
-            if "name" in self._engine.definition.variables:
-                return str(self._engine.variables(agent).get("name") or agent)
-        return agent
-
-    def bulletin(self) -> Bulletin:
-        """The bulletin, brought up to date. It blocks on the store."""
-        with self._bulletin_lock:
-            end = self._engine.cursor()
-            cursor = max(self._bulletin_cursor or 0, end - _LINES_RECALLED)
-            has_gap = cursor != self._bulletin_cursor
-            while cursor < end and (page := self._engine.feed(cursor)):
-                cursor = page[-1][0]
-                for _, snapshot in page:
-                    self._bulletin.add(snapshot)
-            # Trouble that began or ended in the part that went unread still counts.
-            for snapshot in self._engine.snapshots() if has_gap else ():
-                self._bulletin.add(snapshot)
-            self._bulletin_cursor = max(cursor, end)
-            return self._bulletin
-
-    async def follow(self, after: int | None) -> AsyncIterator[bytes]:
+    async def follow(self, after: int | None, *, outputs: bool = False) -> AsyncIterator[bytes]:
         """Server-sent events past a cursor. They end if the reader falls too far behind."""
-        reader = await self._join()
+        end = await asyncio.to_thread(self._engine.cursor)
+        # A mounted app gets no start-up call, so the pump runs just while someone reads.
+        if self._pump is None or self._pump.done():
+            self._cursor, self._pump = end, asyncio.create_task(self._run())
+        self._readers.add(reader := _Reader(max(end, self._cursor), outputs))
         return self._events(reader, reader.start if after is None else after)
+
+    def close(self) -> None:
+        """Ends every stream, which would otherwise hold up a shutdown."""
+        self._is_closed = True
+        self._drop(*self._readers)
 
     async def _events(self, reader: _Reader, after: int) -> AsyncIterator[bytes]:
         try:
-            async for missed in self._between(after, reader.start):
+            async for missed in self._missed(reader, after):
                 yield missed
             while reader in self._readers:
                 with suppress(TimeoutError):
@@ -86,68 +68,84 @@ class Feed:
         except StoreError:
             return
         finally:
-            self._readers.discard(reader)
-
-    def close(self) -> None:
-        """Ends every stream, which would otherwise hold up a shutdown."""
-        self._is_closed = True
-        for reader in list(self._readers):
             self._drop(reader)
 
-    async def _join(self) -> _Reader:
-        end = await asyncio.to_thread(self._engine.cursor)
-        # A mounted app gets no start-up call, so the pump runs just while someone reads.
-        if self._pump is None or self._pump.done():
-            self._cursor, self._pump = end, asyncio.create_task(self._run())
-        self._readers.add(reader := _Reader(max(end, self._cursor)))
-        return reader
-
-    async def _between(self, after: int, end: int) -> AsyncIterator[bytes]:
-        if after > end:
-            # The cursor is from another store, so all that the reader knows is out of date.
+    async def _missed(self, reader: _Reader, after: int) -> AsyncIterator[bytes]:
+        # A cursor past the end is from another store, so all that the reader knows is out of date.
+        end, has_gap, seen = reader.start, after > reader.start, set[str]()
+        while after < end:
+            try:
+                page = await asyncio.to_thread(self._page, after, reader.wants_outputs)
+            except PrunedError as gap:
+                after, has_gap, seen = gap.cursor, True, set()
+                said = json.dumps({"error": str(gap), "cursor": after})
+                yield f"event: pruned\ndata: {said}\n\n".encode()
+                continue
+            after, page = page[-1][0] if page else end, [item for item in page if item[0] <= end]
+            seen |= {snapshot.agent for _, snapshot, _ in page if snapshot}
+            if page:
+                yield _encoded(page)
+        if has_gap:
             everyone = await asyncio.to_thread(self._engine.snapshots)
-            yield _encoded((end, snapshot) for snapshot in everyone)
-        while after < end and (page := await asyncio.to_thread(self._engine.feed, after)):
-            after = page[-1][0]
-            yield _encoded(item for item in page if item[0] <= end)
+            yield _encoded((end, item, ()) for item in everyone if item.agent not in seen)
         # So that a reader who has had no snapshot yet can resume too.
         yield f"retry: 1000\nid: {end}\n\n".encode()
 
+    def _page(self, after: int, wants_outputs: bool) -> list[Item]:
+        if wants_outputs:
+            return _items(self._engine.steps(after, _PAGE), wants_outputs)
+        return [(cursor, snapshot, ()) for cursor, snapshot in self._engine.feed(after)]
+
     async def _run(self) -> None:
-        loop, woken = asyncio.get_running_loop(), asyncio.Event()
-        unsubscribe = self._engine.subscribe(
-            lambda _: woken.is_set() or loop.call_soon_threadsafe(woken.set)
-        )
-        try:
-            while self._readers:
-                woken.clear()
-                with suppress(StoreError):
-                    if await self._pass_on():
+        while self._readers:
+            try:
+                async with aclosing(follow_pages(self._engine, self._cursor)) as pages:
+                    async for page in pages:
+                        self._pass_on(page)
                         await asyncio.sleep(_GATHER_SECONDS)
-                        continue
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_LOOK_FOR_OTHERS_SECONDS):
-                        await woken.wait()
-        finally:
-            unsubscribe()
+            except PrunedError:
+                pass
+            except StoreError:
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
+            # The engine has closed, or pruning has overtaken us. Readers resume, and are told.
+            self._drop(*self._readers)
 
-    async def _pass_on(self) -> bool:
-        if page := await asyncio.to_thread(self._engine.feed, self._cursor):
-            self._cursor, chunk = page[-1][0], _encoded(page)
-            for reader in list(self._readers):
-                if len(reader.backlog) > limits.READER_BACKLOG_BYTES:
-                    self._drop(reader)
-                elif reader.start < self._cursor:
-                    unseen = (item for item in page if item[0] > reader.start)
-                    reader.backlog += chunk if reader.start < page[0][0] else _encoded(unseen)
-                    reader.ready.set()
-        return bool(page)
+    def _pass_on(self, page: list[Step]) -> None:
+        self._cursor, chunks = page[-1].cursor, dict[tuple[int, bool], bytes]()
+        for reader in list(self._readers):
+            kind = after, wants_outputs = (
+                max(reader.start, page[0].cursor - 1),
+                reader.wants_outputs,
+            )
+            if kind not in chunks:
+                unseen = [step for step in page if step.cursor > after]
+                chunks[kind] = _encoded(_items(unseen, wants_outputs))
+            if len(reader.backlog) > limits.READER_BACKLOG_BYTES:
+                self._drop(reader)
+            elif chunks[kind]:
+                reader.backlog += chunks[kind]
+                reader.ready.set()
 
-    def _drop(self, reader: _Reader) -> None:
-        self._readers.discard(reader)
-        reader.backlog.clear()
-        reader.ready.set()
+    def _drop(self, *readers: _Reader) -> None:
+        for reader in readers:
+            self._readers.discard(reader)
+            reader.backlog.clear()
+            reader.ready.set()
+        if self._pump and not self._readers:
+            self._pump.cancel()
+            self._pump = None
 
 
-def _encoded(items: Iterable[tuple[int, Snapshot]]) -> bytes:
-    return "".join(f"id: {at}\ndata: {snapshot.to_json()}\n\n" for at, snapshot in items).encode()
+def _items(steps: list[Step], wants_outputs: bool) -> list[Item]:
+    return [(step.cursor, step.snapshot, step.outputs if wants_outputs else ()) for step in steps]
+
+
+def _encoded(items: Iterable[Item]) -> bytes:
+    """Only a step's last event has its id, so that a reader cut off within it gets it again."""
+    events = []
+    for cursor, snapshot, outputs in items:
+        own = [f"data: {snapshot.to_json()}\n\n"] if snapshot else []
+        own += [f"event: output\ndata: {output.to_json()}\n\n" for output in outputs]
+        events += [*own[:-1], f"id: {cursor}\n", own[-1]] if own else []
+    return "".join(events).encode()

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 from itertools import takewhile
 
 from fastapi import APIRouter, Request, Response
@@ -9,6 +10,7 @@ from fastapi import APIRouter, Request, Response
 from statemachine.diagram.frames import render_svg
 from statemachine.errors import StoreError, UnknownAgentError
 from statemachine.integrations.fields import mapping
+from statemachine.machines.names import display_name
 from statemachine.records import Snapshot
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.engine import Engine
@@ -85,7 +87,7 @@ def page_routes(service: Service) -> APIRouter:
     @router.get("/roster")
     def roster() -> Response:
         snapshots = engine.snapshots()
-        since, name_of = arrivals.of(snapshots), service.feed.name_of
+        since, name_of = arrivals.of(snapshots), partial(display_name, engine)
         return answer([[s.agent, s.seq, name_of(s.agent), since[s.agent]] for s in snapshots])
 
     @router.get("/agent")

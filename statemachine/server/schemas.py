@@ -1,13 +1,10 @@
 """The shapes that the OpenAPI document states. Tests hold the real answers to them."""
 
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
-from pydantic.alias_generators import to_camel
+from pydantic import Field
 
-
-class Shape(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, extra="forbid")
+from statemachine.machines.shapes import Output, Shape, Snapshot, Step
 
 
 class Event(Shape):
@@ -18,74 +15,13 @@ class Event(Shape):
     id: str | int | None = Field(None, description="An agent applies each id once.")
 
 
-class Move(Shape):
-    source: str | None = Field(alias="from")
-    to: str | None
-    reason: str
-
-
-class Snapshot(Shape):
-    agent: str
-    machine: str
-    seq: int = Field(description="Counts this agent's snapshots, from 1.")
-    state: str
-    reason: str
-    updated_at: str
-    note: str | None
-    confidence: float
-    previous: str | None
-    beneath: str | None = Field(description="The state that an overlay hides.")
-    overlays: list[str]
-    event: str | None
-    configuration: list[str] = Field(description="The active leaves, as dotted paths.")
-    moves: list[Move]
-    meta: dict[str, Any]
-
-
-class Output(Shape):
-    agent: str
-    output: str
-    at: str
-    data: dict[str, Any]
-
-
 class Sent(Shape):
     snapshots: list[Snapshot]
     outputs: list[Output]
 
 
-class Present(Shape):
-    agent_id: str
-    name: str
-    state: Literal["idle", "working", "meeting", "error"]
-    snapshot: Snapshot
-
-
-class Presence(Shape):
-    workspace_id: str
-    timestamp: str
-    agents: list[Present]
-
-
-class Candidate(Shape):
-    agent: str
-    state: str
-    why: str
-
-
-class Routing(Shape):
-    ranked: list[Candidate] = Field(description="Who can take work, the best choice first.")
-    unavailable: list[Candidate]
-
-
-class BulletinLine(Shape):
-    agent: str
-    state: str
-    text: str
-    note: str | None
-    at: str
-    times: int
-    cleared_at: str | None
+class Steps(Shape):
+    steps: list[Step]
 
 
 class SourceHealth(Shape):
@@ -100,3 +36,7 @@ class Health(Shape):
 
 class Refusal(Shape):
     error: str
+
+
+class Pruned(Refusal):
+    cursor: int = Field(description="The steps that are left follow this cursor.")

@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from statemachine.errors import InputError, StepError, StoreError, UnknownAgentError
+from statemachine.errors import InputError, PrunedError, StepError, StoreError, UnknownAgentError
 from statemachine.server import limits
 
 _STATUSES = {InputError: 422, UnknownAgentError: 404, StepError: 409, StoreError: 503}
@@ -29,6 +29,8 @@ async def answer_error(request: Request, error: Exception) -> Response:
         response = refusal(error.status_code, error.detail)
         response.headers.update(error.headers or {})
         return response
+    if isinstance(error, PrunedError):
+        return answer({"error": str(error), "cursor": error.cursor}, 410)
     if faults := getattr(error, "errors", None):
         said = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in faults())
         return refusal(422, "; ".join(said))

@@ -9,7 +9,8 @@ from starlette.testclient import TestClient
 
 from statemachine import Engine, StoreError, load
 from statemachine.integrations.demo import ROUND_MS, demo_events
-from statemachine.server import create_app, limits, schemas
+from statemachine.machines.office.routes import Present
+from statemachine.server import create_app, limits
 from statemachine.server.app import PAGE
 from statemachine.times import parse_time
 from tests.support import START
@@ -161,7 +162,7 @@ def test_answers_fit_the_openapi_document(client):
                 assert got
                 jsonschema.validate(got, content["schema"] | {"components": document["components"]})
                 checked += 1
-    assert checked == 8
+    assert checked == 9
 
 
 def test_the_typescript_types_and_the_badge_match_the_office(office, engine):
@@ -179,7 +180,7 @@ def test_the_typescript_types_and_the_badge_match_the_office(office, engine):
     assert union("AgentStateReason") == list(office.reasons)
     assert keys("Snapshot") == list(snapshot)
     assert keys("OfficeMeta") == list(snapshot["meta"])
-    assert keys("Present") == list(schemas.Present.model_json_schema()["properties"])
+    assert keys("Present") == list(Present.model_json_schema()["properties"])
     looks = re.findall(r'(\w+): \["(.)", "(#\w+)"\]', (PAGE / "agent-state-badge.js").read_text())
     assert looks == [(name, item.glyph, item.color) for name, item in office.public.items()]
 

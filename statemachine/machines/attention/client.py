@@ -79,9 +79,7 @@ class Attention:
                 classifier = self._classifiers[asked.data["classifier"]]
                 allowed = classifier is None or classifier(context, speaker, text)
                 # The speech began no later for the classifier being slow.
-                waited = max(
-                    0, self.engine._transactions.alarm.time() / 1000 - asked.at.timestamp()
-                )
+                waited = max(0, self.engine._alarm.time() / 1000 - asked.at.timestamp())
                 data["started_ago"] = parse_duration(started_ago) / 1000 + waited
                 data["verdict"] = "allow" if allowed else "deny"
                 result = self.engine.send(context, "voice.turn", data)

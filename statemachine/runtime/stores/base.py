@@ -1,48 +1,49 @@
-"""The interface that every store has."""
+"""The interface that every store has, and the views of its step record."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from statemachine.definition.model import Definition
-from statemachine.definition.values import export_value
-from statemachine.kernel.state import AgentState, Data
+from statemachine.errors import PrunedError, StoreError
+from statemachine.kernel.state import AgentState
 from statemachine.kernel.step import Kernel
-from statemachine.records import Snapshot
+from statemachine.records import Snapshot, Step
 from statemachine.runtime.batch import Change
+from statemachine.runtime.locks import OutageLock
 
 # No definition can have this key.
 SETTINGS_KEY = "$settings"
-_PRUNED_AT_ONCE = 20_000
+# Later than any time, cursor or count.
+LATEST = 2**62
 
-
-class Entry(NamedTuple):
-    """A line of the journal. With no `event`, it is a start or a timer's step."""
-
-    at: int
-    agent: str
-    seq: int
-    event: str | None
-    data: Data | None
-    id: str | None
+Begin = Callable[[], AbstractContextManager[object]]
 
 
 def stored_form(definition: Definition) -> Mapping[str, Any]:
     return {**definition.document, SETTINGS_KEY: definition.settings}
 
 
-def journal_data(step: Change) -> Data | None:
-    """The event's data as an event file would give it. A derived None must stay, to be replayed."""
-    event = step.state.configuration.kernel.definition.events.get(step.event or "")
-    if not step.data or event is None:
-        return None
-    data = {}
-    for field in event.fields:
-        value = step.data.get(field.name)
-        if value is not None or field.name in event.derived:
-            data[field.name] = value if type(value) is str else export_value(field.type, value)
-    return data or None
+class Selection(NamedTuple):
+    """Some of the step record. Only the order "cursor" heeds `after` and gives true cursors."""
+
+    order: Literal["cursor", "newest", "time"]
+    after: int = 0
+    agent: str | None = None
+    since: int = 0
+    until: int = LATEST
+    most: int = LATEST
+    snapshots_only: bool = False
+    # Steps of removed agents stay only until every consumer has read them.
+    with_removed: bool = False
+
+
+class Claim(NamedTuple):
+    """One worker's hold on a consumer's name. It ends with its process."""
+
+    is_held: Callable[[], bool]
+    release: Callable[[], None]
 
 
 class Store(ABC):
@@ -53,12 +54,22 @@ class Store(ABC):
 
     # True if other processes may change it, so that the engine has to look now and then.
     shared = False
+    is_read_only = False
     # Where a store's own clock is to be believed over each worker's: its time, in a transaction.
     time: int | None = None
     # What states are read with. The engine sets it, and keeps it in step with `version`.
     kernel: Kernel
 
-    # Writing. The abstract methods after `transaction` are called inside one.
+    def __init__(self) -> None:
+        self.reading = OutageLock()
+        # Told of each damaged row that is passed over.
+        self.report: Callable[[StoreError], object] = lambda error: None
+
+    # Writing. The methods after `transaction` are called inside one.
+
+    @abstractmethod
+    def prune(self, before: int, begin: Begin) -> Iterator[int]:
+        """Deletes older steps that every consumer has read, and counts each short transaction's."""
 
     @abstractmethod
     def transaction(self, *, exclusive: bool = False) -> AbstractContextManager[str | None]:
@@ -69,14 +80,14 @@ class Store(ABC):
         """Holds these agents, new ones too, against other workers. Gives those that exist."""
 
     @abstractmethod
-    def lock_due(self, now: int, most: int) -> dict[str, AgentState]:
+    def lock_due(self, now: int, most: int, latest_first: bool = False) -> dict[str, AgentState]:
         """Holds the first agents whose deadlines have come and that no other worker holds."""
 
     @abstractmethod
     def has_event(self, agent: str, id_: str) -> bool: ...
 
     @abstractmethod
-    def write(self, states: Mapping[str, AgentState], steps: Sequence[Change]) -> None: ...
+    def write(self, states: Mapping[str, AgentState], changes: Sequence[Change]) -> None: ...
 
     @abstractmethod
     def everyone(self) -> Iterator[dict[str, AgentState]]:
@@ -87,20 +98,17 @@ class Store(ABC):
 
     @abstractmethod
     def remove(self, agent: str) -> None:
-        """Deletes an agent and its journal."""
+        """Deletes an agent and its steps."""
 
     @abstractmethod
-    def prune(self, before: int, most: int) -> int:
-        """Deletes up to `most` journal lines older than `before`, and counts them."""
+    def add_consumer(self, name: str, cursor: int) -> int:
+        """Gives its cursor, which is the stored one if the name is known."""
 
-    def prune_all(self, before: int, transaction: Callable[[], AbstractContextManager[Any]]) -> int:
-        """Prunes in many short transactions, so that senders get their turn."""
-        total, count = 0, _PRUNED_AT_ONCE
-        while count == _PRUNED_AT_ONCE:
-            with transaction():
-                count = self.prune(before, _PRUNED_AT_ONCE)
-            total += count
-        return total
+    @abstractmethod
+    def move_consumer(self, name: str, cursor: int) -> None: ...
+
+    @abstractmethod
+    def remove_consumer(self, name: str) -> None: ...
 
     # Reading.
 
@@ -123,23 +131,80 @@ class Store(ABC):
     def next_deadline(self) -> float: ...
 
     @abstractmethod
-    def history(self, agent: str, since: int, until: float, last: int | None) -> list[Snapshot]:
-        """An agent's snapshots in a span of time, ends included, or only the `last` few."""
-
-    @abstractmethod
-    def feed(self, after: int, most: int) -> list[tuple[int, Snapshot]]:
-        """Everyone's snapshots past a cursor, each with its own. A late commit is never skipped."""
+    def select(self, wanted: Selection) -> Iterator[Step]:
+        """The one way to read steps. In order of cursor, a late commit is never skipped."""
 
     @abstractmethod
     def cursor(self) -> int:
-        """The end of the feed."""
+        """The last cursor given out."""
 
     @abstractmethod
-    def journal(self, agent: str | None = None) -> Iterator[Entry]:
-        """In order of time."""
+    def pruned(self) -> tuple[int, int]:
+        """The highest cursor of a pruned step, and of one that had a snapshot."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def consumers(self) -> dict[str, int]:
+        """Each consumer's cursor."""
+
+    @abstractmethod
+    def claim(self, name: str) -> Claim | None:
+        """None while another holds that consumer's name."""
+
+    # Views.
+
+    def steps(self, after: int, most: int, *, snapshots_only: bool = False) -> list[Step]:
+        after = min(after, LATEST)
+        everything = Selection("cursor", after, most=min(most, LATEST), with_removed=True)
+        wanted = everything._replace(snapshots_only=snapshots_only, with_removed=not snapshots_only)
+        steps = list(self.select(wanted))
+        if after <= 0 or (steps and steps[0].cursor == after + 1):
+            return steps
+        if after < (lost := self.pruned()[snapshots_only]):
+            # A late event's step is pruned early, and a reader may page past the hole.
+            nearest = next(self.select(everything._replace(after=after - 1, most=1)), None)
+            if (resume := nearest.cursor - 1 if nearest else lost) > after:
+                message = f"steps after the cursor {after} were pruned; the rest follow {resume}"
+                raise PrunedError(message, resume)
+        return steps
+
+    def history(self, agent: str, since: int, until: int, last: int | None) -> list[Snapshot]:
+        """An agent's snapshots in a span of time, ends included, or only the `last` few."""
+        most = LATEST if last is None else min(last, LATEST)
+        steps = self.select(Selection("newest", 0, agent, since, until, most, snapshots_only=True))
+        return [step.snapshot for step in steps if step.snapshot][::-1]
+
+    def journal(self, agent: str | None = None) -> Iterator[Step]:
+        return self.select(Selection("time", agent=agent))
+
+    def holding_back(self, before: int) -> list[str]:
+        """The consumers that have yet to read a step from before this time."""
+        unread = Selection("cursor", until=before - 1, most=1, with_removed=True)
+        return [
+            name
+            for name, cursor in self.consumers().items()
+            if next(self.select(unread._replace(after=cursor)), None)
+        ]
+
+    # Its life.
+
+    def upgrade(self) -> None:
+        """Migrates a store of an older format, in one transaction."""
+        return
+
+    def tidy(self) -> None:
+        """A little upkeep, a few times a second."""
+        return
+
+    def disconnect(self) -> None:
+        """Closes its connections. The next call opens new ones."""
+        return
+
+    def after_fork(self) -> None:
+        """In the child: lets go of the parent's claims, without ending them."""
+        return
+
+    def close(self) -> None:
+        return
 
 
 class StaleKernelError(Exception):

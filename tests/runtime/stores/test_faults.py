@@ -21,7 +21,7 @@ def run_sql(path, statement):
 
 def newer(path):
     Agent(LAMP, store=path).engine.close()
-    run_sql(path, "UPDATE statemachine_store SET format = 2")
+    run_sql(path, "UPDATE statemachine_store SET format = 3")
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def newer(path):
         (lambda path: path.write_text("Dear diary\n" * 100), "not a statemachine store"),
         (lambda path: path.write_text("x"), "not a statemachine store"),
         (lambda path: run_sql(path, "CREATE TABLE tasks (id)"), "not a statemachine store"),
-        (newer, "format 2, from a newer release"),
+        (newer, "format 3, from a newer release"),
     ],
 )
 def test_a_file_that_is_not_ours_to_use_is_refused_untouched(tmp_path, make, message):
@@ -44,7 +44,7 @@ def test_a_file_that_is_not_ours_to_use_is_refused_untouched(tmp_path, make, mes
 def test_a_newer_database_is_refused(postgres):
     Agent(LAMP, store=(url := postgres.new_database())).engine.close()
     with psycopg.connect(url) as connection:
-        connection.execute("UPDATE statemachine_store SET format = 2")
+        connection.execute("UPDATE statemachine_store SET format = 3")
     with pytest.raises(StoreError, match="from a newer release"):
         Engine(machine(LAMP), store=url)
 

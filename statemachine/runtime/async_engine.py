@@ -1,0 +1,141 @@
+"""The engine for asyncio. Each call runs the one synchronous algorithm on a worker thread."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Collection, Coroutine
+from contextlib import aclosing, suppress
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from statemachine.definition.model import Definition
+from statemachine.errors import InputError, UnknownAgentError, quoted, suggestion
+from statemachine.records import Snapshot, Step
+from statemachine.runtime.consumers import Consumer, awaiting
+from statemachine.runtime.engine import Engine
+from statemachine.times import DurationLike, parse_duration
+
+_PAGE = 1_000
+_LOOK_FOR_OTHERS_SECONDS = 0.1
+
+_Args = ParamSpec("_Args")
+_Answer = TypeVar("_Answer")
+
+
+def _awaited(
+    method: Callable[Concatenate[Engine, _Args], _Answer],
+) -> "Callable[Concatenate[AsyncEngine, _Args], Coroutine[Any, Any, _Answer]]":
+    @wraps(method)
+    async def call(self: "AsyncEngine", /, *args: _Args.args, **kwargs: _Args.kwargs) -> _Answer:
+        return await asyncio.to_thread(method, self.engine, *args, **kwargs)
+
+    return call
+
+
+async def follow_pages(engine: Engine, after: int) -> AsyncGenerator[list[Step]]:
+    """Steps as they commit. Those of other workers are looked for ten times a second."""
+    loop, woken = asyncio.get_running_loop(), asyncio.Event()
+
+    def wake() -> None:
+        if not woken.is_set():
+            with suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(woken.set)
+
+    watchers = engine._transactions.watchers
+    watchers.add(wake)
+    try:
+        while not engine._transactions.closed:
+            woken.clear()
+            if page := await asyncio.to_thread(engine.steps, after, limit=_PAGE):
+                after = page[-1].cursor
+                yield page
+            if len(page) < _PAGE:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_LOOK_FOR_OTHERS_SECONDS):
+                        await woken.wait()
+    finally:
+        watchers.discard(wake)
+
+
+class AsyncEngine:
+    """Takes what `Engine` takes, or an `Engine` to wrap, which is then its `engine`."""
+
+    def __init__(self, definition: Definition | Engine, **options: Any) -> None:
+        if isinstance(definition, Engine) and options:
+            raise InputError(f"give {', '.join(options)} to the Engine that is being wrapped")
+        self.engine = (
+            definition if isinstance(definition, Engine) else Engine(definition, **options)
+        )
+        self.subscribe = self.engine.subscribe
+
+    @property
+    def definition(self) -> Definition:
+        return self.engine.definition
+
+    send = _awaited(Engine.send)
+    send_all = _awaited(Engine.send_all)
+    start = _awaited(Engine.start)
+    snapshot = _awaited(Engine.snapshot)
+    snapshots = _awaited(Engine.snapshots)
+    variables = _awaited(Engine.variables)
+    explain = _awaited(Engine.explain)
+    steps = _awaited(Engine.steps)
+    history = _awaited(Engine.history)
+    feed = _awaited(Engine.feed)
+    cursor = _awaited(Engine.cursor)
+    swap = _awaited(Engine.swap)
+    remove = _awaited(Engine.remove)
+    prune = _awaited(Engine.prune)
+    close = _awaited(Engine.close)
+
+    async def consume(
+        self, name: str, callback: Callable[[Step], object], *, after: int = 0
+    ) -> Consumer:
+        """As `Engine.consume`. An async callback runs on this loop."""
+        callback = awaiting(callback, asyncio.get_running_loop())
+        return await asyncio.to_thread(self.engine.consume, name, callback, after=after)
+
+    async def follow(self, after: int = 0) -> AsyncGenerator[Step]:
+        """Every worker's steps past a cursor, and then each as it commits, until `close`."""
+        async with aclosing(follow_pages(self.engine, after)) as pages:
+            async for page in pages:
+                for step in page:
+                    yield step
+
+    async def wait_for(
+        self, agent: str, state: str | Collection[str], *, timeout: DurationLike | None = None
+    ) -> Snapshot:
+        """The snapshot in which the agent shows this state, however briefly, or one of these.
+
+        Raises TimeoutError. The time is real, even on a manual clock.
+        """
+        wanted, known = {state} if isinstance(state, str) else set(state), self.definition.public
+        for name in wanted - known.keys():
+            raise InputError(f"no state shows as {quoted(name)}{suggestion(str(name), known)}")
+        seconds = None if timeout is None else parse_duration(timeout) / 1000
+        async with asyncio.timeout(seconds), aclosing(self._from_now(agent)) as snapshots:
+            async for snapshot in snapshots:
+                if snapshot.agent == agent and snapshot.state in wanted:
+                    return snapshot
+        raise TimeoutError("the engine closed first")
+
+    async def _from_now(self, agent: str) -> AsyncGenerator[Snapshot]:
+        """The agent's snapshot if it has one, and then everyone's new ones."""
+        heard, is_shared = asyncio.Queue[Snapshot](), self.engine._transactions.store.shared
+        unsubscribe = self.subscribe(None if is_shared else heard.put)
+        try:
+            cursor = await self.cursor() if is_shared else 0
+            with suppress(UnknownAgentError):
+                yield await self.snapshot(agent)
+            while not is_shared:
+                yield await heard.get()
+            async with aclosing(self.follow(cursor)) as steps:
+                async for step in steps:
+                    if step.snapshot:
+                        yield step.snapshot
+        finally:
+            unsubscribe()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()

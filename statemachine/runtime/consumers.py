@@ -1,0 +1,155 @@
+"""Named readers of the step record, whose cursors are kept in the store."""
+
+import asyncio
+import inspect
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from threading import Condition, Event, Thread, current_thread
+
+from statemachine.errors import InputError, PrunedError, StoreError
+from statemachine.records import Step
+from statemachine.runtime.delivery import complain
+from statemachine.runtime.stores.base import Claim
+from statemachine.runtime.transactions import Transactions
+from statemachine.times import DurationLike, parse_duration
+
+# After a crash, a consumer hears again at most this many steps, or this long a time's worth.
+_SAVE_EVERY_STEPS = 100
+_SAVE_EVERY_SECONDS = 0.2
+_LOOK_FOR_OTHERS_SECONDS = 0.25
+_STAND_BY_SECONDS = 0.5
+FIRST_PAUSE_SECONDS = 0.1
+_LONGEST_PAUSE_SECONDS = 60
+_WAIT_TO_STOP_SECONDS = 5
+
+
+def awaiting(
+    callback: Callable[[Step], object], loop: asyncio.AbstractEventLoop | None
+) -> Callable[[Step], None]:
+    """A step counts as read only once a coroutine that the callback gives has ended."""
+
+    def call(step: Step) -> None:
+        if inspect.iscoroutine(started := callback(step)):
+            if loop is None or loop.is_closed():
+                started.close()
+                raise InputError("the callback gave a coroutine, and has no event loop to run it")
+            asyncio.run_coroutine_threadsafe(started, loop).result()
+
+    return call
+
+
+class Consumer:
+    """Gives each step to a callback, in order and at least once, on a thread of its own.
+
+    `cursor` is that of the last step read. `error` is why it is stuck, or None.
+    """
+
+    def __init__(
+        self,
+        transactions: Transactions,
+        read: Callable[..., list[Step]],
+        name: str,
+        callback: Callable[[Step], object],
+        after: int,
+    ) -> None:
+        self._transactions, self._store = transactions, transactions.store
+        self._read, self._callback = read, callback
+        self.name = name
+        self.error: BaseException | None = None
+        with transactions.begin():
+            self.cursor = self._saved = self._store.add_consumer(name, after)
+        self._claim: Claim | None = None
+        self._pause = FIRST_PAUSE_SECONDS
+        self._woken, self._stopping, self._moved = Event(), Event(), Condition()
+        self._thread = Thread(None, self._run, f"statemachine-consumer-{name}", daemon=True)
+        self._thread.start()
+
+    def wait(self, timeout: DurationLike | None = None) -> bool:
+        """Waits until every step so far has been read, by any worker. False if time runs out."""
+        end = self._store.cursor()
+        seconds = None if timeout is None else parse_duration(timeout) / 1000
+        with self._moved:
+            self._moved.wait_for(lambda: self.cursor >= end or self._stopping.is_set(), seconds)
+        return self.cursor >= end
+
+    def stop(self) -> None:
+        """Lets another worker take the name. Steps are kept for it until one does."""
+        self._stopping.set()
+        self._woken.set()
+        if self._thread is not current_thread():
+            self._thread.join(_WAIT_TO_STOP_SECONDS)
+
+    def remove(self) -> None:
+        """Stops it for good, so that pruning no longer keeps steps for it."""
+        self.stop()
+        with self._transactions.begin():
+            self._store.remove_consumer(self.name)
+
+    def _run(self) -> None:
+        self._transactions.watchers.add(self._wake)
+        while not self._stopping.is_set():
+            self._woken.clear()
+            try:
+                if not self._holds_name():
+                    self._stopping.wait(_STAND_BY_SECONDS)
+                elif not self._read_some():
+                    self._woken.wait(_LOOK_FOR_OTHERS_SECONDS)
+            except BaseException as error:
+                self.error = error
+                complain("consumer_failed", error, consumer=self.name)
+                self._stopping.wait(self._pause)
+                self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
+        self._transactions.watchers.discard(self._wake)
+        self._move(self.cursor)
+        if self._claim:
+            self._claim.release()
+
+    def _wake(self) -> None:
+        if not self._woken.is_set():
+            self._woken.set()
+
+    def _holds_name(self) -> bool:
+        if self._claim is None:
+            self._claim = self._store.claim(self.name)
+            self._saved = self._store.consumers().get(self.name, self._saved)
+            self._move(max(self.cursor, self._saved))
+        return self._claim is not None
+
+    def _read_some(self) -> bool:
+        # Gaps that `remove` left at the end count as read.
+        end, save_by = self._store.cursor(), time.monotonic() + _SAVE_EVERY_SECONDS
+        try:
+            steps = self._read(self.cursor, limit=_SAVE_EVERY_STEPS) if end > self.cursor else []
+        except PrunedError as gap:
+            self._transactions.delivery.report(StoreError(f"the consumer {self.name!r}: {gap}"))
+            steps, end = [], gap.cursor
+        if steps and self._claim and not self._claim.is_held():
+            self._claim.release()
+            self._claim = None
+            return True
+        try:
+            for step in steps:
+                self._callback(step)
+                self._move(step.cursor)
+                if self._stopping.is_set() or time.monotonic() > save_by:
+                    break
+        except BaseException:
+            with suppress(StoreError):
+                self._save()
+            raise
+        if not steps:
+            self._move(max(self.cursor, end))
+        self._save()
+        return bool(steps)
+
+    def _move(self, cursor: int) -> None:
+        with self._moved:
+            self.cursor, self.error, self._pause = cursor, None, FIRST_PAUSE_SECONDS
+            self._moved.notify_all()
+
+    def _save(self) -> None:
+        if self._saved < self.cursor:
+            with self._transactions.begin():
+                self._store.move_consumer(self.name, self.cursor)
+            self._saved = self.cursor

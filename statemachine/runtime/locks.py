@@ -1,0 +1,81 @@
+"""Taking turns at a store, through its outages and across `fork`."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from threading import Lock, get_ident, local
+from weakref import WeakMethod
+
+from statemachine.errors import StoreError
+
+_LOOK_AGAIN_SECONDS = 0.05
+_WAIT_TO_FORK_SECONDS = 20
+
+
+class StoreTimeoutError(StoreError):
+    """The store stayed locked or silent for as long as a call may wait."""
+
+
+class OutageLock:
+    """When its holder times out, those who wait fail too, and do not each wait as long again."""
+
+    def __init__(self) -> None:
+        # For work that never waits on a store.
+        self.plain = Lock()
+        self._holder = 0
+        self._outage: StoreTimeoutError | None = None
+
+    def __enter__(self) -> None:
+        seen = self._outage
+        while not (is_held := self.plain.acquire(True, _LOOK_AGAIN_SECONDS)):
+            if self._outage is not seen:
+                break
+        if (outage := self._outage) and outage is not seen:
+            if is_held:
+                self.plain.release()
+            raise StoreTimeoutError(*outage.args)
+        self._holder = get_ident()
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, StoreTimeoutError):
+            self._outage = error
+        self._holder = 0
+        self.plain.release()
+
+    @contextmanager
+    def held_to_fork(self) -> Iterator[bool]:
+        """False if it cannot be had, as when a host function forks in the middle of a step."""
+        is_held = self._holder != get_ident() and self.plain.acquire(True, _WAIT_TO_FORK_SECONDS)
+        parent = os.getpid()
+        yield is_held
+        if is_held:
+            self.plain.release()
+        elif os.getpid() != parent:
+            self.plain = Lock()
+
+
+Guard = Callable[[], AbstractContextManager[None]]
+_guards: list[WeakMethod[Guard]] = []
+_forking = local()
+
+
+def around_forks(guard: Guard) -> None:
+    """Every fork happens inside this method's block, for as long as its object lives."""
+    _guards.append(WeakMethod(guard, _guards.remove))
+
+
+def _before_fork() -> None:
+    _forking.stack = ExitStack()
+    for reference in _guards.copy():
+        if guard := reference():
+            _forking.stack.enter_context(guard())
+
+
+def _after_fork() -> None:
+    _forking.stack.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
+    )

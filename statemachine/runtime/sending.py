@@ -1,0 +1,101 @@
+"""Applies sent events: all of a batch in one commit, or none."""
+
+from collections.abc import Sequence
+
+from statemachine import limits
+from statemachine.errors import InputError
+from statemachine.kernel.intake import Intake
+from statemachine.kernel.state import NO_DATA, Data
+from statemachine.runtime.batch import Batch, CatchUpError
+from statemachine.runtime.events import Incoming
+from statemachine.runtime.result import Result, result_of
+from statemachine.runtime.scheduler import TIMERS_A_SLICE, Scheduler
+from statemachine.runtime.stores.base import Store
+from statemachine.runtime.transactions import Transactions
+
+# So that a large batch is not refused for the timers that its own events start.
+_TIMERS_AN_EVENT = 10
+
+# An event with its checked data, or None for a repeat of one that was applied before.
+Fresh = tuple[Incoming, Data] | None
+
+
+def apply(
+    transactions: Transactions, scheduler: Scheduler, events: Sequence[Incoming]
+) -> list[Result]:
+    store, own_timers = transactions.store, _TIMERS_AN_EVENT * len(events)
+    # Derived fields may call a slow host function, so they are worked out before the lock.
+    intake = store.kernel.intake
+    try:
+        checked = _checked(intake, events)
+    except InputError:
+        transactions.refresh()
+        if intake is store.kernel.intake:
+            raise
+        return apply(transactions, scheduler, events)
+    is_rehearsed = False
+    while True:
+        try:
+            with transactions.begin() as batch:
+                if intake is not batch.kernel.intake:
+                    checked = _checked(intake := batch.kernel.intake, events)
+                found = store.lock({event.agent for event in events})
+                batch.states, now = found.copy(), transactions.now()
+                batch.allowance = own_timers + (limits.CATCH_UP if is_rehearsed else TIMERS_A_SLICE)
+                fresh = _without_repeats(store, events, checked)
+                return _play(batch, fresh, now, looks_ahead=not is_rehearsed)
+        except CatchUpError:
+            if is_rehearsed:
+                raise
+        # Many timers fall due. Whether they are too many is found out with no lock held.
+        rehearsal = Batch(batch.kernel, found.copy(), own_timers + limits.CATCH_UP)
+        _play(rehearsal, fresh, now, looks_ahead=True)
+        for agent, first in {event.agent: event.at for event in reversed(events)}.items():
+            if agent in found and found[agent].deadline <= now:
+                scheduler.catch_up(agent, now if first is None else first)
+        is_rehearsed = True
+
+
+def _checked(intake: Intake, events: Sequence[Incoming]) -> list[Data]:
+    checked: list[Data] = []
+    try:
+        for event in events:
+            checked.append(
+                NO_DATA if event.event is None else intake.check(event.event, event.data)
+            )
+    except InputError as error:
+        where = f"event {len(checked) + 1}: " if len(events) > 1 else ""
+        raise InputError(f"{where}{error}") from None
+    return checked
+
+
+def _without_repeats(store: Store, events: Sequence[Incoming], checked: list[Data]) -> list[Fresh]:
+    fresh: list[Fresh] = list(zip(events, checked, strict=True))
+    seen = set[tuple[str, str]]()
+    for index, event in enumerate(events):
+        if event.id is not None and event.event is not None:
+            if (key := (event.agent, event.id)) in seen or store.has_event(*key):
+                fresh[index] = None
+            seen.add(key)
+    return fresh
+
+
+def _play(batch: Batch, fresh: list[Fresh], now: int, *, looks_ahead: bool) -> list[Result]:
+    results = [_applied(batch, *item, now) if item else result_of("", None) for item in fresh]
+    # An event long past may leave more timers due than could be fired in any good time.
+    for agent, state in batch.states.items() if looks_ahead else ():
+        if now - state.deadline > limits.CATCH_UP:
+            ahead = Batch(batch.kernel, {agent: state}, batch.allowance + _TIMERS_AN_EVENT)
+            ahead.reach(agent, now)
+            batch.allowance = min(batch.allowance, ahead.allowance)
+    return results
+
+
+def _applied(batch: Batch, event: Incoming, data: Data, now: int) -> Result:
+    agent, name, _, at, id_ = event
+    at, first = now if at is None else at, len(batch.changes)
+    if name is None:
+        batch.reach(agent, at)
+        return result_of(agent, batch.changes[first:])
+    before = batch.send(agent, name, data, at, id_)
+    return result_of(agent, batch.changes[first:], before, name, data, at)
