@@ -2,6 +2,7 @@
 
 import ast
 import re
+from graphlib import TopologicalSorter
 
 from tests.support import ROOT
 
@@ -21,18 +22,35 @@ def modules():
             yield path, LAYERS.index(layer)
 
 
-def imported_layers(path):
-    """A name from the package's export list counts as `machines`, the highest that it reaches."""
+def imported_names(path):
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.ImportFrom):
             assert not node.level, f"{path} has a relative import"
-            names = [f"{node.module}.{alias.name}" for alias in node.names]
-        else:
-            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        for package, _, rest in (name.partition(".") for name in names):
-            if package == "statemachine":
-                layer = rest.partition(".")[0]
-                yield layer if layer in LAYERS else "machines"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def imported_layers(path):
+    """A name from the package's export list counts as `machines`, the highest that it reaches."""
+    for package, _, rest in (name.partition(".") for name in imported_names(path)):
+        if package == "statemachine":
+            layer = rest.partition(".")[0]
+            yield layer if layer in LAYERS else "machines"
+
+
+def test_no_modules_import_one_another_in_a_circle():
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path, _ in modules()
+    }
+    graph = {
+        module: {
+            name if name in paths else name.rpartition(".")[0] for name in imported_names(path)
+        }
+        for module, path in paths.items()
+    }
+    assert set(TopologicalSorter(graph).static_order()) >= set(paths)
 
 
 def test_imports_run_downwards():

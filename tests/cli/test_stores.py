@@ -3,6 +3,8 @@
 import pytest
 
 from tests.cli.test_run import SAMPLE, STARTED
+from tests.runtime.bell import BELL
+from tests.support import Agent
 
 
 @pytest.fixture
@@ -68,3 +70,24 @@ def test_history_gives_a_state_that_outlasted_its_line_and_warns_of_unfired_time
     ran = cli("history", "alice", "--json", "--at", "2026-03-02T09:05:00Z", *store)
     assert ran.json[0]["state"] == "working"
     assert "No engine has run its timers since 2026-03-02T09:02" in ran.err
+
+
+def test_history_prints_outputs_beside_the_snapshots(cli, tmp_path):
+    bell = Agent(BELL, store=(path := tmp_path / "a.db"))
+    bell.send("wind")
+    bell.wait(60)
+    printed = cli("history", "a", "--outputs", "--json", "--store", path).json
+    assert printed == [item.to_dict() for item in (*bell.snapshots, *bell.outputs)]
+    assert '» ring {"count": 1}' in cli("history", "a", "--outputs", "--store", path).out
+    assert "ring" not in cli("history", "a", "--store", path).out
+
+
+def test_prune_names_the_consumer_that_holds_it_back_and_can_remove_it(cli, tmp_path):
+    bell = Agent(BELL, store=(path := tmp_path / "a.db"))
+    bell.engine.consume("mail", print, after=1).stop()
+    bell.send("wind")
+    prune = ("prune", "--store", path)
+    assert "the consumer 'mail' has not read" in cli(*prune, "--before", "2100-01-01").out
+    assert "did you mean 'mail'" in cli(*prune, "--consumer", "mial").err
+    assert cli(*prune, "--consumer", "mail").out == "Removed mail\n"
+    assert cli(*prune, "--before", "2100-01-01").out == "Dropped 1 journal lines\n"

@@ -21,15 +21,15 @@ class Postgres:
     def __init__(self, *, fsync=False):
         self._folder = Path(tempfile.mkdtemp())
         # The server refuses to run as root.
-        self._user = "postgres" if os.geteuid() == 0 else None
+        self.user = "postgres" if os.geteuid() == 0 else None
         self._numbers = itertools.count()
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self._options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} -c fsync={fsync}"
 
     def __enter__(self):
-        if self._user:
-            shutil.chown(self._folder, self._user)
+        if self.user:
+            shutil.chown(self._folder, self.user)
         self._run("initdb", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-sync")
         self.start()
         return self
@@ -56,4 +56,4 @@ class Postgres:
 
     def _run(self, program, *args):
         command = [find_postgres() / program, "-D", self._folder / "data", *args]
-        subprocess.run(command, user=self._user, cwd=self._folder, check=True, capture_output=True)
+        subprocess.run(command, user=self.user, cwd=self._folder, check=True, capture_output=True)

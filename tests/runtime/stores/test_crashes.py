@@ -17,9 +17,9 @@ KILLS = int(os.environ.get("STATEMACHINE_KILLS", "15"))
 
 
 class Worker:
-    def __init__(self, store, name):
+    def __init__(self, store, name, program="crash_worker"):
         self.name, self.acknowledged, self.pid = name, -1, None
-        command = [sys.executable, "-m", "tests.runtime.stores.crash_worker", store, name]
+        command = [sys.executable, "-m", f"tests.runtime.stores.{program}", store, name]
         self._parent = subprocess.Popen(
             command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )

@@ -1,0 +1,71 @@
+import asyncio
+
+import pytest
+
+from statemachine import AsyncEngine, Engine, InputError, ManualClock
+from tests.runtime.bell import BELL, PATIENCE
+from tests.support import machine
+
+
+def run(test, store):
+    async def main():
+        clock = ManualClock()
+        async with asyncio.timeout(PATIENCE):
+            async with AsyncEngine(machine(BELL), clock=clock, store=store) as engine:
+                return await test(engine, clock)
+
+    return asyncio.run(main())
+
+
+def test_it_has_every_call_of_the_engine():
+    calls = {name for name in vars(Engine) if not name.startswith("_")}
+    assert calls <= set(dir(AsyncEngine(machine(BELL))))
+
+
+def test_follow_gives_the_past_then_the_news_and_ends_on_closing():
+    async def test(engine, clock):
+        await engine.send("a", "wind")
+        heard = []
+        async for step in engine.follow(after=1):
+            heard.append((step.event, [output.data for output in step.outputs]))
+            clock.advance(60) if step.event else await engine.close()
+        return heard
+
+    assert run(test, ":memory:") == [("wind", []), (None, [{"count": 1}])]
+
+
+@pytest.mark.parametrize("store", [None, ":memory:", "bell.db"])
+def test_wait_for_sees_a_state_that_came_and_went(store, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    async def test(engine, clock):
+        await engine.start("a")
+        assert (await engine.wait_for("a", state=["still", "wound"])).seq == 1
+        with pytest.raises(TimeoutError):
+            await engine.wait_for("nobody", state="wound", timeout="10ms")
+        with pytest.raises(InputError, match="did you mean 'wound'"):
+            await engine.wait_for("a", state="wond")
+        waiting = asyncio.create_task(engine.wait_for("a", state="wound"))
+        while not waiting.done():
+            await engine.send_all([{"agent": "a", "event": "wind"}, {"agent": "a", "at": later()}])
+        return (await waiting).state, (await engine.snapshot("a")).state
+
+    later = iter(range(60, 10**9, 60)).__next__
+    assert run(test, store) == ("wound", "still")
+
+
+def test_a_step_is_read_only_once_an_async_callback_has_ended():
+    async def test(engine, clock):
+        tries = []
+
+        async def flaky(step):
+            await asyncio.sleep(0)
+            tries.append(step.cursor)
+            assert len(tries) > 1
+
+        consumer = await engine.consume("mail", flaky)
+        await engine.send("a", "wind")
+        assert await asyncio.to_thread(consumer.wait, PATIENCE)
+        return tries
+
+    assert run(test, ":memory:") == [1, 1, 2]
