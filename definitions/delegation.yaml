@@ -12,6 +12,8 @@ description: One task, from the choice of who does it to a verdict.
 #   7. Promises   what must stay true, however the rest is edited
 #
 # Only a valid envelope decides a task. That the runtime calls it "done" decides nothing.
+# The brief, and the office's view of a board, run this machine to learn who must decide what.
+# `&name` marks a value, and `*name` repeats it.
 
 # ---------------------------------------------------------------------------------------- 1. Words
 
@@ -22,11 +24,14 @@ reasons:
   packet_incomplete: A child with no context cannot start from this packet.
   dependency_wait: It waits for other tasks, or for its time.
   released: What it waited for is over.
+  nobody_claimed: It has been ready for too long.
   claimed: Someone is working on it.
   claim_expired: Its worker has gone silent.
   interrupted: Its worker stopped without a result.
   cannot_proceed: The role needs someone to step in.
   unblocked: Someone lifted the block.
+  review_requested: Its role has handed it to a reviewer.
+  changes_requested: Its reviewer has sent it back.
   output_received: Something came back.
   envelope_invalid: What came back is not a valid envelope.
   verdict_go: The role said go.
@@ -45,8 +50,10 @@ public:
   lost: {description: Interrupted in a mode that cannot resume., color: "#cf222e", glyph: ∅}
   waiting: {description: Not yet free to start., color: "#9a6700", glyph: ◔}
   dispatched: {description: Ready for its role to take., color: "#0969da", glyph: ▷}
+  unclaimed: {description: "Ready, but nobody has taken it in time.", color: "#7d4e00", glyph: ▹}
   in_progress: {description: Being worked on., color: "#1a7f37", glyph: ●}
   stalled: {description: "Claimed, but silent past its deadline.", color: "#7d4e00", glyph: ▽}
+  in_review: {description: "With a reviewer, or waiting for one.", color: "#0969da", glyph: ◎}
   refining: {description: Back with the role for another round., color: "#1b7c83", glyph: ◐}
   needs_handoff: {description: Ended without a valid envelope., color: "#bf3989", glyph: ◇}
   blocked: {description: Cannot go on until someone steps in., color: "#bc4c00", glyph: ■}
@@ -73,11 +80,23 @@ meta:
 params:
   orchestrator: Athena
   owner: the owner
-  # Any other target goes to the owner, and so do budget, strategy, permissions, public exposure,
-  # risk appetite and long-term direction. Case, spaces and hyphens do not matter.
+  # An escalation with one of these as its target goes to the orchestrator, and any other to the
+  # owner. Case, spaces and hyphens do not matter.
   orchestrator_topics: [orchestrator, routing, context, workspace ownership, artifact shape]
+  # An escalation that speaks of one of these goes to the owner, whatever its target.
+  owner_topics:
+    - budget
+    - spend
+    - spending
+    - strategy
+    - strategic
+    - permission
+    - public exposure
+    - risk appetite
+    - long-term direction
   refine_rounds: {type: int, default: 3, min: 0}    # one more `refine` than this escalates
   claim_time: 15m           # a claim lasts this long after the last sign of life
+  unclaimed_after: 2h       # a task that has been ready this long shows as unclaimed
 
 enums:
   Mode: [orchestrator, role_card, delegate_task, kanban, live_profile]
@@ -95,6 +114,14 @@ functions:
   read_role_output: {args: {written: "json?"}, returns: Reading}
   packet_faults: {args: {written: "json?"}, returns: str}
   is_one_of: {args: {name: "str?", names: "list[str]"}, returns: bool}
+  escalates_about:
+    description: Whether its escalation speaks of one of `topics` that is not among `but_not`.
+    args: {written: "json?", topics: "list[str]", but_not: "list[str]"}
+    returns: bool
+  task_id_fault:
+    description: Says so if it is a valid envelope that names another task. Otherwise it is empty.
+    args: {written: "json?", task: "str?"}
+    returns: str
 
 # --------------------------------------------------------------------------------------- 3. Events
 
@@ -110,10 +137,12 @@ events:
     human_input: *flag      # may need a person
     audit: *flag            # needs a trail
     role_memory: *flag      # needs the role's own memory
+    role_is_live: "bool?"   # `meta.live` of the role's own machine, if the host runs that
   task.found: {title: str, role: "str?", on_board: *flag}   # someone else dispatched it
+  task.listed: {board: str}     # which board it was read from
   task.assigned: {role: "str?"}
   task.deferred: {reason: "str?"}
-  task.released: {}
+  task.released: {warning: "str?"}      # with a warning if it should not have been
   task.flagged: {parent: str, verdict: str}     # released by a parent that did not say go
 
   task.claimed: {by: "str?", expires_in: "duration?"}
@@ -125,7 +154,13 @@ events:
   task.reopened: {}
   task.cancelled: {reason: "str?"}
 
-  output.received: {role_output: "json?", amended: *flag}   # amended: it replaces the last one
+  review.requested: {reason: "str?"}
+  review.returned: {reason: "str?"}     # a review that passes ends with `output.received`
+
+  output.received:
+    role_output: "json?"
+    amended: *flag          # it replaces the last one
+    task_id: "str?"         # this task's id, which the envelope's own must not contradict
   escalation.answered:      # `proceed` decides. The words of `answer` are only shown.
     answer: "str?"
     proceed: {type: bool, default: true}
@@ -134,17 +169,35 @@ outputs:
   dispatch: {mode: Mode, on_board: bool, title: str, role: "str?", packet: "json?"}
   escalate: {to: Decider, name: str, question: str}
   flag: {parent: str, verdict: str}
+  needs_profile: {role: "str?"}     # a task wanted the memory of a role that is only a card
+
+  # Each outcome is told under the name of its state.
+  accepted: &outcome {title: "str?", role: "str?", note: "str?"}
+  rejected: *outcome
+  refining: *outcome
+  needs_handoff: *outcome
+  in_review: *outcome
+  blocked: *outcome
+  stalled: *outcome
+  unclaimed: *outcome
+  lost: *outcome
+  cancelled: *outcome
 
 # --------------------------------------------------------------------------------------- 4. Memory
+
+allow: [unused board]       # no rule reads it, but the board's follower does
 
 vars:
   title: "str?"
   role: "str?"
   mode: {type: Mode, initial: orchestrator}
   on_board: bool
+  board: "str?"
   lacking: str              # what is wrong with the packet
 
+  overdue: bool             # it has been ready for too long
   claim: timer
+  grounds: "str?"           # the words that came with the latest news, for an outcome's note
   reading: {type: Reading, initial: {}}
   verdict: "Verdict?"       # that of the last envelope, if it was valid
   remark: str               # that envelope's summary, or its faults
@@ -188,11 +241,16 @@ states:
               title: "{event.title}"
               role: "{role}"
               packet: "{event.packet}"
+          - if: event.role_memory and not default(event.role_is_live, true)
+            do: [{emit: needs_profile, data: {role: "{role}"}}]
       - {on: task.found, to: dispatched, reason: already_sent}
     states:
       new: {}
       needs_packet: {reason: packet_incomplete, note: "{lacking}"}
-      lost: {reason: interrupted, description: Request it again.}
+      lost:
+        description: Request it again.
+        reason: interrupted
+        entry: [{emit: lost, data: &news {title: "{title}", role: "{role}", note: "{grounds}"}}]
 
   underway:
     description: With its role.
@@ -202,8 +260,13 @@ states:
       - {on: task.interrupted, when: by_a_child, to: lost, note: "{event.reason}"}
       - {on: task.blocked, to: blocked, note: "{event.reason}"}
       - {on: output.received, to: judging}
+      - &to_review {on: review.requested, to: in_review}
     states:
-      dispatched: {note: "{caption}"}
+      dispatched:
+        note: "{caption}"
+        exit: [overdue = false]
+        transitions:
+          - {after: unclaimed_after, do: [overdue = true]}
       waiting:
         reason: dependency_wait
         transitions:
@@ -225,8 +288,27 @@ states:
               - {when: claim.done, to: stalled}
           stalled:
             reason: claim_expired
+            entry: [{emit: stalled, data: &silence {title: "{title}", role: "{role}"}}]
             transitions:
               - {when: claim.running, to: in_progress}
+      in_review:
+        description: A claim here is the reviewer's, and has a deadline like any other.
+        shows: "{'stalled' if claim.done else 'in_review'}"
+        reason: "{'claim_expired' if claim.done else 'review_requested'}"
+        note: "{grounds or caption}"
+        entry: [{emit: in_review, data: *news}]
+        exit: [claim.stop()]
+        transitions:
+          - {on: review.returned, to: dispatched, reason: changes_requested, note: "{event.reason}"}
+          - {on: [task.claimed, review.requested], description: The review goes on.}
+          - on: task.progressed
+            when: claim.running or claim.done
+            do: ["claim.start(default(event.expires_in, claim_time))"]
+          - {on: claim.expired, do: [{emit: stalled, data: *silence}]}
+          - on: task.interrupted
+            when: not by_a_child
+            description: It waits for another reviewer.
+            do: [claim.stop()]
 
   judging:
     description: Passed through at once.
@@ -247,16 +329,21 @@ states:
       - {on: task.claimed, to: in_progress}
       - {on: task.blocked, to: blocked, note: "{event.reason}"}
       - {on: task.interrupted, when: by_a_child, to: lost, note: "{event.reason}"}
+      - *to_review
     states:
       refining:
         reason: verdict_refine
         note: "Round {rounds} of {refine_rounds}{': ' + remark if remark else ''}"
-      needs_handoff: {reason: envelope_invalid, note: "{remark}"}
+        entry: [{emit: refining, data: *news}]
+      needs_handoff:
+        reason: envelope_invalid
+        note: "{remark}"
+        entry: [{emit: needs_handoff, data: *news}]
 
   blocked:
     description: No timer, claim or result ends it.
     reason: cannot_proceed
-    entry: [blocks += 1]
+    entry: [blocks += 1, {emit: blocked, data: *news}]
     transitions:
       - {on: task.unblocked, to: dispatched, reason: unblocked, note: "{event.reason}"}
 
@@ -291,10 +378,20 @@ states:
       - {on: output.received, when: event.amended, to: judging}
       - {on: task.reopened, to: dispatched, reason: reopened}
     states:
-      accepted: {reason: verdict_go}
-      rejected: {reason: verdict_no_go}
+      accepted: {reason: verdict_go, entry: [{emit: accepted, data: *news}]}
+      rejected: {reason: verdict_no_go, entry: [{emit: rejected, data: *news}]}
 
-  cancelled: {type: final, reason: cancelled}
+  cancelled: {type: final, reason: cancelled, entry: [{emit: cancelled, data: *news}]}
+
+overlays:
+  left_waiting:
+    description: It is still dispatched beneath, and a claim takes it as usual.
+    covers: [dispatched]
+    while: overdue
+    shows: unclaimed
+    reason: nobody_claimed
+    note: "{role or 'Its role'} has not claimed it in {unclaimed_after}: {caption}"
+    entry: [{emit: unclaimed, data: *silence}]
 
 # ---------------------------------------------------------------------------------------- 6. Facts
 #
@@ -314,20 +411,22 @@ record:
     do:
       - on_board = event.durable or event.multi_role or event.human_input or event.audit
       - >-
-        mode = 'live_profile' if event.role_memory
+        mode = 'live_profile' if event.role_memory and default(event.role_is_live, true)
         else 'kanban' if on_board
         else 'delegate_task' if event.parallel
-        else 'role_card' if event.perspective
+        else 'role_card' if event.perspective or event.role_memory
         else 'orchestrator'
       - lacking = packet_faults(event.packet)
   - on: task.found
     do: [on_board = event.on_board, "mode = 'kanban' if on_board else 'delegate_task'"]
+  - {on: task.listed, do: [board = event.board]}
   - {on: [task.requested, task.found], do: [title = event.title]}
   - {on: [task.requested, task.found, task.assigned], do: [role = event.role]}
   - on: task.flagged
     do:
       - "flagged = 'Released by ' + event.parent + ', whose verdict was ' + event.verdict"
       - {emit: flag, data: {parent: "{event.parent}", verdict: "{event.verdict}"}}
+  - {on: task.released, when: event.warning, do: [flagged = event.warning]}
 
   # Signs of life
   - on: task.claimed
@@ -348,9 +447,15 @@ record:
       - verdict = reading.verdict
       - remark = reading.remark
       - question = reading.question
+      # A role cannot take a decision away from the owner by naming another target.
       - >-
-        decider = 'orchestrator' if is_one_of(reading.target, orchestrator_topics + [orchestrator])
+        decider = 'owner' if escalates_about(event.role_output, owner_topics, orchestrator_topics)
+        else 'orchestrator' if is_one_of(reading.target, orchestrator_topics + [orchestrator])
         else 'owner'
+  - on: output.received
+    description: Another task's envelope is no envelope here.
+    when: task_id_fault(event.role_output, event.task_id)
+    do: [verdict = None, question = '', "remark = task_id_fault(event.role_output, event.task_id)"]
   - on: output.received
     when: verdict == 'refine'
     do: ["rounds = max(rounds, 1) if event.amended else rounds + 1"]
@@ -363,10 +468,15 @@ record:
     when: active('escalated') and event.proceed and event.answer
     do: ["remark = 'Told to proceed: ' + event.answer"]
 
+  # The words for an outcome
+  - on: [task.blocked, task.interrupted, task.cancelled, review.requested]
+    do: [grounds = event.reason]
+  - on: [output.received, escalation.answered]
+    do: ["grounds = remark if default(event.proceed, true) else event.answer"]
+
 # ------------------------------------------------------------------------------------- 7. Promises
 #
-# `statemachine verify delegation` proves these, with the real envelope reader. `&name` marks a
-# value, and `*name` repeats it.
+# `statemachine verify delegation` proves these, with the real envelope reader.
 
 properties:
   accepted_only_with_a_valid_go:
@@ -376,9 +486,13 @@ properties:
     over: &results
       - [task.found, task.claimed, task.interrupted, task.cancelled, output.received, escalation.answered]
       - [task.found, task.blocked, task.unblocked, task.released, task.reopened, output.received]
+      - [task.found, task.claimed, task.blocked, review.requested, review.returned, output.received]
     samples: &few
       title: a
       role: null
+      role_is_live: null
+      warning: null
+      task_id: null
       by: null
       expires_in: null
       answer: null
@@ -459,3 +573,54 @@ properties:
     always: rounds <= refine_rounds
     over: *results
     samples: *few
+
+  every_outcome_is_told:
+    description: The host hears of each outcome, in the step that brings it about.
+    when: changed(snapshot.state)
+    never:
+      - str(snapshot.state) == 'accepted' and not emitted('accepted')
+      - str(snapshot.state) == 'rejected' and not emitted('rejected')
+      - str(snapshot.state) == 'refining' and not emitted('refining')
+      - str(snapshot.state) == 'needs_handoff' and not emitted('needs_handoff')
+      - entered('in_review') and not emitted('in_review')
+      - str(snapshot.state) == 'blocked' and not emitted('blocked')
+      - str(snapshot.state) == 'escalated' and not emitted('escalate')
+      - str(snapshot.state) == 'stalled' and not emitted('stalled')
+      - str(snapshot.state) == 'unclaimed' and not emitted('unclaimed')
+      - str(snapshot.state) == 'lost' and not emitted('lost')
+      - str(snapshot.state) == 'cancelled' and not emitted('cancelled')
+    over: *results
+    samples: *few
+
+  the_owner_keeps_the_owners_matters:
+    description: The orchestrator is never asked about one of the owner's topics.
+    on: output.received
+    when: escalates_about(event.role_output, owner_topics, orchestrator_topics)
+    never: emitted('escalate', output.to == 'orchestrator')
+    over: &envelopes [task.found, output.received]
+    samples: &misdirected
+      <<: *few
+      task_id: [null, a]
+      role_output:
+        - {role: cto, verdict: go, task_id: a}
+        - {role: cto, verdict: go, task_id: b}
+        - {role: cto, verdict: go, escalation: {target: Athena, reason: Which folder?}}
+        - {role: cto, verdict: go, escalation: {target: Athena, reason: It is over budget.}}
+
+  no_verdict_from_another_tasks_envelope:
+    description: An envelope that names another task decides nothing here.
+    on: output.received
+    when: task_id_fault(event.role_output, event.task_id)
+    never: entered('decided')
+    over: *envelopes
+    samples: *misdirected
+
+  no_work_for_a_profile_that_is_not_there:
+    description: A role that its own machine calls a card is never sent work as a live profile.
+    on: task.requested
+    when: not default(event.role_is_live, true)
+    never:
+      - emitted('dispatch', output.mode == 'live_profile')
+      - event.durable and emitted('dispatch', output.mode != 'kanban')
+    over: [task.requested]
+    samples: {<<: *few, role_is_live: false, multi_role: false, human_input: false, audit: false}

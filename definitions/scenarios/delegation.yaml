@@ -52,6 +52,19 @@ scenarios:
       data: {title: Review the quarter, role_memory: true, audit: true}
       expect: {meta: {mode: live_profile, on_board: true}}
 
+  A role that is only a card gets no work as a live profile:
+    - send: task.requested
+      data: {title: Review the quarter, role: cfo, role_memory: true, role_is_live: false}
+      expect:
+        outputs:
+          - {output: dispatch, data: {mode: role_card}}
+          - {output: needs_profile, data: {role: cfo}}
+
+  A live role that is asked only for a point of view is still played as a card:
+    - send: task.requested
+      data: {title: Is this sane?, role: cto, perspective: true, role_is_live: true}
+      expect: {outputs: [{output: dispatch, data: {mode: role_card}}]}
+
   A task is sent once:
     - *on_the_board
     - {send: task.requested, data: {title: Again}, expect: {meta: {mode: kanban}, outputs: []}}
@@ -88,6 +101,24 @@ scenarios:
     - {send: task.progressed, data: {expires_in: 1m}, expect: in_progress}
     - {wait: 1m, expect: stalled}
 
+  A task that nobody takes is unclaimed, until someone does:
+    - *on_the_board
+    - {wait: 119m, expect: dispatched}
+    - wait: 1m
+      expect:
+        state: unclaimed
+        note: "cto has not claimed it in 2h: Review the storage design"
+        outputs: [{output: unclaimed, data: {role: cto}}]
+    - *claim
+    - {send: task.interrupted, expect: dispatched}
+    - {wait: 2h, expect: unclaimed}
+
+  A task that should not have been released says so:
+    - *on_the_board
+    - {send: task.deferred}
+    - {send: task.released, data: {warning: Nobody approved it}}
+    - {send: task.claimed, expect: {note: Nobody approved it, meta: {flagged: Nobody approved it}}}
+
   A task released by a parent that did not say go is flagged:
     - *on_the_board
     - {send: task.deferred, data: {reason: Waits for the legal check}, expect: waiting}
@@ -97,6 +128,32 @@ scenarios:
     - send: task.released
       expect: {state: dispatched, note: "Released by legal-check, whose verdict was no_go"}
 
+  # Reviews
+
+  A review is no interruption, and may send the work back:
+    - *on_the_board
+    - *claim
+    - &to_review
+      send: review.requested
+      data: {reason: Ready to read}
+      expect: {state: in_review, note: Ready to read, outputs: [{output: in_review}]}
+    - {wait: 1d, expect: in_review}
+    - {send: task.claimed, data: {by: qa}, expect: {state: in_review, meta: {role: qa}}}
+    - send: review.returned
+      data: {reason: No test}
+      expect: {state: dispatched, reason: changes_requested, note: No test, meta: {interruptions: 0}}
+
+  A reviewer's claim has a deadline too:
+    - *on_the_board
+    - {send: output.received, expect: needs_handoff}
+    - *to_review
+    - {send: task.claimed}
+    - {wait: 15m, expect: {state: stalled, reason: claim_expired, outputs: [{output: stalled}]}}
+    - {send: task.progressed, expect: in_review}
+    - {send: task.interrupted}
+    - {wait: 1h, expect: {state: in_review, meta: {interruptions: 1}}}
+    - {send: output.received, data: {role_output: {role: qa, verdict: go}}, expect: accepted}
+
   # Verdicts
 
   Go is accepted, and stays so:
@@ -105,7 +162,12 @@ scenarios:
     - &go
       send: output.received
       data: {role_output: {role: cto, verdict: go, summary: SQLite is enough.}}
-      expect: {state: accepted, reason: verdict_go, note: SQLite is enough., snapshots: [accepted]}
+      expect:
+        state: accepted
+        reason: verdict_go
+        note: SQLite is enough.
+        snapshots: [accepted]
+        outputs: [{output: accepted, data: {role: cto, note: SQLite is enough.}}]
     - send: output.received
       data: {role_output: &no_go {role: cto, verdict: NO-GO}}
       expect: {state: accepted, meta: {verdict: go}}
@@ -137,6 +199,13 @@ scenarios:
       expect: {state: needs_handoff, note: "role is missing; verdict: 'maybe' is not one of ..."}
     - *go
 
+  Another task's envelope decides nothing:
+    - *on_the_board
+    - send: output.received
+      data: {task_id: t2, role_output: &for_t1 {role: cto, verdict: go, task_id: t1}}
+      expect: {state: needs_handoff, note: "task_id: it names 't1', but this task is 't2'"}
+    - {send: output.received, data: {task_id: t1, role_output: *for_t1}, expect: accepted}
+
   Refining has three rounds, and then it escalates:
     - *on_the_board
     - send: output.received
@@ -156,7 +225,9 @@ scenarios:
 
   Only an explicit event ends a block, and loops are counted:
     - *on_the_board
-    - {send: task.blocked, data: {reason: No access}, expect: {state: blocked, note: No access}}
+    - send: task.blocked
+      data: {reason: No access}
+      expect: {state: blocked, note: No access, outputs: [{output: blocked, data: {note: No access}}]}
     - {send: task.released}
     - {send: task.claimed}
     - {send: task.interrupted}
@@ -198,7 +269,24 @@ scenarios:
     - *over_budget
     - send: escalation.answered
       data: {proceed: false, answer: Not this year.}
-      expect: {state: rejected, reason: declined, note: Not this year.}
+      expect:
+        state: rejected
+        reason: declined
+        note: Not this year.
+        outputs: [{output: rejected, data: {note: Not this year.}}]
+
+  The owner keeps a budget matter, whatever its target:
+    - *on_the_board
+    - send: output.received
+      data: &to_athena
+        role_output: {role: cto, verdict: go, escalation: {target: Athena, reason: Raise the budget?}}
+      expect: {state: escalated, reason: owner_decision}
+
+  An owner may hand a topic to the orchestrator:
+    params: {orchestrator_topics: [budget]}
+    steps:
+      - *on_the_board
+      - {send: output.received, data: *to_athena, expect: {reason: orchestrator_decision}}
 
   The orchestrator is asked by topic or by name, and the owner about anything else:
     params: {orchestrator: Juno}

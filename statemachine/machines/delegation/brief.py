@@ -1,19 +1,22 @@
 """The orchestrator's brief: several roles' envelopes, compared and reduced to five parts.
 
 It only selects, merges and orders what the roles wrote. The most cautious verdict sets what comes
-next, and the order of the envelopes changes nothing.
+next, and the order of the envelopes changes nothing. Who must decide what is the machine's answer.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field
 from itertools import groupby
 from typing import Any
 
+from statemachine.definition.model import Definition
+from statemachine.definition.parameters import with_params
 from statemachine.errors import InputError
+from statemachine.kernel.step import Kernel
 from statemachine.machines.delegation.envelope import RoleOutput
 from statemachine.machines.delegation.extraction import read_envelope
-from statemachine.machines.delegation.functions import asks_the_owner
 from statemachine.machines.delegation.markdown import PARTS, to_markdown
+from statemachine.machines.delegation.shadow import Ruling, first_ruling, shipped_machine
 
 _BY_CAUTION = ("no_go", "blocked", "refine", "go")
 _OBJECTIONS = _BY_CAUTION[:2]
@@ -55,6 +58,9 @@ class Brief:
     kill_criteria: list[Statement]
     conflicts: list[Conflict]
     left_out: list[str]
+    findings: list[Statement] = field(default_factory=list)
+    evidence: list[Statement] = field(default_factory=list)
+    owner: str = "the owner"
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"not_supplied": [part for part in PARTS if not getattr(self, part)]}
@@ -63,25 +69,51 @@ class Brief:
         return to_markdown(self.to_dict())
 
 
-def make_brief(envelopes: Iterable[object], *, left_out: Iterable[str] = ()) -> Brief:
-    """Takes each envelope in any form that `read_envelope` does. Raises InputError."""
-    distinct = {output.model_dump_json(): output for output in map(read_envelope, envelopes)}
-    if not distinct:
+def make_brief(
+    envelopes: Iterable[object],
+    *,
+    left_out: Iterable[str] = (),
+    machine: Definition | None = None,
+    params: Mapping[str, object] | None = None,
+) -> Brief:
+    """Takes each envelope in any form that `read_envelope` does. Raises InputError.
+
+    Each is put to the delegation machine, or to the variant given as `machine`, with `params`.
+    """
+    kernel = Kernel(with_params(machine or shipped_machine(), params or {}))
+    rulings = _ordered(
+        item if isinstance(item, Ruling) else first_ruling(kernel, read_envelope(item))
+        for item in envelopes
+    )
+    if not rulings:
         raise InputError("a brief needs at least one valid role_output")
-    outputs = [distinct[key] for key in sorted(distinct)]
-    outputs.sort(key=lambda output: (_BY_CAUTION.index(output.verdict), _key(output.role)))
-    missing = sorted(left_out)
+    outputs, missing = [ruling.envelope for ruling in rulings], sorted(left_out)
     team, milestone = _team(outputs), _milestone(outputs)
+    plan = [*_for_the_orchestrator(rulings), *_plan(outputs), *_later(outputs, team + milestone)]
+    owner = kernel.definition.params.get("owner")
     return Brief(
-        standing=_standing(outputs, len(missing)),
-        decision_needed=_merged(_decisions(outputs)) + _choice(outputs),
-        recommended_plan=_merged(_plan(outputs)) + _merged(_later(outputs, team + milestone)),
+        standing=_standing(outputs, len(missing), asks=any(item.decider for item in rulings)),
+        decision_needed=_merged(_decisions(rulings)) + _choice(outputs),
+        recommended_plan=_merged(plan),
         execution_team=team,
         first_milestone=milestone,
         kill_criteria=_merged(_kill_criteria(outputs)),
         conflicts=_conflicts(outputs),
         left_out=missing,
+        findings=_merged(_findings(rulings)),
+        evidence=_merged(_evidence(outputs)),
+        owner=owner.default if owner else Brief.owner,
     )
+
+
+def _ordered(rulings: Iterable[Ruling]) -> list[Ruling]:
+    """The most cautious first, and each only once."""
+    distinct = {}
+    for ruling in rulings:
+        output = ruling.envelope
+        rank = _BY_CAUTION.index(output.verdict), _key(output.role)
+        distinct[*rank, output.model_dump_json(), ruling.decider, ruling.question] = ruling
+    return [distinct[key] for key in sorted(distinct)]
 
 
 def _key(text: str) -> str:
@@ -113,15 +145,22 @@ def _tally(outputs: list[RoleOutput]) -> str:
     )
 
 
-def _standing(outputs: list[RoleOutput], missing: int) -> str:
+def _advise_alike(outputs: list[RoleOutput]) -> bool:
+    """We can compare words, but not what they mean. Silence agrees only with silence."""
+    return len({_key(output.recommendation or output.summary) for output in outputs}) == 1
+
+
+def _standing(outputs: list[RoleOutput], missing: int, *, asks: bool) -> str:
     if outputs[0].verdict in _OBJECTIONS:
         word = "Held"
     elif missing:
         word = "Incomplete"
     elif outputs[0].verdict == "refine":
         word = "Not ready"
+    elif asks:
+        word = "Awaiting a decision"
     else:
-        word = "Awaiting a decision" if any(output.question for output in outputs) else "Agreed"
+        word = "Agreed" if _advise_alike(outputs) else "One verdict, but compare the advice"
     return f"{word}: {_tally(outputs)}" + (f"; {missing} left out." if missing else ".")
 
 
@@ -130,15 +169,29 @@ def _conflicts(outputs: list[RoleOutput]) -> list[Conflict]:
         Position(output.role, output.verdict, output.summary, output.recommendation)
         for output in outputs
     ]
-    return [Conflict("verdict", positions)] if len(_by_verdict(outputs)) > 1 else []
+    if len(_by_verdict(outputs)) > 1:
+        return [Conflict("verdict", positions)]
+    return [] if _advise_alike(outputs) else [Conflict("advice", positions)]
 
 
-def _decisions(outputs: list[RoleOutput]) -> Iterator[_Said]:
-    for output in outputs:
-        if asks_the_owner(output):
-            yield "Decide", output.question, output.role
-        elif output.verdict == "blocked" and not output.question:
+def _asking(label: str, output: RoleOutput, question: str) -> Iterator[_Said]:
+    yield label, question, output.role
+    if (reason := output.escalation.reason) and reason != question:
+        yield "Because", reason, output.role
+
+
+def _decisions(rulings: list[Ruling]) -> Iterator[_Said]:
+    for output, decider, question in rulings:
+        if decider == "owner":
+            yield from _asking("Decide", output, question)
+        elif output.verdict == "blocked" and not decider:
             yield "Unblock", output.summary or "It gave no reason.", output.role
+
+
+def _for_the_orchestrator(rulings: list[Ruling]) -> Iterator[_Said]:
+    for output, decider, question in rulings:
+        if decider not in ("", "owner"):
+            yield from _asking(f"For the {decider}", output, question)
 
 
 def _choice(outputs: list[RoleOutput]) -> list[Statement]:
@@ -157,16 +210,12 @@ def _condition(outputs: list[RoleOutput], verdict: str) -> str | None:
 
 
 def _plan(outputs: list[RoleOutput]) -> Iterator[_Said]:
-    for output in outputs:
-        if output.question and not asks_the_owner(output):
-            yield "For the orchestrator", output.question, output.role
     labels = {"no_go": "Hold", "blocked": "Unblock", "refine": "Refine", "go": "Do"}
     for group in _by_verdict(outputs):
         verdict = group[0].verdict
         for output in group:
             yield from (("Needs", need, output.role) for need in output.handoff.dependencies)
-            if verdict != "go":
-                yield from (("Find out", asked, output.role) for asked in output.open_questions)
+            yield from (("Find out", asked, output.role) for asked in output.open_questions)
         for output in group:
             yield (
                 _condition(outputs, verdict) or labels[verdict],
@@ -210,6 +259,8 @@ def _later(outputs: list[RoleOutput], chosen: list[Statement]) -> Iterator[_Said
         yield from (
             (label, text, output.role) for label, text in offered if _key(text) not in taken
         )
+        for child in output.handoff.suggested_kanban_children:
+            yield "Suggested task", child, output.role
 
 
 def _kill_criteria(outputs: list[RoleOutput]) -> Iterator[_Said]:
@@ -219,3 +270,28 @@ def _kill_criteria(outputs: list[RoleOutput]) -> Iterator[_Said]:
         )
     for output in outputs:
         yield from (("Revisit if this is false", item, output.role) for item in output.assumptions)
+    for output in outputs:
+        yield from (("Keep watching", risk, output.role) for risk in output.risks.residual_risk)
+
+
+def _findings(rulings: list[Ruling]) -> Iterator[_Said]:
+    for output, decider, _ in rulings:
+        yield "Summary", output.summary, output.role
+        yield from (("Found", finding, output.role) for finding in output.key_findings)
+        asked = output.escalation.decision_needed or output.escalation.reason
+        if asked and not (decider and output.question):
+            yield from _asking("Answered" if output.question else "Raised", output, asked)
+        yield "Escalation target", output.escalation.target or "", output.role
+
+
+def _evidence(outputs: list[RoleOutput]) -> Iterator[_Said]:
+    for output in outputs:
+        given: dict[str, list[str]] = {
+            "Cites": output.evidence.citations,
+            "Reviewed": output.evidence.artifacts_reviewed,
+            "Verified": output.evidence.verification,
+            "Task": [output.task_id or ""],
+            # A role card is the orchestrator's own imitation, and so weighs less than a profile.
+            "Mode": [output.mode or ""],
+        }
+        yield from ((label, text, output.role) for label in given for text in given[label])

@@ -139,7 +139,3 @@ class RoleOutput(Loose):
     def to_dict(self) -> dict[str, Any]:
         """With its wrapper, as Kanban metadata holds it."""
         return {"role_output": self.model_dump()}
-
-
-def is_one_of(name: str | None, names: list[str]) -> bool:
-    return bool(name) and word(name or "") in map(word, names)

@@ -47,6 +47,13 @@ def read_envelope(written: object) -> RoleOutput:
     return first
 
 
+def valid_envelope(written: object) -> RoleOutput | None:
+    try:
+        return read_envelope(written)
+    except InputError:
+        return None
+
+
 def validated(data: object) -> RoleOutput:
     inner = _unwrapped(data)
     if isinstance(inner, str):

@@ -1,12 +1,12 @@
 """The Python behind the functions that the delegation machine declares."""
 
+import re
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
-from statemachine.errors import InputError
-from statemachine.machines.delegation.envelope import RoleOutput, is_one_of
-from statemachine.machines.delegation.extraction import read_envelope
+from statemachine.errors import InputError, quoted
+from statemachine.machines.delegation.extraction import read_envelope, valid_envelope
+from statemachine.machines.delegation.loose import word
 from statemachine.machines.delegation.packet import Packet
 
 _LONGEST_NOTE = 1_000
@@ -33,20 +33,34 @@ def packet_faults(written: object) -> str:
     return ""
 
 
-def asks_the_owner(envelope: RoleOutput) -> bool:
-    """As the shipped machine would decide it."""
-    target = envelope.escalation.target
-    return envelope.escalation.needed and not is_one_of(target, _orchestrators_targets())
+def is_one_of(name: str | None, names: list[str]) -> bool:
+    return bool(name) and word(name or "") in map(word, names)
 
 
-@cache
-def _orchestrators_targets() -> list[str]:
-    from statemachine.definition.loader import load_file
+def escalates_about(written: object, topics: list[str], but_not: list[str]) -> bool:
+    envelope = valid_envelope(written)
+    if not envelope or not envelope.question:
+        return False
+    said = _stems(f"{envelope.question} {envelope.escalation.reason or ''}")
+    return any(topic in said for topic in set(map(_stems, topics)) - set(map(_stems, but_not)))
 
-    params = load_file("delegation").params
-    return [params["orchestrator"].default, *params["orchestrator_topics"].default]
+
+def _stems(text: str) -> str:
+    """Whole words, each between underscores, with a plural and its singular spelled alike."""
+    return re.sub(r"(?:ies|y|s)_", "_", f"_{word(text)}_")
+
+
+def task_id_fault(written: object, task: str | None) -> str:
+    """An envelope may name its own task amid other words."""
+    envelope = valid_envelope(written) if task else None
+    if not (task and envelope and envelope.task_id):
+        return ""
+    if f"_{word(task)}_" in f"_{word(envelope.task_id)}_":
+        return ""
+    return f"task_id: it names {quoted(envelope.task_id)}, but this task is {quoted(task)}"
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    function.__name__: function for function in (read_role_output, packet_faults, is_one_of)
+    function.__name__: function
+    for function in (read_role_output, packet_faults, is_one_of, escalates_about, task_id_fault)
 }

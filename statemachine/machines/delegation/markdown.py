@@ -27,10 +27,17 @@ def _blocks(brief: dict[str, Any]) -> Iterator[str]:
     for conflict in brief["conflicts"]:
         rows = [["Role", "Verdict", "Why", "Recommends"], ["---"] * 4]
         rows += [list(map(_plain, position.values())) for position in conflict["positions"]]
-        yield "## Conflicts\n\n" + "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        yield "## Conflicts" if conflict["about"] == "verdict" else "## Advice to compare"
+        yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
     for part, absent in PARTS.items():
         yield f"## {part.replace('_', ' ').capitalize()}"
+        if part == "decision_needed" and brief[part]:
+            yield f"From {_plain(brief['owner'])}:"
         yield "\n".join(map(_bullet, brief[part])) or absent
+    for part in ("findings", "evidence"):
+        if brief[part]:
+            yield f"## {part.capitalize()}"
+            yield "\n".join(map(_bullet, brief[part]))
 
 
 def _bullet(statement: dict[str, Any]) -> str:

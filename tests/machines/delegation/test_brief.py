@@ -10,7 +10,7 @@ CTO = {
     "role": "cto",
     "verdict": "go",
     "summary": "It will hold.",
-    "key_findings": ["A finding that the brief has no use for"],
+    "key_findings": ["One writer at a time"],
     "recommendation": "Launch in March.",
     "assumptions": ["One host is enough"],
     "next_artifact": "Runbook",
@@ -49,7 +49,7 @@ def test_what_roles_say_alike_is_said_once():
         ("Next", "product", ["cto"]),
     ]
     assert said(brief.first_milestone) == [("Next", "Runbook", ["cto"])]
-    assert "no use for" not in brief.to_markdown()
+    assert ("Found", "One writer at a time", ["cto", "product"]) in said(brief.findings)
 
 
 def test_an_objection_sets_what_comes_next_in_whatever_order_it_arrives():
