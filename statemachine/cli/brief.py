@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from statemachine.cli.console import complain
+from statemachine.cli.console import Params, complain, read_params
 
 if TYPE_CHECKING:
     from statemachine.integrations.hermes.board.handoffs import Handoffs
@@ -24,19 +24,22 @@ def brief(
         typer.Option(metavar="ID", help="Take only this task from the board. May be repeated."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not Markdown.")] = False,
+    param: Params = None,
 ) -> None:
     """Compare role outputs, and say what to decide and do next."""
+    from statemachine.definition.parameters import with_params
     from statemachine.integrations.hermes.board.handoffs import Handoffs
-    from statemachine.machines.delegation import make_brief
+    from statemachine.integrations.hermes.board.machine import delegation_machine
 
-    handoffs = Handoffs()
+    machine = delegation_machine()
+    handoffs = Handoffs(with_params(machine, read_params(machine, param)))
     boards = [file for file in files if _gather(handoffs, file, task or [])]
     if task and len(boards) != 1:
         raise typer.BadParameter("it needs exactly one board among the files", param_hint="--task")
     for fault in handoffs.faults:
         complain(" ".join(fault.splitlines()))
     if handoffs.envelopes:
-        made = make_brief(handoffs.envelopes, left_out=handoffs.faults)
+        made = handoffs.brief()
         print(json.dumps(made.to_dict()) if as_json else made.to_markdown().rstrip())
     raise typer.Exit(int(bool(handoffs.faults)))
 

@@ -3,19 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from statemachine.integrations.fields import Json
+from statemachine.integrations.fields import Json, texts
 from statemachine.integrations.hermes.board.history import Change
 from statemachine.integrations.hermes.board.task import Task
 
 _LONGEST_NOTE = 300
 # The office lets an approval lapse, but only an answer ends an escalation.
 _FOR_GOOD = "520w"
-_WAITS = {
-    "anyone": "blocker",
-    "owner": "approval",
-    "orchestrator": "dependency",
-    "task": "dependency",
-}
+# Any other decider is a person, whose approval is awaited.
+_WAITS = {"anyone": "blocker", "orchestrator": "dependency", "task": "dependency"}
 _OPENS = {
     "run": "run.started",
     "blocker": "blocker.raised",
@@ -28,6 +24,12 @@ _CLOSES = {
     "approval": "approval.resolved",
     "dependency": "dependency.resolved",
 }
+_VARIABLES = {
+    "run": "runs",
+    "blocker": "blockers",
+    "approval": "approvals",
+    "dependency": "dependencies",
+}
 
 
 class _Hold(NamedTuple):
@@ -39,7 +41,8 @@ class _Hold(NamedTuple):
 
 
 def _holds(task: Task) -> list[_Hold]:
-    waits = [_Hold(task.assignee, _WAITS[task.wait], task.id)] if task.wait else []
+    wait = task.wait
+    waits = [_Hold(task.assignee, _WAITS.get(wait, "approval"), task.id)] if wait else []
     runs = [_Hold(task.assignee, "run", task.run)] if task.run else []
     return waits + runs if task.assignee else []
 
@@ -72,10 +75,20 @@ class Assignees:
             event = "run.finished" if finished else _CLOSES[hold.kind]
             yield hold.agent, event, {hold.kind: hold.name}
 
+    def left_open(self, agent: str, variables: Json) -> Iterator[tuple[str, str, Json]]:
+        """What a stored agent holds and no task does: its task's id, and the event that ends it."""
+        for kind, variable in _VARIABLES.items():
+            for name in texts(variables.get(variable)):
+                task = name.partition("#")[0] if kind == "run" else name
+                if _Hold(agent, kind, name) not in self._held.get(task, ()):
+                    yield task, _CLOSES[kind], {kind: name}
+
 
 def _opening(task: Task, hold: _Hold) -> Json:
-    note = task.title if hold.kind == "run" else f"{task.title}: {task.why}"
+    note = task.title if hold.kind == "run" else f"{task.title}: {task.waits_for}"
     if hold.kind == "run" and task.flagged:
         note += f" (released by {', '.join(sorted(task.flagged))} without a go)"
+    elif hold.kind == "run" and (warning := task.shadow.text("flagged")):
+        note += f" ({warning})"
     data = {hold.kind: hold.name, "note": note[:_LONGEST_NOTE]}
     return data | {"expires_in": _FOR_GOOD} if hold.kind == "approval" else data

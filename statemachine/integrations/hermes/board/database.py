@@ -9,6 +9,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic_core import from_json
+
 from statemachine import limits
 from statemachine.errors import InputError, StoreError, quoted
 from statemachine.integrations.fields import Json
@@ -53,6 +55,20 @@ def board_path(board: str | None = None) -> Path:
     names = (name.strip().lower() for name in chosen if name)
     found = (path(name) for name in names if _SLUG.fullmatch(name) and path(name).parent.is_dir())
     return next(found, path("default"))
+
+
+def is_on_no_board(task: str, beside: Path) -> bool:
+    """Of those in the same Hermes as this one. While one cannot be read, it may be there."""
+    beside = beside.resolve()
+    root = beside.parents[3] if beside.match("kanban/boards/*/*") else beside.parent
+    try:
+        for path in {beside, *root.glob("kanban.db"), *root.glob("kanban/boards/*/kanban.db")}:
+            with open_board(path) as board:
+                if board.rows("tasks", "id = ?", task, columns="id"):
+                    return False
+    except StoreError:
+        return False
+    return True
 
 
 class Board:
@@ -123,13 +139,17 @@ def read_news(board: Board, after: int, statuses: dict[str, str]) -> News:
 
 
 def decoded(value: object) -> object:
-    """A JSON column. Text that is not JSON, or is too long to be an envelope, stays as text."""
+    """A JSON column. Text that is not JSON, or is too much for an envelope, stays as text."""
     if not isinstance(value, str):
         return None
     try:
-        # NaN is not JSON, and a store would refuse it.
-        data = json.loads(value[: limits.EVENT_LINE_BYTES], parse_constant=str)
-        json.dumps(data, ensure_ascii=False, allow_nan=False).encode()
+        data = json.loads(value[: limits.EVENT_LINE_BYTES], parse_constant=str, parse_int=_whole)
+        # An engine refuses infinity, half a character and very deep nesting, and so do these.
+        from_json(json.dumps(data, allow_nan=False))
     except (ValueError, RecursionError):
         return value[: limits.EVENT_LINE_BYTES]
     return data
+
+
+def _whole(digits: str) -> int | str:
+    return int(digits) if abs(float(digits)) <= limits.LARGEST_NUMBER else digits

@@ -11,10 +11,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from statemachine import limits
+from statemachine.definition.model import Definition
 from statemachine.errors import InputError
 from statemachine.integrations.fields import Json, agent_id, mapping, number, text, texts
 from statemachine.integrations.hermes.board.database import News, decoded
-from statemachine.integrations.hermes.board.task import Task
+from statemachine.integrations.hermes.board.task import DELETED, Task
+from statemachine.kernel.step import Kernel
+from statemachine.machines.delegation.shadow import ShadowTask
 from statemachine.times import parse_time
 
 _INTERRUPTIONS = {
@@ -25,7 +28,9 @@ _INTERRUPTIONS = {
     "stale": "Its worker went silent",
     "rate_limited": "Its worker met a rate limit",
     "spawn_failed": "Its worker could not start",
+    "reconciled": "Its claim had no worker",
 }
+_REVIEWS = ("review_requested", "changes_requested", "review_reopened")
 _MOVES = {"promoted": "ready", "specified": "todo", "decomposed": "todo", "scheduled": "scheduled"}
 _LONGEST_CLAIM = 365 * 86_400
 # Not a kind of Hermes', which never has a space in one.
@@ -58,9 +63,12 @@ def run_name(task: str, run: object) -> str:
 
 
 class History:
-    def __init__(self) -> None:
+    """`machine` is the delegation machine with the host's parameters. `board` names the board."""
+
+    def __init__(self, machine: Definition, board: str = "") -> None:
+        self._kernel, self._board = Kernel(machine), board
         self.tasks: dict[str, Task] = {}
-        self.cursor = self._now = 0
+        self.cursor = self.now = 0
         self._children: dict[str, set[str]] = defaultdict(set)
         self._rows: dict[str, Json] = {}
         self._runs: dict[str, dict[object, Json]] = {}
@@ -76,12 +84,12 @@ class History:
         events = [event for event in news.events if event["task_id"] in self._rows]
         for event in heapq.merge(self._unlogged(events), events, key=_when):
             yield from self._apply(event)
-        self._now = max(self._now, now or 0)
+        self.now = max(self.now, now or 0)
         for task in list(self.tasks.values()):
             if task.id not in self._rows:
-                self.tasks.pop(task.id).close("Deleted from the board")
+                self.tasks.pop(task.id).close(DELETED)
                 yield self._change(task, "deleted")
-            elif task.status != text(self._rows[task.id]["status"]):
+            elif (task.status, task.assignee) != _place(self._rows[task.id]):
                 yield from self._apply({"task_id": task.id, "kind": _ROW})
         self.cursor = news.cursor
 
@@ -111,7 +119,7 @@ class History:
     def _apply(self, event: Json) -> Iterator[Change]:
         name, kind, position = event["task_id"], text(event["kind"]), event.get("id")
         payload = mapping(decoded(event.get("payload")))
-        self._now = max(self._now, _when(event))
+        self.now = max(self.now, _when(event))
         if name not in self.tasks:
             yield self._change(self._create(name, payload if kind == "created" else {}), "created")
         task = self.tasks[name]
@@ -121,7 +129,9 @@ class History:
             task.last_event = position
         result, run = task.result, self._runs[name].get(event.get("run_id"), {})
         if kind == _ROW:
-            key = self._reconcile(task)
+            # What only the row shows is not seen at every reading, so no later id may rest on it.
+            was_retold, key = task.is_retold, self._reconcile(task)
+            task.is_retold = was_retold
         else:
             self._happen(task, kind, payload, run or {"id": event.get("run_id")})
             key = f"run {run['id']}" if kind == "completed" and run else str(position)
@@ -134,19 +144,22 @@ class History:
 
     def _change(self, task: Task, key: str) -> Change:
         events, task.events = task.events, []
-        return Change(task, events, self._now, f"kanban:{task.id}:{key}", task.last_event)
+        key = f"kanban:{task.id}:{key}{' again' if task.is_retold else ''}"
+        return Change(task, events, self.now, key, task.last_event)
 
     def _create(self, name: str, payload: Json) -> Task:
         row = self._rows[name]
         assignee = agent_id(payload.get("assignee", row.get("assignee")))
-        task = self.tasks[name] = Task(name, _words(row.get("title")) or name, assignee, "ready")
+        title = _words(row.get("title")) or name
+        task = self.tasks[name] = Task(name, title, ShadowTask(self._kernel), assignee)
         parents = texts(payload["parents"]) if "parents" in payload else self._links[name]
         for parent in parents:
             self._link(task, parent)
         task.tell("task.found", title=task.title, role=assignee, on_board=True)
-        # Hermes promotes a task that was created as blocked by itself, so that is no real block.
+        task.tell("task.listed", board=self._board)
         if (status := text(payload.get("status")) or self._free_status(task)) != "ready":
-            task.move(status, "Created on hold" if status == "blocked" else "")
+            task.on_hold = status == "blocked"
+            task.move(status, "Created on hold" if task.on_hold else "")
         return task
 
     def _link(self, task: Task, parent: str) -> None:
@@ -161,6 +174,9 @@ class History:
         reason, status = _words(payload.get("reason")), text(payload.get("status"))
         match kind:
             case "claimed":
+                if payload.get("source_status") == "review" and task.status != "review":
+                    task.move("review")
+                task.is_retold |= task.status == "review"
                 task.assignee = agent_id(run.get("profile")) or task.assignee
                 task.claim(run_name(task.id, run["id"]), self._lasting(payload.get("expires")))
             case "heartbeat" | "claim_extended" if task.run:
@@ -173,6 +189,8 @@ class History:
                 task.block("blocked", f"Hermes gave up: {error}".rstrip(": "), by_choice=False)
             case "dependency_wait":
                 task.pause(reason or "Waits for another task")
+            case "status" if reason == "parent_reopened":
+                task.move(status)
             case "unblocked" | "promoted_manual" | "status":
                 task.unblock("Released on the board")
                 self._take_status(task, status or "ready")
@@ -186,15 +204,16 @@ class History:
                 author = text(payload.get("author")).strip()
                 task.comment(author, self._next_comment(task, author))
             case _ if kind in _INTERRUPTIONS:
-                task.move("ready", ": ".join(filter(None, (_INTERRUPTIONS[kind], reason))))
+                task.interrupt(": ".join(filter(None, (_INTERRUPTIONS[kind], reason))))
+            case _ if kind in _REVIEWS and task.shadow.takes("review.requested"):
+                _review(task, kind, payload, run)
             case _:
                 self._arrange(task, kind, payload)
 
     def _arrange(self, task: Task, kind: str, payload: Json) -> None:
         """Events about a task's place on the board. One of an unknown kind does nothing."""
         if kind == "assigned":
-            task.assignee = agent_id(payload.get("assignee"))
-            task.tell("task.assigned", role=task.assignee)
+            task.assign(agent_id(payload.get("assignee")))
         elif kind == "unlinked":
             task.parents.discard(text(payload.get("parent")))
         elif kind in ("linked", "decomposed"):
@@ -209,24 +228,23 @@ class History:
 
     def _lasting(self, expires: object) -> float | None:
         until = number(expires)
-        return (until and min(max(until - self._now / 1000, 1), _LONGEST_CLAIM)) or None
+        return (until and min(max(until - self.now / 1000, 1), _LONGEST_CLAIM)) or None
 
     def _next_comment(self, task: Task, author: str) -> str:
         """The event has neither the text nor an id, and some comments have no event."""
         for comment in self._comments[task.id]:
             is_new = isinstance(comment["id"], int) and comment["id"] > task.last_comment
-            if is_new and comment.get("author") == author and _when(comment) >= self._now - 5_000:
+            if is_new and comment.get("author") == author and _when(comment) >= self.now - 5_000:
                 task.last_comment = comment["id"]
                 return _words(comment.get("body"))
         return ""
 
     def _reconcile(self, task: Task) -> str:
         """Gives the change's key. A completion's is its run's, whether or not its event remains."""
-        row = self._rows[task.id]
-        if (assignee := agent_id(row.get("assignee"))) != task.assignee:
-            task.assignee = assignee
-            task.tell("task.assigned", role=assignee)
-        status, run = text(row["status"]), self._last_run(task, "completed")
+        status, assignee = _place(self._rows[task.id])
+        if assignee != task.assignee:
+            task.assign(assignee)
+        run = self._last_run(task, "completed")
         if status == "archived" and run and not task.result:
             task.complete(decoded(run.get("metadata")))
         if status != task.status:
@@ -257,11 +275,27 @@ class History:
             sorted(task.parents - task.flagged) if task.status in ("ready", "running") else ()
         ):
             parent = self.tasks.get(name)
-            if parent and parent.result and (parent.result != "go" or parent.is_escalated):
+            if parent and parent.result and (parent.result != "go" or parent.shadow.decider):
                 task.flagged.add(name)
-                verdict = "escalated" if parent.is_escalated else parent.result
+                verdict = "escalated" if parent.shadow.decider else parent.result
                 task.tell("task.flagged", parent=name, verdict=verdict)
         return bool(task.events)
+
+
+def _review(task: Task, kind: str, payload: Json, run: Json) -> None:
+    """These change the assignee with no `assigned` event."""
+    assignee = agent_id(payload.get("reviewer" if kind == "review_requested" else "implementer"))
+    if assignee not in ("", task.assignee):
+        task.assign(assignee)
+    if kind == "review_requested":
+        task.submitted = decoded(run.get("metadata"))
+        task.review(_words(payload.get("summary")))
+    else:
+        task.send_back(text(payload.get("status")) or "ready", _words(payload.get("reason")))
+
+
+def _place(row: Json) -> tuple[str, str]:
+    return text(row.get("status")), agent_id(row.get("assignee"))
 
 
 def _when(row: Json) -> int:

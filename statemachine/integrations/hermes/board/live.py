@@ -3,6 +3,7 @@
 import asyncio
 from pathlib import Path
 
+from statemachine.definition.model import Definition
 from statemachine.integrations.hermes.board.follower import BoardFollower
 from statemachine.integrations.hermes.family import Family
 from statemachine.integrations.live import Host, Reconnecting
@@ -18,12 +19,15 @@ class LiveBoard(Reconnecting):
 
     name = "board"
 
-    def __init__(self, path: Path, family: Family, retain: int | None) -> None:
+    def __init__(
+        self, path: Path, family: Family, retain: int | None, machine: Definition | None = None
+    ) -> None:
         super().__init__(str(path))
-        self._follower, self._retain = BoardFollower(path, family), retain
+        self._follower, self._retain = BoardFollower(path, family, machine), retain
         self._tracks_link = family == "office"
         self._linked: set[str] = set()
         self._known: set[str] = set()
+        self._has_caught_up = False
 
     async def follow(self, host: Host) -> None:
         passed = await asyncio.to_thread(self._pruned, host)
@@ -32,6 +36,9 @@ class LiveBoard(Reconnecting):
             if self._tracks_link:
                 self._known.update(event.agent for event in events)
             host.send(item for item in events if (item.at or 0) > passed.get(item.agent, -1))
+            if not self._has_caught_up:
+                host.send(await asyncio.to_thread(self._missed, host))
+                self._has_caught_up = True
             if back := self._known - self._linked:
                 self._linked |= back
                 host.send(Incoming(agent, "link.restored") for agent in sorted(back))
@@ -41,6 +48,10 @@ class LiveBoard(Reconnecting):
     def went_down(self, host: Host) -> None:
         host.send(Incoming(agent, "link.lost") for agent in sorted(self._linked))
         self._linked.clear()
+
+    def _missed(self, host: Host) -> list[Incoming]:
+        found = (item.value for item in self._follower.missed(host.engine))
+        return [event._replace(at=None) for event in found if isinstance(event, Incoming)]
 
     def _pruned(self, host: Host) -> dict[str, int]:
         """Up to when each agent has had its events, though their ids no longer bar a repeat."""

@@ -3,7 +3,9 @@
 from statemachine.errors import InputError
 from statemachine.integrations.fields import mapping, text
 from statemachine.integrations.hermes.board.database import board_path, open_board
+from statemachine.integrations.hermes.board.task import id_to_check
 from statemachine.machines.delegation.extraction import read_envelope
+from statemachine.machines.delegation.functions import task_id_fault
 from statemachine.machines.delegation.packet import HEADING
 
 _PATIENCE_SECONDS = 0.5
@@ -12,13 +14,9 @@ _PATIENCE_SECONDS = 0.5
 def objection(args: object, own_task: str) -> str | None:
     """What the model must fix, on a task whose body is our packet. Other tasks are left alone."""
     given = mapping(args)
-    try:
-        read_envelope(given.get("metadata"))
-    except InputError as error:
-        fault = str(error)
-    else:
-        return None
     task = text(given.get("task_id")) or own_task
+    if not (fault := _fault(given.get("metadata"), task)):
+        return None
     with open_board(board_path(text(given.get("board"))), patience=_PATIENCE_SECONDS) as board:
         if not board.rows("tasks", "id = ? AND instr(body, ?)", task, HEADING, columns="id"):
             return None
@@ -28,3 +26,11 @@ def objection(args: object, own_task: str) -> str | None:
         ' {"role": "<your role>", "verdict": "<go, no_go, refine or blocked>"}}; the task\'s body'
         " shows every field."
     )
+
+
+def _fault(metadata: object, task: str) -> str:
+    try:
+        envelope = read_envelope(metadata)
+    except InputError as error:
+        return str(error)
+    return task_id_fault(envelope, id_to_check(task, envelope))

@@ -45,6 +45,7 @@ SCHEMAS: list[dict[str, Any]] = [
         "parameters": _object(
             {
                 "title": _text("The task, in a line."),
+                "role": _text("The role that it is for. Default: the packet's role."),
                 **{name: {"type": "boolean", "description": text} for name, text in _FLAGS.items()},
                 "packet": _object(_PACKET, "goal", "context", "role", "expected_output"),
                 "assignee": _text("The profile to give it to. Default: the packet's role."),
@@ -61,8 +62,8 @@ SCHEMAS: list[dict[str, Any]] = [
         "name": "statemachine_brief",
         "description": (
             "Compare role outputs. Returns the decision needed, the plan, the team, the first"
-            " milestone, the kill criteria and any conflicts. Use it instead of joining the"
-            " outputs yourself."
+            " milestone, the kill criteria, any conflicts, and the findings and evidence. Use it"
+            " instead of joining the outputs yourself."
         ),
         "parameters": _object(
             {

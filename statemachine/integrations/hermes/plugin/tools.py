@@ -1,21 +1,24 @@
 """The orchestrator's tools. Each takes the model's arguments, and gives JSON data."""
 
+import os
 from collections.abc import Callable
-from functools import cache
+from contextlib import closing
 
-from statemachine.definition.model import Definition
-from statemachine.errors import InputError
-from statemachine.integrations.fields import Json, text, texts
+from statemachine.errors import InputError, StoreError
+from statemachine.integrations.fields import Json, mapping, text, texts
 from statemachine.integrations.hermes.board.database import board_path
 from statemachine.integrations.hermes.board.handoffs import Handoffs
 from statemachine.integrations.hermes.board.kanban import default_key, task_body
+from statemachine.integrations.hermes.board.machine import delegation_machine
 from statemachine.integrations.hermes.plugin.recorder import open_office
-from statemachine.machines.delegation import Packet, make_brief
+from statemachine.machines.delegation import Packet
 from statemachine.machines.office.routing import route
-from statemachine.machines.registry import load
 from statemachine.runtime.clocks import ManualClock
+from statemachine.runtime.editing import stored_definition
 from statemachine.runtime.engine import Engine
+from statemachine.runtime.stores import open_store
 
+_ROLES_VARIABLE = "STATEMACHINE_ROLES"
 _ADVICE = {
     "orchestrator": "Do it yourself.",
     "role_card": "Answer as that role yourself, and end with a role_output.",
@@ -25,18 +28,21 @@ _ADVICE = {
 }
 
 
-@cache
-def _delegation() -> Definition:
-    return load("delegation")
-
-
 def choose_mode(args: Json) -> Json:
+    role = text(args.get("role")) or text(mapping(args.get("packet")).get("role"))
+    is_live = _is_live(role)
     request = {key: value for key, value in args.items() if key != "assignee"}
-    with Engine(_delegation(), clock=ManualClock()) as engine:
+    request |= {} if is_live is None else {"role_is_live": is_live}
+    with Engine(delegation_machine(), clock=ManualClock()) as engine:
         outputs = engine.send("task", "task.requested", request).outputs
         snapshot = engine.snapshot("task")
     mode, on_board = snapshot.meta["mode"], snapshot.meta["on_board"]
     chosen: Json = {"mode": mode, "on_board": on_board}
+    if is_live is False and (on_board or args.get("role_memory")):
+        chosen["warning"] = (
+            f"{role} is a role card, with no memory of its own. On the board, its assignee must"
+            " be a profile that exists."
+        )
     if not on_board and mode in ("orchestrator", "role_card"):
         return chosen | {"next": _ADVICE[mode]}
     if not outputs:
@@ -48,6 +54,19 @@ def choose_mode(args: Json) -> Json:
     except InputError as error:
         return chosen | {"next": f"In the packet, {error}. Call again with a full packet."}
     return chosen | {"next": _ADVICE["kanban" if on_board else mode]} | handover
+
+
+def _is_live(role: str) -> bool | None:
+    """What the role's own machine says. None if the host keeps none for it."""
+    if not (role and (location := os.environ.get(_ROLES_VARIABLE, "").strip())):
+        return None
+    with closing(open_store(location, create=False)) as store:
+        held = stored_definition(store, store.version())
+    if "need.observed" not in held.events:
+        raise StoreError(f"{_ROLES_VARIABLE} holds the machine '{held.name}', and not roles")
+    with Engine(held, store=location) as engine:
+        live = {item.agent.casefold(): item.meta.get("live") for item in engine.snapshots()}
+    return live.get(role.strip().casefold())
 
 
 def _handover(mode: str, title: str, packet: Packet, assignee: str, *, on_board: bool) -> Json:
@@ -76,7 +95,7 @@ def brief(args: Json) -> Json:
         handoffs.add(f"output {position}", output)
     if not handoffs.envelopes:
         raise InputError("; ".join(handoffs.faults))
-    return make_brief(handoffs.envelopes, left_out=handoffs.faults).to_dict()
+    return handoffs.brief().to_dict()
 
 
 def _listed(value: object) -> list[object]:
