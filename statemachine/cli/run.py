@@ -4,11 +4,13 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from statemachine.cli.board import read_board_params
 from statemachine.cli.console import (
     AsJson,
     Machine,
@@ -16,7 +18,6 @@ from statemachine.cli.console import (
     Progress,
     complain,
     printable,
-    read_params,
     read_until,
 )
 from statemachine.errors import StateMachineError
@@ -57,9 +58,9 @@ def run(
 
     end, linger = read_until(until)
     definition, clock = load(machine), ManualClock()
-    params = read_params(definition, param)
+    params, tasks = read_board_params(definition, param, has_board=source is InputFormat.KANBAN)
     with ExitStack() as stack:
-        given = stack.enter_context(open_input(source, file, definition))
+        given = stack.enter_context(open_input(source, file, definition, tasks))
         engine = stack.enter_context(Engine(definition, params=params, clock=clock, store=store))
         report = _Report(engine, "<stdin>" if file == "-" else file, as_json=as_json)
         if diagrams:
@@ -90,7 +91,7 @@ class _Report:
         engine.subscribe(self._show, on_output=self._show, on_error=self._fault)
 
     def following(self, given: Input) -> "Iterator[Item]":
-        for item in given.items:
+        for item in chain(given.items, given.missed(self._engine)):
             self._progress.update(lambda: self._how_far(item.line, given.fraction()))  # noqa: B023
             yield item
             if self._write_error:

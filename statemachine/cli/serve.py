@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from statemachine.cli.console import Machine, Params, complain, printable, read_params, usage
+from statemachine.cli.board import read_board_params
+from statemachine.cli.console import Machine, Params, complain, printable, usage
 from statemachine.errors import StateMachineError
 from statemachine.integrations.sources import LiveOptions, OptionError, open_live, secret
 from statemachine.times import parse_duration
@@ -73,10 +74,10 @@ def serve(
     with usage("--retain"):
         kept_for = None if retain is None else parse_duration(retain)
     definition = load(machine)
-    params = read_params(definition, param)
+    params, tasks = read_board_params(definition, param, has_board=bool(kanban))
     store = store or f"{definition.name}.db"
     with ExitStack() as stack:
-        wanted = LiveOptions(demo, gateway, relay, studio, kanban, record, kept_for)
+        wanted = LiveOptions(demo, gateway, relay, studio, kanban, record, kept_for, tasks)
         try:
             sources = open_live(wanted, definition, stack, complain, hidden=[token])
         except OptionError as error:

@@ -16,6 +16,7 @@ from statemachine.errors import InputError
 if TYPE_CHECKING:
     from statemachine.definition.model import Definition
     from statemachine.integrations.live import Source
+    from statemachine.runtime.engine import Engine
     from statemachine.runtime.replay import Item
 
 
@@ -30,17 +31,22 @@ class Input(NamedTuple):
     items: "Iterator[Item]"
     # How much has been read, from 0 to 1, where that can be known.
     fraction: Callable[[], float | None]
+    # What follows the items, once they are applied, for agents that a store held already.
+    missed: "Callable[[Engine], Iterable[Item]]" = lambda engine: ()
 
 
 @contextmanager
-def open_input(source: InputFormat, file: str, definition: "Definition") -> Iterator[Input]:
+def open_input(
+    source: InputFormat, file: str, definition: "Definition", delegation: "Definition | None" = None
+) -> Iterator[Input]:
     if source is InputFormat.KANBAN:
         from statemachine.integrations.hermes.board.follower import BoardFollower
         from statemachine.integrations.hermes.family import family_of
 
         if file == "-":
             raise InputError("a board is a SQLite file, and cannot be read from stdin")
-        yield Input(BoardFollower(Path(file), family_of(definition)).items(), lambda: None)
+        follower = BoardFollower(Path(file), family_of(definition), delegation)
+        yield Input(follower.items(), lambda: None, follower.missed)
         return
     with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as stream:  # noqa: PTH123
         size = os.fstat(stream.fileno()).st_size if file != "-" and stream.seekable() else 0
@@ -75,6 +81,7 @@ class LiveOptions(NamedTuple):
     kanban: Path | None
     record: Path | None
     retain: int | None
+    delegation: "Definition | None" = None
 
 
 class OptionError(InputError):
@@ -124,7 +131,8 @@ def open_live(
             sources.append(studio.Studio(checked_url(wanted.studio, "http"), secrets[1], recorder))
     if wanted.kanban:
         with _blaming("--kanban"):
-            sources.append(LiveBoard(wanted.kanban, family_of(definition), wanted.retain))
+            family = family_of(definition)
+            sources.append(LiveBoard(wanted.kanban, family, wanted.retain, wanted.delegation))
     return sources
 
 
