@@ -36,6 +36,19 @@ def test_a_board_drives_its_tasks(serve, board):
     eventually(lambda: served.agent("t1").get("state") == "accepted")
 
 
+def test_a_restart_sees_a_deletion_and_follows_the_parameters_of_delegation(serve, board):
+    board.create("t_0000aa01", "ops")
+    board.event("t_0000aa01", "blocked", "blocked", reason="No key")
+    first = serve("--kanban", board.path)
+    first.shows("ops", "blocked")
+    first.stop()
+    board.sql("DELETE FROM tasks WHERE assignee = 'ops'")
+    board.complete("t1", {"role": "cto", "verdict": "refine"})
+    second = serve("--kanban", board.path, "--param", "refine_rounds=0")
+    second.shows("cto", "waiting")
+    second.shows("ops", "idle")
+
+
 def test_a_restart_repeats_nothing_even_once_history_is_pruned(serve, board, office, tmp_path):
     board.event("t1", "blocked", "blocked", reason="No key")
     board.event("t1", "unblocked", "ready")

@@ -63,6 +63,27 @@ class FakeBoard:
         self.event(task, "completed", "done", run)
         return run
 
+    def request_review(self, task, metadata=None):
+        """As releases after 0.19 write it."""
+        row = {"task_id": task, "outcome": "review_requested", "metadata": json.dumps(metadata)}
+        run = self.insert("task_runs", **row)
+        self.event(task, "review_requested", "review", run, implementer="cto", reviewer="qa")
+        self.sql("UPDATE tasks SET assignee = 'qa' WHERE id = ?", task)
+
+    def send_back(self, task, kind="changes_requested"):
+        self.event(task, kind, "ready", reason="No test", implementer="cto", status="ready")
+        self.sql("UPDATE tasks SET assignee = 'cto' WHERE id = ?", task)
+
+    def shown(self, task):
+        """As `hermes kanban show --json` prints a task that has had no run."""
+        with self._connect() as connection:
+            connection.row_factory = sqlite3.Row
+            row = connection.execute("SELECT * FROM tasks WHERE id = ?", [task]).fetchone()
+            query = "SELECT kind, payload, created_at FROM task_events WHERE task_id = ?"
+            events = [dict(event) for event in connection.execute(query, [task])]
+        events = [event | {"payload": json.loads(event["payload"] or "null")} for event in events]
+        return {"task": dict(row), "events": events, "runs": []}
+
     def comment(self, task, body, author="default"):
         self.insert("task_comments", task_id=task, author=author, body=body, created_at=self.now)
         self.event(task, "commented", author=author, len=len(body))

@@ -11,6 +11,8 @@ def home(tmp_path, monkeypatch):
     """No test may find the developer's own boards or store."""
     for name in [name for name in os.environ if name.startswith("HERMES_")]:
         monkeypatch.delenv(name)
+    monkeypatch.delenv("STATEMACHINE_DELEGATION", raising=False)
+    monkeypatch.delenv("STATEMACHINE_ROLES", raising=False)
     monkeypatch.delenv("STATEMACHINE_STORE", raising=False)
     monkeypatch.delenv("STATEMACHINE_HOOK_LOG", raising=False)
     monkeypatch.setenv("HERMES_HOME", str(tmp_path))

@@ -125,6 +125,14 @@ def test_our_task_cannot_be_completed_without_a_valid_envelope(board, monkeypatc
     assert context.complete(task_id="theirs") is None
 
 
+def test_our_task_cannot_be_completed_with_another_tasks_envelope(board):
+    board.create("t_0000aa01", body=HEADING)
+    complete, go = Context().complete, GO["role_output"]
+    refusal = complete(task_id="t_0000aa01", metadata=go | {"task_id": "t_0000aa02"})
+    assert "it names 't_0000aa02'" in refusal["message"]
+    assert complete(task_id="t_0000aa01", metadata=go | {"task_id": "t_0000aa01"}) is None
+
+
 def test_a_check_that_cannot_be_made_lets_the_call_through(caplog):
     assert Context().complete(task_id="ours") is None
     assert "there is no such board" in caplog.text
@@ -146,6 +154,18 @@ def test_choosing_a_mode_gives_the_next_call():
     assert (card["mode"], card["tool"]) == ("live_profile", "kanban_create")
     assert (card["arguments"]["assignee"], HEADING in card["arguments"]["body"]) == ("v", True)
     assert call("choose_mode", title="t", role_memory=True, packet=PACKET)["profile"] == "cto"
+
+
+def test_choosing_a_mode_asks_the_roles_own_machine(cli, home, monkeypatch):
+    def choose(role):
+        return Context().call("choose_mode", title="t", role_memory=True, role=role)
+
+    monkeypatch.setenv("STATEMACHINE_ROLES", str(home / "roles.db"))
+    assert "roles.db" in choose("cfo")["error"]
+    cli("run", "role", ROOT / "definitions/samples/role.jsonl", "--store", home / "roles.db")
+    modes = [choose(role)["mode"] for role in ("cto", "CFO", "stranger")]
+    assert modes == ["live_profile", "role_card", "live_profile"]
+    assert "cfo is a role card" in choose("cfo")["warning"]
 
 
 def test_a_tool_answers_bad_arguments_in_words(board):

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from statemachine.machines.delegation import make_brief
+from statemachine.machines.delegation import RoleOutput, make_brief
 from tests.support import FIXTURES
 
 CTO = {
@@ -87,6 +87,52 @@ def test_the_owner_is_asked_only_the_owners_questions():
     assert brief.standing.startswith("Awaiting a decision")
     assert said(brief.decision_needed) == [("Decide", "About budget?", ["a"])]
     assert [item.label for item in brief.recommended_plan] == ["For the orchestrator"] * 2
+
+
+@pytest.mark.parametrize(
+    ("escalation", "owner"),
+    [
+        ({"reason": "It is over BUDGET."}, True),
+        ({"decision_needed": "May I?", "reason": "It needs wider permissions."}, True),
+        ({"decision_needed": "Change the long term direction?"}, True),
+        ({"decision_needed": "Which of the strategies?"}, True),
+        ({"decision_needed": "Which folder holds the budgeting app?"}, False),
+    ],
+)
+def test_the_owners_matters_reach_the_owner_whatever_their_target(escalation, owner):
+    envelope = {"role": "cto", "verdict": "go", "escalation": escalation | {"target": "Athena"}}
+    assert bool(make_brief([envelope]).decision_needed) == owner
+
+
+def test_the_hosts_parameters_say_who_decides():
+    asking = {"role": "cto", "verdict": "go", "escalation": {"target": "Juno", "reason": "Where?"}}
+    assert "From Kim:" in make_brief([asking], params={"owner": "Kim"}).to_markdown()
+    assert make_brief([asking], params={"orchestrator": "Juno"}).decision_needed == []
+
+
+@pytest.mark.parametrize("field", ["recommendation", "summary"])
+def test_one_verdict_with_other_advice_is_no_agreement(field):
+    advice = {"cto": "Launch now.", "legal": "Wait a year."}
+    brief = make_brief({"role": role, "verdict": "go", field: advice[role]} for role in advice)
+    [conflict] = brief.conflicts
+    assert (conflict.about, "agree" in brief.to_markdown().lower()) == ("advice", False)
+    assert [getattr(side, field) for side in conflict.positions] == list(advice.values())
+
+
+@pytest.mark.parametrize("verdict", ["go", "no_go", "refine", "blocked"])
+@pytest.mark.parametrize("needed", [True, False])
+def test_the_brief_keeps_the_words_of_every_field(verdict, needed):
+    written, words = {"verdict": verdict, "mode": "kanban"}, ["kanban"]
+    for name, field in RoleOutput.model_fields.items():
+        if inner := getattr(field.annotation, "model_fields", None):
+            written[name] = {key: f"<{key}>" for key in inner if key != "needed"}
+            words += written[name].values()
+        elif name not in (*written, "schema_version"):
+            written[name] = f"<{name}>"
+            words.append(written[name])
+    written["escalation"]["needed"] = needed
+    text = make_brief([written]).to_markdown().replace("\\", "")
+    assert [word for word in words if word not in text] == []
 
 
 def test_a_part_that_nobody_supplied_is_said_to_be_missing():

@@ -53,6 +53,30 @@ def test_no_warnings_every_transition_taken_and_every_promise_held(
             "{on: [task.unblocked, task.released],",
         ),
         (
+            "delegation",
+            "every_outcome_is_told",
+            "[blocks += 1, {emit: blocked, data: *news}]",
+            "[blocks += 1]",
+        ),
+        (
+            "delegation",
+            "the_owner_keeps_the_owners_matters",
+            "decider = 'owner' if escalates",
+            "decider = 'orchestrator' if escalates",
+        ),
+        (
+            "delegation",
+            "no_verdict_from_another_tasks_envelope",
+            "do: [verdict = None, ",
+            "do: [",
+        ),
+        (
+            "delegation",
+            "no_work_for_a_profile_that_is_not_there",
+            "event.role_memory and default(event.role_is_live, true)",
+            "event.role_memory",
+        ),
+        (
             "role",
             "no_bot_without_a_live_profile",
             "len(triggers) > 0, to: live,",

@@ -33,11 +33,11 @@ class LiveBoard(Reconnecting):
         passed = await asyncio.to_thread(self._pruned, host)
         while True:
             events = await asyncio.to_thread(self._follower.poll)
-            if self._tracks_link:
-                self._known.update(event.agent for event in events)
             host.send(item for item in events if (item.at or 0) > passed.get(item.agent, -1))
+            self._meet(events)
             if not self._has_caught_up:
-                host.send(await asyncio.to_thread(self._missed, host))
+                host.send(missed := await asyncio.to_thread(self._missed, host))
+                self._meet(missed)
                 self._has_caught_up = True
             if back := self._known - self._linked:
                 self._linked |= back
@@ -48,6 +48,10 @@ class LiveBoard(Reconnecting):
     def went_down(self, host: Host) -> None:
         host.send(Incoming(agent, "link.lost") for agent in sorted(self._linked))
         self._linked.clear()
+
+    def _meet(self, events: list[Incoming]) -> None:
+        if self._tracks_link:
+            self._known.update(event.agent for event in events)
 
     def _missed(self, host: Host) -> list[Incoming]:
         found = (item.value for item in self._follower.missed(host.engine))
