@@ -1,6 +1,8 @@
 """A real board, written through Hermes' own command."""
 
 import json
+import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -65,6 +67,40 @@ def test_a_task_goes_from_creation_through_a_block_to_a_brief(hermes, cli):
     # Hermes refuses this, and exits with 0.
     with pytest.raises(StoreError, match=f"Hermes did not complete {legal}: cannot complete"):
         board.complete(legal, GO)
+
+
+def test_a_hold_a_block_and_a_deletion(hermes, cli):
+    def run():
+        ran = cli(
+            "run", "delegation", hermes.board, "--from", "kanban", "--json", "--store", "t.db"
+        )
+        return {line["agent"]: line for line in ran.snapshots}
+
+    board = Kanban()
+    blocked = board.create("Review", PACKET, assignee="cto")
+    board.block(blocked, "No key")
+    shown = hermes("kanban", "show", blocked, "--json").stdout
+    assert cli("brief", "-", stdin=shown.encode()) == cli("brief", board.path)
+
+    made = hermes("kanban", "create", "Drop it", "--initial-status", "blocked", "--json")
+    held = json.loads(made.stdout)["id"]
+    # Listing the board is enough to make Hermes promote it.
+    hermes("kanban", "list")
+    assert "nobody's approval" in run()[held]["meta"]["flagged"]
+
+    hermes("kanban", "archive", blocked)
+    hermes("kanban", "archive", "--rm", blocked)
+    assert {task: line["note"] for task, line in run().items()} == {
+        blocked: "Deleted from the board"
+    }
+
+
+def test_the_manual_accounts_for_every_kind_of_event():
+    source = Path(find_spec("hermes_cli").origin).with_name("kanban_db.py").read_text("utf-8")
+    kinds = set(re.findall(r'_append_event\(\s*conn,\s*[^,]+,\s*"(\w+)"', source))
+    page = (ROOT / "docs" / "hermes.md").read_text("utf-8").partition("### Kinds of event")[2]
+    assert len(kinds) > 25
+    assert [kind for kind in kinds if f"`{kind}`" not in page] == []
 
 
 def test_text_stays_text(hermes, tmp_path):
