@@ -291,11 +291,8 @@ states:
             entry: [{emit: stalled, data: &silence {title: "{title}", role: "{role}"}}]
             transitions:
               - {when: claim.running, to: in_progress}
-      in_review:
+      under_review:
         description: A claim here is the reviewer's, and has a deadline like any other.
-        shows: "{'stalled' if claim.done else 'in_review'}"
-        reason: "{'claim_expired' if claim.done else 'review_requested'}"
-        note: "{grounds or caption}"
         entry: [{emit: in_review, data: *news}]
         exit: [claim.stop()]
         transitions:
@@ -304,11 +301,22 @@ states:
           - on: task.progressed
             when: claim.running or claim.done
             do: ["claim.start(default(event.expires_in, claim_time))"]
-          - {on: claim.expired, do: [{emit: stalled, data: *silence}]}
           - on: task.interrupted
             when: not by_a_child
             description: It waits for another reviewer.
             do: [claim.stop()]
+        states:
+          in_review:
+            reason: review_requested
+            note: "{grounds or caption}"
+            transitions:
+              - {when: claim.done, to: review_stalled}
+          review_stalled:
+            shows: stalled
+            reason: claim_expired
+            entry: [{emit: stalled, data: *silence}]
+            transitions:
+              - {when: not claim.done, to: in_review}
 
   judging:
     description: Passed through at once.
@@ -582,7 +590,7 @@ properties:
       - str(snapshot.state) == 'rejected' and not emitted('rejected')
       - str(snapshot.state) == 'refining' and not emitted('refining')
       - str(snapshot.state) == 'needs_handoff' and not emitted('needs_handoff')
-      - entered('in_review') and not emitted('in_review')
+      - entered('under_review') and not emitted('in_review')
       - str(snapshot.state) == 'blocked' and not emitted('blocked')
       - str(snapshot.state) == 'escalated' and not emitted('escalate')
       - str(snapshot.state) == 'stalled' and not emitted('stalled')

@@ -102,7 +102,7 @@ class Task:
             self.tell("task.interrupted", reason=why)
         elif status == "ready" and self.status != "ready":
             self._release()
-        if status == "ready" and self.shadow.is_in("in_review"):
+        if status == "ready" and self.shadow.is_in("under_review"):
             self.tell("review.returned", reason=why)
         self._reopen()
         self.status, self.run, self.ended_well = status, "", False
@@ -144,7 +144,7 @@ class Task:
         self.tell("task.claimed", by=self.assignee, expires_in=lasting)
 
     def interrupt(self, why: str) -> None:
-        if self.shadow.is_in("in_review"):
+        if self.shadow.is_in("under_review"):
             self.status, self.run, self.ended_well = "review", "", False
             self.tell("task.interrupted", reason=why)
         else:
@@ -197,7 +197,7 @@ class Task:
         self.awaited, self.why, self.on_hold, self.given_up = "", "", False, False
 
     def complete(self, metadata: object) -> None:
-        is_passed = self.shadow.is_in("in_review") and not holds_envelope(metadata)
+        is_passed = self.shadow.is_in("under_review") and not holds_envelope(metadata)
         if is_passed and holds_envelope(self.submitted):
             metadata = self.submitted
         if self.wait not in ("", "task"):
