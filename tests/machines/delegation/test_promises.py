@@ -9,7 +9,7 @@ PACKET = {"goal": "g", "context": "c", "role": "cto", "expected_output": "e"}
 BOARD_FLAGS = {"durable", "multi_role", "human_input", "audit"}
 
 
-@pytest.mark.parametrize(("machine", "promises"), [("delegation", 10), ("role", 4)])
+@pytest.mark.parametrize(("machine", "promises"), [("delegation", 14), ("role", 4)])
 def test_no_warnings_every_transition_taken_and_every_promise_held(
     cli, tmp_path, machine, promises
 ):
@@ -51,6 +51,30 @@ def test_no_warnings_every_transition_taken_and_every_promise_held(
             "only_unblocking_ends_a_block",
             "{on: task.unblocked,",
             "{on: [task.unblocked, task.released],",
+        ),
+        (
+            "delegation",
+            "every_outcome_is_told",
+            "[blocks += 1, {emit: blocked, data: *news}]",
+            "[blocks += 1]",
+        ),
+        (
+            "delegation",
+            "the_owner_keeps_the_owners_matters",
+            "decider = 'owner' if escalates",
+            "decider = 'orchestrator' if escalates",
+        ),
+        (
+            "delegation",
+            "no_verdict_from_another_tasks_envelope",
+            "do: [verdict = None, ",
+            "do: [",
+        ),
+        (
+            "delegation",
+            "no_work_for_a_profile_that_is_not_there",
+            "event.role_memory and default(event.role_is_live, true)",
+            "event.role_memory",
         ),
         (
             "role",
