@@ -45,7 +45,6 @@ def app_for(service: Service, hosts: Collection[str] = ()) -> FastAPI:
         app.include_router(routes(service))
     app.include_router(page_routes(service))
     app.add_route("/", lambda _: FileResponse(PAGE / "index.html"), include_in_schema=False)
-    app.add_route("/docs", lambda _: FileResponse(PAGE / "docs.html"), include_in_schema=False)
     app.mount("/page", StaticFiles(directory=PAGE))
     for kind in (StateMachineError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, answer_error)

@@ -14,7 +14,7 @@ from statemachine.server.wire import refusal
 _HEADERS = {
     # Diagrams bring styles of their own. Nothing may bring a script.
     "content-security-policy": "default-src 'self'; style-src 'self' 'unsafe-inline';"
-    " base-uri 'none'; form-action 'self'; frame-ancestors 'self'",
+    " img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'self'",
     "x-content-type-options": "nosniff",
     "referrer-policy": "same-origin",
     "cache-control": "no-cache",
