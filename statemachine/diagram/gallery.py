@@ -13,7 +13,9 @@ from statemachine.errors import DiagramError
 from statemachine.records import Snapshot
 
 _PAGE = Path(__file__).with_name("gallery.html")
+VIEWER = Path(__file__).with_name("viewer.js")
 _ROW = re.compile(r'<a href="(\d{6,}-[\w-]*\.svg)"')
+_ACTIVE = re.compile(r'<g id="([^"]+)" class="\w+ sm-now"')
 _OURS = '<nav aria-label="Snapshots">'
 
 
@@ -30,6 +32,7 @@ class Gallery:
     def __init__(self, definition: Definition, folder: Path) -> None:
         self._layout, self._folder, self._public = layout_of(definition), folder, definition.public
         page = _PAGE.read_text(encoding="utf-8").replace("$machine", html.escape(definition.name))
+        page = page.replace("/* viewer */", VIEWER.read_text(encoding="utf-8"))
         head, self._foot = page.split("<!-- rows -->\n")
         folder.mkdir(parents=True, exist_ok=True)
         self._clear(folder / "index.html")
@@ -37,6 +40,7 @@ class Gallery:
         self._page.write(head)
         # The engine shields itself from a subscriber's faults, so this one is raised at the end.
         self._error: OSError | None = None
+        self._first_frame = ""
         self.count = 0
 
     def _clear(self, index: Path) -> None:
@@ -60,11 +64,14 @@ class Gallery:
         agent, state, reason, details = map(
             html.escape, (snapshot.agent, state, snapshot.reason, details)
         )
+        frame = self._layout.frame(snapshot)
+        self._first_frame = self._first_frame or frame
+        active = " ".join(_ACTIVE.findall(frame))
         try:
-            (self._folder / name).write_text(self._layout.frame(snapshot), encoding="utf-8")
+            (self._folder / name).write_text(frame, encoding="utf-8")
             self._page.write(
-                f'<a href="{name}" data-agent="{agent}">{agent} <b>{state}</b> {reason}'
-                f" <small>{details}</small></a>\n"
+                f'<a href="{name}" data-agent="{agent}" data-active="{active}">'
+                f"{agent} <b>{state}</b> {reason} <small>{details}</small></a>\n"
             )
         except OSError as error:
             self._error = error
@@ -79,6 +86,6 @@ class Gallery:
         trace: TracebackType | None,
     ) -> None:
         with self._page:
-            self._page.write(self._foot)
+            self._page.write(self._foot.replace("<!-- first frame -->", self._first_frame))
         if self._error:
             raise self._error

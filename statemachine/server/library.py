@@ -8,13 +8,14 @@ from typing import Any
 
 from watchfiles import awatch
 
-from statemachine.definition.datatypes import Field
+from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.model import ROOT, Definition
-from statemachine.definition.values import format_value
+from statemachine.definition.values import export_value
 from statemachine.definition.yaml.locations import SHIPPED, shipped_names
 from statemachine.errors import InputError, StateMachineError, quoted
 from statemachine.machines.registry import family_name, load
 from statemachine.runtime.engine import Engine
+from statemachine.times import format_duration
 
 
 class Library:
@@ -102,6 +103,7 @@ def outline(definition: Definition) -> dict[str, Any]:
         "states": states | public,
         "reasons": dict(definition.reasons),
         "events": events,
+        "params": [_field(field) for field in definition.params.values()],
     }
 
 
@@ -112,6 +114,15 @@ def _field(field: Field) -> dict[str, Any]:
         "type": str(field.type),
         "values": field.type.values,
         "required": field.is_required,
-        "default": format_value(field.type, field.default),
+        "default": _typed(field.type, field.default),
         "description": field.description,
     }
+
+
+def _typed(type_: Type, value: Any) -> object:
+    """The value as JSON data, but with durations as a person would type them."""
+    if value is not None and type_.kind == "duration":
+        return format_duration(value)
+    if value and type_.key and type_.item:
+        return {key: _typed(type_.item, item) for key, item in value.items()}
+    return export_value(type_, value)

@@ -2,62 +2,44 @@
 
 import asyncio
 from contextlib import suppress
-from itertools import takewhile
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from statemachine.diagram.frames import render_svg
-from statemachine.errors import StoreError, UnknownAgentError
+from statemachine.errors import UnknownAgentError
 from statemachine.integrations.fields import mapping
-from statemachine.records import Snapshot
 from statemachine.runtime.clocks import real_time
-from statemachine.runtime.engine import Engine
+from statemachine.server import limits
 from statemachine.server.library import outline
+from statemachine.server.page_files import file_routes
 from statemachine.server.service import Service
+from statemachine.server.timeline import Since, band, needs_person, recent_history, state_of
 from statemachine.server.wire import answer, read_json
-from statemachine.server.workbench import try_steps
-from statemachine.times import parse_time
+from statemachine.server.workbench import read_trial, try_steps
+from statemachine.server.workbench_scenarios import (
+    examples,
+    own_scenarios,
+    uploaded,
+    write_scenario,
+)
 
-_TIMELINE_LENGTH = 50
-_LOOK_BACK = 200
-
-
-class Arrivals:
-    """When each agent came into the state that it shows. A new note does not restart that."""
-
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._known: dict[str, tuple[Snapshot, int]] = {}
-
-    def of(self, snapshots: list[Snapshot]) -> dict[str, int]:
-        self._known = {item.agent: (item, self._since(item)) for item in snapshots}
-        return {agent: since for agent, (_, since) in self._known.items()}
-
-    def _since(self, latest: Snapshot) -> int:
-        if latest.previous != latest.state:
-            return parse_time(latest.updated_at)
-        known = self._known.get(latest.agent)
-        if known and known[0].state == latest.state and 0 <= latest.seq - known[0].seq <= 1:
-            return known[1]
-        past = _history(self._engine, latest, _LOOK_BACK)
-        stay = list(takewhile(lambda item: item.state == latest.state, reversed(past)))
-        return parse_time(stay[-1].updated_at)
-
-
-def _history(engine: Engine, latest: Snapshot, length: int) -> list[Snapshot]:
-    """It ends at `latest`, even if the store keeps no history or has moved on."""
-    with suppress(StoreError, UnknownAgentError):
-        past = engine.history(latest.agent, last=length)
-        return [*(item for item in past if item.seq < latest.seq), latest]
-    return [latest]
+_BANDS_AT_ONCE = 50
 
 
 def page_routes(service: Service) -> APIRouter:
-    router = APIRouter(prefix="/api/page", include_in_schema=False)
-    engine, library, arrivals = service.engine, service.library, Arrivals(service.engine)
+    router = APIRouter(include_in_schema=False)
+    for routes in (_service_routes, _agent_routes, _workbench_routes):
+        router.include_router(routes(service), prefix="/api/page")
+    router.include_router(file_routes())
+    return router
+
+
+def _service_routes(service: Service) -> APIRouter:
+    router, engine, library = APIRouter(), service.engine, service.library
 
     @router.post("/session")
-    async def session(request: Request) -> Response:
+    async def sign_in(request: Request) -> Response:
         response = answer({})
         if token := service.token:
             is_secure = request.url.scheme == "https"
@@ -66,8 +48,17 @@ def page_routes(service: Service) -> APIRouter:
             )
         return response
 
+    @router.delete("/session")
+    async def sign_out() -> Response:
+        response = answer({})
+        if token := service.token:
+            response.delete_cookie(token.cookie_name)
+        return response
+
     @router.get("/status")
-    async def status() -> Response:
+    def status() -> Response:
+        # A service whose store does not answer has only stale news, and the page must say so.
+        engine.cursor()
         return answer(
             {
                 "now": real_time(),
@@ -75,37 +66,83 @@ def page_routes(service: Service) -> APIRouter:
                 "machines": library.names,
                 "versions": library.versions,
                 "problems": library.problems.copy(),
+                "hasToken": service.token is not None,
             }
         )
 
     @router.get("/machine")
-    def machine(name: str | None = None) -> Response:
-        return answer(outline(engine.definition if name is None else library.get(name)))
+    def machine() -> Response:
+        return answer(outline(engine.definition))
+
+    return router
+
+
+def _agent_routes(service: Service) -> APIRouter:
+    router, engine = APIRouter(), service.engine
+    arrivals, needs = Since(engine, state_of), Since(engine, needs_person)
 
     @router.get("/roster")
     def roster() -> Response:
-        snapshots = engine.snapshots()
-        since, name_of = arrivals.of(snapshots), service.feed.name_of
-        return answer([[s.agent, s.seq, name_of(s.agent), since[s.agent]] for s in snapshots])
+        snapshots, name_of = engine.snapshots(), service.feed.name_of
+        since, needed = arrivals.of(snapshots), needs.of(list(filter(needs_person, snapshots)))
+        rows = (
+            [item.agent, item.seq, name_of(item.agent), since[item.agent], needed.get(item.agent)]
+            for item in snapshots
+        )
+        return answer(list(rows))
 
     @router.get("/agent")
-    def agent(name: str) -> Response:
+    def agent(
+        name: str, last: Annotated[int, Query(ge=1, le=limits.HISTORY_SNAPSHOTS)] = 50
+    ) -> Response:
         snapshot = engine.snapshot(name)
         return answer(
             {
-                "history": [
-                    item.to_dict() for item in _history(engine, snapshot, _TIMELINE_LENGTH)
-                ],
+                "history": [item.to_dict() for item in recent_history(engine, snapshot, last)],
+                "variables": engine.variables(name),
                 "explanation": engine.explain(name).to_dict(),
                 "diagram": render_svg(engine.definition, snapshot),
             }
         )
 
-    @router.post("/workbench")
-    async def workbench(request: Request) -> Response:
+    @router.get("/timeline")
+    def timeline(
+        agent: Annotated[list[str], Query(max_length=_BANDS_AT_ONCE)],
+        seconds: Annotated[int, Query(ge=1)],
+    ) -> Response:
+        end, bands = real_time(), []
+        start = max(0, end - seconds * 1000)
+        for name in agent:
+            with suppress(UnknownAgentError):
+                bands.append(band(engine, name, start, end))
+        return answer({"start": start, "end": end, "bands": bands})
+
+    return router
+
+
+def _workbench_routes(service: Service) -> APIRouter:
+    router, library = APIRouter(prefix="/workbench"), service.library
+
+    @router.get("")
+    def machine(name: str) -> Response:
+        definition = library.get(name)
+        scenarios = own_scenarios(definition)
+        extras = {"scenarios": scenarios, "examples": examples(definition, scenarios)}
+        return answer(outline(definition) | extras)
+
+    @router.post("")
+    async def run(request: Request) -> Response:
         body = mapping(await read_json(request))
-        definition = await asyncio.to_thread(library.get, body.get("machine"))
-        tried = await asyncio.to_thread(try_steps, definition, body["machine"], body.get("steps"))
-        return answer(tried)
+        return answer(await asyncio.to_thread(lambda: try_steps(read_trial(library, body))))
+
+    @router.post("/download")
+    async def download(request: Request) -> Response:
+        body = mapping(await read_json(request))
+        text = await asyncio.to_thread(lambda: write_scenario(read_trial(library, body)))
+        return answer({"text": text})
+
+    @router.post("/upload")
+    async def upload(request: Request) -> Response:
+        return answer(await asyncio.to_thread(uploaded, mapping(await read_json(request))))
 
     return router

@@ -1,116 +1,167 @@
 """Tries steps on a scratch agent. The page sends all its steps each time, so nothing is kept."""
 
-import io
-from collections import deque
-from threading import Timer
-from typing import Any
-
-from ruamel.yaml import YAML
+import json
+from functools import lru_cache
+from pathlib import Path
+from time import monotonic
+from typing import Any, NamedTuple
 
 from statemachine.definition.model import Definition
+from statemachine.definition.parameters import with_params
 from statemachine.diagram.frames import render_svg
-from statemachine.errors import InputError, StepError, StoreError
-from statemachine.records import Output, Snapshot
+from statemachine.errors import InputError, StepError
+from statemachine.records import Output, Snapshot, trace_of
 from statemachine.runtime.clocks import ManualClock
 from statemachine.runtime.engine import Engine
 from statemachine.server import limits
-from statemachine.times import format_duration, parse_time
+from statemachine.server.library import Library
+from statemachine.times import format_duration, parse_duration, parse_time
 
 Json = dict[str, Any]
 
 _AGENT = "workbench"
 _START = "2026-01-05T09:00:00Z"
-_SHOWN_A_STEP = 20
+_MOMENTS_A_STEP = 200
 
 
-def try_steps(definition: Definition, machine: str, steps: object) -> Json:
-    """`machine` is how the scenario is to name the definition."""
+class Trial(NamedTuple):
+    """`machine` is a shipped name or a file's name. `params` are in force in `definition`."""
+
+    machine: str
+    definition: Definition
+    params: Json
+    start: int
+    steps: list[Json]
+
+
+def read_trial(library: Library, body: Json) -> Trial:
+    definition = library.get(body.get("machine"))
+    steps, params = body.get("steps"), body.get("params") or {}
     if not isinstance(steps, list) or not all(map(_is_step, steps)):
         raise InputError("steps are a list of {send, data} and {wait}")
     if len(steps) > limits.WORKBENCH_STEPS:
         raise InputError(f"the workbench takes {limits.WORKBENCH_STEPS} steps; start again")
-    clock = ManualClock(_START)
-    with Engine(definition, clock=clock) as engine:
-        # A short repeating timer and a long wait could otherwise run for years.
-        overrun = Timer(limits.WORKBENCH_SECONDS, engine.close)
-        overrun.start()
-        try:
-            bench = _Bench(engine, clock)
-            log = [bench.take({}), *map(bench.take, steps)]
-        except StoreError:
-            raise InputError("these steps take too long; try a shorter wait") from None
-        finally:
-            overrun.cancel()
-        snapshot, variables = engine.snapshot(_AGENT), engine.variables(_AGENT)
-        explanation = engine.explain(_AGENT).to_dict()
-    return {
-        "log": log,
-        "snapshot": snapshot.to_dict(),
-        "variables": variables,
-        "explanation": explanation,
-        "diagram": render_svg(definition, snapshot),
-        "scenario": _scenario(machine, log),
-    }
+    if not isinstance(params, dict):
+        raise InputError("params are an object of names and values")
+    return Trial(
+        Path(body["machine"]).name,
+        _with_params(definition, json.dumps(params)),
+        {**definition.settings, **params},
+        parse_time(body.get("start") or _START),
+        steps,
+    )
 
 
 def _is_step(step: object) -> bool:
     return isinstance(step, dict) and set(step) in ({"send"}, {"send", "data"}, {"wait"})
 
 
-class _Bench:
-    def __init__(self, engine: Engine, clock: ManualClock) -> None:
-        self._engine, self._clock = engine, clock
-        self._snapshots = deque[Snapshot](maxlen=_SHOWN_A_STEP)
-        self._outputs = deque[Output](maxlen=_SHOWN_A_STEP)
-        self._errors = deque[Exception](maxlen=1)
-        engine.subscribe(
-            self._snapshots.append, on_output=self._outputs.append, on_error=self._errors.append
-        )
+@lru_cache(maxsize=8)
+def _with_params(definition: Definition, params: str) -> Definition:
+    """Remembered, because each new definition is laid out by Graphviz again."""
+    return with_params(definition, json.loads(params))
 
-    def take(self, step: Json) -> Json:
-        for heard in (self._snapshots, self._outputs, self._errors):
-            heard.clear()
-        explanation = refused = None
-        try:
-            if "send" in step:
-                result = self._engine.send(_AGENT, step["send"], step.get("data"))
-                explanation = result.explain().to_dict()
-            else:
-                self._clock.advance(step.get("wait", 0))
-                self._engine.start(_AGENT)
-        except (InputError, StepError) as error:
-            if "send" not in step:
-                raise
-            refused = str(error)
-        now = self._engine.snapshot(_AGENT)
+
+def try_steps(trial: Trial) -> Json:
+    """What each step did, and where the last one left the agent."""
+    with Engine(trial.definition, clock=(clock := ManualClock(trial.start / 1000))) as engine:
+        bench = _Bench(engine, clock)
+        log = [bench.take(step) for step in ({}, *trial.steps)]
+        snapshot = engine.snapshot(_AGENT)
         return {
-            "step": step,
-            "elapsed": format_duration(parse_time(self._clock.now) - parse_time(_START)),
-            "state": now.state,
-            "reason": now.reason,
-            "refused": refused,
-            "failure": "".join(map(str, self._errors)) or None,
-            "explanation": explanation,
-            "snapshots": [snapshot.to_dict() for snapshot in self._snapshots],
-            "outputs": [output.to_dict() for output in self._outputs],
+            "log": log,
+            "snapshot": snapshot.to_dict(),
+            "variables": bench.variables,
+            "explanation": engine.explain(_AGENT).to_dict(),
+            "diagram": render_svg(trial.definition, snapshot),
         }
 
 
-def _scenario(machine: str, log: list[Json]) -> str:
-    steps = []
-    for entry in log:
-        step = {key: value for key, value in entry["step"].items() if value != {}}
-        if entry["refused"]:
-            # A place in the file would break the scenario at the next edit.
-            step["refused"] = entry["refused"].rpartition(".yaml:")[2].split(": ", 1)[-1]
+class _Bench:
+    """A step is told as moments: the send itself, or each time at which timers fired."""
+
+    def __init__(self, engine: Engine, clock: ManualClock) -> None:
+        self._engine, self._clock = engine, clock
+        self._start = parse_time(clock.now)
+        self._give_up_at = monotonic() + limits.WORKBENCH_SECONDS
+        self._heard: list[Snapshot | Output | Exception] = []
+        self._moments: list[Json] = []
+        self._left_out = 0
+        self.variables: dict[str, str] = {}
+        engine.subscribe(
+            self._heard.append, on_output=self._heard.append, on_error=self._heard.append
+        )
+
+    def take(self, step: Json) -> Json:
+        """The empty step starts the agent."""
+        self._moments, self._left_out = [], 0
+        explanation = refused = None
+        if "send" in step:
+            try:
+                result = self._engine.send(_AGENT, step["send"], step.get("data"))
+                explanation = result.explain().to_dict()
+            except (InputError, StepError) as error:
+                refused = str(error)
+            self._note([])
+        elif "wait" in step:
+            self._wait(parse_time(self._clock.now) + parse_duration(step["wait"]))
         else:
-            step["expect"] = {"state": entry["state"], "reason": entry["reason"]}
-            if 0 < len(entry["outputs"]) < _SHOWN_A_STEP:
-                step["expect"]["outputs"] = [output["output"] for output in entry["outputs"]]
-        steps.append(step)
-    writer, text = YAML(), io.StringIO()
-    writer.default_flow_style, writer.width = None, 100
-    writer.indent(mapping=2, sequence=4, offset=2)
-    scenarios = {"From the workbench": steps}
-    writer.dump({"machine": machine, "start": _START, "scenarios": scenarios}, text)
-    return text.getvalue()
+            self._engine.start(_AGENT)
+            self._note([])
+        now, before = self._engine.snapshot(_AGENT), self.variables
+        self.variables = self._read_variables()
+        return {
+            "step": step,
+            "elapsed": self._elapsed(),
+            "state": now.state,
+            "reason": now.reason,
+            "refused": refused,
+            "explanation": explanation,
+            "moments": self._moments,
+            "leftOut": self._left_out,
+            "changes": {
+                name: [old, self.variables[name]]
+                for name, old in before.items()
+                if old != self.variables[name]
+            },
+        }
+
+    def _read_variables(self) -> dict[str, str]:
+        declared, worded = self._engine.definition.variables, {}
+        for name, value in self._engine.variables(_AGENT).items():
+            if declared[name].type.kind != "timer":
+                worded[name] = json.dumps(value, ensure_ascii=False)
+            elif value in (None, "done"):
+                worded[name] = value or "stopped"
+            else:
+                worded[name] = f"due at +{format_duration(parse_time(value) - self._start)}"
+        return worded
+
+    def _wait(self, end: int) -> None:
+        while timers := trace_of(self._engine.snapshot(_AGENT)).timers:
+            if (due := min(timer.deadline for timer in timers)) > end:
+                break
+            self._clock.advance_to(max(due, parse_time(self._clock.now)) / 1000)
+            self._note([timer.name for timer in timers if timer.deadline == due])
+        self._clock.advance_to(end / 1000)
+
+    def _note(self, timers: list[str]) -> None:
+        # A short repeating timer and a long wait could otherwise run for years.
+        if monotonic() > self._give_up_at:
+            raise InputError("these steps take too long; try a shorter wait")
+        heard = self._heard
+        if len(self._moments) == _MOMENTS_A_STEP:
+            self._left_out += 1
+        else:
+            moment = {
+                "elapsed": self._elapsed(),
+                "timers": timers,
+                "snapshots": [item.to_dict() for item in heard if isinstance(item, Snapshot)],
+                "outputs": [item.to_dict() for item in heard if isinstance(item, Output)],
+                "failures": [str(item) for item in heard if isinstance(item, Exception)],
+            }
+            self._moments.append(moment)
+        heard.clear()
+
+    def _elapsed(self) -> str:
+        return format_duration(parse_time(self._clock.now) - self._start)

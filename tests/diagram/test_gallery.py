@@ -1,9 +1,11 @@
 """`run --diagrams`."""
 
-from playwright.sync_api import expect, sync_playwright
+import re
 
+from playwright.sync_api import expect
+
+from tests.browsers import launched, serious_findings
 from tests.cli.test_run import SAMPLE, line, run
-from tests.support import chromium
 
 
 def test_a_second_run_replaces_its_own_frames_and_no_other_file(cli, tmp_path):
@@ -32,10 +34,8 @@ def test_the_page_steps_through_the_frames(cli, tmp_path):
         "--diagrams",
         tmp_path,
     )
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(
-            executable_path=chromium(), args=["--disable-background-networking"]
-        ).new_page()
+    with launched() as browser:
+        page = browser.new_page()
         page.goto((tmp_path / "index.html").as_uri())
         page.keyboard.press("ArrowRight")
         expect(page.locator("#frame")).to_have_attribute("src", "000002-alice-working.svg")
@@ -45,3 +45,12 @@ def test_the_page_steps_through_the_frames(cli, tmp_path):
         expect(page.locator("[aria-current]")).to_contain_text(markup)
         page.wait_for_function("document.querySelector('#frame').naturalWidth > 0")
         assert page.locator("img").count() == 1
+        assert "#frame=4&agent=" in page.url
+        page.reload()
+        expect(page.locator("#place")).to_have_text("2 of 2")
+        expect(page.locator("#frame")).to_have_attribute("src", re.compile("^000004-.*-error"))
+        # The viewer measures a hidden copy of the picture, which lies exactly beneath it.
+        active = page.locator("[aria-current]").get_attribute("data-active")
+        expect(page.locator(f"#viewer #{active}")).to_contain_text("error")
+        expect(page.locator(f"#viewer #{active}")).to_be_in_viewport(ratio=1)
+        assert serious_findings(page) == []

@@ -3,6 +3,7 @@ from starlette.testclient import TestClient
 
 from statemachine import Engine, ManualClock
 from statemachine.server import create_app
+from tests.browsers import launched
 from tests.server.served import Served
 from tests.support import START
 
@@ -36,3 +37,29 @@ def engine(office, clock):
 @pytest.fixture
 def client(engine):
     return TestClient(create_app(engine), base_url="http://127.0.0.1:8750")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with launched() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page that must raise no error and ask nothing of another host."""
+    context, errors, requests, homes = browser.new_context(), [], [], []
+    context.on("weberror", lambda error: errors.append(error.error))
+    context.on("request", lambda request: requests.append(request.url))
+
+    def open_page(served, path=""):
+        homes.append(served.url)
+        page = context.new_page()
+        page.goto(served.url + path)
+        return page
+
+    yield open_page
+    context.close()
+    assert errors == []
+    ours = ("data:", *homes)
+    assert [url for url in requests if not url.removeprefix("blob:").startswith(ours)] == []

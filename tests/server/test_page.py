@@ -1,38 +1,8 @@
 """The page, in a real browser."""
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
-
-from tests.support import ROOT, chromium
+from playwright.sync_api import expect
 
 MARKUP = """<img src=x onerror="document.title='run'"></svg><script>alert(1)</script>&amp;"""
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = chromium()
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page that must raise no error and ask nothing of another host."""
-    context, errors, requests, homes = browser.new_context(), [], [], []
-    context.on("weberror", lambda error: errors.append(error.error))
-    context.on("request", lambda request: requests.append(request.url))
-
-    def open_page(served, path=""):
-        homes.append(served.url)
-        page = context.new_page()
-        page.goto(served.url + path)
-        return page
-
-    yield open_page
-    context.close()
-    assert errors == []
-    assert [url for url in requests if not url.removeprefix("blob:").startswith(tuple(homes))] == []
 
 
 def plate(page, agent):
@@ -95,8 +65,7 @@ def test_an_override_by_keyboard_on_a_phone(serve, visit):
     assert served.agent("alice")["note"] == "Do not disturb"
     page.get_by_role("button", name="Clear override").press("Enter")
     expect(page.locator("#agent-badge")).to_contain_text("idle")
-    page.locator("#agent-diagram").press("Shift+Tab")
-    page.keyboard.press("Enter")
+    page.locator("#agent summary").press("Enter")
     expect(page.get_by_text("idle → engaged: needs")).to_be_visible()
     page.keyboard.press("Escape")
     expect(plate(page, "alice")).to_be_focused()
@@ -124,50 +93,6 @@ def test_markup_stays_text(serve, visit):
     assert (page.locator("img, body script").count(), page.title()) == (0, "office")
 
 
-def test_the_workbench(serve, visit, cli, tmp_path):
-    served = serve()
-    page = visit(served, "#workbench")
-    now, latest = page.locator("#bench-now"), page.locator("#bench-log > li").first
-    page.get_by_label("Event").select_option("run.started")
-    page.get_by_role("button", name="Send").click()
-    expect(latest).to_contain_text("'run' is missing")
-    page.get_by_label("run", exact=True).fill("r1")
-    page.get_by_role("button", name="Send").click()
-    page.get_by_role("button", name="+1m").click()
-    page.get_by_label("Move the clock").fill("60 seconds")
-    page.get_by_role("button", name="Wait").click()
-    expect(now).to_contain_text("focused A run is open. · clock at +2m")
-    expect(page.locator("#bench-diagram svg")).to_contain_text("working → focused")
-    page.get_by_label("Event").select_option("load.reported")
-    page.get_by_label("queued").fill("4")
-    page.get_by_role("button", name="Send").click()
-    expect(latest).to_contain_text("queued = 4, queue_limit = 10")
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download").click()
-    download.value.save_as(file := tmp_path / download.value.suggested_filename)
-    assert "1 passed" in cli("test", file).out
-    for _ in range(2):
-        page.get_by_role("button", name="Undo").click()
-    expect(now).to_contain_text("working")
-    page.locator("#bench-machine").select_option("attention")
-    expect(page.locator("#bench-log > li")).to_have_count(1)
-    assert served.get("api/agents") == []
-
-
-def test_the_workbench_follows_a_file_as_it_is_saved(serve, visit, tmp_path):
-    file, text = tmp_path / "mine.yaml", (ROOT / "definitions" / "office.yaml").read_text()
-    file.write_text(text)
-    page = visit(serve("mine.yaml"), "#workbench")
-    page.get_by_label("Event").select_option("load.reported")
-    page.get_by_label("queued").fill("4")
-    page.get_by_role("button", name="Send").click()
-    file.write_text(text.replace("to: blocked", "to: bloked"))
-    expect(page.locator("#alerts")).to_contain_text("did you mean 'blocked'")
-    file.write_text(text.replace("queue_limit: 10", "queue_limit: 3"))
-    expect(page.locator("#bench-now")).to_contain_text("overloaded")
-    expect(page.locator("#alerts")).to_be_empty()
-
-
 def test_the_page_asks_for_the_token_once(serve, visit):
     served = serve("--demo", STATEMACHINE_TOKEN="open-sesame")
     page = visit(served)
@@ -177,10 +102,6 @@ def test_the_page_asks_for_the_token_once(serve, visit):
         expect(page.locator("#sign-in")).to_contain_text("did not accept")
     expect(plate(page, "alice")).to_be_visible()
     expect(plate(visit(served), "alice")).to_be_visible()
-
-
-def test_the_api_reference_lists_the_routes(serve, visit):
-    expect(visit(serve(), "docs").locator("main")).to_contain_text("GET /api/office/presence")
 
 
 def test_another_page_can_drop_the_badge_in(serve, browser, tmp_path):

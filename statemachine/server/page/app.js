@@ -23,13 +23,15 @@ function changed(id) {
   refreshAround();
 }
 
+// An address is #VIEW, #VIEW/NAME or #VIEW/NAME?QUERY.
 function showView() {
-  const view = location.hash === "#workbench" ? "workbench" : "agents";
-  for (const name of ["agents", "workbench"]) {
-    byId(`${name}-view`).hidden = name !== view || !page.status;
-    document.querySelector(`nav [href="#${name}"]`).ariaCurrent = name === view ? "page" : null;
+  const [, asked, name, query] = location.hash.match(/^#?([^/?]*)\/?([^?]*)\??(.*)/);
+  const view = asked === "workbench" ? "workbench" : "agents";
+  for (const other of ["agents", "workbench"]) {
+    byId(`${other}-view`).hidden = other !== view || !page.status;
+    document.querySelector(`nav [href="#${other}"]`).ariaCurrent = other === view ? "page" : null;
   }
-  if (view === "workbench" && page.status) workbench.follow(page.status);
+  if (view === "workbench" && page.status) workbench.follow(page.status, decodeURIComponent(name), new URLSearchParams(query));
 }
 
 function showAlerts(alerts) {
@@ -86,10 +88,10 @@ function signIn() {
 }
 
 const root = document.documentElement;
-root.style.colorScheme = localStorage.getItem("theme") ?? "";
+root.dataset.theme = localStorage.getItem("theme") ?? "";
 byId("theme").onclick = () => {
-  const now = root.style.colorScheme || (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
-  localStorage.setItem("theme", (root.style.colorScheme = now === "dark" ? "light" : "dark"));
+  const now = root.dataset.theme || (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+  localStorage.setItem("theme", (root.dataset.theme = now === "dark" ? "light" : "dark"));
 };
 window.addEventListener("hashchange", showView);
 document.addEventListener("visibilitychange", () => page.status && page.roster.listen());

@@ -1,8 +1,7 @@
 // One agent, close up: what its state means, why it was chosen, and the override control.
 import { get, post, throttled } from "./api.js";
-import { showDiagram } from "./diagram.js";
 import { byId, el, fill } from "./dom.js";
-import { eventForm } from "./forms.js";
+import { fieldsForm } from "./forms.js";
 import { attempts, badge, reasonOf, when } from "./words.js";
 
 export class Details {
@@ -18,7 +17,7 @@ export class Details {
   open(id) {
     this.#id = id;
     for (const part of ["agent-next", "agent-timeline", "override-result"]) fill(byId(part));
-    showDiagram(byId("agent-diagram"), null);
+    byId("agent-diagram").show(null);
     this.#offerOverride(id);
     this.changed(id);
     byId("agent").showModal();
@@ -64,7 +63,7 @@ export class Details {
       );
     fill(byId("agent-timeline"), found.history.reverse().map(entry));
     fill(byId("agent-next"), attempts(found.explanation));
-    showDiagram(byId("agent-diagram"), found.diagram);
+    byId("agent-diagram").show(found.diagram);
   });
 
   #offerOverride(agent) {
@@ -79,7 +78,7 @@ export class Details {
       fill(byId("override-result"), said);
     };
     const clear = el("button", { type: "button", onclick: () => send("override.cleared") }, "Clear override");
-    fill(byId("override-form"), eventForm(fields, "Set override", (data) => send("override.set", data), clear));
+    fill(byId("override-form"), fieldsForm(fields, "Set override", (data) => send("override.set", data), clear));
   }
 }
 

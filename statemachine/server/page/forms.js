@@ -1,40 +1,47 @@
-// A form made from an event's declared fields. The service checks the values, and says what is wrong.
+// A form made from declared fields. The service checks the values, and says what is wrong.
 import { el } from "./dom.js";
 
-const HINTS = { duration: "90s, 10m, 1h30m", time: "2026-01-05T09:00:00Z" };
-const IN_JSON = ["list", "set", "map", "record"];
+const isJson = ({ kind }) => ["json", "list", "set", "map", "record"].includes(kind);
+const isNumber = ({ kind }) => kind === "int" || kind === "float";
+const asTyped = (field, value) => (value == null ? "" : isJson(field) ? JSON.stringify(value) : String(value));
 
-function control({ name, kind, type, values, required, default: usual }) {
+function control(field) {
+  const { name, kind, values, required, example } = field;
+  const usual = asTyped(field, field.default);
   const choices = kind === "bool" ? ["true", "false"] : values;
   if (choices?.length) {
-    const unset = !required && el("option", { value: "" }, usual ? `(${usual})` : "(not set)");
+    const unset = !required && el("option", { value: "" }, `(${usual || "not set"})`);
     return el("select", { name }, unset, choices.map((choice) => el("option", {}, choice)));
   }
-  const placeholder = IN_JSON.includes(kind) ? `JSON: ${type}` : usual || HINTS[kind];
-  const numeric = kind === "int" || kind === "float";
-  return el("input", { name, placeholder, type: numeric ? "number" : "text", step: kind === "float" && "any", autocomplete: "off" });
+  const placeholder = usual || (example != null && `e.g. ${asTyped(field, example)}`);
+  if (isJson(field)) return el("textarea", { name, placeholder, rows: 3, spellcheck: "false", oninput: checkJson });
+  return el("input", { name, placeholder, type: isNumber(field) ? "number" : "text", step: kind === "float" && "any", autocomplete: "off" });
 }
 
-function valueOf({ kind }, text) {
-  if (kind === "bool") return text === "true";
-  if (kind === "int" || kind === "float") return Number(text);
-  if (!IN_JSON.includes(kind)) return text;
+function checkJson({ target }) {
   try {
-    return JSON.parse(text);
-  } catch {
-    return text;
+    if (target.value) JSON.parse(target.value);
+    target.setCustomValidity("");
+  } catch (error) {
+    target.setCustomValidity(`This is not JSON. Plain text needs double quotes around it. ${error.message}`);
   }
 }
 
-// `submit` is given the event's data. A field left empty is left out.
-export function eventForm(fields, verb, submit, ...moreButtons) {
+function valueOf(field, text) {
+  if (isNumber(field)) return Number(text);
+  return isJson(field) || field.kind === "bool" ? JSON.parse(text) : text;
+}
+
+// `submit` is given the values. A field left empty is left out.
+export function fieldsForm(fields, verb, submit, ...moreButtons) {
   const onsubmit = (event) => {
     event.preventDefault();
     const typed = new FormData(event.target);
     const given = fields.filter(({ name }) => typed.get(name) !== "");
     submit(Object.fromEntries(given.map((field) => [field.name, valueOf(field, typed.get(field.name))])));
   };
-  const caption = ({ name, required }) => el("span", {}, name, !required && el("span", { class: "muted" }, " (optional)"));
+  const hint = (field) => [isJson(field) && "JSON", !field.required && field.default == null && "optional"].filter(Boolean).join(", ");
+  const caption = (field) => el("span", {}, field.label ?? field.name, hint(field) && el("span", { class: "muted" }, ` (${hint(field)})`));
   const rows = [...fields].sort((a, b) => b.required - a.required);
   return el(
     "form",
@@ -43,3 +50,14 @@ export function eventForm(fields, verb, submit, ...moreButtons) {
     el("div", { class: "buttons" }, el("button", { class: "primary" }, verb), moreButtons),
   );
 }
+
+export function setValues(parent, fields, valueFor) {
+  for (const field of fields) {
+    const input = parent.querySelector(`[name="${CSS.escape(field.name)}"]`);
+    input.value = asTyped(field, valueFor(field));
+    input.setCustomValidity("");
+  }
+}
+
+// The least that makes an event of use: what it requires, and its JSON, which is the most to type.
+export const setExample = (form, fields) => setValues(form, fields.filter((field) => field.required || isJson(field)), (field) => field.example);

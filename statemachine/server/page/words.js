@@ -25,6 +25,11 @@ export function badge(machine, { state, meta }) {
   return el("agent-state-badge", { state, glyph: glyph || "•", color: color || "#57606a", title: description, stale: meta?.stale === true });
 }
 
+export const beneath = (machine, snapshot) =>
+  snapshot.beneath && el("span", { class: "muted" }, "over ", badge(machine, { state: snapshot.beneath }));
+
+export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+
 export function attempts({ attempts, timers }) {
   const lines = [...attempts.map((attempt) => el("li", { title: attempt.place }, attempt.text)), ...timers.map((timer) => el("li", {}, timer))];
   return lines.length > 0 && el("ul", { class: "attempts" }, lines);

@@ -1,0 +1,49 @@
+// What one step of the workbench did.
+import { el } from "./dom.js";
+import { attempts, badge, beneath, count } from "./words.js";
+
+const MOMENTS_UNFOLDED = 5;
+
+const json = (data) => Object.keys(data ?? {}).length > 0 && el("code", { class: "data" }, JSON.stringify(data));
+
+function moment(machine, { elapsed, timers, snapshots, outputs, failures }) {
+  return el(
+    "div",
+    { class: "moment" },
+    timers.length > 0 && el("small", {}, `At +${elapsed}, `, el("code", {}, timers.join(", ")), " fired"),
+    snapshots.length > 0 && el("p", { class: "buttons" }, snapshots.map((shown) => ["→", badge(machine, shown), beneath(machine, shown)])),
+    outputs.map(({ output, data }) => el("p", {}, "Output ", el("strong", {}, output), " ", json(data))),
+    failures.map((failure) => el("p", { class: "problem" }, failure)),
+  );
+}
+
+function moments(machine, { step, moments, leftOut }) {
+  if (step.wait && moments.length === 0) return el("small", {}, "No timer fired.");
+  const all = moments.map((item) => moment(machine, item));
+  const rest = all.splice(MOMENTS_UNFOLDED);
+  return [
+    all,
+    rest.length > 0 && el("details", {}, el("summary", {}, `Timers fired ${count(rest.length + leftOut, "more time")}`), rest),
+    leftOut > 0 && el("small", {}, `Only the first ${moments.length} times are listed. Wait in shorter steps to see the other ${leftOut}.`),
+  ];
+}
+
+function memory(changes, open) {
+  const rows = Object.entries(changes).map(([name, [old, now]]) => el("li", {}, el("code", {}, `${name}: ${old} → ${now}`)));
+  return rows.length > 0 && el("details", { open }, el("summary", {}, `Changed ${count(rows.length, "variable")}`), el("ul", { class: "attempts" }, rows));
+}
+
+export function logEntry(machine, entry, isLatest) {
+  const { step, elapsed, refused, explanation, changes } = entry;
+  const tried = explanation && attempts(explanation);
+  return el(
+    "li",
+    {},
+    el("p", {}, el("strong", {}, step.send ?? (step.wait ? `wait ${step.wait}` : "start")), el("span", { class: "muted" }, ` +${elapsed}`)),
+    json(step.data),
+    refused && el("p", { class: "problem" }, `Refused: ${refused}`),
+    moments(machine, entry),
+    tried ? el("details", { open: isLatest }, el("summary", {}, explanation.summary), tried) : explanation && el("small", {}, explanation.summary),
+    memory(changes, isLatest),
+  );
+}

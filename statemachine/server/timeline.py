@@ -1,0 +1,90 @@
+"""What the page works out from an agent's history: since when, and for how long."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import groupby, pairwise
+from typing import Any
+
+from statemachine.errors import StoreError, UnknownAgentError
+from statemachine.records import Snapshot
+from statemachine.runtime.engine import Engine
+from statemachine.times import parse_time
+
+# A band is about this many pixels wide, so stays that are thinner than one are drawn together.
+_SLICES = 1000
+
+
+def recent_history(engine: Engine, latest: Snapshot, length: int) -> list[Snapshot]:
+    """It ends at `latest`, even if the store keeps no history or has moved on."""
+    with suppress(StoreError, UnknownAgentError):
+        past = engine.history(latest.agent, last=length)
+        return [*(item for item in past if item.seq < latest.seq), latest]
+    return [latest]
+
+
+def _backwards(engine: Engine, latest: Snapshot) -> Iterator[Snapshot]:
+    """All of an agent's snapshots, newest first. Few callers read far, so it asks for few."""
+    yield latest
+    reached, length = latest.seq, 16
+    while older := [item for item in recent_history(engine, latest, length) if item.seq < reached]:
+        yield from reversed(older)
+        reached, length = older[0].seq, length * 8
+
+
+class Since:
+    """When something about each agent, such as its state, last became what it is now."""
+
+    def __init__(self, engine: Engine, aspect: Callable[[Snapshot], object]) -> None:
+        self._engine, self._aspect = engine, aspect
+        self._known: dict[str, tuple[Snapshot, int]] = {}
+
+    def of(self, snapshots: list[Snapshot]) -> dict[str, int]:
+        self._known = known = {item.agent: (item, self._find(item)) for item in snapshots}
+        return {agent: since for agent, (_, since) in known.items()}
+
+    def _find(self, latest: Snapshot) -> int:
+        seen, since = self._known.get(latest.agent, (None, 0))
+        first = latest
+        for item in _backwards(self._engine, latest):
+            if self._aspect(item) != self._aspect(latest):
+                break
+            if seen and (item.seq, item.updated_at) == (seen.seq, seen.updated_at):
+                return since
+            first = item
+            # This spares most agents a query.
+            if item.seq == 1 or (self._aspect is state_of and item.previous != item.state):
+                break
+        return parse_time(first.updated_at)
+
+
+def state_of(snapshot: Snapshot) -> str:
+    return snapshot.state
+
+
+def needs_person(snapshot: Snapshot) -> bool:
+    return bool(snapshot.meta.get("needs_person"))
+
+
+def band(engine: Engine, agent: str, start: int, end: int) -> dict[str, Any]:
+    """The agent's stays between two times, as [state, from, to], and its total in each state."""
+    before = engine.history(agent, until=max(0, start - 1) / 1000, last=1)
+    within = engine.history(agent, since=start / 1000, until=end / 1000)
+    # An agent that has not changed for long may have had all its history pruned.
+    snapshots = [*before, *within] or [engine.snapshot(agent)]
+    arrivals = [
+        (state, min(end, max(start, parse_time(next(group).updated_at))))
+        for state, group in groupby(snapshots, state_of)
+    ]
+    totals = Counter[str]()
+    stays: list[list[Any]] = []
+    for (state, came), (_, left) in pairwise([*arrivals, ("", end)]):
+        if left == came:
+            continue
+        totals[state] += left - came
+        if stays and left - stays[-1][1] < (end - start) / _SLICES:
+            # No one state describes it.
+            stays[-1] = [None, stays[-1][1], left]
+        else:
+            stays.append([state, came, left])
+    return {"agent": agent, "stays": stays, "totals": totals}

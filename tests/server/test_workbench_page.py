@@ -1,0 +1,163 @@
+"""The workbench, its diagram viewer and the API reference, in a real browser."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browsers import DESKTOP, PHONE, serious_findings
+from tests.server.served import Served
+from tests.support import ROOT
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    """One for all, since the workbench leaves nothing in it."""
+    yield (served := Served(tmp_path_factory.mktemp("served")))
+    assert served.get("api/agents") == []
+    assert served.stop() == 0
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).click()
+
+
+def send(page, event, **fields):
+    page.locator("#bench-event").select_option(event)
+    press(page, "Fill in an example")
+    for name, text in fields.items():
+        page.locator(f"#bench-form [name={name}]").fill(text)
+    press(page, "Send")
+
+
+def steps(page):
+    return page.locator("#bench-log > li")
+
+
+def test_steps_become_a_scenario(served, visit, cli, tmp_path):
+    page = visit(served, "#workbench")
+    now, latest = page.locator("#bench-now"), steps(page).first
+    send(page, "run.started", run="")
+    expect(latest).to_contain_text("'run' is missing")
+    send(page, "run.started")
+    press(page, "+1m")
+    page.get_by_label("Move the clock").fill("60 seconds")
+    press(page, "Wait")
+    expect(now).to_contain_text("focused A run is open. · clock at +2m")
+    expect(latest).to_contain_text("At +2m, warmup fired")
+    expect(page.locator("#bench-diagram svg")).to_contain_text("working → focused")
+    send(page, "load.reported", queued="4")
+    expect(latest).to_contain_text("queued: 0 → 4")
+    page.locator("summary", has_text="Parameters").click()
+    page.get_by_label("queue_limit").fill("3")
+    press(page, "Apply")
+    expect(now).to_contain_text("overloaded")
+    press(page, "Save as a scenario")
+    expect(page.get_by_text("They record what the machine did")).to_be_visible()
+    with page.expect_download() as download:
+        press(page, "Download")
+    download.value.save_as(file := tmp_path / download.value.suggested_filename)
+    assert file.name != "office.scenarios.yaml"
+    assert "1 passed" in cli("test", file).out
+    press(page, "Start again")
+    expect(steps(page)).to_have_count(1)
+    page.locator("#bench-file").set_input_files(file)
+    expect(now).to_contain_text("overloaded")
+
+
+def test_steps_are_kept_for_each_machine_and_can_be_shared(served, visit):
+    page = visit(served, "#workbench")
+    now = page.locator("#bench-now")
+    send(page, "meeting.joined", note="Zoë's ☕")
+    expect(now).to_contain_text("over ○idle")
+    page.locator("#bench-machine").select_option("attention")
+    expect(now).to_contain_text("AMBIENT")
+    page.locator("#bench-scenario").select_option(index=1)
+    expect(steps(page)).not_to_have_count(1)
+    page.go_back()
+    expect(now).to_contain_text("Zoë's ☕")
+    page.reload()
+    press(page, "Share a link")
+    expect(page.locator("#bench-link")).to_be_visible()
+    link = page.locator("#bench-link").input_value()
+    press(page, "Close")
+    press(page, "Undo")
+    send(page, "run.failed")
+    expect(now).to_contain_text("error")
+    page.goto(link[:-21])
+    expect(page.locator("#bench-problem")).to_contain_text("cut short")
+    page.goto(link)
+    expect(now).to_contain_text("Zoë's ☕")
+    press(page, "Undo")
+    expect(now).to_contain_text("error")
+
+
+def test_json_is_sent_as_json_and_the_answer_is_in_view(served, visit):
+    page = visit(served, "#workbench/delegation")
+    send(page, "task.requested", packet="{goal")
+    expect(page.locator("[name=packet]:invalid")).to_be_visible()
+    send(page, "task.requested")
+    expect(steps(page).first).to_contain_text('"packet":{"goal"')
+    for size in (DESKTOP, PHONE):
+        page.set_viewport_size(size)
+        for part in ("#bench-form .primary", "#bench-log strong", "#bench-diagram .sm-now"):
+            expect(page.locator(part).first).to_be_in_viewport()
+    assert serious_findings(page) == []
+    send(page, "output.received")
+    expect(page.locator("#bench-now")).to_contain_text("accepted")
+
+
+def test_the_viewer(served, visit):
+    page = visit(served, "#workbench")
+    viewer, active = page.locator("#bench-diagram"), page.locator("#bench-diagram .sm-now")
+    expect(active).to_be_in_viewport(ratio=1)
+    sizes = viewer.locator("text").evaluate_all(
+        "all => all.map(t => parseFloat(getComputedStyle(t).fontSize) * t.getScreenCTM().a)"
+    )
+    assert min(sizes) >= 11
+
+    def place():
+        return active.evaluate("e => e.getBoundingClientRect().toJSON()")
+
+    before = place()
+    page.mouse.move(before["x"], before["y"])
+    page.mouse.wheel(0, -120)
+    expect(viewer.get_by_role("button", name="Follow")).to_have_attribute("aria-pressed", "false")
+    assert place()["width"] > before["width"] * 1.2
+    assert (place()["x"], place()["y"]) == pytest.approx((before["x"], before["y"]), abs=2)
+    page.mouse.down()
+    page.mouse.move(before["x"] + 40, before["y"])
+    page.mouse.up()
+    page.keyboard.press("ArrowLeft")
+    assert place()["x"] == pytest.approx(before["x"] + 100, abs=2)
+    page.keyboard.press("0")
+    expect(viewer.locator("svg")).to_be_in_viewport(ratio=0.99)
+    page.keyboard.press("f")
+    send(page, "meeting.joined")
+    expect(active).to_contain_text("gathering")
+    expect(active).to_be_in_viewport(ratio=1)
+    window = viewer.get_by_role("group")
+    expect(window).to_have_css("filter", "invert(0) hue-rotate(0deg)")
+    press(page, "Theme")
+    expect(window).to_have_css("filter", "invert(0.9) hue-rotate(180deg)")
+    assert serious_findings(page) == []
+
+
+def test_the_workbench_follows_a_file_as_it_is_saved(serve, visit, tmp_path):
+    file, text = tmp_path / "mine.yaml", (ROOT / "definitions" / "office.yaml").read_text()
+    file.write_text(text)
+    page = visit(serve("mine.yaml"), "#workbench")
+    send(page, "load.reported", queued="4")
+    file.write_text(text.replace("to: blocked", "to: bloked"))
+    expect(page.locator("#alerts")).to_contain_text("did you mean 'blocked'")
+    file.write_text(text.replace("queue_limit: 10", "queue_limit: 3"))
+    expect(page.locator("#bench-now")).to_contain_text("overloaded")
+    expect(page.locator("#alerts")).to_be_empty()
+
+
+def test_the_api_reference_can_try_a_route(served, visit):
+    page = visit(served, "docs")
+    expect(page.get_by_text("/api/office/presence")).to_be_visible()
+    assert serious_findings(page) == []
+    page.get_by_text("/healthz").click()
+    press(page, "Try it out")
+    press(page, "Execute")
+    expect(page.locator(".live-responses-table")).to_contain_text('"ok": true')
