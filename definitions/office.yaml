@@ -5,7 +5,7 @@ description: What one agent in the office is doing, and why.
 #
 #   1. Words      the ten states that people see, and the nine reasons
 #   2. Numbers    every time and limit
-#   3. Events     what the runtime tells us
+#   3. Events     what the runtime tells us, and what we tell the host
 #   4. Memory     what we remember of it, and the questions that we ask of that
 #   5. Moves      the legal transitions
 #   6. Overlays   what can cover a state for a while
@@ -17,13 +17,13 @@ description: What one agent in the office is doing, and why.
 #   error > meeting > blocked > waiting > an override > a signal
 #         > overloaded > recovering > degraded > focused > working > idle
 #
-# A stretch is unbroken time with at least one open run.
+# A stretch is unbroken time with at least one open run. A subrun is the run of a sub-agent.
 
 # ---------------------------------------------------------------------------------------- 1. Words
 
 reasons:
   task_active: A run is open.
-  approval_pending: Someone has to approve a step.
+  approval_pending: Someone has to approve a step or answer a question.
   dependency_wait: Something that the work needs is missing.
   meeting_active: In a meeting.
   high_load: There is, or just was, too much to do.
@@ -110,14 +110,22 @@ public:
     meta: {presence: error, interruptible: true, bulletin: hit an error}
 
 # What holds unless a name above says otherwise.
+#   needs_person   what a person is needed for, whatever shows: error, blocker, approval or answer
 meta:
   presence: idle
   available: false
   interruptible: false
   routing: null
   held_back: null
-  bulletin: null
+  bulletin: >-
+    {None if need is None
+    else 'blocked waiting on approval' if stuck and need == 'approval'
+    else 'blocked' if stuck
+    else 'needs approval' if need == 'approval'
+    else 'needs an answer'}
   stale: "{not linked}"
+  needs_person: "{need}"
+  needs_person_note: "{need_note}"
 confidence: "{certainty}"
 
 # -------------------------------------------------------------------------------------- 2. Numbers
@@ -127,7 +135,7 @@ params:
   intense_after: 30m        # a stretch this long earns a cool-down
   cooldown_time: 60s
   blocked_after: 10m        # waiting this long is blocked
-  approval_time: 30m        # an approval lapses, unless it names its own time
+  approval_time: 30m        # an approval or a question lapses, unless it names its own time
   silent_after: 10m         # open runs this quiet are degraded
   lost_after: 60m           # a run this quiet is dropped
   remember_runs: 10m        # late news of an ended run is ignored for this long
@@ -141,7 +149,7 @@ params:
   context_high: 0.9         # context use that overloads ...
   context_low: 0.8          # ... until it falls below this
   stale_confidence: 0.5     # the most that we claim while runs are silent or the link is lost
-  run_limit:                # more open runs than this is overloaded
+  run_limit:                # more open runs than this is overloaded; subruns do not count
     type: map[Tier, int]
     default: {intern: 1, probation: 2, contractor: 2, employee: 3, senior: 4, lead: 6}
 
@@ -156,15 +164,20 @@ events:
 
   agent.configured: {name: "str?", tier: "Tier?"}
 
-  run.started: {run: str, focus: {type: bool, default: false}}
+  run.started:
+    run: str
+    focus: {type: bool, default: false}
+    parent: "str?"          # the run that handed this one to a sub-agent
   run.progressed: {run: str}
   run.finished: {run: str}
   run.aborted: {run: str}
   run.failed: {run: str}    # for good: retries and fallbacks are over
   error.cleared: {}
 
-  approval.requested: {approval: str, expires_in: "duration?"}
+  approval.requested: {approval: str, expires_in: "duration?", run: "str?"}   # it ends with `run`
   approval.resolved: {approval: str}
+  question.asked: {question: str, expires_in: "duration?", run: "str?"}
+  question.answered: {question: str}
   dependency.awaited: {dependency: str}
   dependency.resolved: {dependency: str}
   blocker.raised: {blocker: str}
@@ -192,6 +205,10 @@ events:
   link.lost: {}
   link.restored: {}
 
+outputs:
+  person_needed: {kind: str, note: str}   # `needs_person` was set, or changed to another kind
+  person_released: {kind: str}            # it cleared
+
 # --------------------------------------------------------------------------------------- 4. Memory
 
 allow: [unused name]        # no rule reads it, but the host does
@@ -203,7 +220,10 @@ vars:
   heard: bool               # false at first, and after a lost run
 
   runs: set
+  subruns: set              # those of `runs` that have a parent
+  failed_subruns: set       # those that failed in this stretch while other work went on
   ended: set
+  failure: "str?"           # what the latest error was
   asked_focus: bool         # a run in this stretch started with `focus`
   strained: bool            # this stretch was overloaded at some time
   warmup: timer             # runs out when the stretch counts as focused
@@ -211,9 +231,16 @@ vars:
   silence: timer            # runs out when the open runs count as silent
 
   approvals: set
+  questions: set
   dependencies: set
   blockers: set
   patience: timer           # runs out when waiting counts as blocked
+  announced: "str?"         # what the host was last told that a person is needed for
+
+  tied_waits: "list[str]"   # the approvals and questions that end with a run
+  approval_run: "map[str, str]"
+  question_run: "map[str, str]"
+  unchecked: int            # how many of them are still to be looked at, after a run has ended
 
   queued: int
   pressure: bool            # context use is high
@@ -239,15 +266,30 @@ vars:
 let:
   busy: len(runs) > 0
   deep: asked_focus or warmup.done
-  pending: len(approvals) > 0 or len(dependencies) > 0
+  pending: len(approvals) > 0 or len(questions) > 0 or len(dependencies) > 0
   stuck: len(blockers) > 0 or patience.done
-  too_many_runs: len(runs) > run_limit[tier]
+  wait_note: >-
+    'Blocked by: ' + str(blockers) if blockers
+    else 'Needs approval: ' + str(approvals) if approvals
+    else 'Needs an answer: ' + str(questions) if questions
+    else 'Waiting for: ' + str(dependencies)
+  need: >-
+    'error' if active('error')
+    else 'blocker' if blockers
+    else 'approval' if approvals
+    else 'answer' if questions
+    else None
+  need_note: >-
+    None if need is None else default(failure, 'A run failed') if active('error') else wait_note
+  tied_wait: tied_waits[unchecked]
+  own_runs: len(runs) - len(subruns)
+  too_many_runs: own_runs > run_limit[tier]
   overload: too_many_runs or queued > queue_limit or pressure
   cooling: cooldown.running
   rested: not overload and not cooling
   faulty: provider_trouble.running or len(qa_failures) >= qa_limit
   silent: busy and silence.done
-  has_room: linked and len(runs) < run_limit[tier]
+  has_room: linked and own_runs < run_limit[tier]
   held_back: >-
     None if has_room
     else 'At its limit of open runs.' if linked
@@ -257,11 +299,31 @@ let:
 # ---------------------------------------------------------------------------------------- 5. Moves
 
 initial: idle
+
+# These hold in every state. They move nothing, and run once the moves below have settled.
+transitions:
+  - when: unchecked > 0
+    description: A wait ends with its run. This looks at one wait each time round.
+    do:
+      - unchecked -= 1
+      - if: tied_wait in approval_run and approval_run[tied_wait] in ended
+        do: [approvals.discard(tied_wait)]
+      - if: tied_wait in question_run and question_run[tied_wait] in ended
+        do: [questions.discard(tied_wait)]
+      - {if: not pending, do: [patience.stop()]}
+  - when: need != announced
+    description: The host is told when a person is needed, and when no longer.
+    do:
+      - if: need is None
+        do: [{emit: person_released, data: {kind: "{default(announced, '')}"}}]
+        else: [{emit: person_needed, data: {kind: "{default(need, '')}", note: "{default(need_note, '')}"}}]
+      - announced = need
+
 states:
   operational:
     description: No failure stands.
     transitions:
-      - {on: run.failed, to: error, note: "{event.note or 'Run ' + event.run + ' failed'}"}
+      - {on: run.failed, to: error, when: event.run not in failed_subruns, note: "{failure}"}
     states:
 
       on_duty:
@@ -285,7 +347,9 @@ states:
               engaged:
                 description: At least one run is open.
                 reason: task_active
-                note: "{runs.notes}"
+                note: >-
+                  {runs.notes if not failed_subruns
+                  else (runs.notes + '. ' if runs.notes else '') + 'A sub-agent failed: ' + str(failed_subruns)}
                 transitions:
                   - {when: not busy and rested, to: idle}
                 states:
@@ -307,23 +371,21 @@ states:
               overloaded:
                 reason: high_load
                 note: >-
-                  {str(len(runs)) + ' open runs, over the limit of ' + str(run_limit[tier]) if too_many_runs
+                  {str(own_runs) + ' open runs, over the limit of ' + str(run_limit[tier]) if too_many_runs
                   else str(queued) + ' queued, over the limit of ' + str(queue_limit) if queued > queue_limit
                   else 'Context is nearly full'}
                 transitions:
                   - {when: cooling and not overload, to: recovering}
               recovering:
                 reason: "{cooling_from}"
+                meta: {presence: "{'working' if busy else 'idle'}"}
                 transitions:
                   - {when: overload, to: overloaded}
 
       paused:
         description: Needs an answer, a result or a fix from someone else.
-        reason: "{'approval_pending' if approvals and not blockers else 'dependency_wait'}"
-        note: >-
-          {'Blocked by: ' + str(blockers) if blockers
-          else 'Needs approval: ' + str(approvals) if approvals
-          else 'Waiting for: ' + str(dependencies)}
+        reason: "{'approval_pending' if (approvals or questions) and not blockers else 'dependency_wait'}"
+        note: "{wait_note}"
         transitions:
           - {when: not pending and not stuck, to: resume, reason: runtime_signal}
         states:
@@ -341,7 +403,13 @@ states:
     transitions:
       - on: [error.cleared, run.opened]
         to: recovering
+        do: [failure = None]
         description: Someone cleared the error, or a new run opened. Either starts the cool-down.
+      - on: run.failed
+        when: event.run not in failed_subruns
+        to: error
+        note: "{failure}"
+        description: The newer failure shows.
 
 # ------------------------------------------------------------------------------------- 6. Overlays
 #
@@ -401,6 +469,9 @@ overlays:
 
 ignore:
   - {on: run.*, when: event.run in ended, description: Late news of a run that has ended.}
+  - on: [approval.requested, question.asked]
+    when: event.run is not None and event.run in ended
+    description: The run that asked has ended.
 
 record:
   # Runs
@@ -414,6 +485,16 @@ record:
       - {if: event.run not in runs, do: [raise: run.opened]}
       - runs.add(event.run, lost_after, note=event.note)
   - {on: run.started, when: event.focus, do: [asked_focus = true]}
+  - on: [run.started, run.progressed]
+    when: event.parent is not None or event.run in subruns
+    do:
+      - subruns.add(event.run, lost_after)
+  - on: run.failed
+    description: A subrun that fails while other work goes on is only noted. Any other is an error.
+    do:
+      - if: event.run in subruns and len(runs) > 1
+        do: ["failed_subruns.add(event.run, remember_runs, note=event.note)"]
+        else: ["failure = event.note or 'Run ' + event.run + ' failed'"]
   - on: [run.finished, run.aborted, run.failed]
     description: A run ends. If that ends a hard stretch, the cool-down starts.
     do:
@@ -421,8 +502,14 @@ record:
         do: [cooldown.start(cooldown_time), cooling_from = 'high_load']
       - runs.discard(event.run)
       - ended.add(event.run, remember_runs)
+  - on: run.*
+    when: event.run not in runs
+    description: What belonged to an ended run goes with it.
+    do: [subruns.discard(event.run), unchecked = len(tied_waits)]
   - {on: runs.expired, when: not busy, do: [heard = false]}
   - on: [run.*, approvals.expired]
+    when: event.run is not None
+    description: Word from a run is a sign of life. An approval that lapses is none.
     do: [silence.start(silent_after)]
 
   # Waits
@@ -433,9 +520,31 @@ record:
     when: event.approval not in approvals
     do:
       - approvals.add(event.approval, default(event.expires_in, approval_time), note=event.note)
+      - approval_run.discard(event.approval)
   - on: approval.resolved
     when: event.approval in approvals
     do: [approvals.discard(event.approval), silence.start(silent_after)]
+  - on: question.asked
+    when: event.question not in questions
+    do:
+      - {if: not pending, do: [patience.start(blocked_after)]}
+      - questions.add(event.question, default(event.expires_in, approval_time), note=event.note)
+      - question_run.discard(event.question)
+  - on: question.answered
+    when: event.question in questions
+    do: [questions.discard(event.question), silence.start(silent_after)]
+  - on: [approval.requested, question.asked]
+    when: event.run is not None and len(tied_waits) < 500
+    description: The wait is tied to its run. Any more than one step can look through just lapse.
+    do:
+      - if: event.approval is not None
+        do:
+          - approval_run[event.approval] = event.run
+          - {if: event.approval not in tied_waits, do: [tied_waits.append(event.approval)]}
+      - if: event.question is not None
+        do:
+          - question_run[event.question] = event.run
+          - {if: event.question not in tied_waits, do: [tied_waits.append(event.question)]}
   - on: dependency.awaited
     do:
       - dependencies.add(event.dependency, note=event.note)
@@ -490,10 +599,14 @@ record:
     do:
       - asked_focus = false
       - strained = false
+      - failed_subruns.clear()
       - pressure = false
       - warmup.stop()
       - marathon.stop()
       - silence.stop()
+  - on: "*"
+    when: tied_waits and not approvals and not questions
+    do: [tied_waits.clear(), approval_run.clear(), question_run.clear(), unchecked = 0]
   - {on: "*", when: busy and overload, do: [strained = true]}
   - {on: "*", when: busy or pending or stuck or overload, do: [heard = true]}
 
@@ -514,6 +627,8 @@ properties:
       - &health [provider.*, qa.*, link.*, run.failed, error.cleared]
     samples: &few
       run: a
+      parent: null
+      approval.requested.run: null
       approval: a
       dependency: a
       blocker: a
@@ -525,7 +640,7 @@ properties:
 
   error_leads_to_recovering:
     description: The main state `error` is left only for `recovering`, with the cool-down running.
-    when: left('error')
+    when: left('error') and not active('error')
     always: moved('error', 'recovering') and cooling
     over: [*work, *meetings]
     samples: *few
@@ -564,12 +679,44 @@ properties:
     over: *waits
     samples: *few
 
+  nobody_who_needs_a_person_is_missed:
+    description: Whatever shows, `needs_person` names the first thing that needs a person.
+    always:
+      - (snapshot.meta.needs_person == 'error') == active('error')
+      - not blockers or snapshot.meta.needs_person in ['error', 'blocker']
+      - not approvals or snapshot.meta.needs_person in ['error', 'blocker', 'approval']
+      - (snapshot.meta.needs_person is None) == (not (active('error') or blockers or approvals or questions))
+    over: &needs
+      - [run.failed, error.cleared, approval.*, question.*, blocker.*, meeting.joined]
+      - [run.failed, approval.requested, question.asked, blocker.raised, override.set, signal.reported]
+    samples: &one
+      {run: a, approval: a, question: a, blocker: a, meeting: a, expires_in: null, note: null,
+       approval.requested.run: null, question.asked.run: null,
+       override.set.state: focused, signal.reported.state: idle}
+
+  every_need_is_announced:
+    description: Each change of `needs_person` is an output, and nothing else is.
+    always:
+      - emitted('person_needed') == (changed(snapshot.meta.needs_person) and snapshot.meta.needs_person is not None)
+      - emitted('person_released') == (changed(snapshot.meta.needs_person) and snapshot.meta.needs_person is None)
+    over: *needs
+    samples: *one
+
+  a_wait_ends_with_its_own_run:
+    description: The end of a run takes its own approval away, and leaves any other.
+    on: run.aborted
+    when: before('a' in approvals) and not before(event.run in ended)
+    always: ('a' not in approvals) == before('a' in approval_run and approval_run['a'] == event.run)
+    over: [run.aborted, approval.*]
+    samples: {run: [a, b], approval.requested.run: [null, a, b], approval: [a, b], expires_in: null}
+
   work_is_counted:
     description: However runs overlap, an agent is never idle with one open, nor engaged with none.
     never:
       - active('idle') and busy
       - active('engaged') and not busy
     over: [run.started, run.finished]
+    samples: {parent: null}
 
   every_state_is_reachable:
     description: All ten states can show without an override or a signal.

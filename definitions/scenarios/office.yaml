@@ -47,7 +47,72 @@ scenarios:
       - {send: run.finished, data: {run: a}, expect: {state: recovering, reason: high_load}}
       - {wait: 60s, expect: idle}
 
+  # ------------------------------------------------------------------------------------ Sub-agents
+
+  Sub-agents keep their agent working, and do not overload it:
+    - {send: agent.configured, data: {tier: intern}}
+    - {send: run.started, data: {run: a}}
+    - {send: run.started, data: {run: b, parent: a}}
+    - {send: run.started, data: {run: c, parent: a}, expect: working}
+    - {send: run.finished, data: {run: a}, expect: {state: working, meta: {routing: 2}}}
+    - {send: run.finished, data: {run: b}, expect: working}
+    - {send: run.finished, data: {run: c}, expect: {snapshots: [idle]}}
+
+  A sub-agent that fails while other work goes on is only noted:
+    - {send: run.started, data: {run: a, note: Planning}}
+    - {send: run.started, data: {run: b, parent: a}}
+    - send: run.failed
+      data: {run: b, note: The search timed out}
+      expect: {state: working, note: "Planning. A sub-agent failed: The search timed out", outputs: []}
+    - {send: run.finished, data: {run: a}, expect: idle}
+    - {send: run.started, data: {run: c}, expect: {note: null}}
+
+  A sub-agent that fails as the last open run is an error:
+    - {send: run.started, data: {run: b, parent: a}}
+    - {send: run.failed, data: {run: b}, expect: error}
+
   # ----------------------------------------------------------------------------------------- Waits
+
+  A question waits as an approval does:
+    - {send: run.started, data: {run: a}}
+    - send: question.asked
+      data: {question: q, note: which colour}
+      expect:
+        state: waiting
+        reason: approval_pending
+        note: "Needs an answer: which colour"
+        meta: {needs_person: answer}
+        outputs: [{output: person_needed, data: {kind: answer, note: "Needs an answer: which colour"}}]
+    - send: question.answered
+      data: {question: q}
+      expect: {state: working, outputs: [{output: person_released, data: {kind: answer}}]}
+
+  A question that nobody answers lapses:
+    - {send: question.asked, data: {question: q, expires_in: 15m}}
+    - {wait: 15m, expect: {snapshots: [blocked, idle], outputs: [person_released]}}
+
+  Waits end with their own run, and with no other:
+    - {send: approval.requested, data: {approval: p, run: a}}
+    - {send: approval.requested, data: {approval: q, run: a}}
+    - {send: question.asked, data: {question: p, run: b}}
+    - wait: 10m
+    - {send: run.aborted, data: {run: a}, expect: {state: blocked, vars: {approvals: [], questions: [p]}}}
+    - {send: run.finished, data: {run: b}, expect: {snapshots: [idle], outputs: [person_released]}}
+    - {send: approval.requested, data: {approval: r, run: a}, expect: idle}
+
+  A run whose approval has lapsed does not look healthy until it is heard from:
+    - {send: run.started, data: {run: a}}
+    - {send: approval.requested, data: {approval: p}}
+    - {wait: 30m, expect: {snapshots: [blocked, degraded]}}
+    - {send: run.progressed, data: {run: a}, expect: focused}
+
+  The host is told of the first need that holds:
+    - {send: approval.requested, data: {approval: p}}
+    - {send: question.asked, data: {question: q}, expect: {outputs: []}}
+    - send: run.failed
+      data: {run: a, note: HTTP 401}
+      expect: {outputs: [{output: person_needed, data: {kind: error, note: HTTP 401}}]}
+    - {send: error.cleared, expect: {outputs: [{output: person_needed, data: {kind: approval}}]}}
 
   An approval pauses the work, which then resumes where it was:
     - {send: run.started, data: {run: a, focus: true}}
@@ -129,8 +194,12 @@ scenarios:
 
   A new run ends an error, but still waits out the cool-down:
     - {send: run.failed, data: {run: a}}
-    - {send: run.started, data: {run: b}, expect: recovering}
+    - {send: run.started, data: {run: b}, expect: {state: recovering, meta: {presence: working}}}
     - {wait: 60s, expect: working}
+
+  A second failure shows in place of the first:
+    - {send: run.failed, data: {run: a, note: HTTP 401}}
+    - {send: run.failed, data: {run: b, note: Disk full}, expect: {snapshots: [error], note: Disk full}}
 
   A run that was already open does not end an error:
     - {send: run.started, data: {run: a}}
@@ -190,6 +259,15 @@ scenarios:
     - {send: meeting.joined, data: {meeting: standup}}
     - {send: run.failed, data: {run: a}, expect: {state: error, overlays: [meeting]}}
     - {send: error.cleared, expect: {state: meeting, beneath: recovering}}
+
+  A meeting does not hide that a person is needed:
+    - {send: meeting.joined, data: {meeting: standup}}
+    - send: approval.requested
+      data: {approval: p, note: deploy}
+      expect:
+        state: meeting
+        meta: {needs_person: approval, needs_person_note: "Needs approval: deploy"}
+        outputs: [person_needed]
 
   A meeting that nobody ends is over after two hours:
     - {send: meeting.joined, data: {meeting: standup}}

@@ -45,7 +45,8 @@ class Bulletin:
         self._name_of = name_of
         self._quiet = timedelta(milliseconds=parse_duration(quiet))
         self._lines: deque[Line] = deque(maxlen=_KEPT_LINES)
-        self._standing: dict[str, Line] = {}
+        # Each agent's open line, and what it needed a person for.
+        self._standing: dict[str, tuple[Line, str | None]] = {}
         self._lock = Lock()
 
     @property
@@ -56,25 +57,37 @@ class Bulletin:
 
     def add(self, snapshot: Snapshot) -> Line | None:
         """Gives a line only if it is news."""
-        phrase, agent = snapshot.meta.get("bulletin"), snapshot.agent
+        new, need = self._line_for(snapshot), snapshot.meta.get("needs_person")
         with self._lock:
-            if standing := self._standing.get(agent):
-                # Trouble that an overlay only hides is not over.
-                if phrase == standing.phrase or (not phrase and snapshot.beneath == standing.state):
-                    return None
-                self._standing.pop(agent).cleared_at = snapshot.updated_at
-            return self._post(snapshot, phrase) if phrase else None
+            line, needed = self._standing.get(new.agent, (None, None))
+            if line and new.phrase and (new.phrase == line.phrase or (need and need == needed)):
+                # The same trouble, in the words that hold now.
+                is_news = new.phrase != line.phrase
+                line.state, line.phrase, line.text = new.state, new.phrase, new.text
+                line.note, self._standing[new.agent] = new.note, (line, need)
+                return line if is_news else None
+            # Trouble that an overlay only hides is not over. A need is never hidden.
+            if line and (new.phrase or needed or snapshot.beneath != line.state):
+                line.cleared_at = new.at
+                del self._standing[new.agent]
+            return self._post(new, need) if new.phrase else None
 
-    def _post(self, snapshot: Snapshot, phrase: str) -> Line | None:
-        agent, at = snapshot.agent, snapshot.updated_at
+    def _line_for(self, snapshot: Snapshot) -> Line:
+        agent, state, note, meta = snapshot.agent, snapshot.state, snapshot.note, snapshot.meta
+        if snapshot.beneath and meta.get("needs_person"):
+            state, note = snapshot.beneath, meta.get("needs_person_note")
+        phrase = meta.get("bulletin") or ""
+        text = phrase and f"{self._name_of(agent) or agent} {phrase}"
+        return Line(agent, state, phrase, text, note, snapshot.updated_at)
+
+    def _post(self, new: Line, need: str | None) -> Line | None:
         for line in self._lines:
-            is_recent = line.cleared_at and at - line.cleared_at <= self._quiet
-            if is_recent and (line.agent, line.phrase) == (agent, phrase):
-                line.at, line.note, line.cleared_at = at, snapshot.note, None
+            is_recent = line.cleared_at and new.at - line.cleared_at <= self._quiet
+            if is_recent and (line.agent, line.phrase) == (new.agent, new.phrase):
+                line.at, line.note, line.cleared_at = new.at, new.note, None
                 line.times += 1
-                self._standing[agent] = line
+                self._standing[new.agent] = line, need
                 return None
-        text = f"{self._name_of(agent) or agent} {phrase}"
-        line = self._standing[agent] = Line(agent, snapshot.state, phrase, text, snapshot.note, at)
-        self._lines.append(line)
-        return line
+        self._standing[new.agent] = new, need
+        self._lines.append(new)
+        return new

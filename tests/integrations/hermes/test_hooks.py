@@ -22,7 +22,7 @@ def play(cli):
         options = "--from", "hermes-hooks", "--json", "--until", until
         ran = cli("run", machine, "-", *options, stdin="\n".join(lines).encode())
         assert (ran.status, ran.err) == (0, "")
-        return " ".join(f"{line['state']}@{line['updatedAt'][14:19]}" for line in ran.json[1:])
+        return " ".join(f"{line['state']}@{line['updatedAt'][14:19]}" for line in ran.snapshots[1:])
 
     return played
 

@@ -13,7 +13,7 @@ def states(cli, path):
     ran = cli("run", "office", path, "--from", "gateway", "--json")
     assert ran.status == 0
     agents = {}
-    for snapshot in ran.json:
+    for snapshot in ran.snapshots:
         agents.setdefault(snapshot["agent"], []).append(snapshot["state"])
     return {
         agent: " ".join(state for state, _ in itertools.groupby(seen))

@@ -18,14 +18,18 @@ def random_day(seed, length):
         return lambda: {key: chance.choice(values)} if chance.random() < 0.5 else {}
 
     run, lasting = some("run", *"abcdef"), maybe("expires_in", 1, 60, 600, 4000)
+    owner = maybe("run", *"abcdef")
     kinds = [
         (6, "run.started", run, maybe("focus", False, False, False, True)),
+        (2, "run.started", run, some("parent", "a")),
         (4, "run.progressed", run),
         (8, "run.finished", run),
         (2, "run.aborted", run),
         (0.5, "run.failed", run),
         (2, "error.cleared"),
-        (1, "approval.requested", some("approval", *"pq"), lasting),
+        (1, "approval.requested", some("approval", *"pq"), lasting, owner),
+        (1, "question.asked", some("question", *"pq"), lasting, owner),
+        (3, "question.answered", some("question", *"pq")),
         (3, "approval.resolved", some("approval", *"pq")),
         (0.5, "dependency.awaited", some("dependency", *"de")),
         (3, "dependency.resolved", some("dependency", *"de")),

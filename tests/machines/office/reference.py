@@ -6,7 +6,7 @@ Times are whole seconds. It shares nothing with the engine or the YAML.
 LIMITS = {"intern": 1, "probation": 2, "contractor": 2, "employee": 3, "senior": 4, "lead": 6}
 MINUTE = 60
 PRESENCE = {
-    "idle": "idle", "waiting": "idle", "recovering": "idle", "meeting": "meeting",
+    "idle": "idle", "waiting": "idle", "meeting": "meeting",
     "working": "working", "focused": "working", "overloaded": "working",
     "blocked": "error", "error": "error",
 }  # fmt: skip
@@ -22,7 +22,9 @@ class Office:
             False,
             True,
         )
-        self.runs, self.ended, self.approvals = {}, {}, {}
+        self.runs, self.ended, self.subruns = {}, {}, set()
+        # By kind and id: when each approval or question lapses, and the run that it ends with.
+        self.asks = {}
         self.dependencies, self.blockers, self.meetings, self.qa = set(), set(), set(), []
         self.stretch_start = self.last_word = self.wait_start = self.meeting_start = now
         self.focus = self.strained = self.pressure = False
@@ -33,7 +35,7 @@ class Office:
         """Every time at which something could change by itself."""
         return [
             *(seen + 60 * MINUTE for seen in self.runs.values()),
-            *self.approvals.values(),
+            *(end for end, _ in self.asks.values()),
             *(failed + 60 * MINUTE for failed in self.qa),
             self.stretch_start + 2 * MINUTE,
             self.last_word + 10 * MINUTE,
@@ -48,9 +50,7 @@ class Office:
         if lost := [run for run, seen in self.runs.items() if now >= seen + 60 * MINUTE]:
             self.runs = {run: seen for run, seen in self.runs.items() if run not in lost}
             self.unknown = not self.runs
-        if any(end <= now for end in self.approvals.values()):
-            self.approvals = {key: end for key, end in self.approvals.items() if end > now}
-            self.last_word = now
+        self.asks = {key: ask for key, ask in self.asks.items() if ask[0] > now}
         if now >= self.meeting_start + 120 * MINUTE:
             self.meetings.clear()
         self._take_stock()
@@ -61,15 +61,19 @@ class Office:
         self._take_stock()
 
     def _take_stock(self):
+        self.subruns &= self.runs.keys()
         if not self.runs:
             self.focus = self.strained = self.pressure = False
         self.strained |= bool(self.runs) and self._overloaded()
         if self.runs or self._pending() or self.blockers or self._overloaded() or self.failed:
             self.unknown = False
 
+    def _has_ended(self, run):
+        return run in self.ended and self.now < self.ended[run] + 10 * MINUTE
+
     def _run(self, verb, data):
         run, now = data["run"], self.now
-        if run in self.ended and now < self.ended[run] + 10 * MINUTE:
+        if self._has_ended(run):
             return
         self.last_word = now
         if verb in ("started", "progressed"):
@@ -78,6 +82,7 @@ class Office:
             if run not in self.runs:
                 self._error("cleared", {})
             self.runs[run] = now
+            self.subruns |= {run} if "parent" in data else set()
             self.focus |= data.get("focus", False)
             return
         hard = self.strained or now >= self.stretch_start + 30 * MINUTE
@@ -85,7 +90,8 @@ class Office:
             self.cool_until, self.cool_reason = now + MINUTE, "high_load"
         self.runs.pop(run, None)
         self.ended[run] = now
-        self.failed |= verb == "failed"
+        self.asks = {key: ask for key, ask in self.asks.items() if ask[1] != run}
+        self.failed |= verb == "failed" and not (run in self.subruns and self.runs)
 
     def _error(self, verb, data):
         if self.failed:
@@ -96,12 +102,17 @@ class Office:
             )
 
     def _approval(self, verb, data):
-        if verb == "requested":
+        self._ask(("approval", data["approval"]), verb == "requested", data)
+
+    def _question(self, verb, data):
+        self._ask(("answer", data["question"]), verb == "asked", data)
+
+    def _ask(self, key, opens, data):
+        if opens and not self._has_ended(data.get("run")):
             self._begin_wait()
-            self.approvals.setdefault(
-                data["approval"], self.now + data.get("expires_in", 30 * MINUTE)
-            )
-        elif self.approvals.pop(data["approval"], None):
+            end, run = self.asks.get(key, (self.now + data.get("expires_in", 30 * MINUTE), None))
+            self.asks[key] = end, data.get("run", run)
+        elif not opens and self.asks.pop(key, None):
             self.last_word = self.now
 
     def _dependency(self, verb, data):
@@ -155,16 +166,23 @@ class Office:
         self.linked = verb == "restored"
 
     def _pending(self):
-        return bool(self.approvals or self.dependencies)
+        return bool(self.asks or self.dependencies)
 
     def _overloaded(self):
-        return len(self.runs) > LIMITS[self.tier] or self.queued > 10 or self.pressure
+        own = len(self.runs.keys() - self.subruns)
+        return own > LIMITS[self.tier] or self.queued > 10 or self.pressure
+
+    def needs_person(self):
+        kinds = {kind for kind, _ in self.asks}
+        holding = {"error": self.failed, "blocker": self.blockers}
+        holding |= {kind: kind in kinds for kind in ("approval", "answer")}
+        return next((kind for kind, holds in holding.items() if holds), None)
 
     def view(self):
-        """The state, reason, confidence and presence."""
+        """The state, reason, confidence, presence and what a person is needed for."""
         now = self.now
         silent = bool(self.runs) and now >= self.last_word + 10 * MINUTE
-        wait = "approval_pending" if self.approvals else "dependency_wait"
+        wait = "approval_pending" if self.asks else "dependency_wait"
         recent_qa = sum(now < failed + 60 * MINUTE for failed in self.qa)
         rows = [
             (self.failed, "error", "recent_failure", 1),
@@ -189,4 +207,7 @@ class Office:
         ]
         state, reason, confidence = next(row[1:] for row in rows if row[0])
         confidence = min(confidence, 0.5 if silent or not self.linked else 1)
-        return state, reason, confidence, PRESENCE.get(state, "working" if self.runs else "idle")
+        presence = PRESENCE.get(state, "working" if self.runs else "idle")
+        if state == "recovering" and reason in ("manual_override", "runtime_signal"):
+            presence = "idle"
+        return state, reason, confidence, presence, self.needs_person()

@@ -107,3 +107,44 @@ def test_an_agent_that_flaps_gets_one_line(alice, bulletin):
         ("Alice overloaded", 1),
         ("Alice overloaded", 20),
     ]
+
+
+def told(bulletin):
+    return [(line.text, line.note, line.cleared_at is None) for line in bulletin.lines]
+
+
+def test_the_bulletin_has_an_approval_that_arrives_during_a_meeting(alice, bulletin):
+    alice.send("meeting.joined", meeting="m", note="Standup")
+    alice.send("approval.requested", approval="a", note="deploy")
+    assert told(bulletin) == [("Alice needs approval", "Needs approval: deploy", True)]
+    assert bulletin.lines[0].state == "waiting"
+    alice.send("dependency.awaited", dependency="build")
+    alice.send("approval.resolved", approval="a")
+    assert told(bulletin) == [("Alice needs approval", "Needs approval: deploy", False)]
+
+
+@pytest.mark.parametrize("meetings", ["", "m"])
+def test_the_bulletin_names_only_the_blockers_that_hold(alice, bulletin, meetings):
+    alice.send("blocker.raised", blocker="disk")
+    for meeting in meetings:
+        alice.send("meeting.joined", meeting=meeting)
+    alice.send("blocker.raised", blocker="key")
+    alice.send("blocker.cleared", blocker="disk")
+    assert told(bulletin) == [("Alice blocked", "Blocked by: key", True)]
+
+
+def test_the_bulletin_has_a_line_for_a_question_and_names_the_newer_failure(alice, bulletin):
+    alice.send("question.asked", question="q", note="which colour")
+    alice.wait(1)
+    alice.send("run.failed", run="a", note="HTTP 401")
+    alice.send("run.failed", run="b", note="Disk full")
+    assert told(bulletin) == [
+        ("Alice hit an error", "Disk full", True),
+        ("Alice needs an answer", "Needs an answer: which colour", False),
+    ]
+
+
+def test_overload_that_a_meeting_hides_stays_on_the_bulletin(alice, bulletin):
+    alice.send("load.reported", queued=11)
+    alice.send("meeting.joined", meeting="m", note="Standup")
+    assert told(bulletin) == [("Alice overloaded", "11 queued, over the limit of 10", True)]

@@ -6,7 +6,8 @@ from tests.support import Agent
 
 
 def view(snapshot):
-    return snapshot.state, snapshot.reason, snapshot.confidence, snapshot.meta["presence"]
+    presence, need = snapshot.meta["presence"], snapshot.meta["needs_person"]
+    return snapshot.state, snapshot.reason, snapshot.confidence, presence, need
 
 
 def moments(reference, agent, gap):
