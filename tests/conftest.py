@@ -22,6 +22,10 @@ class Ran(NamedTuple):
     def json(self):
         return [json.loads(line) for line in self.out.splitlines()]
 
+    @property
+    def snapshots(self):
+        return [line for line in self.json if "output" not in line]
+
 
 @pytest.fixture
 def cli(capsys, monkeypatch):

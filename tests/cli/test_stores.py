@@ -8,7 +8,7 @@ from tests.cli.test_run import SAMPLE, STARTED
 @pytest.fixture
 def stored(cli, tmp_path):
     store = ("--store", tmp_path / "office.db")
-    snapshots = cli("run", "office", SAMPLE, "--json", *store).json
+    snapshots = cli("run", "office", SAMPLE, "--json", *store).snapshots
     return snapshots, store
 
 
@@ -40,7 +40,7 @@ def test_the_time_in_each_state(cli, stored):
 def test_the_journal_is_an_event_file(cli, stored):
     snapshots, store = stored
     assert (
-        cli("run", "office", "-", "--json", stdin=cli("journal", *store).out.encode()).json
+        cli("run", "office", "-", "--json", stdin=cli("journal", *store).out.encode()).snapshots
         == snapshots
     )
 

@@ -105,7 +105,7 @@ def test_the_ways_into_and_out_of_a_state(office):
     def others(ways):
         return [way.other and office.label(way.other) for way in ways]
 
-    assert others(ways_out(office, find_state(office, "error"))) == ["recovering"]
+    assert others(ways_out(office, find_state(office, "error"))) == ["recovering", "error"]
     assert others(ways_in(office, find_state(office, "working"))) == [
         "idle",
         "focused",

@@ -8,7 +8,7 @@ from tests.support import chromium
 
 def test_a_second_run_replaces_its_own_frames_and_no_other_file(cli, tmp_path):
     (tmp_path / "000001-mine.svg").write_text("mine")
-    snapshots = cli("run", "office", SAMPLE, "--json", "--diagrams", tmp_path).json
+    snapshots = cli("run", "office", SAMPLE, "--json", "--diagrams", tmp_path).snapshots
     assert len(list(tmp_path.glob("*.svg"))) == len(snapshots) + 1
     run(cli, line(0, agent="../../x"), "--diagrams", tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == [

@@ -64,6 +64,9 @@ export interface OfficeMeta {
   bulletin: string | null;
   /** Its source is down. */
   stale: boolean;
+  /** What a person is needed for, whatever state shows. */
+  needs_person: "error" | "blocker" | "approval" | "answer" | null;
+  needs_person_note: string | null;
 }
 
 export type OfficeAgentStateSnapshot = Snapshot<OfficeAgentState, AgentStateReason, OfficeMeta>;

@@ -59,6 +59,8 @@ def timelines(ran):
     assert ran.status == 0, ran.err
     words = {}
     for line in ran.json:
+        if line.get("output", "").startswith("person_"):
+            continue
         words.setdefault(line["agent"], []).append(line.get("state") or line["output"])
     return {
         agent: " ".join(word for word, _ in groupby(said) if word != "new")

@@ -91,7 +91,7 @@ def test_verify_gives_the_shortest_events_that_show_the_fault(cli, plant, fault)
         line.split('"event": "')[1].split('"')[0] for line in file.open() if "event" in line
     ] == events
     replayed = cli("run", "edited.yaml", file, "--json")
-    assert (replayed.status, replayed.json[-1]["state"]) == (0, ending)
+    assert (replayed.status, replayed.snapshots[-1]["state"]) == (0, ending)
 
 
 WARNED_OF = {
