@@ -28,7 +28,7 @@ reasons:
   meeting_active: In a meeting.
   high_load: There is, or just was, too much to do.
   recent_failure: Something failed a short while ago.
-  runtime_signal: The runtime reported it.
+  runtime_signal: As the agent last reported.
   manual_override: A person set this state.
   unknown: Nothing reliable has been heard.
 
