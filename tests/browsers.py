@@ -3,7 +3,6 @@
 import os
 from contextlib import contextmanager
 
-import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
@@ -12,10 +11,6 @@ from tests.support import chromium
 FIREFOX = os.environ.get("STATEMACHINE_TEST_FIREFOX")
 DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 360, "height": 640}
 expect.set_options(timeout=20_000)
-
-
-def not_in_firefox(what):
-    return pytest.mark.skipif(bool(FIREFOX), reason=f"Playwright cannot {what} in a stock Firefox")
 
 
 @contextmanager

@@ -176,7 +176,9 @@
         pointers.set(event.pointerId, event);
       };
       // A pinch on a trackpad comes as small turns of the wheel with Ctrl held.
+      // On a page that scrolls, the plain wheel is left to the page until the diagram is clicked.
       const onWheel = (event) => {
+        if (!event.ctrlKey && !this.matches(":focus-within") && document.documentElement.scrollHeight > innerHeight + 1) return;
         event.preventDefault();
         this.#zoom(Math.exp(-clamp(event.deltaY * (event.ctrlKey ? 5 : 1), -120, 120) / 500), event);
       };

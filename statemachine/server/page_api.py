@@ -29,7 +29,7 @@ _BANDS_AT_ONCE = 50
 
 def page_routes(service: Service) -> APIRouter:
     router = APIRouter(include_in_schema=False)
-    for routes in (_service_routes, _agent_routes, _workbench_routes):
+    for routes in (_service_routes, _office_routes, _agent_routes, _workbench_routes):
         router.include_router(routes(service), prefix="/api/page")
     router.include_router(file_routes())
     return router
@@ -67,6 +67,7 @@ def _service_routes(service: Service) -> APIRouter:
                 "versions": library.versions,
                 "problems": library.problems.copy(),
                 "hasToken": service.token is not None,
+                "longestHistory": limits.HISTORY_SNAPSHOTS,
             }
         )
 
@@ -77,7 +78,7 @@ def _service_routes(service: Service) -> APIRouter:
     return router
 
 
-def _agent_routes(service: Service) -> APIRouter:
+def _office_routes(service: Service) -> APIRouter:
     router, engine = APIRouter(), service.engine
     arrivals, needs = Since(engine, state_of), Since(engine, needs_person)
 
@@ -91,6 +92,24 @@ def _agent_routes(service: Service) -> APIRouter:
         )
         return answer(list(rows))
 
+    @router.get("/timeline")
+    def timeline(
+        seconds: Annotated[int, Query(ge=1)],
+        agent: Annotated[tuple[str, ...], Query(max_length=_BANDS_AT_ONCE)] = (),
+    ) -> Response:
+        end, bands = real_time(), []
+        start = max(0, end - seconds * 1000)
+        for name in agent:
+            with suppress(UnknownAgentError):
+                bands.append(band(engine, name, start, end))
+        return answer({"start": start, "end": end, "bands": bands})
+
+    return router
+
+
+def _agent_routes(service: Service) -> APIRouter:
+    router, engine = APIRouter(), service.engine
+
     @router.get("/agent")
     def agent(
         name: str, last: Annotated[int, Query(ge=1, le=limits.HISTORY_SNAPSHOTS)] = 50
@@ -99,23 +118,14 @@ def _agent_routes(service: Service) -> APIRouter:
         return answer(
             {
                 "history": [item.to_dict() for item in recent_history(engine, snapshot, last)],
-                "variables": engine.variables(name),
-                "explanation": engine.explain(name).to_dict(),
                 "diagram": render_svg(engine.definition, snapshot),
             }
         )
 
-    @router.get("/timeline")
-    def timeline(
-        agent: Annotated[list[str], Query(max_length=_BANDS_AT_ONCE)],
-        seconds: Annotated[int, Query(ge=1)],
-    ) -> Response:
-        end, bands = real_time(), []
-        start = max(0, end - seconds * 1000)
-        for name in agent:
-            with suppress(UnknownAgentError):
-                bands.append(band(engine, name, start, end))
-        return answer({"start": start, "end": end, "bands": bands})
+    @router.get("/outlook")
+    def outlook(name: str) -> Response:
+        more = {"variables": engine.variables(name), "forecast": engine.forecast(name).to_dict()}
+        return answer(engine.snapshot(name).to_dict() | more)
 
     return router
 

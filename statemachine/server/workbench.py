@@ -72,7 +72,8 @@ def try_steps(trial: Trial) -> Json:
             "log": log,
             "snapshot": snapshot.to_dict(),
             "variables": bench.variables,
-            "explanation": engine.explain(_AGENT).to_dict(),
+            "now": parse_time(clock.now),
+            "forecast": engine.forecast(_AGENT).to_dict(),
             "diagram": render_svg(trial.definition, snapshot),
         }
 

@@ -1,8 +1,21 @@
 """The page, in a real browser."""
 
+import signal
+import time
+
 from playwright.sync_api import expect
 
+from tests.browsers import DESKTOP, PHONE, serious_findings
+
 MARKUP = """<img src=x onerror="document.title='run'"></svg><script>alert(1)</script>&amp;"""
+SET_VISIBLE = """(shown) => {
+    Object.defineProperty(document, "hidden", {value: !shown, configurable: true});
+    document.dispatchEvent(new Event("visibilitychange"));
+}"""
+
+
+def ago(seconds, agent, event=None, **data):
+    return {"agent": agent, "event": event, "data": data, "at": time.time() - seconds}
 
 
 def plate(page, agent):
@@ -30,15 +43,11 @@ def test_a_nameplate_follows_its_agent(serve, visit):
 def test_tabs_out_of_sight_leave_connections_for_the_one_in_use(serve, visit):
     served = serve()
     served.send("alice")
-    show = """(shown) => {
-        Object.defineProperty(document, "hidden", {value: !shown, configurable: true});
-        document.dispatchEvent(new Event("visibilitychange"));
-    }"""
     for _ in range(7):
         expect(plate(page := visit(served), "alice")).to_be_visible()
-        page.evaluate(show, False)
+        page.evaluate(SET_VISIBLE, False)
     served.send("alice", "run.started", run="r1")
-    page.evaluate(show, True)
+    page.evaluate(SET_VISIBLE, True)
     expect(plate(page, "alice")).to_contain_text("working")
 
 
@@ -66,7 +75,7 @@ def test_an_override_by_keyboard_on_a_phone(serve, visit):
     page.get_by_role("button", name="Clear override").press("Enter")
     expect(page.locator("#agent-badge")).to_contain_text("idle")
     page.locator("#agent summary").press("Enter")
-    expect(page.get_by_text("idle → engaged: needs")).to_be_visible()
+    expect(page.get_by_text("run.started, run.progressed")).to_be_visible()
     page.keyboard.press("Escape")
     expect(plate(page, "alice")).to_be_focused()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
@@ -78,7 +87,18 @@ def test_an_override_that_cannot_show_says_so(serve, visit):
     page = visit(served)
     plate(page, "alice").click()
     page.get_by_role("button", name="Set override").click()
-    expect(page.locator("#override-result")).to_contain_text("Set, but error shows")
+    expect(page.locator("#override-now")).to_contain_text("Set, but error shows")
+    page.get_by_role("link", name="All agents").click()
+    expect(plate(page, "alice")).to_contain_text("hidden override")
+    page.go_back()
+    page.reload()
+    page.get_by_role("button", name="Clear override").click()
+    expect(page.locator("#override-now")).to_be_empty()
+    page.get_by_role("button", name="Clear the error").click()
+    expect(page.locator("#agent-badge")).to_contain_text("recovering")
+    expect(page.locator("#agent-forecast")).to_contain_text("it becomes ○idle")
+    countdown = page.locator("#agent-forecast .ticking")
+    expect(countdown).not_to_have_text(countdown.inner_text())
 
 
 def test_markup_stays_text(serve, visit):
@@ -90,7 +110,7 @@ def test_markup_stays_text(serve, visit):
     page.locator(".plate").click()
     for part in ("#agent-name", "#agent-why", "#agent-timeline", "#agent-diagram svg"):
         expect(page.locator(part)).to_contain_text(MARKUP)
-    assert (page.locator("img, body script").count(), page.title()) == (0, "office")
+    assert (page.locator("img, body script").count(), page.title()) == (0, "(1) office")
 
 
 def test_the_page_asks_for_the_token_once(serve, visit):
@@ -101,7 +121,123 @@ def test_the_page_asks_for_the_token_once(serve, visit):
         page.keyboard.press("Enter")
         expect(page.locator("#sign-in")).to_contain_text("did not accept")
     expect(plate(page, "alice")).to_be_visible()
-    expect(plate(visit(served), "alice")).to_be_visible()
+    expect(plate(other := visit(served), "alice")).to_be_visible()
+    plate(page, "alice").click()
+    other.get_by_role("button", name="Sign out").click()
+    for tab in (other, page):
+        expect(tab.locator("#sign-in")).to_be_visible()
+        expect(tab.locator(".plate")).to_have_count(0)
+    served.stop()
+    page.get_by_label("needs its token").fill("open-sesame")
+    page.keyboard.press("Enter")
+    expect(page.locator("#sign-in")).to_contain_text("out of reach")
+
+
+def test_those_who_need_a_person_come_first_among_300(serve, visit):
+    served = serve()
+    events = [
+        *(ago(0, f"agent-{number}") for number in range(297)),
+        ago(900, "z1", "agent.configured", name="Zoë"),
+        ago(800, "z1", "meeting.joined", meeting="standup"),
+        ago(300, "z1", "approval.requested", approval="a", note="the deploy"),
+        ago(900, "z2", "agent.configured", name="Zoe\u0308"),
+        ago(400, "z2", "blocker.raised", blocker="key"),
+        ago(10, "z2", "run.failed", run="r"),
+        ago(20, "z3", "question.asked", question="q"),
+        ago(20, "z3", "agent.configured", name="long " * 30 + "east"),
+    ]
+    served.http.post("api/events", json=events).raise_for_status()
+    page = visit(served)
+    first = page.locator("#needy .plate")
+    expect(first).to_contain_text(["Zoë (z2)6m", "Zoë (z1)5m", "long east"])
+    expect(first.nth(1)).to_contain_text("Needs approval: the deploy")
+    expect(page).to_have_title("(3) office")
+    for size in (DESKTOP, PHONE):
+        page.set_viewport_size(size)
+        for one in first.all():
+            expect(one).to_be_in_viewport(ratio=1)
+    page.get_by_role("button", name="Show more (289 left)").click()
+    expect(page.locator("#ranked .candidate")).to_have_count(80)
+    page.get_by_role("link", name="Timeline").click()
+    page.get_by_role("button", name="Next").click()
+    expect(page.locator("#chart-place")).to_have_text("Agents 51 to 100 of 300")
+    page.get_by_label("Find an agent").fill("zoe")
+    expect(page.locator("#chart-rows a")).to_have_text(["Zoë (z2)", "Zoë (z1)"])
+    expect(page.locator("#chart-totals")).to_contain_text("blocked 6m 30s")
+    assert serious_findings(page) == []
+    page.go_back()
+    page.get_by_role("button", name="Theme").click()
+    expect(page.locator("#needy-count")).to_have_text("3 need a person. The filter hides 1.")
+    assert serious_findings(page) == []
+
+
+def test_an_agents_page_is_whole_and_its_own_and_says_when_it_is_stale(serve, visit):
+    served, name = serve(), "a/b+c %?#"
+    notes = [ago(600 - n, name, "run.progressed", run="r", note=f"step {n}") for n in range(60)]
+    served.http.post("api/events", json=[*notes, ago(0, "bob")]).raise_for_status()
+    page = visit(served)
+    page.locator(".plate").first.click()
+    page.get_by_role("button", name="Show earlier changes").click()
+    expect(page.locator("#agent-timeline li")).to_have_count(served.agent(name)["seq"])
+    expect(page.locator("#agent-band .totals")).to_contain_text("working 2m 0s")
+    assert serious_findings(page) == []
+    page.mouse.move(50, 140)
+    page.mouse.down()
+    page.mouse.move(2, 400)
+    page.mouse.up()
+    expect(page.locator("#agent-name")).to_have_text(name)
+
+    page.evaluate("""() => {
+        const real = fetch;
+        window.late = [];
+        window.fetch = (path, options) => !path.includes("a%2Fb") ? real(path, options)
+            : real(path).then((answer) => new Promise((give) => late.push(() => give(answer))));
+    }""")
+    served.send(name, "run.failed", run="r")
+    page.wait_for_function("() => late.length >= 3")
+    page.goto(served.url + "#agents/bob")
+    expect(page.locator("#agent-timeline li")).to_have_count(1)
+    page.evaluate("late.forEach((give) => give())")
+
+    served.process.send_signal(signal.SIGSTOP)
+    try:
+        page.locator("#agent-timeline").scroll_into_view_if_needed()
+        expect(page.get_by_text("The service has stopped answering")).to_be_in_viewport()
+        expect(page).to_have_title("(1) office (stale)")
+        expect(page.locator("#agent-timeline li")).to_have_count(1)
+        expect(page.locator("#agent-band")).not_to_contain_text("working")
+    finally:
+        served.process.send_signal(signal.SIGCONT)
+    expect(page.locator("#alerts")).to_be_empty()
+    page.goto(served.url + "#agents/100%")
+    expect(page.get_by_text("no such agent")).to_be_visible()
+
+
+def test_a_tab_out_of_sight_notifies_once_for_each_new_need(serve, visit):
+    served = serve()
+    served.send("old", "run.failed", run="r")
+    expect(plate(page := visit(served), "old")).to_be_visible()
+    # A headless browser shows no notifications, so this keeps those that it is asked for.
+    page.evaluate("""() => {
+        window.told = [];
+        window.Notification = class {
+            static permission = "granted";
+            static requestPermission = async () => "granted";
+            constructor(title, { body }) { told.push(Object.assign(this, { title, body })); }
+            close() { this.closed = true; }
+        };
+    }""")
+    page.get_by_role("button", name="Notify me").click()
+    page.evaluate(SET_VISIBLE, False)
+    served.send("alice", "approval.requested", approval="a", note="<b>")
+    served.send("alice", "meeting.joined", meeting="m")
+    expect(page).to_have_title("(2) office")
+    served.send("alice", "approval.resolved", approval="a")
+    expect(page).to_have_title("(1) office")
+    told = page.evaluate("told.map(({ title, body, closed }) => [title, body, closed])")
+    assert told == [["alice needs approval", "Needs approval: <b>", True]]
+    page.evaluate("told[0].onclick()")
+    expect(page.locator("#agent-name")).to_have_text("alice")
 
 
 def test_another_page_can_drop_the_badge_in(serve, browser, tmp_path):

@@ -10,8 +10,8 @@ export class Refusal extends Error {
   }
 }
 
-async function ask(path, options) {
-  const response = await fetch(path, { ...options, signal: AbortSignal.timeout(PATIENCE_MS) });
+export async function ask(path, options, patience = PATIENCE_MS) {
+  const response = await fetch(path, { ...options, signal: AbortSignal.timeout(patience) });
   const body = await response.json().catch(() => ({ error: `the service answered ${response.status}` }));
   if (!response.ok) throw new Refusal(response.status, body.error);
   return body;
@@ -19,8 +19,8 @@ async function ask(path, options) {
 
 export const get = (path, query) => ask(query ? `${path}?${new URLSearchParams(query)}` : path);
 
-export const post = (path, body, headers = {}) =>
-  ask(path, { method: "POST", body: JSON.stringify(body), headers: { "content-type": "application/json", ...headers } });
+export const post = (path, body, headers = {}, patience) =>
+  ask(path, { method: "POST", body: JSON.stringify(body), headers: { "content-type": "application/json", ...headers } }, patience);
 
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 

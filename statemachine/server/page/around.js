@@ -1,45 +1,51 @@
 // Beside an office's nameplates: who can take work, and the bulletin.
 import { get, throttled } from "./api.js";
 import { byId, el, refill } from "./dom.js";
-import { badge, when } from "./words.js";
+import { addressOf, badge, count, when } from "./words.js";
 
-const MOST_RANKED = 8;
-const MOST_UNAVAILABLE = 100;
-const MOST_LINES = 20;
+const BULLETIN_KEEPS = 200;
 
 const remark = (text) => el("li", { class: "muted" }, text);
 
 export function aroundTheOffice(page) {
-  function candidates(id, all, most, withWhy) {
-    const shown = all.slice(0, most).map((item) => ({ ...item, name: page.roster.nameOf(item.agent) }));
-    refill(byId(id), [shown, all.length], () => [
-      shown.map((item) =>
-        el("li", { class: "candidate" }, el("bdi", {}, item.name), badge(page.machine, item), withWhy && el("small", {}, item.why)),
-      ),
-      all.length > most && remark(`and ${all.length - most} more`),
-      all.length === 0 && remark("Nobody."),
-    ]);
+  const { roster } = page;
+  const lengths = { ranked: 8, unavailable: 20, bulletin: 20 };
+
+  function list(id, all, draw, ending) {
+    const shown = all.slice(0, lengths[id]).map((item) => ({ ...item, label: roster.labelOf(item.agent) }));
+    const onclick = () => {
+      lengths[id] *= 10;
+      refresh();
+    };
+    const more = () => el("li", {}, el("button", { type: "button", onclick }, `Show more (${all.length - shown.length} left)`));
+    refill(byId(id), [shown, all.length], () => [shown.map(draw), all.length > shown.length ? more() : ending && remark(ending)]);
   }
 
-  function line({ state, text, note, at, times, clearedAt }) {
+  const candidate = (item, why) =>
+    el("li", { class: "candidate" }, el("a", { href: addressOf(item.agent) }, el("bdi", {}, item.label)), badge(page.machine, item), why && el("small", {}, why));
+
+  function line({ agent, label, state, text, note, at, times, clearedAt }) {
     const glyph = el("span", { "aria-hidden": "true" }, clearedAt ? "✓ " : `${page.machine.states[state]?.glyph ?? "•"} `);
+    const name = roster.agents.get(agent)?.name ?? agent;
     return el(
       "li",
       { class: clearedAt ? "muted" : "standing" },
       glyph,
-      el("bdi", {}, text),
+      el("a", { href: addressOf(agent) }, el("bdi", {}, text.startsWith(`${name} `) ? label + text.slice(name.length) : text)),
       el("small", {}, when(at), times > 1 && ` · ${times} times`, clearedAt && " · over", note && [" · ", el("bdi", {}, note)]),
     );
   }
 
-  return throttled(1000, async () => {
-    byId("around").hidden = !page.machine.isOffice;
-    if (!page.machine.isOffice) return;
+  const refresh = throttled(1000, async () => {
+    if (!page.machine.isOffice) return byId("around").classList.add("absent");
     const [{ ranked, unavailable }, lines] = await Promise.all([get("api/office/routing"), get("api/office/bulletin")]);
-    candidates("ranked", ranked, MOST_RANKED, false);
-    candidates("unavailable", unavailable, MOST_UNAVAILABLE, true);
-    byId("unavailable-count").textContent = `${unavailable.length} cannot, and why`;
-    const standingFirst = lines.sort((a, b) => Boolean(a.clearedAt) - Boolean(b.clearedAt)).slice(0, MOST_LINES);
-    refill(byId("bulletin"), standingFirst, (shown) => (shown.length ? shown.map(line) : remark("Nothing to report.")));
+    list("ranked", ranked, (item) => candidate(item), ranked.length === 0 && "Nobody.");
+    list("unavailable", unavailable, (item) => candidate(item, item.why));
+    byId("unavailable-count").textContent = `${count(unavailable.length, "agent")} cannot take work`;
+    byId("unavailable-count").parentElement.hidden = unavailable.length === 0;
+    lines.sort((a, b) => Boolean(a.clearedAt) - Boolean(b.clearedAt));
+    const isFull = lines.length >= BULLETIN_KEEPS && `Only the latest ${BULLETIN_KEEPS} lines are kept. Each agent's history has the rest.`;
+    list("bulletin", lines, line, lines.length === 0 ? "Nothing to report." : isFull);
   });
+  return refresh;
 }

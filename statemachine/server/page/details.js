@@ -1,88 +1,147 @@
-// One agent, close up: what its state means, why it was chosen, and the override control.
+// One agent, close up: why it shows what it does, what comes next, its past, and what a person can do.
 import { get, post, throttled } from "./api.js";
-import { byId, el, fill } from "./dom.js";
+import { axis, band, fetchBands, totals } from "./bands.js";
+import { byId, el, fill, refill } from "./dom.js";
+import { ifNothingHappens, onEvent } from "./forecast.js";
 import { fieldsForm } from "./forms.js";
-import { attempts, badge, reasonOf, when } from "./words.js";
+import { needOf } from "./roster.js";
+import { badge, beneath, count, duration, needNote, reasonOf, ticking, when } from "./words.js";
 
+const FIRST_ENTRIES = 50;
+const OVERRIDE_WORDS = {
+  state: { label: "Show it as" },
+  expires_in: { label: "For how long", example: "20m" },
+  note: { label: "Note" },
+};
+
+// Each visit to an agent has one of these. Once closed it draws nothing, however late an answer comes.
 export class Details {
-  #id = null;
+  #isOpen = true;
+  #entries = FIRST_ENTRIES;
 
-  constructor(page) {
-    this.page = page;
-    const dialog = byId("agent");
-    dialog.addEventListener("close", () => (this.#id = dialog.open ? this.#id : null));
-    dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close());
-  }
-
-  open(id) {
-    this.#id = id;
-    for (const part of ["agent-next", "agent-timeline", "override-result"]) fill(byId(part));
+  constructor(page, id) {
+    Object.assign(this, { page, id });
+    for (const part of byId("agent").querySelectorAll("[data-part]")) fill(part).drawnFrom = null;
+    for (const part of ["agent-need", "agent-older", "override-clear"]) byId(part).hidden = true;
     byId("agent-diagram").show(null);
-    this.#offerOverride(id);
-    this.changed(id);
-    byId("agent").showModal();
+    byId("agent-period").onchange = this.refresh;
+    byId("error-clear").onclick = () => this.#send("agent-problem", "error.cleared");
+    byId("override-clear").onclick = () => this.#send("override-result", "override.cleared");
+    byId("agent-older").onclick = () => {
+      this.#entries = Math.min(this.#entries * 4, page.status.longestHistory);
+      this.#fetchPast();
+    };
+    this.#offerOverride();
+    this.changed();
+    scrollTo(0, 0);
+    byId("agent-name").focus();
   }
 
-  changed(id) {
-    if (id !== this.#id) return;
-    const agent = this.page.roster.agents.get(id);
-    if (!agent) return byId("agent").close();
+  close() {
+    this.#isOpen = false;
+    return this.id;
+  }
+
+  changed() {
+    const agent = this.#drawHeading();
+    if (!agent) return;
     this.#drawWhy(agent);
-    this.#fetchTheRest();
+    this.#drawNeed(agent);
+    this.#fetchPast();
+    this.refresh();
   }
 
-  #drawWhy({ name, snapshot }) {
+  // A timer can start again with no snapshot, and the band grows, so these are asked for regularly.
+  refresh = throttled(250, async () => {
+    if (!this.#isOpen || !this.#drawHeading() || document.hidden) return;
+    const [outlook, period] = await Promise.all([get("api/page/outlook", { name: this.id }), fetchBands([this.id], byId("agent-period"))]);
+    if (!this.#isOpen) return;
+    const { machine } = this.page;
+    const { state, forecast } = outlook;
+    refill(byId("agent-forecast"), [state, forecast.if_nothing_happens], () => ifNothingHappens(machine, state, forecast, (at) => ticking(at, "until")));
+    refill(byId("agent-next"), forecast.on_event, () => onEvent(machine, forecast));
+    fill(byId("agent-band"), period.bands.map((item) => band(machine, period, item)), axis(period), totals(machine, period.bands));
+    this.#drawOverride(outlook);
+  });
+
+  #fetchPast = throttled(250, async () => {
+    const past = this.#isOpen && (await get("api/page/agent", { name: this.id, last: this.#entries }));
+    if (!this.#isOpen) return;
+    const { machine, status } = this.page;
+    const { history, diagram } = past;
+    const entry = (snapshot, index) => {
+      const lasted = history[index + 1] && ` · for ${duration(Date.parse(history[index + 1].updatedAt) - Date.parse(snapshot.updatedAt))}`;
+      const facts = el("small", {}, when(snapshot.updatedAt), lasted, ` · ${snapshot.event ?? "start"}`, snapshot.note && [" · ", el("bdi", {}, snapshot.note)]);
+      return el("li", {}, badge(machine, snapshot), " ", beneath(machine, snapshot), " ", reasonOf(machine, snapshot), facts);
+    };
+    refill(byId("agent-timeline"), [history.length, history.at(-1)], () => history.map(entry).reverse());
+    const older = history[0].seq - 1;
+    const isKept = history.length >= this.#entries;
+    const isListable = isKept && this.#entries < status.longestHistory;
+    fill(byId("agent-older"), `Show earlier changes (${older.toLocaleString()} more)`).hidden = !(older && isListable);
+    const rest = isKept ? "The command `statemachine history` lists them." : "The store no longer has them.";
+    fill(byId("agent-rest"), older > 0 && !isListable && `${count(older, "change")} came before these. ${rest}`);
+    byId("agent-diagram").show(diagram);
+  });
+
+  #drawHeading() {
+    const { roster, machine } = this.page;
+    const agent = roster.agents.get(this.id);
+    refill(byId("agent-name"), roster.labelOf(this.id), (label) => label);
+    fill(byId("agent-badge"), agent && badge(machine, agent.snapshot));
+    byId("agent-body").hidden = !agent;
+    byId("agent-missing").hidden = Boolean(agent) || !roster.isLoaded;
+    return agent;
+  }
+
+  #drawWhy({ name, snapshot, since }) {
     const { machine } = this.page;
     const facts = {
       Meaning: machine.states[snapshot.state]?.description,
-      Why: [reasonOf(machine, snapshot), " ", el("code", {}, snapshot.reason)],
+      Why: reasonOf(machine, snapshot),
       Note: snapshot.note,
       Beneath: snapshot.beneath && [badge(machine, { state: snapshot.beneath }), " shows again when this ends."],
       Stale: snapshot.meta.stale === true && "Its source is down. This is the last that was heard.",
-      Confidence: snapshot.confidence < 1 && String(snapshot.confidence),
-      Changed: [when(snapshot.updatedAt), ", by ", snapshot.event ? el("code", {}, snapshot.event) : "its start"],
+      Confidence: snapshot.confidence < 1 && `${Math.round(snapshot.confidence * 100)}%`,
+      Since: [when(since), ", for ", ticking(since)],
+      Name: !this.page.roster.labelOf(this.id).includes(name) && name,
+      Id: name !== this.id && el("code", {}, this.id),
     };
     const rows = Object.entries(facts).filter(([, said]) => said);
-    fill(byId("agent-name"), name);
-    fill(byId("agent-badge"), badge(machine, snapshot));
-    fill(byId("agent-why"), el("dl", { class: "facts" }, rows.map(([term, said]) => [el("dt", {}, term), el("dd", {}, said)])));
+    refill(byId("agent-why"), [name, snapshot, since, machine.version], () => rows.map(([term, said]) => [el("dt", {}, term), el("dd", {}, said)]));
   }
 
-  #fetchTheRest = throttled(250, async () => {
-    const id = this.#id;
-    const found = id !== null && (await get("api/page/agent", { name: id }));
-    if (!found || id !== this.#id) return;
-    const entry = (snapshot) =>
-      el(
-        "li",
-        {},
-        badge(this.page.machine, snapshot),
-        " ",
-        reasonOf(this.page.machine, snapshot),
-        el("small", {}, when(snapshot.updatedAt), ` · ${snapshot.event ?? "start"}`, snapshot.note && [" · ", el("bdi", {}, snapshot.note)]),
-      );
-    fill(byId("agent-timeline"), found.history.reverse().map(entry));
-    fill(byId("agent-next"), attempts(found.explanation));
-    byId("agent-diagram").show(found.diagram);
-  });
+  #drawNeed({ snapshot, neededSince }) {
+    const need = needOf(snapshot);
+    byId("agent-need").hidden = !need;
+    byId("error-clear").hidden = need !== "error";
+    const words = need && [el("strong", {}, "It has needed a person for ", ticking(neededSince), ". "), el("bdi", {}, needNote(snapshot))];
+    fill(byId("agent-need-words"), words);
+  }
 
-  #offerOverride(agent) {
-    const fields = this.page.machine.events["override.set"];
+  #offerOverride() {
+    const fields = this.page.machine.events["override.set"]?.map((field) => ({ ...field, ...OVERRIDE_WORDS[field.name] }));
     byId("override").hidden = !fields;
-    if (!fields) return;
-    const send = async (event, data) => {
-      const said = await post("api/events", { agent, event, data }).then(
-        () => get("api/page/agent", { name: agent }).then(({ history }) => outcome(event, history.at(-1))),
-        (error) => `Not done: ${error.message}`,
-      );
-      fill(byId("override-result"), said);
-    };
-    const clear = el("button", { type: "button", onclick: () => send("override.cleared") }, "Clear override");
-    fill(byId("override-form"), fieldsForm(fields, "Set override", (data) => send("override.set", data), clear));
+    if (fields) fill(byId("override-form"), fieldsForm(fields, "Set override", (data) => this.#send("override-result", "override.set", data)));
   }
-}
 
-function outcome(event, { state, reason }) {
-  if (event === "override.cleared") return "Cleared.";
-  return reason === "manual_override" ? "Set." : `Set, but ${state} shows for as long as it lasts: an override does not hide it.`;
+  #drawOverride({ state, reason, overlays, variables }) {
+    const { overridden, override_note: note, override_left: end } = variables;
+    const isSet = overlays.includes("override");
+    byId("override-clear").hidden = !isSet;
+    const words = () => [
+      reason === "manual_override" ? "Set to " : `Set, but ${state} shows for as long as it lasts. The override is `,
+      overridden && badge(this.page.machine, { state: overridden }),
+      Date.parse(end) > 0 && [" for another ", ticking(Date.parse(end), "until")],
+      note && [" · ", el("bdi", { class: "note" }, note)],
+    ];
+    refill(byId("override-now"), [isSet, state, reason, overridden, note, end], () => isSet && words());
+  }
+
+  async #send(where, event, data) {
+    const inWords = (message) => message.replace(`${event}: `, "").replaceAll(/'(\w+)'/g, (quoted, name) => (OVERRIDE_WORDS[name]?.label ? `“${OVERRIDE_WORDS[name].label}”` : quoted));
+    const problem = await post("api/events", { agent: this.id, event, data }).then(() => null, (error) => `Not done: ${inWords(error.message)}`);
+    if (this.#isOpen) fill(byId(where), problem);
+    this.refresh();
+  }
 }

@@ -1,21 +1,34 @@
-// The nameplates, and the counts by state that filter them.
+// The nameplates, with those who need a person first, and the search and the counts that filter them.
 import { byId, el, fill } from "./dom.js";
-import { badge, clock, duration, reasonOf } from "./words.js";
+import { needOf } from "./roster.js";
+import { addressOf, badge, beneath, needNote, reasonOf, ticking } from "./words.js";
 
 const MOST_SHOWN = 500;
 const ROOMY_UP_TO = 30;
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
+const byLetters = new Intl.Collator("en", { usage: "search", sensitivity: "base" }).compare;
+const byUrgency = (a, b) => (a.neededSince ?? Infinity) - (b.neededSince ?? Infinity) || byName(a.name, b.name);
+
+// Whatever the case and the accents.
+function contains(text, sought) {
+  for (let at = 0; at + sought.length <= text.length; at++) if (byLetters(text.slice(at, at + sought.length), sought) === 0) return true;
+  return false;
+}
 
 export class Plates {
   #plates = new Map();
   #counters = new Map();
+  #matches = new Map();
   #only = null;
   #isDue = false;
 
-  constructor(page, open) {
-    Object.assign(this, { page, open });
-    byId("search").oninput = () => this.redraw();
-    setInterval(() => this.#tick(), 1000);
+  // `onFound` is given the ids that pass the filters, in order.
+  constructor(page, onFound) {
+    Object.assign(this, { page, onFound });
+    byId("search").oninput = () => {
+      this.#matches.clear();
+      this.redraw();
+    };
   }
 
   redraw() {
@@ -25,8 +38,11 @@ export class Plates {
       this.#isDue = false;
       this.#drawCounts();
       this.#drawPlates();
-      this.#tick();
     });
+  }
+
+  focus(id) {
+    this.#plates.get(id)?.focus();
   }
 
   #drawCounts() {
@@ -52,52 +68,67 @@ export class Plates {
     return counter;
   }
 
+  #find() {
+    const sought = byId("search").value.trim().normalize();
+    const isSought = (text) => this.#matches.get(text) ?? this.#matches.set(text, contains(text.normalize(), sought)).get(text);
+    const passes = ({ name, snapshot }) => [null, snapshot.state].includes(this.#only) && (!sought || isSought(`${name} ${snapshot.agent}`));
+    return [...this.page.roster.agents.values()].filter(passes).sort(byUrgency);
+  }
+
   #drawPlates() {
-    const { agents } = this.page.roster;
-    const sought = byId("search").value.trim().toLowerCase();
-    const matches = ({ name, snapshot }) =>
-      [null, snapshot.state].includes(this.#only) && `${name} ${snapshot.agent}`.toLowerCase().includes(sought);
-    const found = [...agents.values()].filter(matches).sort((a, b) => byName(a.name, b.name));
+    const { agents, isLoaded } = this.page.roster;
+    const found = this.#find();
+    const shown = found.slice(0, MOST_SHOWN);
     const before = this.#plates;
-    this.#plates = new Map(found.slice(0, MOST_SHOWN).map(({ snapshot: { agent } }) => [agent, before.get(agent) ?? this.#newPlate(agent)]));
+    this.#plates = new Map(shown.map(({ snapshot: { agent } }) => [agent, before.get(agent) ?? newPlate(agent)]));
     for (const [id, plate] of before) if (!this.#plates.has(id)) plate.remove();
-    // Plates that stay are left in place, so that the keyboard's focus stays too.
-    const holder = byId("plates");
+    const isNeedy = ({ snapshot }) => needOf(snapshot) !== null;
+    this.#arrange(byId("needy"), shown.filter(isNeedy));
+    this.#arrange(byId("plates"), shown.filter((agent) => !isNeedy(agent)));
+    const [needy, allNeedy] = [found, [...agents.values()]].map((group) => group.filter(isNeedy).length);
+    const filtered = allNeedy > needy ? ` The filter hides ${allNeedy - needy}.` : "";
+    byId("needy-count").textContent = `${allNeedy} ${allNeedy === 1 ? "needs" : "need"} a person.${filtered}`;
+    byId("needs").hidden = allNeedy === 0;
+    byId("plates").classList.toggle("crowded", agents.size > ROOMY_UP_TO);
+    byId("no-plates").textContent = isLoaded ? footnote(agents.size, found.length) : "";
+    this.onFound(found.map(({ snapshot }) => snapshot.agent));
+  }
+
+  // Plates that stay are left in place, so that the keyboard's focus stays too.
+  #arrange(holder, agents) {
+    const plates = agents.map((agent) => this.#inscribed(agent));
+    const staying = new Set(plates);
+    for (const plate of [...holder.children]) if (!staying.has(plate)) plate.remove();
     let next = holder.firstChild;
-    for (const [id, plate] of this.#plates) {
+    for (const plate of plates) {
       if (plate === next) next = plate.nextSibling;
       else holder.insertBefore(plate, next);
-      this.#inscribe(plate, agents.get(id));
     }
-    holder.classList.toggle("crowded", agents.size > ROOMY_UP_TO);
-    byId("no-plates").textContent = footnote(agents.size, found.length);
   }
 
-  #newPlate(id) {
-    return el("button", { type: "button", class: "plate", "data-agent": id, "aria-haspopup": "dialog", onclick: () => this.open(id) });
-  }
-
-  #inscribe(plate, { name, snapshot, since }) {
-    const { machine } = this.page;
-    const key = [machine.version, name, snapshot.seq, snapshot.updatedAt].join();
-    plate.since = since;
-    if (plate.key === key) return;
+  #inscribed({ snapshot, since, neededSince }) {
+    const { machine, roster } = this.page;
+    const plate = this.#plates.get(snapshot.agent);
+    const label = roster.labelOf(snapshot.agent);
+    const key = [machine.version, label, snapshot.seq, snapshot.updatedAt, since, neededSince].join();
+    if (plate.key === key) return plate;
     plate.key = key;
+    const need = needOf(snapshot);
+    const note = need ? needNote(snapshot) : snapshot.note;
+    const hidesOverride = snapshot.overlays.includes("override") && snapshot.reason !== "manual_override";
     plate.style.setProperty("--accent", machine.states[snapshot.state]?.color || "gray");
-    fill(
+    return fill(
       plate,
-      el("bdi", { class: "name" }, name),
-      el("span", { class: "since muted", title: "Time in this state" }),
-      badge(machine, snapshot),
-      el("span", { class: "reason" }, reasonOf(machine, snapshot), snapshot.beneath && ` Beneath: ${snapshot.beneath}.`),
-      snapshot.note && el("bdi", { class: "note", title: snapshot.note }, snapshot.note),
+      el("bdi", { class: "name" }, label),
+      el("span", { class: "since muted", title: need ? "Time waiting for a person" : "Time in this state" }, ticking(neededSince ?? since)),
+      el("span", {}, badge(machine, snapshot), " ", beneath(machine, snapshot), hidesOverride && el("small", {}, "Has a hidden override.")),
+      !need && el("span", { class: "reason" }, reasonOf(machine, snapshot)),
+      note && el("bdi", { class: "note", title: note }, note),
     );
   }
-
-  #tick() {
-    for (const plate of this.#plates.values()) plate.querySelector(".since").textContent = duration(clock.now() - plate.since);
-  }
 }
+
+const newPlate = (id) => el("a", { class: "plate", href: addressOf(id), "data-agent": id });
 
 function footnote(all, found) {
   if (all === 0) return "No agents yet. Each appears with its first event, from a source or from POST /api/events.";

@@ -1,23 +1,47 @@
-// Every agent's latest snapshot, its name and when it came into its state, kept live.
+// Every agent's latest snapshot, its name, and since when it has been in its state and needed a person.
 import { get, throttled } from "./api.js";
+
+const LONGEST_NAME = 64;
+
+export const needOf = (snapshot) => snapshot.meta.needs_person ?? null;
+
+// Names that differ often do so at their ends.
+function shortened(name) {
+  const letters = [...name.normalize()];
+  if (letters.length > LONGEST_NAME) letters.splice(LONGEST_NAME / 2, letters.length - LONGEST_NAME, "…");
+  return letters.join("");
+}
 
 export class Roster {
   agents = new Map();
+  isLoaded = false;
+  // Of all the tabs on this service, one stays live when it is out of sight, and gives the notices.
+  isWatchkeeper = false;
   #changes = 0;
   #isBehind = true;
+  #promised = new Map();
+  #bearers = null;
   #stream;
 
   // `onChange` is given the id of an agent that changed, came or went.
   constructor(onChange) {
     this.onChange = onChange;
+    // The lock is held until the tab closes. Plain HTTP from another host has no locks, and no notices.
+    navigator.locks?.request(`watch:${location.pathname}`, () => new Promise(() => (this.isWatchkeeper = true)));
   }
 
-  nameOf = (id) => this.agents.get(id)?.name ?? id;
+  // Its name, with its id if another agent's name looks the same.
+  labelOf(id) {
+    const { label = id, name } = this.agents.get(id) ?? {};
+    this.#bearers ??= Map.groupBy(this.agents.values(), (agent) => agent.label);
+    if (!(this.#bearers.get(label)?.length > 1)) return label;
+    return name === id ? id : `${label} (${id})`;
+  }
 
   // A browser retries a broken stream by itself, but not one that was refused.
   // It also allows only six connections to a host, so a tab out of sight gives its own up.
   listen() {
-    if (document.hidden) return this.#stream?.close();
+    if (document.hidden && !this.isWatchkeeper) return this.#stream?.close();
     if (this.#stream && this.#stream.readyState !== EventSource.CLOSED) return;
     this.#stream = new EventSource("api/stream");
     this.#stream.onmessage = ({ data }) => this.#take(JSON.parse(data));
@@ -31,34 +55,44 @@ export class Roster {
   refresh = throttled(500, async () => {
     const asked = this.#changes;
     const isNoNewer = (id) => (this.agents.get(id)?.change ?? 0) <= asked;
-    const everyone = this.#isBehind ? await get("api/agents") : [];
+    // What the last answer promised should have come by now, unless the stream is shut or stuck.
+    const hasMissed = [...this.#promised].some(([id, [seq]]) => (this.agents.get(id)?.snapshot.seq ?? 0) < seq);
+    const everyone = this.#isBehind || hasMissed ? await get("api/agents") : [];
     this.#isBehind = false;
-    const rows = new Map((await get("api/page/roster")).map(([id, ...row]) => [id, row]));
+    const rows = (this.#promised = new Map((await get("api/page/roster")).map(([id, ...row]) => [id, row])));
     for (const id of this.agents.keys()) {
       if (!rows.has(id) && isNoNewer(id)) {
         this.agents.delete(id);
+        this.#bearers = null;
         this.onChange(id);
       }
     }
     for (const snapshot of everyone) if (isNoNewer(snapshot.agent)) this.#take(snapshot);
     for (const [id, row] of rows) this.#describe(id, ...row);
+    if (this.isLoaded) return;
+    this.isLoaded = true;
+    this.onChange();
   });
 
   #take(snapshot) {
     const id = snapshot.agent;
     const old = this.agents.get(id);
-    const since = old?.snapshot.state === snapshot.state ? old.since : Date.parse(snapshot.updatedAt);
-    this.agents.set(id, { name: old?.name ?? id, snapshot, since, change: ++this.#changes });
+    const at = Date.parse(snapshot.updatedAt);
+    const since = old?.snapshot.state === snapshot.state ? old.since : at;
+    const neededSince = needOf(snapshot) && (old?.neededSince ?? at);
+    this.agents.set(id, { name: old?.name ?? id, label: old?.label ?? shortened(id), snapshot, since, neededSince, change: ++this.#changes });
+    if (!old) this.#bearers = null;
     this.onChange(id);
     if (!old && snapshot.seq === 1) this.refresh();
   }
 
-  #describe(id, seq, name, since) {
+  #describe(id, seq, name, since, neededSince) {
     const agent = this.agents.get(id);
     if (!agent) return;
-    const known = { name, since: agent.snapshot.seq === seq ? since : agent.since };
-    if (known.name === agent.name && known.since === agent.since) return;
-    Object.assign(agent, known);
+    const known = agent.snapshot.seq === seq ? { name, since, neededSince } : { name };
+    if (Object.entries(known).every(([key, value]) => agent[key] === value)) return;
+    if (name !== agent.name) this.#bearers = null;
+    Object.assign(agent, known, { label: shortened(name) });
     this.onChange(id);
   }
 }

@@ -12,11 +12,33 @@ export function duration(ms) {
   return minutes ? `${minutes}m ${seconds % 60}s` : `${seconds}s`;
 }
 
-export function when(iso) {
-  const date = new Date(iso);
+// A duration that keeps counting, up from a moment or down `until` it.
+export function ticking(at, direction = "since") {
+  const element = el("span", { class: "ticking", [`data-${direction}`]: at });
+  setTime(element);
+  return element;
+}
+
+function setTime(element) {
+  const { since, until } = element.dataset;
+  const words = duration(since ? clock.now() - since : until - clock.now() + 999);
+  if (element.textContent !== words) element.textContent = words;
+}
+
+export const tick = () => document.querySelectorAll(".ticking").forEach(setTime);
+
+export function when(time) {
+  const date = new Date(time);
+  const iso = date.toISOString();
   const isToday = date.toDateString() === new Date(clock.now()).toDateString();
   return el("time", { datetime: iso, title: iso }, isToday ? date.toLocaleTimeString() : date.toLocaleString());
 }
+
+export const addressOf = (agent) => `#agents/${encodeURIComponent(agent)}`;
+
+const NEEDS = { error: "hit an error", blocker: "is blocked", approval: "needs approval", answer: "needs an answer" };
+export const needInWords = (kind) => NEEDS[kind] ?? "needs a person";
+export const needNote = ({ meta }) => meta.needs_person_note ?? `It ${needInWords(meta.needs_person)}.`;
 
 export const reasonOf = (machine, { reason }) => machine.reasons[reason] || reason.replaceAll("_", " ");
 
@@ -29,8 +51,3 @@ export const beneath = (machine, snapshot) =>
   snapshot.beneath && el("span", { class: "muted" }, "over ", badge(machine, { state: snapshot.beneath }));
 
 export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
-
-export function attempts({ attempts, timers }) {
-  const lines = [...attempts.map((attempt) => el("li", { title: attempt.place }, attempt.text)), ...timers.map((timer) => el("li", {}, timer))];
-  return lines.length > 0 && el("ul", { class: "attempts" }, lines);
-}

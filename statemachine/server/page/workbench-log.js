@@ -1,6 +1,6 @@
 // What one step of the workbench did.
 import { el } from "./dom.js";
-import { attempts, badge, beneath, count } from "./words.js";
+import { badge, beneath, count } from "./words.js";
 
 const MOMENTS_UNFOLDED = 5;
 
@@ -35,7 +35,8 @@ function memory(changes, open) {
 
 export function logEntry(machine, entry, isLatest) {
   const { step, elapsed, refused, explanation, changes } = entry;
-  const tried = explanation && attempts(explanation);
+  const rules = explanation?.attempts.map(({ place, text }) => el("li", { title: place }, text));
+  const tried = rules?.length > 0 && el("ul", { class: "attempts" }, rules);
   return el(
     "li",
     {},

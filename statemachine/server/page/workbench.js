@@ -2,8 +2,9 @@
 // The browser keeps one for each machine, and the service replays it.
 import { get, post } from "./api.js";
 import { byId, download, el, fill, refill } from "./dom.js";
+import { ifNothingHappens, onEvent } from "./forecast.js";
 import { fieldsForm, setExample, setValues } from "./forms.js";
-import { attempts, badge, beneath, reasonOf } from "./words.js";
+import { badge, beneath, duration, reasonOf } from "./words.js";
 import { logEntry } from "./workbench-log.js";
 
 const API = "api/page/workbench";
@@ -163,14 +164,14 @@ export class Workbench {
     refill(byId("bench-form"), [send, fields], () => fields && fieldsForm(fields, "Send", (data) => this.#add({ send, data }), example()));
   }
 
-  #draw({ log, snapshot, variables, explanation, diagram }) {
+  #draw({ log, snapshot, variables, now, forecast, diagram }) {
     const machine = this.#machine;
     const { params } = this.#trial;
     const note = snapshot.note && [" ", el("bdi", { class: "note" }, snapshot.note)];
     const elapsed = el("span", { class: "muted" }, ` · clock at +${log.at(-1).elapsed}`);
     fill(byId("bench-problem"));
     fill(byId("bench-now"), badge(machine, snapshot), " ", beneath(machine, snapshot), " ", reasonOf(machine, snapshot), note, elapsed);
-    fill(byId("bench-next"), attempts(explanation));
+    fill(byId("bench-next"), ifNothingHappens(machine, snapshot.state, forecast, (at) => duration(at - now)), onEvent(machine, forecast));
     fill(byId("bench-variables"), Object.entries(variables).map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
     fill(byId("bench-log"), log.reverse().map((entry, age) => logEntry(machine, entry, age === 0))).parentElement.scrollTop = 0;
     fill(byId("bench-params-set"), Object.keys(params).length > 0 && ` (${Object.keys(params).length} set)`);

@@ -1,0 +1,22 @@
+// What comes next for an agent, as the engine foretells it.
+import { el } from "./dom.js";
+import { badge, reasonOf } from "./words.js";
+
+const TIMED_SHOWN = 4;
+
+// `waitUntil` words the time left until a moment.
+export function ifNothingHappens(machine, now, { if_nothing_happens: changes, complete }, waitUntil) {
+  if (changes.length === 0) return el("p", {}, complete ? `It stays ${now} if nothing happens.` : "No change is in sight.");
+  const line = (change, index) => {
+    const verb = change.state === (changes[index - 1]?.state ?? now) ? "stays " : "becomes ";
+    return el("li", {}, "In ", waitUntil(Date.parse(change.at)), ` it ${verb}`, badge(machine, change), el("small", {}, reasonOf(machine, change)));
+  };
+  const more = changes.length > TIMED_SHOWN && el("li", { class: "muted" }, "More changes follow.");
+  return [el("p", { class: "muted" }, "If nothing happens:"), el("ol", { class: "rows" }, changes.slice(0, TIMED_SHOWN).map(line), more)];
+}
+
+export function onEvent(machine, { on_event: changes, complete }) {
+  const line = ([state, causes]) => el("li", {}, badge(machine, { state }), " on ", el("code", {}, [...new Set(causes.map(({ event }) => event))].join(", ")));
+  const ending = !complete ? "There may be more than the forecast had time to try." : changes.length === 0 && "No event changes it.";
+  return el("ul", { class: "rows" }, [...Map.groupBy(changes, ({ state }) => state)].map(line), ending && el("li", { class: "muted" }, ending));
+}
