@@ -1,7 +1,7 @@
 // Every agent's latest snapshot, its name, and since when it has been in its state and needed a person.
 import { get, throttled } from "./api.js";
 
-const LONGEST_NAME = 64;
+const LONGEST_NAME = 100;
 
 export const needOf = (snapshot) => snapshot.meta.needs_person ?? null;
 
