@@ -77,6 +77,7 @@ class AsyncEngine:
     snapshots = _awaited(Engine.snapshots)
     variables = _awaited(Engine.variables)
     explain = _awaited(Engine.explain)
+    forecast = _awaited(Engine.forecast)
     steps = _awaited(Engine.steps)
     history = _awaited(Engine.history)
     feed = _awaited(Engine.feed)

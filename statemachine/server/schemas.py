@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from statemachine.machines.shapes import Output, Shape, Snapshot, Step
 
@@ -22,6 +22,24 @@ class Sent(Shape):
 
 class Steps(Shape):
     steps: list[Step]
+
+
+class TimedChange(Shape):
+    at: str
+    state: str
+    reason: str
+
+
+class EventChange(Shape):
+    event: str
+    state: str
+    reason: str
+
+
+class Forecast(BaseModel, extra="forbid"):
+    if_nothing_happens: list[TimedChange]
+    on_event: list[EventChange]
+    cut_short: bool = Field(default=False, description="Present if a limit ended either list.")
 
 
 class SourceHealth(Shape):
