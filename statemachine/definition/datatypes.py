@@ -82,6 +82,7 @@ PLAIN = {
 }
 BOOL, INT, FLOAT, STR, DURATION, TIME, JSON, *_ = PLAIN.values()
 NONE = Type("none", optional=True)
+PATTERN = Type("str", name="pattern")
 # The type of something already reported as faulty. It fits everywhere, so one fault is one message.
 UNKNOWN = Type("unknown")
 
@@ -107,6 +108,8 @@ def parse_type(text: str, named: Mapping[str, Type], depth: int = 0) -> Type:
         return Type("map" if key else "list", key=key, item=item)
     if found := PLAIN.get(text) or named.get(text):
         return found
+    if text == PATTERN.name:
+        return PATTERN
     known = [*PLAIN, *named, "list[str]", "map[str, str]"]
     raise ValueError(f"unknown type {quoted(text)}{suggestion(text, known)}")
 

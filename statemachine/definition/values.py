@@ -11,7 +11,8 @@ from pydantic_core import ErrorDetails, SchemaValidator, ValidationError, core_s
 from pydantic_core.core_schema import CoreSchema
 
 from statemachine import limits
-from statemachine.definition.datatypes import Field, Type
+from statemachine.definition.datatypes import PATTERN, STR, Field, Type
+from statemachine.definition.patterns import checked_pattern
 from statemachine.errors import InputError, quoted, suggestion
 from statemachine.times import format_duration, format_time, parse_duration, parse_time
 
@@ -132,6 +133,8 @@ def _schema(type_: Type, minimum: Any = None, maximum: Any = None) -> CoreSchema
             return core_schema.int_schema(strict=True, ge=low, le=high)
         case "float":
             return core_schema.float_schema(strict=True, allow_inf_nan=False, ge=low, le=high)
+        case "str" if type_ == PATTERN:
+            return core_schema.no_info_after_validator_function(checked_pattern, _schema(STR))
         case "str":
             return core_schema.str_schema(strict=True, max_length=limits.TEXT_LENGTH)
         case "enum":
