@@ -77,6 +77,10 @@ class Intake:
             for name, term in terms.items()
         ]
         formulas = self._compiler.function([*lines, ("pass", place, "")])
+        # A journal from before one of these was declared has no way to derive it.
+        assumed = {f.name: f.default for f in event.fields if f.name in terms}
+        assumed = {name: value for name, value in assumed.items() if value is not None}
+        needed = terms.keys() - assumed.keys() or terms.keys()
         never_null = [
             f.name for f in event.fields if f.name in event.derived and not f.type.optional
         ]
@@ -85,10 +89,11 @@ class Intake:
             data = validate(given)
             for field in transient:
                 if data[field.name] is None:
-                    if field.is_required and not (
-                        event.derived and event.derived.keys() <= set(given)
-                    ):
-                        raise InputError(f"{event.name}: the field '{field.name}' is missing")
+                    if field.is_required:
+                        if not (needed and needed <= set(given)):
+                            raise InputError(f"{event.name}: the field '{field.name}' is missing")
+                        data |= {name: assumed[name] for name in assumed.keys() - given.keys()}
+                        given = {**assumed, **given}
                     data[field.name] = field.default
             try:
                 formulas(given, data, _NO_AGENT)

@@ -99,6 +99,14 @@ def test_a_derived_field_may_be_given_in_place_of_its_source():
     assert agent.send("ask", size=2).snapshots[0].state == "b"
 
 
+def test_a_replay_may_lack_a_derived_field_that_has_a_default():
+    later = "len(event.text)}, loud: {type: bool, default: false, derived: \"'!' in event.text\"}"
+    agent = Agent(machine(HOSTED.replace("len(event.text)}", later), allowed=lambda size: True))
+    with pytest.raises(InputError, match="'text' is missing"):
+        agent.send("ask", loud=True)
+    assert agent.send("ask", size=2).snapshots[0].state == "b"
+
+
 def test_an_engine_needs_every_function_bound():
     with pytest.raises(InputError, match="bind allowed"):
         Engine(machine(HOSTED))
