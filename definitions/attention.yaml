@@ -33,17 +33,23 @@ reasons:
   reply_to_bot: They replied to your message.
   name_exact: They called you by name.
   name_alias: They called you by another of your names.
+  name_in_passing: They used your name, perhaps only to speak of you.
+  wake_pattern: They used words that you listen for.
   voice_continued: They are carrying your voice conversation on in text.
   same_author_followup: You answered them, and they are following up.
   bot_replied: You answered someone.
   other_bot: Another bot wrote this.
   other_author: Someone else wrote, and not to you.
+  other_addressee: They are talking to someone else.
+  other_thread: This is not the thread that you are talking in.
+  bystander: This is not for you, but your conversation goes on.
   no_followup_due: They have moved on, or you have not answered them.
   thread_expired: The thread has long been dead.
   # Voice
   wake_word: They called you by name.
   same_speaker_followup: The person you are talking with spoke again.
   room_active: Someone else spoke during your conversation, perhaps not to you.
+  thought_answered: You have just spoken up, and they may be answering you.
   barge_in: They are talking over you.
   cancel_phrase: They told you to stop.
   tool_followup_owner: They are waiting on the result of your tool.
@@ -69,11 +75,17 @@ reasons:
 
 params:
   names: [clanky]           # the bot's name, then its aliases
+  name_anywhere: false      # in text, "I saw clanky yesterday" counts too
+  wake_patterns: {type: &patterns "list[pattern]", default: []}   # they count as a name does
 
   followups: {type: int, default: 3, min: 0}  # messages that one answer earns its person
+  bystanders: {type: int, default: 0, min: 0} # messages in a row, not for the bot, that it outlasts
   thread_limit: 12h         # a thread this quiet is dead
 
   voice_recency: 35s        # from the last wake word, or the end of the bot's speech
+  answer_time: 2m           # an answer this long after voice faded takes the conversation up again
+  speech_limit: 10m         # speech with no reported end is taken to have failed
+  playback_controls: true   # without them, "skip" is left to the main model
   latch_time: 30s           # the bot listens over music for this long
   tool_time: 10s
   recovery_time: 35s        # whoever cut the bot off is heard for this long
@@ -113,8 +125,13 @@ events:
     reply_to_bot: *flag
     from_bot: *flag         # another bot wrote it
     continues_voice: *flag
+    thread: &thread {type: str, default: ""}      # the platform's id for it; empty in the channel itself
+    addressed_to: "str?"
     named: {type: "Naming?", derived: "addressed_by_name(event.text, names)"}
-  text.replied: {to: str}
+    names_in_passing: {<<: *flag, derived: "name_anywhere and contains_name(event.text, names)"}
+    fits_pattern: {<<: *flag, derived: "len(wake_patterns) > 0 and fits_any(event.text, wake_patterns)"}
+    calls_another: {<<: *flag, derived: "calls_another_handle(event.text, names)"}
+  text.replied: {to: str, thread: *thread}
 
   voice.turn:
     speaker: str
@@ -122,11 +139,15 @@ events:
     started_ago: {type: duration, default: 0s}
     verdict: {type: Verdict, default: allow}      # of the host's classifier; see `classify`
     blank: {type: bool, derived: is_blank(event.text)}
-    wake_word: {type: bool, derived: "addressed_by_name(event.text, names) is not None"}
+    wake_word:
+      type: bool
+      derived: >-
+        addressed_by_name(event.text, names) is not None
+        or len(wake_patterns) > 0 and fits_any(event.text, wake_patterns)
     name_cue: {type: bool, derived: "event.wake_word or hints_at_name(event.text, names)"}
     cancel: {type: bool, derived: "is_cancel(event.text, names)"}
     backchannel: {type: bool, derived: is_backchannel(event.text)}
-    playback: {type: "Playback?", derived: "playback_control(event.text, names)"}
+    playback: {type: "Playback?", derived: "playback_control(event.text, names) if playback_controls else None"}
   speech.started: {}
   speech.finished: {}
   speech.interrupted: {by: str}
@@ -163,6 +184,9 @@ outputs:
 
 functions:
   addressed_by_name: {args: &words {text: str, names: "list[str]"}, returns: "Naming?"}
+  contains_name: {args: *words, returns: bool}
+  calls_another_handle: {args: *words, returns: bool}
+  fits_any: {args: {text: str, patterns: *patterns}, returns: bool}
   hints_at_name: {args: *words, returns: bool}
   is_cancel: {args: *words, returns: bool}
   playback_control: {args: *words, returns: "Playback?"}
@@ -177,10 +201,24 @@ functions:
 vars:
   text_partner: "str?"
   followups_left: int
+  bystanders_seen: int      # since the conversation last moved on
+  live_thread: str          # where the conversation is
   text_why: {type: Reason, initial: cold_ambient}   # the last message's reason
+  for_another: bool         # it is addressed to someone, who may not be the bot
+  followups_there: int      # those that its author has left in a thread set aside
+
+  # The threads that the bot has turned away from, and each one's conversation.
+  set_aside: set
+  aside_partner: "map[str, str?]"
+  aside_followups: "map[str, int]"
+  aside_bystanders: "map[str, int]"
 
   voice_partner: "str?"
   recency: timer
+  asker: "str?"             # whom the bot may still have to answer aloud
+  answer_due: timer         # runs only in ambient: the bot's to the asker, or the room's to a thought
+  answers_thought: bool     # the last turn may be the room's answer
+  speech_overran: bool      # it passed `speech_limit`, and may yet turn out to be real
   echo: timer
   pause_owner: "str?"
   latch_holder: "str?"
@@ -207,10 +245,14 @@ let:
   in_text: active('text.active')
   in_voice: active('voice.active')
 
-  addressed: text_why in ['mention', 'reply_to_bot', 'name_exact', 'name_alias']
+  addressed: text_why in ['mention', 'reply_to_bot', 'name_exact', 'name_alias', 'name_in_passing', 'wake_pattern']
   follows_up: text_why in ['same_author_followup', 'voice_continued']
-  drifts: not addressed and not follows_up and text_why != 'other_bot'
+  drifts: >-
+    not addressed and not follows_up and text_why != 'other_bot'
+    and text_why not in ['bystander', 'other_thread']
   faded: not recency.running and not active('speaking') and not active('tool_followup')
+  owes_speech: asker is not None and (answer_due.running or speech_overran)
+  thought_aired: asker is None and answer_due.running
 
   voice_path: >-
     'refused' if refusal or voice_why in ['music_playing_not_awake', 'bot_turn_open']
@@ -218,7 +260,8 @@ let:
     else 'immediate'
   # The turns that a host's classifier may turn down.
   doubtful: >-
-    voice_why in ['barge_in', 'wake_latch_followup', 'name_cue', 'same_speaker_followup', 'room_active']
+    voice_why in ['barge_in', 'wake_latch_followup', 'name_cue', 'same_speaker_followup', 'room_active',
+    'thought_answered']
 
   has_thought: len(held) > 0
   text_free: not in_text
@@ -274,9 +317,23 @@ states:
             states:
               ambient:
                 entry: [voice_partner = null, pause_owner = null, skipped.discard('voice')]
-              active:
                 transitions:
-                  - {when: faded, to: voice.ambient, reason: voice_faded}
+                  - on: speech.*
+                    description: A slow or very long answer takes its conversation up again.
+                    when: owes_speech
+                    to: voice.active
+                    do: [voice_partner = asker, asker = null, recency.start(voice_recency)]
+                    reason: bot_replied
+                  - on: voice.turn
+                    when: answers_thought and not event.wake_word and event.verdict == 'allow'
+                    to: voice.active
+                    do: [voice_partner = event.speaker, asker = event.speaker, recency.start(voice_recency)]
+                    reason: thought_answered
+              active:
+                entry: [answer_due.stop(), speech_overran = false]
+                transitions:
+                  - {when: faded, to: voice.ambient, reason: voice_faded,
+                     do: [{if: asker, do: [answer_due.start(answer_time)]}]}
 
       thinking:
         description: One model for both surfaces, with at most one thought for each.
@@ -318,10 +375,17 @@ overlays:
     description: The bot holds the output. Only a barge-in is heard.
     covers: []
     open:
-      - {on: speech.started, do: [echo.start(echo_guard)], reason: host_reported}
+      - on: speech.started
+        do:
+          - echo.start(echo_guard)
+          - {if: thought_aired, do: [answer_due.start(speech_limit)]}
+        reason: host_reported
     close:
       - {on: [speech.finished, speech.interrupted], reason: host_reported}
-    exit: [echo.stop()]
+      - {after: speech_limit, do: [speech_overran = in_voice, asker = voice_partner], reason: timed_out}
+    exit:
+      - echo.stop()
+      - {if: thought_aired, do: [answer_due.start(voice_recency)]}
 
   music:
     description: Over music the bot has to be woken. A pause made to hear someone is theirs.
@@ -355,7 +419,12 @@ overlays:
     description: The bot owes one person the result of a tool. Others can only cancel.
     covers: []
     open:
-      - {on: tool.followup, do: [tool_owner = event.owner], reason: host_reported}
+      - on: tool.followup
+        do:
+          - tool_owner = event.owner
+          - asker = event.owner
+          - {if: not in_voice, do: [answer_due.start(answer_time)]}
+        reason: host_reported
     close:
       - {on: tool.done, reason: host_reported}
       - {after: tool_time, reason: timed_out}
@@ -381,16 +450,32 @@ record:
   - on: text.message
     description: Why is this message for the bot, or not? No overlay has a say.
     do:
+      - for_another = event.calls_another or event.addressed_to
+      - followups_there = 0
+      - if: event.thread != live_thread and event.thread in set_aside and not event.from_bot
+        do:
+          - >-
+            followups_there = aside_followups[event.thread]
+            if event.author == aside_partner[event.thread] and aside_bystanders[event.thread] <= bystanders
+            else 0
+          - aside_bystanders[event.thread] = aside_bystanders[event.thread] + 1
       - >-
         text_why = 'other_bot' if event.from_bot
-        else 'mention' if event.mention
+        else 'mention' if event.mention or event.addressed_to and event.addressed_to in names
         else 'reply_to_bot' if event.reply_to_bot
         else event.named if event.named
+        else 'wake_pattern' if event.fits_pattern
+        else 'name_in_passing' if event.names_in_passing and not for_another
         else 'voice_continued' if event.continues_voice and event.author == voice_partner
+        else 'same_author_followup' if followups_there > 0 and not for_another
         else 'cold_ambient' if not in_text
+        else 'other_thread' if event.thread != live_thread
+        else 'bystander' if bystanders_seen < bystanders and (event.author != text_partner or for_another)
         else 'other_author' if event.author != text_partner
+        else 'other_addressee' if for_another
         else 'same_author_followup' if followups_left > 0
         else 'no_followup_due'
+      - {if: text_why == 'bystander', do: [bystanders_seen += 1]}
       - emit: turn
         data:
           surface: text
@@ -401,14 +486,36 @@ record:
             else 'You are also in a conversation in voice.' if in_voice
             else 'You chose silence last time.' if 'text' in skipped
             else None}
+  - on: [text.message, text.replied]
+    do:
+      - noisy.add('text', quiet_after['text'])
+      - {if: "'text' in held", do: [stale.add('text')]}
+      # The bot goes where it is called, or answers, and sets aside the thread that it leaves.
+      - if: event.thread != live_thread and (event.to is not None or addressed or follows_up)
+        do:
+          - set_aside.add(live_thread, thread_limit)
+          - aside_partner[live_thread] = text_partner
+          - aside_followups[live_thread] = followups_left
+          - aside_bystanders[live_thread] = bystanders_seen
+          - live_thread = event.thread
+          - text_partner = event.author
+          - followups_left = followups_there
   - on: text.message
     when: addressed or follows_up
     description: It uses up a follow-up. Someone new has none until the bot answers them.
     do:
       - followups_left = max(0, followups_left - 1) if event.author == text_partner else 0
       - text_partner = event.author
+      - bystanders_seen = 0
   - on: text.replied
-    do: [text_partner = event.to, followups_left = followups, skipped.discard('text')]
+    do: [text_partner = event.to, followups_left = followups, bystanders_seen = 0, skipped.discard('text')]
+  - on: set_aside.expired
+    description: Of threads that expire at one instant, all but the first are forgotten with the last thread.
+    do:
+      - aside_partner.discard(event.members[0])
+      - aside_followups.discard(event.members[0])
+      - aside_bystanders.discard(event.members[0])
+      - {if: not set_aside, do: [aside_partner.clear(), aside_followups.clear(), aside_bystanders.clear()]}
 
   # Voice
   - on: voice.turn
@@ -424,6 +531,7 @@ record:
         else None if event.wake_word or event.speaker == interrupter
         else 'paused_for_another' if pause_owner and event.speaker != pause_owner
         else None
+      - answers_thought = thought_aired and not refusal and not active('speaking') and not active('playing')
       - >-
         voice_why = refusal if refusal
         else 'wake_word' if event.wake_word
@@ -438,7 +546,9 @@ record:
           else 'music_playing_not_awake') if active('playing')
         else 'same_speaker_followup' if event.speaker == voice_partner
         else 'room_active' if in_voice
+        else 'thought_answered' if answers_thought
         else 'cold_ambient'
+      - {if: in_voice and not refusal, do: [asker = voice_partner]}
       - if: doubtful and event.verdict == 'deny'
         do: ["voice_why = 'bot_turn_open' if active('speaking') else 'classifier_declined'"]
       - if: doubtful and event.verdict == 'ask'
@@ -467,7 +577,7 @@ record:
     description: A wake word wins attention even if refused, but takes nobody's place unless heard.
     do:
       - recency.start(voice_recency)
-      - {if: not refusal or not voice_partner, do: [voice_partner = event.speaker]}
+      - {if: not refusal or not voice_partner, do: [voice_partner = event.speaker, asker = event.speaker]}
       - {if: not refusal and pause_owner, do: [pause_owner = event.speaker]}
   - on: voice.turn
     description: Over music, a wake word opens the latch. So does a cue or a follow-up that is admitted.
@@ -477,16 +587,12 @@ record:
         or active('playing') and (event.name_cue or active('wake_latch'))
         and not refusal and event.verdict == 'allow'
   - {on: [speech.finished, speech.interrupted], when: in_voice, do: [recency.start(voice_recency)]}
-  - {on: speech.started, do: [skipped.discard('voice')]}
+  - {on: speech.started, do: [skipped.discard('voice'), speech_overran = false]}
   - {on: reply.skipped, do: [skipped.add(event.surface)]}
   - {on: music.paused, when: active('music'), do: [pause_owner = event.by]}
   - {on: [music.started, music.stopped], do: [pause_owner = null]}
 
   # What the thoughts need to know of the room
-  - on: [text.message, text.replied]
-    do:
-      - noisy.add('text', quiet_after['text'])
-      - {if: "'text' in held", do: [stale.add('text')]}
   - on: [voice.turn, speech.*]
     do:
       - noisy.add('voice', quiet_after['voice'])
@@ -519,7 +625,9 @@ record:
           - {emit: thought, data: {surface: "{event.surface}", outcome: surfaced}}
           - held.discard(event.surface)
           - resting.add(event.surface, thought_spacing[event.surface])
-          - {if: event.surface == 'text', do: [posts.mark(24h)]}
+          - if: event.surface == 'text'
+            do: [posts.mark(24h)]
+            else: [asker = null, answer_due.start(voice_recency)]
         else:
           - {emit: thought, data: {surface: "{event.surface}", outcome: withheld}}
   - on: thought.dropped
@@ -560,13 +668,15 @@ properties:
       reply_to_bot: false
       from_bot: false
       continues_voice: true
+      thread: null
+      addressed_to: null
       started_ago: null
       verdict: allow
 
   no_overlay_wins_attention:
-    description: Only a wake word makes voice ACTIVE.
+    description: Only a person's turn, or the bot's late answer to one, makes voice ACTIVE.
     except: voice.turn
-    never: entered('voice.active')
+    never: entered('voice.active') and not (before(owes_speech) and voice_partner == before(asker))
     over:
       - *song
       - &talk [voice.turn, speech.started, speech.finished, tool.followup]
@@ -597,18 +707,20 @@ properties:
     when: event.from_bot
     never: [changed(in_text), changed(text_partner), changed(followups_left)]
     over: *chat
-    samples: {author: [a, b], to: a, text: [clanky, hello], continues_voice: false}
+    samples: {author: [a, b], to: a, text: [clanky, hello], continues_voice: false, thread: null, addressed_to: null}
 
   no_thought_surfaces_on_active_text:
     when: emitted('thought', output.outcome == 'surfaced' and output.surface == 'text')
     never: in_text
     over: [text.replied, thought.drafted, thought.surfaced]
-    samples: {to: a, text: a, surface: text}
+    samples: {to: a, text: a, surface: text, thread: null}
 
   no_thought_surfaces_on_busy_voice:
     when: emitted('thought', output.outcome == 'surfaced' and output.surface == 'voice')
     never: in_voice or active('music') or active('speaking')
-    over: [voice.turn, music.started, speech.started, thought.drafted, thought.surfaced]
+    over:
+      - [voice.turn, thought.drafted, thought.surfaced]
+      - [music.started, speech.started, thought.drafted, thought.surfaced]
     samples: {speaker: a, text: clanky, started_ago: null, verdict: allow, surface: voice}
 
   can_always_return_to_ambient:

@@ -53,6 +53,8 @@ class Attention:
         reply_to_bot: bool = False,
         from_bot: bool = False,
         continues_voice: bool = False,
+        thread: str | None = None,
+        addressed_to: str | None = None,
     ) -> Turn:
         """Judges a message. Leave out the bot's own; `from_bot` is for another bot's."""
         data: dict[str, object] = {"author": author, "text": text}
@@ -60,11 +62,16 @@ class Attention:
         if mention or reply_to_bot or from_bot or continues_voice:
             data["mention"], data["reply_to_bot"] = mention, reply_to_bot
             data["from_bot"], data["continues_voice"] = from_bot, continues_voice
+        if thread is not None:
+            data["thread"] = thread
+        if addressed_to is not None:
+            data["addressed_to"] = addressed_to
         return self._turn(self.engine.send(context, "text.message", data))
 
-    def replied(self, context: str, to: str) -> None:
+    def replied(self, context: str, to: str, *, thread: str | None = None) -> None:
         """Reports that the bot answered someone in text, which earns them their follow-ups."""
-        self.engine.send(context, "text.replied", {"to": to})
+        data = {"to": to} if thread is None else {"to": to, "thread": thread}
+        self.engine.send(context, "text.replied", data)
 
     def voice(
         self, context: str, speaker: str, text: str, *, started_ago: DurationLike = 0

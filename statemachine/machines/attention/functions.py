@@ -1,16 +1,20 @@
 """The functions that attention.yaml declares. Each is pure, and keeps none of the text it reads."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Literal
 
+from statemachine.definition.patterns import searcher
 from statemachine.machines.attention.names import GREETINGS, compiled, words_of
 
 Policy = Literal["speaker", "anyone", "none"]
 
 # A command is the whole utterance, so a longer one need not be read.
 _LONGEST_COMMAND = 100
+# A pattern's cost is its size times the text's, so the text is cut to a chat platform's longest.
+_LONGEST_SEARCH = 4096
 _FILLERS = "actually|be|just|no|now|oh|wait"
 _MUSIC = "(?: (?:the |this |that )?(?:music|song|track|playback)| it| this| that| playing)?"
 # Each command's first words, and what may follow each of them.
@@ -25,14 +29,25 @@ _CANCEL = {
 _PLAYBACK = {
     "pause": f"{_MUSIC}(?P<pause>)",
     "resume|unpause": f"{_MUSIC}(?P<resume>)",
-    "skip|next": f"(?:{_MUSIC}| one)(?P<skip>)",
+    "skip|next": f"(?: one|{_MUSIC})(?P<skip>)",
     "stop": f"{_MUSIC}(?P<stop>)",
 }
 _BACKCHANNEL = re.compile(
     r"(?:\W*+(?:m+|m*h+m+|u+h+|u+m+|huh|a+h+|o+h+|(?:ha)+h?|lol|wow|yeah|yep|yup|yes|ok|okay"
-    r"|right|sure|true|cool|nice)\b)*+\W*+",
+    r"|right|sure|true|cool|nice|good|great|fine|alright|all right|exactly|indeed|really|totally"
+    r"|absolutely|definitely|interesting|understood|gotcha|got (?:it|you)|i (?:see|know|get it)"
+    r"|(?:that )?makes sense|sounds (?:good|great)|of course|for sure|fair enough|go on"
+    r"|that['’]?s (?:right|true|good|great|cool|nice|interesting))\b)*+\W*+",
     re.IGNORECASE,
 )
+# "@bob", or the "<@123>" that Discord and Slack make of it.
+_HANDLE = r"(?:<@[^\s<>]++>|[@＠]\w++(?:[-.@]\w++)*+)"
+# Someone is spoken to at either end of a message. In the middle they are only spoken of.
+_OPENING_HANDLE = re.compile(
+    rf"[\s*_]*+(?:(?:{GREETINGS}|thanks|thank you|and|also|btw|cc)\b[\s,]*+)*+({_HANDLE})",
+    re.IGNORECASE,
+)
+_CLOSING_HANDLE = re.compile(rf"(?:[,.!?]|\bcc:?)\s*+({_HANDLE})[\s.!?]*+$")
 
 
 class _Commands:
@@ -52,7 +67,8 @@ class _Commands:
 @lru_cache(maxsize=512)
 def _padded(phrases: str, names: tuple[str, ...]) -> re.Pattern[str]:
     padding = f"(?:(?:{compiled(names).forms}|{GREETINGS}|{_FILLERS}) ){{0,4}}"
-    return re.compile(f"{padding}(?:{phrases}) {padding}")
+    # People repeat a command. The group is atomic, since a name may itself be one, as "Skip" is.
+    return re.compile(f"{padding}(?>(?:{phrases}) {padding})+")
 
 
 _cancels, _controls = _Commands(_CANCEL), _Commands(_PLAYBACK)
@@ -63,6 +79,29 @@ def addressed_by_name(
 ) -> Literal["name_exact", "name_alias"] | None:
     """Whether the words speak to the bot rather than of it, and by its first name or another."""
     return compiled(tuple(names)).called(text)
+
+
+def contains_name(text: str, names: Sequence[str]) -> bool:
+    """Whether a name occurs anywhere, as a word of its own."""
+    return compiled(tuple(names)).occur_in(text)
+
+
+def calls_another_handle(text: str, names: Sequence[str]) -> bool:
+    """Whether the words speak to an @handle that is not the bot's."""
+    if "@" not in text and "＠" not in text:
+        return False
+    found = _OPENING_HANDLE.match(text) or _CLOSING_HANDLE.search(text)
+    return found is not None and not contains_name(found[1], names)
+
+
+def fits_any(text: str, patterns: Sequence[str]) -> bool:
+    """Whether any of the regular expressions is found in the words."""
+    if len(text) > _LONGEST_SEARCH:
+        # The ellipsis keeps a pattern from taking the cut for the message's end.
+        text = f"{text[:_LONGEST_SEARCH]}…"
+    # Half an emoji, as a cut message may end with, cannot be searched.
+    text = unicodedata.normalize("NFC", text.encode(errors="replace").decode())
+    return any(searcher(pattern)(text) for pattern in patterns)
 
 
 def hints_at_name(text: str, names: Sequence[str]) -> bool:
@@ -101,6 +140,9 @@ def may_barge_in(
 
 FUNCTIONS: Mapping[str, Callable[..., Any]] = {
     "addressed_by_name": addressed_by_name,
+    "calls_another_handle": calls_another_handle,
+    "contains_name": contains_name,
+    "fits_any": fits_any,
     "hints_at_name": hints_at_name,
     "is_backchannel": is_backchannel,
     "is_blank": is_blank,

@@ -16,12 +16,19 @@ _PAUSES = frozenset(",;:.!?。、،؛؟।")
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
 _PART = rf"(?:[^\W{_UNSPACED}]|[+-])"
-# URLs, host names, mail addresses and :emoji:. The look-behind gives each word only one try.
+# URLs, host names, mail addresses, :emoji: and @scoped/packages. The look-behind gives each word
+# only one try.
 _ADDRESS = re.compile(
     rf"(?<!{_PART}){_PART}++(?:://\S*|(?:[.@]{_PART}++)++(?:[/?#]\S+|:\d\S*)?)|<?a?:\w++:(?:\d+>)?"
+    rf"|@{_PART}++/\w\S*"
 )
+# A typed handle calls its owner from anywhere in a sentence, as a name does after a pause.
+_HANDLE_SIGN = re.compile(r"[@＠](?=\w)")
+# In folded text: "clanky-dev" or "clanky_dev", which is not "clanky".
+_COMPOUND = re.compile(r"(?<![^\s-])(?<![^\s-]-)[^\s-]++(?:-[^\s-]++)++")
 # Stands for an address: it takes a word's place, and is never a name.
 _NOT_A_NAME = "\0"
+_NO_WORD = " _ "
 
 
 class _Folding(dict[int, str]):
@@ -40,18 +47,20 @@ def _fold(character: str) -> str:
         return ""
     if character in _PAUSES:
         return " , "
+    if character in "-_\u2010":
+        return "-"
     # Other marks are the vowels of scripts such as Devanagari, and so part of a word.
     if category[0] in "LNM":
         return f" {character} " if _IS_UNSPACED(character) else character
     return " "
 
 
-_FOLDING = _Folding({ord(_NOT_A_NAME): " _ "})
+_FOLDING = _Folding({ord(_NOT_A_NAME): _NO_WORD})
 
 
 def words_of(text: str) -> list[str]:
     """Words in lower case and without accents, with "," for each mark that makes a pause."""
-    return text.translate(_FOLDING).split()
+    return text.translate(_FOLDING).replace("-", " ").split()
 
 
 def _spelling(name: str) -> list[str]:
@@ -95,9 +104,11 @@ class Names:
     def __init__(self, names: Sequence[str]) -> None:
         self._names = [_Name(name) for name in names if _spelling(name)]
         self._as_written = {name.casefold() for name in names}
+        self._compounds = "".join(f"-{'-'.join(_spelling(name))}- " for name in names)
         self.forms = _any_of(form for name in self._names for form in name.forms)
         starts = [start for name in self._names for start in name.starts]
         slips = [slip for name in self._names for slip in name.slips]
+        self._occurs = re.compile(f" {self.forms} ").search
         self._hints = re.compile(f" {_any_of([self.forms, *slips])} ").search
         # Most messages name nobody, and plain ones show that without being split into words.
         self._may_call = re.compile(_any_of(starts)).search
@@ -112,6 +123,11 @@ class Names:
                 return "name_exact" if name is self._names[0] else "name_alias"
         return None
 
+    def occur_in(self, text: str) -> bool:
+        if text.isascii() and not self._may_call(text.lower()):
+            return False
+        return self._occurs(self._spaced(text)) is not None
+
     def hinted(self, text: str) -> bool:
         if text.isascii() and not self._may_hint(text.lower()):
             return False
@@ -120,7 +136,15 @@ class Names:
     def _spaced(self, text: str) -> str:
         if "." in text or ":" in text or "@" in text:
             text = _ADDRESS.sub(self._unless_a_name, text)
-        return f" {' '.join(words_of(text))} "
+        if "@" in text or "＠" in text:
+            text = _HANDLE_SIGN.sub(",", text)
+        folded = text.translate(_FOLDING)
+        if "-" in folded:
+            folded = _COMPOUND.sub(self._unless_in_a_name, folded).replace("-", " ")
+        return f" {' '.join(folded.split())} "
+
+    def _unless_in_a_name(self, compound: re.Match[str]) -> str:
+        return compound[0] if f"-{compound[0]}-" in self._compounds else _NO_WORD
 
     def _unless_a_name(self, address: re.Match[str]) -> str:
         return address[0] if address[0].casefold() in self._as_written else _NOT_A_NAME

@@ -22,6 +22,12 @@ ODD = {
     "colons": "a:" * (LONG // 2) + "clankyish",
     "commas": "sparkyy sparky" + "," * LONG,
     "accents": "a" + "\u0301" * (LONG // 2) + "\u0316" * (LONG // 2),
+    "hyphens": "clanky-" * (LONG // 7) + "é",
+    "double hyphens": "é--" * (LONG // 3) + "clankyish",
+    "handles": ",@é" * (LONG // 3) + " x",
+    "raw mentions": ",<@" * (LONG // 3),
+    "dotted handles": "é.@" * (LONG // 3) + " x",
+    "spaces": "@a" + " " * LONG + "," + " " * LONG + "x",
     "han": "好" * LONG + ".",
 }
 

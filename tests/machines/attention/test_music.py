@@ -153,3 +153,8 @@ def test_stopping_the_music_lifts_its_gates():
 def test_a_latch_that_never_opened_admits_no_early_speech():
     room = playing()
     assert room.say("a", started_ago=100 * 365 * 86_400)[:2] == ASLEEP
+
+
+def test_playback_controls_can_be_left_to_the_main_model():
+    turn = playing(playback_controls=False).say("a", "clanky, skip")
+    assert (turn.path, turn.playback) == ("immediate", "listen")

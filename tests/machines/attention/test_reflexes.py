@@ -149,3 +149,40 @@ def test_a_backchannel_is_nothing_but_a_listeners_noises():
     noises = ["Mm-hm.", "uh-huh", "Yeah, right!", "hahaha", "okay", "…"]
     others = ["yeah but no", "yesterday", "no", "wait", "нет"]
     assert [text for text in noises + others if reflexes.is_backchannel(text)] == noises
+
+
+def test_a_listeners_stock_phrases_are_backchannels():
+    noises = ["got it", "Oh, I see.", "yeah, that makes sense", "That’s right!", "of course, go on"]
+    others = ["I see a problem", "got it wrong", "good grief", "I know, but", "that's not right"]
+    assert [text for text in noises + others if reflexes.is_backchannel(text)] == noises
+
+
+def test_a_command_may_be_repeated():
+    cancels = ["stop stop", "Stop, stop, stop it!", "no no stop, clanky, cancel that"]
+    others = ["stop stop the music", "stop and go"]
+    assert [text for text in cancels + others if reflexes.is_cancel(text, NAMES)] == cancels
+    said = ["skip skip", "next, next one", "pause it, pause the music"]
+    assert [reflexes.playback_control(text, NAMES) for text in said] == ["skip", "skip", "pause"]
+
+
+def test_a_name_that_is_also_a_command_is_read_as_the_name():
+    assert reflexes.playback_control("Skip, pause, Skip", ["Skip"]) == "pause"
+    assert reflexes.playback_control("skip " * 19 + "x", ["Skip"]) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "calls", "others"),
+    [
+        (
+            "clanky",
+            ["look @clanky please", "ask (@Clanky)", "clanky - go", "clanky—go", "_clanky_ go"],
+            ["clanky-dev, go", "clanky_dev go", "ask @clanky-dev", "mad @ clanky", "@clanky/core"],
+        ),
+        ("clanky-dev", ["clanky-dev, go", "ask @clanky_dev"], ["clanky, go", "clanky-dev-2, go"]),
+        ("sparky bot", ["ask sparky-bot", "ask @sparky"], ["sparky-dev, go", "ask my-sparky-bot"]),
+        ("Zoë", ["ask @zoe\u0308"], ["zoe\u0308-dev, go"]),
+        ("小爱", ["请问＠小爱几点了"], []),
+    ],
+)
+def test_a_handle_calls_from_anywhere_and_a_longer_one_is_someone_elses(name, calls, others):
+    assert [text for text in calls + others if reflexes.addressed_by_name(text, [name])] == calls

@@ -169,3 +169,88 @@ def test_only_the_person_engaged_in_voice_can_carry_it_into_text():
     room.wait("35s")
     assert (room.now.state, room.modes) == ("ACTIVE", ("ACTIVE", "AMBIENT"))
     assert room.write("a", continues_voice=True).path == "ambient"
+
+
+@pytest.mark.parametrize(("delay", "path"), [(50, "immediate"), (154, "immediate"), (155, "ambient")])
+def test_a_slow_answer_takes_the_conversation_up_again(delay, path):
+    room = addressed()
+    room.wait(delay)
+    assert room.now.state == "AMBIENT"
+    room.send("speech.started")
+    room.wait("5s")
+    room.send("speech.finished")
+    assert room.say("a").path == path
+    assert room.now.meta["voice_partner"] == ("a" if path == "immediate" else None)
+
+
+def test_its_asker_can_cut_a_slow_answer_off():
+    room = addressed()
+    room.wait("50s")
+    room.send("speech.started")
+    assert room.shows == ("ACTIVE", "bot_replied")
+    room.wait("2s")
+    assert room.say("a", "stop").interrupt
+
+
+def test_the_result_of_a_slow_tool_takes_the_conversation_up_again():
+    room = addressed()
+    room.wait("1h")
+    room.send("tool.followup", owner="a")
+    assert room.now.state == "AMBIENT"
+    room.wait("15s")
+    room.send("speech.started")
+    room.send("speech.finished")
+    assert room.say("a")[:2] == ("immediate", "same_speaker_followup")
+
+
+def test_announcements_do_not_keep_a_conversation_alive():
+    room, states = addressed(), []
+    for _ in range(3):
+        room.wait("1m")
+        room.send("speech.started")
+        room.send("speech.finished")
+        states.append(room.now.state)
+    assert states == ["ACTIVE", "AMBIENT", "AMBIENT"]
+
+
+def test_speech_with_no_end_gives_up_the_floor():
+    room = speaking()
+    room.wait("9m")
+    room.send("speech.started")
+    room.wait("599s")
+    assert room.say("b").path == "refused"
+    room.wait("1s")
+    assert (room.now.state, room.now.overlays) == ("AMBIENT", [])
+    assert room.say("b").path == "ambient"
+    room.wait("1h")
+    room.send("speech.started")
+    room.send("speech.finished")
+    assert room.now.state == "AMBIENT"
+
+
+def aired(**options):
+    room = Room(**options)
+    room.send("thought.drafted", surface="voice", text="Who won?")
+    assert room.surface("voice")
+    room.send("speech.started")
+    room.wait("40s")
+    room.send("speech.finished")
+    assert room.now.state == "AMBIENT"
+    return room
+
+
+@pytest.mark.parametrize(
+    ("pause", "shows"), [(34, ("ACTIVE", "thought_answered")), (35, ("AMBIENT", "cold_ambient"))]
+)
+def test_the_room_may_answer_a_spoken_thought(pause, shows):
+    room = aired()
+    room.wait(pause)
+    assert room.say("a", "we did").reason == shows[1]
+    assert room.shows == shows
+
+
+@pytest.mark.parametrize(("answer", "state"), [(True, "ACTIVE"), (False, "AMBIENT")])
+def test_the_hosts_classifier_judges_an_answer_to_a_thought(answer, state):
+    room = aired(admits=Judge(answer))
+    room.say("a", "we did")
+    assert room.now.state == state
