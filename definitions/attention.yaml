@@ -79,7 +79,7 @@ params:
   wake_patterns: {type: &patterns "list[pattern]", default: []}   # they count as a name does
 
   followups: {type: int, default: 3, min: 0}  # messages that one answer earns its person
-  bystanders: {type: int, default: 0, min: 0} # messages in a row, not for the bot, that it outlasts
+  bystanders: {type: int, default: 0, min: 0} # other messages in a row that a conversation outlasts
   thread_limit: 12h         # a thread this quiet is dead
 
   voice_recency: 35s        # from the last wake word, or the end of the bot's speech
@@ -216,9 +216,9 @@ vars:
   voice_partner: "str?"
   recency: timer
   asker: "str?"             # whom the bot may still have to answer aloud
-  answer_due: timer         # runs only in ambient: the bot's to the asker, or the room's to a thought
+  answer_due: timer         # while ambient: the bot may answer the asker or, with none, the room a thought
   answers_thought: bool     # the last turn may be the room's answer
-  speech_overran: bool      # it passed `speech_limit`, and may yet turn out to be real
+  speech_overran: bool      # speech passed `speech_limit`, but its end may still be reported
   echo: timer
   pause_owner: "str?"
   latch_holder: "str?"
@@ -245,7 +245,8 @@ let:
   in_text: active('text.active')
   in_voice: active('voice.active')
 
-  addressed: text_why in ['mention', 'reply_to_bot', 'name_exact', 'name_alias', 'name_in_passing', 'wake_pattern']
+  addressed: >-
+    text_why in ['mention', 'reply_to_bot', 'name_exact', 'name_alias', 'name_in_passing', 'wake_pattern']
   follows_up: text_why in ['same_author_followup', 'voice_continued']
   drifts: >-
     not addressed and not follows_up and text_why != 'other_bot'
@@ -260,8 +261,8 @@ let:
     else 'immediate'
   # The turns that a host's classifier may turn down.
   doubtful: >-
-    voice_why in ['barge_in', 'wake_latch_followup', 'name_cue', 'same_speaker_followup', 'room_active',
-    'thought_answered']
+    voice_why in [
+      'barge_in', 'wake_latch_followup', 'name_cue', 'same_speaker_followup', 'room_active', 'thought_answered']
 
   has_thought: len(held) > 0
   text_free: not in_text
@@ -318,11 +319,17 @@ states:
               ambient:
                 entry: [voice_partner = null, pause_owner = null, skipped.discard('voice')]
                 transitions:
-                  - on: speech.*
-                    description: A slow or very long answer takes its conversation up again.
+                  - on: speech.started
+                    description: A slow answer takes its conversation up again.
                     when: owes_speech
                     to: voice.active
-                    do: [voice_partner = asker, asker = null, recency.start(voice_recency)]
+                    do: &take_up [voice_partner = asker, asker = null, recency.start(voice_recency)]
+                    reason: bot_replied
+                  - on: [speech.finished, speech.interrupted]
+                    description: So does the end of a very long one.
+                    when: speech_overran and owes_speech
+                    to: voice.active
+                    do: *take_up
                     reason: bot_replied
                   - on: voice.turn
                     when: answers_thought and not event.wake_word and event.verdict == 'allow'
@@ -487,10 +494,10 @@ record:
             else 'You chose silence last time.' if 'text' in skipped
             else None}
   - on: [text.message, text.replied]
+    description: The channel has stirred. If the bot is wanted in another thread, it sets this one aside.
     do:
       - noisy.add('text', quiet_after['text'])
       - {if: "'text' in held", do: [stale.add('text')]}
-      # The bot goes where it is called, or answers, and sets aside the thread that it leaves.
       - if: event.thread != live_thread and (event.to is not None or addressed or follows_up)
         do:
           - set_aside.add(live_thread, thread_limit)
@@ -510,7 +517,7 @@ record:
   - on: text.replied
     do: [text_partner = event.to, followups_left = followups, bystanders_seen = 0, skipped.discard('text')]
   - on: set_aside.expired
-    description: Of threads that expire at one instant, all but the first are forgotten with the last thread.
+    description: Threads seldom expire at one instant. If they do, the rest are forgotten once none is left.
     do:
       - aside_partner.discard(event.members[0])
       - aside_followups.discard(event.members[0])
@@ -549,9 +556,9 @@ record:
         else 'thought_answered' if answers_thought
         else 'cold_ambient'
       - {if: in_voice and not refusal, do: [asker = voice_partner]}
-      - if: doubtful and event.verdict == 'deny'
+      - if: event.verdict == 'deny' and doubtful
         do: ["voice_why = 'bot_turn_open' if active('speaking') else 'classifier_declined'"]
-      - if: doubtful and event.verdict == 'ask'
+      - if: event.verdict == 'ask' and doubtful
         do:
           - emit: classify
             data: {classifier: "{'interrupt' if active('speaking') else 'admission'}"}
@@ -707,7 +714,8 @@ properties:
     when: event.from_bot
     never: [changed(in_text), changed(text_partner), changed(followups_left)]
     over: *chat
-    samples: {author: [a, b], to: a, text: [clanky, hello], continues_voice: false, thread: null, addressed_to: null}
+    samples:
+      {author: [a, b], to: a, text: [clanky, hello], continues_voice: false, thread: null, addressed_to: null}
 
   no_thought_surfaces_on_active_text:
     when: emitted('thought', output.outcome == 'surfaced' and output.surface == 'text')

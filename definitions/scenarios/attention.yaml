@@ -78,6 +78,37 @@ scenarios:
       - *answered
       - *follow_up
 
+  # Busy rooms
+
+  A name anywhere, or a pattern, can be made to count:
+    params: {name_anywhere: true, wake_patterns: ['^!ask\b']}
+    steps:
+      - {send: text.message, data: {author: alice, text: thanks clanky}, expect: {reason: name_in_passing}}
+      - {send: text.message, data: {author: bob, text: "!ask the time"}, expect: {reason: wake_pattern}}
+
+  A conversation can outlast a bystander:
+    params: {bystanders: 1}
+    steps:
+      - *called
+      - *answered
+      - {send: text.message, data: {author: bob, text: "lunch?"}, expect: ACTIVE}
+      - *follow_up
+
+  A message for someone else is no follow-up:
+    - *called
+    - *answered
+    - send: text.message
+      data: {author: alice, text: "can you check?", addressed_to: bob}
+      expect: {state: AMBIENT, reason: other_addressee}
+
+  Each thread keeps its own conversation:
+    - *called
+    - *answered
+    - send: text.message
+      data: {author: bob, text: "clanky, help", thread: build}
+      expect: {meta: {text_partner: bob}}
+    - *follow_up
+
   # Voice
 
   Voice fades at exactly 35 seconds:
@@ -104,6 +135,17 @@ scenarios:
     - send: speech.finished
     - {wait: 34s, expect: ACTIVE}
     - {wait: 1s, expect: AMBIENT}
+
+  A slow answer takes the conversation up again:
+    - *woken
+    - {wait: 50s, expect: AMBIENT}
+    - {send: speech.started, expect: {state: ACTIVE, meta: {voice_partner: alice}}}
+
+  Speech gives up the floor after ten minutes, unless its end is then reported:
+    - *woken
+    - send: speech.started
+    - {wait: 10m, expect: {state: AMBIENT, overlays: []}}
+    - {send: speech.finished, expect: ACTIVE}
 
   A tool's result belongs to one person, but anyone may cancel:
     - *woken
@@ -214,6 +256,13 @@ scenarios:
     - {wait: 10s, expect: {outputs: [{output: consider, data: {reconsider: false}}]}}
     - {wait: 184s, expect: {active: [holding]}}
     - {wait: 1s, expect: {outputs: [{output: thought, data: {outcome: expired}}]}}
+
+  The room may answer a spoken thought:
+    - {send: thought.drafted, data: {surface: voice, text: Ask about the game.}}
+    - {send: thought.surfaced, data: {surface: voice}, expect: AMBIENT}
+    - send: voice.turn
+      data: {speaker: alice, text: we won}
+      expect: {state: ACTIVE, outputs: [{output: turn, data: {path: immediate, reason: thought_answered}}]}
 
   No thought surfaces in a live thread:
     - {send: thought.drafted, data: {surface: text, text: Share the forecast.}}

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Literal
 
 from statemachine.definition.patterns import searcher
@@ -37,8 +37,7 @@ _BACKCHANNEL = re.compile(
     r"|right|sure|true|cool|nice|good|great|fine|alright|all right|exactly|indeed|really|totally"
     r"|absolutely|definitely|interesting|understood|gotcha|got (?:it|you)|i (?:see|know|get it)"
     r"|(?:that )?makes sense|sounds (?:good|great)|of course|for sure|fair enough|go on"
-    r"|that['’]?s (?:right|true|good|great|cool|nice|interesting))\b)*+\W*+",
-    re.IGNORECASE,
+    r"|that['’]?s (?:right|true|good|great|cool|nice|interesting))\b)*+\W*+"
 )
 # "@bob", or the "<@123>" that Discord and Slack make of it.
 _HANDLE = r"(?:<@[^\s<>]++>|[@＠]\w++(?:[-.@]\w++)*+)"
@@ -53,25 +52,27 @@ _CLOSING_HANDLE = re.compile(rf"(?:[,.!?]|\bcc:?)\s*+({_HANDLE})[\s.!?]*+$")
 class _Commands:
     """Phrases that count only as a whole utterance, give or take the bot's name and a filler."""
 
-    def __init__(self, phrases: Mapping[str, str]) -> None:
-        self._phrases = "|".join(f"(?:{first}){rest}" for first, rest in phrases.items())
-        self._may_occur = re.compile("|".join(phrases)).search
+    def __init__(self, phrases: Mapping[str, str], names: tuple[str, ...]) -> None:
+        known, verbs = compiled(names), "|".join(phrases)
+        command = "|".join(f"(?:{first}){rest}" for first, rest in phrases.items())
+        padding = f"(?:(?:{known.forms}|{GREETINGS}|{_FILLERS}) ){{0,4}}"
+        # People repeat a command. The group is atomic, since a name may be one, as "Skip" is.
+        self._whole = re.compile(f"{padding}(?>(?:{command}) {padding})+").fullmatch
+        # Most speech shows by its first word that it is no command, without being split.
+        opening = rf"[\W_]*(?:{verbs}|{known.starts}|{GREETINGS}|{_FILLERS}|\w*[^\0-\x7f])"
+        self._may_open = re.compile(opening).match
+        self._may_occur = re.compile(verbs).search
 
-    def match(self, text: str, names: Sequence[str]) -> re.Match[str] | None:
-        if len(text) > _LONGEST_COMMAND or (text.isascii() and not self._may_occur(text.lower())):
+    def match(self, text: str) -> re.Match[str] | None:
+        if len(text) > _LONGEST_COMMAND or not self._may_open(lowered := text.lower()):
             return None
-        said = "".join(f"{word} " for word in words_of(text) if word != ",")
-        return _padded(self._phrases, tuple(names)).fullmatch(said)
+        if text.isascii() and not self._may_occur(lowered):
+            return None
+        return self._whole("".join(f"{word} " for word in words_of(text) if word != ","))
 
 
-@lru_cache(maxsize=512)
-def _padded(phrases: str, names: tuple[str, ...]) -> re.Pattern[str]:
-    padding = f"(?:(?:{compiled(names).forms}|{GREETINGS}|{_FILLERS}) ){{0,4}}"
-    # People repeat a command. The group is atomic, since a name may itself be one, as "Skip" is.
-    return re.compile(f"{padding}(?>(?:{phrases}) {padding})+")
-
-
-_cancels, _controls = _Commands(_CANCEL), _Commands(_PLAYBACK)
+_cancels = lru_cache(maxsize=256)(partial(_Commands, _CANCEL))
+_controls = lru_cache(maxsize=256)(partial(_Commands, _PLAYBACK))
 
 
 def addressed_by_name(
@@ -115,18 +116,18 @@ def is_blank(text: str) -> bool:
 
 def is_cancel(text: str, names: Sequence[str]) -> bool:
     """Whether the whole utterance calls something off, as "clanky, never mind" does."""
-    return _cancels.match(text, names) is not None
+    return _cancels(tuple(names)).match(text) is not None
 
 
 def playback_control(text: str, names: Sequence[str]) -> str | None:
     """`pause`, `resume`, `skip` or `stop`, if the whole utterance is that command."""
-    match = _controls.match(text, names)
+    match = _controls(tuple(names)).match(text)
     return match.lastgroup if match else None
 
 
 def is_backchannel(text: str) -> bool:
     """Whether it is only a listener's noise, such as "mm-hm" or "yeah, right"."""
-    return len(text) <= _LONGEST_COMMAND and _BACKCHANNEL.fullmatch(text) is not None
+    return len(text) <= _LONGEST_COMMAND and _BACKCHANNEL.fullmatch(text.lower()) is not None
 
 
 def may_barge_in(

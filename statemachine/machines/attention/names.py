@@ -106,13 +106,13 @@ class Names:
         self._as_written = {name.casefold() for name in names}
         self._compounds = "".join(f"-{'-'.join(_spelling(name))}- " for name in names)
         self.forms = _any_of(form for name in self._names for form in name.forms)
-        starts = [start for name in self._names for start in name.starts]
+        self.starts = _any_of(start for name in self._names for start in name.starts)
         slips = [slip for name in self._names for slip in name.slips]
         self._occurs = re.compile(f" {self.forms} ").search
         self._hints = re.compile(f" {_any_of([self.forms, *slips])} ").search
         # Most messages name nobody, and plain ones show that without being split into words.
-        self._may_call = re.compile(_any_of(starts)).search
-        self._may_hint = re.compile(_any_of(starts + slips)).search
+        self._may_call = re.compile(self.starts).search
+        self._may_hint = re.compile(_any_of([self.starts, *slips])).search
 
     def called(self, text: str) -> Literal["name_exact", "name_alias"] | None:
         if text.isascii() and not self._may_call(text.lower()):

@@ -58,7 +58,7 @@ def test_a_wake_pattern_promotes_either_surface(text, wakes):
 
 
 def test_patterns_that_would_backtrack_for_ever_get_an_answer():
-    room = Room(wake_patterns=["^(a+)+$", "(a|aa)*b", r"^(\w+\s?)*$", "(.*a){20}c"])
+    room = Room(wake_patterns=["^(a+)+$", "(a|aa)*b", r"^(\w+\s?)+$", "(.*a){20}c"])
     assert room.write("a", "a" * 200_000 + "!").path == "ambient"
 
 

@@ -171,7 +171,9 @@ def test_only_the_person_engaged_in_voice_can_carry_it_into_text():
     assert room.write("a", continues_voice=True).path == "ambient"
 
 
-@pytest.mark.parametrize(("delay", "path"), [(50, "immediate"), (154, "immediate"), (155, "ambient")])
+@pytest.mark.parametrize(
+    ("delay", "path"), [(50, "immediate"), (154, "immediate"), (155, "ambient")]
+)
 def test_a_slow_answer_takes_the_conversation_up_again(delay, path):
     room = addressed()
     room.wait(delay)
