@@ -1,6 +1,7 @@
 """Every exception that this package raises on purpose."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextvars import ContextVar
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -72,9 +73,19 @@ def quoted(value: object, width: int = 60) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
+# An editor completes a word by loading the file, and collecting what could have stood in its place.
+offers: ContextVar[list[tuple[str, Collection[str]]]] = ContextVar("offers")
+
+
+def offer(word: str, known: Collection[str]) -> None:
+    """`known` may map each choice to its `Field`, or to how it is written."""
+    offers.get([]).append((word, known))
+
+
+def suggestion(word: str, known: Collection[str]) -> str:
     """The tail of a message about an unknown word: its likely fix, or the few choices there are."""
     choices = list(known)
+    offer(word, known)
     if close := get_close_matches(word[:100], choices, n=1):
         return f"; did you mean '{close[0]}'?"
     return f"; choose from {', '.join(choices)}" if 0 < len(choices) <= 10 else ""

@@ -14,8 +14,9 @@ from statemachine.definition.checking.outline import Outline
 from statemachine.definition.checking.properties import PropertyChecker
 from statemachine.definition.checking.report import Report
 from statemachine.definition.checking.rules import RuleChecker, written_actions
+from statemachine.definition.listener import listener
 from statemachine.definition.model import Definition, Public, Record
-from statemachine.definition.variants.extending import expand_variant
+from statemachine.definition.variants.extending import Reader, expand_variant
 from statemachine.definition.yaml.document import Node, parse_document, read_source
 from statemachine.definition.yaml.locations import locate
 from statemachine.definition.yaml.reading import read_shape
@@ -32,9 +33,10 @@ def load_file(machine: str | PathLike[str]) -> Definition:
     return load_text(read_source(path), str(path))
 
 
-def load_text(source: str | bytes, file: str = "<text>") -> Definition:
+def load_text(source: str | bytes, file: str = "<text>", read: Reader = read_source) -> Definition:
     problems: list[Problem] = []
-    return _checked(expand_variant(parse_document(source, file, problems), problems), problems)
+    root = parse_document(source, file, problems)
+    return _checked(expand_variant(root, problems, read), problems)
 
 
 def load_data(document: Mapping[str, Any], file: str) -> Definition:
@@ -43,7 +45,7 @@ def load_data(document: Mapping[str, Any], file: str) -> Definition:
 
 
 def _checked(root: Node, problems: list[Problem]) -> Definition:
-    definition = _build(root, Report(problems))
+    definition = build_definition(root, Report(problems))
     if problems:
         raise DefinitionError(problems)
     return definition
@@ -57,7 +59,8 @@ def bind(definition: Definition, functions: Mapping[str, Callable[..., Any]]) ->
     return replace(definition, bindings=MappingProxyType({**definition.bindings, **functions}))
 
 
-def _build(root: Node, report: Report) -> Definition:
+def build_definition(root: Node, report: Report) -> Definition:
+    """As much of a whole machine's tree as makes sense. It is sound only if nothing is reported."""
     shape = read_shape(MachineShape, root, report.problems)
     outline = Outline(shape, root, report)
     declared = Declarations(shape, root, report, outline.find)
@@ -119,7 +122,9 @@ def _declare_internal_events(
             child.kind == "final" for child in draft.children
         )
         if finishes and draft.path:
-            declared.declare_implicit(f"done.state.{draft.name}", "raised")
+            event = f"done.state.{draft.name}"
+            declared.declare_implicit(event, "raised")
+            listener.get().implies(event, "state", draft.path, slice(-len(draft.name), None))
     return {action.id or action.send for action in actions if action.send}
 
 

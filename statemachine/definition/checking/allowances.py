@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from statemachine.definition.checking.report import Report
+from statemachine.definition.listener import listener
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import quoted, suggestion
 
@@ -16,7 +17,9 @@ def read_allowances(written: Sequence[str], node: Node, report: Report) -> tuple
     """Each is a kind of warning, alone or followed by the one name that it is allowed for."""
     allowances = tuple(" ".join(text.split()) for text in written)
     for index, text in enumerate(allowances):
-        if (kind := text.partition(" ")[0]) not in WARNING_KINDS:
+        kind, _, name = text.partition(" ")
+        listener.get().allows(kind, name, node[index])
+        if kind not in WARNING_KINDS:
             hint = suggestion(kind, WARNING_KINDS)
             report.add(node[index].place, f"unknown kind of warning {quoted(kind)}{hint}")
     return allowances

@@ -13,6 +13,7 @@ from statemachine.definition.checking.report import Report
 from statemachine.definition.checking.rules import RuleChecker
 from statemachine.definition.datatypes import BOOL, FLOAT, STR
 from statemachine.definition.expressions.terms import constant
+from statemachine.definition.listener import listener
 from statemachine.definition.model import ROOT, State, Term, Transition, View
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import (
@@ -22,6 +23,7 @@ from statemachine.definition.yaml.shape import (
     OverlayShape,
     StateShape,
 )
+from statemachine.errors import offer
 
 _Kind = Literal["move", "initial", "open", "close"]
 
@@ -32,7 +34,7 @@ class ChartChecker:
     ) -> None:
         self._outline, self._rules, self._report = outline, rules, report
         self._scope, self._reason = declared.scope, declared.types["Reason"]
-        self._ids = count()
+        self._public, self._ids = declared.types["Public"], count()
 
     def state(self, draft: Draft) -> State:
         shape, node = draft.shape, draft.node
@@ -72,6 +74,7 @@ class ChartChecker:
             key: self._rules.template(getattr(shape, key), node[key], self._scope, type_, live=True)
             for key, type_ in wanted.items()
         }
+        offer(shape.shows or "", self._public.values)
         if isinstance(shape.confidence, int | float) and not 0 <= shape.confidence <= 1:
             self._report.add(node["confidence"].place, "confidence runs from 0 to 1")
         return View(**terms, meta=self.meta(shape.meta, node["meta"]))
@@ -102,6 +105,8 @@ class ChartChecker:
         on, after, when = (getattr(shape, key, None) for key in ("on", "after", "when"))
         if on and after is not None:
             self._report.add(node["after"].heading, "a transition has 'on' or 'after', not both")
+        if name := getattr(shape, "id", None):
+            listener.get().refers("rule", name, node["id"])
         scope = rules.event_scope(on or (), node["on"])
         guard = rules.guard(when, node["when"], scope, eventless=not on and after is None)
         targets = [source] if kind == "open" else self._targets(kind, source, shape, node["to"])
@@ -139,6 +144,7 @@ class ChartChecker:
         for index, reference in enumerate(getattr(shape, "to", ())):
             with self._report.at(node[index]):
                 targets.append(self._target(reference, source, within))
+                listener.get().refers("state", targets[-1].path, node[index])
         if isinstance(shape, InitialShape) and not shape.to:
             self._report.lacks(node, "name the state to enter")
         for one, other in combinations(targets[:100], 2):
@@ -203,6 +209,7 @@ class ChartChecker:
                 if draft.top.path != ROOT or draft.is_history:
                     raise ValueError(f"'{draft.name}' is not a main state, so it cannot be covered")
                 covered.append(draft.path)
+                listener.get().refers("state", draft.path, node["covers"][index])
         return tuple(covered)
 
 

@@ -22,6 +22,7 @@ from statemachine.definition.datatypes import (
 from statemachine.definition.expressions import operators
 from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.terms import RESERVED, check_expression
+from statemachine.definition.listener import listener
 from statemachine.definition.model import Event, Function, Origin, Term
 from statemachine.definition.values import import_value
 from statemachine.definition.yaml.document import Node
@@ -56,10 +57,7 @@ class Declarations:
         self.functions = {name: self._function(name) for name in shape.functions}
         self.scope = Scope(self._names, self.functions, find_state)
         self.lets = self._lets()
-        self.outputs = {
-            name: self._fields(fields or {}, root["outputs"][name])
-            for name, fields in shape.outputs.items()
-        }
+        self.outputs = {name: self._output(name) for name in shape.outputs}
         self._common = self._fields(shape.events.get("*") or {}, root["events"]["*"])
         self.events = {name: self._event(name) for name in shape.events if name != "*"}
         self._declare_expiries()
@@ -71,15 +69,19 @@ class Declarations:
 
     def _declare_types(self) -> None:
         shape, root = self._shape, self._root
-        for name, values in (("Reason", tuple(shape.reasons)), ("Public", tuple(shape.public))):
+        for name, section in (("Reason", "reasons"), ("Public", "public")):
+            values = tuple(getattr(shape, section))
             self.types[name] = Type("enum", name=name, values=values) if values else UNKNOWN
+            listener.get().lists(name, root.entries.get(section, Node(None, root.place)))
         for name, choices in shape.enums.items():
+            listener.get().lists(name, root["enums"][name])
             self._declare_type(Type("enum", name=name, values=tuple(choices)), root["enums"][name])
         for name, fields in shape.types.items():
             node = root["types"][name]
             self._declare_type(Type("record", name=name, fields=self._fields(fields, node)), node)
 
     def _declare_type(self, type_: Type, node: Node) -> None:
+        listener.get().declares("type", type_.name, node, type_)
         if type_.name in self.types or type_.name in PLAIN:
             self._report.add(node.heading, f"the type '{type_.name}' already exists")
         elif not type_.values and not type_.fields:
@@ -92,6 +94,7 @@ class Declarations:
             self.types[type_.name] = type_
 
     def _type(self, text: str, node: Node, *, of_variable: bool = False) -> Type:
+        listener.get().refers("type", text, node)
         with self._report.at(node):
             type_ = parse_type(text, self.types)
             if type_.kind in ("set", "timer") and (type_.optional or not of_variable):
@@ -100,8 +103,10 @@ class Declarations:
         return UNKNOWN
 
     def _value(self, field: Field, value: object, node: Node) -> Any:
-        with self._report.at(node):
-            return None if value is None else import_value(field, value)
+        if value is not None:
+            listener.get().holds(field.type, node)
+            with self._report.at(node):
+                return import_value(field, value)
         return None
 
     def _field(self, name: str, shape: FieldShape, node: Node, type_: Type | None = None) -> Field:
@@ -125,7 +130,10 @@ class Declarations:
         for name in shapes:
             if not name.isidentifier() or keyword.iskeyword(name):
                 self._report.add(node[name].heading, f"{quoted(name)} cannot name a field")
-        return tuple(self._field(name, shape, node[name]) for name, shape in shapes.items())
+        fields = tuple(self._field(name, shape, node[name]) for name, shape in shapes.items())
+        for field in fields:
+            listener.get().declares("field", field.name, node[field.name], field)
+        return fields
 
     def _claim(self, name: str, node: Node) -> bool:
         if not name.isidentifier() or keyword.iskeyword(name) or not name.strip("_"):
@@ -144,6 +152,7 @@ class Declarations:
             self._report.lacks(node, f"the parameter '{name}' needs a default value")
         if self._claim(name, node):
             self._names[name] = Term("param", field.type, name, value=name)
+            listener.get().declares("name", name, node, ("parameter", field))
         return field
 
     def _variable(self, name: str) -> Field:
@@ -159,13 +168,22 @@ class Declarations:
                 self._report.lacks(node, f"'{name}' needs an initial value, or the type {type_}?")
         if self._claim(name, node):
             self._names[name] = Term("var", type_, name, value=name)
+            listener.get().declares("name", name, node, ("variable", field))
         return replace(field, default=initial)
 
     def _function(self, name: str) -> Function:
         shape, node = self._shape.functions[name], self._root["functions"][name]
         self._claim(name, node)
         returns = self._type(shape.returns, node["returns"])
-        return Function(self._fields(shape.args, node["args"]), returns, shape.description)
+        function = Function(self._fields(shape.args, node["args"]), returns, shape.description)
+        listener.get().declares("name", name, node, function)
+        return function
+
+    def _output(self, name: str) -> tuple[Field, ...]:
+        node = self._root["outputs"][name]
+        fields = self._fields(self._shape.outputs[name] or {}, node)
+        listener.get().declares("output", name, node, fields)
+        return fields
 
     def _lets(self) -> dict[str, Term]:
         """Checks each `let` after those it uses, so that their order in the file is free."""
@@ -183,11 +201,13 @@ class Declarations:
         try:
             for name in TopologicalSorter(uses).static_order():
                 with self._report.at(node[name]):
-                    body = bodies[name] = check_expression(texts[name], self.scope)
+                    body = bodies[name] = check_expression(texts[name], self.scope, node[name])
                     self._names[name] = Term("let", body.type, name, (body,), name)
         except CycleError as error:
             cycle = error.args[1]
             self._report.add(node[cycle[0]].heading, f"these use each other: {' → '.join(cycle)}")
+        for name in texts:
+            listener.get().declares("name", name, node[name], self._names[name])
         return {name: bodies[name] for name in texts if name in bodies}
 
     def _event(self, name: str) -> Event:
@@ -208,16 +228,21 @@ class Declarations:
         derived = {}
         for key, (text, node) in formulas.items():
             with self._report.at(node):
-                term = check_expression(text, replace(self.scope, fields=known, on_arrival=True))
-                derived[key] = operators.expect(term, fields[key].type)
+                scope = replace(self.scope, fields=known, on_arrival=True)
+                derived[key] = operators.expect(
+                    check_expression(text, scope, node), fields[key].type
+                )
             known = known | {key: fields[key]}
-        return Event(name, "declared", tuple(fields.values()), derived)
+        event = Event(name, "declared", tuple(fields.values()), derived)
+        listener.get().declares("event", name, events[name], event)
+        return event
 
     def _declare_expiries(self) -> None:
         members = Field("members", Type("list", item=STR))
         for name, variable in self.variables.items():
             if variable.type.kind in ("set", "timer"):
                 event = f"{name}.expired"
+                listener.get().implies(event, "name", name, slice(len(name)))
                 if event in self.events:
                     place = self._root["events"][event].heading
                     self._report.add(place, f"'{event}' is already the expiry of '{name}'")

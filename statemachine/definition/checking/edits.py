@@ -4,6 +4,7 @@ from types import MappingProxyType
 
 from statemachine.definition.checking.outline import Outline
 from statemachine.definition.checking.report import Report
+from statemachine.definition.listener import listener
 from statemachine.definition.model import Edits
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import MachineShape, RemovedShape, RenamedShape
@@ -16,10 +17,13 @@ def read_edits(shape: MachineShape, root: Node, outline: Outline, report: Report
     for section, written in (("renamed", renamed.states), ("removed", removed.states)):
         for old, new in written.items():
             with report.at(root[section]["states"][old]):
-                states[old] = None if new is None else outline.find(new)
-                if new is not None and outline.drafts[outline.find(new)].is_history:
+                path = states[old] = None if new is None else outline.find(new)
+                if path:
+                    listener.get().refers("state", path, root[section]["states"][old])
+                if path and outline.drafts[path].is_history:
                     raise ValueError(f"an agent cannot rest in the history state {quoted(new)}")
     for old, name in renamed.vars.items():
+        listener.get().refers("name", name, root["renamed"]["vars"][old])
         if name not in shape.vars:
             message = f"unknown variable {quoted(name)}{suggestion(name, shape.vars)}"
             report.add(root["renamed"]["vars"][old].place, message)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from statemachine import limits
 from statemachine.definition.checking.report import Report
+from statemachine.definition.listener import listener
 from statemachine.definition.model import ROOT, StateKind
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import MachineShape, ParentShape, StateShape
@@ -74,6 +75,7 @@ class Outline:
             return
         if self.drafts:
             self._by_name[draft.name].append(draft.path)
+            listener.get().declares("state", draft.path, draft.node, draft)
         if not _NAME.fullmatch(draft.name):
             message = f"{quoted(draft.name)} cannot be a name; use letters, digits, _ and -"
             self._report.add(draft.node.heading, message)

@@ -10,6 +10,7 @@ from statemachine.definition.expressions import operators
 from statemachine.definition.expressions.property_terms import Observer, reads_step
 from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.syntax import ExpressionText
+from statemachine.definition.listener import listener
 from statemachine.definition.model import Definition, Event, Property, PropertyKind, Term, matches
 from statemachine.definition.values import import_value
 from statemachine.definition.yaml.document import Node
@@ -36,7 +37,9 @@ def timer_events(definition: Definition) -> dict[str, Event]:
     actions += (item for state in definition.states.values() for item in state.entry + state.exit)
     sent = {inner.name for action in actions for inner in action.walk() if inner.op == "send"}
     timed = (item.source for item in definition.transitions.values() if item.after)
-    afters = (f"after.{definition.label(path)}" for path in timed)
+    afters = {f"after.{definition.label(path)}": path for path in timed}
+    for name, path in afters.items():
+        listener.get().implies(name, "state", path, slice(len("after."), None))
     return {name: Event(name, "expiry") for name in afters} | {
         name: event
         for name, event in definition.events.items()
@@ -55,6 +58,7 @@ class PropertyChecker:
         return {name: self._property(name, shape, node[name]) for name, shape in written.items()}
 
     def _property(self, name: str, shape: PropertyShape, node: Node) -> Property:
+        listener.get().declares("property", name, node, shape.description)
         if not _NAME.fullmatch(name):
             message = f"{quoted(name)} cannot name a property; use letters, digits, _ and -"
             self._report.add(node.heading, message)
@@ -100,7 +104,7 @@ class PropertyChecker:
         with self._report.at(node):
             if text not in scope.names and (found := self._state_named(text)):
                 raise ValueError(f"'{text}' is a state, not a condition; write active('{found}')")
-            source = ExpressionText(text)
+            source = ExpressionText(text, node)
             return operators.condition(Observer(source, self._definition).term(source.tree, scope))
         return Term("const", UNKNOWN, "")
 
@@ -115,6 +119,7 @@ class PropertyChecker:
         for index, pattern in enumerate(patterns):
             found = {name: event for name, event in known.items() if matches((pattern,), name)}
             taken |= found
+            listener.get().takes(found, node[index])
             if found:
                 continue
             if pattern in self._steps:
@@ -145,8 +150,10 @@ class PropertyChecker:
             elif not written[key]:
                 self._report.add(node[key].heading, "give at least one value; null leaves it out")
             samples |= dict.fromkeys(named, key)
-        for (_, field), key in samples.items():
+        for (event, field), key in samples.items():
+            listener.get().fills(field, node[key], event)
             for index, value in enumerate(written[key]):
+                listener.get().holds(field.type, node[key][index])
                 with self._report.at(node[key][index]):
                     if value is not None or field.is_required:
                         import_value(field, value)

@@ -28,7 +28,6 @@ class Report:
         try:
             yield
         except ExpressionError as error:
-            column = node.place.column + error.offset * node.one_line
-            self.add(node.place._replace(column=column), str(error))
+            self.add(error.place, str(error))
         except ValueError as error:
             self.add(node.place, str(error))

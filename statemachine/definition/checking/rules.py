@@ -9,10 +9,11 @@ from statemachine.definition.expressions import operators
 from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.statements import check_statement
 from statemachine.definition.expressions.terms import check_expression, check_template, constant
+from statemachine.definition.listener import listener
 from statemachine.definition.model import Action, Event, Term, matches
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import ActionShape
-from statemachine.errors import InputError, quoted, suggestion
+from statemachine.errors import InputError, offer, quoted, suggestion
 from statemachine.times import parse_duration
 
 _FAULTY = Term("const", UNKNOWN, "")
@@ -56,6 +57,8 @@ class RuleChecker:
                 names = known if "*" in pattern else known.keys() & {pattern}
                 found = {name: known[name] for name in names if matches((pattern,), name)}
                 usable = {name: e for name, e in found.items() if raised or e.origin != "raised"}
+                listener.get().takes(usable or [pattern], node[index])
+                offer(pattern, known)
                 if not usable and not self._any_event and pattern != "*":
                     raise self._unknown_event(pattern, only_raised=bool(found))
                 taken |= usable
@@ -74,7 +77,7 @@ class RuleChecker:
         if text is None:
             return None
         with self._report.at(node):
-            term = operators.condition(check_expression(text, scope))
+            term = operators.condition(check_expression(text, scope, node))
             return _timeless(term) if eventless else term
         return _FAULTY
 
@@ -85,7 +88,7 @@ class RuleChecker:
             return Term("const", DURATION, text, value=parse_duration(text))
         except InputError:
             with self._report.at(node):
-                return operators.expect(check_expression(text, scope), DURATION)
+                return operators.expect(check_expression(text, scope, node), DURATION)
         return _FAULTY
 
     def template(
@@ -94,7 +97,7 @@ class RuleChecker:
         if value is None:
             return None
         with self._report.at(node):
-            term = _fitted(check_template(value, scope), wanted)
+            term = _fitted(check_template(value, scope, node), wanted)
             return _timeless(term) if live else term
         return _FAULTY
 
@@ -105,7 +108,7 @@ class RuleChecker:
         for index, item in enumerate(written):
             with self._report.at(node[index]):
                 if isinstance(item, str):
-                    action = check_statement(item, scope, node[index].place)
+                    action = check_statement(item, scope, node[index])
                 elif item.model_extra:
                     continue
                 else:
@@ -130,19 +133,23 @@ class RuleChecker:
             otherwise = self.actions(shape.else_, node["else"], scope.given(test, holds=False))
             return Action(op, "", (test,), text, node.place, then, otherwise)
         if op == "cancel":
+            listener.get().refers("id", name, node[op])
             if name not in self._send_ids:
                 raise ValueError(
                     f"nothing is sent as {quoted(name)}{suggestion(name, self._send_ids)}"
                 )
             return Action(op, name, (), text, node.place)
+        listener.get().refers("output" if op == "emit" else "event", name, node[op])
         args = [self._data(shape.data, self._fields_of(op, name), node["data"], scope)]
         if op == "send":
+            listener.get().refers("id", shape.id or name, node["id" if shape.id else op])
             args.append(self.delay(shape.after or "0s", node["after"], scope) or _FAULTY)
             args.append(constant(shape.id or name))
         return Action(op, name, tuple(args), text, node.place)
 
     def _fields_of(self, op: str, name: str) -> tuple[Field, ...]:
         if op != "emit":
+            offer(name, self._declared.events)
             event = self._declared.events[check_event_name(name)]
             return tuple(field for field in event.fields if not field.transient)
         outputs = self._declared.outputs
@@ -160,6 +167,8 @@ class RuleChecker:
             )
         values = []
         for field in fields:
+            if field.name in data:
+                listener.get().fills(field, node[field.name])
             term = self.template(data.get(field.name), node[field.name], scope, field.type)
             if term is None and field.is_required and data.keys() <= set(names):
                 self._report.lacks(node, f"the field '{field.name}' is missing")

@@ -14,6 +14,7 @@ from statemachine.definition.datatypes import (
     common,
     fits,
 )
+from statemachine.definition.listener import listener
 from statemachine.definition.model import Term
 from statemachine.errors import quoted, suggestion
 from statemachine.times import parse_duration
@@ -46,6 +47,7 @@ def adapted(term: Term, wanted: Type) -> Term:
 
 def expect(term: Term, wanted: Type) -> Term:
     term = adapted(term, wanted)
+    listener.get().meets(term, wanted)
     if fits(term.type, wanted):
         return term
     if fits(term.type.required, wanted) and term.type.kind != "none":
@@ -145,6 +147,8 @@ def member_type(collection: Term) -> Type:
 
 
 def _check_comparable(left: Term, right: Term) -> None:
+    listener.get().meets(left, right.type)
+    listener.get().meets(right, left.type)
     if left.type.kind in ("set", "timer") or common(left.type, right.type) is None:
         raise ValueError(
             f"cannot compare {quoted(left.text)}, which is {left.type}, with {right.type}"

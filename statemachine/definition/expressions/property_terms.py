@@ -60,6 +60,9 @@ class Observer(Checker):
         super().__init__(source)
         self._definition = definition
 
+    def _other_words(self, scope: Scope) -> dict[str, str]:
+        return super()._other_words(scope) | _STEP_FUNCTIONS | {"snapshot": "snapshot.field"}
+
     def _term(self, node: ast.AST, scope: Scope, text: str) -> Term:
         free = "snapshot" not in scope.names
         match node:

@@ -15,6 +15,8 @@ class Scope:
     find_state: Callable[[str], str]
     # None where no event is at hand.
     fields: Mapping[str, Field] | None = None
+    # The events that those fields come from.
+    events: tuple[Event, ...] = ()
     # True for a derived field, which is computed before the event reaches an agent.
     on_arrival: bool = False
     # Optional values that a condition has shown not to be None.
@@ -46,7 +48,7 @@ class Scope:
                 type_ = type_ and common(type_, item.type)
             if type_:
                 fields[name] = Field(name, type_, transient=any(item.transient for item in found))
-        return replace(self, fields=fields)
+        return replace(self, fields=fields, events=tuple(events))
 
 
 def _present(condition: Term, holds: bool) -> set[Term]:

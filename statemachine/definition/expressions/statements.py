@@ -5,48 +5,63 @@ import ast
 from statemachine.definition.datatypes import DURATION, STR, UNKNOWN, Type
 from statemachine.definition.expressions import operators
 from statemachine.definition.expressions.scope import Scope
-from statemachine.definition.expressions.syntax import ExpressionError, ExpressionText
+from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.expressions.terms import ARITHMETIC, Checker, constant
+from statemachine.definition.listener import listener
 from statemachine.definition.model import Action, Term
-from statemachine.errors import Place, quoted, suggestion
+from statemachine.definition.yaml.document import Node
+from statemachine.errors import offer, quoted, suggestion
 
 
-def check_statement(text: str, scope: Scope, place: Place) -> Action:
-    source = ExpressionText(text, statement=True)
+def check_statement(text: str, scope: Scope, node: Node) -> Action:
+    source = ExpressionText(text, node, statement=True)
     try:
         op, variable, args = _statement(source, scope)
     except ValueError as error:
-        raise ExpressionError(str(error)) from None
-    return Action(op, variable.value, tuple(args), source.text, place)
+        raise source.error(str(error)) from None
+    return Action(op, variable.value, tuple(args), source.text, node.place)
 
 
 def _statement(source: ExpressionText, scope: Scope) -> tuple[str, Term, list[Term]]:
     def term(node: ast.AST) -> Term:
         return Checker(source).term(node, scope)
 
+    def variable(node: ast.Name) -> Term:
+        found = _variable(node.id, scope)
+        listener.get().reads(source, node, found, scope)
+        return found
+
     match source.tree:
-        case ast.Assign([ast.Name(name)], value):
-            return _assignment(_variable(name, scope), term(value))
-        case ast.AugAssign(ast.Name(name) as target, op, value) if type(op) in ARITHMETIC:
+        case ast.Assign([ast.Name() as target], value):
+            return _assignment(variable(target), term(value))
+        case ast.AugAssign(ast.Name() as target, op, value) if type(op) in ARITHMETIC:
             total = operators.arithmetic(
                 ARITHMETIC[type(op)], term(target), term(value), source.text
             )
-            return _assignment(_variable(name, scope), total)
-        case ast.Assign([ast.Subscript(ast.Name(name), key)], value):
-            return _method(_variable(name, scope), "put", [term(key), term(value)], {})
-        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), method), args, keywords)):
+            return _assignment(variable(target), total)
+        case ast.Assign([ast.Subscript(ast.Name() as target, key)], value):
+            return _method(variable(target), "put", [term(key), term(value)], {})
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name() as target, method), args, keywords)):
             named = {str(keyword.arg): term(keyword.value) for keyword in keywords}
-            return _method(_variable(name, scope), method, [term(arg) for arg in args], named)
+            return _method(variable(target), method, [term(arg) for arg in args], named)
+        # These two are actions that are still being typed.
+        case ast.Expr(ast.Name(name)):
+            offer(name, _variables(scope))
+        case ast.Expr(ast.Attribute(ast.Name(name), method)) if name in scope.names:
+            offer(method, _methods(scope.names[name].type))
     raise ValueError(
         f"{quoted(source.text)} is not an action; assign a variable or call its method"
     )
 
 
+def _variables(scope: Scope) -> list[str]:
+    return [name for name, term in scope.names.items() if term.op == "var"]
+
+
 def _variable(name: str, scope: Scope) -> Term:
     term = scope.names.get(name)
     if term is None:
-        variables = [known for known, term in scope.names.items() if term.op == "var"]
-        raise ValueError(f"unknown variable {quoted(name)}{suggestion(name, variables)}")
+        raise ValueError(f"unknown variable {quoted(name)}{suggestion(name, _variables(scope))}")
     if term.op != "var":
         raise ValueError(f"'{name}' is a {term.op}, and only a variable can change")
     return term

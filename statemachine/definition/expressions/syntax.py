@@ -6,7 +6,8 @@ import warnings
 from collections.abc import Iterator
 
 from statemachine import limits
-from statemachine.errors import quoted
+from statemachine.definition.yaml.document import Node
+from statemachine.errors import Place, quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _DURATION = re.compile(rf"{_QUOTED}|(?<![\w.])((?:\d+(?:\.\d+)?(?:ms|min|[smhdw]))+)\b")
@@ -15,20 +16,25 @@ _HABITS = {"&&": "and", "||": "or", "===": "==", "!==": "!="}
 
 
 class ExpressionError(Exception):
-    """A fault in an expression, `offset` characters into its text."""
+    """A fault in an expression."""
 
-    def __init__(self, message: str, offset: int = 0) -> None:
+    def __init__(self, message: str, place: Place) -> None:
         super().__init__(message)
-        self.offset = offset
+        self.place = place
 
 
 class ExpressionText:
-    """One line of the language, parsed. A duration such as `90s` appears as underscores."""
+    """One line of the language, parsed. A duration such as `90s` appears as underscores.
 
-    def __init__(self, text: str, *, statement: bool = False) -> None:
+    It is written in the scalar `node`, from `start` characters in.
+    """
+
+    def __init__(self, text: str, node: Node, start: int = 0, *, statement: bool = False) -> None:
+        self.node, self._start = node, start + len(text) - len(text.lstrip())
         if len(text) > limits.EXPRESSION_LENGTH:
             limit = limits.EXPRESSION_LENGTH
-            raise ExpressionError(f"this is longer than {limit:,} characters; name parts with let")
+            message = f"this is longer than {limit:,} characters; name parts with let"
+            raise ExpressionError(message, node.place)
         self.text = text.replace("\n", " ").strip()
         self._bytes = self.text.encode(errors="replace")
         # The stand-in is as long as the duration, so every column stays true.
@@ -37,15 +43,19 @@ class ExpressionText:
         )
         self.tree: ast.AST = self._parse(python, statement)
         if _height(self.tree) > limits.EXPRESSION_NESTING:
-            raise ExpressionError(f"this nests deeper than {limits.EXPRESSION_NESTING} levels")
+            raise self.error(f"this nests deeper than {limits.EXPRESSION_NESTING} levels")
 
     def segment(self, node: ast.AST) -> str:
         start, end = getattr(node, "col_offset", 0), getattr(node, "end_col_offset", None)
         return self._bytes[start:end].decode(errors="replace")
 
-    def error(self, node: ast.AST, message: str) -> ExpressionError:
-        before = self._bytes[: getattr(node, "col_offset", 0)]
-        return ExpressionError(message, len(before.decode(errors="replace")))
+    def offset(self, part: ast.AST | None) -> int:
+        """How many characters of the scalar come before this part."""
+        before = self._bytes[: getattr(part, "col_offset", 0)]
+        return self._start + len(before.decode(errors="replace"))
+
+    def error(self, message: str, part: ast.AST | None = None) -> ExpressionError:
+        return ExpressionError(message, self.node.place_at(self.offset(part)))
 
     def _parse(self, python: str, statement: bool) -> ast.AST:
         try:
@@ -53,16 +63,17 @@ class ExpressionText:
                 body = ast.parse(python).body
         except SyntaxError as error:
             message = f"cannot read {quoted(self.text)}: {self._advice(error)}"
-            raise ExpressionError(message, (error.offset or 1) - 1) from None
+            place = self.node.place_at(self._start + (error.offset or 1) - 1)
+            raise ExpressionError(message, place) from None
         except (ValueError, RecursionError, MemoryError):
-            raise ExpressionError(f"cannot read {quoted(self.text)}") from None
+            raise self.error(f"cannot read {quoted(self.text)}") from None
         if len(body) != 1:
-            raise ExpressionError(f"expected one expression, found {quoted(self.text)}")
+            raise self.error(f"expected one expression, found {quoted(self.text)}")
         if statement:
             return body[0]
         if not isinstance(body[0], ast.Expr):
             hint = "; to compare, write ==" if isinstance(body[0], ast.Assign) else ""
-            raise ExpressionError(f"{quoted(self.text)} is not an expression{hint}")
+            raise self.error(f"{quoted(self.text)} is not an expression{hint}")
         return body[0].value
 
     def _advice(self, error: SyntaxError) -> str:
@@ -84,10 +95,11 @@ def _height(tree: ast.AST) -> int:
     return height
 
 
-def template_parts(text: str) -> Iterator[tuple[str, int | None]]:
+def template_parts(text: str, node: Node) -> Iterator[tuple[str, int | None]]:
     """Literal runs with None, and each `{expression}` with its offset. `{{` is a brace."""
     if len(text) > limits.EXPRESSION_LENGTH:
-        raise ExpressionError(f"this is longer than {limits.EXPRESSION_LENGTH:,} characters")
+        message = f"this is longer than {limits.EXPRESSION_LENGTH:,} characters"
+        raise ExpressionError(message, node.place)
     literal, position = "", 0
     for part in _TEMPLATE_PART.finditer(text):
         literal += text[position : part.start()]
@@ -99,6 +111,7 @@ def template_parts(text: str) -> Iterator[tuple[str, int | None]]:
         elif len(part[0]) == 2:
             literal += part[0][0]
         else:
-            raise ExpressionError(f"unmatched '{part[0]}'; write it twice for itself", part.start())
+            message = f"unmatched '{part[0]}'; write it twice for itself"
+            raise ExpressionError(message, node.place_at(part.start()))
     if literal + text[position:] or not text:
         yield literal + text[position:], None

@@ -19,13 +19,11 @@ from statemachine.definition.datatypes import (
 )
 from statemachine.definition.expressions import operators
 from statemachine.definition.expressions.scope import Scope
-from statemachine.definition.expressions.syntax import (
-    ExpressionError,
-    ExpressionText,
-    template_parts,
-)
+from statemachine.definition.expressions.syntax import ExpressionText, template_parts
+from statemachine.definition.listener import listener
 from statemachine.definition.model import Term
-from statemachine.errors import quoted, suggestion
+from statemachine.definition.yaml.document import Node
+from statemachine.errors import offer, quoted, suggestion
 from statemachine.times import parse_duration
 
 ARITHMETIC: dict[type, str] = {
@@ -61,29 +59,29 @@ def constant(value: Any, text: str | None = None) -> Term:
     return Term("const", type_, text, value=value)
 
 
-def check_expression(text: str, scope: Scope) -> Term:
-    source = ExpressionText(text)
+def check_expression(text: str, scope: Scope, node: Node, start: int = 0) -> Term:
+    source = ExpressionText(text, node, start)
     return Checker(source).term(source.tree, scope)
 
 
-def check_template(value: object, scope: Scope) -> Term:
+def check_template(value: object, scope: Scope, node: Node) -> Term:
     """A YAML value in which `{expression}` is filled in. A lone one keeps its type."""
     if isinstance(value, list):
-        items = tuple(check_template(item, scope) for item in value)
+        items = tuple(check_template(item, scope, node[i]) for i, item in enumerate(value))
         return _list(items, str(value), mixed=True)
     if isinstance(value, dict):
         if len(value) == 1 and None in value.values():
             raise ValueError(f'quote text that starts with {{, as in "{{{next(iter(value))}}}"')
-        items = tuple(check_template(item, scope) for item in value.values())
+        items = tuple(check_template(item, scope, node[key]) for key, item in value.items())
         return Term("object", Type("json"), str(value), items, tuple(value))
     if not isinstance(value, str):
         return constant(value)
-    parts = []
-    for text, offset in template_parts(value):
-        try:
-            parts.append(constant(text) if offset is None else check_expression(text, scope))
-        except ExpressionError as error:
-            raise ExpressionError(str(error), error.offset + (offset or 0)) from None
+    parts = [
+        constant(text) if offset is None else check_expression(text, scope, node, offset)
+        for text, offset in template_parts(value, node)
+    ]
+    if parts[0].value == value:
+        listener.get().spells(parts[0], node)
     return parts[0] if len(parts) == 1 else Term("join", STR, value, tuple(parts))
 
 
@@ -105,10 +103,16 @@ class Checker:
         try:
             term = self._term(node, scope, self._source.segment(node))
         except ValueError as error:
-            raise self._source.error(node, str(error)) from None
+            raise self._source.error(str(error), node) from None
         if term.size > limits.EXPRESSION_TERMS or term.height > limits.EXPRESSION_NESTING:
-            raise self._source.error(node, "with each let expanded, this expression is too large")
+            raise self._source.error("with each let expanded, this expression is too large", node)
+        listener.get().reads(self._source, node, term, scope)
         return replace(term, type=term.type.required) if term in scope.present else term
+
+    def _other_words(self, scope: Scope) -> dict[str, str]:
+        """What may stand where a name does, each with how it is written."""
+        words = {word: word for word in (*_YAML_WORDS, *scope.functions)} | _BUILTINS
+        return words if scope.fields is None else words | {"event": "event.field"}
 
     def _term(self, node: ast.AST, scope: Scope, text: str) -> Term:
         match node:
@@ -151,6 +155,7 @@ class Checker:
         term = Term("now", TIME, name) if name == "now" else scope.names.get(name)
         if term is None:
             hint = suggestion(name, [*scope.names, "now"])
+            offer(name, self._other_words(scope))
             if name in (scope.fields or {}):
                 hint = f"; did you mean 'event.{name}'?"
             raise ValueError(f"unknown name {quoted(name)}{hint}")

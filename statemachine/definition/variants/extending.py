@@ -3,6 +3,7 @@
 Every value keeps the place where it was written, so a fault is reported in the right file.
 """
 
+from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -13,12 +14,15 @@ from statemachine.definition.yaml.document import Node, parse_document, read_sou
 from statemachine.definition.yaml.locations import locate_from
 from statemachine.errors import DefinitionError, InputError, Place, Problem, quoted
 
+# Gives a file's content. An editor has its own, for text that is not yet saved.
+Reader = Callable[[Path], str | bytes]
 
-def expand_variant(root: Node, problems: list[Problem]) -> Node:
+
+def expand_variant(root: Node, problems: list[Problem], read: Reader = read_source) -> Node:
     """The whole machine that `root` stands for. One that extends nothing is given back as it is."""
     chain = [root]
     while isinstance(chain[-1].value, dict) and "extends" in chain[-1].value:
-        chain.append(_base_of(chain, problems))
+        chain.append(_base_of(chain, problems, read))
     whole = chain.pop()
     _refuse_misspelt_extends(whole, problems)
     while chain:
@@ -27,11 +31,11 @@ def expand_variant(root: Node, problems: list[Problem]) -> Node:
     return whole
 
 
-def _base_of(chain: list[Node], problems: list[Problem]) -> Node:
+def _base_of(chain: list[Node], problems: list[Problem], read: Reader) -> Node:
     reference = chain[-1]["extends"]
     try:
         path = _next_file(reference.value, [Path(node.place.file) for node in chain])
-        base = parse_document(read_source(path), str(path), problems)
+        base = parse_document(read(path), str(path), problems)
         if not isinstance(base.value, dict) or "scenarios" in base.value:
             raise InputError(f"{quoted(reference.value)} is not a machine")
     except InputError as error:

@@ -9,6 +9,7 @@ from functools import partial
 
 from statemachine.definition.checking.declarations import type_of_bare
 from statemachine.definition.checking.report import Report
+from statemachine.definition.listener import listener
 from statemachine.definition.variants.rule_edits import edited_rules
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.reading import read_shape
@@ -36,6 +37,8 @@ def _merged(
     merged = dict(base.entries)
     for key, item in own.entries.items():
         join = (joins or {}).get(key, rest)
+        if key in merged:
+            listener.get().repeats(item.key, merged[key].key)
         merged[key] = join(merged.get(key, Node(None, item.place)), item)
     return replace(own, value=merged)
 
@@ -69,7 +72,7 @@ def _reasons(base: Node, own: Node) -> Node:
     def described(node: Node) -> Node:
         if not isinstance(node.value, list):
             return node
-        return replace(node, value={str(n.plain()): Node(None, n.place) for n in node.items})
+        return replace(node, value={str(n.plain()): Node(None, n.place, key=n) for n in node.items})
 
     return _merged(described(base), described(own), rest=lambda a, b: b if b.value else a)
 
@@ -130,6 +133,7 @@ class Merger:
         for name, written in own["states"].entries.items():
             with self._report.at(Node(None, written.heading)):
                 route = _find(base, name) or self._new_state(base, name)
+                listener.get().repeats(written.key, *_keys(base, route))
                 state = _updated(state, route, partial(self._entered, written))
         return state
 
@@ -159,7 +163,7 @@ class Merger:
         for section, names in read_shape(DropShape, drop, self._report.problems):
             for index, name in enumerate(names if section in DropShape.model_fields else ()):
                 with self._report.at(drop[section][index]):
-                    base = _dropped(base, section, name)
+                    base = _dropped(base, section, name, drop[section][index])
         return base
 
 
@@ -177,7 +181,7 @@ def _parameter(base: Node, own: Node) -> Node:
     return _merged(base, own, {"default": _NAMED} if keeps_entries else {})
 
 
-def _dropped(base: Node, section: str, name: str) -> Node:
+def _dropped(base: Node, section: str, name: str, written: Node) -> Node:
     if section == "reasons":
         base = _updated(base, (section,), lambda listed: _reasons(listed, Node({}, listed.place)))
     if section == "states":
@@ -188,6 +192,7 @@ def _dropped(base: Node, section: str, name: str) -> Node:
         route = (section, name) if name in known else None
     if route is None:
         raise ValueError(f"there is no {quoted(name)} in '{section}'{suggestion(name, known)}")
+    listener.get().repeats(written, *_keys(base, route))
     return _updated(
         base,
         route[:-1],
@@ -211,6 +216,14 @@ def _find(parent: Node, reference: str) -> Route | None:
     if reference not in paths and len(found) > 1:
         raise ValueError(f"{quoted(reference)} could be {' or '.join(found[:5])}; write the path")
     return paths.get(reference) or (paths[found[0]] if found else None)
+
+
+def _keys(node: Node, route: Route) -> Iterator[Node | None]:
+    """Those of the names along a route, as far as it goes."""
+    for section, name in zip(route[::2], route[1::2], strict=True):
+        if name in node[section].entries:
+            node = node[section][name]
+            yield node.key
 
 
 def _updated(node: Node, route: Route, change: Callable[[Node], Node]) -> Node:

@@ -1,8 +1,10 @@
 """A variant's edits to a list of rules: transitions, `open`, `close`, `record` or `ignore`."""
 
 from dataclasses import replace
+from itertools import product
 
 from statemachine.definition.checking.report import Report
+from statemachine.definition.listener import listener
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import quoted
 
@@ -52,6 +54,7 @@ def _pick(rules: list[Node], selector: Node) -> int:
         if all(_words(rule.entries.get(key)) == _words(item) for key, item in wanted.items())
     ]
     if len(found) == 1:
+        _note_repeats(wanted, rules[found[0]])
         return found[0]
     if not rules:
         raise ValueError("the extended machine has no rules here; a parent's are under its name")
@@ -64,6 +67,13 @@ def _pick(rules: list[Node], selector: Node) -> int:
         if found
         else f"no rule here is written this way; choose {listing}"
     )
+
+
+def _note_repeats(wanted: dict[str, Node], rule: Node) -> None:
+    for key, written in wanted.items():
+        for item, original in product(written.items, rule[key].items):
+            if _words(item) == _words(original):
+                listener.get().repeats(item, original)
 
 
 def _words(node: Node | None) -> set[str]:

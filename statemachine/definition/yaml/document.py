@@ -15,6 +15,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
 from statemachine import limits
+from statemachine.definition.yaml.spelling import Spelling
 from statemachine.errors import DefinitionError, Place, Problem, quoted
 
 _WORDS = {
@@ -26,6 +27,12 @@ _INTEGER = re.compile(r"[-+]?\d{1,30}(_\d{3}){0,9}")
 _FLOAT = re.compile(r"[-+]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][-+]?\d{1,2})?")
 
 
+class YamlSyntaxError(DefinitionError):
+    """`line` is where the parser gave up, or where the bracket, quote or key it was in began."""
+
+    line: int
+
+
 @dataclass
 class Node:
     """A scalar, a list of nodes, or a mapping from text to nodes."""
@@ -35,7 +42,9 @@ class Node:
     key_place: Place | None = None
     # A fault was reported among its keys, so what it seems to lack is not worth a second message.
     damaged: bool = False
-    one_line: bool = True
+    # How a scalar from a file is written there.
+    spelling: Spelling | None = None
+    key: "Node | None" = None
 
     @classmethod
     def of(cls, data: object, place: Place) -> "Node":
@@ -57,6 +66,10 @@ class Node:
     def heading(self) -> Place:
         """Where this value's key stands, or the value itself in a list."""
         return self.key_place or self.place
+
+    def place_at(self, offset: int) -> Place:
+        """Where the character so far into this scalar's text stands."""
+        return self.spelling.span(offset).start if self.spelling else self.place
 
     @property
     def entries(self) -> "dict[str, Node]":
@@ -100,7 +113,11 @@ def parse_document(source: str | bytes, file: str, problems: list[Problem]) -> N
         stream = YAML(typ="safe", pure=True).parse(source)
         return _TreeBuilder(stream, file, problems).document()
     except MarkedYAMLError as error:
-        raise DefinitionError([*problems, _syntax_problem(error, file, source)]) from None
+        refusal = YamlSyntaxError([*problems, _syntax_problem(error, file, source)])
+        # A block's context is where it began, which may be far above the fault.
+        opened = None if "block" in (error.context or "block") else error.context_mark
+        refusal.line = (opened or error.problem_mark).line + 1
+        raise refusal from None
     except ReaderError as error:
         newline: Any = b"\n" if isinstance(source, bytes) else "\n"
         place = Place(file, source.count(newline, 0, error.position) + 1)
@@ -182,7 +199,9 @@ class _TreeBuilder:
             node = Node(str(event.value), place._replace(column=column))
         else:
             node = Node(_plain_scalar(event.value), place)
-        node.one_line = event.start_mark.line == event.end_mark.line
+        if isinstance(event, events.ScalarEvent) and event.tag is None:
+            raw = event.start_mark.buffer[event.start_mark.pointer : event.end_mark.pointer]
+            node.spelling = Spelling(str(event.value), raw, event.style or "", place)
         if event.anchor:
             self._anchors[event.anchor] = node, self._values - values_before, self._deepest - depth
         self._deepest = max(self._deepest, deepest_before)
@@ -202,9 +221,9 @@ class _TreeBuilder:
             place = self._place(event)
             if not isinstance(event, events.ScalarEvent):
                 raise _refusal(place, "a key must be plain text; quote text that starts with {")
-            self._node(event, depth)
+            written = self._node(event, depth)
             key, child = str(event.value), self._node(next(self._stream), depth)
-            child.key_place = place
+            child.key_place, child.key = place, written
             sources = child.value if isinstance(child.value, list) else [child]
             if key == "<<" and all(isinstance(source.value, dict) for source in sources):
                 for source in sources:
