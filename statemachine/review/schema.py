@@ -23,6 +23,11 @@ class _Generator(GenerateJsonSchema):
 
 
 def schema_text() -> str:
+    # A line for each key keeps the committed file short, and a change to it readable.
+    return _written(json_schema(), 0) + "\n"
+
+
+def json_schema() -> Schema:
     shapes = (MachineShape, DropShape, ScenarioFileShape)
     _, generated = models_json_schema(
         [(shape, "validation") for shape in shapes],
@@ -30,7 +35,7 @@ def schema_text() -> str:
         schema_generator=_Generator,
     )
     definitions = {name: _tidied(item) for name, item in generated["$defs"].items()}
-    schema = {
+    return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "A state machine, a variant of one, or its scenarios",
         "if": {"required": ["extends"]},
@@ -42,8 +47,6 @@ def schema_text() -> str:
         },
         "definitions": definitions | _for_variants(definitions),
     }
-    # A line for each key keeps the committed file short, and a change to it readable.
-    return _written(schema, 0) + "\n"
 
 
 def _reference(name: str) -> Schema:

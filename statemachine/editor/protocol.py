@@ -1,0 +1,99 @@
+"""Our places and answers in the Language Server Protocol's terms."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+from lsprotocol import types
+from pygls.uris import to_fs_path
+from pygls.workspace import Workspace
+
+from statemachine.definition.yaml.spelling import Span
+from statemachine.editor.completion import Completion
+from statemachine.editor.diagnostics import Diagnostic
+from statemachine.editor.files import Files
+from statemachine.editor.outline import Heading
+from statemachine.errors import Place
+
+# The protocol's outlines and completions have separate lists of icons, which share these names.
+_ICONS = {
+    "section": "Module", "key": "Property", "name": "Variable", "state": "Class", "event": "Event",
+    "output": "Event", "type": "Struct", "field": "Field", "word": "EnumMember",
+    "property": "Interface", "builtin": "Function",
+}  # fmt: skip
+
+
+class Translator:
+    """For the editor's files as they stand at one moment."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        documents = workspace.text_documents.values()
+        folders = [to_fs_path(folder.uri) for folder in workspace.folders.values()]
+        beside = [str(Path(item.path).parent) for item in documents if item.uri.startswith("file:")]
+        self.files = Files(
+            {item.path: item.source for item in documents},
+            list(filter(None, folders or [workspace.root_path])) or beside,
+        )
+        self._uris = {os.path.realpath(item.path): item.uri for item in documents}
+        # pygls would also end a line at a form feed or U+2028, which editors do not.
+        self._lines = cache(lambda file: [f"{line}\n" for line in self.files.lines(file)])
+
+    def file(self, uri: str) -> str:
+        return self._workspace.get_text_document(uri).path
+
+    def uri(self, file: str) -> str:
+        real = os.path.realpath(file)
+        return self._uris.get(real) or Path(real).as_uri()
+
+    def place(self, file: str, position: types.Position) -> Place:
+        ours = self._workspace.position_codec.position_from_client_units(
+            self._lines(file), position
+        )
+        return Place(file, ours.line + 1, ours.character + 1)
+
+    def range(self, span: Span) -> types.Range:
+        codec, lines = self._workspace.position_codec, self._lines(span.start.file)
+        positions = (types.Position(place.line - 1, place.column - 1) for place in span)
+        return types.Range(*(codec.position_to_client_units(lines, item) for item in positions))
+
+    def location(self, span: Span) -> types.Location:
+        return types.Location(self.uri(span.start.file), self.range(span))
+
+    def diagnostic(self, found: Diagnostic) -> types.Diagnostic:
+        severity = types.DiagnosticSeverity
+        origins = [self.location(found.origin)] if found.origin else []
+        return types.Diagnostic(
+            self.range(found.span),
+            found.message,
+            severity.Warning if found.kind else severity.Error,
+            code=found.kind,
+            source="statemachine",
+            related_information=[types.DiagnosticRelatedInformation(at, "here") for at in origins],
+        )
+
+    def completion(self, item: Completion, place: Place) -> types.CompletionItem:
+        typed = Span(place._replace(column=max(1, place.column - item.typed)), place)
+        return types.CompletionItem(
+            item.label,
+            kind=types.CompletionItemKind[_ICONS.get(item.kind, "Constant")],
+            detail=item.description.signature or None,
+            documentation=item.description.words or None,
+            text_edit=types.TextEdit(self.range(typed), item.text),
+        )
+
+    def symbol(self, heading: Heading) -> types.DocumentSymbol:
+        return types.DocumentSymbol(
+            heading.name,
+            types.SymbolKind[_ICONS.get(heading.kind, "Constant")],
+            self.range(heading.whole),
+            self.range(heading.span),
+            heading.detail or None,
+            children=list(map(self.symbol, heading.inside)),
+        )
+
+    def edit(self, spans: list[Span], text: str) -> types.WorkspaceEdit:
+        changes: dict[str, list[types.TextEdit]] = {}
+        for location in map(self.location, spans):
+            changes.setdefault(location.uri, []).append(types.TextEdit(location.range, text))
+        return types.WorkspaceEdit(changes)
