@@ -35,5 +35,5 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	touch $@
 
 $(VENV)/.developing: $(VENV)/.installed
-	$(INSTALL) --editable '.[dev,postgres,server]'
+	$(INSTALL) --editable '.[dev,lsp,postgres,server]'
 	touch $@

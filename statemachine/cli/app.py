@@ -13,6 +13,7 @@ from statemachine.cli import (
     diagram,
     diff,
     exchange,
+    lsp,
     run,
     scenarios,
     serve,
@@ -36,6 +37,7 @@ app.command(rich_help_panel=DESIGN)(scenarios.test)
 app.command(rich_help_panel=DESIGN)(verify.verify)
 app.command(rich_help_panel=DESIGN)(diff.diff)
 app.command(rich_help_panel=DESIGN)(authoring.schema)
+app.command(rich_help_panel=DESIGN)(lsp.lsp)
 app.command("import", rich_help_panel=DESIGN)(exchange.import_)
 app.command(rich_help_panel=DESIGN)(exchange.export)
 
