@@ -16,7 +16,7 @@ def check(
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
 ) -> None:
     """Report every error and likely mistake in a definition, with its line and column."""
-    with _kept_for_good():
+    with kept_for_good():
         from statemachine.definition.loader import load_file
         from statemachine.review.lint.linter import lint
 
@@ -37,7 +37,7 @@ def check(
 
 
 @contextmanager
-def _kept_for_good() -> Iterator[None]:
+def kept_for_good() -> Iterator[None]:
     """Modules are never garbage, and searching them for it takes a sixth of a typical check."""
     gc.disable()
     try:

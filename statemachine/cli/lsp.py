@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from statemachine.cli.check import kept_for_good
 from statemachine.errors import StateMachineError
 
 
@@ -15,6 +16,7 @@ def lsp(
     """Serve an editor: errors as you type, completion, hover, references and rename."""
     if not find_spec("pygls"):
         raise StateMachineError("lsp needs an extra: pip install '.[lsp]' in the project's folder")
-    from statemachine.editor.server import Server
+    with kept_for_good():
+        from statemachine.editor.server import Server
 
     Server().start_io()

@@ -41,11 +41,12 @@ def _fault(lines: list[str], file: str) -> int | None:
 
 
 def _suspects(lines: list[str], fault: int) -> Iterator[int]:
-    """A key that has no colon yet is noticed only on the line after it."""
-    above = [n for n in range(fault) if lines[n].strip()[:1] not in ("", "#")][-1:]
-    yield from (n for n in above if ":" not in lines[n])
+    """A key with no colon is noticed on the line after it, and an open quote at the next quote."""
+    above = [n for n in range(fault) if lines[n].strip()[:1] not in ("", "#")]
+    yield from [n for n in above if closers(lines[n]).endswith(("'", '"'))][-1:]
+    yield from (n for n in above[-1:] if ":" not in lines[n])
     yield fault
-    yield from (n for n in above if ":" in lines[n])
+    yield from (n for n in above[-1:] if ":" in lines[n])
 
 
 def closers(start: str) -> str:

@@ -44,7 +44,7 @@ def rename(files: Files, indexer: Indexer, place: Place, new: str) -> Renaming:
         raise InputError(f"an error could hide a use of {quoted(old)}, so mend it first: {problem}")
     spans, entities = before.namesakes(span)
     _refuse_plain_text(before, entities, old)
-    changed = files.changed(_rewritten(files, spans, new))
+    changed = files.changed(rewritten(files, dict.fromkeys(spans, new)))
     after = Index([Reading.of(changed, reading.file) for reading in before.readings])
     refusal = f"{quoted(old)} cannot become {quoted(new)}"
     for problem in (problem for reading in after.readings for problem in reading.problems):
@@ -72,9 +72,10 @@ def _refuse_plain_text(index: Index, entities: set[Entity], old: str) -> None:
                     raise InputError(f"{quoted(old)} is also used as plain text, and {doubt}")
 
 
-def _rewritten(files: Files, spans: set[Span], new: str) -> dict[str, str]:
-    lines = {file: files.lines(file) for file in {span.start.file for span in spans}}
-    for start, end in sorted(spans, reverse=True):
+def rewritten(files: Files, names: dict[Span, str]) -> dict[str, str]:
+    """The text of each file that changes when these names are written in."""
+    lines = {file: files.lines(file) for file in {span.start.file for span in names}}
+    for (start, end), new in sorted(names.items(), reverse=True):
         rows = lines[start.file]
         head, tail = rows[start.line - 1][: start.column - 1], rows[end.line - 1][end.column - 1 :]
         rows[start.line - 1 : end.line] = [head + new + tail]

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-NAMES = ["peers", "scale", "stores", "attention", "checking", "stream", "soak"]
+NAMES = ["peers", "scale", "stores", "attention", "checking", "editor", "stream", "soak"]
 
 for name in sys.argv[1:] or NAMES:
     print(f"\n## {name}", flush=True)
