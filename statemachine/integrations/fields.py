@@ -5,6 +5,7 @@ from typing import Any
 from statemachine import limits
 
 Json = dict[str, Any]
+_NOTE_LENGTH = 200
 
 
 def mapping(value: object) -> Json:
@@ -18,6 +19,12 @@ def mappings(value: object) -> list[Json]:
 def text(value: object, most: int = limits.NAME_LENGTH) -> str:
     """JavaScript can send half a character, which nothing of ours could store."""
     return value[:most].encode(errors="replace").decode() if isinstance(value, str) else ""
+
+
+def first_line(value: object) -> str:
+    """As much of an error message as a note holds."""
+    line = text(value, _NOTE_LENGTH + 1).strip().partition("\n")[0]
+    return line if len(line) <= _NOTE_LENGTH else line[: _NOTE_LENGTH - 1] + "…"
 
 
 def agent_id(value: object) -> str:

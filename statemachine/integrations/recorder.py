@@ -2,21 +2,17 @@
 
 import json
 import os
-import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from statemachine import limits
 
 _REMOVED = "<removed>"
-_SECRET_KEY = re.compile(r"(token|password|secret|signature|api_?key|authorization)$", re.I)
-# Where people's and models' words travel. Replay reads none of them.
-_WORDS = frozenset(
-    (
-        "message", "messages", "text", "delta", "deltaText", "content", "args", "output", "result",
-        "partialResult", "lastMessagePreview", "attachments", "env", "raw", "config", "speech",
-    )
-)  # fmt: skip
+# All that is read of Studio's answers. A gateway's frames arrive here already cut down.
+_STUDIO_FIELDS = frozenset(
+    """agentId agentName assignedAgentId cards id isArchived meeting participantOrder phase status
+    tasks title""".split()  # noqa: SIM905
+)
 
 
 class Recorder:
@@ -30,7 +26,11 @@ class Recorder:
         if self._file.closed:
             return
         try:
-            line = json.dumps({"t_ms": now} | {k: self._clean(v, 0) for k, v in fields.items()})
+            cleaned = {
+                key: self._clean(value, _STUDIO_FIELDS if key == "response" else None)
+                for key, value in fields.items()
+            }
+            line = json.dumps({"t_ms": now} | cleaned)
             self._file.write(f"{line}\n".encode())
         except OSError as error:
             self._report(f"Recording has stopped: {self._file.name}: {error.strerror}")
@@ -39,17 +39,16 @@ class Recorder:
     def close(self) -> None:
         self._file.close()
 
-    def _clean(self, value: object, depth: int) -> object:
+    def _clean(self, value: object, only: frozenset[str] | None, depth: int = 0) -> object:
         if depth > limits.NESTING:
             return _REMOVED
         if isinstance(value, list):
-            return [self._clean(item, depth + 1) for item in value]
+            return [self._clean(item, only, depth + 1) for item in value]
         if isinstance(value, dict):
             return {
-                key: _REMOVED
-                if key in _WORDS or _SECRET_KEY.search(key)
-                else self._clean(item, depth + 1)
+                key: self._clean(item, only, depth + 1)
                 for key, item in value.items()
+                if only is None or key in only
             }
         if isinstance(value, str):
             for secret in self._secrets:

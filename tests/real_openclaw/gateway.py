@@ -10,19 +10,43 @@ from itertools import count
 
 from websockets.sync.client import connect
 
+from tests.real_openclaw.telegram import PERSON
 from tests.support import ROOT
 
 TOKEN = "only-for-this-test"
 _OFF = {"enabled": False}
 
 
+def _channel(telegram_url):
+    """Bob answers on Telegram, where the one person may approve things."""
+    telegram = {
+        "botToken": "1000:only-for-this-test",
+        "apiRoot": telegram_url,
+        "dmPolicy": "allowlist",
+        "allowFrom": [PERSON],
+        "execApprovals": {"enabled": True, "approvers": [PERSON]},
+    }
+    return {
+        "channels": {"telegram": telegram},
+        "bindings": [{"agentId": "bob", "match": {"channel": "telegram"}}],
+        "commands": {"ownerAllowFrom": [f"telegram:{PERSON}"]},
+        "plugins": {
+            "allow": ["telegram", "ask-first"],
+            "load": {"paths": [str(ROOT / "tests/real_openclaw/plugin")]},
+            "slots": {"memory": "none"},
+        },
+    }
+
+
 class Gateway:
-    def __init__(self, home, model_url):
+    def __init__(self, home, model_url, telegram_url, *, tls=False):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
-        self.home, self.url = home, f"ws://127.0.0.1:{self.port}"
+        self.home, self.url = home, f"{'wss' if tls else 'ws'}://127.0.0.1:{self.port}"
         (home / ".openclaw").mkdir(parents=True)
-        (home / ".openclaw" / "openclaw.json").write_text(json.dumps(self._settings(model_url)))
+        settings = self._settings(model_url) | _channel(telegram_url)
+        settings["gateway"]["tls"] = {"enabled": tls}
+        (home / ".openclaw" / "openclaw.json").write_text(json.dumps(settings))
 
     def _settings(self, model_url):
         model = {"id": "mock", "name": "mock", "contextWindow": 200_000, "maxTokens": 1000}
@@ -43,7 +67,6 @@ class Gateway:
             "update": {"checkOnStart": False, "auto": _OFF},
             "telemetry": _OFF,
             "browser": _OFF,
-            "plugins": _OFF,
             "discovery": {"mdns": {"mode": "off"}},
             "tools": {
                 "toolSearch": False,
@@ -75,6 +98,10 @@ class Gateway:
         with suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
+
+    def call(self, method, **params):
+        with self.operator() as call:
+            return call(method, **params)
 
     @contextmanager
     def operator(self):

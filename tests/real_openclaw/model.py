@@ -5,6 +5,20 @@ import re
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from uuid import uuid4
+
+_QUESTION = {
+    "id": "colour",
+    "header": "Colour",
+    "question": "Which colour?",
+    "options": [{"label": "Red"}, {"label": "Blue"}],
+}
+_TOOL_CALLS = {
+    "EXEC": [("exec", {"command": "echo hello"})],
+    "READ": [("read", {"path": "notes.txt"})],
+    "ASK": [("ask_user", {"questions": [_QUESTION]})],
+    "SPAWN": [("sessions_spawn", {"task": "MOCK_HOLD", "label": f"part-{n}"}) for n in range(4)],
+}
 
 
 class Model(ThreadingHTTPServer):
@@ -21,22 +35,25 @@ class Model(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         messages = json.loads(self.rfile.read(int(self.headers["content-length"])))["messages"]
-        markers = re.findall(r'MOCK_(\w+)|"role": "(tool)"', json.dumps(messages))
+        # OpenClaw ends each prompt with a note of its own, which may quote the sub-agents' tasks.
+        said = [item for item in messages if "OPENCLAW_INTERNAL_CONTEXT" not in json.dumps(item)]
+        markers = re.findall(r'MOCK_([A-Z]+)|"role": "(tool)"', json.dumps(said))
         marker = markers[-1][0] if markers else ""
+        if marker == "FAIL":
+            self.send_error(401)
+            return
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
         with suppress(OSError):
-            if marker == "EXEC":
-                function = {"name": "exec", "arguments": json.dumps({"command": "echo hello"})}
-                call = {"index": 0, "id": "call1", "type": "function", "function": function}
-                self._chunk({"role": "assistant", "tool_calls": [call]})
+            if calls := _TOOL_CALLS.get(marker):
+                self._chunk({"role": "assistant", "tool_calls": list(map(_call, enumerate(calls)))})
             else:
-                self._chunk({"role": "assistant", "content": "Done."})
+                self._chunk({"role": "assistant", "content": "" if marker == "EMPTY" else "Done."})
             if marker == "HOLD":
                 self.server.is_holding.set()
                 self.server.released.wait()
-            self._chunk({}, "tool_calls" if marker == "EXEC" else "stop")
+            self._chunk({}, "tool_calls" if calls else "stop")
             self.wfile.write(b"data: [DONE]\n\n")
 
     def _chunk(self, delta, finish=None):
@@ -46,3 +63,14 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def _call(numbered):
+    index, (name, arguments) = numbered
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    return {
+        "index": index,
+        "id": f"call{uuid4().hex[:8]}",
+        "type": "function",
+        "function": function,
+    }

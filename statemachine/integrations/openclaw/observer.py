@@ -1,7 +1,9 @@
-"""A read-only connection to a gateway, for protocols 3 and 4."""
+"""A connection that only reads from a gateway, for protocols 3 and 4."""
 
 import asyncio
 import json
+import re
+import ssl
 import sys
 import time
 from contextlib import suppress
@@ -11,16 +13,22 @@ from itertools import count
 from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 
+from statemachine.errors import InputError
 from statemachine.integrations.fields import Json, agent_id, mapping, mappings, number, text, texts
 from statemachine.integrations.live import Host, Reconnecting, SourceError
 from statemachine.integrations.openclaw.device import Device
-from statemachine.integrations.openclaw.tap import Tap, dial, parsed
+from statemachine.integrations.openclaw.tap import Tap, check_certificate, dial, parsed
+from statemachine.integrations.openclaw.translator import WAIT_LISTS
 from statemachine.integrations.recorder import Recorder
 from statemachine.runtime.clocks import real_time
 
 TOKEN_VARIABLE = "OPENCLAW_GATEWAY_TOKEN"
 _CONN = "observer"
-_CAN_READ = {"operator.read", "operator.write", "operator.admin"}
+_READ, _ADMIN = "operator.read", "operator.admin"
+_SATISFIED_BY = {_READ: {_READ, "operator.write", _ADMIN}, _ADMIN: {_ADMIN}}
+_UNSEEN = (
+    "approvals that a plugin or a chat channel's run asks for are unseen without --gateway-admin"
+)
 _ANSWER_SECONDS = 30.0
 _USUAL_TICK_MS = 30_000
 _LOOK_SECONDS = 1.0
@@ -71,9 +79,19 @@ class Observer(Reconnecting):
     name = "gateway"
 
     def __init__(
-        self, url: str, token: str | None, device: Device, recorder: Recorder | None = None
+        self,
+        url: str,
+        token: str | None,
+        device: Device,
+        recorder: Recorder | None = None,
+        *,
+        admin: bool = False,
+        fingerprint: str | None = None,
     ) -> None:
+        """The gateway shows other clients' approvals to no scope short of `admin`."""
         super().__init__(url, token)
+        self._scope = _ADMIN if admin else _READ
+        self._fingerprint = None if fingerprint is None else _checked_fingerprint(fingerprint, url)
         self._device, self._recorder = device, recorder
         self._is_marked_stale = False
         self.tap: Tap
@@ -95,7 +113,9 @@ class Observer(Reconnecting):
 
     async def follow(self, host: Host) -> None:
         try:
-            async with dial(self.address) as socket:
+            async with dial(self.address, pinned=bool(self._fingerprint)) as socket:
+                if self._fingerprint:
+                    check_certificate(socket, self._fingerprint)
                 link = _Link(socket, self.tap)
                 hello = await self._greet(link)
                 await self._meet_agents(link, hello)
@@ -103,9 +123,16 @@ class Observer(Reconnecting):
                 link.release()
                 await link.ask("sessions.subscribe", {})
                 await _list_sessions(link)
-                self.came_up(host, f"{self.address}, protocol {number(hello.get('protocol'))}")
-                tick = number(mapping(hello.get("policy")).get("tickIntervalMs")) or _USUAL_TICK_MS
-                await self._listen(link, min(max(tick, 100), _USUAL_TICK_MS) / 1000)
+                await self._list_waits(link, hello)
+                detail = f"{self.address}, protocol {number(hello.get('protocol'))}"
+                sees_all = self._scope == _ADMIN or "adapterType" in hello
+                self.came_up(host, detail if sees_all else f"{detail}; {_UNSEEN}")
+                await self._listen(link, hello)
+        except ssl.SSLCertVerificationError as error:
+            advice = "if it is self-signed, pin it with --gateway-fingerprint"
+            raise SourceError(
+                f"its certificate is not trusted ({error.verify_message}); {advice}"
+            ) from None
         except ConnectionClosed as closed:
             code = closed.rcvd.code if closed.rcvd else 1006
             raise SourceError(f"the connection closed with code {code}") from None
@@ -120,8 +147,9 @@ class Observer(Reconnecting):
         params["device"] = self._device.proof(params, text(challenge.get("nonce")), signed_at)
         hello = await link.ask("connect", params)
         # A gateway may say hello and grant nothing, which would look like an office at rest.
-        if not _CAN_READ.intersection(texts(mapping(hello.get("auth")).get("scopes"))):
-            raise SourceError("it did not grant the scope operator.read")
+        granted = texts(mapping(hello.get("auth")).get("scopes"))
+        if not _SATISFIED_BY[self._scope].intersection(granted):
+            raise SourceError(f"it did not grant the scope {self._scope}")
         return hello
 
     def _connect_params(self) -> Json:
@@ -137,7 +165,8 @@ class Observer(Reconnecting):
             "maxProtocol": 4,
             "client": client,
             "role": "operator",
-            "scopes": ["operator.read"],
+            "scopes": [self._scope],
+            # With `approvals` here, the gateway would count on us to show them to a person.
             "caps": [],
         }
         if self._secret:
@@ -153,16 +182,32 @@ class Observer(Reconnecting):
         self._device.remember(issued or self._device.token, agents)
         await self.tap.take_up(agents)
 
-    async def _listen(self, link: _Link, tick: float) -> None:
-        listed_at = time.monotonic()
+    async def _list_waits(self, link: _Link, hello: Json) -> None:
+        offered = texts(mapping(hello.get("features")).get("methods"))
+        for method in WAIT_LISTS if self._scope == _ADMIN else ():
+            if method in offered:
+                await link.ask(method, {})
+
+    async def _catch_up(self, link: _Link, hello: Json) -> None:
+        translator = self.tap.translator
+        if translator.needs_agent_list:
+            await self._meet_agents(link, hello)
+        if translator.needs_session_list:
+            await _list_sessions(link)
+        if translator.may_have_waits:
+            await self._list_waits(link, hello)
+
+    async def _listen(self, link: _Link, hello: Json) -> None:
+        tick = number(mapping(hello.get("policy")).get("tickIntervalMs")) or _USUAL_TICK_MS
+        tick, listed_at = min(max(tick, 100), _USUAL_TICK_MS) / 1000, time.monotonic()
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(tick, _LOOK_SECONDS)):
                     await link.receive()
-            if self.tap.translator.needs_session_list and time.monotonic() > listed_at + 1:
-                await _list_sessions(link)
+            if time.monotonic() >= listed_at + _LOOK_SECONDS:
+                await self._catch_up(link, hello)
                 listed_at = time.monotonic()
-            elif time.monotonic() > link.heard_at + tick:
+            if time.monotonic() > link.heard_at + tick:
                 # Claw3D's adapters promise ticks and send none, so silence alone proves nothing.
                 with suppress(TimeoutError):
                     await link.ask("agents.list", {}, patience=tick)
@@ -173,12 +218,22 @@ class Observer(Reconnecting):
 async def _list_sessions(link: _Link) -> None:
     params: Json = {}
     for _ in range(_MOST_PAGES):
-        page = await link.ask("sessions.list", params)
+        page = await link.ask("sessions.list", params | {"includeGlobal": True})
         if not page.get("hasMore"):
             return
         # Protocol 3 has no offset, only a limit to raise.
         offset, rows = number(page.get("nextOffset")), len(mappings(page.get("sessions")))
         params = {"offset": offset} if offset else {"limit": 4 * max(rows, _SESSIONS_A_PAGE)}
+
+
+def _checked_fingerprint(written: str, url: str) -> str:
+    """Takes it as OpenClaw's log and `openssl x509 -fingerprint -sha256` write it."""
+    digits = re.sub(r"^sha-?256( fingerprint=|:)|[:\s]", "", written.strip().lower())
+    if not re.fullmatch("[0-9a-f]{64}", digits):
+        raise InputError("expected a certificate's SHA-256 fingerprint, which is 64 hex digits")
+    if not url.startswith("wss:"):
+        raise InputError("only a wss:// address has a certificate")
+    return digits
 
 
 def _refusal(method: str, error: Json) -> SourceError:
@@ -188,6 +243,11 @@ def _refusal(method: str, error: Json) -> SourceError:
     if code == "PAIRING_REQUIRED":
         request = text(details.get("requestId")) or "REQUEST"
         message = f"this device needs approval; run there: openclaw devices approve {request}"
+    elif code == "AUTH_SCOPE_MISMATCH":
+        message = (
+            f"this device was paired for other scopes ({code}); start once with {TOKEN_VARIABLE}"
+            " set, and approve the device if the gateway then asks for that"
+        )
     elif code.startswith("AUTH_"):
         message = f"it refused the token ({code}); check {TOKEN_VARIABLE}"
     wait = number(error.get("retryAfterMs")) or number(details.get("retryAfterMs")) or 0

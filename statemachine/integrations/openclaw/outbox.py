@@ -25,7 +25,12 @@ class Outbox:
         self.now = 0
         # False for one that the gateway no longer has.
         self.agents: dict[str, bool] = {}
+        self.default_agent = ""
         self._events: list[Incoming] = []
+
+    def owner(self, payload: Json) -> str:
+        """Under protocol 3 nothing names the agent of the global session."""
+        return agent_of(payload) or (self.default_agent if session_of(payload) == "global" else "")
 
     def meet(self, agent: str) -> None:
         """Starts an agent. One kept from before may have been left stale, and is so no longer."""

@@ -1,14 +1,18 @@
 """Which runs are open, from signs that repeat, trail one another and sometimes never come."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from statemachine.integrations.office_events import Wait
 from statemachine.integrations.openclaw.outbox import Outbox, Recent
 
 # The gateway's own grace for a retry after a lifecycle error.
 RETRY_GRACE_MS = 15_000
 # Run ids may be used again, and the office forgets an ended one after this long.
 _REMEMBER_MS = 600_000
+
+# The run in which a parent hears a sub-agent's result. Several may be queued at once.
+_ANNOUNCEMENT = "announce:"
 
 RunKey = tuple[str, str]
 
@@ -24,8 +28,14 @@ class Run:
     # False after a gap in what we heard, until a frame shows that the run lives.
     certain: bool = True
     context: float = 0.0
-    # Approvals that cannot outlive it.
-    approvals: set[str] = field(default_factory=set)
+    # A heartbeat is no work, so the office hears of it only if it fails.
+    is_heartbeat: bool = False
+    # False for a chat channel's run, which shows only in its session's row and transcript.
+    is_streamed: bool = False
+    # The error on which the gateway gave up, while its chat ending is still to come.
+    final_error: str | None = None
+    # Approvals and questions that cannot outlive it.
+    waits: dict[str, Wait] = field(default_factory=dict)
     # True if they may have been answered in a gap.
     missed_answers: bool = False
     # The sockets to an adapter that have told of it. No other would tell of its end.
@@ -39,6 +49,11 @@ class Runs:
         # When each ended, and whether the gateway said so or we only presumed it.
         self._ended: Recent[RunKey, tuple[int, bool]] = Recent()
         self._failing: dict[Run, tuple[int, str]] = {}
+        self.heartbeats: Recent[RunKey, None] = Recent()
+        # By session: the one that spawned it, its name in notes, and whether a run has failed.
+        self.parents: Recent[str, str] = Recent()
+        self.names: Recent[str, str] = Recent()
+        self.failed: Recent[str, None] = Recent()
 
     def of(self, agent: str, session: str | None = None) -> list[Run]:
         runs = self._open.get(agent, {}).values()
@@ -50,14 +65,14 @@ class Runs:
     def find(self, agent: str, wire_id: str) -> Run | None:
         return next((run for run in self.of(agent) if run.wire_id == wire_id), None)
 
-    def assume(self, agent: str, office_id: str, approvals: Iterable[str]) -> None:
+    def assume(self, agent: str, office_id: str, waits: Mapping[str, Wait]) -> None:
         run = self._add(Run(agent, "", office_id, office_id, certain=False))
-        run.approvals, run.missed_answers = set(approvals), True
+        run.waits, run.missed_answers = dict(waits), True
 
     def listed(self, agent: str, session: str) -> None:
         """Opens a run that the session list shows but does not name."""
         run = self._add(Run(agent, session, "", f"{session}@{self._outbox.now}", certain=False))
-        self._outbox.add(agent, "run.progressed", run=run.office_id)
+        self._tell(run, "run.started" if self._parent(run) else "run.progressed")
 
     def alive(
         self, agent: str, session: str, wire_id: str, event: str = "run.progressed"
@@ -73,10 +88,17 @@ class Runs:
             # The office would ignore the id of a run that we wrongly gave up on.
             office_id = wire_id if ended_at is None else f"{wire_id}@{self._outbox.now}"
             run = self._add(Run(agent, session, wire_id, office_id))
+            run.is_heartbeat = (agent, wire_id) in self.heartbeats
+            # Only a start can say whose sub-agent this is.
+            event = "run.started" if self._parent(run) else event
         run.session, run.wire_id, run.certain = session or run.session, wire_id, True
         self._outbox.set_present(agent, True)
-        self._outbox.add(agent, event, run=run.office_id)
+        self._tell(run, event)
         return run
+
+    def progressed(self, agent: str, session: str) -> None:
+        for run in self.of(agent, session):
+            self._tell(run, "run.progressed")
 
     def end(self, agent: str, session: str, wire_id: str, event: str, note: str = "") -> None:
         """The gateway says that a run is over. Of its several endings, the first counts."""
@@ -88,17 +110,19 @@ class Runs:
         elif run := next(unsure, None):
             self.presume_ended(run, event, note)
         elif ended_at is None:
-            self._outbox.add(agent, event, run=wire_id, note=note)
+            is_heartbeat = (agent, wire_id) in self.heartbeats
+            unseen = Run(agent, session, wire_id, wire_id, is_heartbeat=is_heartbeat)
+            self._tell_end(unseen, event, note)
         self._ended[agent, wire_id] = self._outbox.now, True
 
     def presume_ended(self, run: Run, event: str, note: str = "") -> None:
         self._close(run, event, note)
         self._ended[run.agent, run.wire_id] = self._outbox.now, False
 
-    def end_approvals(self, run: Run) -> None:
-        for approval in sorted(run.approvals):
-            self._outbox.add(run.agent, "approval.resolved", approval=approval)
-        run.approvals.clear()
+    def end_waits(self, run: Run) -> None:
+        for wait, kind in sorted(run.waits.items()):
+            self._outbox.add(run.agent, kind.ends, **{kind.field: wait})
+        run.waits.clear()
 
     def lose_socket(self, conn: str) -> None:
         for run in self:
@@ -111,6 +135,7 @@ class Runs:
 
     def retries(self, run: Run) -> None:
         self._failing.pop(run, None)
+        run.final_error = None
 
     def fail_overdue(self, now: float) -> None:
         for run, (deadline, note) in sorted(self._failing.items(), key=lambda item: item[1]):
@@ -144,6 +169,32 @@ class Runs:
         before = self._context(run.agent)
         self._open.get(run.agent, {}).pop(run.office_id, None)
         self._failing.pop(run, None)
-        self._outbox.add(run.agent, event, run=run.office_id, note=note)
-        self.end_approvals(run)
+        self._tell_end(run, event, note)
+        self.end_waits(run)
         self._report_context(run.agent, before)
+
+    def _tell(self, run: Run, event: str) -> None:
+        if not run.is_heartbeat:
+            parent = self._parent(run) if event == "run.started" else None
+            name = self.names.get(run.session)
+            self._outbox.add(run.agent, event, run=run.office_id, parent=parent, note=name)
+
+    def _tell_end(self, run: Run, event: str, note: str) -> None:
+        if event == "run.failed":
+            self.failed[run.session] = None
+            if name := "Heartbeat" if run.is_heartbeat else self._name(run.session):
+                note = f"{name}: {note or 'it failed'}"
+        elif run.is_heartbeat:
+            return
+        self._outbox.add(run.agent, event, run=run.office_id, note=note)
+
+    def _name(self, session: str) -> str:
+        _, marker, key = session.partition(":subagent:")
+        return self.names.get(session) or (marker and f"Sub-agent {key[:8]}")
+
+    def _parent(self, run: Run) -> str:
+        """The parent's open run, or failing that a session. Empty for an agent's own run."""
+        if session := self.parents.get(run.session):
+            return next((other.office_id for other in self if other.session == session), session)
+        is_subrun = ":subagent:" in run.session or run.wire_id.startswith(_ANNOUNCEMENT)
+        return run.session if is_subrun else ""

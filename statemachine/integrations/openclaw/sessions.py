@@ -1,7 +1,7 @@
 """What session rows say: how full a context is and, after a gap, which runs are still open."""
 
 from statemachine.integrations.fields import Json, mappings, number, text, texts
-from statemachine.integrations.openclaw.outbox import Outbox, Recent, agent_of, session_of
+from statemachine.integrations.openclaw.outbox import Outbox, Recent, session_of
 from statemachine.integrations.openclaw.runs import Run, Runs
 
 _ENDINGS = {"done": "run.finished", "failed": "run.failed"}
@@ -30,9 +30,20 @@ class Sessions:
     def heard_from(self, session: str) -> None:
         self._heard[session] = None
 
+    def subagent_changed(self, agent: str, session: str, reason: object, row: Json) -> None:
+        """Protocol 3 has no tasks, so a new session is the only early sign of a sub-agent."""
+        runs, status = self._runs.of(agent, session), text(row.get("status"))
+        if status == "running":
+            if reason == "create" and not runs and session not in self._heard:
+                self._runs.listed(agent, session)
+        elif status and status != "queued":
+            for run in runs:
+                if not run.wire_id:
+                    self._runs.presume_ended(run, _ENDINGS.get(status, "run.aborted"))
+
     def listing(self, params: Json, answer: Json) -> None:
         for row in mappings(answer.get("sessions")):
-            if agent := agent_of(row):
+            if agent := self._outbox.owner(row):
                 self._outbox.meet(agent)
                 if self.is_behind:
                     self._settle(agent, row)

@@ -1,14 +1,18 @@
 """Where all of one gateway's live sockets meet: their frames go to one translator and recorder."""
 
+import hashlib
 import json
+import ssl
 from collections.abc import Iterable, Iterator
 
-from websockets.asyncio.client import connect
+from websockets.asyncio.client import ClientConnection, connect
 from websockets.typing import Origin
 
 from statemachine import limits
 from statemachine.integrations.fields import Json, mapping
-from statemachine.integrations.live import Host
+from statemachine.integrations.live import Host, SourceError
+from statemachine.integrations.office_events import fitted
+from statemachine.integrations.openclaw.kept_fields import kept
 from statemachine.integrations.openclaw.outbox import Recent
 from statemachine.integrations.openclaw.translator import Translator
 from statemachine.integrations.recorder import Recorder
@@ -19,7 +23,12 @@ from statemachine.runtime.events import Incoming
 _PROGRESS_EVERY_MS = 5_000
 
 
-def dial(url: str, origin: str | None = None) -> connect:
+def dial(url: str, origin: str | None = None, *, pinned: bool = False) -> connect:
+    """With `pinned`, any certificate passes here, and the caller must use `check_certificate`."""
+    trust = None
+    if pinned:
+        trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        trust.check_hostname, trust.verify_mode = False, ssl.CERT_NONE
     # No proxy from the environment: it would be handed the token, even for a loopback address.
     return connect(
         url,
@@ -28,7 +37,14 @@ def dial(url: str, origin: str | None = None) -> connect:
         max_size=limits.GATEWAY_LINE_BYTES,
         ping_interval=None,
         close_timeout=1,
+        **({"ssl": trust} if trust else {}),  # type: ignore[arg-type]
     )
+
+
+def check_certificate(socket: ClientConnection, fingerprint: str) -> None:
+    certificate = socket.transport.get_extra_info("ssl_object").getpeercert(binary_form=True)
+    if (found := hashlib.sha256(certificate).hexdigest()) != fingerprint:
+        raise SourceError(f"its certificate has the fingerprint {found}, and not the pinned one")
 
 
 def parsed(message: str | bytes) -> Json:
@@ -44,20 +60,20 @@ class Tap:
         self._host, self._recorder = host, recorder
         self.translator = Translator()
         self._agents: set[str] = set()
-        self._progress: Recent[tuple[str, str], int] = Recent()
+        self._progress: Recent[tuple[str, str, str | None], int] = Recent()
 
     async def take_up(self, agents: Iterable[str]) -> None:
         """Lets the gateway settle stored runs, but only its own agents': a store may be shared."""
         if new := set(agents) - self._agents:
-            stored, waits = await self._host.stored("runs"), await self._host.stored("approvals")
-            for agent in sorted((new - self._agents) & stored.keys()):
+            stored = [await self._host.stored(name) for name in ("runs", "approvals", "questions")]
+            for agent in sorted((new - self._agents) & stored[0].keys()):
                 self._agents.add(agent)
-                self.translator.assume(agent, stored[agent], waits.get(agent, ()))
+                self.translator.assume(agent, *(each.get(agent, ()) for each in stored))
 
     def frame(self, conn: str, direction: str, frame: Json) -> None:
         now = real_time()
         if self._recorder:
-            self._recorder.write(now, conn=conn, dir=direction, frame=frame)
+            self._recorder.write(now, conn=conn, dir=direction, frame=kept(frame))
         self._send(self.translator.frame(now, conn, direction, frame))
 
     def closed(self, conn: str) -> None:
@@ -71,12 +87,13 @@ class Tap:
 
     def _send(self, events: list[Incoming]) -> None:
         self._agents.update(event.agent for event in events)
-        self._host.send(self._thinned(events))
+        office = self._host.engine.definition
+        self._host.send(fitted(event, office) for event in self._thinned(events))
 
     def _thinned(self, events: list[Incoming]) -> Iterator[Incoming]:
         for event in events:
             if event.event == "run.progressed" and event.data and event.at:
-                key = event.agent, event.data["run"]
+                key = event.agent, event.data["run"], event.data.get("note")
                 if 0 <= event.at - self._progress.get(key, 0) < _PROGRESS_EVERY_MS:
                     continue
                 self._progress[key] = event.at

@@ -6,16 +6,28 @@ Message text is never read.
 
 from collections.abc import Collection, Iterable
 
-from statemachine.integrations.fields import Json, agent_id, mapping, mappings, number, text
-from statemachine.integrations.openclaw.approvals import Approvals
+from statemachine.integrations.fields import (
+    Json,
+    agent_id,
+    first_line,
+    mapping,
+    mappings,
+    number,
+    text,
+    texts,
+)
+from statemachine.integrations.office_events import APPROVAL, QUESTION
+from statemachine.integrations.openclaw.background import Background
 from statemachine.integrations.openclaw.outbox import Outbox, Recent, agent_of, session_of
-from statemachine.integrations.openclaw.runs import Runs
+from statemachine.integrations.openclaw.runs import Run, Runs
 from statemachine.integrations.openclaw.sessions import Sessions
+from statemachine.integrations.openclaw.waits import ASK_TOOL, FAMILIES, Waits
 from statemachine.runtime.events import Incoming
 
 _CHAT_ENDINGS = {"final": "run.finished", "aborted": "run.aborted", "error": "run.failed"}
-_FOLLOWED_METHODS = ("chat.abort", "sessions.list", "agents.list")
-_NOTE_LENGTH = 200
+WAIT_LISTS = {f"{family}.list": family for family in FAMILIES}
+_FOLLOWED_METHODS = ("chat.abort", "sessions.list", "agents.list", *WAIT_LISTS)
+_HEARS_QUESTIONS = {"operator.questions", "operator.admin"}
 
 
 class Translator:
@@ -24,11 +36,15 @@ class Translator:
     def __init__(self) -> None:
         self._outbox = Outbox()
         self._runs = Runs(self._outbox)
-        self._approvals = Approvals(self._outbox)
+        self._waits = Waits(self._outbox)
+        self._background = Background(self._outbox, self._runs)
         self._sessions = Sessions(self._outbox, self._runs)
         # Each open socket, with the last `seq` on it.
         self._links: Recent[str, float | None] = Recent()
         self._adapters: set[str] = set()
+        # The sockets that are told of questions, which makes watching the tool calls needless.
+        self._hear_questions: set[str] = set()
+        self.needs_agent_list = False
         self._conn = ""
         self._requests: Recent[tuple[str, str], tuple[str, Json]] = Recent()
 
@@ -37,12 +53,24 @@ class Translator:
         """True from a connection or a gap in `seq` until a whole `sessions.list` has come."""
         return self._sessions.is_behind
 
-    def assume(self, agent: str, open_runs: Collection[str], approvals: Iterable[str] = ()) -> None:
+    @property
+    def may_have_waits(self) -> bool:
+        """False while the lists of approvals and questions are not worth asking for."""
+        return any(self._runs) or self._waits.any_listed
+
+    def assume(
+        self,
+        agent: str,
+        open_runs: Collection[str],
+        approvals: Iterable[str] = (),
+        questions: Iterable[str] = (),
+    ) -> None:
         """Takes up an agent from a store, so that the next session list settles its runs."""
         self._outbox.agents[agent] = True
+        waits = dict.fromkeys(approvals, APPROVAL) | dict.fromkeys(questions, QUESTION)
         for run in open_runs:
-            # A store does not say which run an approval belongs to.
-            self._runs.assume(agent, run, approvals if len(open_runs) == 1 else ())
+            # With several runs, a sign of life from one says nothing of any wait.
+            self._runs.assume(agent, run, waits if len(open_runs) == 1 else {})
 
     def advance(self, now: float) -> list[Incoming]:
         """The failures whose time for a retry has run out."""
@@ -71,6 +99,7 @@ class Translator:
         self._outbox.now = now
         self._links.pop(conn, None)
         self._adapters.discard(conn)
+        self._hear_questions.discard(conn)
         self._runs.lose_socket(conn)
         if not self._links:
             self._sessions.fall_behind()
@@ -95,6 +124,10 @@ class Translator:
         answer = mapping(payload)
         if "adapterType" in answer:
             self._adapters.add(self._conn)
+        elif _HEARS_QUESTIONS.intersection(texts(mapping(answer.get("auth")).get("scopes"))):
+            self._hear_questions.add(self._conn)
+        elif method in WAIT_LISTS:
+            self._waits.listing(self._conn, WAIT_LISTS[method], payload)
         elif isinstance(answer.get("sessions"), list):
             self._sessions.listing(params, answer)
         elif method == "chat.abort" and answer.get("aborted"):
@@ -105,7 +138,10 @@ class Translator:
                     self._runs.end(run.agent, run.session, run.wire_id, "run.aborted")
         for record in mappings(payload):
             if "request" in record:
-                self._approvals.announced(record, just_now=False)
+                self._waits.announced(APPROVAL, record, just_now=False)
+        if method == "agents.list":
+            self.needs_agent_list = False
+            self._outbox.default_agent = agent_id(answer.get("defaultId"))
         self._roster(mappings(answer.get("agents")), is_whole=method == "agents.list")
 
     def _roster(self, entries: list[Json], *, is_whole: bool) -> None:
@@ -117,34 +153,68 @@ class Translator:
             self._outbox.set_present(agent, agent in listed or bool(self._runs.of(agent)))
 
     def _event(self, name: str, payload: Json) -> None:
-        if name in ("exec.approval.requested", "plugin.approval.requested"):
-            self._approvals.announced(payload, just_now=True)
-        elif name in ("exec.approval.resolved", "plugin.approval.resolved"):
-            self._approvals.resolve(
-                text(payload.get("id")), agent_of(mapping(payload.get("request")))
-            )
-        elif name in ("agent", "chat", "session.tool", "sessions.changed"):
+        family, _, verb = name.rpartition(".")
+        if family in FAMILIES and verb == "requested":
+            self._waits.announced(FAMILIES[family], payload, just_now=True)
+        elif family in FAMILIES and verb == "resolved":
+            agent = agent_of(mapping(payload.get("request")))
+            self._waits.resolve(FAMILIES[family], text(payload.get("id")), agent)
+        elif name == "task":
+            self._background.task(mapping(payload.get("task")))
+        elif name == "cron":
+            self._background.job(payload)
+        elif name == "config.changed":
+            self.needs_agent_list = True
+        elif name in ("agent", "chat", "session.tool", "session.message", "sessions.changed"):
             self._about_a_session(name, payload)
 
     def _about_a_session(self, name: str, payload: Json) -> None:
         run, session = text(payload.get("runId")), session_of(payload)
         owners = (known.agent for known in self._runs if run and known.wire_id == run)
-        if not (agent := agent_of(payload) or next(owners, "")):
+        if not (agent := self._outbox.owner(payload) or next(owners, "")):
             return
+        if name == "session.message":
+            self._message(agent, session, mapping(payload.get("message")))
+            return
+        self._background.learn(agent, session, run, payload)
         if name == "sessions.changed":
             self._session_changed(agent, session, run, payload)
         elif run:
             self._sessions.heard_from(session)
-            if name != "chat":
-                self._stream(agent, session, run, payload)
-            elif ending := _CHAT_ENDINGS.get(text(payload.get("state"))):
-                self._runs.end(agent, session, run, ending, _failure(payload.get("errorMessage")))
-            elif alive := self._runs.alive(agent, session, run):
-                alive.sockets |= {self._conn} & self._adapters
-                if alive.missed_answers and payload.get("state") == "delta":
-                    self._runs.end_approvals(alive)
+            (self._chat if name == "chat" else self._stream)(agent, session, run, payload)
         # After the run has opened, so that the agent goes from waiting straight to working.
-        self._approvals.followed_up(agent, run)
+        self._waits.followed_up(agent, run)
+
+    def _chat(self, agent: str, session: str, wire_id: str, payload: Json) -> None:
+        state, known = text(payload.get("state")), self._runs.find(agent, wire_id)
+        if state == "aborted" and known and known.final_error is not None:
+            # An empty reply ends so, and the person is then shown an error.
+            self._runs.end(agent, session, wire_id, "run.failed", known.final_error)
+        elif ending := _CHAT_ENDINGS.get(state):
+            self._runs.end(agent, session, wire_id, ending, first_line(payload.get("errorMessage")))
+        elif run := self._runs.alive(agent, session, wire_id):
+            run.sockets |= {self._conn} & self._adapters
+            if run.missed_answers and state == "delta":
+                self._runs.end_waits(run)
+
+    def _message(self, agent: str, session: str, message: Json) -> None:
+        """A chat channel's run has no stream, so its question shows only as a tool's name here."""
+        if message.get("role") == "user":
+            self._background.spoken_to(session)
+        for run in self._runs.of(agent, session):
+            if run.missed_answers and message.get("role") == "assistant":
+                self._runs.end_waits(run)
+            elif not run.is_streamed:
+                self._waits.tool_answered(run)
+        asks = any(part.get("name") == ASK_TOOL for part in mappings(message.get("content")))
+        wire_id = text(mapping(message.get("__openclaw")).get("runId"))
+        asking = self._runs.alive(agent, session, wire_id) if asks and wire_id else None
+        if asking and not asking.is_streamed:
+            self._tool_asks(asking)
+
+    def _tool_asks(self, run: Run) -> None:
+        if not self._hear_questions:
+            self._waits.tool_asks(run)
 
     def _stream(self, agent: str, session: str, wire_id: str, payload: Json) -> None:
         stream, data = text(payload.get("stream")), mapping(payload.get("data"))
@@ -160,11 +230,11 @@ class Translator:
             case "lifecycle", "fallback" | "fallback_step" | "fallback_cleared":
                 self._fallback(agent, phase, data)
             case ("lifecycle", "approval-resolved") | ("approval", "resolved"):
-                self._approvals.resolve(approval, agent)
+                self._waits.resolve(APPROVAL, approval, agent)
                 for run in self._runs.of(agent):
-                    run.approvals.discard(approval)
+                    run.waits.pop(approval, None)
             case "approval", "requested":
-                self._approvals.request(agent, approval, data.get("command"))
+                self._waits.request(agent, approval, data.get("command"))
             case _:
                 self._activity(agent, session, wire_id, (stream, phase), data)
 
@@ -174,13 +244,18 @@ class Translator:
         event = "run.started" if kind == ("lifecycle", "start") else "run.progressed"
         if (run := self._runs.alive(agent, session, wire_id, event)) is None:
             return
+        run.is_streamed = True
         match kind:
             case "lifecycle", "error":
-                self._runs.may_fail(run, _failure(data.get("error")))
-            case "lifecycle", "waiting-approval" if approval := text(data.get("approvalId")):
-                run.approvals.add(approval)
-                run.missed_answers = False
-                self._approvals.request(agent, approval, None)
+                self._runs.may_fail(run, first_line(data.get("error")))
+                if data.get("executionSettled"):
+                    run.final_error = first_line(data.get("error"))
+            case "lifecycle", "waiting-approval":
+                self._waits.request(agent, text(data.get("approvalId")), None, run)
+            case "item", "start" if data.get("name") == ASK_TOOL:
+                self._tool_asks(run)
+            case "item", "end" if data.get("name") == ASK_TOOL:
+                self._waits.tool_answered(run)
             case "compaction", "end" if data.get("completed") is not False:
                 self._sessions.compacted(run)
             case ("lifecycle", "start") | ("compaction", "start"):
@@ -204,15 +279,11 @@ class Translator:
             ending = (
                 "run.aborted" if aborted else "run.finished" if phase == "end" else "run.failed"
             )
-            self._runs.end(agent, session, run, ending, _failure(row.get("lastRunError")))
+            self._runs.end(agent, session, run, ending, first_line(row.get("lastRunError")))
         elif run and (phase == "start" or known):
             self._runs.alive(agent, session, run, "run.progressed" if known else "run.started")
         elif phase == "message":
-            for open_run in self._runs.of(agent, session):
-                self._outbox.add(agent, "run.progressed", run=open_run.office_id)
+            self._runs.progressed(agent, session)
+        elif row.get("spawnedBy"):
+            self._sessions.subagent_changed(agent, session, payload.get("reason"), row)
         self._sessions.measure(agent, session, row)
-
-
-def _failure(message: object) -> str:
-    line = text(message, _NOTE_LENGTH + 1).strip().partition("\n")[0]
-    return line if len(line) <= _NOTE_LENGTH else line[: _NOTE_LENGTH - 1] + "…"

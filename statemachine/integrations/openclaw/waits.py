@@ -1,0 +1,115 @@
+"""Approvals and questions, each of which reaches an observer by several routes."""
+
+from pathlib import PurePosixPath
+
+from statemachine import limits
+from statemachine.integrations.fields import Json, mapping, mappings, number, text
+from statemachine.integrations.office_events import APPROVAL, QUESTION, Wait
+from statemachine.integrations.openclaw.outbox import Outbox, Recent
+from statemachine.integrations.openclaw.runs import Run
+
+# Each family has the events FAMILY.requested and FAMILY.resolved, and the method FAMILY.list.
+FAMILIES = {
+    "exec.approval": APPROVAL,
+    "plugin.approval": APPROVAL,
+    "openclaw.approval": APPROVAL,
+    "question": QUESTION,
+}
+ASK_TOOL = "ask_user"
+_FOLLOW_UP = "exec-approval-followup:"
+# The longest that `ask_user` waits. Its own end comes sooner as a rule.
+_LONGEST_QUESTION_SECONDS = 3600
+_QUESTION_NOTE = "a question"
+
+
+class Waits:
+    def __init__(self, outbox: Outbox) -> None:
+        self._outbox = outbox
+        # The agent that waits for each, or None once it is over, since its request may trail.
+        self._waiting: Recent[str, str | None] = Recent()
+        # By socket and family: what its latest list held.
+        self._listed: Recent[tuple[str, str], set[str]] = Recent()
+
+    @property
+    def any_listed(self) -> bool:
+        return any(self._listed.values())
+
+    def request(self, agent: str, approval: str, command: object, run: Run | None = None) -> None:
+        """With `run`, the approval cannot outlive that run."""
+        if run and approval:
+            run.waits[approval], run.missed_answers = APPROVAL, False
+        note = _subject({"command": command})
+        self._begin(APPROVAL, agent, approval, note=note, run=run and run.office_id)
+
+    def announced(self, kind: Wait, record: Json, *, just_now: bool) -> None:
+        """A fresh one is timed by the gateway's clock alone, which may differ from ours."""
+        request = mapping(record.get("request")) or record
+        expires = number(record.get("expiresAtMs"))
+        start = (number(record.get("createdAtMs")) if just_now else None) or self._outbox.now
+        if expires is None or expires > start:
+            self._begin(
+                kind,
+                self._outbox.owner(request),
+                text(record.get("id")),
+                note=_subject(request) if kind == APPROVAL else _QUESTION_NOTE,
+                expires_in=expires and min(expires - start, limits.LONGEST_DURATION_MS) / 1000,
+            )
+
+    def listing(self, conn: str, family: str, payload: object) -> None:
+        """What the last list held and this one lacks has been answered, or has lapsed."""
+        kind, records = FAMILIES[family], mappings(mapping(payload).get("questions", payload))
+        for record in records:
+            self.announced(kind, record, just_now=False)
+        pending = {text(record.get("id")) for record in records}
+        for gone in sorted(self._listed.get((conn, family), set()) - pending):
+            self.resolve(kind, gone)
+        self._listed[conn, family] = pending
+
+    def resolve(self, kind: Wait, wait: str, agent: str = "") -> None:
+        waiting = self._waiting.get(wait, agent)
+        if wait and waiting:
+            self._outbox.add(waiting, kind.ends, **{kind.field: wait})
+        self._waiting[wait] = None
+
+    def followed_up(self, agent: str, run: str) -> None:
+        """Under protocol 3 this run is all that a read-only observer sees of the answer."""
+        if run.startswith(_FOLLOW_UP):
+            self.resolve(APPROVAL, run.removeprefix(_FOLLOW_UP).partition(":")[0], agent)
+
+    def tool_asks(self, run: Run) -> None:
+        """A session asks one question at a time, and models reuse the ids of their tool calls."""
+        run.waits[_question_of(run)], run.missed_answers = QUESTION, False
+        self._outbox.add(
+            run.agent,
+            QUESTION.begins,
+            question=_question_of(run),
+            run=run.office_id,
+            expires_in=_LONGEST_QUESTION_SECONDS,
+            note=_QUESTION_NOTE,
+        )
+
+    def tool_answered(self, run: Run) -> None:
+        if run.waits.pop(_question_of(run), None):
+            self._outbox.add(run.agent, QUESTION.ends, question=_question_of(run))
+
+    def _begin(self, kind: Wait, agent: str, wait: str, **data: object) -> None:
+        if agent and wait and wait not in self._waiting:
+            self._waiting[wait] = agent
+            self._outbox.add(agent, kind.begins, **{kind.field: wait}, **data)
+
+
+def program_of(command: object) -> str:
+    """Only the program's name: the rest of a command line may hold secrets or people's text."""
+    first = next(iter(text(command, 1000).split()), "")
+    return "" if "=" in first else PurePosixPath(first).name[:40]
+
+
+def _subject(request: Json) -> str:
+    if program := program_of(request.get("command")):
+        return f"running {program}"
+    tool = text(request.get("toolName"), 40)
+    return f"the tool {tool}" if tool else "a tool call"
+
+
+def _question_of(run: Run) -> str:
+    return f"{ASK_TOOL}:{run.office_id}"[: limits.NAME_LENGTH]
