@@ -43,6 +43,20 @@ def serve(
         bool, typer.Option("--demo", help="Scripted agents, in memory.", rich_help_panel=_SOURCES)
     ] = False,
     gateway: Annotated[str | None, _address("Observe an OpenClaw gateway.")] = None,
+    gateway_admin: Annotated[
+        bool,
+        typer.Option(
+            "--gateway-admin",
+            help="Ask for operator.admin, which alone sees every approval. It never answers one.",
+            rich_help_panel=_SOURCES,
+        ),
+    ] = False,
+    gateway_fingerprint: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SHA256", help="Trust this certificate alone.", rich_help_panel=_SOURCES
+        ),
+    ] = None,
     relay: Annotated[str | None, _address("Stand at /relay in front of a Claw3D adapter.")] = None,
     studio: Annotated[str | None, _address("Poll Claw3D Studio's standup and tasks.")] = None,
     kanban: Annotated[
@@ -76,7 +90,17 @@ def serve(
     params = read_params(definition, param)
     store = store or f"{definition.name}.db"
     with ExitStack() as stack:
-        wanted = LiveOptions(demo, gateway, relay, studio, kanban, record, kept_for)
+        wanted = LiveOptions(
+            demo,
+            gateway,
+            relay,
+            studio,
+            kanban,
+            record,
+            kept_for,
+            gateway_admin,
+            gateway_fingerprint,
+        )
         try:
             sources = open_live(wanted, definition, stack, complain, hidden=[token])
         except OptionError as error:

@@ -45,6 +45,10 @@ def open_input(source: InputFormat, file: str, definition: "Definition") -> Iter
     with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as stream:  # noqa: PTH123
         size = os.fstat(stream.fileno()).st_size if file != "-" and stream.seekable() else 0
         items = _read_lines(source, stream, definition)
+        if source is not InputFormat.EVENTS:
+            from statemachine.integrations.office_events import fitted_items
+
+            items = fitted_items(items, definition)
         yield Input(items, lambda: stream.tell() / size if size else None)
 
 
@@ -75,6 +79,8 @@ class LiveOptions(NamedTuple):
     kanban: Path | None
     record: Path | None
     retain: int | None
+    gateway_admin: bool = False
+    gateway_fingerprint: str | None = None
 
 
 class OptionError(InputError):
@@ -118,7 +124,11 @@ def open_live(
         with _blaming("--relay" if wanted.relay else "--gateway"):
             url = checked_url(address, "ws")
         kind = Relay if wanted.relay else observer.Observer
-        sources.append(kind(url, secrets[0], Device(state_folder(), url), recorder))
+        device, pin = Device(state_folder(), url), wanted.gateway_fingerprint
+        with _blaming("--gateway-fingerprint"):
+            sources.append(
+                kind(url, secrets[0], device, recorder, admin=wanted.gateway_admin, fingerprint=pin)
+            )
     if wanted.studio:
         with _blaming("--studio"):
             sources.append(studio.Studio(checked_url(wanted.studio, "http"), secrets[1], recorder))
@@ -141,6 +151,8 @@ def _check_together(wanted: LiveOptions, definition: "Definition") -> None:
 
     if wanted.gateway and wanted.relay:
         raise OptionError("a relay observes its gateway too; leave out --gateway")
+    if (wanted.gateway_admin or wanted.gateway_fingerprint is not None) and not wanted.gateway:
+        raise OptionError("--gateway-admin and --gateway-fingerprint need --gateway")
     if wanted.record and not (wanted.gateway or wanted.relay or wanted.studio):
         raise OptionError("--record needs --gateway, --relay or --studio")
     for option in ("demo", "gateway", "relay", "studio"):
