@@ -10,7 +10,25 @@ from tests.editor.client import CURSOR
 from tests.editor.desk import DESK
 from tests.editor.test_navigation import VARIANT
 
-SLIPS = ["", "", "{", "[", '"', "'", ": ", "\n", "- ", "&a ", "*a", "!", "😀", ".", "\t", '""', "? "]
+SLIPS = [
+    "",
+    "",
+    "{",
+    "[",
+    '"',
+    "'",
+    ": ",
+    "\n",
+    "- ",
+    "&a ",
+    "*a",
+    "!",
+    "😀",
+    ".",
+    "\t",
+    '""',
+    "? ",
+]
 
 
 def damaged(seed):
