@@ -146,7 +146,7 @@ class Engine:
 
     def forecast(self, agent: str) -> Forecast:
         """What the agent comes to show if nothing happens, and on each event. Changes nothing."""
-        return forecast(self._state(agent), self._ledger.alarm.time())
+        return forecast(self._state(agent), self._alarm.time())
 
     def subscribe(
         self,

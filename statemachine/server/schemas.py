@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from statemachine.machines.shapes import Output, Shape, Snapshot, Step
 
@@ -18,6 +18,10 @@ class Event(Shape):
 class Sent(Shape):
     snapshots: list[Snapshot]
     outputs: list[Output]
+
+
+class Steps(Shape):
+    steps: list[Step]
 
 
 class TimedChange(Shape):
@@ -36,10 +40,6 @@ class Forecast(BaseModel, extra="forbid"):
     if_nothing_happens: list[TimedChange]
     on_event: list[EventChange]
     cut_short: bool = Field(default=False, description="Present if a limit ended either list.")
-
-
-class Steps(Shape):
-    steps: list[Step]
 
 
 class SourceHealth(Shape):
