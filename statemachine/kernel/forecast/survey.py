@@ -10,7 +10,7 @@ Every way that it finds can really happen. It may miss a rare one. It draws no r
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import count, islice
+from itertools import count, groupby, islice
 
 from statemachine.definition.model import Definition, matches
 from statemachine.errors import StepError
@@ -24,6 +24,8 @@ from statemachine.kernel.step import Kernel
 MOST_EXPLORING_STEPS = 12_000
 MOST_COMBINING_STEPS = 100_000
 _MOST_SETUPS = 50
+# An event with no more variations of its data than this is always tried with them all.
+_FEW_VARIATIONS = 10
 _TIMERS_IN_A_ROW = 20
 # A story is put in this long before a timer, so that what it starts is still running then.
 _LAST_MOMENT = 1000
@@ -50,10 +52,14 @@ class _Search:
         self.sightings = Sightings(self._kernel, self._start.state)
         # The first agent to have each public state and reason, and to be in each state.
         self._arrivals: dict[object, Moment] = {}
+        self._traits = Traits(self._kernel, self._trials.influence)
+        # For each variation of an event, the states in which it did only what a plainer one did.
+        # It is None for good once the variation has made a difference.
+        self._redundant_in: dict[str, int | None] = {}
 
     def explore(self) -> None:
         """First those with a new card or trait, then those whose trait is new on their card."""
-        traits, order = Traits(self._kernel, self._trials.influence), count()
+        traits, order = self._traits, count()
         seen: set[tuple[str, int]] = set()
         known: dict[str | None, int] = defaultdict(int)
         turns = Counter[tuple[str, int]]()
@@ -78,7 +84,7 @@ class _Search:
         arrivals = {id(moment): moment for moment in self._arrivals.values()}
         setups = [self._with_other_ids(item) for item in islice(arrivals.values(), _MOST_SETUPS)]
         prepared = [self._play(self._start, setup) for setup in setups]
-        card_of, pairs = self.sightings.card_of, set()
+        card_of, arrived = self.sightings.card_of, set()
         # The list grows as this goes on.
         for way in self.sightings.ways:
             *_, before, last = self._start, *(story := way.example.story())
@@ -92,8 +98,9 @@ class _Search:
                     # The setup put the move off, perhaps until a timer of its own.
                     next(self._wait(end), None)
             self._try_everything(before)
-            if (pair := (card_of(before.state), card_of(last.state))) not in pairs:
-                pairs.add(pair)
+            timer = last.trigger.is_timer and last.trigger
+            if (arrival := (card_of(before.state), timer, card_of(last.state))) not in arrived:
+                arrived.add(arrival)
                 self._try_everything(last)
             else:
                 next(self._wait(last), None)
@@ -117,8 +124,29 @@ class _Search:
         return story
 
     def _try_everything(self, moment: Moment) -> list[Moment]:
-        sent = (self._send(moment, stimulus) for stimulus in self._trials.on(moment.state))
-        return [*sent, *self._wait(moment)]
+        found: list[Moment] = []
+        for _, group in groupby(self._trials.on(moment.state), lambda stimulus: stimulus.event):
+            if len(variations := list(group)) > _FEW_VARIATIONS:
+                found += self._try_telling_ones(moment, variations)
+            else:
+                found += (self._send(moment, stimulus) for stimulus in variations)
+        return [*found, *self._wait(moment)]
+
+    def _try_telling_ones(self, moment: Moment, variations: list[Stimulus]) -> Iterator[Moment]:
+        """Most of an event's variations do the same, and would use up the allowance."""
+        results, active = set(), moment.state.active
+        for stimulus in variations:
+            key = f"{stimulus.event}{stimulus.written}"
+            states = self._redundant_in.get(key, 0)
+            if states is not None and not active & ~states:
+                continue
+            after = self._send(moment, stimulus)
+            outputs = (name for name, _ in after.state.outputs)
+            result = self._traits.of(after.state), *after.state.shown[:2], *outputs
+            is_telling = states is None or result not in results
+            self._redundant_in[key] = None if is_telling else (states or 0) | active
+            results.add(result)
+            yield after
 
     def _play(self, moment: Moment, story: list[Moment]) -> Moment:
         for step in story:
