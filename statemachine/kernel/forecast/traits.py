@@ -78,6 +78,8 @@ def _variable_levels(definition: Definition, influence: Influence) -> Iterator[t
             yield f"2 if {value} == {DONE!r} else 1 if {value} else 0", 2
         elif kind in ("set", "list", "map"):
             yield f"min(len({value}), {most})", most
+            if kind == "map":
+                yield f"1 if [it for it in {value}.values() if it] else 0", 1
         elif kind == "int" and name in counted:
             yield f"min(max({value}, -{value}), {most})", most
         else:

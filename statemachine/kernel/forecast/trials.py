@@ -92,10 +92,11 @@ class Trials:
     def _add_declared_samples(self, definition: Definition, event: Event, choices: Choices) -> None:
         """A property's samples are the only guide to what a host function looks for."""
         for field in event.fields:
-            if field.name in choices and field.name not in self._id_fields[event.name]:
-                values = [field.default] * (field.type.kind in ("bool", "enum"))
-                values = [*filter(lambda value: value is not None, values), *choices[field.name]]
-                if self.influence.reads_field(event.name, field.name):
+            if field.name in choices:
+                is_plain = field.default is not None and field.type.kind in ("bool", "enum", "str")
+                values = [field.default] * is_plain + [*choices[field.name]]
+                is_id = field.name in self._id_fields[event.name]
+                if not is_id and self.influence.reads_field(event.name, field.name):
                     for claim in definition.properties.values():
                         values += claim.samples.get((event.name, field.name), ())
                 choices[field.name] = list({repr(value): value for value in values}.values())
@@ -136,10 +137,13 @@ def _ids(state: AgentState, slots: list[int]) -> tuple[str, ...]:
     """The oldest and the newest id in each variable, then one that is in none of them."""
     held: list[Any] = [state.values[slot] for slot in slots]
     held = [[value] if isinstance(value, str) else value for value in held if value]
-    ends = [end for value in held for end in (next(iter(value)), next(reversed(value)))]
+    # A map may hold ids on either side.
+    held = [*(value.values() for value in held if isinstance(value, dict)), *held]
+    held = [ids for value in held if (ids := [it for it in value if it and isinstance(it, str)])]
+    ends = [end for value in held for end in (value[0], value[-1])]
     names = (f"{NEW_ID}{number if number > 1 else ''}" for number in count(1))
     unknown = next(name for name in names if not any(name in value for value in held))
-    return (*dict.fromkeys(end for end in ends if isinstance(end, str)), unknown)
+    return (*dict.fromkeys(ends), unknown)
 
 
 def _holders(definition: Definition) -> dict[str, dict[str, None]]:
