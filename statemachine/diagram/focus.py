@@ -1,10 +1,12 @@
 """One state, with its ways in and out."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from graphviz import Digraph
 
-from statemachine.definition.model import ROOT, Definition, State, Transition
+from statemachine.definition.model import ROOT, Definition, State, Transition, matches
 from statemachine.diagram import labels
 from statemachine.diagram.dot import START, box, holds, new_graph
 from statemachine.diagram.labels import MUTED
@@ -54,21 +56,39 @@ def ways_out(definition: Definition, state: State) -> list[Way]:
         if item is not state and holds(definition, state.path, item.path)
     ]
     ways = []
-    for source in (*inner, *definition.lineage(state.path)):
+    for transition in (
+        *(it for item in inner for it in item.transitions),
+        *_in_force(definition, state),
+    ):
+        source = definition.states[transition.source]
         remark = (
             "" if source is state else f"from {'anywhere in ' * (source not in inner)}{source.name}"
         )
-        for transition in source.transitions:
-            targets = (
-                [None]
-                if transition.kind == "close"
-                else transition.targets * (transition.kind == "move")
-            )
-            for target in targets:
-                stays = target is not None and holds(definition, state.path, target)
-                if not stays or (source is state and target == state.path):
-                    ways.append(Way(transition, target, remark))
+        targets = (
+            [None]
+            if transition.kind == "close"
+            else transition.targets * (transition.kind == "move")
+        )
+        for target in targets:
+            stays = target is not None and holds(definition, state.path, target)
+            if not stays or (source is state and target == state.path):
+                ways.append(Way(transition, target, remark))
     return ways
+
+
+def _in_force(definition: Definition, state: State) -> Iterator[Transition]:
+    """Its own and its ancestors' transitions, less the events that an earlier one always takes."""
+    taken: tuple[str, ...] = ()
+    for source in definition.lineage(state.path):
+        if source.kind == "parallel":
+            # Another region may pass the event on.
+            taken = ()
+        for transition in source.transitions:
+            events = tuple(event for event in transition.on if not matches(taken, event))
+            if events or not transition.on:
+                yield replace(transition, on=events)
+            if transition.when is None and transition.kind != "open":
+                taken += events
 
 
 def covering(definition: Definition, state: State) -> list[State]:

@@ -113,14 +113,30 @@ def output_rows(text: str, width: int = 40) -> list[str]:
     return lines(text, width, 3, size=10, color=OUTPUT, tag="b")
 
 
-def condition(transition: Transition) -> str:
+def _trigger(definition: Definition, transition: Transition) -> str:
+    if transition.after and transition.after.op == "param":
+        time = format_duration(definition.params[transition.after.value].default)
+        return f"{trigger_of(transition)} ({time})"
+    return trigger_of(transition)
+
+
+def condition(transition: Transition, definition: Definition | None = None) -> str:
+    """With a definition, it gives the default of a timer's parameter too."""
+    trigger = _trigger(definition, transition) if definition else trigger_of(transition)
     guard = f"when {transition.when.text}" if transition.when else ""
     usual = "at the start" if transition.kind == "initial" else "at once"
-    return " ".join(filter(None, (trigger_of(transition), guard))) or usual
+    return " ".join(filter(None, (trigger, guard))) or usual
 
 
-def actions(transition: Transition) -> str:
-    return "; ".join(action.text for action in transition.do)
+def actions(block: Iterable[Action]) -> str:
+    return "; ".join(map(_action, block))
+
+
+def _action(action: Action) -> str:
+    if action.op != "if":
+        return action.text
+    otherwise = f" else [{actions(action.otherwise)}]" if action.otherwise else ""
+    return f"{action.text} [{actions(action.then)}]{otherwise}"
 
 
 def state_rows(definition: Definition, state: State, mark: str = "") -> list[str]:
@@ -205,12 +221,10 @@ def coverage(definition: Definition, overlay: State) -> str:
 
 def state_tooltip(definition: Definition, state: State) -> str:
     effects = [
-        f"{key}: {'; '.join(item.text for item in do)}"
-        for key, do in (("entry", state.entry), ("exit", state.exit))
-        if do
+        f"{key}: {actions(do)}" for key, do in (("entry", state.entry), ("exit", state.exit)) if do
     ]
     staying = [
-        f"{condition(item)}: {actions(item)}" for item in state.transitions if not item.moves
+        f"{condition(item)}: {actions(item.do)}" for item in state.transitions if not item.moves
     ]
     return tooltip(state.path, meaning(definition, state), *effects, *staying)
 
@@ -224,10 +238,7 @@ def transition_rows(
     most: int = 2,
 ) -> list[str]:
     rows = lines(mark, width, 1, size=11, tag="b")
-    trigger = trigger_of(transition)
-    if transition.after and transition.after.op == "param":
-        trigger += f" ({format_duration(definition.params[transition.after.value].default)})"
-    rows += lines(trigger, width, most + 1, size=11, tag="b")
+    rows += lines(_trigger(definition, transition), width, most + 1, size=11, tag="b")
     if transition.when:
         rows += lines(f"when {transition.when.text}", width, most, size=11)
     elif transition.is_eventless:
@@ -239,5 +250,5 @@ def transition_rows(
 def transition_tooltip(definition: Definition, transition: Transition) -> str:
     guard = f"when {transition.when.text}" if transition.when else ""
     return tooltip(
-        describe(definition, transition), guard, actions(transition), transition.description
+        describe(definition, transition), guard, actions(transition.do), transition.description
     )
