@@ -17,7 +17,7 @@ _WIDTH = 44
 
 
 def card_dot(definition: Definition, card: Card) -> str:
-    graph = new_graph(rankdir="LR", nodesep="0.14", ranksep="0.45", ordering="out")
+    graph = new_graph(rankdir="LR", nodesep="0.14", ranksep="0.6", ordering="out", splines="line")
     rows = lines(_title(definition, card.name), 24, 2, size=18, tag="b")
     rows += lines(card.meaning, 24, 6, size=12, color=MUTED)
     tooltip = labels.tooltip(card.name, card.meaning)
@@ -40,7 +40,7 @@ def card_dot(definition: Definition, card: Card) -> str:
 def _way(graph: Digraph, definition: Definition, way: Way, name: str) -> None:
     rows = lines(", ".join(way.events), _WIDTH - 4, 8, size=13, tag="b")
     for duration, timings in groupby(way.timers.values(), lambda timing: timing.duration):
-        rows += lines(f"after {duration}", _WIDTH - 4, 4, size=13, tag="b")
+        rows += lines(f"{'or ' * bool(rows)}after {duration}", _WIDTH - 4, 4, size=13, tag="b")
         for timing in timings:
             rows += lines(f"{timing.ending}; {timing.origin}", _WIDTH + 6, 5, size=11, color=MUTED)
     for remark in way.remarks:
@@ -51,7 +51,7 @@ def _way(graph: Digraph, definition: Definition, way: Way, name: str) -> None:
     line = "dashed" if way.timers else "solid"
     tooltip = labels.tooltip(*way.events, *way.timers)
     graph.node(
-        name, labels.table(rows), style=f"rounded,{line}", width="4", height="0", tooltip=tooltip
+        name, labels.table(rows), style=f"rounded,{line}", width="4.6", height="0", tooltip=tooltip
     )
     cells = "".join(_target(definition, target, shared) for target in way.targets)
     examples = labels.tooltip(*(f"{it.name}: {' → '.join(it.example)}" for it in way.targets))
@@ -67,7 +67,8 @@ def _target(definition: Definition, target: Target, shared_outputs: str) -> str:
     colors = _colors(definition, target.name)
     title = "<br/>".join(lines(_title(definition, target.name), 22, 2, size=13, tag="b"))
     rows = lines(" or ".join(target.reasons), _WIDTH, 5, size=11, tag="i")
-    rows += lines(target.condition and f"if {target.condition}", _WIDTH, 3, size=11, color=MUTED)
+    rows += lines(target.condition, _WIDTH, 3, size=11, color=MUTED)
+    rows += lines(target.remark, _WIDTH, 3, size=11, color=MUTED)
     if not shared_outputs:
         rows += lines(target.outputs, _WIDTH, 3, size=11, color=labels.OUTPUT, tag="b")
     return (

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from threading import Lock
 from weakref import WeakKeyDictionary
 
-from statemachine.definition.model import Definition, Term, Transition
-from statemachine.diagram.timers import Timing, Timings, conjunct
+from statemachine.definition.deeds import view_terms
+from statemachine.definition.model import Definition, Transition
+from statemachine.diagram.conditions import all_of, condition, in_all, tests_passed
+from statemachine.diagram.labels import public_of
+from statemachine.diagram.timers import Timing, Timings
 from statemachine.errors import DiagramError, InputError, StepError, quoted, suggestion
 from statemachine.kernel.forecast.sightings import BENEATH, Outcome, Sighting, Trigger, card_name
 from statemachine.kernel.forecast.survey import survey
@@ -20,6 +24,7 @@ class Target:
     name: str
     reasons: tuple[str, ...]
     condition: str
+    remark: str
     outputs: str
     example: tuple[str, ...]
 
@@ -102,7 +107,7 @@ class _Writer:
                 # Where there are several targets, only they tell the triggers apart.
                 kind = (ends, None in found) if len(ends) == 1 else frozenset(filter(None, found))
                 groups.setdefault((trigger.is_timer, kind), {})[trigger] = found
-        ways = tuple(map(self._way, groups.values()))
+        ways = tuple(self._way(name, group) for group in groups.values())
         ways = (
             *sorted((it for it in ways if it.timers), key=_how_unusual),
             *(it for it in ways if it.events),
@@ -112,63 +117,82 @@ class _Writer:
         outputs, notes = self._outputs(sighting), self._notes(name, sighting, ways)
         return Card(name, meaning, tuple(sources), ways, tuple(outputs), tuple(notes))
 
-    def _way(self, group: dict[Trigger, dict[str | None, Outcome]]) -> Way:
+    def _way(self, card: str, group: dict[Trigger, dict[str | None, Outcome]]) -> Way:
         names = self._sorted({to for found in group.values() for to in found if to})
         outcomes = {to: [found[to] for found in group.values()] for to in names}
         # The target with the shortest story is the usual one.
         names.sort(key=lambda to: min(outcome.example.depth for outcome in outcomes[to]))
-        tests = {to: self._tests(outcomes[to]) for to in names}
+        paths = {to: self._paths(outcomes[to]) for to in names}
+        passed = {to: [tests_passed(path, to) for path in paths[to]] for to in names}
         # What holds for every target decides only whether the agent moves at all.
-        shared = [test for test in tests[names[0]] if all(test in it for it in tests.values())]
+        shared = in_all([tests for to in names for tests in passed[to]])
         may_stay = any(None in found for found in group.values())
         needed = [
             test for test in shared if may_stay or any(it.op == "field" for it in test.walk())
         ]
-        remarks = [f"if {_all_of(needed)}"] if needed else []
-        remarks += self._descriptions([it for found in outcomes.values() for it in found])
+        remarks = [f"if {all_of(needed)}"] if needed else []
+        remarks += self._descriptions([path for to in names for path in paths[to]])
+        conditions = {}
+        for to in names:
+            tests = condition(passed[to], shared) if may_stay or len(names) > 1 else ""
+            parts = self._origin(card, outcomes[to]), tests and f"if {tests}"
+            conditions[to] = ", ".join(filter(None, parts))
+        # Only a single target with no test of its own can be told by the failing of the others.
+        is_one_left = len(names) > 1 and [*conditions.values()].count("") == 1
         targets = (
-            self._target(to, outcomes[to], [test for test in tests[to] if test not in shared])
+            self._target(
+                to,
+                outcomes[to],
+                conditions[to] or "unless another case holds" * is_one_left,
+                " ".join(it for it in self._descriptions(paths[to]) if it not in remarks),
+            )
             for to in names
         )
         events = tuple(trigger.event for trigger in group if not trigger.is_timer)
-        timers = {it.event: self._timings.of(it) for it in group if it.is_timer}
+        usual_first = sorted(
+            group, key=lambda it: min(seen.example.depth for to, seen in group[it].items() if to)
+        )
+        timers = {it.event: self._timings.of(it) for it in usual_first if it.is_timer}
         return Way(events, timers, tuple(targets), tuple(remarks))
 
-    def _target(self, name: str, outcomes: list[Outcome], tests: list[Term]) -> Target:
+    def _target(self, name: str, outcomes: list[Outcome], condition: str, remark: str) -> Target:
         reasons = {reason for outcome in outcomes for reason in outcome.reasons}
         emissions = [names for outcome in outcomes for names in outcome.outputs]
         always = frozenset.intersection(*emissions)
         phrases = (("emits", always), ("may emit", frozenset[str]().union(*emissions) - always))
         outputs = "; ".join(f"{verb} {', '.join(sorted(it))}" for verb, it in phrases if it)
         story = min((outcome.example for outcome in outcomes), key=lambda it: it.depth).story()
+        # Of timers in a row, the last says how long to wait.
+        told = [it for it, following in pairwise(story) if it.stimulus or following.stimulus]
         example = (
             with_data(self._definition, it.stimulus)
             if it.stimulus
             else self._timings.of(it.trigger).ending
-            for it in story
+            for it in (*told, story[-1])
         )
         ordered = tuple(reason for reason in self._definition.reasons if reason in reasons)
-        return Target(name, ordered, _all_of(tests), outputs, tuple(example))
+        return Target(name, ordered, condition, remark, outputs, tuple(example))
 
     def _paths(self, outcomes: list[Outcome]) -> list[list[Transition]]:
         paths = sorted({path for outcome in outcomes for path in outcome.paths})
         return [[self._definition.transitions[id_] for id_ in path] for path in paths]
 
-    def _tests(self, outcomes: list[Outcome]) -> list[Term]:
-        """The parts of guards that were passed in every one of these steps."""
-        first, *rest = (
-            [test for move in path if move.when for test in _conjuncts(move.when)]
-            for path in self._paths(outcomes)
-        )
-        return [test for test in dict.fromkeys(first) if all(test in other for other in rest)]
+    def _origin(self, card: str, outcomes: list[Outcome]) -> str:
+        """Where several states show one name, those of them that have this way out."""
+        definition, public = self._definition, self._definition.public.get(card)
+        states = [
+            state.path
+            for state in definition.states.values()
+            if public and not state.children and public_of(definition, state) is public
+        ]
+        left = [path for path in states if any(path in it.origins for it in outcomes)]
+        return f"from {either(map(definition.label, left))}" * (0 < len(left) < len(states))
 
-    def _descriptions(self, outcomes: list[Outcome]) -> Iterator[str]:
-        first, *rest = self._paths(outcomes)
-        for move in dict.fromkeys(first):
-            if all(move in other for other in rest):
-                yield from filter(None, [move.description])
-                states = (self._definition.states[path] for path in move.targets)
-                yield from ("It goes back to where it was." for it in states if it.is_history)
+    def _descriptions(self, paths: list[list[Transition]]) -> Iterator[str]:
+        for move in in_all(paths):
+            yield from filter(None, [move.description])
+            states = (self._definition.states[path] for path in move.targets)
+            yield from ("It goes back to where it was." for it in states if it.is_history)
 
     def _outputs(self, sighting: Sighting) -> Iterator[str]:
         causes: dict[str, dict[str, None]] = {}
@@ -185,15 +209,25 @@ class _Writer:
         ]:
             yield f"Ways that call {either(unbound)} are missing, since no Python is bound."
         elif not ways:
-            yield "Nothing ends it."
+            yield "Nothing was found to end it."
         elif any(way.timers for way in ways):
-            yield "No other event or timer ends it."
+            yield "No other event or timer was found to end it."
         else:
-            yield "No timer ends it, and no other event does."
+            yield "No timer was found to end it, and no other event."
+        for shows, _ in view_terms(self._definition, "shows"):
+            match shows:
+                case Term(op="if", args=[test, Term(op="const", value=shown), _]):
+                    if shown == name and test.op != "active":
+                        yield f"None of these ends it while this still holds: {test.text}."
         if sighting.shows != {name}:
             yield f"It shows as {either(self._sorted(sighting.shows))}."
         if sighting.hides:
             yield f"The state beneath carries on. It can be {either(self._sorted(sighting.hides))}."
+        if sighting.gives_way_to:
+            yield (
+                f"It can stay open, unseen, behind {either(self._sorted(sighting.gives_way_to))}."
+                " If that ends first, it shows again. If it closes first, that goes on showing."
+            )
         if sighting.revealed:
             overlays = either(self._sorted(sighting.revealed))
             yield f"If {overlays} is open by then and covers the next state, that shows instead."
@@ -213,15 +247,3 @@ class _Writer:
 
 def _how_unusual(way: Way) -> tuple[int, int]:
     return len(way.targets[0].example), len(way.targets)
-
-
-def _conjuncts(test: Term) -> Iterator[Term]:
-    if test.op == "and":
-        for part in test.args:
-            yield from _conjuncts(part)
-    else:
-        yield test
-
-
-def _all_of(tests: list[Term]) -> str:
-    return tests[0].text if len(tests) == 1 else " and ".join(map(conjunct, tests))

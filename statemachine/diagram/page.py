@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
-from statemachine.definition.model import ROOT, Definition, State, Transition
+from statemachine.definition.datatypes import Type
+from statemachine.definition.model import ROOT, Definition, Record, State, Transition
 from statemachine.definition.values import format_value
 from statemachine.diagram import labels
-from statemachine.diagram.cards import Card, Way, cards_of
+from statemachine.diagram.cards import Card, Target, Way, cards_of
 from statemachine.diagram.focus import covering
 from statemachine.kernel.forecast.wording import either
 
@@ -17,8 +19,9 @@ _INTRODUCTION = (
 )
 _ABOUT_CARDS = (
     "A card gives the ways out of one public state, with timers dashed. A time is counted from the"
-    " start of its timer, which may be before the state began. Of several targets, the first is"
-    " the most direct. After *if* come the machine's own tests, whose names are explained below."
+    " latest start of [its timer](#timers-on-the-cards), which may be before the state began. Of"
+    " several targets, the first is the most direct. After *if* come the machine's own tests, made"
+    " once the event has changed its memory. Their [names are explained below](#names-in-guards)."
 )
 
 
@@ -101,14 +104,23 @@ def _chart_sections(definition: Definition) -> Iterator[str]:
             if transition.kind != "initial" or transition.source == ROOT
         ),
     )
+    for heading, entries in (
+        ("Events that are ignored", definition.ignore),
+        ("What each event does before any move", definition.record),
+    ):
+        yield from table(heading, ("On", "If", "Does", "Remark"), map(_record_row, entries))
     lets = ((code(name), code(term.text)) for name, term in definition.lets.items())
     yield from table("Names in guards", ("Name", "Means"), lets)
     reasons = ((code(name), prose(meaning)) for name, meaning in definition.reasons.items())
     yield from table("Reasons", ("Reason", "Means"), reasons)
-    params = (
-        (code(p.name), code(format_value(p.type, p.default))) for p in definition.params.values()
-    )
+    params = ((code(p.name), code(_default(p.type, p.default))) for p in definition.params.values())
     yield from table("Parameters", ("Name", "Default"), params)
+
+
+def _default(type_: Type, value: Any) -> str:
+    if type_.kind == "map" and type_.item and value:
+        return ", ".join(f"{key}: {format_value(type_.item, it)}" for key, it in value.items())
+    return format_value(type_, value)
 
 
 def _slug(name: str) -> str:
@@ -145,8 +157,8 @@ def _card_section(card: Card) -> Iterator[str]:
         ("Way out", "Leads to", "Reason", "Outputs", "For example, from the start"),
         (
             (
-                "as above" if index else _trigger_cell(way),
-                prose(target.name) + (target.condition and f", if {code(target.condition)}"),
+                "(the same)" if index else _trigger_cell(way),
+                _target_cell(target),
                 either(map(code, target.reasons)),
                 prose(target.outputs),
                 prose(" → ".join(target.example)),
@@ -156,6 +168,11 @@ def _card_section(card: Card) -> Iterator[str]:
         ),
     )
     yield from (*(f"- {prose(note)}" for note in (*card.notes, *card.outputs)), "")
+
+
+def _target_cell(target: Target) -> str:
+    heading = ", ".join(filter(None, (target.name, target.condition)))
+    return "<br>".join(prose(part) for part in (heading, target.remark) if part)
 
 
 def _trigger_cell(way: Way) -> str:
@@ -178,16 +195,26 @@ def _state_row(definition: Definition, state: State) -> tuple[str, ...]:
     )
 
 
+def _record_row(entry: Record) -> tuple[str, ...]:
+    return (
+        either(map(code, entry.on)),
+        code(entry.when.text if entry.when else ""),
+        "<br>".join(code(labels.actions([action])) for action in entry.do) or "nothing",
+        prose(entry.description),
+    )
+
+
 def _move_row(definition: Definition, transition: Transition) -> tuple[str, ...]:
     source = definition.label(transition.source) if transition.source else "any state"
     source = {"initial": "(start)", "open": "(closed)"}.get(transition.kind, source)
     targets = ", ".join(map(definition.label, transition.targets))
     around = (state for target in transition.targets[:1] for state in definition.lineage(target))
     reason = transition.reason or next(filter(None, (state.view.reason for state in around)), None)
+    when = code(labels.condition(transition, definition))
     return (
         source,
-        targets or ("(the state beneath)" if transition.kind == "close" else "(stays)"),
-        f"{code(labels.condition(transition))} {prose(transition.description)}".rstrip(),
+        targets or ("(closed)" if transition.kind == "close" else "(stays)"),
+        f"{when} {prose(transition.description)}".rstrip(),
         code(labels.reasons(definition, reason)),
-        code(labels.actions(transition)),
+        code(labels.actions(transition.do)),
     )

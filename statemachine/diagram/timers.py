@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from statemachine.definition.model import ROOT, Action, Definition, Record, Term
+from statemachine.diagram.conditions import conjunct
 from statemachine.kernel.explanation import describe
 from statemachine.kernel.forecast.sightings import Trigger
 from statemachine.kernel.forecast.wording import either, spoken
@@ -12,7 +13,7 @@ from statemachine.kernel.step import Kernel
 
 # Which of an action's arguments is its time.
 _TIME_ARGUMENT = {"start": 0, "mark": 0, "add": 1, "send": 1}
-_LONGEST_CONDITION = 24
+_MOST_ENTRIES = 3
 
 
 class Start(NamedTuple):
@@ -37,12 +38,10 @@ class Timing(NamedTuple):
     @property
     def origin(self) -> str:
         """In short. A timer that is started again runs its whole time again."""
-        causes: dict[str, dict[str, None]] = {}
-        for start in self.starts:
-            is_long = len(start.condition) > _LONGEST_CONDITION
-            proviso = " (sometimes)" if is_long else start.condition and f" (if {start.condition})"
-            causes.setdefault(proviso, {}).update(dict.fromkeys(start.causes))
-        return "started by " + ", or ".join(either(it) + proviso for proviso, it in causes.items())
+        always = {it: None for start in self.starts if not start.condition for it in start.causes}
+        maybe = {it: None for start in self.starts for it in start.causes if it not in always}
+        phrases = (("by", always), ("in some cases by", maybe))
+        return "started " + ", or ".join(f"{by} {either(it)}" for by, it in phrases if it)
 
 
 class Timings:
@@ -50,7 +49,7 @@ class Timings:
         self._definition, self._kernel = definition, Kernel(definition)
         self._starts: dict[str, list[Start]] = defaultdict(list)
         for state in definition.states.values():
-            name = definition.label(state.path)
+            name = self._name(state.path)
             self._collect(state.entry, Start("", (f"entering {name}",)))
             self._collect(state.exit, Start("", (f"leaving {name}",)))
         for rule in definition.rules:
@@ -65,8 +64,9 @@ class Timings:
         if trigger.after is not None:
             transition = self._definition.transitions[trigger.after]
             assert transition.after is not None
-            name = self._definition.label(transition.source)
-            start = Start(self._duration(transition.after), (f"entering {name}",))
+            name = self._name(transition.source)
+            entries = self._entries(transition.source) or (f"entering {name}",)
+            start = Start(self._duration(transition.after), entries)
             return Timing(f"{name} times out", (start,))
         name = trigger.event.removesuffix(".expired")
         if variable := self._definition.variables.get(name):
@@ -75,6 +75,22 @@ class Timings:
             )
             return Timing(ending, tuple(self._starts[name]))
         return Timing(f"{trigger.event} comes", tuple(self._starts[trigger.event]))
+
+    def _name(self, path: str) -> str:
+        """The shortest end of its path that no other state has."""
+        names, paths = path.split("."), self._definition.states
+        ends = (".".join(names[-size:]) for size in range(1, len(names)))
+        return next(
+            (it for it in ends if sum(f".{p}".endswith(f".{it}") for p in paths) == 1), path
+        )
+
+    def _entries(self, path: str) -> tuple[str, ...]:
+        """In words, where a few events lead into the state. Each of them restarts its timers."""
+        moves = [it for it in self._definition.transitions.values() if path in it.targets]
+        events = dict.fromkeys(event for move in moves for event in move.on)
+        if not 0 < len(events) <= _MOST_ENTRIES or not all(move.on for move in moves):
+            return ()
+        return (f"each move into {self._name(path)}, as on {either(events)}",)
 
     def _collect(self, actions: tuple[Action, ...], start: Start) -> None:
         for action in actions:
@@ -105,8 +121,3 @@ class Timings:
                 each = either(f"{spoken(time)} for {key}" for key, time in times.items())
                 return f"{each} ({term.args[0].value})"
         return f"the time in {term.text}"
-
-
-def conjunct(test: Term) -> str:
-    """Its text, fit to stand beside an `and`."""
-    return f"({test.text})" if test.op in ("or", "if") else test.text

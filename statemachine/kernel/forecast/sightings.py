@@ -49,6 +49,8 @@ class Outcome:
     paths: set[tuple[int, ...]] = field(default_factory=set)
     outputs: set[frozenset[str]] = field(default_factory=set)
     reasons: set[str] = field(default_factory=set)
+    # The innermost states that were active before any of them.
+    origins: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -61,6 +63,8 @@ class Sighting:
     hides: set[str] = field(default_factory=set)
     # The cards of overlays that were open already, and so showed in place of a target.
     revealed: set[str] = field(default_factory=set)
+    # For an overlay, the cards that showed in its place while it stayed open.
+    gives_way_to: set[str] = field(default_factory=set)
 
 
 def card_name(state: str, overlay: State | None) -> str:
@@ -93,9 +97,13 @@ class Sightings:
         if target or after.outputs:
             outcome.outputs.add(frozenset(name for name, _ in after.outputs))
         if target:
+            outcome.origins.update(before.configuration.leaves)
             outcome.paths.add(tuple(move.transition for move in after.moves))
             if target == (card := self.card_of(after)):
                 outcome.reasons.add(after.shown[1])
+                overlay = self._overlay(before)
+                if overlay and overlay.name in after.configuration.overlays:
+                    source.gives_way_to.add(card)
             elif target != BENEATH:
                 source.revealed.add(card)
 

@@ -1,0 +1,47 @@
+"""The condition of a way out, put together from the guards that were passed on it."""
+
+from collections.abc import Iterator
+from typing import TypeVar
+
+from statemachine.definition.model import Term, Transition
+from statemachine.kernel.forecast.sightings import BENEATH
+
+_Item = TypeVar("_Item")
+_MOST_ALTERNATIVES = 2
+
+
+def tests_passed(path: list[Transition], target: str) -> list[Term]:
+    """An overlay that closes on the way to another target is a result of the move, and no cause."""
+    moves = (move for move in path if move.kind != "close" or target == BENEATH)
+    return [test for move in moves if move.when for test in _conjuncts(move.when)]
+
+
+def in_all(lists: list[list[_Item]]) -> list[_Item]:
+    return [item for item in dict.fromkeys(lists[0]) if all(item in other for other in lists)]
+
+
+def condition(passed: list[list[Term]], known: list[Term]) -> str:
+    """What held each time, apart from what is known: the same tests, or one of a few sets."""
+    cases = [[test for test in dict.fromkeys(tests) if test not in known] for tests in passed]
+    if common := in_all(cases):
+        return all_of(common)
+    plainest = (case for case in cases if not any(set(other) < set(case) for other in cases))
+    texts = dict.fromkeys(map(all_of, plainest))
+    return ", or ".join(texts) if len(texts) <= _MOST_ALTERNATIVES else ""
+
+
+def all_of(tests: list[Term]) -> str:
+    return tests[0].text if len(tests) == 1 else " and ".join(map(conjunct, tests))
+
+
+def conjunct(test: Term) -> str:
+    """Its text, fit to stand beside an `and`."""
+    return f"({test.text})" if test.op in ("or", "if") else test.text
+
+
+def _conjuncts(test: Term) -> Iterator[Term]:
+    if test.op == "and":
+        for part in test.args:
+            yield from _conjuncts(part)
+    else:
+        yield test
