@@ -323,7 +323,9 @@ states:
     reason: output_received
     allow: [not_public]
     transitions:
-      - {when: question, to: escalated}
+      - when: question
+        to: escalated
+        description: The envelope asks for a decision, or it is one refine more than refine_rounds.
       - {when: verdict == 'go', to: accepted}
       - {when: verdict == 'no_go', to: rejected}
       - {when: verdict == 'refine', to: refining}
@@ -613,6 +615,7 @@ properties:
         - {role: cto, verdict: go, task_id: a}
         - {role: cto, verdict: go, task_id: b}
         - {role: cto, verdict: go, escalation: {target: Athena, reason: Which folder?}}
+        - {role: cto, verdict: no_go, escalation: {target: Athena, reason: Which folder?}}
         - {role: cto, verdict: go, escalation: {target: Athena, reason: It is over budget.}}
 
   no_verdict_from_another_tasks_envelope:

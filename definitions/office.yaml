@@ -323,7 +323,11 @@ states:
   operational:
     description: No failure stands.
     transitions:
-      - {on: run.failed, to: error, when: event.run not in failed_subruns, note: "{failure}"}
+      - on: run.failed
+        when: event.run not in failed_subruns
+        to: error
+        note: "{failure}"
+        description: Not for a sub-agent's run while other work goes on.
     states:
 
       on_duty:
