@@ -9,6 +9,7 @@ from functools import partial
 
 from statemachine.definition.checking.declarations import type_of_bare
 from statemachine.definition.checking.report import Report
+from statemachine.definition.variants.inherited_properties import without_dropped_events
 from statemachine.definition.variants.rule_edits import edited_rules
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.reading import read_shape
@@ -156,11 +157,12 @@ class Merger:
         return _merged(base, own, rest=_parameter)
 
     def _without(self, base: Node, drop: Node) -> Node:
+        events = base["events"]
         for section, names in read_shape(DropShape, drop, self._report.problems):
             for index, name in enumerate(names if section in DropShape.model_fields else ()):
                 with self._report.at(drop[section][index]):
                     base = _dropped(base, section, name)
-        return base
+        return without_dropped_events(base, events)
 
 
 def _parameter(base: Node, own: Node) -> Node:
