@@ -52,6 +52,19 @@ class Result:
         """True if the agent had already had an event with this id, so that nothing was done."""
         return self._steps is None
 
+    @property
+    def ignored(self) -> str | None:
+        """Why an `ignore` entry dropped the event, or None if none did."""
+        before, steps = self._before, self._steps
+        if before is None or not steps:
+            return None
+        # Explaining is slow, and an event that changed anything was not ignored.
+        after = steps[-1].state if isinstance(steps, list) else steps
+        if after.seq != before.seq or after.values != before.values:
+            return None
+        tried = self.explain().attempts
+        return next((str(attempt) for attempt in tried if attempt.outcome == "ignored"), None)
+
     def explain(self) -> Explanation:
         """Which transitions were tried, and which clause decided each, with its values."""
         if self._before is None:

@@ -56,7 +56,8 @@ def event_routes(service: Service) -> APIRouter:
         results = await asyncio.to_thread(service.inbox.send, events)
         snapshots = [item.to_dict() for result in results for item in result.snapshots]
         outputs = [item.to_dict() for result in results for item in result.outputs]
-        return answer({"snapshots": snapshots, "outputs": outputs})
+        ignored = [{"index": i, "why": why} for i, r in enumerate(results) if (why := r.ignored)]
+        return answer({"snapshots": snapshots, "outputs": outputs, "ignored": ignored})
 
     @router.get("/api/stream", response_class=EventStream, status_code=200)
     async def stream(last_event_id: Annotated[int | None, Header(ge=0)] = None) -> Response:

@@ -49,9 +49,15 @@ class Output(Shape):
     data: dict[str, Any]
 
 
+class Ignored(Shape):
+    index: int
+    why: str
+
+
 class Sent(Shape):
     snapshots: list[Snapshot]
     outputs: list[Output]
+    ignored: list[Ignored]
 
 
 class Present(Shape):

@@ -26,6 +26,13 @@ def test_an_event_is_answered_with_its_snapshots(client):
     assert client.get("/api/agents/alice/history").json() == answer["snapshots"]
 
 
+def test_the_sender_is_told_that_a_run_id_was_used_again(client):
+    events = [STARTED, STARTED, STARTED | {"event": "run.finished"}, STARTED]
+    [ignored] = client.post("/api/events", json=events).json()["ignored"]
+    assert ignored["index"] == 3
+    assert "ignored, since `event.run in ended`" in ignored["why"]
+
+
 def test_timers_show_without_an_event(client, clock):
     client.post("/api/events", json=STARTED)
     clock.advance("2m")
