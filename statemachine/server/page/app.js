@@ -39,7 +39,9 @@ function showAlerts(alerts) {
 function showHealth({ problems }, { sources }) {
   const all = Object.entries(sources);
   const pill = ([name, { connected, detail }]) =>
-    el("li", { class: connected ? "up" : "down", title: detail }, `${connected ? "✓" : "×"} ${name} ${connected ? "connected" : "down"}`);
+    el("li", { class: connected ? "up" : "down", title: detail }, `${connected ? "✓" : "×"} ${name} ${connected ? "connected" : "down"}`,
+      // What a source that is up cannot see follows a semicolon.
+      (connected && detail?.match(/; .*/)?.[0]) || "");
   refill(byId("sources"), all, () => all.map(pill));
   showAlerts([
     ...all.filter(([, source]) => !source.connected).map(([name, { detail }]) => [`The ${name} is down, so its agents may be stale.`, detail]),
