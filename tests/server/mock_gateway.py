@@ -31,13 +31,14 @@ def _check_signature(params):
     token = next(iter(params.get("auth", {}).values()), "")
     words = (
         f"v3|{hashlib.sha256(key).hexdigest()}|{client['id']}|{client['mode']}|operator|"
-        f"operator.read|1234|{token}|once|{client['platform']}|"
+        f"{','.join(params['scopes'])}|1234|{token}|once|{client['platform']}|"
     )
     Ed25519PublicKey.from_public_bytes(key).verify(signature, words.encode())
 
 
 class MockGateway:
-    def __init__(self, protocol=4, agents=("alice", "bob")):
+    def __init__(self, protocol=4, agents=("alice", "bob"), tls=None):
+        self._tls = tls
         self.hello = {
             "type": "hello-ok",
             "protocol": protocol,
@@ -46,13 +47,14 @@ class MockGateway:
         }
         self.agents = [{"id": agent, "name": agent.title()} for agent in agents]
         self.sessions, self.requests, self.sockets, self.raw = [], [], [], []
+        self.approvals = []
         self.refusal, self.is_frozen, self.port = None, False, 0
         self.start()
 
     def start(self):
-        self._server = serve(self._talk, "127.0.0.1", self.port, ping_interval=None)
+        self._server = serve(self._talk, "127.0.0.1", self.port, ping_interval=None, ssl=self._tls)
         self.port = self._server.socket.getsockname()[1]
-        self.url = f"ws://127.0.0.1:{self.port}"
+        self.url = f"{'wss' if self._tls else 'ws'}://127.0.0.1:{self.port}"
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
 
     def kill(self):
@@ -91,6 +93,7 @@ class MockGateway:
         payloads = {
             "connect": self.hello,
             "agents.list": {"agents": self.agents},
+            "plugin.approval.list": self.approvals,
             "sessions.list": {"sessions": self.sessions, "hasMore": False},
         }
         return reply | {"ok": True, "payload": payloads.get(request["method"], {})}

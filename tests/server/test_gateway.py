@@ -1,8 +1,13 @@
 """The observer and the relay, over real sockets, on recorded traffic."""
 
 import json
+import ssl
+from datetime import datetime
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -44,12 +49,56 @@ def test_a_run_an_abort_and_an_approval(observe, gateway, cli, tmp_path):
         "connect", "agents.list", "sessions.subscribe", "sessions.list",
     ]  # fmt: skip
     assert gateway.asked("connect")[0]["scopes"] == ["operator.read"]
+    assert gateway.asked("sessions.list") == [{"includeGlobal": True}]
+    served.source("gateway", connected=True, saying="unseen without --gateway-admin")
     live = [item["state"] for item in served.get("api/agents/bob/history")]
     assert served.stop() == 0
     kept = (tmp_path / "frames.jsonl").read_text() + served.log
     assert (TOKEN in kept, "issued-to-the-device" in kept) == (False, False)
-    replayed = cli("run", "office", tmp_path / "frames.jsonl", "--from", "gateway", "--json").json
-    assert [item["state"] for item in replayed if item["agent"] == "bob"][: len(live)] == live
+    replayed = cli("run", "office", tmp_path / "frames.jsonl", "--from", "gateway", "--json")
+    assert [item["state"] for item in replayed.snapshots if item["agent"] == "bob"][
+        : len(live)
+    ] == live
+
+
+def test_with_admin_it_polls_for_waits_and_follows_the_list_of_agents(observe, gateway, tmp_path):
+    gateway.hello["auth"]["scopes"] = ["operator.admin"]
+    gateway.hello["features"] = {"methods": ["plugin.approval.list", "plugin.approval.resolve"]}
+    gateway.approvals = [{"id": "p", "request": {"agentId": "alice", "toolName": "read"}}]
+    served = observe("--gateway-admin", "--record", "frames.jsonl")
+    served.shows("alice", "waiting")
+    gateway.approvals, gateway.agents = [], gateway.agents[:1]
+    gateway.send([{"type": "event", "event": "config.changed", "payload": {}}])
+    served.shows("alice", "idle")
+    served.shows("bob", "idle", stale=True)
+    [params] = gateway.asked("connect")
+    assert (params["scopes"], params["caps"]) == (["operator.admin"], [])
+    eventually(lambda: len(gateway.asked("plugin.approval.list")) > 3)
+    assert (tmp_path / "frames.jsonl").read_text().count("plugin.approval.list") == 2
+
+
+def self_signed(path):
+    key, name = Ed25519PrivateKey.generate(), x509.Name.from_rfc4514_string("CN=gateway")
+    years = (datetime.fromisoformat(f"{year}-01-01") for year in (2020, 2100))
+    certificate = x509.CertificateBuilder(name, name, key.public_key(), 1, *years).sign(key, None)
+    pem, form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
+    private = key.private_bytes(pem, form, serialization.NoEncryption())
+    path.write_bytes(private + certificate.public_bytes(pem))
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(path)
+    return tls, certificate.fingerprint(hashes.SHA256())
+
+
+def test_only_the_pinned_certificate_is_given_the_token(serve, tmp_path):
+    tls, fingerprint = self_signed(tmp_path / "gateway.pem")
+    gateway = MockGateway(tls=tls)
+    pinned = "--gateway", gateway.url, "--gateway-fingerprint"
+    wrong = serve(*pinned, "0" * 64, OPENCLAW_GATEWAY_TOKEN=TOKEN)
+    wrong.source("gateway", connected=False, saying=fingerprint.hex())
+    assert gateway.raw == []
+    as_openssl_prints_it = f"sha256 Fingerprint={fingerprint.hex(':').upper()}"
+    serve(*pinned, as_openssl_prints_it).source("gateway", connected=True)
+    gateway.kill()
 
 
 def test_protocol_3(observe, gateway):
@@ -123,6 +172,7 @@ def test_a_hello_that_grants_nothing_is_not_an_office_at_rest(serve, gateway):
     [
         ({"code": "AUTH_TOKEN_MISMATCH"}, "check OPENCLAW_GATEWAY_TOKEN"),
         ({"code": "PAIRING_REQUIRED", "requestId": "q7"}, "openclaw devices approve q7"),
+        ({"code": "AUTH_SCOPE_MISMATCH"}, "start once with OPENCLAW_GATEWAY_TOKEN set"),
         ({"code": "ODD"}, "bad token … (ODD)"),
     ],
 )

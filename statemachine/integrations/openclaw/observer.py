@@ -194,8 +194,7 @@ class Observer(Reconnecting):
             await self._meet_agents(link, hello)
         if translator.needs_session_list:
             await _list_sessions(link)
-        if translator.may_have_waits:
-            await self._list_waits(link, hello)
+        await self._list_waits(link, hello)
 
     async def _listen(self, link: _Link, hello: Json) -> None:
         tick = number(mapping(hello.get("policy")).get("tickIntervalMs")) or _USUAL_TICK_MS

@@ -9,12 +9,12 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.typing import Origin
 
 from statemachine import limits
-from statemachine.integrations.fields import Json, mapping
+from statemachine.integrations.fields import Json, mapping, text
 from statemachine.integrations.live import Host, SourceError
 from statemachine.integrations.office_events import fitted
 from statemachine.integrations.openclaw.kept_fields import kept
 from statemachine.integrations.openclaw.outbox import Recent
-from statemachine.integrations.openclaw.translator import Translator
+from statemachine.integrations.openclaw.translator import WAIT_LISTS, Translator
 from statemachine.integrations.recorder import Recorder
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.events import Incoming
@@ -61,6 +61,8 @@ class Tap:
         self.translator = Translator()
         self._agents: set[str] = set()
         self._progress: Recent[tuple[str, str, str | None], int] = Recent()
+        self._polls: Recent[tuple[str, str], Json] = Recent()
+        self._last_lists: dict[str, object] = {}
 
     async def take_up(self, agents: Iterable[str]) -> None:
         """Lets the gateway settle stored runs, but only its own agents': a store may be shared."""
@@ -73,7 +75,8 @@ class Tap:
     def frame(self, conn: str, direction: str, frame: Json) -> None:
         now = real_time()
         if self._recorder:
-            self._recorder.write(now, conn=conn, dir=direction, frame=kept(frame))
+            for way, told in self._worth_recording(conn, direction, frame):
+                self._recorder.write(now, conn=conn, dir=way, frame=kept(told))
         self._send(self.translator.frame(now, conn, direction, frame))
 
     def closed(self, conn: str) -> None:
@@ -84,6 +87,18 @@ class Tap:
 
     def advance(self) -> None:
         self._send(self.translator.advance(real_time()))
+
+    def _worth_recording(self, conn: str, direction: str, frame: Json) -> list[tuple[str, Json]]:
+        """Waits are polled every second, so a poll is left out unless its answer is new."""
+        key = conn, str(frame.get("id"))
+        if direction == "out" and text(frame.get("method")) in WAIT_LISTS:
+            self._polls[key] = frame
+            return []
+        if frame.get("type") != "res" or not (poll := self._polls.pop(key, None)):
+            return [(direction, frame)]
+        is_new = self._last_lists.get(poll["method"]) != frame.get("payload")
+        self._last_lists[poll["method"]] = frame.get("payload")
+        return [("out", poll), (direction, frame)] if is_new else []
 
     def _send(self, events: list[Incoming]) -> None:
         self._agents.update(event.agent for event in events)

@@ -53,11 +53,6 @@ class Translator:
         """True from a connection or a gap in `seq` until a whole `sessions.list` has come."""
         return self._sessions.is_behind
 
-    @property
-    def may_have_waits(self) -> bool:
-        """False while the lists of approvals and questions are not worth asking for."""
-        return any(self._runs) or self._waits.any_listed
-
     def assume(
         self,
         agent: str,

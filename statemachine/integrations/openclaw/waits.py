@@ -30,10 +30,6 @@ class Waits:
         # By socket and family: what its latest list held.
         self._listed: Recent[tuple[str, str], set[str]] = Recent()
 
-    @property
-    def any_listed(self) -> bool:
-        return any(self._listed.values())
-
     def request(self, agent: str, approval: str, command: object, run: Run | None = None) -> None:
         """With `run`, the approval cannot outlive that run."""
         if run and approval:

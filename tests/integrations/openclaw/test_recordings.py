@@ -1,9 +1,13 @@
 """Real gateway traffic, recorded against a mock model and trimmed."""
 
 import itertools
+import json
+from io import BytesIO
 
 import pytest
 
+from statemachine.integrations.openclaw.kept_fields import kept
+from statemachine.integrations.openclaw.recording import read_recording
 from tests.support import FIXTURES, ROOT, shared
 
 DEMO = ROOT / "definitions" / "samples" / "office-gateway.jsonl"
@@ -35,7 +39,7 @@ TRUE_TIMELINES = {
     ("hermes-adapter", "hermes"): {"hermes": f"{runs(4)} error", "scout-10f456": runs(1)},
     ("v3-abort-crash", "openclaw-2026.5.7-abort-crash"): {"alice": runs(2), "bob": runs(1)},
     ("v3-subscribed", "openclaw-2026.5.7-subscribed"): {
-        "alice": runs(9),
+        "alice": runs(8),
         "bob": "idle working waiting idle working idle working waiting idle waiting idle"
         " working idle degraded error",
     },
@@ -45,7 +49,7 @@ TRUE_TIMELINES = {
     ("v4-join-mid-run", "openclaw-2026.9.6-join-mid-run"): {"alice": runs(1)},
     ("studio-standup", "studio-http"): {"alice": "idle meeting idle", "bob": "idle meeting idle"},
     (None, "openclaw-2026.9.6-subscribed"): {
-        "alice": f"{runs(6)} working error recovering",
+        "alice": f"{runs(6)} working error",
         "bob": "idle" + " working waiting working idle" * 2 + " working degraded error",
     },
     (None, "openclaw-2026.5.7-handshakes"): {"alice": "idle", "bob": "idle"},
@@ -64,6 +68,26 @@ def test_a_trimmed_recording_gives_its_true_timeline(cli, trimmed, whole):
 def test_a_whole_recording_gives_its_true_timeline(cli, trimmed, whole):
     path = shared("recordings", "gateway", f"{whole}.jsonl")
     assert states(cli, path) == TRUE_TIMELINES[trimmed, whole]
+
+
+@pytest.mark.parametrize(("scope", "unseen"), [("admin", 0), ("read-only", 2)])
+def test_waits_raised_from_a_chat_channel(cli, scope, unseen):
+    """Bob has an exec approval, a plugin's and a question on Telegram. Alice asks in web chat."""
+    wait = " working waiting working idle"
+    assert states(cli, FIXTURES / "gateway" / f"v4-waits-{scope}.jsonl") == {
+        "alice": "idle" + wait,
+        "bob": runs(unseen) + wait * (3 - unseen),
+    }
+
+
+@pytest.mark.parametrize("whole", [whole for _, whole in TRUE_TIMELINES if "http" not in whole])
+def test_a_recording_keeps_all_that_is_read_and_nobodys_words(whole):
+    full = shared("recordings", "gateway", f"{whole}.jsonl").read_bytes()
+    lines = map(json.loads, full.splitlines())
+    cut = "\n".join(json.dumps(line | {"frame": kept(line.get("frame") or {})}) for line in lines)
+    assert list(read_recording(BytesIO(cut.encode()))) == list(read_recording(BytesIO(full)))
+    words = ("word0", "MOCK_", "hello-from-mock", '"title"', '"meta"', "lastActivity")
+    assert [word for word in words if word in cut] == []
 
 
 def test_the_demo(cli):
