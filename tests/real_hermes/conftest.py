@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.real_hermes.mock_model import MockModel
+from tests.support import ROOT
 
 BIN = Path(sys.executable).parent
 
@@ -49,7 +50,7 @@ def hermes(tmp_path, monkeypatch):
             "PATH": f"{BIN}{os.pathsep}{os.defpath}",
             "HOME": tmp_path,
             "LANG": "C.UTF-8",
-            "PYTHONPATH": Path(__file__).parent / "fence",
+            "PYTHONPATH": os.pathsep.join(map(str, (Path(__file__).parent / "fence", ROOT))),
             "MOCK_MODEL_PORT": model.server_port,
         }
         for name, value in settings.items():

@@ -1,11 +1,18 @@
 """Real turns with the plugin, against a mock model."""
 
 import json
+import subprocess
+import sys
 import time
+from pathlib import Path
+from threading import Event
 
 import psutil
+import pytest
+from hermes_cli.plugins import VALID_HOOKS
 
 from tests.real_hermes.test_board import GO, NO_GO, PACKET
+from tests.support import ROOT
 
 
 def states(cli, hermes, agent="default"):
@@ -23,9 +30,51 @@ def test_the_office_shows_a_turn_that_succeeds_and_one_that_fails(hermes, cli, m
     assert "401" in hermes("-z", "Again").stdout
     assert states(cli, hermes) == ["idle", "working", "idle", "working", "error"]
 
-    replayed = cli("run", "office", "hooks.jsonl", "--from", "hermes-hooks", "--json").json
+    replayed = cli("run", "office", "hooks.jsonl", "--from", "hermes-hooks", "--json").snapshots
     assert [line["state"] for line in replayed] == states(cli, hermes)
     assert "private" not in (hermes.root.parent / "hooks.jsonl").read_text()
+
+
+@pytest.fixture
+def long_lived(hermes, cli, monkeypatch):
+    """Gives a function that writes a line to it, and waits until an agent's history is as given."""
+    monkeypatch.setenv("STATEMACHINE_HOOK_LOG", "hooks.jsonl")
+    command = [sys.executable, Path(__file__).with_name("long_lived.py"), hermes.url]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, text=True) as process:
+
+        def write(line, agent, story):
+            print(line, file=process.stdin, flush=True)
+            deadline = time.monotonic() + 180
+            while (seen := " ".join(states(cli, hermes, agent))) != story:
+                assert story.startswith(seen)
+                assert time.monotonic() < deadline, seen
+                time.sleep(0.5)
+
+        yield write
+        process.kill()
+
+
+def test_a_question_is_waiting_until_it_is_answered(hermes, long_lived):
+    seen = Event()
+    question = {"question": "Which region?", "choices": ["north", "south"]}
+    hermes.model.script = [("clarify", question), lambda _: seen.wait(180) and "Done."]
+    long_lived("default", "default", "idle working waiting")
+    long_lived("north", "default", "idle working waiting working")
+    seen.set()
+    assert json.loads(hermes.model.results[-1])["user_response"] == "north"
+
+
+def test_each_profile_has_its_own_turns_and_one_with_no_closing_hook_ends(hermes, long_lived):
+    hermes.configure("cto")
+    hermes.model.script = ["Hello."] + [("no_such_tool", {})] * 3
+    long_lived("default", "default", "idle working idle")
+    long_lived("cto", "cto", "idle working error")
+    assert Path("hooks.jsonl").read_text().count("on_session_end") == 1
+
+
+def test_the_docs_account_for_every_hook():
+    page = (ROOT / "docs" / "hermes-hooks.md").read_text("utf-8")
+    assert [hook for hook in VALID_HOOKS if f"`{hook}`" not in page] == []
 
 
 def test_a_fallback_that_succeeds_is_degraded_and_never_an_error(hermes, cli):

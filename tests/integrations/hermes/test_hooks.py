@@ -76,6 +76,29 @@ def test_an_unanswered_approval_ends_with_its_session(play):
     assert play(BEGIN, *calls) == "working@00:00 waiting@00:01 idle@00:02"
 
 
+def test_a_question_ends_with_its_turn(play):
+    asks = (1, "pre_tool_call", TURN | {"tool_name": "clarify", "tool_call_id": "t"})
+    stops = (40, "turn_returned", TURN | {"interrupted": True})
+    assert play(BEGIN, asks, stops) == "working@00:00 waiting@00:01 idle@00:40"
+
+
+@pytest.mark.parametrize(("reason", "last"), [("new_session", "working"), ("shutdown", "idle")])
+def test_a_finalize_that_names_no_session_ends_turns_only_on_shutdown(play, reason, last):
+    story = play(BEGIN, (5, "on_session_finalize", {"session_id": None, "reason": reason}))
+    assert story.split()[-1].startswith(last)
+
+
+def test_a_turn_whose_session_is_renamed_by_compression_ends(play):
+    assert play(BEGIN, (5, "on_session_end", TURN | {"session_id": "s2"})).endswith("idle@00:05")
+
+
+def test_a_failure_that_only_the_result_tells_of_is_an_error(play):
+    ended = (5, "on_session_end", TURN | {"completed": False})
+    assert play(BEGIN, ended, (5, "turn_returned", TURN | {"failure": "No"})).endswith(
+        "error@00:05"
+    )
+
+
 def test_a_child_that_times_out_is_lost(play):
     child = {"child_session_id": "c", "child_status": "timeout"}
     calls = (1, "subagent_start", child), (2, "subagent_stop", child)

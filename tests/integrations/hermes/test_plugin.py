@@ -1,21 +1,26 @@
 """The plugin, behind a stand-in for Hermes' context. tests/real_hermes has the real one."""
 
 import json
+import shutil
 import subprocess
 import sys
 import threading
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from statemachine import Engine, load
 from statemachine.integrations.hermes import plugin
 from statemachine.integrations.hermes.board.follower import BoardFollower
-from statemachine.integrations.hermes.plugin import recorder
-from statemachine.integrations.hermes.plugin.feeder import Call, Feeder
+from statemachine.integrations.hermes.home import hermes_root
+from statemachine.integrations.hermes.plugin import recorder, turn_ends
+from statemachine.integrations.hermes.plugin.calls import Call
+from statemachine.integrations.hermes.plugin.feeder import Feeder
 from statemachine.machines.delegation.packet import HEADING
 from statemachine.runtime.clocks import real_time
 from tests.integrations.hermes.boards import GO, NO_GO
-from tests.support import ROOT
+from tests.support import FIXTURES, ROOT
 
 TURN = {"session_id": "s", "turn_id": "s:1"}
 PACKET = {
@@ -111,6 +116,67 @@ def test_a_store_keeps_its_edited_office(home):
     Engine(edited, store=home / "office.db").close()
     with recorder.open_office() as engine:
         assert engine.definition.digest == edited.digest
+
+
+def test_a_store_with_the_office_of_an_earlier_release_takes_the_new_one(home, office):
+    shutil.copy(FIXTURES / "store-format-1.db", home / "office.db")
+    with recorder.open_office() as engine:
+        assert engine.definition.digest == office.digest
+        assert engine.snapshot("bob").meta["needs_person"] == "error"
+
+
+def test_a_turn_stays_with_its_profile_on_a_thread_that_has_lost_it():
+    writer, now = recorder.Recorder("default"), real_time()
+    asked = {"turn_id": "s:1", "tool_call_id": "t"}
+    calls = (
+        Call(now, "pre_llm_call", TURN, "cto"),
+        Call(now, "pre_approval_request", asked, "default"),
+    )
+    writer.record(list(calls), now)
+    with recorder.open_office() as engine:
+        assert [(item.agent, item.state) for item in engine.snapshots()] == [("cto", "waiting")]
+
+
+@pytest.mark.parametrize(
+    ("ending", "told"),
+    [
+        ({"completed": True}, {"completed": True, "failure": None}),
+        ({"interrupted": True}, {"interrupted": True}),
+        ({"failed": True, "error": "Bad key sk-1"}, {"failure": "Hermes gave up on the turn"}),
+        (ValueError("Bad key sk-1"), {"failure": "The turn raised ValueError"}),
+        (KeyboardInterrupt(), {"interrupted": True}),
+    ],
+)
+def test_every_way_out_of_a_turn_is_reported_once_and_passed_on(monkeypatch, ending, told):
+    def run_conversation(agent):
+        if isinstance(ending, BaseException):
+            raise ending
+        return ending
+
+    loop, reports = SimpleNamespace(run_conversation=run_conversation), []
+    monkeypatch.setattr(turn_ends, "find_spec", lambda name: True)
+    monkeypatch.setattr(turn_ends, "import_module", lambda name: loop)
+    for _ in range(2):
+        turn_ends.watch_turns(lambda **report: reports.append(report))
+    try:
+        passed_on = loop.run_conversation(SimpleNamespace(session_id="s", _current_turn_id="s:1"))
+    except (ValueError, KeyboardInterrupt) as error:
+        passed_on = error
+    [report] = reports
+    assert passed_on is ending
+    assert report.items() >= (TURN | told).items()
+
+
+def test_hermes_is_asked_for_its_root_and_else_the_platform_decides(home, monkeypatch):
+    monkeypatch.delenv("HERMES_HOME")
+    monkeypatch.setenv("LOCALAPPDATA", str(home))
+    with monkeypatch.context() as windows:
+        windows.setattr(sys, "platform", "win32")
+        assert hermes_root() == home / "hermes"
+    (home / "hermes_constants.py").write_text("def get_default_hermes_root(): return 'its/own'")
+    monkeypatch.syspath_prepend(home)
+    assert hermes_root() == Path("its/own")
+    del sys.modules["hermes_constants"]
 
 
 def test_our_task_cannot_be_completed_without_a_valid_envelope(board, monkeypatch):

@@ -45,6 +45,8 @@ HOOKS = {
     ],
     "kanban-worker": ["idle working idle", "dispatched accepted"],
     "kanban-worker-silent": ["idle working idle"],
+    "long-lived-clarify": ["idle working waiting working"],
+    "long-lived-early-return": ["idle working idle", "idle working error"],
     "oneshot-401": ["idle working error"],
     "oneshot-delegate": [
         "idle working degraded working idle",

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from statemachine import limits
 from statemachine.errors import InputError, StoreError, quoted
 from statemachine.integrations.fields import Json
+from statemachine.integrations.hermes.home import hermes_root
 
 SQLITE_HEADER = b"SQLite format 3\0"
 _SLUG = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
@@ -26,12 +27,6 @@ _ADVICE = {
     "SQLITE_BUSY": "another program has held it locked for too long",
     "SQLITE_CANTOPEN": "it cannot be opened; SQLite must be able to write beside a live board",
 }
-
-
-def hermes_root() -> Path:
-    """The folder that all profiles share."""
-    home = Path(os.environ.get("HERMES_HOME", "").strip() or "~/.hermes").expanduser()
-    return home.parent.parent if home.parent.name == "profiles" else home
 
 
 def board_path(board: str | None = None) -> Path:

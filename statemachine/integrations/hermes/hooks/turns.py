@@ -2,19 +2,23 @@
 
 A turn is one run, which stays open until its sub-agents have ended too. A turn that fails at the
 provider gets no closing hook, and a fallback model may yet save it: so an error that looks final
-fails the run only once nothing has followed it for a while, or the session ends.
+fails the run only once nothing has followed it for a while, or the turn is known to be over.
+`turn_returned` is our plugin's own word for that, and no hook of Hermes.
 """
 
 from dataclasses import dataclass, field
 
 from statemachine.integrations.fields import Json, number, text
 from statemachine.integrations.hermes.hooks.reader import HookEvents
+from statemachine.integrations.office_events import APPROVAL, QUESTION, Wait
 from statemachine.integrations.openclaw.outbox import Recent
 from statemachine.kernel.state import NEVER
 
 _GRACE_MS = 10_000
 # A sign of life more often than this tells the office nothing, and would fill its journal.
 _PROGRESS_EVERY_MS = 30_000
+# How long Hermes' gateway lets `clarify` wait, unless it is configured otherwise.
+_QUESTION_SECONDS = 3600
 
 
 @dataclass(eq=False)
@@ -27,7 +31,7 @@ class _Turn:
     working: set[str]
     is_child: bool = False
     ending: str = "run.finished"
-    approvals: set[str] = field(default_factory=set)
+    waits: set[tuple[Wait, str]] = field(default_factory=set)
     error: str = ""
 
 
@@ -60,21 +64,43 @@ class Turns(HookEvents):
         self.now = max(self.now, now)
         self._finalize(list(self._open.values()))
 
+    def has(self, args: Json) -> bool:
+        """Whether a hook with these arguments is about one of this profile's open turns."""
+        name, session = self._ids(args)
+        return name in self._open or any(session in turn.working for turn in self._open.values())
+
+    def _ids(self, args: Json) -> tuple[str, str]:
+        """The turn and the session. A turn's id begins with the session in which it began."""
+        name = text(args.get("turn_id") or args.get("parent_turn_id"))
+        session, first = (
+            text(args.get("session_id") or args.get("parent_session_id")),
+            name.partition(":")[0],
+        )
+        # An approval names no session, and compression gives one a new id in mid-turn.
+        if name in self._open and session not in self._children:
+            return name, self._open[name].session
+        return name, first if first in self._children else session or first
+
     def _hear(self, hook: str, args: Json) -> None:
-        session = text(args.get("session_id") or args.get("parent_session_id"))
+        name, session = self._ids(args)
         if hook.startswith("kanban_task_"):
             self._kanban(hook, args)
         elif hook == "on_session_start":
             self.tell(self.agent, None)
         elif hook == "on_session_finalize":
-            self._finalize([turn for turn in self._open.values() if session in ("", turn.session)])
-        elif turn := self._find(hook, session, args):
+            # `/new` in a chat that has had no turn names no session, and ends nothing.
+            ends_all = not session and args.get("reason") in (None, "shutdown")
+            self._finalize([t for t in self._open.values() if ends_all or t.session == session])
+        elif turn := self._find(hook, name, session, args):
             self._within(turn, hook, session or turn.session, args)
+        elif args.get("failure") and self._over.get(name) is False and not args.get("interrupted"):
+            # `on_session_end` came first, and cannot tell a failure from an unfinished turn.
+            self._over[name] = True
+            self.tell(
+                self.agent, "run.failed", run=f"{name}@{self.now}", note=text(args["failure"])
+            )
 
-    def _find(self, hook: str, session: str, args: Json) -> _Turn | None:
-        name = text(args.get("turn_id") or args.get("parent_turn_id"))
-        # An approval has no session_id, but its turn_id begins with one.
-        session = session or name.partition(":")[0]
+    def _find(self, hook: str, name: str, session: str, args: Json) -> _Turn | None:
         if session in self._children:
             turn = self._children[session]
             return turn if session in turn.working else None
@@ -102,7 +128,7 @@ class Turns(HookEvents):
         return turn
 
     def _within(self, turn: _Turn, hook: str, session: str, args: Json) -> None:
-        if hook in ("post_llm_call", "on_session_end"):
+        if hook in ("post_llm_call", "on_session_end", "turn_returned"):
             self._turn_over(turn, session, args)
         elif hook == "subagent_start" and (child := text(args.get("child_session_id"))):
             self._children[child] = turn
@@ -111,8 +137,12 @@ class Turns(HookEvents):
             self._leave(turn, text(args.get("child_session_id")))
         elif hook == "api_request_error":
             self._error(turn, session, args)
-        elif hook.endswith(("_approval_request", "_approval_response")):
-            self._approval(turn, hook, args)
+        elif hook in ("pre_approval_request", "post_approval_response"):
+            # On the surface `smart` a model decides, and nobody is waited for.
+            if args.get("surface") != "smart":
+                self._wait(turn, APPROVAL, hook, args, note=text(args.get("description")))
+        elif hook.endswith("_tool_call") and args.get("tool_name") == "clarify":
+            self._wait(turn, QUESTION, hook, args, note="a question", expires_in=_QUESTION_SECONDS)
         else:
             self._alive(turn, hook, session, args)
 
@@ -144,20 +174,18 @@ class Turns(HookEvents):
                 return
         self.tell(self.agent, "provider.degraded", note=note)
 
-    def _approval(self, turn: _Turn, hook: str, args: Json) -> None:
-        """On the surface `smart` a model decides, and nobody is waited for."""
+    def _wait(self, turn: _Turn, kind: Wait, hook: str, args: Json, **data: object) -> None:
         name = text(args.get("tool_call_id")) or turn.run
-        if hook == "pre_approval_request" and args.get("surface") != "smart":
-            turn.approvals.add(name)
-            self.tell(
-                self.agent, "approval.requested", approval=name, note=text(args.get("description"))
-            )
-        elif hook == "post_approval_response" and name in turn.approvals:
-            turn.approvals.discard(name)
-            self.tell(self.agent, "approval.resolved", approval=name)
+        if hook.startswith("pre_"):
+            turn.waits.add((kind, name))
+            self.tell(self.agent, kind.begins, **{kind.field: name}, run=turn.run, **data)
+        elif (kind, name) in turn.waits:
+            turn.waits.discard((kind, name))
+            self.tell(self.agent, kind.ends, **{kind.field: name})
 
     def _turn_over(self, turn: _Turn, session: str, args: Json) -> None:
         if session == turn.session and session in turn.working:
+            turn.error = turn.error or text(args.get("failure"))
             if turn.error and not args.get("interrupted"):
                 self._end(turn, "run.failed")
                 return
@@ -189,8 +217,9 @@ class Turns(HookEvents):
             self.tell(self.agent, event, run=turn.run, note=turn.error)
         elif turn.run != self._worker_run:
             self.tell(self.agent, event, run=turn.run)
-        for name in sorted(turn.approvals):
-            self.tell(self.agent, "approval.resolved", approval=name)
+        # A worker's run outlasts its turn, so the office would not end these by itself.
+        for kind, name in sorted(turn.waits):
+            self.tell(self.agent, kind.ends, **{kind.field: name})
 
     def _kanban(self, hook: str, args: Json) -> None:
         """No hook tells of an unblocking, so the next claim or the completion stands for it."""

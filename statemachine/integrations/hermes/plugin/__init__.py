@@ -12,16 +12,26 @@ from functools import partial
 from typing import Any
 
 from statemachine.errors import StateMachineError
-from statemachine.integrations.hermes.plugin.feeder import HOOKS, Feeder
+from statemachine.integrations.hermes.plugin.calls import HOOKS
+from statemachine.integrations.hermes.plugin.feeder import Feeder
 from statemachine.integrations.hermes.plugin.tool_schemas import SCHEMAS
+from statemachine.integrations.hermes.plugin.turn_ends import watch_turns
 
 _log = logging.getLogger(__name__)
 
 
 def register(ctx: Any) -> None:
     feeder = Feeder(str(ctx.profile_name))
+
+    def listener(hook: str) -> Callable[..., object]:
+        return _shielded(lambda args: feeder.hear(hook, args, str(ctx.profile_name)))
+
     for hook in HOOKS:
-        ctx.register_hook(hook, _shielded(partial(feeder.hear, hook)))
+        ctx.register_hook(hook, listener(hook))
+    try:
+        watch_turns(listener("turn_returned"))
+    except Exception:
+        _log.warning("statemachine: a turn that ends with no hook will go unseen", exc_info=True)
     ctx.register_hook("pre_tool_call", _shielded(_check_completion))
     for schema in SCHEMAS:
         ctx.register_tool(schema["name"], "statemachine", schema, partial(_call, schema["name"]))

@@ -4,31 +4,15 @@ import logging
 from contextlib import suppress
 from queue import Empty, Full, Queue
 from threading import Event, Lock, Thread
-from typing import Any, NamedTuple
+from typing import Any
 
+from statemachine.integrations.hermes.plugin.calls import Call, kept
 from statemachine.runtime.clocks import real_time
 
-HOOKS = (
-    "on_session_start", "on_session_end", "on_session_finalize", "pre_llm_call", "post_llm_call",
-    "pre_api_request", "post_api_request", "api_request_error", "post_tool_call",
-    "pre_approval_request", "post_approval_response", "subagent_start", "subagent_stop",
-)  # fmt: skip
-# Messages, commands and results are never taken from a hook.
-_KEPT = (
-    "session_id", "turn_id", "platform", "model", "completed", "interrupted", "reason",
-    "status_code", "retry_count", "max_retries", "retryable", "tool_call_id", "surface",
-    "description", "parent_session_id", "parent_turn_id", "child_session_id", "child_status",
-)  # fmt: skip
 _MOST_QUEUED = 10_000
 EXIT_PATIENCE_SECONDS = 3.0
 
 _log = logging.getLogger(__name__)
-
-
-class Call(NamedTuple):
-    at: int
-    hook: str
-    args: dict[str, Any]
 
 
 class Feeder:
@@ -40,16 +24,15 @@ class Feeder:
         self._thread: Thread | None = None
         self._on_exit: _OnExit | None = None
 
-    def hear(self, hook: str, args: dict[str, Any]) -> None:
+    def hear(self, hook: str, args: dict[str, Any], profile: str = "") -> None:
         """Returns at once, whatever state the store is in."""
         with self._lock:
             if self._thread is None or not self._thread.is_alive():
                 self._thread = Thread(target=self._work, name="statemachine", daemon=True)
                 self._thread.start()
             self._on_exit = self._on_exit or _OnExit(self)
-        kept = {key: args[key] for key in _KEPT if isinstance(args.get(key), str | int | float)}
         with suppress(Full):
-            self._queue.put_nowait(Call(real_time(), hook, kept))
+            self._queue.put_nowait(Call(real_time(), hook, kept(args), profile))
 
     def drain(self) -> None:
         """Ends the open turns, and waits a little for the store."""

@@ -1,4 +1,4 @@
-"""Writes one profile's hooks to the office that all profiles share."""
+"""Writes one process's hooks to the office that all profiles share."""
 
 import json
 import logging
@@ -7,10 +7,11 @@ from collections import deque
 from pathlib import Path
 
 from statemachine.errors import StoreError
-from statemachine.integrations.hermes.board.database import hermes_root
 from statemachine.integrations.hermes.board.history import run_name
+from statemachine.integrations.hermes.home import hermes_root
 from statemachine.integrations.hermes.hooks.turns import Turns
-from statemachine.integrations.hermes.plugin.feeder import Call
+from statemachine.integrations.hermes.plugin.calls import Call
+from statemachine.integrations.office_events import fitted
 from statemachine.kernel.state import NEVER
 from statemachine.machines.registry import load, with_shipped_functions
 from statemachine.runtime.editing import stored_definition
@@ -20,6 +21,8 @@ from statemachine.runtime.stores import open_store
 
 _MOST_PENDING = 10_000
 _RETRY_MS = 5_000
+# The digests of office.yaml as it was shipped before. A store that holds one holds no edit.
+_EARLIER_OFFICES = ("27b8ac13d75234ae4b0e17e7eaefe5d4e1a348c8e92f4fd67b691acead572dc7",)
 
 _log = logging.getLogger(__name__)
 
@@ -39,6 +42,8 @@ def open_office() -> Engine:
         store.close()
     if held and "run.started" not in held.events:
         raise StoreError(f"the store holds the machine '{held.name}', and not the office")
+    if held and held.digest in _EARLIER_OFFICES:
+        return Engine(load("office"), params=held.settings, store=location)
     return Engine(held or load("office"), store=location)
 
 
@@ -47,26 +52,36 @@ class Recorder:
 
     def __init__(self, profile: str) -> None:
         task, run = (os.environ.get(f"HERMES_KANBAN_{name}") for name in ("TASK", "RUN_ID"))
-        self._turns = Turns(profile, run_name(task, run) if task and run else "")
+        self._profile = profile
+        self._turns = {profile: Turns(profile, run_name(task, run) if task and run else "")}
         self._pending: deque[Incoming] = deque(maxlen=_MOST_PENDING)
         self._engine: Engine | None = None
         self._retry_at, self._complaint = 0, ""
 
     def patience(self, now: int) -> float | None:
         """The seconds until there is something to do, even if no hook comes."""
-        due = min(self._turns.deadline, self._retry_at if self._pending else NEVER)
+        due = min(turns.deadline for turns in self._turns.values())
+        due = min(due, self._retry_at if self._pending else NEVER)
         return None if due == NEVER else max(0, due - now) / 1000
 
     def record(self, calls: list[Call], now: int, *, exiting: bool = False) -> None:
-        for call in calls:
-            self._turns.hear(*call)
-        self._turns.advance(now)
-        if exiting:
-            self._turns.exit(now)
-        self._pending += self._turns.take()
-        self._log_calls(calls)
+        self._log_calls([self._hear(call) for call in calls])
+        for turns in self._turns.values():
+            turns.advance(now)
+            if exiting:
+                turns.exit(now)
+            self._pending += turns.take()
         if self._pending and (exiting or now >= self._retry_at):
             self._write(now)
+
+    def _hear(self, call: Call) -> Call:
+        """Some of Hermes' threads lose the profile, so a known turn keeps the one it began with."""
+        owners = (name for name, turns in self._turns.items() if turns.has(call.args))
+        profile = next(owners, call.profile or self._profile)
+        if profile not in self._turns:
+            self._turns[profile] = Turns(profile)
+        self._turns[profile].hear(call.at, call.hook, call.args)
+        return call._replace(profile=profile)
 
     def _write(self, now: int) -> None:
         self._retry_at = now + _RETRY_MS
@@ -74,7 +89,8 @@ class Recorder:
         try:
             self._engine = self._engine or open_office()
             self._pending.clear()
-            self._engine.send_all(event.to_dict() for event in batch)
+            office = self._engine.definition
+            self._engine.send_all(fitted(event, office).to_dict() for event in batch)
         except StoreError as error:
             self._pending = deque(batch, _MOST_PENDING)
             self._complain(str(error))
@@ -85,12 +101,7 @@ class Recorder:
         if not (calls and (path := os.environ.get("STATEMACHINE_HOOK_LOG"))):
             return
         lines = (
-            {
-                "hook": call.hook,
-                "t": call.at / 1000,
-                "profile": self._turns.agent,
-                "kwargs": call.args,
-            }
+            {"hook": call.hook, "t": call.at / 1000, "profile": call.profile, "kwargs": call.args}
             for call in calls
         )
         try:
