@@ -142,6 +142,11 @@ def test_a_turn_stays_with_its_profile_on_a_thread_that_has_lost_it():
     [
         ({"completed": True}, {"completed": True, "failure": None}),
         ({"interrupted": True}, {"interrupted": True}),
+        ({"partial": True, "error": None}, {"interrupted": True}),
+        (
+            {"partial": True, "error": "Cut"},
+            {"failure": "The model's reply was cut short or unusable"},
+        ),
         ({"failed": True, "error": "Bad key sk-1"}, {"failure": "Hermes gave up on the turn"}),
         (ValueError("Bad key sk-1"), {"failure": "The turn raised ValueError"}),
         (KeyboardInterrupt(), {"interrupted": True}),

@@ -48,5 +48,8 @@ def watch_turns(report: Callable[..., object]) -> None:
 
 
 def _outcome(result: Json) -> Json:
+    if result.get("partial") and not result.get("error"):
+        # This is all that the Codex app-server runtime says of an interrupted turn.
+        return {"interrupted": True}
     failure = next((words for flag, words in _FAILURES.items() if result.get(flag)), None)
     return {key: result.get(key) for key in ("completed", "interrupted")} | {"failure": failure}
