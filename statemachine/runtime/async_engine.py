@@ -109,7 +109,7 @@ class AsyncEngine:
         Raises TimeoutError. The time is real, even on a manual clock.
         """
         wanted, known = {state} if isinstance(state, str) else set(state), self.definition.public
-        for name in wanted - known.keys():
+        for name in wanted - known.keys() if known else ():
             raise InputError(f"no state shows as {quoted(name)}{suggestion(str(name), known)}")
         seconds = None if timeout is None else parse_duration(timeout) / 1000
         async with asyncio.timeout(seconds), aclosing(self._from_now(agent)) as snapshots:

@@ -76,7 +76,7 @@ class ManualClock:
 class ManualAlarm:
     """An engine's hold on a `ManualClock`, which calls on every move and so needs no telling."""
 
-    is_real = False
+    is_real = is_stopped = False
 
     def __init__(self, clock: ManualClock) -> None:
         self._clock = clock
@@ -114,7 +114,7 @@ class RealAlarm:
         self.time: Callable[[], int] = _shared.setdefault(None, _SteadyClock()).time
         self._due = NEVER
         self._changed, self._lock = Event(), Lock()
-        self._stopped = False
+        self.is_stopped = False
         self._thread: Thread | None = None
 
     def call(self, wake: Wake) -> None:
@@ -124,7 +124,7 @@ class RealAlarm:
         with self._lock:
             # A fork leaves the thread behind.
             is_lost = self._thread is not None and not self._thread.is_alive()
-            if (deadline >= self._due and not is_lost) or self._stopped:
+            if (deadline >= self._due and not is_lost) or self.is_stopped:
                 return
             self._due = 0 if is_lost else deadline
             self._changed.set()
@@ -140,13 +140,13 @@ class RealAlarm:
 
     def stop(self) -> None:
         with self._lock:
-            self._stopped, self.time = True, real_time
+            self.is_stopped, self.time = True, real_time
             self._changed.set()
         if self._thread and self._thread is not current_thread():
             self._thread.join()
 
     def _run(self) -> None:
-        while not self._stopped and self._wake():
+        while not self.is_stopped and self._wake():
             wait = (self._due - self.time()) / 1000
             if wait > 0:
                 self._changed.wait(min(wait, _LONGEST_WAIT))

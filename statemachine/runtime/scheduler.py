@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from statemachine import limits
 from statemachine.errors import StateMachineError, StepError, StoreError, quoted
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.runtime.transactions import Transactions
@@ -31,7 +32,8 @@ class Scheduler:
         states, now = self._transactions.read(agent), self._alarm.time()
         if any(state.deadline <= now for state in states.values()) and self._can_fire():
             if agent is None:
-                self._fire_due()
+                # On the real clock, the timer thread goes on with a catch-up that is longer.
+                self._fire_due(limits.CATCH_UP if self._alarm.is_real else NEVER)
             else:
                 self._fire(lambda _: self._store.lock([agent]))
             states = self._transactions.read(agent)
@@ -56,9 +58,9 @@ class Scheduler:
         return total
 
     def _can_fire(self) -> bool:
-        return not (self._transactions.closed or self._store.is_read_only)
+        return not (self._transactions.closed or self._alarm.is_stopped or self._store.is_read_only)
 
-    def _fire_due(self) -> None:
+    def _fire_due(self, most: float = NEVER) -> None:
         """Fires every due timer, across agents in the order of their deadlines."""
         lock_due = partial(self._store.lock_due, most=_AGENTS_A_SLICE)
         while self._can_fire() and self._store.next_deadline() <= self._alarm.time():
@@ -68,7 +70,8 @@ class Scheduler:
                 each = TIMERS_A_SLICE // _AGENTS_A_SLICE
                 fired += self._fire(partial(lock_due, latest_first=True), each=each)
                 self._give_way()
-            if not fired:
+            most -= fired
+            if not fired or most <= 0:
                 break
 
     def _fire(

@@ -69,7 +69,7 @@ AMONG = {
     "an event to raise": (rule("- do: {raise: ‸}"), "nudged", ""),
     "an action or its key": (record("- on: left\n    do:\n      - ‸"), "tasks emit if", "busy"),
     "a type": (changed("spare: int", "spare: list[‸"), "int Size Job", ""),
-    "a state's first key": (changed("  present:", "  new:\n    ‸\n  present:"), "entry states", "on"),
+    "a state's key": (changed("  present:", "  new:\n    ‸\n  present:"), "entry states", "on"),
     "a key at the margin": (changed("reason: ready\n", "rea‸\n"), "reason ignore", "vars extends"),
     "a new file's first key": ("m‸", "machine extends", ""),
     "a file with no states yet": ("machine: m\nvars: {count: int}\nlet:\n  big: ‸", "count", ""),

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from statemachine import AsyncEngine, Engine, InputError, ManualClock
+from statemachine import AsyncEngine, Engine, InputError, ManualClock, load
 from tests.runtime.bell import BELL, PATIENCE
 from tests.support import machine
 
@@ -43,8 +43,6 @@ def test_wait_for_sees_a_state_that_came_and_went(store, tmp_path, monkeypatch):
         assert (await engine.wait_for("a", state=["still", "wound"])).seq == 1
         with pytest.raises(TimeoutError):
             await engine.wait_for("nobody", state="wound", timeout="10ms")
-        with pytest.raises(InputError, match="did you mean 'wound'"):
-            await engine.wait_for("a", state="wond")
         waiting = asyncio.create_task(engine.wait_for("a", state="wound"))
         while not waiting.done():
             await engine.send_all([{"agent": "a", "event": "wind"}, {"agent": "a", "at": later()}])
@@ -52,6 +50,11 @@ def test_wait_for_sees_a_state_that_came_and_went(store, tmp_path, monkeypatch):
 
     later = iter(range(60, 10**9, 60)).__next__
     assert run(test, store) == ("wound", "still")
+
+
+def test_wait_for_refuses_a_state_that_the_machine_does_not_declare():
+    with pytest.raises(InputError, match="did you mean 'waiting'"):
+        asyncio.run(AsyncEngine(load("office")).wait_for("a", state="wating"))
 
 
 def test_a_step_is_read_only_once_an_async_callback_has_ended():

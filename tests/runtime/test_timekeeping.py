@@ -113,6 +113,7 @@ def test_an_event_too_far_from_its_agents_time_is_refused(ticker, store):
     assert agent.engine.variables("new") == {"n": 400}
 
 
+@pytest.mark.usefixtures("small_limits")
 def test_one_agents_long_catch_up_holds_up_no_other(ticker, fired, tmp_path):
     # It ticks from long ago, and the other's timer is overdue too.
     with Engine(ticker, store=tmp_path / "a.db", clock=clocks.ManualClock()) as engine:
@@ -123,3 +124,4 @@ def test_one_agents_long_catch_up_holds_up_no_other(ticker, fired, tmp_path):
         engine.send("live", "arm")
         assert fired.get(timeout=PATIENCE)
         assert 0 < engine.variables("behind")["n"] < 10**9
+        assert len(engine.snapshots()) == 3
