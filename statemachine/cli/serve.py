@@ -91,9 +91,17 @@ def serve(
     params, tasks = read_board_params(definition, param, has_board=bool(kanban))
     store = store or f"{definition.name}.db"
     with ExitStack() as stack:
-        wanted = LiveOptions(demo, gateway, relay, studio, kanban, record, kept_for, tasks)
-        wanted = wanted._replace(
-            gateway_admin=gateway_admin, gateway_fingerprint=gateway_fingerprint
+        wanted = LiveOptions(
+            demo,
+            gateway,
+            relay,
+            studio,
+            kanban,
+            record,
+            kept_for,
+            tasks,
+            gateway_admin,
+            gateway_fingerprint,
         )
         try:
             sources = open_live(wanted, definition, stack, complain, hidden=[token])
