@@ -6,6 +6,7 @@ import time
 from playwright.sync_api import expect
 
 from tests.browsers import DESKTOP, PHONE, serious_findings
+from tests.server.mock_gateway import MockGateway
 
 MARKUP = """<img src=x onerror="document.title='run'"></svg><script>alert(1)</script>&amp;"""
 SET_VISIBLE = """(shown) => {
@@ -38,6 +39,13 @@ def test_a_nameplate_follows_its_agent(serve, visit):
     expect(page.locator(".plate .name")).to_have_text(["Alice"])
     served.stop()
     expect(page.locator("#alerts")).to_contain_text("this page is stale")
+
+
+def test_it_says_what_a_gateway_hides_from_a_reader(serve, visit):
+    gateway = MockGateway()
+    page = visit(serve("--gateway", gateway.url))
+    expect(page.locator("#sources")).to_contain_text("unseen without --gateway-admin")
+    gateway.kill()
 
 
 def test_tabs_out_of_sight_leave_connections_for_the_one_in_use(serve, visit):

@@ -99,6 +99,15 @@ def test_a_failure_that_only_the_result_tells_of_is_an_error(play):
     )
 
 
+def test_a_parent_works_until_the_last_of_four_children_ends(play):
+    children = [{"parent_session_id": "s", "child_session_id": name} for name in "abcd"]
+    starts = [(1, "subagent_start", child) for child in children]
+    turns = [(2, "pre_llm_call", CHILD | {"session_id": n, "turn_id": f"{n}:1"}) for n in "abcd"]
+    stops = [(10 + n, "subagent_stop", child) for n, child in enumerate(children)]
+    story = play(BEGIN, *starts, *turns, (3, "on_session_end", TURN), *stops)
+    assert story == "working@00:00 idle@00:13"
+
+
 def test_a_child_that_times_out_is_lost(play):
     child = {"child_session_id": "c", "child_status": "timeout"}
     calls = (1, "subagent_start", child), (2, "subagent_stop", child)

@@ -90,6 +90,34 @@ def test_a_recording_keeps_all_that_is_read_and_nobodys_words(whole):
     assert [word for word in words if word in cut] == []
 
 
+def test_sub_agents_a_job_heartbeats_a_deleted_agent_and_an_empty_reply(cli):
+    path = FIXTURES / "gateway" / "v4-background.jsonl"
+    # Alice's first stretch holds four sub-agents, and in the next five she hears their results.
+    assert states(cli, path) == {
+        "alice": f"{runs(6)} working error",
+        "bob": f"{runs(1)} error",
+        "carol": "idle",
+    }
+    shown = cli("run", "office", path, "--from", "gateway", "--json").snapshots
+    alice = [item for item in shown if item["agent"] == "alice"]
+    stretch = list(itertools.takewhile(lambda item: item["state"] == "working", alice[1:]))
+    assert [item["note"].count("part-") for item in stretch[1:]] == [1, 2, 3, 3, 3, 2, 1]
+    last = {item["agent"]: item for item in shown}
+    assert last["bob"]["note"].startswith("Job Digest: Delivering to Telegram")
+    assert (last["carol"]["meta"]["stale"], last["carol"]["meta"]["routing"]) == (True, None)
+    assert "couldn't generate a response" in last["alice"]["note"]
+
+
+@pytest.mark.parametrize("version", ["2026.5.7", "2026.9.6"])
+def test_the_docs_account_for_every_event_that_a_gateway_announces(version):
+    lines = shared("recordings", "gateway", f"openclaw-{version}-subscribed.jsonl").read_bytes()
+    hello = next(line for line in lines.splitlines() if b'"hello-ok"' in line)
+    events = json.loads(hello)["frame"]["payload"]["features"]["events"]
+    page = (ROOT / "docs" / "gateway.md").read_text("utf-8")
+    assert "agent" in events
+    assert [event for event in events if f"`{event}`" not in page] == []
+
+
 def test_the_demo(cli):
     assert states(cli, DEMO) == {
         "alice": f"{runs(2)} working error recovering",
