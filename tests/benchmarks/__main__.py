@@ -3,7 +3,17 @@
 import subprocess
 import sys
 
-NAMES = ["peers", "scale", "stores", "attention", "checking", "editor", "stream", "soak"]
+NAMES = [
+    "peers",
+    "released",
+    "scale",
+    "stores",
+    "attention",
+    "checking",
+    "editor",
+    "stream",
+    "soak",
+]
 
 for name in sys.argv[1:] or NAMES:
     print(f"\n## {name}", flush=True)

@@ -1,0 +1,30 @@
+"""Answers each job with a rate, using the engine and benchmarks of the tree that it is given."""
+
+import json
+import sys
+import time
+
+sys.path.insert(0, sys.argv[1])
+
+import adapters
+
+from statemachine import Engine, ManualClock, load
+from tests.benchmarks import stores, traffic
+from tests.benchmarks.charts import CHARTS, CYCLE
+
+
+def rate(events, store, chart=None, machine="office", batch=None):
+    if store:
+        return stores.store_rate(store, events, batch=batch)
+    if chart is None:
+        clock = ManualClock()
+        return traffic.rate(Engine(load(machine), clock=clock), clock, 1000, events)
+    send, _, _ = adapters.ours(CHARTS[chart])
+    started = time.process_time()
+    for event in CYCLE * (events // len(CYCLE)):
+        send(event)
+    return events / (time.process_time() - started)
+
+
+for line in sys.stdin:
+    print(rate(**json.loads(line)), flush=True)
