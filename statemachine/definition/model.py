@@ -156,6 +156,8 @@ class Public:
     color: str | None
     glyph: str | None
     meta: Mapping[str, Term]
+    sign: str | None = None
+    pace: float = 1.0
 
 
 Origin = Literal["declared", "expiry", "sent", "raised"]

@@ -186,6 +186,12 @@ class PublicShape(Shape):
     glyph: Annotated[Text, Field(max_length=8)] | None = Field(
         default=None, description="A symbol, so that colour is not the only cue."
     )
+    sign: Literal["circle", "square", "triangle", "diamond"] | None = Field(
+        default=None, description="The shape of a sign that calls for attention from afar."
+    )
+    pace: float = Field(
+        default=1.0, ge=0.1, le=4, description="How fast an animation moves. 1 is its usual speed."
+    )
     meta: dict[str, Any] = Field(
         default={}, description="Fields of the snapshot while this name shows."
     )

@@ -101,7 +101,13 @@ class Describer:
 
     def public(self, public: Public) -> Aspects:
         color = public.color and public.color.lower()
-        return {"color": plain(color), "glyph": plain(public.glyph), **self._meta(public.meta)}
+        return {
+            "color": plain(color),
+            "glyph": plain(public.glyph),
+            "sign": plain(public.sign),
+            "pace": plain(None if public.pace == 1 else public.pace),
+            **self._meta(public.meta),
+        }
 
     def property(self, item: Property) -> Aspects:
         conditions = " | ".join(term.text for term in item.conditions)
