@@ -33,6 +33,8 @@ reasons:
   unknown: Nothing reliable has been heard.
 
 # What each name means, whether a state, an override or a signal made it show.
+#   sign           the shape that it holds up in a 3D office, to be seen from across the room
+#   pace           how fast it moves there: 1 is the usual speed
 #   presence       the nearest of Claw3D's four states
 #   available      free to pick something up now
 #   interruptible  a question would do little harm
@@ -44,6 +46,7 @@ public:
     description: Free to take work.
     color: "#57606a"
     glyph: ○
+    pace: 0.8
     meta:
       presence: idle
       available: true
@@ -63,16 +66,21 @@ public:
     description: Deep in a task, and best left alone.
     color: "#0969da"
     glyph: ◎
+    pace: 1.2
     meta: {presence: working}
   waiting:
     description: Paused until an approval or a dependency arrives.
     color: "#9a6700"
     glyph: ◔
+    sign: circle
+    pace: 0.3
     meta: {presence: idle, interruptible: true}
   blocked:
     description: Cannot go on until someone steps in.
     color: "#bc4c00"
     glyph: ■
+    sign: square
+    pace: 0.5
     meta:
       presence: error
       interruptible: true
@@ -81,16 +89,19 @@ public:
     description: Has too many runs, too long a queue or too full a context.
     color: "#bf3989"
     glyph: ▲
+    pace: 1.8
     meta: {presence: working, bulletin: overloaded}
   recovering:
     description: Cooling down after a failure or hard work, before taking on more.
     color: "#1b7c83"
     glyph: ◐
+    pace: 0.6
     meta: {presence: idle, interruptible: true}
   degraded:
     description: Able to work, but slower or less reliable than usual.
     color: "#7d4e00"
     glyph: ▽
+    pace: 0.4
     meta:
       presence: "{'working' if busy else 'idle'}"
       available: "{not busy}"
@@ -107,6 +118,8 @@ public:
     description: A run failed, and someone should look.
     color: "#cf222e"
     glyph: ×
+    sign: triangle
+    pace: 1.5
     meta: {presence: error, interruptible: true, bulletin: hit an error}
 
 # What holds unless a name above says otherwise.

@@ -100,7 +100,8 @@ def _build(root: Node, report: Report) -> Definition:
 
 
 def _public(shape: PublicShape, node: Node, chart: ChartChecker) -> Public:
-    return Public(shape.description, shape.color, shape.glyph, chart.meta(shape.meta, node["meta"]))
+    meta = chart.meta(shape.meta, node["meta"])
+    return Public(shape.description, shape.color, shape.glyph, meta, shape.sign, shape.pace)
 
 
 def _declare_internal_events(
