@@ -9,6 +9,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from statemachine.errors import InputError
 from statemachine.server.wire import refusal
 
 _HEADERS = {
@@ -29,8 +30,11 @@ def is_loopback(host: str) -> bool:
 
 
 class Token:
-    def __init__(self, secret: str) -> None:
+    """The secret that grants everything, and perhaps a second one that only reads."""
+
+    def __init__(self, secret: str, read_secret: str | None = None) -> None:
         self._secret = secret.encode()
+        self._read_secret = read_secret.encode() if read_secret else None
         # Browsers send a cookie to every port of a host, so it must not be the token itself.
         self.cookie = hmac.new(self._secret, b"page", "sha256").hexdigest()
         self.cookie_name = (
@@ -38,14 +42,42 @@ class Token:
         )
 
     def admits(self, request: HTTPConnection) -> bool:
-        scheme, _, offered = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer":
-            return hmac.compare_digest(offered.strip().encode("latin-1"), self._secret)
-        # Claw3D can be given an address for its gateway, but no header.
-        if request.scope["type"] == "websocket" and "token" in request.query_params:
-            return hmac.compare_digest(request.query_params["token"].encode(), self._secret)
+        if self.is_read_token(request):
+            return _only_reads(request)
+        if (offered := _offered(request)) is not None:
+            return hmac.compare_digest(offered, self._secret)
         cookie = request.cookies.get(self.cookie_name, "")
         return hmac.compare_digest(cookie.encode(), self.cookie.encode())
+
+    def is_read_token(self, request: HTTPConnection) -> bool:
+        secret = self._read_secret
+        return secret is not None and hmac.compare_digest(_offered(request) or b"", secret)
+
+
+def check_tokens(token: str | None, read_token: str | None) -> None:
+    if read_token and not token:
+        raise InputError("a read token needs a full token too, or anyone could write without one")
+    if read_token and read_token == token:
+        raise InputError("the read token must differ from the full token")
+
+
+def _offered(request: HTTPConnection) -> bytes | None:
+    scheme, _, offered = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return offered.strip().encode("latin-1")
+    # Claw3D can be given an address for its gateway, but no header.
+    if request.scope["type"] == "websocket" and "token" in request.query_params:
+        return request.query_params["token"].encode()
+    return None
+
+
+def _only_reads(request: HTTPConnection) -> bool:
+    if request.scope["type"] == "http":
+        return request.scope["method"] in ("GET", "HEAD")
+    # The relay leads to a gateway, which may ask for no token. A program on this machine could
+    # dial that gateway itself, so it alone gains nothing. A proxy here passes on a public Host.
+    host, _ = _address("//" + request.headers.get("host", ""))
+    return request.client is not None and is_loopback(request.client.host) and is_loopback(host)
 
 
 class Guard:
@@ -85,6 +117,8 @@ class Guard:
         elif headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
             return 403, "requests from another site are refused"
         if self._token and path != "/healthz" and not self._token.admits(request):
+            if self._token.is_read_token(request):
+                return 403, "this token only reads"
             return 401, "send the token as 'Authorization: Bearer TOKEN'"
         return None
 
