@@ -1,1 +1,1 @@
-"""Claw3D Studio: its standup meeting and task board."""
+"""Claw3D: reading its standup and task board, and showing our states on its avatars."""

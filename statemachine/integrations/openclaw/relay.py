@@ -32,10 +32,15 @@ class Relay(Observer):
             return
         async with upstream:
             await client.accept()
-            await _Passage(client, upstream, self.tap).run()
+            await self._passage(client, upstream).run()
+
+    def _passage(self, client: WebSocket, upstream: ClientConnection) -> "Passage":
+        return Passage(client, upstream, self.tap)
 
 
-class _Passage:
+class Passage:
+    """One client's connection to the gateway. Frames pass both ways unchanged."""
+
     def __init__(self, client: WebSocket, upstream: ClientConnection, tap: Tap) -> None:
         self._client, self._upstream, self._tap = client, upstream, tap
         self._conn = f"relay-{next(_numbers)}"
@@ -56,7 +61,7 @@ class _Passage:
         """Gives the code with which the client's side closed. 1012 is our own shutdown."""
         while (message := await self._client.receive())["type"] == "websocket.receive":
             frame = message["bytes"] if message.get("text") is None else message["text"]
-            self._tap.frame(self._conn, "out", parsed(frame))
+            self._hear_client(parsed(frame))
             with suppress(ConnectionClosed):
                 await self._upstream.send(frame)
         return message.get("code")
@@ -65,17 +70,23 @@ class _Passage:
         with suppress(WebSocketDisconnect, RuntimeError):
             with suppress(ConnectionClosed):
                 async for frame in self._upstream:
-                    self._hear(parsed(frame))
-                    kind = "text" if isinstance(frame, str) else "bytes"
-                    await self._client.send({"type": "websocket.send", kind: frame})
+                    self._hear(fields := parsed(frame))
+                    await self._deliver(frame, fields)
             code = self._upstream.close_code or _BAD_GATEWAY
             await self._client.close(_UNSENDABLE.get(code, code), self._upstream.close_reason)
+
+    async def _deliver(self, frame: str | bytes, fields: Json) -> None:
+        kind = "text" if isinstance(frame, str) else "bytes"
+        await self._client.send({"type": "websocket.send", kind: frame})
 
     async def _linger(self) -> None:
         """A run's end is told to this socket alone, even if Claw3D's tab has been closed."""
         with suppress(TimeoutError, ConnectionClosed):
             while self._open_runs:
                 self._hear(parsed(await asyncio.wait_for(self._upstream.recv(), _LINGER_SECONDS)))
+
+    def _hear_client(self, frame: Json) -> None:
+        self._tap.frame(self._conn, "out", frame)
 
     def _hear(self, frame: Json) -> None:
         self._tap.frame(self._conn, "in", frame)
