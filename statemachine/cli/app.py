@@ -10,6 +10,7 @@ from statemachine.cli import (
     authoring,
     brief,
     check,
+    claw3d,
     diagram,
     diff,
     exchange,
@@ -28,6 +29,7 @@ app.command()(run.run)
 app.command()(serve.serve)
 app.command()(diagram.diagram)
 app.command()(brief.brief)
+app.add_typer(claw3d.app, name="claw3d")
 
 DESIGN = "Designing a machine"
 app.command(rich_help_panel=DESIGN)(authoring.new)

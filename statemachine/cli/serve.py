@@ -12,6 +12,7 @@ from statemachine.integrations.sources import LiveOptions, OptionError, open_liv
 from statemachine.times import parse_duration
 
 _TOKEN_VARIABLE = "STATEMACHINE_TOKEN"
+_READ_TOKEN_VARIABLE = "STATEMACHINE_READ_TOKEN"
 _SOURCES = "Sources"
 
 
@@ -44,6 +45,12 @@ def serve(
     ] = False,
     gateway: Annotated[str | None, _address("Observe an OpenClaw gateway.")] = None,
     relay: Annotated[str | None, _address("Stand at /relay in front of a Claw3D adapter.")] = None,
+    relay_states: Annotated[
+        bool,
+        typer.Option(
+            "--relay-states", help="Put each state under its avatar.", rich_help_panel=_SOURCES
+        ),
+    ] = False,
     studio: Annotated[str | None, _address("Poll Claw3D Studio's standup and tasks.")] = None,
     kanban: Annotated[
         Path | None,
@@ -60,11 +67,13 @@ def serve(
     from statemachine import Engine, load
 
     _require_extra()
-    from statemachine.server.guard import is_loopback
+    from statemachine.server.guard import check_tokens, is_loopback
     from statemachine.server.process import Process, listen
     from statemachine.server.service import Service
 
-    token = secret(_TOKEN_VARIABLE)
+    token, read_token = secret(_TOKEN_VARIABLE), secret(_READ_TOKEN_VARIABLE)
+    with usage(f"{_READ_TOKEN_VARIABLE} and {_TOKEN_VARIABLE}"):
+        check_tokens(token, read_token)
     if not token and not is_loopback(host):
         message = f"others could reach this address, so set {_TOKEN_VARIABLE} first"
         raise typer.BadParameter(message, param_hint="--host")
@@ -76,18 +85,20 @@ def serve(
     params = read_params(definition, param)
     store = store or f"{definition.name}.db"
     with ExitStack() as stack:
-        wanted = LiveOptions(demo, gateway, relay, studio, kanban, record, kept_for)
+        wanted = LiveOptions(demo, gateway, relay, studio, kanban, record, kept_for, relay_states)
         try:
-            sources = open_live(wanted, definition, stack, complain, hidden=[token])
+            sources = open_live(wanted, definition, stack, complain, hidden=[token, read_token])
         except OptionError as error:
             raise typer.BadParameter(printable(str(error)), param_hint=error.option) from None
         listener = stack.enter_context(listen(host, port))
         engine = Engine(definition, params=params, store=store, retain=retain, fsync=fsync)
-        process = Process(Service(stack.enter_context(engine), token, sources), complain)
+        service = Service(stack.enter_context(engine), token, sources, read_token)
+        process = Process(service, complain)
         here = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         complain(f"Serving {definition.name} at http://{here}/ (Ctrl-C stops it)")
         if relay:
-            complain(f"Give Claw3D ws://{here}/relay as its gateway")
+            query = f"?token=${_READ_TOKEN_VARIABLE}" if token else ""
+            complain(f"Give Claw3D ws://{here}/relay{query} as its gateway")
         process.run_until_signalled(listener)
 
 

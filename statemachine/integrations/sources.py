@@ -75,6 +75,7 @@ class LiveOptions(NamedTuple):
     kanban: Path | None
     record: Path | None
     retain: int | None
+    relay_states: bool = False
 
 
 class OptionError(InputError):
@@ -98,6 +99,7 @@ def open_live(
 ) -> "list[Source]":
     """`hidden` holds the service's own secrets, which a recording must leave out."""
     from statemachine.integrations.claw3d import studio
+    from statemachine.integrations.claw3d.subtitles import SubtitlingRelay
     from statemachine.integrations.demo import Demo
     from statemachine.integrations.hermes.board.live import LiveBoard
     from statemachine.integrations.hermes.family import family_of
@@ -117,7 +119,8 @@ def open_live(
     if address := wanted.gateway or wanted.relay:
         with _blaming("--relay" if wanted.relay else "--gateway"):
             url = checked_url(address, "ws")
-        kind = Relay if wanted.relay else observer.Observer
+        relay = SubtitlingRelay if wanted.relay_states else Relay
+        kind = relay if wanted.relay else observer.Observer
         sources.append(kind(url, secrets[0], Device(state_folder(), url), recorder))
     if wanted.studio:
         with _blaming("--studio"):
@@ -141,6 +144,8 @@ def _check_together(wanted: LiveOptions, definition: "Definition") -> None:
 
     if wanted.gateway and wanted.relay:
         raise OptionError("a relay observes its gateway too; leave out --gateway")
+    if wanted.relay_states and not wanted.relay:
+        raise OptionError("--relay-states needs --relay")
     if wanted.record and not (wanted.gateway or wanted.relay or wanted.studio):
         raise OptionError("--record needs --gateway, --relay or --studio")
     for option in ("demo", "gateway", "relay", "studio"):

@@ -10,6 +10,7 @@ from starlette.routing import Match
 from starlette.types import Scope
 
 from statemachine.diagram.frames import render_svg
+from statemachine.integrations.claw3d.appearance import Appearance, appearances
 from statemachine.machines.office.routing import route
 from statemachine.machines.registry import family_name
 from statemachine.runtime.clocks import real_time
@@ -126,6 +127,11 @@ def office_routes(service: Service) -> APIRouter:
         ]
         now = format_time(real_time())
         return answer({"workspaceId": engine.definition.name, "timestamp": now, "agents": agents})
+
+    @router.get("/appearances", response_model=dict[str, Appearance])
+    def appearance_by_agent() -> Response:
+        """How to draw each agent now, by its id: its state, with the look that the YAML gives."""
+        return answer(appearances(engine))
 
     @router.get("/routing", response_model=schemas.Routing)
     def routing() -> Response:

@@ -21,14 +21,22 @@ from statemachine.server.wire import answer_error
 PAGE = Path(__file__).parent / "page"
 
 
-def create_app(engine: Engine, *, token: str | None = None, hosts: Collection[str] = ()) -> FastAPI:
+def create_app(
+    engine: Engine,
+    *,
+    token: str | None = None,
+    read_token: str | None = None,
+    hosts: Collection[str] = (),
+) -> FastAPI:
     """The service for an engine that has a store, to run or to mount. The engine stays yours.
 
     With `token`, every /api route needs it. Without, only loopback names and `hosts` are served.
+    `read_token` is a second token, which admits only GET requests.
     """
     # Without a store there is no stream. That is better said now than at the first request.
     engine.feed(limit=0)
-    return app_for(Service(engine, token), [hosts] if isinstance(hosts, str) else hosts)
+    service = Service(engine, token, read_token=read_token)
+    return app_for(service, [hosts] if isinstance(hosts, str) else hosts)
 
 
 def app_for(service: Service, hosts: Collection[str] = ()) -> FastAPI:

@@ -5,13 +5,20 @@ from collections.abc import Sequence
 from statemachine.integrations.live import Source
 from statemachine.runtime.engine import Engine
 from statemachine.server.feed import Feed
-from statemachine.server.guard import Token
+from statemachine.server.guard import Token, check_tokens
 from statemachine.server.inbox import Inbox
 from statemachine.server.library import Library
 
 
 class Service:
-    def __init__(self, engine: Engine, token: str | None, sources: Sequence[Source] = ()) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        token: str | None,
+        sources: Sequence[Source] = (),
+        read_token: str | None = None,
+    ) -> None:
+        check_tokens(token, read_token)
         self.engine, self.sources = engine, sources
-        self.token = Token(token) if token else None
+        self.token = Token(token, read_token) if token else None
         self.inbox, self.feed, self.library = Inbox(engine), Feed(engine), Library(engine)
