@@ -1,9 +1,12 @@
 import socket
 
 import pytest
+from starlette.requests import HTTPConnection
 from starlette.testclient import TestClient
 
+from statemachine.errors import InputError
 from statemachine.server import create_app
+from statemachine.server.guard import Token
 
 EVENT = {"agent": "alice"}
 
@@ -88,6 +91,39 @@ def test_the_page_trades_the_token_for_a_cookie(locked):
     assert locked.get("/api/agents", headers={"origin": "http://other.example"}).status_code == 403
 
 
+@pytest.fixture
+def reader(engine):
+    app = create_app(engine, token="open-sesame", read_token="just-looking")
+    return TestClient(app, "http://office.example", headers={"authorization": "Bearer just-looking"})
+
+
+def test_the_read_token_reads_and_changes_nothing(reader, engine):
+    assert reader.get("/api/office/presence").status_code == 200
+    for path in ("/api/events", "/api/page/workbench", "/api/page/session"):
+        answer = reader.post(path, json=EVENT)
+        assert (answer.status_code, answer.json()) == (403, {"error": "this token only reads"})
+    assert (engine.snapshots(), dict(reader.cookies)) == ([], {})
+    full = {"authorization": "Bearer open-sesame"}
+    assert reader.post("/api/events", json=EVENT, headers=full).status_code == 200
+
+
+@pytest.mark.parametrize(("client", "is_admitted"), [("127.0.0.1", True), ("192.0.2.7", False)])
+def test_the_read_token_opens_a_socket_only_for_this_machine(client, is_admitted):
+    scope = {
+        "type": "websocket",
+        "client": (client, 1),
+        "headers": [(b"host", b"localhost:8750")],
+        "query_string": b"token=just-looking",
+    }
+    assert Token("open-sesame", "just-looking").admits(HTTPConnection(scope)) == is_admitted
+
+
+@pytest.mark.parametrize(("token", "said"), [(None, "needs a full token"), ("same", "must differ")])
+def test_a_read_token_that_would_guard_nothing_is_refused(engine, token, said):
+    with pytest.raises(InputError, match=said):
+        create_app(engine, token=token, read_token="same")
+
+
 @pytest.mark.parametrize(
     ("args", "said"),
     [
@@ -96,6 +132,7 @@ def test_the_page_trades_the_token_for_a_cookie(locked):
         (["--studio", "ftp://OURS"], "expected an address"),
         (["--gateway", "OURS", "--relay", "OURS"], "leave out --gateway"),
         (["--record", "frames.jsonl"], "--record needs"),
+        (["--relay-states"], "needs --relay"),
         (["attention", "--demo"], "not an office"),
         (["--retain", "soon"], "--retain"),
     ],
