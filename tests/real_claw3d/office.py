@@ -25,7 +25,8 @@ class Office(ExitStack):
         self._start_studio(checkout)
         playwright = self.enter_context(sync_playwright())
         browser = playwright.chromium.launch(
-            executable_path=chromium(), args=["--enable-unsafe-swiftshader", "--disable-gpu-compositing"]
+            executable_path=chromium(),
+            args=["--enable-unsafe-swiftshader", "--disable-gpu-compositing"],
         )
         self.screen = Screen(browser, self._studio_url)
         self.screen.page.get_by_text("demo • connected").wait_for()
@@ -80,6 +81,8 @@ class Office(ExitStack):
             "gateway": gateway | {"lastKnownGood": gateway},
             # The demo's own floor is a lobby with no desks.
             "activeFloorId": "openclaw-ground",
-            "deskAssignments": {self.relay_url: dict(zip(_DESKS, self.agents.values(), strict=False))},
+            "deskAssignments": {
+                self.relay_url: dict(zip(_DESKS, self.agents.values(), strict=False))
+            },
         }
         self.studio.put("/api/studio", json=settings).raise_for_status()

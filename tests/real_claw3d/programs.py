@@ -50,7 +50,7 @@ def call(url, *requests):
 
 
 class Splice:
-    """The demo gateway never asks for approval and never fails, so this adds those frames to its own."""
+    """The demo gateway never asks for approval or fails, so this adds such frames to its own."""
 
     def __init__(self, gateway_url):
         self._gateway_url, self._clients = gateway_url, []

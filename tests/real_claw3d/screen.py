@@ -1,48 +1,11 @@
 """Claw3D's office in Chromium, with stand-ins for all that it would fetch from the internet."""
 
 import subprocess
+from pathlib import Path
 
 from tests.support import ROOT
 
 PICTURES = ROOT / "build" / "claw3d"
-# three.js shows each scene and renderer to its developer tools, which is how a test can reach them.
-# Without a graphics card a frame takes a second, so frames are painted only for a photograph.
-_WATCH = """
-localStorage.setItem("claw3d:onboarding:completed", "true");
-window.__THREE_DEVTOOLS__ = new EventTarget();
-__THREE_DEVTOOLS__.addEventListener("observe", ({detail: renderer}) => {
-  const render = renderer.render?.bind(renderer);
-  if (render) renderer.render = (scene, camera) => {
-    if (camera.isOrthographicCamera && scene.children.length > 9) {
-      window.scene = scene;
-      window.paint = () => (renderer.setPixelRatio(1.5), render(scene, camera));
-    } else render(scene, camera);
-  };
-});
-const now = Date.now;
-let skipped = 0;
-Date.now = () => now() + skipped;
-window.skip = (frames) => {
-  for (; frames > 0; frames--, skipped += 16) scene.__r3f.root.getState().advance(performance.now());
-};
-window.stride = (name) => {
-  let avatar;
-  scene.traverse((it) => it.text === name && it.traverseAncestors((up) => up.__r3f?.handlers.onContextMenu && (avatar = up)));
-  const counts = new Map();
-  for (let frame = 0; frame < 3000; frame++) {
-    const before = avatar.position.clone();
-    skip(1);
-    const step = Number(avatar.position.distanceTo(before).toFixed(5));
-    if (step > 1e-4) counts.set(step, (counts.get(step) ?? 0) + 1);
-  }
-  return [...counts].sort((left, right) => right[1] - left[1])[0][0];
-};
-window.drawn = () => {
-  const found = [];
-  window.scene?.traverseVisible((it) => found.push(it.text ?? it.name));
-  return found.filter(Boolean);
-};
-"""
 _GREY_SKY = b"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 32 +X 64\n" + b"\x90\x90\x90\x80" * 32 * 64
 _FONT_INDEX = {"id": "latin", "ranges": "0-FFFF", "typeforms": {"sans-serif": {"normal": [400]}}}
 
@@ -66,7 +29,7 @@ class Screen:
         self.errors = []
         self.page.on("pageerror", lambda error: self.errors.append(error.message))
         self.page.context.route(lambda asked: not asked.startswith((url, "blob:")), _stand_in)
-        self.page.add_init_script(_WATCH)
+        self.page.add_init_script(path=Path(__file__).with_name("watch.js"))
         self.page.goto(f"{url}/office")
 
     def drawn(self):
@@ -99,7 +62,8 @@ class Screen:
         """Turns the wheel, away from the office if `notches` is negative."""
         self.page.locator("canvas").first.evaluate(
             """(canvas, notches) => Array.from({length: Math.abs(notches)}, () =>
-                canvas.dispatchEvent(new WheelEvent("wheel", {deltaY: -notches, bubbles: true})))""",
+                canvas.dispatchEvent(new WheelEvent("wheel", {deltaY: -notches, bubbles: true})))
+            """,
             notches,
         )
 

@@ -94,7 +94,9 @@ def test_the_page_trades_the_token_for_a_cookie(locked):
 @pytest.fixture
 def reader(engine):
     app = create_app(engine, token="open-sesame", read_token="just-looking")
-    return TestClient(app, "http://office.example", headers={"authorization": "Bearer just-looking"})
+    return TestClient(
+        app, "http://office.example", headers={"authorization": "Bearer just-looking"}
+    )
 
 
 def test_the_read_token_reads_and_changes_nothing(reader, engine):

@@ -187,7 +187,7 @@ class PublicShape(Shape):
         default=None, description="A symbol, so that colour is not the only cue."
     )
     sign: Literal["circle", "square", "triangle", "diamond"] | None = Field(
-        default=None, description="The shape of a sign that calls for attention from afar."
+        default=None, description="The shape of a sign that can be seen from afar."
     )
     pace: float = Field(
         default=1.0, ge=0.1, le=4, description="How fast an animation moves. 1 is its usual speed."

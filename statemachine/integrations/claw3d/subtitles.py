@@ -11,11 +11,11 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from websockets.asyncio.client import ClientConnection
 
 from statemachine.errors import StoreError
-from statemachine.integrations.claw3d.appearance import appearances
 from statemachine.integrations.fields import Json, agent_id, mapping, mappings, text
 from statemachine.integrations.live import Host
 from statemachine.integrations.openclaw.relay import Passage, Relay
 from statemachine.integrations.openclaw.tap import Tap
+from statemachine.machines.office.appearance import appearances
 from statemachine.runtime.engine import Engine
 
 _LOOK_SECONDS = 0.25
@@ -58,7 +58,10 @@ class _SubtitlingPassage(Passage):
             self._list_requests.add(text(frame.get("id")))
 
     async def _deliver(self, frame: str | bytes, fields: Json) -> None:
-        if fields.get("type") == "res" and (request := text(fields.get("id"))) in self._list_requests:
+        if (
+            fields.get("type") == "res"
+            and (request := text(fields.get("id"))) in self._list_requests
+        ):
             self._list_requests.remove(request)
             if listed := mappings(mapping(fields.get("payload")).get("agents")):
                 await self._subtitle(listed)

@@ -1,1 +1,1 @@
-"""What reads an office: routing and the bulletin."""
+"""What reads an office: routing, the bulletin and appearances."""

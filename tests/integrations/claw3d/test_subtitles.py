@@ -23,7 +23,9 @@ def gateway():
 
 @pytest.fixture(scope="module")
 def served(gateway, tmp_path_factory):
-    served = Served(tmp_path_factory.mktemp("relay"), "--relay", gateway.url, "--relay-states", **TOKENS)
+    served = Served(
+        tmp_path_factory.mktemp("relay"), "--relay", gateway.url, "--relay-states", **TOKENS
+    )
     served.shows("bob", "idle")
     yield served
     assert (served.stop(), "Traceback" in served.log) == (0, False)
@@ -64,5 +66,8 @@ def test_every_other_frame_passes_unchanged(gateway, claw3d):
 
 def test_the_read_token_opens_the_relay_only_by_a_loopback_name(served):
     port = int(served.url.rstrip("/").rpartition(":")[2])
-    with socket.create_connection(("127.0.0.1", port)) as link, pytest.raises(InvalidStatus, match="403"):
+    with (
+        socket.create_connection(("127.0.0.1", port)) as link,
+        pytest.raises(InvalidStatus, match="403"),
+    ):
         connect(f"ws://office.example:{port}/relay?token=reads", sock=link, proxy=None)

@@ -41,7 +41,9 @@ def test_an_appearance_joins_the_snapshot_with_the_look(office):
 
 
 def test_the_typescript_declares_the_same_fields(office):
-    declared = re.search(r"interface Appearance \{(.*?)\}", (ADDON / "components/store.ts").read_text(), re.S)
+    declared = re.search(
+        r"interface Appearance \{(.*?)\}", (ADDON / "components/store.ts").read_text(), re.S
+    )
     assert re.findall(r"(\w+):", declared[1]) == list(waiting_in(office))
 
 
@@ -52,7 +54,12 @@ def test_the_states_that_need_a_person_differ_in_shape(office):
 
 def test_a_state_from_a_lost_source_is_not_shown_as_current(office):
     shown = waiting_in(office, "link.lost")
-    assert [shown[key] for key in ("label", "sign", "presence", "pace")] == ["was waiting", None, None, 1]
+    assert [shown[key] for key in ("label", "sign", "presence", "pace")] == [
+        "was waiting",
+        None,
+        None,
+        1,
+    ]
 
 
 def test_a_variant_restyles_a_state_and_keeps_the_rest(tmp_path):
@@ -70,7 +77,10 @@ def test_diff_tells_of_a_new_look(cli, tmp_path):
     assert re.search(r"pace.*0\.3.*2", told, re.S)
 
 
-@pytest.mark.parametrize(("look", "said"), [("sign: star", "unknown value"), ("pace: 0", "0.1"), ("pace: fast", "number")])
+@pytest.mark.parametrize(
+    ("look", "said"),
+    [("sign: star", "unknown value"), ("pace: 0", "0.1"), ("pace: fast", "number")],
+)
 def test_a_look_that_cannot_be_drawn_is_refused(look, said):
     [problem] = problems(f"public: {{a: {{{look}}}}}\nstates: {{a: {{}}}}")
     assert said in problem
