@@ -92,5 +92,5 @@ class _SubtitlingPassage(Passage):
         with suppress(StoreError, TimeoutError):
             reading = asyncio.to_thread(appearances, self._engine)
             found = await asyncio.wait_for(reading, _STORE_SECONDS)
-            return {agent: appearance["label"] for agent, appearance in found.items()}
+            return {agent: appearance.label for agent, appearance in found.items()}
         return {}

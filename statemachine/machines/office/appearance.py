@@ -1,8 +1,9 @@
 """How each agent should be drawn: its snapshot, joined with its state's entry under `public:`."""
 
-from typing_extensions import TypedDict
+from pydantic import Field
 
 from statemachine.definition.model import Definition, Public
+from statemachine.machines.shapes import Shape
 from statemachine.records import Snapshot
 from statemachine.runtime.engine import Engine
 
@@ -10,14 +11,15 @@ _GREY = "#6e7781"
 _PLAIN = Public("", None, None, {})
 
 
-class Appearance(TypedDict):
+class Appearance(Shape):
     """How to draw one agent. One whose source is down is plain grey, and its label says so."""
 
     label: str
     description: str
     reason: str
-    reasonDescription: str
+    reason_description: str
     note: str | None
+    need: str | None = Field(description="What a person is needed for, even if a meeting hides it.")
     presence: str | None
     color: str
     glyph: str
@@ -33,12 +35,13 @@ def appearances(engine: Engine) -> dict[str, Appearance]:
 def _appearance(definition: Definition, snapshot: Snapshot) -> Appearance:
     is_stale = bool(snapshot.meta.get("stale"))
     public = _PLAIN if is_stale else definition.public.get(snapshot.state, _PLAIN)
-    return Appearance(
+    return Appearance.model_construct(
         label=f"was {snapshot.state}" if is_stale else snapshot.state,
         description="Its source is down, so this may be old." if is_stale else public.description,
         reason=snapshot.reason,
-        reasonDescription=definition.reasons.get(snapshot.reason, ""),
+        reason_description=definition.reasons.get(snapshot.reason, ""),
         note=snapshot.note,
+        need=None if is_stale else snapshot.meta.get("needs_person_note"),
         presence=None if is_stale else snapshot.meta.get("presence"),
         color=public.color or _GREY,
         glyph=public.glyph or ("?" if is_stale else "•"),

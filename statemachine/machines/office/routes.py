@@ -106,7 +106,8 @@ def routes(engine: Engine) -> APIRouter:
     @router.get("/appearances", response_model=dict[str, Appearance])
     def appearance_by_agent() -> Response:
         """How to draw each agent now, by its id: its state, with the look that the YAML gives."""
-        return JSONResponse(appearances(engine))
+        found = appearances(engine).items()
+        return JSONResponse({agent: look.model_dump(by_alias=True) for agent, look in found})
 
     @router.get("/routing", response_model=Routing)
     def routing() -> Response:

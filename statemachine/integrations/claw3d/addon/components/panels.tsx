@@ -50,6 +50,7 @@ export function HoverCard({ agentId, name }: { agentId: string; name: string }) 
         Why: {it.reasonDescription} <code className="text-stone-400">{it.reason}</code>
       </div>
       {it.note && <div className="line-clamp-6 font-semibold text-white">{it.note}</div>}
+      {it.need && it.need !== it.note && <div className="line-clamp-3">Needs a person. {it.need}</div>}
     </div>
   );
 }

@@ -10,6 +10,7 @@ export interface Appearance {
   reason: string;
   reasonDescription: string;
   note: string | null;
+  need: string | null;
   presence: string | null;
   color: string;
   glyph: string;
