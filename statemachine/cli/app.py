@@ -14,6 +14,7 @@ from statemachine.cli import (
     diagram,
     diff,
     exchange,
+    lsp,
     run,
     scenarios,
     serve,
@@ -38,6 +39,7 @@ app.command(rich_help_panel=DESIGN)(scenarios.test)
 app.command(rich_help_panel=DESIGN)(verify.verify)
 app.command(rich_help_panel=DESIGN)(diff.diff)
 app.command(rich_help_panel=DESIGN)(authoring.schema)
+app.command(rich_help_panel=DESIGN)(lsp.lsp)
 app.command("import", rich_help_panel=DESIGN)(exchange.import_)
 app.command(rich_help_panel=DESIGN)(exchange.export)
 

@@ -45,6 +45,20 @@ def serve(
         bool, typer.Option("--demo", help="Scripted agents, in memory.", rich_help_panel=_SOURCES)
     ] = False,
     gateway: Annotated[str | None, _address("Observe an OpenClaw gateway.")] = None,
+    gateway_admin: Annotated[
+        bool,
+        typer.Option(
+            "--gateway-admin",
+            help="Ask for operator.admin, which alone sees every approval. It never answers one.",
+            rich_help_panel=_SOURCES,
+        ),
+    ] = False,
+    gateway_fingerprint: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SHA256", help="Trust this certificate alone.", rich_help_panel=_SOURCES
+        ),
+    ] = None,
     relay: Annotated[str | None, _address("Stand at /relay in front of a Claw3D adapter.")] = None,
     relay_states: Annotated[
         bool,
@@ -87,7 +101,17 @@ def serve(
     store = store or f"{definition.name}.db"
     with ExitStack() as stack:
         wanted = LiveOptions(
-            demo, gateway, relay, studio, kanban, record, kept_for, tasks, relay_states
+            demo,
+            gateway,
+            relay,
+            studio,
+            kanban,
+            record,
+            kept_for,
+            tasks,
+            gateway_admin,
+            gateway_fingerprint,
+            relay_states,
         )
         try:
             sources = open_live(wanted, definition, stack, complain, hidden=[token, read_token])
