@@ -31,4 +31,5 @@ def test_the_wheel_runs_away_from_the_checkout(tmp_path):
     )
     assert done.stdout.startswith(str(tmp_path))
     assert (tmp_path / "out" / "000014-alice-idle.svg").exists()
+    assert (tmp_path / "statemachine/integrations/claw3d/addon/route/route.ts").exists()
     assert not (tmp_path / "tests").exists()

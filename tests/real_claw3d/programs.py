@@ -37,8 +37,8 @@ def node(script, home, ready, **environment):
         process.wait()
 
 
-def call(url, *requests):
-    """Gives the gateway's answer to each (method, params)."""
+def call(url, *requests, until=()):
+    """Gives the answer to each (method, params). It stays for an event in a state of `until`."""
     answers = []
     with connect(url, proxy=None) as link:
         for method, params in [("connect", {}), *requests]:
@@ -46,6 +46,8 @@ def call(url, *requests):
             while (reply := json.loads(link.recv(20)))["type"] != "res":
                 pass
             answers.append(reply["payload"])
+        while until and json.loads(link.recv(20))["payload"].get("state") not in until:
+            pass
     return answers[1:]
 
 

@@ -1,10 +1,8 @@
 """The add-on in the Claw3D checkout that CLAW3D names. Its pictures go to build/claw3d."""
 
-import os
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
@@ -27,23 +25,22 @@ EVENTS = {
 
 
 @pytest.fixture(scope="module")
-def checkout():
-    folder = Path(os.environ["CLAW3D"]).expanduser().resolve()
-    installed = [path for path in folder.glob("src/**/agent-states/*") if path.is_file()]
+def built(checkout):
+    installed = [path for path in checkout.glob("src/**/agent-states/*") if path.is_file()]
     bodies = {path.read_text().partition("\n")[2] for path in installed}
     if bodies != {path.read_text() for path in ADDON.glob("*/*")}:
-        pytest.exit(f"First run `statemachine claw3d install {folder}`, and build Claw3D.", 1)
-    edited_at = max(path.stat().st_mtime for path in [*installed, *map(folder.joinpath, PLACES)])
-    build = folder / ".next" / "BUILD_ID"
+        pytest.exit(f"First run `statemachine claw3d install {checkout}`, and build Claw3D.", 1)
+    edited_at = max(path.stat().st_mtime for path in [*installed, *map(checkout.joinpath, PLACES)])
+    build = checkout / ".next" / "BUILD_ID"
     if not build.exists() or build.stat().st_mtime < edited_at:
-        pytest.exit(f"{folder} has no production build that is newer than the add-on.", 1)
-    return folder
+        pytest.exit(f"{checkout} has no production build that is newer than the add-on.", 1)
+    return checkout
 
 
 @pytest.fixture(scope="module")
-def opened(checkout, tmp_path_factory):
+def opened(built, tmp_path_factory):
     with Office() as office:
-        office.open(checkout, tmp_path_factory.mktemp("home"))
+        office.open(built, tmp_path_factory.mktemp("home"))
         yield office
         # Claw3D's own content policy refuses a decoder that its models do not need.
         assert [error for error in office.screen.errors if "WebAssembly" not in error] == []
@@ -55,8 +52,8 @@ def office(opened):
     return opened
 
 
-def test_claw3ds_own_type_check_passes(checkout):
-    subprocess.run(["npm", "run", "typecheck"], cwd=checkout, check=True)
+def test_claw3ds_own_type_check_passes(built):
+    subprocess.run(["npm", "run", "typecheck"], cwd=built, check=True)
 
 
 def test_ten_agents_in_ten_states(office):

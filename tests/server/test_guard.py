@@ -109,6 +109,18 @@ def test_the_read_token_reads_and_changes_nothing(reader, engine):
     assert reader.post("/api/events", json=EVENT, headers=full).status_code == 200
 
 
+def test_the_read_token_admits_every_get_route_and_no_other(reader, engine):
+    engine.send("alice", "agent.configured")
+    statuses = {
+        f"{method} {path}": reader.request(method, path.format(agent="alice")).status_code
+        for path, methods in reader.app.openapi()["paths"].items()
+        for method in methods
+        if path != "/api/stream"
+    }
+    assert {"get /api/steps", "get /api/agents/{agent}/forecast"} < set(statuses)
+    assert statuses == {route: 200 if route.startswith("get") else 403 for route in statuses}
+
+
 @pytest.mark.parametrize(("client", "is_admitted"), [("127.0.0.1", True), ("192.0.2.7", False)])
 def test_the_read_token_opens_a_socket_only_for_this_machine(client, is_admitted):
     scope = {

@@ -15,7 +15,7 @@ def waiting_in(definition, *events):
     with Engine(definition, clock=ManualClock(), store=":memory:") as engine:
         engine.send("alice", "approval.requested", {"approval": "a1", "note": "the deploy"})
         for event in events:
-            engine.send("alice", event)
+            engine.send("alice", *event)
         client = TestClient(create_app(engine), base_url="http://localhost")
         return client.get("/api/office/appearances").json()["alice"]
 
@@ -32,6 +32,7 @@ def test_an_appearance_joins_the_snapshot_with_the_look(office):
         "reason": "approval_pending",
         "reasonDescription": office.reasons["approval_pending"],
         "note": "Needs approval: the deploy",
+        "need": "Needs approval: the deploy",
         "presence": "idle",
         "color": "#9a6700",
         "glyph": "◔",
@@ -53,13 +54,18 @@ def test_the_states_that_need_a_person_differ_in_shape(office):
 
 
 def test_a_state_from_a_lost_source_is_not_shown_as_current(office):
-    shown = waiting_in(office, "link.lost")
+    shown = waiting_in(office, ["link.lost"])
     assert [shown[key] for key in ("label", "sign", "presence", "pace")] == [
         "was waiting",
         None,
         None,
         1,
     ]
+
+
+def test_a_meeting_does_not_hide_that_a_person_is_needed(office):
+    shown = waiting_in(office, ["meeting.joined", {"meeting": "m1"}])
+    assert (shown["label"], shown["need"]) == ("meeting", "Needs approval: the deploy")
 
 
 def test_a_variant_restyles_a_state_and_keeps_the_rest(tmp_path):
