@@ -7,7 +7,7 @@ from threading import Lock
 from weakref import WeakKeyDictionary
 
 from statemachine.definition.deeds import view_terms
-from statemachine.definition.model import Definition, Transition
+from statemachine.definition.model import Definition, Term, Transition
 from statemachine.diagram.conditions import all_of, condition, in_all, tests_passed
 from statemachine.diagram.labels import public_of
 from statemachine.diagram.timers import Timing, Timings
