@@ -340,7 +340,7 @@ states:
         when: event.run not in failed_subruns
         to: error
         note: "{failure}"
-        description: Not for a sub-agent's run while other work goes on.
+        description: Unless a sub-agent failed amid other work.
     states:
 
       on_duty:

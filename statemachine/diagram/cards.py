@@ -89,7 +89,8 @@ class _Writer:
         self._events = {name: n for n, name in enumerate(definition.events)}
         self._sources: dict[str | None, dict[str, None]] = {}
         for name in self._sorted(sightings):
-            for target in (it for found in sightings[name].outcomes.values() for it in found):
+            targets = (it for found in sightings[name].outcomes.values() for it in found)
+            for target in (*targets, *sightings[name].hides):
                 self._sources.setdefault(target, {})[name] = None
 
     def cards(self) -> dict[str, Card]:
