@@ -3,16 +3,19 @@
 import os
 import shutil
 import textwrap
+from functools import cache
 from pathlib import Path
 
 import pytest
 
-from statemachine import DefinitionError, Engine, ManualClock
+from statemachine import DefinitionError, Engine, ManualClock, load
 from statemachine.definition.loader import bind, load_text
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
 START = "2026-03-02T09:00:00Z"
+# Finding a machine's cards takes seconds, and they are kept with its definition.
+shipped = cache(load)
 
 
 def unavailable(reason):

@@ -5,12 +5,12 @@ from xml.etree import ElementTree
 
 import pytest
 
-from statemachine import load, render_svg
+from statemachine import render_svg
 from statemachine.cli.atlas import frame_path, sources, worked_timeline
 from statemachine.definition.yaml.locations import shipped_names
 from statemachine.diagram.files import draw
 from statemachine.diagram.focus import find_state, ways_in, ways_out
-from tests.support import ROOT, Agent, machine
+from tests.support import ROOT, Agent, machine, shipped
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -115,6 +115,35 @@ def test_the_ways_into_and_out_of_a_state(office):
     assert others(ways_out(office, find_state(office, "paused"))) == ["resume", "error"]
 
 
+def test_a_focused_view_leaves_out_the_inherited_moves_that_the_state_overrides():
+    definition = machine("""
+        events: {one: {}, two: {}, three: {}, four: {}}
+        vars: {n: int}
+        states:
+          parent:
+            transitions: [{on: one, to: x}, {on: [two, three], to: y}, {on: four, to: z}]
+            states:
+              child:
+                transitions: [{on: [one, two], do: [n += 1]}, {on: four, when: n > 0, do: [n = 0]}]
+          x:
+          y:
+          z:
+    """)
+    ways = ways_out(definition, find_state(definition, "child"))
+    assert [(way.transition.on, way.other) for way in ways] == [(("three",), "y"), (("four",), "z")]
+
+
+@pytest.mark.parametrize("name", shipped_names())
+def test_every_output_is_drawn_and_no_template_is(name):
+    definition = shipped(name)
+    files = sources(definition)
+    emitted = " ".join(re.findall(r'color="#8250df"><b>([^<]*)', files["overview.dot"]))
+    emitted += files["overview.dot"].partition("Outputs in any state")[2]
+    assert set(definition.outputs) <= set(re.findall(r"\w+", emitted))
+    for path, text in files.items():
+        assert not re.findall(r"\{\S.{0,40}", text), path
+
+
 @pytest.mark.parametrize(
     ("name", "start"),
     [("o.svg", b"<?xml"), ("o.PNG", b"\x89PNG"), ("o.dot", b"digraph"), ("o.mmd", b"")],
@@ -136,7 +165,7 @@ def test_wrong_usage(cli, options):
 
 @pytest.mark.parametrize("name", shipped_names())
 def test_the_committed_diagrams_are_fresh(name):
-    definition, folder = load(name), ROOT / "diagrams" / name
+    definition, folder = shipped(name), ROOT / "diagrams" / name
     expected = sources(definition)
     for path, text in expected.items():
         assert (folder / path).read_text() == text, "run make diagrams"

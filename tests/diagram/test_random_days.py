@@ -6,7 +6,6 @@ from random import Random
 
 import pytest
 
-from statemachine import load
 from statemachine.definition.checking.properties import sendable_events
 from statemachine.definition.deeds import view_terms
 from statemachine.definition.yaml.locations import shipped_names
@@ -15,7 +14,7 @@ from statemachine.kernel.forecast.influence import Influence
 from statemachine.kernel.forecast.samples import Sampler, WideSampler
 from statemachine.kernel.forecast.sightings import BENEATH
 from statemachine.times import parse_time
-from tests.support import Agent
+from tests.support import Agent, shipped
 
 each_machine = pytest.mark.parametrize("name", shipped_names())
 
@@ -107,13 +106,13 @@ def is_on_card(old, new, snapshot):
 
 @each_machine
 def test_the_forecast_is_what_then_happens(name):
-    definition = load(name)
+    definition = shipped(name)
     assert sum(check_forecasts(Day(definition, seed), 15) for seed in range(10)) > 20
 
 
 @each_machine
 def test_every_public_move_is_on_a_card(name):
-    definition = load(name)
+    definition = shipped(name)
     moves = [move for seed in range(50) for move in public_moves(Day(definition, seed), 40)]
     assert len(moves) > 40
     assert {

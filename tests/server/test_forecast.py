@@ -1,6 +1,10 @@
 """The routes for an agent's forecast and its card."""
 
-from statemachine.server import schemas
+from fastapi.testclient import TestClient
+
+from statemachine import Engine, ManualClock, render_svg
+from statemachine.server import create_app, schemas
+from tests.support import shipped
 
 
 def test_the_forecast(client):
@@ -14,3 +18,13 @@ def test_the_forecast(client):
     failing = {"event": "run.failed", "state": "error", "reason": "recent_failure"}
     assert failing in found["on_event"]
     assert client.get("/api/agents/nobody/forecast").status_code == 404
+
+
+def test_the_card():
+    with Engine(shipped("role"), clock=ManualClock(), store=":memory:") as engine:
+        engine.start("cto")
+        client = TestClient(create_app(engine), base_url="http://localhost")
+        card = client.get("/api/agents/cto/diagram.svg?card=true").text
+        assert card == render_svg(engine.definition, engine.snapshot("cto"), card=True)
+        assert "comes from" in card
+        assert "comes from" not in client.get("/api/agents/cto/diagram.svg").text

@@ -55,6 +55,22 @@ def test_timers_are_followed_to_the_end_and_ids_come_from_memory():
     ]
 
 
+def test_an_id_that_a_map_holds_as_a_value_is_tried():
+    agent = Agent("""
+        events: {lend: {book: str, to: str}, bring: {book: str, by: str}}
+        vars: {loans: "map[str, str]"}
+        states:
+          shelved: {transitions: [{on: lend, to: out, do: ["loans[event.book] = event.to"]}]}
+          out:
+            transitions:
+              - on: bring
+                when: event.book in loans and loans[event.book] == event.by
+                to: shelved
+    """)
+    agent.send("lend", book="b1", to="ann")
+    assert [change.data for change in forecast(agent).on_event] == [{"book": "b1", "by": "ann"}]
+
+
 def test_each_outcome_of_an_event_is_found_with_its_plainest_data():
     assert str(forecast(Agent(DESK))).splitlines() == [
         "Stays idle if nothing happens.",

@@ -1,0 +1,157 @@
+"""What a card says, and the ways to get one."""
+
+from xml.etree import ElementTree
+
+import pytest
+
+from statemachine import InputError, render_svg
+from statemachine.diagram.cards import cards_of
+from statemachine.diagram.files import draw
+from statemachine.diagram.page import moves_page
+from tests.diagram.test_drawing import marked, words
+from tests.support import Agent, machine
+
+OVEN = """
+    reasons: [off, hot, burnt, peeked]
+    reason: off
+    params: {bake_time: 20m}
+    events: {start: {heat: int}, peek: {}, shut: {}, unplug: {}}
+    outputs: {ring: {}}
+    vars: {heat: int, baking: timer, open: bool}
+    let: {too_hot: heat > 250}
+    record:
+      - {on: start, do: [heat = event.heat, baking.start(bake_time)]}
+      - {on: peek, do: [open = true]}
+      - {on: shut, do: [open = false]}
+    states:
+      cold:
+        transitions: [{when: baking.running, to: warm}]
+      warm:
+        reason: hot
+        transitions:
+          - {when: baking.done and too_hot, to: smoking, description: It burns.}
+          - {when: baking.done, to: cold, do: [emit: ring]}
+      smoking:
+        reason: burnt
+        transitions: [{on: unplug, to: dead}]
+      dead:
+    overlays:
+      door: {covers: [cold, warm], while: open, reason: peeked}
+"""
+
+
+@pytest.fixture(scope="module")
+def oven():
+    return machine(OVEN)
+
+
+def ways(card):
+    return {
+        (*way.events, *way.timers): {it.name: it.condition for it in way.targets}
+        for way in card.ways
+    }
+
+
+def test_a_way_out_is_told_by_its_event_or_timer_though_the_rule_names_neither(oven):
+    cards = cards_of(oven)
+    assert ways(cards["cold"]) == {("start",): {"warm": ""}, ("peek",): {"door": ""}}
+    timed = cards["warm"].ways[0]
+    (timing,) = timed.timers.values()
+    assert (timing.duration, timing.origin) == ("20 min (bake_time)", "started by start")
+    assert {(it.name, it.reasons, it.condition, it.outputs, it.remark) for it in timed.targets} == {
+        ("cold", ("off",), "unless another case holds", "emits ring", ""),
+        ("smoking", ("burnt",), "if too_hot", "", "It burns."),
+    }
+    assert cards["smoking"].sources == ("warm", "door")
+    assert cards["dead"].notes == ("Nothing was found to end it.",)
+
+
+def test_an_overlays_card_says_what_it_hides_and_what_shows_through(oven):
+    door = cards_of(oven)["door"]
+    assert ways(door) == {
+        ("baking.expired",): {"smoking": ""},
+        ("shut",): {"the state beneath": ""},
+    }
+    assert "The state beneath carries on. It can be cold or warm." in door.notes
+    assert any(note.startswith("It can stay open, unseen, behind smoking.") for note in door.notes)
+
+
+def test_two_guards_and_two_states_of_one_name_are_told_apart():
+    definition = machine("""
+        public: {up: {}, down: {}}
+        events: {poke: {n: int}, lift: {}, flip: {}}
+        states:
+          up:
+            transitions:
+              - {on: poke, when: event.n == 1, to: down}
+              - {on: poke, when: event.n == 5, to: down}
+          down: {transitions: [{on: flip, to: flat}]}
+          flat: {shows: down, transitions: [{on: lift, to: up}]}
+    """)
+    cards = cards_of(definition)
+    assert ways(cards["up"]) == {("poke",): {"down": "if event.n == 1, or event.n == 5"}}
+    assert ways(cards["down"]) == {("lift",): {"up": "from flat"}}
+
+
+def test_a_card_owns_up_to_what_it_could_not_try():
+    definition = machine("""
+        public: {a: {}, b: {}}
+        events: {go: {}}
+        functions: {ready: {args: {}, returns: bool}}
+        states:
+          a: {transitions: [{on: go, when: ready(), to: b}]}
+          b:
+    """)
+    cards = cards_of(definition)
+    assert cards["a"].notes == ("Ways that call ready are missing, since no Python is bound.",)
+    assert cards["b"].notes[0].startswith("No trial reached this state")
+
+
+def test_the_page_leads_with_the_public_moves_and_the_cards(oven):
+    page = list(moves_page(oven))
+    headings = [line for line in page if line.startswith("## ")]
+    assert headings[:4] == [
+        "## Public moves",
+        "## Cards",
+        "## Timers on the cards",
+        "## The full chart",
+    ]
+    assert "| [smoking](#smoking) |  | none | dead on `unplug` |" in page
+    assert "| `start` |  | `heat = event.heat`<br>`baking.start(bake_time)` |  |" in page
+
+
+def test_a_snapshots_diagram_can_be_its_card(oven):
+    agent = Agent(oven)
+    agent.send("start", heat=180)
+    frame = render_svg(oven, agent.now, card=True)
+    assert marked(frame, "sm-now") == ["warm"]
+    text = words(ElementTree.fromstring(frame))
+    for part in ("a: warm", "after 20 min (bake_time)", "emits ring", "baking in 20m"):
+        assert part in text
+    with pytest.raises(InputError, match="for a snapshot"):
+        render_svg(oven, card=True)
+
+
+def test_peoples_text_stays_text_on_a_card():
+    definition = machine("""
+        events: {go: {note: str}}
+        states:
+          a:
+            description: <script>&bogus;</script>
+            transitions: [{on: go, when: "event.note != '<b>'", to: b, description: "</td> \\\\N"}]
+          b:
+    """)
+    text = words(ElementTree.fromstring(draw(definition, "svg", card="a")))
+    for part in ("<script>&bogus;</script>", "if event.note != '<b>'", "</td> \\N"):
+        assert part in text
+
+
+def test_the_commands_draw_cards(cli, tmp_path):
+    output, events = tmp_path / "card.dot", tmp_path / "day.jsonl"
+    assert cli("diagram", "role", "--card", "live_profile", "-o", output).status == 0
+    assert "need.ended" in output.read_text()
+    assert cli("diagram", "role", "--card", "nothing", "-o", output).status == 2
+    events.write_text('{"at": 0, "agent": "cto"}\n')
+    assert cli("run", "role", events, "--cards").status == 2
+    assert cli("run", "role", events, "--cards", "--diagrams", tmp_path / "day").status == 0
+    assert "comes from" in (tmp_path / "day" / "000001-cto-role_card.svg").read_text()
