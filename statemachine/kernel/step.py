@@ -151,13 +151,16 @@ class Kernel:
         facts = self._facts[event]
         return facts is not None and bool(facts(state.values, data, state))
 
-    def _offer(self, state: AgentState, event: str, data: Data) -> None:
+    def _offer(self, state: AgentState, event: str, data: Data) -> bool:
+        """Gives whether any transition took the event."""
         try:
             choose = state.configuration.choosers[event]
         except KeyError:
             choose = self.planner.chooser(state.configuration, event)
         if choose and (chosen := choose(state.values, data, state)):
             self._take(state, chosen, data)
+            return True
+        return False
 
     def _take(self, state: AgentState, chosen: tuple[int, ...], data: Data) -> None:
         source = state.configuration
@@ -166,9 +169,9 @@ class Kernel:
         state.configuration = target
 
     def _settle(self, state: AgentState) -> None:
-        remaining = limits.MICROSTEPS
+        remaining, has_changed = limits.MICROSTEPS, True
         while True:
-            choose = state.configuration.eventless
+            choose = state.configuration.eventless if has_changed else None
             chosen = choose and choose(state.values, NO_DATA, state)
             if not chosen and not state.raised:
                 return
@@ -178,7 +181,7 @@ class Kernel:
                 self._take(state, chosen, NO_DATA)
             else:
                 (event, data), state.raised = state.raised[0], state.raised[1:]
-                self._offer(state, event, data)
+                has_changed = self._offer(state, event, data)
 
     def _cycle(self, state: AgentState, chosen: tuple[int, ...] | None) -> StepError:
         cycle = dict.fromkeys(

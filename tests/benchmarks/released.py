@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from tests.benchmarks.figures import spread
@@ -44,12 +45,18 @@ def main():
         files = (f"{folder}/{number}.db" for number in itertools.count())
         for chart in ("nested", "parallel"):
             compare(workers, f"the {chart} chart", chart=chart, events=80_000)
-        old_file = str(RELEASED / "definitions" / "office.yaml")
-        compare(workers, "the release's office.yaml in both", machine=old_file, events=20_000)
-        compare(workers, "each one's own office.yaml", events=20_000)
-        compare(workers, "SQLite, singly", files, events=4_000)
-        compare(workers, "SQLite, batches of 100", files, events=10_000, batch=100)
+        on_disk = {"SQLite": (files, 4_000, 10_000)}
         if find_postgres():
             databases = iter(stack.enter_context(Postgres(fsync=True)).new_database, None)
-            compare(workers, "PostgreSQL, singly", databases, events=500)
-            compare(workers, "PostgreSQL, batches of 100", databases, events=3_000, batch=100)
+            on_disk["PostgreSQL"] = (databases, 500, 3_000)
+        # The first isolates the engine. The second adds what the office machine has learnt since.
+        for title, machine in [
+            ("The release's office.yaml in both", str(RELEASED / "definitions" / "office.yaml")),
+            ("Each one's own office.yaml", "office"),
+        ]:
+            print(title)
+            office = partial(compare, workers, machine=machine)
+            office("in memory", events=20_000)
+            for name, (stores, singly, batched) in on_disk.items():
+                office(f"{name}, singly", stores, events=singly)
+                office(f"{name}, batches of 100", stores, events=batched, batch=100)

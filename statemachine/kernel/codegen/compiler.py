@@ -133,8 +133,10 @@ class Compiler:
             test, then, otherwise = term.args
             return f"({self.code(then)} if {self.test(test)} else {self.code(otherwise)})"
         if op in ("is", "is not"):
-            # Through a name, since Python warns about `is` on a literal.
-            return f"((given := {self.code(term.args[0])}) {op} None)"
+            # Python warns about `is` on a literal, so what may be one goes through a name.
+            operand = self.code(term.args[0])
+            is_read = term.args[0].op in ("var", "field")
+            return f"({operand if is_read else f'(given := {operand})'} {op} None)"
         if op == "join":
             return f"joined({', '.join(map(self._text, term.args))})"
         if op in ("list", "object"):
@@ -193,8 +195,10 @@ class Compiler:
             return f"round(bounded({code}))"
         step = term.args[1]
         # Counting cannot reach the limit in any lifetime, so it skips the check.
-        counts = (
-            term.op in ("+", "-") and step.op == "const" and abs(step.value) <= limits.MICROSTEPS
+        counts = term.op in ("+", "-") and (
+            abs(step.value) <= limits.MICROSTEPS
+            if step.op == "const"
+            else all(arg.op == "len" for arg in term.args)
         )
         return f"({code})" if counts else f"bounded({code})"
 

@@ -15,6 +15,7 @@ from tests.benchmarks.charts import CHARTS, CYCLE
 
 def rate(events, store, chart=None, machine="office", batch=None):
     if store:
+        stores.load = lambda _: load(machine)
         return stores.store_rate(store, events, batch=batch)
     if chart is None:
         clock = ManualClock()
