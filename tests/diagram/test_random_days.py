@@ -54,7 +54,7 @@ class Day(Agent):
         data = {field: self.chance.choice(values) for field, values in choices.items()}
         derived = self.engine.definition.events[event].derived
         self.send(event, **{k: v for k, v in data.items() if v is not None or k in derived})
-        return event
+        return event, data
 
     def forecast(self):
         return self.engine.forecast(self.name)
@@ -80,9 +80,10 @@ def check_forecasts(day, steps):
             day.send(change.event, **change.data)
             assert day.shows == (change.state, change.reason)
         else:
-            event = day.anything()
+            event, data = day.anything()
             listed = {(it.state, it.reason) for it in now.on_event if it.event == event}
-            assert day.shows in {before, *listed}, event
+            # A forecast does not try what would lapse in the instant that it arrives.
+            assert day.shows in {before, *listed} or data.get("expires_in") == 0, event
         foreseen += len(happened) + (day.shows != before)
     return foreseen
 

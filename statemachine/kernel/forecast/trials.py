@@ -162,7 +162,7 @@ def _holders(definition: Definition) -> dict[str, dict[str, None]]:
     for action, _, tests in deeds(definition):
         expressions += (*tests, *action.args)
         if action.op in ("add", "put", "discard"):
-            link(action.args[:1], action.name)
+            link(action.args[: 2 if action.op == "put" else 1], action.name)
     for term in (part for whole in dict.fromkeys(expressions) for part in whole.walk()):
         if term.op in ("==", "!=", "in", "not in", "index"):
             link(term.args)

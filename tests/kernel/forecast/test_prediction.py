@@ -71,6 +71,12 @@ def test_an_id_that_a_map_holds_as_a_value_is_tried():
     assert [change.data for change in forecast(agent).on_event] == [{"book": "b1", "by": "ann"}]
 
 
+def test_a_wait_is_seen_to_end_with_a_run_that_only_the_wait_named(office):
+    agent = Agent(office)
+    agent.send("question.asked", question="q", run="r9")
+    assert 'Becomes idle on run.finished with run "r9"' in str(forecast(agent))
+
+
 def test_each_outcome_of_an_event_is_found_with_its_plainest_data():
     assert str(forecast(Agent(DESK))).splitlines() == [
         "Stays idle if nothing happens.",
