@@ -209,6 +209,8 @@ class _Writer:
             it for it in self._definition.functions if it not in self._definition.bindings
         ]:
             yield f"Ways that call {either(unbound)} are missing, since no Python is bound."
+        elif not sighting.is_tried:
+            yield "The trials ran out here, so ways may be missing. See the full chart."
         elif not ways:
             yield "Nothing was found to end it."
         elif any(way.timers for way in ways):

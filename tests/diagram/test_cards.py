@@ -8,6 +8,7 @@ from statemachine import InputError, render_svg
 from statemachine.diagram.cards import cards_of
 from statemachine.diagram.files import draw
 from statemachine.diagram.page import moves_page
+from statemachine.kernel.forecast import survey
 from tests.diagram.test_drawing import marked, words
 from tests.support import Agent, machine
 
@@ -105,6 +106,12 @@ def test_a_card_owns_up_to_what_it_could_not_try():
     cards = cards_of(definition)
     assert cards["a"].notes == ("Ways that call ready are missing, since no Python is bound.",)
     assert cards["b"].notes[0].startswith("No trial reached this state")
+
+
+def test_a_card_says_when_the_trials_ran_out(monkeypatch):
+    monkeypatch.setattr(survey, "MOST_EXPLORING_STEPS", 5)
+    monkeypatch.setattr(survey, "MOST_COMBINING_STEPS", 0)
+    assert cards_of(machine(OVEN))["warm"].notes[0].startswith("The trials ran out")
 
 
 def test_the_page_leads_with_the_public_moves_and_the_cards(oven):

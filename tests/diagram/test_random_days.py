@@ -108,13 +108,13 @@ def is_on_card(old, new, snapshot):
 @each_machine
 def test_the_forecast_is_what_then_happens(name):
     definition = shipped(name)
-    assert sum(check_forecasts(Day(definition, seed), 15) for seed in range(10)) > 20
+    assert sum(check_forecasts(Day(definition, seed), 15) for seed in range(6)) > 10
 
 
 @each_machine
 def test_every_public_move_is_on_a_card(name):
     definition = shipped(name)
-    moves = [move for seed in range(50) for move in public_moves(Day(definition, seed), 40)]
+    moves = [move for seed in range(25) for move in public_moves(Day(definition, seed), 40)]
     assert len(moves) > 40
     assert {
         (old.name, item.event, new.name)

@@ -59,6 +59,8 @@ class Sighting:
 
     # By trigger and target. The target None is a step that stayed on the card.
     outcomes: dict[Trigger, dict[str | None, Outcome]] = field(default_factory=dict)
+    # Whether every event was tried on at least one of them.
+    is_tried: bool = False
     shows: set[str] = field(default_factory=set)
     hides: set[str] = field(default_factory=set)
     # The cards of overlays that were open already, and so showed in place of a target.

@@ -130,7 +130,10 @@ class _Search:
                 found += self._try_telling_ones(moment, variations)
             else:
                 found += (self._send(moment, stimulus) for stimulus in variations)
-        return [*found, *self._wait(moment)]
+        found += self._wait(moment)
+        if not self._allowance.is_spent:
+            self.sightings.by_card[self.sightings.card_of(moment.state)].is_tried = True
+        return found
 
     def _try_telling_ones(self, moment: Moment, variations: list[Stimulus]) -> Iterator[Moment]:
         """Most of an event's variations do the same, and would use up the allowance."""
