@@ -221,7 +221,7 @@ class _Writer:
             match shows:
                 case Term(op="if", args=[test, Term(op="const", value=shown), _]):
                     if shown == name and test.op != "active":
-                        yield f"None of these ends it while this still holds: {test.text}."
+                        yield f"A way out is taken only once this no longer holds: {test.text}."
         if sighting.shows != {name}:
             yield f"It shows as {either(self._sorted(sighting.shows))}."
         if sighting.hides:
@@ -229,7 +229,7 @@ class _Writer:
         if sighting.gives_way_to:
             yield (
                 f"It can stay open, unseen, behind {either(self._sorted(sighting.gives_way_to))}."
-                " If that ends first, it shows again. If it closes first, that goes on showing."
+                f" It shows again only if it is still open when that state ends."
             )
         if sighting.revealed:
             overlays = either(self._sorted(sighting.revealed))

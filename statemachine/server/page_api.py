@@ -114,13 +114,15 @@ def _agent_routes(service: Service) -> APIRouter:
 
     @router.get("/agent")
     def agent(
-        name: str, last: Annotated[int, Query(ge=1, le=limits.HISTORY_SNAPSHOTS)] = 50
+        name: str,
+        last: Annotated[int, Query(ge=1, le=limits.HISTORY_SNAPSHOTS)] = 50,
+        card: bool = False,
     ) -> Response:
         snapshot = engine.snapshot(name)
         return answer(
             {
                 "history": [item.to_dict() for item in recent_history(engine, snapshot, last)],
-                "diagram": render_svg(engine.definition, snapshot),
+                "diagram": render_svg(engine.definition, snapshot, card=card),
             }
         )
 
@@ -145,7 +147,8 @@ def _workbench_routes(service: Service) -> APIRouter:
     @router.post("")
     async def run(request: Request) -> Response:
         body = mapping(await read_json(request))
-        return answer(await asyncio.to_thread(lambda: try_steps(read_trial(library, body))))
+        trial = await asyncio.to_thread(read_trial, library, body)
+        return answer(await asyncio.to_thread(try_steps, trial, card=bool(body.get("card"))))
 
     @router.post("/download")
     async def download(request: Request) -> Response:

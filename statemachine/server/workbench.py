@@ -62,7 +62,7 @@ def _with_params(definition: Definition, params: str) -> Definition:
     return with_params(definition, json.loads(params))
 
 
-def try_steps(trial: Trial) -> Json:
+def try_steps(trial: Trial, *, card: bool = False) -> Json:
     """What each step did, and where the last one left the agent."""
     with Engine(trial.definition, clock=(clock := ManualClock(trial.start / 1000))) as engine:
         bench = _Bench(engine, clock)
@@ -74,7 +74,7 @@ def try_steps(trial: Trial) -> Json:
             "variables": bench.variables,
             "now": parse_time(clock.now),
             "forecast": engine.forecast(_AGENT).to_dict(),
-            "diagram": render_svg(trial.definition, snapshot),
+            "diagram": render_svg(trial.definition, snapshot, card=card),
         }
 
 

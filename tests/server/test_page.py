@@ -1,5 +1,6 @@
 """The page, in a real browser."""
 
+import re
 import signal
 import time
 
@@ -107,6 +108,14 @@ def test_an_override_that_cannot_show_says_so(serve, visit):
     expect(page.locator("#agent-forecast")).to_contain_text("it becomes ○idle")
     countdown = page.locator("#agent-forecast .ticking")
     expect(countdown).not_to_have_text(countdown.inner_text())
+
+
+def test_a_forecast_with_no_timer_says_that_the_state_stays(serve, visit):
+    served = serve()
+    served.send("alice", "run.failed", run="r1")
+    plate(page := visit(served), "alice").click()
+    expect(page.locator("#agent-forecast")).to_have_text("It stays error if nothing happens.")
+    expect(page.locator("#agent-next li")).to_have_text([re.compile("recovering on")])
 
 
 def test_markup_stays_text(serve, visit):

@@ -141,6 +141,8 @@ def test_the_viewer(served, visit):
     expect(window).to_have_css("filter", "invert(0) hue-rotate(0deg)")
     press(page, "Theme")
     expect(window).to_have_css("filter", "invert(0.9) hue-rotate(180deg)")
+    page.locator("#bench-card").check()
+    expect(viewer.locator("svg")).to_contain_text("comes from")
     assert serious_findings(page) == []
 
 

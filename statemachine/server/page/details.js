@@ -25,6 +25,7 @@ export class Details {
     for (const part of ["agent-need", "agent-older", "override-clear"]) byId(part).hidden = true;
     byId("agent-diagram").show(null);
     byId("agent-period").onchange = this.refresh;
+    byId("agent-card").onchange = this.#fetchPast;
     byId("error-clear").onclick = () => this.#send("agent-problem", "error.cleared");
     byId("override-clear").onclick = () => this.#send("override-result", "override.cleared");
     byId("agent-older").onclick = () => {
@@ -65,7 +66,7 @@ export class Details {
   });
 
   #fetchPast = throttled(250, async () => {
-    const past = this.#isOpen && (await get("api/page/agent", { name: this.id, last: this.#entries }));
+    const past = this.#isOpen && (await get("api/page/agent", { name: this.id, last: this.#entries, card: byId("agent-card").checked }));
     if (!this.#isOpen) return;
     const { machine, status } = this.page;
     const { history, diagram } = past;

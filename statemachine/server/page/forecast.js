@@ -5,8 +5,8 @@ import { badge, reasonOf } from "./words.js";
 const TIMED_SHOWN = 4;
 
 // `waitUntil` words the time left until a moment.
-export function ifNothingHappens(machine, now, { if_nothing_happens: changes, complete }, waitUntil) {
-  if (changes.length === 0) return el("p", {}, complete ? `It stays ${now} if nothing happens.` : "No change is in sight.");
+export function ifNothingHappens(machine, now, { if_nothing_happens: changes, cut_short: isCut }, waitUntil) {
+  if (changes.length === 0) return el("p", {}, isCut ? "No change is in sight." : `It stays ${now} if nothing happens.`);
   const line = (change, index) => {
     const verb = change.state === (changes[index - 1]?.state ?? now) ? "stays " : "becomes ";
     return el("li", {}, "In ", waitUntil(Date.parse(change.at)), ` it ${verb}`, badge(machine, change), el("small", {}, reasonOf(machine, change)));
@@ -15,8 +15,8 @@ export function ifNothingHappens(machine, now, { if_nothing_happens: changes, co
   return [el("p", { class: "muted" }, "If nothing happens:"), el("ol", { class: "rows" }, changes.slice(0, TIMED_SHOWN).map(line), more)];
 }
 
-export function onEvent(machine, { on_event: changes, complete }) {
+export function onEvent(machine, { on_event: changes, cut_short: isCut }) {
   const line = ([state, causes]) => el("li", {}, badge(machine, { state }), " on ", el("code", {}, [...new Set(causes.map(({ event }) => event))].join(", ")));
-  const ending = !complete ? "There may be more than the forecast had time to try." : changes.length === 0 && "No event changes it.";
+  const ending = isCut ? "There may be more than the forecast had time to try." : changes.length === 0 && "No event changes it.";
   return el("ul", { class: "rows" }, [...Map.groupBy(changes, ({ state }) => state)].map(line), ending && el("li", { class: "muted" }, ending));
 }

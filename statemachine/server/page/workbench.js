@@ -45,6 +45,7 @@ export class Workbench {
     byId("bench-scenario").onchange = ({ target }) => this.#play(this.#scenarios[target.value]);
     byId("bench-open").onclick = () => byId("bench-file").click();
     byId("bench-file").onchange = ({ target }) => this.#inTurn(() => this.#upload(target));
+    byId("bench-card").onchange = () => this.#inTurn(() => this.#try(this.#trial));
     byId("bench-undo").onclick = () => this.#inTurn(() => this.#undo());
     byId("bench-reset").onclick = () => this.#inTurn(() => this.#change({ steps: [], start: null }));
     byId("bench-share").onclick = () => this.#inTurn(() => this.#share());
@@ -111,7 +112,7 @@ export class Workbench {
   }
 
   async #try(trial) {
-    const result = await post(API, { machine: this.#machine.file, ...trial });
+    const result = await post(API, { machine: this.#machine.file, ...trial, card: byId("bench-card").checked });
     this.#trial = trial;
     this.#draw(result);
     localStorage.setItem(`workbench:${this.#machine.file}`, JSON.stringify(trial));
