@@ -79,6 +79,7 @@ class AsyncEngine:
     explain = _awaited(Engine.explain)
     forecast = _awaited(Engine.forecast)
     steps = _awaited(Engine.steps)
+    consumers = _awaited(Engine.consumers)
     history = _awaited(Engine.history)
     feed = _awaited(Engine.feed)
     cursor = _awaited(Engine.cursor)

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from threading import Condition, Event, Thread, current_thread
 
@@ -22,6 +22,14 @@ _STAND_BY_SECONDS = 0.5
 FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 60
 _WAIT_TO_STOP_SECONDS = 5
+_STEPS_A_PAGE = 1000
+
+
+class NotYetError(Exception):
+    """From a callback: store the cursor, and offer this step again after so many seconds."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
 
 
 def awaiting(
@@ -37,6 +45,18 @@ def awaiting(
             asyncio.run_coroutine_threadsafe(started, loop).result()
 
     return call
+
+
+def steps_between(read: Callable[[int, int], list[Step]], after: int, end: int) -> Iterator[Step]:
+    """Those that pruning has left, up to the cursor `end`, read a page at a time."""
+    while after < end:
+        try:
+            page = read(after, _STEPS_A_PAGE)
+        except PrunedError as gap:
+            after = gap.cursor
+        else:
+            yield from (step for step in page if step.cursor <= end)
+            after = page[-1].cursor if page else end
 
 
 class Consumer:
@@ -95,6 +115,8 @@ class Consumer:
                     self._stopping.wait(_STAND_BY_SECONDS)
                 elif not self._read_some():
                     self._woken.wait(_LOOK_FOR_OTHERS_SECONDS)
+            except NotYetError as asked:
+                self._stopping.wait(asked.seconds)
             except BaseException as error:
                 self.error = error
                 complain("consumer_failed", error, consumer=self.name)

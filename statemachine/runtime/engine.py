@@ -180,6 +180,10 @@ class Engine:
         )
         return reader
 
+    def consumers(self) -> dict[str, int]:
+        """The stored cursor of each consumer, running or not. Pruning waits for them all."""
+        return self._store.consumers()
+
     def history(
         self,
         agent: str,

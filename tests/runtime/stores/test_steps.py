@@ -101,6 +101,21 @@ def test_a_consumer_that_raises_gets_the_same_step_again(bell, monkeypatch, trou
     assert pauses == [(0.001, type(None)), (0.002, trouble), (0.004, trouble)]
 
 
+def test_a_consumer_that_asks_for_time_has_its_cursor_stored_and_is_not_stuck(bell):
+    offered = queue.Queue()
+
+    def read(step):
+        if step.outputs:
+            offered.put((step.cursor, bell.engine.consumers()))
+            raise consumers.NotYetError(0.01)
+
+    ring(bell)
+    consumer = bell.engine.consume("patient", read)
+    offered.get(timeout=PATIENCE)
+    assert offered.get(timeout=PATIENCE) == (3, {"patient": 2})
+    assert consumer.error is None
+
+
 def test_pruning_keeps_what_a_consumer_has_not_read_and_says_so(bell):
     consumer = bell.engine.consume("mail", lambda step: None)
     assert consumer.wait(PATIENCE)
