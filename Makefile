@@ -35,5 +35,5 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	touch $@
 
 $(VENV)/.developing: $(VENV)/.installed
-	$(INSTALL) --editable '.[dev,lsp,postgres,server]'
+	$(INSTALL) --editable '.[dev,lsp,notices,otel,postgres,server]'
 	touch $@
