@@ -1,0 +1,1 @@
+"""Tells people and programs what the machines emit, by reading the step record."""
