@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from statemachine.cli import notices
 from statemachine.cli.board import read_board_params
 from statemachine.cli.console import Machine, Params, complain, printable, usage
 from statemachine.errors import StateMachineError
@@ -70,6 +71,9 @@ def serve(
             metavar="FILE", help="Add the sources' frames to FILE.", rich_help_panel=_SOURCES
         ),
     ] = None,
+    webhook: notices.Webhooks = None,
+    notify: notices.Notify = None,
+    notify_after: notices.NotifyAfter = "1m",
 ) -> None:
     """Serve a machine's agents: a page, an HTTP API and a stream."""
     from statemachine import Engine, load
@@ -89,6 +93,7 @@ def serve(
         kept_for = None if retain is None else parse_duration(retain)
     definition = load(machine)
     params, tasks = read_board_params(definition, param, has_board=bool(kanban))
+    receivers = notices.read_receivers(definition, webhook, notify, notify_after)
     store = store or f"{definition.name}.db"
     with ExitStack() as stack:
         wanted = LiveOptions(
@@ -109,7 +114,10 @@ def serve(
             raise typer.BadParameter(printable(str(error)), param_hint=error.option) from None
         listener = stack.enter_context(listen(host, port))
         engine = Engine(definition, params=params, store=store, retain=retain, fsync=fsync)
-        process = Process(Service(stack.enter_context(engine), token, sources), complain)
+        service = Service(stack.enter_context(engine), token, sources)
+        service.receivers = receivers
+        notices.start_receivers(receivers, engine, stack)
+        process = Process(service, complain)
         here = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         complain(f"Serving {definition.name} at http://{here}/ (Ctrl-C stops it)")
         if relay:

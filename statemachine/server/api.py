@@ -146,7 +146,7 @@ def health_routes(service: Service) -> APIRouter:
     @router.head("/healthz", include_in_schema=False)
     @router.get("/healthz", response_model=schemas.Health)
     async def health(request: Request) -> Response:
-        """Answers while the process lives, and says whether each source is connected."""
+        """Answers while the process lives, and says whether each source and receiver is up."""
         is_trusted = service.token is None or service.token.admits(request)
         sources = {
             source.name: {
@@ -155,6 +155,12 @@ def health_routes(service: Service) -> APIRouter:
             }
             for source in service.sources
         }
-        return answer({"ok": True, "sources": sources})
+        problems = {receiver.name: receiver.problem for receiver in service.receivers}
+        receivers = {
+            name: {"connected": problem is None, "detail": problem if is_trusted else None}
+            for name, problem in problems.items()
+        }
+        found = {"ok": True, "sources": sources}
+        return answer(found | {"receivers": receivers} if receivers else found)
 
     return router

@@ -15,6 +15,7 @@ from statemachine.errors import StateMachineError
 from statemachine.runtime.engine import Engine
 from statemachine.server import api
 from statemachine.server.guard import Guard
+from statemachine.server.metrics import metrics_routes
 from statemachine.server.page_api import page_routes
 from statemachine.server.schemas import Refusal
 from statemachine.server.service import Service
@@ -44,6 +45,7 @@ def app_for(service: Service, hosts: Collection[str] = ()) -> FastAPI:
     )
     for routes in (api.event_routes, api.agent_routes, api.machine_routes, api.health_routes):
         app.include_router(routes(service))
+    app.include_router(metrics_routes(service))
     app.include_router(page_routes(service))
     app.add_route("/", lambda _: FileResponse(PAGE / "index.html"), include_in_schema=False)
     app.mount("/page", StaticFiles(directory=PAGE))
@@ -77,7 +79,7 @@ def _state_refusals(app: FastAPI, *, has_token: bool) -> None:
             for operation in methods.values():
                 operation["responses"].pop("422", None)
                 operation["responses"] |= refusals
-                is_open = not (has_token and path.startswith("/api/"))
+                is_open = not (has_token and path != "/healthz")
                 operation["security"] = [{"token": []}, *([{}] if is_open else [])]
         return made
 

@@ -74,7 +74,7 @@ class Guard:
         if not (self._token or is_loopback(name) or name in self._hosts):
             return 403, "this Host is not served; use localhost, or set a token"
         path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
-        if not is_socket and not path.startswith("/api/") and path != "/healthz":
+        if not is_socket and not path.startswith("/api/") and path not in ("/healthz", "/metrics"):
             return None
         if "origin" in headers:
             their_name, their_port = _address(headers["origin"])

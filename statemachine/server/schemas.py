@@ -50,6 +50,7 @@ class SourceHealth(Shape):
 class Health(Shape):
     ok: bool
     sources: dict[str, SourceHealth]
+    receivers: dict[str, SourceHealth] = Field({}, description="With --webhook or --notify.")
 
 
 class Refusal(Shape):

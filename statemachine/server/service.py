@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from statemachine.integrations.live import Source
+from statemachine.integrations.notices.receiver import Receiver
 from statemachine.runtime.engine import Engine
 from statemachine.server.feed import Feed
 from statemachine.server.guard import Token
@@ -11,6 +12,8 @@ from statemachine.server.library import Library
 
 
 class Service:
+    receivers: Sequence[Receiver] = ()
+
     def __init__(self, engine: Engine, token: str | None, sources: Sequence[Source] = ()) -> None:
         self.engine, self.sources = engine, sources
         self.token = Token(token) if token else None

@@ -59,13 +59,14 @@ function showAlerts(alerts) {
   refill(byId("alerts"), alerts, () => alerts.map(([title, text]) => el("div", {}, el("strong", {}, title), el("pre", {}, text))));
 }
 
-function showHealth({ problems }, { sources }) {
+function showHealth({ problems }, { sources, receivers = {} }) {
   const all = Object.entries(sources);
   const pill = ([name, { connected, detail }]) =>
     el("li", { class: connected ? "up" : "down", title: detail }, `${connected ? "✓" : "×"} ${name} ${connected ? "connected" : "down"}`);
   refill(byId("sources"), all, () => all.map(pill));
   showAlerts([
     ...all.filter(([, source]) => !source.connected).map(([name, { detail }]) => [`The ${name} is down, so its agents may be stale.`, detail]),
+    ...Object.entries(receivers).filter(([, receiver]) => !receiver.connected).map(([name, { detail }]) => [`Notices are not reaching ${name}.`, detail]),
     ...Object.values(problems).map((text) => ["A saved file does not load. The last good version stays in force.", text]),
   ]);
 }
