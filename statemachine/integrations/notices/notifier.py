@@ -92,7 +92,7 @@ class Notifier(Receiver):
 
 
 def _inert(text: str) -> str:
-    """One short line that mentions nobody: a zero-width space follows each @."""
+    """One short line. Zero-width spaces break the mentions and links that Apprise lets by."""
     line = " ".join("".join(char if char.isprintable() else " " for char in text).split())
     line = line if len(line) <= _LINE_LENGTH else line[: _LINE_LENGTH - 1] + "…"
-    return line.replace("@", "@\u200b")
+    return line.replace("@", "@\u200b").replace("](", "]\u200b(")
