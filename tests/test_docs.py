@@ -62,3 +62,9 @@ def test_the_readme_lists_every_page():
     assert [
         page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()
     ] == []
+
+
+def test_the_example_of_a_provider_is_under_thirty_lines():
+    example = BLOCK.search((ROOT / "docs" / "providers.md").read_text())[4]
+    assert "def run(" in example
+    assert len(example.splitlines()) < 30

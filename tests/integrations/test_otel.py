@@ -1,0 +1,169 @@
+"""Recorded spans of two frameworks, played through the real SDK, and some made here."""
+
+import itertools
+import json
+
+import pytest
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.trace import StatusCode, set_span_in_context
+
+from statemachine import Engine, InputError, ManualClock, load
+from statemachine.integrations.otel import OfficeSpanProcessor
+from tests.support import FIXTURES, START
+
+IDLE, WORKING, DELEGATING = "idle", "working", "working: Sub-agent researcher"
+ERRORS = {"pydantic-ai": "ModelServerError", "strands": "InternalServerError"}
+
+
+class Traced:
+    def __init__(self, office):
+        self.clock = ManualClock(START)
+        self.engine = Engine(office, clock=self.clock, store=":memory:")
+        self.processor = OfficeSpanProcessor(self.engine)
+        self.provider = TracerProvider(
+            resource=Resource({"service.name": "billing"}), shutdown_on_exit=False
+        )
+        self.provider.add_span_processor(self.processor)
+        self.tracer = self.provider.get_tracer("test")
+        self.span = self.tracer.start_as_current_span
+
+    @property
+    def shown(self):
+        (now,) = self.engine.snapshots()
+        return f"{now.state}: {now.note}" if now.note else now.state
+
+    def play(self, framework, case):
+        """What shows after each start and end, without repeats."""
+        spans, shown = {}, []
+        lines = (FIXTURES / "otel" / f"{framework}.jsonl").read_text().splitlines()
+        for row in (row for row in map(json.loads, lines) if row["case"] == case):
+            if "start" in row:
+                context = set_span_in_context(spans[row["parent"]]) if "parent" in row else None
+                spans[row["start"]] = self.tracer.start_span(
+                    row["name"], context, attributes=row.get("attributes")
+                )
+            else:
+                span = spans[row["end"]]
+                span.set_attributes(row.get("attributes", {}))
+                span.set_status(StatusCode[row["status"]])
+                for kind in row.get("exceptions", ()):
+                    span.add_event("exception", {"exception.type": kind})
+                span.end()
+            shown.append(self.shown)
+        return [item for item, _ in itertools.groupby(shown)]
+
+
+@pytest.fixture
+def traced(office):
+    return Traced(office)
+
+
+@pytest.mark.parametrize("framework", ERRORS)
+@pytest.mark.parametrize(
+    ("case", "expected"),
+    [
+        ("turn", [WORKING, IDLE]),
+        ("tool fails", [WORKING, IDLE]),
+        ("cancelled", [WORKING, IDLE]),
+        ("approval", [WORKING, IDLE]),
+        ("sub-agent", [WORKING, DELEGATING, WORKING, IDLE]),
+        ("provider fails", [WORKING, "degraded: A model call failed: {}", "error: {}"]),
+        (
+            "sub-agent fails",
+            [
+                WORKING,
+                DELEGATING,
+                "degraded: A model call failed: {}",
+                "working: A sub-agent failed: {}",
+                IDLE,
+            ],
+        ),
+    ],
+)
+def test_a_recorded_run_shows_truly(traced, framework, case, expected):
+    assert traced.play(framework, case) == [item.format(ERRORS[framework]) for item in expected]
+    assert traced.engine.snapshots()[0].agent == "planner"
+    assert traced.processor._runs == {}
+
+
+def test_a_throttled_call_is_degraded_until_its_retry_succeeds(traced):
+    throttled = "degraded: A model call failed: ModelThrottledException"
+    assert traced.play("strands", "throttled") == [WORKING, throttled, WORKING, IDLE]
+
+
+@pytest.mark.parametrize(
+    ("name", "attributes", "agent"),
+    [
+        ("invoke_agent x", {"gen_ai.agent.name": "Ada", "gen_ai.agent.id": "7"}, "Ada"),
+        ("invoke_agent Strands Agents", {}, "Strands Agents"),
+        ("invoke_agent", {"gen_ai.agent.id": 7}, "7"),
+        ("agent run", {"gen_ai.operation.name": "invoke_agent"}, "billing"),
+        ("invoke_agent  a\nb" + "c" * 300, {}, "a b" + "c" * 253),
+    ],
+)
+def test_how_an_agent_is_named(traced, name, attributes, agent):
+    with traced.span(name, attributes=attributes):
+        assert traced.engine.snapshot(agent).state == WORKING
+
+
+def test_other_spans_make_no_agent_and_no_step(traced):
+    with traced.span("GET /"), traced.span("chat mock"):
+        assert traced.engine.steps() == []
+    with traced.span("invoke_agent a"):
+        cursor = traced.engine.cursor()
+        with traced.span("SELECT"):
+            pass
+        assert traced.engine.cursor() == cursor
+
+
+def test_a_sub_agents_work_keeps_its_parents_run_alive(traced):
+    with traced.span("invoke_agent a"):
+        with traced.span("invoke_agent b"):
+            for _ in range(10):
+                with traced.span("execute_tool slow"):
+                    traced.clock.advance("9m")
+        assert traced.shown == "focused"
+
+
+def test_a_span_that_outlives_its_run_does_not_open_it_again(traced):
+    with traced.span("invoke_agent a"):
+        late = traced.tracer.start_span("chat mock")
+    traced.clock.advance("1h")
+    late.end()
+    assert traced.shown == IDLE
+
+
+def test_a_span_that_says_only_later_what_it_is_counts_at_its_end(traced):
+    with traced.span("work") as span:
+        span.set_attributes({"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "a"})
+        span.set_status(StatusCode.ERROR)
+    assert traced.shown == "error: Error"
+
+
+def test_an_interruption_is_no_error(traced):
+    with traced.span("invoke_agent a") as span:
+        span.record_exception(KeyboardInterrupt())
+        span.set_status(StatusCode.ERROR)
+    assert (traced.shown, traced.engine.steps()[-1].event) == (IDLE, "run.aborted")
+
+
+def test_no_prompt_and_no_message_is_stored(traced):
+    prompt = {"gen_ai.input.messages": "hunter2"}
+    with pytest.raises(OSError, match="hunter2"), traced.span("invoke_agent a", attributes=prompt):
+        raise OSError("hunter2")
+    assert traced.shown == "error: OSError"
+    assert [step for step in traced.engine.steps() if "hunter2" in step.to_json()] == []
+
+
+def test_a_closed_engine_is_logged_and_the_agent_goes_on(traced, caplog):
+    traced.engine.close()
+    with traced.span("invoke_agent a"):
+        pass
+    assert caplog.messages[0] == "The office missed run.started of 'a': the engine is closed"
+    assert traced.provider.force_flush()
+
+
+def test_another_machine_is_refused():
+    with pytest.raises(InputError, match="takes an office"):
+        OfficeSpanProcessor(Engine(load("role")))
