@@ -23,12 +23,13 @@ _LINE_LENGTH = 400
 
 class Notifier(Receiver):
     def __init__(self, url: str, delay: int, now: Callable[[], int] = real_time) -> None:
-        service = Apprise.instantiate(url, AppriseAsset(async_mode=False))
-        if service is None:
+        self._apprise = Apprise(asset=AppriseAsset(async_mode=False))
+        if not self._apprise.add(url):
             raise InputError("Apprise cannot use this URL; 'apprise --dry-run -vv URL' says why")
+        if len(self._apprise) > 1:
+            raise InputError("give each URL a --notify of its own")
         super().__init__("notify", url)
-        self._apprise, self._delay, self._now = Apprise(service), delay, now
-        self._service_name = str(service.service_name)
+        self._delay, self._now = delay, now
         # As of the cursor `_seen`: the cursor and the time at which each agent's need began.
         self._standing: dict[str, tuple[int, int]] = {}
         self._seen = 0
@@ -50,7 +51,9 @@ class Notifier(Receiver):
             return
         if (left := since + self._delay - self._now()) > 0:
             raise NotYetError(min(left / 1000, _LOOK_AGAIN_SECONDS))
-        what = needs[-1].get("note") or needs[-1].get("kind")
+        # One approval may have given way to another since, within the same need.
+        latest = self._engine.snapshot(step.agent).meta.get("needs_person_note")
+        what = latest or needs[-1].get("note") or needs[-1].get("kind")
         name = display_name(self._engine, step.agent)
         with self.attempt():
             self._send(_inert(f"{name} needs a person" + (f". {what}" if what else "")))
@@ -88,7 +91,7 @@ class Notifier(Receiver):
         kind, text = NotifyType.WARNING, NotifyFormat.TEXT
         if not self._apprise.notify(line, notify_type=kind, body_format=text):
             # Apprise's own account may quote the URL.
-            raise DeliveryError(f"{self._service_name} did not take the notice")
+            raise DeliveryError(f"{self._apprise[0].service_name} did not take the notice")
 
 
 def _inert(text: str) -> str:

@@ -88,6 +88,15 @@ def test_a_new_need_waits_its_own_time(engine, clock, chat, notifying, again):
     assert [line[-10:] for line in chat.lines] == ["the second"]
 
 
+def test_the_notice_names_what_is_wanted_by_now(engine, clock, chat, notifying):
+    with notifying(engine):
+        ask(engine, "alice")
+        ask(engine, "alice", "the rollback", approval="b")
+        grant(engine, "alice")
+        clock.advance(60)
+    assert chat.lines == ["alice needs a person. Needs approval: the rollback"]
+
+
 def test_a_restart_neither_repeats_nor_loses_a_need(office, clock, chat, notifying, tmp_path):
     def opened():
         return Engine(office, clock=clock, store=tmp_path / "office.db")

@@ -106,6 +106,7 @@ def test_a_receiver_that_is_down_shows_and_holds_up_nothing(
         (["--webhook", "http://127.0.0.1/hunter2"], "set STATEMACHINE_WEBHOOK_SECRET"),
         (["--webhook", "hunter2"], "expected a URL"),
         (["--notify", "nosuch://hunter2"], "Apprise cannot use this URL"),
+        (["--notify", "json://127.0.0.1/hunter2,json://127.0.0.1"], "a --notify of its own"),
         (["--notify", "json://[hunter2"], "Apprise cannot use this URL"),
         (["--notify", "json://127.0.0.1/hunter2", "--notify-after", "soon"], "--notify-after"),
         (["attention", "--notify", "json://127.0.0.1/hunter2"], "has no output person_needed"),
