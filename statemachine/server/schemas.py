@@ -15,9 +15,15 @@ class Event(Shape):
     id: str | int | None = Field(None, description="An agent applies each id once.")
 
 
+class Ignored(Shape):
+    index: int
+    why: str
+
+
 class Sent(Shape):
     snapshots: list[Snapshot]
     outputs: list[Output]
+    ignored: list[Ignored]
 
 
 class Steps(Shape):
