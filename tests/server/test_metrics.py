@@ -50,10 +50,10 @@ def test_a_scraper_holds_back_no_pruning_and_counts_on_after_it(client, engine, 
     assert scrape(client)["outputs_total", "person_needed"] == 1
 
 
-def test_it_needs_the_token(engine):
-    client = TestClient(create_app(engine, token="open-sesame"))
+def test_it_needs_a_token_that_reads(engine):
+    client = TestClient(create_app(engine, token="open-sesame", read_token="only-looking"))
     assert client.get("/metrics").status_code == 401
-    assert client.get("/metrics", headers={"authorization": "Bearer open-sesame"}).is_success
+    assert client.get("/metrics", headers={"authorization": "Bearer only-looking"}).is_success
 
 
 def test_the_service_runs_without_the_newer_libraries():

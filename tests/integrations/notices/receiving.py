@@ -3,10 +3,11 @@
 import json
 import threading
 from base64 import b64encode
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
-from standardwebhooks.webhooks import Webhook
+from standardwebhooks.webhooks import Webhook, WebhookVerificationError
 
 SECRET = "whsec_" + b64encode(b"a key that only these tests use!").decode()
 
@@ -15,13 +16,12 @@ class Post(NamedTuple):
     headers: dict
     body: bytes
     status: int
+    # The message, if its signature held as it arrived.
+    verified: dict | None
 
     @property
     def id(self):
         return self.headers["webhook-id"]
-
-    def verified(self):
-        return Webhook(SECRET).verify(self.body, self.headers)
 
 
 class Receiving(ThreadingHTTPServer):
@@ -54,8 +54,11 @@ class _Handler(BaseHTTPRequestHandler):
         length = int(self.headers["content-length"])
         if len(body := self.rfile.read(length)) < length:
             return
+        headers, verified = dict(self.headers), None
+        with suppress(WebhookVerificationError):
+            verified = Webhook(SECRET).verify(body, headers)
         status = self.server.answer()
-        self.server.posts.append(Post(dict(self.headers), body, status))
+        self.server.posts.append(Post(headers, body, status, verified))
         self.send_response(status)
         for header in {"content-length": "0", **self.server.answer_headers}.items():
             self.send_header(*header)

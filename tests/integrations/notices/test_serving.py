@@ -47,10 +47,11 @@ def test_every_output_arrives_through_kills_and_failures(serve, hook, chat, offi
         end = engine.cursor()
         eventually(lambda: min(engine.consumers().values()) >= end, 60 + 5 * KILLS)
         emitted = [output.to_dict() for step in engine.steps() for output in step.outputs]
-    # The ids and the bodies match one to one, and every request's signature holds.
-    pairs = {(post.id, post.body) for post in hook.posts if post.verified()}
+    assert all(post.verified for post in hook.posts)
+    # The ids and the bodies match one to one.
+    pairs = {(post.id, post.body) for post in hook.posts}
     assert len(pairs) == len(dict(pairs)) == len({body for _, body in pairs})
-    arrived = {post.id: post.verified()["data"] for post in hook.taken}.values()
+    arrived = {post.id: post.verified["data"] for post in hook.taken}.values()
     assert [{key: data[key] for key in emitted[0]} for data in arrived] == emitted
     assert len(hook.posts) > len(hook.taken) >= len(emitted) > 0
     told = Counter(line.split()[0] for line in chat.lines)

@@ -27,7 +27,7 @@ def test_each_new_output_is_posted_and_signed_a_timers_too(engine, clock, hook, 
         engine.send("zoë", "approval.requested", asked)
         clock.advance(5)
         eventually(lambda: len(hook.taken) == 2)
-    needed, released = (post.verified() for post in hook.taken)
+    needed, released = (post.verified for post in hook.taken)
     assert needed == {
         "type": "person_needed",
         "timestamp": "2026-03-02T09:00:00.000Z",
