@@ -336,7 +336,11 @@ states:
   operational:
     description: No failure stands.
     transitions:
-      - {on: run.failed, to: error, when: event.run not in failed_subruns, note: "{failure}"}
+      - on: run.failed
+        when: event.run not in failed_subruns
+        to: error
+        note: "{failure}"
+        description: Unless a sub-agent failed amid other work.
     states:
 
       on_duty:
