@@ -47,16 +47,9 @@ class Screen:
 
     def stride(self, name):
         """How far an avatar most often moves in a frame."""
-        return self.page.evaluate("stride", name)
-
-    def pan(self, right, down):
-        self.page.evaluate(
-            """([right, down]) => {
-                const {camera} = scene.__r3f.root.getState();
-                camera.setViewOffset(1440, 900, right, down, 1440, 900);
-            }""",
-            [right, down],
-        )
+        # An avatar has no nameplate while it speaks.
+        avatar = self.page.wait_for_function("(name) => avatarOf(name)", arg=name, polling=100)
+        return avatar.evaluate("(avatar) => stride(avatar)")
 
     def zoom(self, notches):
         """Turns the wheel, away from the office if `notches` is negative."""
@@ -68,5 +61,6 @@ class Screen:
         )
 
     def photograph(self, name):
-        self.page.evaluate("skip(3), paint()")
+        """Aims at the middle of the agents, who stand in other places each time."""
+        self.page.evaluate("skip(3), frameBadges(), paint()")
         self.page.screenshot(path=PICTURES / f"{name}.png")

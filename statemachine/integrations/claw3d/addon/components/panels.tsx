@@ -5,7 +5,7 @@ import { glowOf, inkOf } from "./paint";
 import { type Agent, type Appearance, useAppearance, useAppearances } from "./store";
 
 const colored = (it: Appearance) => ({ background: it.color, color: inkOf(it) });
-const BADGE = "whitespace-nowrap rounded-full px-2 py-0.5 font-semibold";
+const BADGE = "whitespace-nowrap rounded-full px-2 font-semibold";
 
 /** Covers the dot on an agent's initials. */
 export function Dot({ agentId }: { agentId: string }) {
@@ -23,11 +23,16 @@ export function Dot({ agentId }: { agentId: string }) {
   );
 }
 
+/** It sits on the lower edge of the roster's card, since its own line runs into the buttons. */
 export function Badge({ agentId }: { agentId: string }) {
   const it = useAppearance(agentId);
   if (!it) return null;
   return (
-    <span className={BADGE} style={colored(it)} title={`${it.reasonDescription} ${it.note ?? ""}`}>
+    <span
+      className={`${BADGE} relative top-3.5 tracking-normal`}
+      style={colored(it)}
+      title={`${it.reasonDescription} ${it.note ?? ""}`}
+    >
       {it.glyph} {it.label}
     </span>
   );
@@ -43,14 +48,17 @@ export function HoverCard({ agentId, name }: { agentId: string; name: string }) 
       style={{ borderColor: glowOf(it) }}
     >
       <div className="flex items-center justify-between gap-4 text-sm font-bold">
-        {name} <Badge agentId={agentId} />
+        {name}
+        <span className={BADGE} style={colored(it)}>
+          {it.glyph} {it.label}
+        </span>
       </div>
       <div>{it.description}</div>
       <div>
         Why: {it.reasonDescription} <code className="text-stone-400">{it.reason}</code>
       </div>
       {it.note && <div className="line-clamp-6 font-semibold text-white">{it.note}</div>}
-      {it.need && it.need !== it.note && <div className="line-clamp-3">Needs a person. {it.need}</div>}
+      {it.need && it.need !== it.note && <div className="line-clamp-3">Meanwhile: {it.need}</div>}
     </div>
   );
 }
