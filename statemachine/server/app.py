@@ -1,5 +1,6 @@
 """Puts the routes, the page and the guard together."""
 
+import mimetypes
 from collections.abc import Collection
 from importlib.metadata import version
 from pathlib import Path
@@ -56,9 +57,12 @@ def app_for(service: Service, hosts: Collection[str] = ()) -> FastAPI:
     app.include_router(metrics_routes(service))
     app.include_router(page_routes(service))
     app.add_route("/", lambda _: FileResponse(PAGE / "index.html"), include_in_schema=False)
+    # Windows takes these from its registry, and a browser refuses a wrong one.
+    for ending, kind in ((".js", "text/javascript"), (".css", "text/css")):
+        mimetypes.add_type(kind, ending)
     app.mount("/page", StaticFiles(directory=PAGE))
-    for kind in (StateMachineError, HTTPException, RequestValidationError):
-        app.add_exception_handler(kind, answer_error)
+    for error in (StateMachineError, HTTPException, RequestValidationError):
+        app.add_exception_handler(error, answer_error)
     _state_refusals(app, has_token=service.token is not None)
     app.add_middleware(Guard, token=service.token, hosts=hosts)
     return app

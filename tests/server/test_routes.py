@@ -1,3 +1,4 @@
+import mimetypes
 import re
 import xml.etree.ElementTree as ET
 from urllib.parse import quote
@@ -199,3 +200,9 @@ def test_the_demo_shows_all_ten_states_in_every_round(engine, office):
             break
         rounds[number] |= {item.state for item in engine.send_all([event.to_dict()])[0].snapshots}
     assert rounds == [set(office.public)] * 3
+
+
+def test_a_script_keeps_its_media_type_whatever_the_system_says(engine):
+    mimetypes.add_type("text/plain", ".js")
+    client = TestClient(create_app(engine), base_url="http://localhost")
+    assert client.get("/page/app.js").headers["content-type"].startswith("text/javascript")

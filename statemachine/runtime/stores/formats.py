@@ -6,6 +6,7 @@ A new store is made as format 1 and then upgraded, so that there is one way to r
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec import DecodeError
 from msgspec.json import Decoder
 from msgspec.json import encode as to_json
 
@@ -66,7 +67,7 @@ _SNAPSHOT = Decoder(
     tuple[str, str, Shown, _Latest, _Paths, _Paths, list[tuple[int, str, int | None]]]
 )
 _DATA, _OUTPUTS = Decoder(Data), Decoder(list[tuple[str, Data]])
-DAMAGE = (ValueError, LookupError, TypeError)
+DAMAGE = (DecodeError, ValueError, LookupError, TypeError)
 
 
 def read_state(kernel: Kernel, text: str) -> AgentState:
