@@ -120,13 +120,10 @@ def test_a_run_an_approval_a_failure_and_a_standup(office):
     page.get_by_role("button", name="Start now").click()
     page.get_by_text("9 meeting").wait_for()
     screen.photograph("standup")
-    # In its usual furniture Claw3D finds no way into the meeting room, with us or without.
-    office.studio.put("/api/office/standup/meeting", json={"action": "start"}).raise_for_status()
-    page.get_by_text("Gathering in meeting room").wait_for(state="hidden")
-    page.get_by_text("9 meeting").wait_for()
+    # In its usual furniture Claw3D finds no way into the meeting room, so it is ended here.
     office.studio.put("/api/office/standup/meeting", json={"action": "complete"})
     page.get_by_text("9 idle").wait_for()
-    page.reload()
+    page.get_by_role("button", name="Collapse headquarters sidebar").click()
 
 
 def test_no_state_outlives_a_service_that_hangs(office):

@@ -29,7 +29,7 @@ export function Badge({ agentId }: { agentId: string }) {
   if (!it) return null;
   return (
     <span
-      className={`${BADGE} relative top-3.5 tracking-normal`}
+      className={`${BADGE} relative top-2.5 tracking-normal`}
       style={colored(it)}
       title={`${it.reasonDescription} ${it.note ?? ""}`}
     >
