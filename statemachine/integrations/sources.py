@@ -25,6 +25,17 @@ class InputFormat(StrEnum):
     GATEWAY = "gateway"
     HERMES_HOOKS = "hermes-hooks"
     KANBAN = "kanban"
+    CLAUDE_CODE = "claude-code"
+    CODEX = "codex"
+    GEMINI = "gemini"
+
+
+class CodingAgent(StrEnum):
+    """The programs whose hooks `connect` installs, and every office takes."""
+
+    CLAUDE_CODE = "claude-code"
+    CODEX = "codex"
+    GEMINI = "gemini"
 
 
 class Input(NamedTuple):
@@ -70,6 +81,10 @@ def _read_lines(
         from statemachine.integrations.hermes.hooks.log import read_hook_log
 
         return read_hook_log(stream, family_of(definition))
+    if source.name in CodingAgent.__members__:
+        from statemachine.integrations.coding_agents.log import read_payloads
+
+        return read_payloads(stream, source.value)
     from statemachine.runtime.replay import read_events
 
     return read_events(stream)
