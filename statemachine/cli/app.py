@@ -10,6 +10,7 @@ from statemachine.cli import (
     authoring,
     brief,
     check,
+    connect,
     diagram,
     diff,
     exchange,
@@ -27,6 +28,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 
 app.command()(run.run)
 app.command()(serve.serve)
+app.command()(connect.connect)
 app.command()(diagram.diagram)
 app.command()(brief.brief)
 

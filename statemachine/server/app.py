@@ -15,6 +15,7 @@ from statemachine.errors import StateMachineError
 from statemachine.runtime.engine import Engine
 from statemachine.server import api
 from statemachine.server.guard import Guard
+from statemachine.server.hooks import hook_routes
 from statemachine.server.page_api import page_routes
 from statemachine.server.schemas import Refusal
 from statemachine.server.service import Service
@@ -44,6 +45,7 @@ def app_for(service: Service, hosts: Collection[str] = ()) -> FastAPI:
     )
     for routes in (api.event_routes, api.agent_routes, api.machine_routes, api.health_routes):
         app.include_router(routes(service))
+    app.include_router(hook_routes(service))
     app.include_router(page_routes(service))
     app.add_route("/", lambda _: FileResponse(PAGE / "index.html"), include_in_schema=False)
     app.mount("/page", StaticFiles(directory=PAGE))

@@ -1,6 +1,7 @@
 """The sizes past which the service refuses. docs/http.md states them for users."""
 
 BODY_BYTES = 1_000_000
+HOOK_BYTES = 32_000_000  # A hook may carry a whole file, or a whole conversation.
 BATCH_EVENTS = 1_000
 AGENTS = 10_000
 HISTORY_SNAPSHOTS = 10_000

@@ -72,6 +72,7 @@ class Process(uvicorn.Server):
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(batcher.run())
             tasks.create_task(service.library.watch(report, stop))
+            tasks.create_task(service.sessions.watch(report, stop))
             sources = [
                 tasks.create_task(
                     source.run(Host(service.engine, partial(batcher.put, source.name), report))

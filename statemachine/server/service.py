@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from statemachine.integrations.coding_agents.live import LiveSessions
 from statemachine.integrations.live import Source
 from statemachine.runtime.engine import Engine
 from statemachine.server.feed import Feed
@@ -15,3 +16,4 @@ class Service:
         self.engine, self.sources = engine, sources
         self.token = Token(token) if token else None
         self.inbox, self.feed, self.library = Inbox(engine), Feed(engine), Library(engine)
+        self.sessions = LiveSessions(engine, self.inbox.send)

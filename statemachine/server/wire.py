@@ -38,15 +38,15 @@ async def answer_error(request: Request, error: Exception) -> Response:
     return refusal(next(statuses, 500), str(error))
 
 
-async def read_json(request: Request) -> Any:
-    too_large = HTTPException(413, f"the body is larger than {limits.BODY_BYTES:,} bytes")
-    if int(request.headers.get("content-length", 0)) > limits.BODY_BYTES:
+async def read_json(request: Request, most: int = limits.BODY_BYTES) -> Any:
+    too_large = HTTPException(413, f"the body is larger than {most:,} bytes")
+    if int(request.headers.get("content-length", 0)) > most:
         raise too_large
     body = bytearray()
     try:
         async for chunk in request.stream():
             body += chunk
-            if len(body) > limits.BODY_BYTES:
+            if len(body) > most:
                 raise too_large
         return json.loads(body)
     except ClientDisconnect:
