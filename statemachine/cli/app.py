@@ -10,6 +10,7 @@ from statemachine.cli import (
     authoring,
     brief,
     check,
+    claw3d,
     connect,
     diagram,
     diff,
@@ -31,6 +32,7 @@ app.command()(serve.serve)
 app.command()(connect.connect)
 app.command()(diagram.diagram)
 app.command()(brief.brief)
+app.add_typer(claw3d.app, name="claw3d")
 
 DESIGN = "Designing a machine"
 app.command(rich_help_panel=DESIGN)(authoring.new)

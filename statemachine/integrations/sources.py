@@ -103,6 +103,7 @@ class LiveOptions(NamedTuple):
     delegation: "Definition | None" = None
     gateway_admin: bool = False
     gateway_fingerprint: str | None = None
+    relay_states: bool = False
 
 
 class OptionError(InputError):
@@ -126,6 +127,7 @@ def open_live(
 ) -> "list[Source]":
     """`hidden` holds the service's own secrets, which a recording must leave out."""
     from statemachine.integrations.claw3d import studio
+    from statemachine.integrations.claw3d.subtitles import SubtitlingRelay
     from statemachine.integrations.demo import Demo
     from statemachine.integrations.hermes.board.live import LiveBoard
     from statemachine.integrations.hermes.family import family_of
@@ -145,7 +147,8 @@ def open_live(
     if address := wanted.gateway or wanted.relay:
         with _blaming("--relay" if wanted.relay else "--gateway"):
             url = checked_url(address, "ws")
-        kind = Relay if wanted.relay else observer.Observer
+        relay = SubtitlingRelay if wanted.relay_states else Relay
+        kind = relay if wanted.relay else observer.Observer
         device, pin = Device(state_folder(), url), wanted.gateway_fingerprint
         with _blaming("--gateway-fingerprint"):
             sources.append(
@@ -176,6 +179,8 @@ def _check_together(wanted: LiveOptions, definition: "Definition") -> None:
         raise OptionError("a relay observes its gateway too; leave out --gateway")
     if (wanted.gateway_admin or wanted.gateway_fingerprint is not None) and not wanted.gateway:
         raise OptionError("--gateway-admin and --gateway-fingerprint need --gateway")
+    if wanted.relay_states and not wanted.relay:
+        raise OptionError("--relay-states needs --relay")
     if wanted.record and not (wanted.gateway or wanted.relay or wanted.studio):
         raise OptionError("--record needs --gateway, --relay or --studio")
     for option in ("demo", "gateway", "relay", "studio"):

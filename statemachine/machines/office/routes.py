@@ -10,6 +10,7 @@ from pydantic import Field
 
 from statemachine.errors import PrunedError
 from statemachine.machines.names import display_name
+from statemachine.machines.office.appearance import Appearance, appearances
 from statemachine.machines.office.bulletin import Bulletin, Line
 from statemachine.machines.office.routing import route
 from statemachine.machines.shapes import Shape, Snapshot
@@ -101,6 +102,12 @@ def routes(engine: Engine) -> APIRouter:
         ]
         name, now = engine.definition.name, format_time(real_time())
         return JSONResponse({"workspaceId": name, "timestamp": now, "agents": agents})
+
+    @router.get("/appearances", response_model=dict[str, Appearance])
+    def appearance_by_agent() -> Response:
+        """How to draw each agent now, by its id: its state, with the look that the YAML gives."""
+        found = appearances(engine).items()
+        return JSONResponse({agent: look.model_dump(by_alias=True) for agent, look in found})
 
     @router.get("/routing", response_model=Routing)
     def routing() -> Response:
