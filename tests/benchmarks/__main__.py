@@ -11,6 +11,7 @@ NAMES = [
     "attention",
     "checking",
     "editor",
+    "hooks",
     "stream",
     "soak",
 ]

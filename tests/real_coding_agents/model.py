@@ -48,6 +48,7 @@ class Model(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         # A HOLD reply stays open from `is_holding` until `released`.
         self.is_holding, self.released = threading.Event(), threading.Event()
+        self.is_failing = False
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
 
@@ -61,7 +62,7 @@ class _Handler(BaseHTTPRequestHandler):
         found = re.findall(rf"MOCK_([A-Z]+)(?:_([A-Z]+))?|{results}", json.dumps(body[protocol]))
         # A request without tools is the program's own, for a title or the like.
         marker, child = found[-1] if found and body.get("tools") else ("", "")
-        if marker == "FAIL":
+        if marker == "FAIL" or self.server.is_failing:
             error = {"type": "invalid_request_error", "code": 400, "message": "SECRET refusal"}
             return self._whole(400, {"type": "error", "error": error})
         if marker == "HOLD":

@@ -110,6 +110,12 @@ def test_the_office_is_right_at_each_moment(rig, tmp_path):
 
     terminal.say("MOCK_FAIL")
     rig.shows("a provider failure", "error", "The provider failed")
+    terminal.say("MOCK_EXEC")
+    rig.shows("an approval after it", "waiting", approval)
+    rig.model.is_failing = True
+    terminal.press("Enter")
+    rig.shows("a provider failure after a tool", "error", "The provider failed")
+    rig.model.is_failing = False
     terminal.say("MOCK_TURN")
     rig.shows("the next turn", "idle")
 
