@@ -1,10 +1,10 @@
 """The hook itself: `python -I -S hook.py PROGRAM PORT` posts its stdin to the service.
 
-The agent waits for it, so it imports next to nothing: `socket` alone would double its time.
+The agent waits for it, so it skips `socket` and `os` for the built-in modules behind them.
 """
 
 import _socket
-import os
+import posix
 import sys
 
 _CONNECT_SECONDS = 0.01
@@ -12,10 +12,10 @@ _LINGER_SECONDS = 5
 
 
 def main(program: str, port: str) -> None:
-    body, token = sys.stdin.buffer.read(), os.environ.get("STATEMACHINE_TOKEN", "").strip()
+    body, token = sys.stdin.buffer.read(), posix.environ.get(b"STATEMACHINE_TOKEN", b"")
     head = (
         f"POST /api/hooks/{program} HTTP/1.0\r\nHost: 127.0.0.1:{port}\r\n"
-        f"Authorization: Bearer {token}\r\nContent-Length: {len(body)}\r\n\r\n"
+        f"Authorization: Bearer {token.decode().strip()}\r\nContent-Length: {len(body)}\r\n\r\n"
     )
     request, link = head.encode() + body, _socket.socket()
     link.settimeout(_CONNECT_SECONDS)
@@ -23,9 +23,9 @@ def main(program: str, port: str) -> None:
     # Sending before the agent goes on keeps hooks in order. The service drops a request whose
     # sender has gone, so a child sends what did not fit and waits for the answer.
     sent = link.send(request)
-    if child := os.fork():
+    if child := posix.fork():
         # Out of our process group, which the agent may kill once we have ended.
-        os.setpgid(child, child)
+        posix.setpgid(child, child)
     else:
         link.settimeout(_LINGER_SECONDS)
         link.sendall(request[sent:])
@@ -36,4 +36,4 @@ if __name__ == "__main__":
     try:
         main(*sys.argv[1:])
     finally:
-        os._exit(0)
+        posix._exit(0)
