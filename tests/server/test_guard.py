@@ -112,7 +112,7 @@ def test_the_read_token_reads_and_changes_nothing(reader, engine):
 def test_the_read_token_admits_every_get_route_and_no_other(reader, engine):
     engine.send("alice", "agent.configured")
     statuses = {
-        f"{method} {path}": reader.request(method, path.format(agent="alice")).status_code
+        f"{method} {path}": reader.request(method, path.format(agent="alice", program="codex")).status_code
         for path, methods in reader.app.openapi()["paths"].items()
         for method in methods
         if path != "/api/stream"
