@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from statemachine.integrations.coding_agents.live import LiveSessions
 from statemachine.integrations.live import Source
+from statemachine.integrations.notices.receiver import Receiver
 from statemachine.runtime.engine import Engine
 from statemachine.server.feed import Feed
 from statemachine.server.guard import Token, check_tokens
@@ -12,6 +13,8 @@ from statemachine.server.library import Library
 
 
 class Service:
+    receivers: Sequence[Receiver] = ()
+
     def __init__(
         self,
         engine: Engine,
