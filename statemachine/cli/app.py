@@ -11,6 +11,7 @@ from statemachine.cli import (
     brief,
     check,
     claw3d,
+    connect,
     diagram,
     diff,
     exchange,
@@ -28,6 +29,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 
 app.command()(run.run)
 app.command()(serve.serve)
+app.command()(connect.connect)
 app.command()(diagram.diagram)
 app.command()(brief.brief)
 app.add_typer(claw3d.app, name="claw3d")

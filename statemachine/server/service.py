@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from statemachine.integrations.coding_agents.live import LiveSessions
 from statemachine.integrations.live import Source
 from statemachine.integrations.notices.receiver import Receiver
 from statemachine.runtime.engine import Engine
@@ -25,3 +26,4 @@ class Service:
         self.engine, self.sources = engine, sources
         self.token = Token(token, read_token) if token else None
         self.inbox, self.feed, self.library = Inbox(engine), Feed(engine), Library(engine)
+        self.sessions = LiveSessions(engine, self.inbox.send)
