@@ -8,6 +8,7 @@ VARIANT_DEPTH = 8
 EXPRESSION_LENGTH = 1_000
 EXPRESSION_NESTING = 40
 EXPRESSION_TERMS = 2_000  # Counted with every `let` expanded.
+LOOP_NESTING = 8
 
 EVENT_LINE_BYTES = 1_000_000
 GATEWAY_LINE_BYTES = 32_000_000  # OpenClaw allows frames of 25 MiB.
@@ -19,5 +20,6 @@ LARGEST_NUMBER = 2**53  # Beyond it a JavaScript reader of our JSON loses digits
 LONGEST_DURATION_MS = 100 * 365 * 86_400_000
 
 MICROSTEPS = 1_000
+LOOP_WORK = 2_000_000  # In one step: the terms that loops work out, and the members that they copy.
 CATCH_UP = 100_000  # Timers that one call may have to fire to get from one time to another.
 LAYOUT_SECONDS = 60

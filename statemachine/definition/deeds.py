@@ -7,7 +7,10 @@ from statemachine.definition.model import Action, Definition, Term
 
 
 class Deed(NamedTuple):
-    """An action other than `if`, with the events that it answers and the tests on the way to it."""
+    """An action with none inside it, with the events that it answers and what decides if it runs.
+
+    That is the test of each `when` and `if` on the way to it, and the member of each `for_each`.
+    """
 
     action: Action
     on: tuple[str, ...]
@@ -25,7 +28,7 @@ def _deeds(
     actions: tuple[Action, ...], on: tuple[str, ...], tests: tuple[Term, ...]
 ) -> Iterator[Deed]:
     for action in actions:
-        if action.op == "if":
+        if action.op in ("if", "for_each"):
             yield from _deeds((*action.then, *action.otherwise), on, tests + action.args)
         else:
             yield Deed(action, on, tests)

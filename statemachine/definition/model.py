@@ -20,7 +20,9 @@ class Term:
 
     `op` is an operator's symbol, a built-in's name, or one of these, with `value` in brackets:
     const (the value), param, var, let, field, member, call (a name), active (a state's path),
-    running, done, notes, index, if, list, object (the keys), join. Only a property has: before,
+    running, paused, done, remaining, notes, index, get, keys, values, if, list, object (the keys),
+    join, format (Python's specification), local (how many loops are around its own; its part is the
+    list that it comes from), each (parts: a local, a value, tests). Only a property has: before,
     snapshot (a field's name), meta (a key), moved (two paths or None), emitted (a name), output.
     """
 
@@ -35,6 +37,11 @@ class Term:
         yield self
         for arg in self.args:
             yield from arg.walk()
+
+    def joined_parts(self) -> "Iterator[Term]":
+        """The parts of a `join`, with any `join` among them opened up."""
+        for arg in self.args:
+            yield from arg.joined_parts() if arg.op == "join" else [arg]
 
     @cached_property
     def size(self) -> int:
@@ -51,7 +58,8 @@ class Action:
 
     assign: variable; value          put: map; key, value         append: list; value
     add: set; member, time, note     mark: set; time              discard: set or map; member
-    clear: collection                start: timer; time           stop: timer
+    clear: collection                start: timer; time           stop, pause, resume: timer
+    for_each: none; a local
     if: none; condition              raise: event; data           send: event; data, delay, id
     cancel: id                       emit: output; data
     """

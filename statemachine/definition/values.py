@@ -52,7 +52,7 @@ def export_value(type_: Type, value: Any) -> Any:
         case "set":
             return [member for member in value if isinstance(member, str)]
         case "timer":
-            return format_time(value) if isinstance(value, int) else value
+            return format_time(value) if isinstance(value, int) else value.partition(" ")[0]
         case "json":
             return _copied(value)
         case "record":

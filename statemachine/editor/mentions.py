@@ -152,7 +152,9 @@ class Recorder(Listener):
                 self._add_name(written, term, ("param", "var", "let"))
             case ast.Attribute(attr=name):
                 self._add_member(written.part(-len(name)), term, scope)
-            case ast.Call(function, args) if name_written := _written(source, function):
+            case ast.Call(ast.Name() as function, args) if name_written := _written(
+                source, function
+            ):
                 self._add_name(name_written, term, ("call",))
                 for argument, symbol in zip(args, _quoted_names(term), strict=False):
                     quoted = _written(source, argument)
@@ -282,8 +284,11 @@ def _quoted_names(term: Term) -> list[Symbol]:
 
 def _possible_values(term: Term) -> Iterator[Term]:
     """The parts whose value the term may have, or hold."""
-    if term.op in ("let", "list", "default", "or", "+", "before", "min", "max", "if", "index"):
-        for part in {"if": term.args[1:], "index": term.args[:1]}.get(term.op, term.args):
+    args = term.args
+    chosen = {"if": args[1:], "index": args[:1], "get": args[::2], "each": args[1:2]}
+    passing = ("let", "list", "default", "or", "+", "before", "min", "max", "local")
+    if term.op in chosen or term.op in passing:
+        for part in chosen.get(term.op, args):
             yield from _possible_values(part)
     else:
         yield term

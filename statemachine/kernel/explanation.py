@@ -11,6 +11,7 @@ from statemachine.definition.model import Action, Definition, Record, Term, Tran
 from statemachine.definition.values import format_value
 from statemachine.errors import Place
 from statemachine.kernel.codec import dump_state, restore_state
+from statemachine.kernel.codegen.operations import is_paused, remaining
 from statemachine.kernel.forecast.prediction import causes_of_moves
 from statemachine.kernel.forecast.wording import either
 from statemachine.kernel.state import NO_DATA, AgentState, Compiled, Data
@@ -237,8 +238,9 @@ class Explainer:
                 continue
             if action.op == "assign":
                 self._note_choice(entry, action, since, data, copy)
-            if "*" not in entry.on and action.op not in ("raise", "send", "cancel", "emit"):
-                self._written.add(action.name)
+            for inner in action.walk() if "*" not in entry.on else ():
+                if inner.op not in ("raise", "send", "cancel", "emit"):
+                    self._written.add(inner.name)
             compiler.function(compiler.statements([action]))(copy.values, data, copy)
 
     def _note_choice(
@@ -282,7 +284,17 @@ class Explainer:
 
     def _readings(self, term: Term, place: Place, data: Data, state: AgentState) -> dict[str, str]:
         """The values that a term reads. An entry stands for its whole map, if it exists."""
-        if term.op in ("var", "param", "field", "active", "now", "index"):
+        if term.op in (
+            "var",
+            "param",
+            "field",
+            "active",
+            "now",
+            "index",
+            "get",
+            "remaining",
+            "sum",
+        ):
             with suppress(Exception):
                 value = self._value(term, place, data, state)
                 return {term.text: _worded(term.type, value, state.now)}
@@ -292,7 +304,8 @@ class Explainer:
     def _value(self, term: Term, place: Place, data: Data, state: AgentState) -> object:
         if term not in self._evaluators:
             self._evaluators[term] = self._kernel.compiler.evaluator(term, place)
-        return self._evaluators[term](state.values, data, state)
+        # On a copy, so that a second look at a loop does not count towards the step's limit.
+        return self._evaluators[term](state.values, data, state.successor(state.now))
 
 
 def _outcome(
@@ -313,6 +326,8 @@ def _outcome(
 
 def _worded(type_: Type, value: object, now: int) -> str:
     if type_.kind == "timer":
+        if is_paused(value):
+            return f"paused with {format_duration(remaining(str(value), now))} left"
         return (
             f"{format_duration(value - now)} left"
             if isinstance(value, int)

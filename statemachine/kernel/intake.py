@@ -101,7 +101,7 @@ class Intake:
                         given = {**assumed, **given}
                     data[field.name] = field.default
             try:
-                formulas(given, data, _NO_AGENT)
+                formulas(given, data, AgentState())
             except Exception as error:
                 raise self._compiler.failure(error) from error
             for name in never_null:
@@ -119,6 +119,3 @@ class Intake:
             return data
 
         return derive
-
-
-_NO_AGENT = AgentState()

@@ -9,6 +9,8 @@ from statemachine.definition.model import Definition
 NEVER = float("inf")
 # A timer variable holds None when stopped, its deadline while running, and then this.
 DONE = "done"
+# While it is paused it holds this, followed by the milliseconds left.
+PAUSED = "paused "
 
 Data = dict[str, Any]
 NO_DATA: Data = {}
@@ -74,7 +76,7 @@ class AgentState:
 
     __slots__ = (
         "active", "causes", "configuration", "deadline", "history", "latest", "moves", "now",
-        "outputs", "pending", "raised", "seq", "shown", "values",
+        "outputs", "pending", "raised", "seq", "shown", "values", "work",
     )  # fmt: skip
 
     configuration: Configuration
@@ -97,6 +99,8 @@ class AgentState:
     moves: tuple[Move, ...]
     raised: tuple[tuple[str, Data], ...]
     outputs: tuple[tuple[str, Data], ...]
+    # What its loops have cost. The first loop sets it, so that other steps pay nothing.
+    work: int
 
     def successor(self, now: int) -> "AgentState":
         """A copy for the next step to change. Time never runs backwards for an agent."""

@@ -132,7 +132,7 @@ class _Bench:
         for name, value in self._engine.variables(_AGENT).items():
             if declared[name].type.kind != "timer":
                 worded[name] = json.dumps(value, ensure_ascii=False)
-            elif value in (None, "done"):
+            elif value in (None, "done", "paused"):
                 worded[name] = value or "stopped"
             else:
                 worded[name] = f"due at +{format_duration(parse_time(value) - self._start)}"

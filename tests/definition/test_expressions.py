@@ -56,7 +56,7 @@ def test_value(expression, value):
         "__import__('os')",
         "n.__class__",
         "names.pop()",
-        "[x for x in names]",
+        "[x for x in names for y in names]",
         "(lambda: 1)()",
         "n ** 99",
         "[][n] - 1",

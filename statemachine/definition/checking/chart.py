@@ -74,7 +74,7 @@ class ChartChecker:
             key: self._rules.template(getattr(shape, key), node[key], self._scope, type_, live=True)
             for key, type_ in wanted.items()
         }
-        offer(shape.shows or "", self._public.values)
+        offer(str(shape.shows or ""), self._public.values)
         if isinstance(shape.confidence, int | float) and not 0 <= shape.confidence <= 1:
             self._report.add(node["confidence"].place, "confidence runs from 0 to 1")
         return View(**terms, meta=self.meta(shape.meta, node["meta"]))

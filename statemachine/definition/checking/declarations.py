@@ -20,7 +20,10 @@ from statemachine.definition.datatypes import (
     parse_type,
 )
 from statemachine.definition.expressions import operators
+from statemachine.definition.expressions.loops import free_names
 from statemachine.definition.expressions.scope import Scope
+from statemachine.definition.expressions.syntax import ExpressionError, ExpressionText
+from statemachine.definition.expressions.templates import check_template, expressions_in
 from statemachine.definition.expressions.terms import RESERVED, check_expression
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Event, Function, Origin, Term
@@ -192,16 +195,12 @@ class Declarations:
             name: text for name, text in self._shape.let.items() if self._claim(name, node[name])
         }
         self._names |= {name: Term("let", UNKNOWN, name, value=name) for name in texts}
-        uses = {
-            name: set(re.findall(r"(?<![\w.])\w+", re.sub(r"'[^']*'|\"[^\"]*\"", "", text)))
-            & texts.keys()
-            for name, text in texts.items()
-        }
+        uses = {name: _names_in(node[name]) & texts.keys() for name in texts}
         bodies: dict[str, Term] = {}
         try:
             for name in TopologicalSorter(uses).static_order():
                 with self._report.at(node[name]):
-                    body = bodies[name] = check_expression(texts[name], self.scope, node[name])
+                    body = bodies[name] = self._let(texts[name], node[name])
                     self._names[name] = Term("let", body.type, name, (body,), name)
         except CycleError as error:
             cycle = error.args[1]
@@ -209,6 +208,11 @@ class Declarations:
         for name in texts:
             listener.get().declares("name", name, node[name], self._names[name])
         return {name: bodies[name] for name in texts if name in bodies}
+
+    def _let(self, written: object, node: Node) -> Term:
+        if isinstance(written, str):
+            return check_expression(written, self.scope, node)
+        return check_template(written, self.scope, node, UNKNOWN)
 
     def _event(self, name: str) -> Event:
         events = self._root["events"]
@@ -247,6 +251,16 @@ class Declarations:
                     place = self._root["events"][event].heading
                     self._report.add(place, f"'{event}' is already the expiry of '{name}'")
                 self.declare_implicit(event, "expiry", *[members] * (variable.type.kind == "set"))
+
+
+def _names_in(let: Node) -> set[str]:
+    """A fault here is reported later, when the `let` is checked."""
+    names: set[str] = set()
+    with suppress(ExpressionError):
+        for text in expressions_in(let) if let.entries else [str(let.value)]:
+            source = ExpressionText(text, let)
+            names |= set(map(source.segment, free_names(source.tree)))
+    return names
 
 
 def type_of_bare(value: object) -> Type:

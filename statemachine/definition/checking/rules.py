@@ -1,14 +1,16 @@
 """The parts that transitions and records share: event patterns, guards, actions and templates."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from statemachine.definition.checking.declarations import Declarations, check_event_name
 from statemachine.definition.checking.report import Report
-from statemachine.definition.datatypes import DURATION, STR, UNKNOWN, Field, Type
-from statemachine.definition.expressions import operators
+from statemachine.definition.datatypes import DURATION, UNKNOWN, Field, Type
+from statemachine.definition.expressions import loops, operators
 from statemachine.definition.expressions.scope import Scope
-from statemachine.definition.expressions.statements import check_statement
-from statemachine.definition.expressions.terms import check_expression, check_template, constant
+from statemachine.definition.expressions.statements import check_chosen_value, check_statement
+from statemachine.definition.expressions.templates import check_template
+from statemachine.definition.expressions.terms import check_expression, constant
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Action, Event, Term, matches
 from statemachine.definition.yaml.document import Node
@@ -19,6 +21,8 @@ from statemachine.times import parse_duration
 _FAULTY = Term("const", UNKNOWN, "")
 _ACTION_KEYS = {
     "if": {"do", "else"},
+    "for_each": {"as", "do"},
+    "assign": {"cases"},
     "raise": {"data"},
     "send": {"after", "id", "data"},
     "cancel": set(),
@@ -97,7 +101,7 @@ class RuleChecker:
         if value is None:
             return None
         with self._report.at(node):
-            term = _fitted(check_template(value, scope, node), wanted)
+            term = check_template(value, scope, node, wanted)
             return _timeless(term) if live else term
         return _FAULTY
 
@@ -125,6 +129,10 @@ class RuleChecker:
         op = ops.pop()
         if misplaced := written - _ACTION_KEYS[op] - {op}:
             raise ValueError(f"'{op}' does not take '{min(misplaced)}'")
+        if op == "for_each":
+            return self._loop(shape, node, scope)
+        if op == "assign":
+            return check_chosen_value(shape.assign or "", scope, node)
         name = shape.if_ or shape.raise_ or shape.send or shape.cancel or shape.emit or ""
         text = f"{op} {name}"
         if op == "if":
@@ -146,6 +154,16 @@ class RuleChecker:
             args.append(self.delay(shape.after or "0s", node["after"], scope) or _FAULTY)
             args.append(constant(shape.id or name))
         return Action(op, name, tuple(args), text, node.place)
+
+    def _loop(self, shape: ActionShape, node: Node, scope: Scope) -> Action:
+        collection = _FAULTY
+        with self._report.at(node["for_each"]):
+            collection = check_expression(shape.for_each or "", scope, node["for_each"])
+        # A later round may find None where an earlier one has written.
+        member, inside = loops.over(collection, shape.as_, scope.after_writing(_targets(shape)))
+        do = self.actions(shape.do, node["do"], inside)
+        text = f"for each {shape.as_} in {collection.text}"
+        return Action("for_each", "", (member,), text, node.place, do)
 
     def _fields_of(self, op: str, name: str) -> tuple[Field, ...]:
         if op != "emit":
@@ -176,15 +194,19 @@ class RuleChecker:
         return Term("object", Type("record", fields=fields), str(data), tuple(values), tuple(names))
 
 
-def _fitted(term: Term, wanted: Type | None) -> Term:
-    if wanted is None or wanted.kind == "json":
-        return term
-    if wanted.kind == "str" and not term.type.is_text:
-        return Term("join", STR, term.text, (term,))
-    return operators.expect(term, wanted)
+def _targets(shape: ActionShape) -> Iterator[str]:
+    """The variables that an action may change. A statement starts with its variable."""
+    for inner in written_actions(shape):
+        written: list[object] = [*inner.do, *inner.else_, inner.assign]
+        for text in (item for item in written if isinstance(item, str)):
+            yield from re.findall(r"\w+", text)[:1]
 
 
 def _timeless(term: Term) -> Term:
+    if found := next((part for part in term.walk() if part.op == "remaining"), None):
+        raise ValueError(
+            f"nothing wakes the machine as {quoted(found.text)} runs down; read it on an event"
+        )
     if any(part.op == "now" for part in term.walk()):
         raise ValueError(
             "nothing wakes the machine when 'now' changes; use 'after' or a timer variable"

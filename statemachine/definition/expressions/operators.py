@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+from statemachine import limits
 from statemachine.definition.datatypes import (
     BOOL,
     DURATION,
     FLOAT,
     INT,
+    JSON,
     STR,
     TIME,
     UNKNOWN,
@@ -91,6 +93,16 @@ def unified(terms: list[Term]) -> tuple[tuple[Term, ...], Type]:
     return tuple(terms), shared
 
 
+def listed(items: tuple[Term, ...], text: str, *, mixed: bool = False) -> Term:
+    try:
+        items, item_type = unified(list(items)) if items else ((), UNKNOWN)
+    except ValueError:
+        if mixed:
+            return Term("list", JSON, text, items)
+        raise
+    return Term("list", Type("list", item=item_type), text, items)
+
+
 def arithmetic(symbol: str, left: Term, right: Term, text: str) -> Term:
     if symbol in "+-" and {left.type.kind, right.type.kind} & {"duration", "time"}:
         left, right = adapted(left, DURATION), adapted(right, DURATION)
@@ -101,6 +113,10 @@ def arithmetic(symbol: str, left: Term, right: Term, text: str) -> Term:
         result = UNKNOWN
     elif one.is_number and other.is_number:
         result = INT if one == other == INT and symbol != "/" else FLOAT
+        if symbol == "**" and result == INT and right.op == "const":
+            if right.value >= limits.LARGEST_NUMBER.bit_length():
+                raise ValueError(f"{quoted(text)} would pass {limits.LARGEST_NUMBER:,}")
+            result = FLOAT if right.value < 0 else INT
     elif symbol == "+" and one.is_text and other.is_text:
         return Term("join", STR, text, (left, right))
     elif symbol == "+" and one.kind == "list":

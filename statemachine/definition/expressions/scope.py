@@ -21,6 +21,8 @@ class Scope:
     on_arrival: bool = False
     # Optional values that a condition has shown not to be None.
     present: frozenset[Term] = field(default_factory=frozenset)
+    # How many loops stand around this place.
+    loops: int = 0
 
     def given(self, condition: Term | None, *, holds: bool = True) -> "Scope":
         """The scope in which `condition` is known to hold, or not to."""

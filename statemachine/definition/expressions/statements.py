@@ -3,14 +3,17 @@
 import ast
 
 from statemachine.definition.datatypes import DURATION, STR, UNKNOWN, Type
-from statemachine.definition.expressions import operators
+from statemachine.definition.expressions import loops, operators
 from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.syntax import ExpressionText
+from statemachine.definition.expressions.templates import check_cases
 from statemachine.definition.expressions.terms import ARITHMETIC, Checker, constant
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Action, Term
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import offer, quoted, suggestion
+
+_ZEROS = {"int": 0, "float": 0.0, "duration": 0, "str": ""}
 
 
 def check_statement(text: str, scope: Scope, node: Node) -> Action:
@@ -20,6 +23,15 @@ def check_statement(text: str, scope: Scope, node: Node) -> Action:
     except ValueError as error:
         raise source.error(str(error)) from None
     return Action(op, variable.value, tuple(args), source.text, node.place)
+
+
+def check_chosen_value(name: str, scope: Scope, node: Node) -> Action:
+    """`{assign: NAME, cases: […]}`."""
+    listener.get().refers("name", name, node["assign"])
+    variable = _assignable(_variable(name, scope))
+    wanted = None if variable.type.kind == "json" else variable.type
+    value = check_cases(node["cases"], scope, wanted)
+    return Action("assign", name, (value,), f"{name} = {value.text}", node.place)
 
 
 def _statement(source: ExpressionText, scope: Scope) -> tuple[str, Term, list[Term]]:
@@ -41,6 +53,13 @@ def _statement(source: ExpressionText, scope: Scope) -> tuple[str, Term, list[Te
             return _assignment(variable(target), total)
         case ast.Assign([ast.Subscript(ast.Name() as target, key)], value):
             return _method(variable(target), "put", [term(key), term(value)], {})
+        case ast.AugAssign(ast.Subscript(ast.Name() as target, key), op, value) if (
+            type(op) in ARITHMETIC
+        ):
+            map_, at = variable(target), term(key)
+            entry = _entry(map_, at, source.segment(source.tree.target))
+            total = operators.arithmetic(ARITHMETIC[type(op)], entry, term(value), source.text)
+            return _method(map_, "put", [at, total], {})
         case ast.Expr(ast.Call(ast.Attribute(ast.Name() as target, method), args, keywords)):
             named = {str(keyword.arg): term(keyword.value) for keyword in keywords}
             return _method(variable(target), method, [term(arg) for arg in args], named)
@@ -63,15 +82,33 @@ def _variable(name: str, scope: Scope) -> Term:
     if term is None:
         raise ValueError(f"unknown variable {quoted(name)}{suggestion(name, _variables(scope))}")
     if term.op != "var":
-        raise ValueError(f"'{name}' is a {term.op}, and only a variable can change")
+        kind = "loop's member" if term.op == "local" else term.op
+        raise ValueError(f"'{name}' is a {kind}, and only a variable can change")
     return term
 
 
-def _assignment(variable: Term, value: Term) -> tuple[str, Term, list[Term]]:
+def _assignable(variable: Term) -> Term:
     if variable.type.kind in ("set", "timer"):
         methods = ", ".join(_methods(variable.type))
         raise ValueError(f"a {variable.type} is not assigned; use its methods: {methods}")
-    return "assign", variable, [operators.expect(value, variable.type)]
+    return variable
+
+
+def _assignment(variable: Term, value: Term) -> tuple[str, Term, list[Term]]:
+    return "assign", variable, [operators.expect(value, _assignable(variable).type)]
+
+
+def _entry(map_: Term, key: Term, text: str) -> Term:
+    """What `map[key] += …` adds to. A new key starts at zero or empty, as a variable does."""
+    if map_.type.kind not in ("map", "unknown"):
+        raise ValueError(f"'{map_.text}' is {map_.type}, and only a map's entries can change")
+    item = (map_.type.item or UNKNOWN).required
+    if item.kind == "list":
+        return loops.map_method(map_, "get", [key, Term("list", item, "[]")], text)
+    if item.kind not in _ZEROS and item != UNKNOWN:
+        raise ValueError(f"{quoted(text)} is {item}, so assign it with =")
+    zero = Term("const", item, "0", value=_ZEROS.get(item.kind))
+    return Term("default", item, text, (loops.map_method(map_, "get", [key], text), zero))
 
 
 def _methods(type_: Type) -> dict[str, dict[str, Type]]:
@@ -84,7 +121,7 @@ def _methods(type_: Type) -> dict[str, dict[str, Type]]:
             "discard": {"member": STR},
             "clear": {},
         },
-        "timer": {"start": {"lasting": DURATION}, "stop": {}},
+        "timer": {"start": {"lasting": DURATION}, "stop": {}, "pause": {}, "resume": {}},
         "list": {"append": {"value": item}, "clear": {}},
         "map": {"put": {"key": key, "value": item}, "discard": {"key": key}, "clear": {}},
     }.get(type_.kind, {})

@@ -17,9 +17,9 @@ from statemachine.definition.datatypes import (
     Type,
     literal,
 )
-from statemachine.definition.expressions import operators
+from statemachine.definition.expressions import loops, operators
 from statemachine.definition.expressions.scope import Scope
-from statemachine.definition.expressions.syntax import ExpressionText, template_parts
+from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Term
 from statemachine.definition.yaml.document import Node
@@ -28,6 +28,7 @@ from statemachine.times import parse_duration
 
 ARITHMETIC: dict[type, str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%",
+    ast.Pow: "**",
 }  # fmt: skip
 _COMPARISONS: dict[type, str] = {
     ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
@@ -43,7 +44,19 @@ _BUILTINS = {
     "round": "round(number)",
     "str": "str(value)",
 }
-_PROPERTIES = {"timer": {"running": BOOL, "done": BOOL}, "set": {"notes": STR}}
+# A machine may have names of its own like these, and its own function wins.
+_UNRESERVED = {
+    "abs": "abs(number)",
+    "all": "all(test for member in collection)",
+    "any": "any(test for member in collection)",
+    "sum": "sum(number for member in collection)",
+}
+_FUNCTIONS = _BUILTINS | _UNRESERVED
+_PROPERTIES = {
+    "timer": {"running": BOOL, "paused": BOOL, "done": BOOL, "remaining": DURATION},
+    "set": {"notes": STR},
+}
+_NOW = Term("now", TIME, "now")
 RESERVED = {"event", "now", *_YAML_WORDS, *_BUILTINS}
 
 
@@ -64,35 +77,8 @@ def check_expression(text: str, scope: Scope, node: Node, start: int = 0) -> Ter
     return Checker(source).term(source.tree, scope)
 
 
-def check_template(value: object, scope: Scope, node: Node) -> Term:
-    """A YAML value in which `{expression}` is filled in. A lone one keeps its type."""
-    if isinstance(value, list):
-        items = tuple(check_template(item, scope, node[i]) for i, item in enumerate(value))
-        return _list(items, str(value), mixed=True)
-    if isinstance(value, dict):
-        if len(value) == 1 and None in value.values():
-            raise ValueError(f'quote text that starts with {{, as in "{{{next(iter(value))}}}"')
-        items = tuple(check_template(item, scope, node[key]) for key, item in value.items())
-        return Term("object", Type("json"), str(value), items, tuple(value))
-    if not isinstance(value, str):
-        return constant(value)
-    parts = [
-        constant(text) if offset is None else check_expression(text, scope, node, offset)
-        for text, offset in template_parts(value, node)
-    ]
-    if parts[0].value == value:
-        listener.get().spells(parts[0], node)
-    return parts[0] if len(parts) == 1 else Term("join", STR, value, tuple(parts))
-
-
-def _list(items: tuple[Term, ...], text: str, *, mixed: bool = False) -> Term:
-    try:
-        items, item_type = operators.unified(list(items)) if items else ((), UNKNOWN)
-    except ValueError:
-        if mixed:
-            return Term("list", Type("json"), text, items)
-        raise
-    return Term("list", Type("list", item=item_type), text, items)
+def is_too_large(term: Term) -> bool:
+    return term.size > limits.EXPRESSION_TERMS or term.height > limits.EXPRESSION_NESTING
 
 
 class Checker:
@@ -104,14 +90,14 @@ class Checker:
             term = self._term(node, scope, self._source.segment(node))
         except ValueError as error:
             raise self._source.error(str(error), node) from None
-        if term.size > limits.EXPRESSION_TERMS or term.height > limits.EXPRESSION_NESTING:
+        if is_too_large(term):
             raise self._source.error("with each let expanded, this expression is too large", node)
         listener.get().reads(self._source, node, term, scope)
         return replace(term, type=term.type.required) if term in scope.present else term
 
     def _other_words(self, scope: Scope) -> dict[str, str]:
         """What may stand where a name does, each with how it is written."""
-        words = {word: word for word in (*_YAML_WORDS, *scope.functions)} | _BUILTINS
+        words = _FUNCTIONS | {word: word for word in (*_YAML_WORDS, *scope.functions)}
         return words if scope.fields is None else words | {"event": "event.field"}
 
     def _term(self, node: ast.AST, scope: Scope, text: str) -> Term:
@@ -127,7 +113,7 @@ class Checker:
             case ast.Subscript(owner, key):
                 return self._index(self.term(owner, scope), self.term(key, scope), text)
             case ast.List(items) | ast.Tuple(items):
-                return _list(tuple(self.term(item, scope) for item in items), text)
+                return operators.listed(tuple(self.term(item, scope) for item in items), text)
             case ast.UnaryOp(ast.Not(), operand):
                 return Term("not", BOOL, text, (operators.condition(self.term(operand, scope)),))
             case ast.UnaryOp(ast.USub(), operand):
@@ -141,6 +127,11 @@ class Checker:
                 return self._comparison(node, scope, text)
             case ast.IfExp():
                 return self._conditional(node, scope, text)
+            case ast.ListComp() | ast.GeneratorExp():
+                return self._comprehension(node, scope, text)
+            case ast.Call(ast.Attribute(owner, name), args, []):
+                given = [self.term(arg, scope) for arg in args]
+                return loops.map_method(self.term(owner, scope), name, given, text)
             case ast.Call(ast.Name(name), args, []):
                 return self._call(name, [self.term(arg, scope) for arg in args], scope, text)
         raise ValueError(f"{quoted(text)} is not part of the expression language")
@@ -152,7 +143,7 @@ class Checker:
             return constant(_YAML_WORDS[name], name)
         if name == "event":
             raise ValueError("'event' needs a field, as in event.run")
-        term = Term("now", TIME, name) if name == "now" else scope.names.get(name)
+        term = _NOW if name == "now" else scope.names.get(name)
         if term is None:
             hint = suggestion(name, [*scope.names, "now"])
             offer(name, self._other_words(scope))
@@ -178,7 +169,9 @@ class Checker:
         properties = _PROPERTIES.get(owner.type.kind, {})
         fields = {field.name: field.type for field in operators.present(owner).type.fields}
         if name in properties:
-            return Term(name, properties[name], text, (owner,))
+            # With `now` among its parts, everything that is wary of the clock is wary of it.
+            parts = (owner, _NOW) if name == "remaining" else (owner,)
+            return Term(name, properties[name], text, parts)
         if name in fields or owner.type == UNKNOWN:
             return Term("member", fields.get(name, UNKNOWN), text, (owner,), name)
         hint = suggestion(name, [*properties, *fields])
@@ -227,12 +220,29 @@ class Checker:
         branches, type_ = operators.unified([then, otherwise])
         return Term("if", type_, text, (test, *branches))
 
+    def _comprehension(
+        self, node: ast.ListComp | ast.GeneratorExp, scope: Scope, text: str
+    ) -> Term:
+        loop = node.generators[0]
+        if len(node.generators) > 1 or loop.is_async or not isinstance(loop.target, ast.Name):
+            raise ValueError("write one 'for' with one name, as in [x for x in items if test]")
+        name = self._source.segment(loop.target)
+        member, scope = loops.over(self.term(loop.iter, scope), name, scope)
+        tests = []
+        for test in loop.ifs:
+            tests.append(operators.condition(self.term(test, scope)))
+            scope = scope.given(tests[-1])
+        value = self.term(node.elt, scope)
+        if value.type.kind in ("set", "timer"):
+            raise ValueError(f"a list cannot hold a {value.type.kind}")
+        return Term("each", Type("list", item=value.type), text, (member, value, *tests))
+
     def _call(self, name: str, args: list[Term], scope: Scope, text: str) -> Term:
-        if name in _BUILTINS:
+        if name in _BUILTINS or (name in _UNRESERVED and name not in scope.functions):
             return self._builtin(name, args, scope, text)
         function = scope.functions.get(name)
         if function is None:
-            hint = suggestion(name, [*_BUILTINS, *scope.functions])
+            hint = suggestion(name, [*_FUNCTIONS, *scope.functions])
             raise ValueError(f"unknown function {quoted(name)}{hint}")
         if len(args) != len(function.args):
             raise ValueError(f"write {name}({', '.join(field.name for field in function.args)})")
@@ -256,4 +266,9 @@ class Checker:
                 return Term(name, INT, text, (operators.expect(number, FLOAT),))
             case "str", [value]:
                 return Term("join", STR, text, (value,))
-        raise ValueError(f"write {_BUILTINS[name]}")
+            case "abs", [number]:
+                size = operators.expect(number, DURATION if number.type == DURATION else FLOAT)
+                return Term(name, size.type, text, (size,))
+            case (("all" | "any" | "sum"), [collection]):
+                return loops.aggregate(name, collection, scope, text)
+        raise ValueError(f"write {_FUNCTIONS[name]}")

@@ -11,7 +11,7 @@ from pydantic import (
     WrapValidator,
     model_validator,
 )
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, PydanticKnownError
 
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import DefinitionError, Problem, quoted, suggestion
@@ -70,6 +70,14 @@ def _keep_text(value: object, validate: Any) -> object:
 def or_text(shape: Any) -> WrapValidator:
     """Lets text through as it is."""
     return WrapValidator(_keep_text, json_schema_input_type=shape | str)
+
+
+def text_or_cases(value: object) -> object:
+    """The checker reads `cases`, since it also finds them in values that have no shape."""
+    text = _as_text(value)
+    if isinstance(text, str) or (isinstance(value, dict) and "cases" in value):
+        return text
+    raise PydanticKnownError("string_type")
 
 
 def read_shape(shape: type[AnyShape], root: Node, problems: list[Problem]) -> AnyShape:

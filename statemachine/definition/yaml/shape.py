@@ -4,17 +4,35 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from statemachine.definition.yaml.reading import Shape, Text, many, or_short, or_text
+from statemachine.definition.yaml.reading import Shape, Text, many, or_short, or_text, text_or_cases
 
 Names = Annotated[list[Text], many(Text)]
 
 
+class CaseShape(Shape):
+    when: Text | None = Field(default=None, description="A condition. The last case needs none.")
+    then: Any = Field(description="The value. `{expression}` is filled in.")
+
+
+class CasesShape(Shape):
+    cases: list[CaseShape] = Field(description="The first that holds gives the value.")
+
+
+TextOrCases = Annotated[
+    Any, BeforeValidator(text_or_cases, json_schema_input_type=CasesShape | str | float | bool)
+]
+
+
 class ActionShape(Shape):
-    """An action other than a statement. It has one of `if`, `raise`, `send`, `cancel`, `emit`."""
+    """An action other than a statement. One key, such as `if` or `emit`, says which."""
 
     if_: Text | None = Field(default=None, alias="if", description="A condition.")
-    do: "Actions" = Field(default=[], description="What to do when the condition holds.")
+    do: "Actions" = Field(default=[], description="What to do if it holds, or for each member.")
     else_: "Actions" = Field(default=[], alias="else", description="What to do when it does not.")
+    for_each: Text | None = Field(default=None, description="A list, a set, or a map for its keys.")
+    as_: Text = Field(default="item", alias="as", description="The name of each member.")
+    assign: Text | None = Field(default=None, description="A variable, to be set by `cases`.")
+    cases: list[CaseShape] = Field(default=[], description="The first that holds gives the value.")
     raise_: Text | None = Field(
         default=None, alias="raise", description="An event for this same step."
     )
@@ -93,10 +111,10 @@ class RecordShape(IgnoreShape):
 
 class MoveShape(RuleShape):
     do: Actions = Field(default=[], description="Actions, run between the exits and the entries.")
-    reason: Text | None = Field(
+    reason: TextOrCases | None = Field(
         default=None, description="A declared reason. Default: the target's."
     )
-    note: Text | None = Field(
+    note: TextOrCases | None = Field(
         default=None, description="Words for people. `{expression}` is filled in."
     )
     description: Text = Field(default="", description="Words for the reader, and for diagrams.")
@@ -132,13 +150,13 @@ class ParentShape(RuleShape):
     """What the machine, a state and an overlay have in common."""
 
     description: Text = Field(default="", description="Words for the reader, and for diagrams.")
-    shows: Text | None = Field(
+    shows: TextOrCases | None = Field(
         default=None, description="The public name. Default: the leaf's name."
     )
-    reason: Text | None = Field(
+    reason: TextOrCases | None = Field(
         default=None, description="The reason for moves here that give none."
     )
-    note: Text | None = Field(
+    note: TextOrCases | None = Field(
         default=None, description="Words for people. `{expression}` stays current."
     )
     confidence: Any = Field(default=None, description="From 0 to 1, or an `{expression}`.")
@@ -288,7 +306,7 @@ class MachineShape(ParentShape):
     vars: dict[str, Annotated[VariableShape, or_short(VariableShape, "type")]] = Field(
         default={}, description="An agent's memory: a type, or `{type, initial}`."
     )
-    let: dict[str, Text] = Field(default={}, description="Names for expressions.")
+    let: dict[str, TextOrCases] = Field(default={}, description="Names for expressions.")
     overlays: dict[str, OverlayShape] = Field(
         default={}, description="What can cover the main states. The first open one wins."
     )

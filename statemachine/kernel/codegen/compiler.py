@@ -6,6 +6,8 @@ other way. In that source `v` is the variables, `e` the event's data and `s` the
 
 import linecache
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from traceback import walk_tb
 from typing import Any
@@ -24,9 +26,19 @@ _ARITHMETIC = {"+", "-", "*", "/", "//", "%"}
 _OPERATIONS = (
     operations.add, operations.bounded, operations.cancel, operations.deadline, operations.discard,
     operations.emit, operations.joined, operations.mark, operations.notes, operations.raise_event,
-    operations.schedule, operations.sized, bool, int, len, max, min, round,
+    operations.schedule, operations.sized, operations.is_paused, operations.named_members,
+    operations.pause, operations.power, operations.remaining, operations.resume, operations.spend,
+    operations.whole_power, abs, all, any, bool, filter, format, int, len, map, max, min, round,
+    sum,
 )  # fmt: skip
 _PLAIN_JSON = ("bool", "int", "float", "str", "enum", "none")
+_COLLECTIONS = ("list", "map", "set")
+# Copying or searching one member or character, against working out one term.
+_COPYING = 0.01
+# Putting one member into words.
+_WORDING = 10
+# Whether the code being written stands inside a loop. Threads may share a compiler.
+_in_loop = ContextVar("in_loop", default=False)
 
 # A line of Python, and the place and text in the definition that it came from.
 Line = tuple[str, Place, str]
@@ -77,6 +89,10 @@ class Compiler:
     def statements(self, actions: Iterable[Action], indent: str = "") -> Iterator[Line]:
         for action in actions:
             yield indent + self._statement(action), action.place, action.text
+            if action.op == "for_each":
+                with _looping():
+                    body = list(self.statements(action.then, indent + " "))
+                yield from body or [(f"{indent} pass", action.place, action.text)]
             if action.op == "if":
                 yield f"{indent} pass", action.place, action.text
                 yield from self.statements(action.then, indent + " ")
@@ -89,6 +105,10 @@ class Compiler:
         match action.op:
             case "if":
                 return f"if {self.test(action.args[0])}:"
+            case "for_each":
+                inside = [inner for outer in action.then for inner in outer.walk()]
+                size = len(inside) + sum(arg.size for inner in inside for arg in inner.args)
+                return f"for {args[0]} in {self._members(action.args[0], size)}:"
             case "raise":
                 return f"raise_event(s, {action.name!r}, {args[0]})"
             case "send":
@@ -109,8 +129,12 @@ class Compiler:
             "clear": "[]" if is_list else "{{}}",
             "start": "deadline(s, {1})",
             "stop": "None",
+            "pause": "pause(s, {0})",
+            "resume": "resume(s, {0})",
         }[action.op]
-        return f"{variable} = {value.format(variable, *args)}"
+        code = value.format(variable, *args)
+        copies = action.op in ("put", "append", "add", "mark", "discard")
+        return f"{variable} = {_copied(code) if copies else code}"
 
     def test(self, term: Term) -> str:
         """Code whose truth is the term's, which is often cheaper than its value."""
@@ -131,17 +155,23 @@ class Compiler:
             return f"(True if {self.test(term)} else False)"
         if op == "if":
             test, then, otherwise = term.args
-            return f"({self.code(then)} if {self.test(test)} else {self.code(otherwise)})"
+            value = self._as_json if term.type.kind == "json" else self.code
+            return f"({value(then)} if {self.test(test)} else {value(otherwise)})"
+        if op in ("local", "each", "all", "any", "sum"):
+            return self._loop(term)
         if op in ("is", "is not"):
             # Python warns about `is` on a literal, so what may be one goes through a name.
             operand = self.code(term.args[0])
             is_read = term.args[0].op in ("var", "field")
             return f"({operand if is_read else f'(given := {operand})'} {op} None)"
         if op == "join":
-            return f"joined({', '.join(map(self._text, term.args))})"
+            return f"joined({', '.join(map(self._text, term.joined_parts()))})"
         if op in ("list", "object"):
             return self._collection(term)
-        args = [self.code(arg) for arg in term.args]
+        args = [
+            _copied(self.code(arg)) if _goes_through(term, arg) else self.code(arg)
+            for arg in term.args
+        ]
         if op in _INFIX:
             return f"({args[0]} {op} {args[1]})"
         if op in _ARITHMETIC:
@@ -169,6 +199,18 @@ class Compiler:
                 return f"({args[0]}.__class__ is int)"
             case "done":
                 return f"({args[0]} == {DONE!r})"
+            case "paused":
+                return f"is_paused({args[0]})"
+            case "get":
+                return f"{args[0]}.get({', '.join(args[1:])})"
+            case "keys" if term.args[0].type.kind == "set":
+                return f"named_members({args[0]})"
+            case "keys" | "values":
+                return f"[*{args[0]}.{op}()]"
+            case "**":
+                return f"{'whole_' * (term.type.kind == 'int')}power({args[0]}, {args[1]})"
+            case "format":
+                return f"format({args[0]}, {term.value!r})"
             case "or":
                 return f"({' or '.join(args)})"
             case "default":
@@ -180,6 +222,30 @@ class Compiler:
     def exported(self, term: Term) -> str:
         """Code for the term's value as plain JSON data."""
         return self._exporting(term.type, self.code(term))
+
+    def _as_json(self, term: Term) -> str:
+        return self.code(term) if term.type.kind == "json" else self.exported(term)
+
+    def _loop(self, term: Term) -> str:
+        """Lambdas, since Python allows no `:=` in what a comprehension goes through."""
+        if term.op == "local":
+            return f"member{term.value}"
+        member, value, *tests = term.args if term.op == "each" else term.args[0].args
+        members = self._members(member, sum(part.size for part in (value, *tests)))
+        with _looping():
+            head, code = f"lambda {self.code(member)}:", self.code(value)
+            if tests:
+                members = f"filter({head} {' and '.join(map(self.test, tests))}, {members})"
+            # A list of lists or of texts is as large as all of them, once it is stored.
+            if term.op == "each" and value.type.kind in (*_COLLECTIONS, "str"):
+                code = f"spend(s, {code}, {_COPYING if value.type.is_text else 1})"
+        values = f"map({head} {code}, {members})"
+        if term.op == "sum":
+            return f"bounded(sum({values}))"
+        return f"[*{values}]" if term.op == "each" else f"{term.op}({values})"
+
+    def _members(self, local: Term, body_size: int) -> str:
+        return f"spend(s, {self.code(local.args[0])}, {body_size + 1})"
 
     def _collection(self, term: Term) -> str:
         items = list(map(self.exported if term.type.kind == "json" else self.code, term.args))
@@ -203,9 +269,12 @@ class Compiler:
         return f"({code})" if counts else f"bounded({code})"
 
     def _text(self, term: Term) -> str:
-        if term.type.is_text and not term.type.optional:
-            return self.code(term)
-        return f"{self._converter(format_value, term.type)}({self.code(term)})"
+        code = self.code(term)
+        if term.type.kind in _COLLECTIONS and _in_loop.get():
+            code = f"spend(s, {code}, {_WORDING})"
+        if not term.type.is_text or term.type.optional:
+            code = f"{self._converter(format_value, term.type)}({code})"
+        return _copied(code)
 
     def _constant(self, value: object) -> str:
         if value is None or isinstance(value, str | bool):
@@ -240,6 +309,28 @@ class Compiler:
         name = self._shared.setdefault(key, f"shared{abs(hash(key)):x}_{len(self._shared)}")
         self._globals.setdefault(name, value)
         return name
+
+
+@contextmanager
+def _looping() -> Iterator[None]:
+    token = _in_loop.set(True)
+    try:
+        yield
+    finally:
+        _in_loop.reset(token)
+
+
+def _copied(code: str) -> str:
+    """In a loop, work that grows with the size of a value counts too."""
+    return f"spend(s, {code}, {_COPYING})" if _in_loop.get() else code
+
+
+def _goes_through(term: Term, part: Term) -> bool:
+    """Whether the term's cost grows with the size of this part."""
+    if term.op in ("in", "not in"):
+        return part is term.args[1] and part.type.kind in ("list", "str")
+    linear = ("+", "==", "!=", "keys", "values", "notes", "call")
+    return term.op in linear and part.type.kind in _COLLECTIONS
 
 
 def _show_in_tracebacks(function: Compiled, filename: str, body: Iterable[Line]) -> None:

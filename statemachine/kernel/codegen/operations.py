@@ -1,11 +1,12 @@
 """What compiled code calls. A collection is copied to change it, since earlier states share it."""
 
+import math
 from collections.abc import Sized
 from typing import Any, TypeVar
 
 from statemachine import limits
 from statemachine.definition.values import brief_list
-from statemachine.kernel.state import AgentState, Data, Members, Pending
+from statemachine.kernel.state import PAUSED, AgentState, Data, Members, Pending
 
 Collection = TypeVar("Collection", bound=Sized)
 
@@ -14,6 +15,30 @@ def bounded(number: float) -> float:
     if not -limits.LARGEST_NUMBER <= number <= limits.LARGEST_NUMBER:
         raise OverflowError(f"a number passed the limit of {limits.LARGEST_NUMBER:,}")
     return number
+
+
+def whole_power(base: int, exponent: int) -> float:
+    if exponent < 0:
+        raise ValueError("a whole number has no negative power; write the base as in 2.0")
+    # The limit is passed long before, and a true power of this size would take for ever.
+    return bounded(base ** (min(exponent, 64) if abs(base) > 1 else exponent))
+
+
+def power(base: float, exponent: float) -> float:
+    return bounded(math.pow(base, exponent))
+
+
+def spend(state: AgentState, collection: Collection, each: float) -> Collection:
+    """Counts the work of going through a collection towards the step's limit."""
+    if collection:
+        state.work = work = getattr(state, "work", 0) + int(len(collection) * each)
+        if work > limits.LOOP_WORK:
+            raise OverflowError(f"loops passed the limit of {limits.LOOP_WORK:,} operations")
+    return collection
+
+
+def named_members(members: Members) -> list[str]:
+    return [member for member in members if isinstance(member, str)]
 
 
 def sized(collection: Collection) -> Collection:
@@ -35,6 +60,28 @@ def deadline(state: AgentState, lasting: int) -> int:
     due = state.now + lasting if lasting > 0 else state.now
     if due < state.deadline:
         state.deadline = due
+    return due
+
+
+def remaining(timer: int | str | None, now: int) -> int:
+    if isinstance(timer, int):
+        return max(0, timer - now)
+    return int(timer.removeprefix(PAUSED)) if is_paused(timer) and timer else 0
+
+
+def is_paused(timer: object) -> bool:
+    return isinstance(timer, str) and timer.startswith(PAUSED)
+
+
+def pause(state: AgentState, timer: int | str | None) -> str | None:
+    return f"{PAUSED}{remaining(timer, state.now)}" if isinstance(timer, int) else timer
+
+
+def resume(state: AgentState, timer: int | str | None) -> int | str | None:
+    if not is_paused(timer):
+        return timer
+    due = state.now + remaining(timer, state.now)
+    state.deadline = min(state.deadline, due)
     return due
 
 

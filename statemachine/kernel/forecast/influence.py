@@ -28,7 +28,7 @@ class Influence:
             for name, item in definition.variables.items()
             if item.type.kind in ("set", "timer")
         }
-        self.reads_clock = self.reads_causes = self.reads_notes = False
+        self.reads_clock = self.reads_causes = self.reads_notes = self.reads_key_order = False
         self._outputs: set[str] = set()
         self._members: set[str] = set()
         self._fields: dict[str, set[str]] = defaultdict(set)
@@ -36,6 +36,7 @@ class Influence:
         # By name. A variable and a field of one name share theirs, which costs only a few samples.
         self._landmarks: dict[str, list[Any]] = defaultdict(list)
         every = list(deeds(definition))
+        self.pauses_timers = any(deed.action.op == "pause" for deed in every)
         self._assigned: dict[str, list[Term]] = defaultdict(list)
         for action, _, _ in every:
             if action.op == "assign" and action.args[0].op in ("const", "param"):
@@ -125,6 +126,16 @@ class Influence:
                     self._mark_truth(term.args)
                 case "if":
                     self._mark_truth(term.args[:1])
+                case "keys" | "values":
+                    # A set's order is told apart along with its notes.
+                    self.reads_notes |= term.args[0].type.kind == "set"
+                    self.reads_key_order |= term.args[0].type.kind == "map"
+                case "all" | "any":
+                    self._mark_truth(term.args[0].args[1:])
+                case "each":
+                    self._mark_truth(term.args[2:])
+                case "get":
+                    self._mark(term.args[1:2], self._keys(term.args[0]))
                 case "index":
                     self._mark(term.args[1:], self._keys(term.args[0]))
 
@@ -170,7 +181,8 @@ def _value_parts(term: Term) -> tuple[Term, ...]:
     """The parts that go into a term's value, rather than choose it."""
     if term.type.kind == "bool" or term.op == "call":
         return ()
-    return {"if": term.args[1:], "index": term.args[:1]}.get(term.op, term.args)
+    args = term.args
+    return {"if": args[1:], "index": args[:1], "get": args[::2]}.get(term.op, term.args)
 
 
 def _members(type_: Type) -> Iterator[str]:

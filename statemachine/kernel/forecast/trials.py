@@ -155,6 +155,6 @@ def _holders(definition: Definition) -> dict[str, dict[str, None]]:
         if action.op in ("add", "put", "discard"):
             link(action.args[:1], action.name)
     for term in (part for whole in dict.fromkeys(expressions) for part in whole.walk()):
-        if term.op in ("==", "!=", "in", "not in", "index"):
+        if term.op in ("==", "!=", "in", "not in", "index", "get"):
             link(term.args)
     return holders

@@ -168,7 +168,7 @@ def _actions_text(actions: Sequence[Action]) -> str:
 
 
 def _action_text(action: Action) -> str:
-    if action.op == "if":
+    if action.op in ("if", "for_each"):
         otherwise = f" else [{_actions_text(action.otherwise)}]" if action.otherwise else ""
         return f"{action.text} [{_actions_text(action.then)}]{otherwise}"
     if action.op not in ("raise", "send", "emit"):

@@ -17,7 +17,7 @@ from statemachine.review.lint.logic import Solver, Translator, negated
 Rule = Transition | Record
 Item = TypeVar("Item")
 # These can fail, so the order in which a guard tests things may be what protects them.
-_FALLIBLE = ("/", "//", "%", "index", "call")
+_FALLIBLE = ("/", "//", "%", "**", "index", "call", "each")
 # Events and outputs leave in the order of their actions, so each kind is like one variable.
 _QUEUES = {"raise": "<raised>", "send": "<sent>", "cancel": "<sent>", "emit": "<outputs>"}
 
@@ -31,7 +31,8 @@ def term_key(term: Term | None, *, through_lets: bool = False) -> Hashable:
     if term.op == "const":
         is_number = term.type.is_number and term.value is not None
         return term.type.kind == "duration", repr(float(term.value) if is_number else term.value)
-    args = [term_key(arg, through_lets=through_lets) for arg in term.args]
+    parts = term.joined_parts() if term.op == "join" else term.args
+    args = [term_key(arg, through_lets=through_lets) for arg in parts]
     if term.op == "object":
         # A field with no text was not written: it holds the default of its declaration.
         fields = zip(term.value, args, term.args, strict=True)
@@ -69,7 +70,7 @@ class Footprint(NamedTuple):
         terms = [*filter(None, guards), *(arg for action in every for arg in action.args)]
         return cls(
             {part.value for term in terms for part in term.walk() if part.op == "var"},
-            {_QUEUES.get(action.op, action.name) for action in every if action.op != "if"},
+            {_QUEUES.get(action.op, action.name) for action in every if action.name},
         )
 
     def clashes(self, other: "Footprint") -> bool:

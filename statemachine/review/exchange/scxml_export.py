@@ -192,6 +192,8 @@ class _Writer:
                 element.extend([Element("else")] if action.otherwise else [])
                 self._actions(element, action.otherwise)
                 return element
+            case "for_each":
+                raise Unwritable("collections have no counterpart")
             case "cancel":
                 return Element("cancel", sendid=_xml_name(action.name))
             case "emit":

@@ -199,7 +199,7 @@ class _Builder:
 
     def _can_read(self, term: Term) -> bool:
         return not any(
-            part.op in ("now", "running", "done")
+            part.op in ("now", "running", "paused", "done")
             or (part.op == "active" and self._kernel.tree.nodes[part.value].layer)
             for part in term.walk()
         )
@@ -207,7 +207,7 @@ class _Builder:
     def _runnable(self, actions: tuple[Action, ...]) -> Iterator[Action]:
         for action in actions:
             is_timed = action.op == "add" and action.args[1].type.kind != "none"
-            if action.op in ("raise", "send", "cancel", "start", "stop", "mark"):
+            if action.op in ("raise", "send", "cancel", "start", "stop", "pause", "resume", "mark"):
                 self.losses.add(action.place, f"{quoted(action.text)} is left out")
             elif not all(map(self._can_read, action.args)):
                 message = "is left out: it reads a clock or an overlay"
@@ -230,6 +230,7 @@ class _Builder:
         return lambda event: bool(self._run(compiled, event))
 
     def _run(self, compiled: Callable[..., Any], event: Any) -> Any:
+        self._agent.work = 0
         try:
             return compiled(self._agent.values, self._data, self._agent)
         except Exception as error:

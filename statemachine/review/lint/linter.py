@@ -5,7 +5,7 @@ from statemachine.review.lint.cycles import Cycles
 from statemachine.review.lint.finding import Finding
 from statemachine.review.lint.guards import Guards
 from statemachine.review.lint.paths import Paths
-from statemachine.review.lint.unused import Uses, idle_keys, missing_from_public
+from statemachine.review.lint.unused import Uses, idle_keys, missing_from_public, unread_cases
 
 
 def lint(definition: Definition) -> list[Finding]:
@@ -18,5 +18,6 @@ def lint(definition: Definition) -> list[Finding]:
     findings += Uses(definition).findings()
     findings += missing_from_public(definition, paths.reached)
     findings += idle_keys(definition)
+    findings += unread_cases(definition)
     standing = {str(item): item for item in findings if not item.is_allowed(definition)}
     return sorted(standing.values(), key=lambda finding: finding[:3])

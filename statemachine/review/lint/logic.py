@@ -170,8 +170,8 @@ class Translator:
                 return Junction(term.op == "and", tuple(self.formula(arg, on) for arg in term.args))
             case "active":
                 return self.active(term.value)
-            case "running" | "done":
-                phases = Type("enum", values=("stopped", "running", "done"))
+            case "running" | "paused" | "done":
+                phases = Type("enum", values=("stopped", "running", "paused", "done"))
                 return Test(Subject(_key(term.args[0]), term.args[0].text, phases), "==", term.op)
             case "in" | "not in":
                 member = self._membership(term, on)

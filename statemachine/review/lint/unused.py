@@ -54,7 +54,7 @@ class Uses:
                 yield "public", name, f"nothing shows as '{name}'"
 
     def _variables(self) -> Iterator[tuple[str, str, str]]:
-        emptying = (*_SIGNALS, "stop", "discard", "clear")
+        emptying = (*_SIGNALS, "stop", "pause", "resume", "discard", "clear")
         written = {action.name for action, _, _ in self._deeds if action.op not in emptying}
         for name, variable in self._definition.variables.items():
             expires = variable.type.kind in ("set", "timer") and self._is_heard(f"{name}.expired")
@@ -125,6 +125,25 @@ def missing_from_public(definition: Definition, reached: Collection[str]) -> Ite
                 fix = "add it there" if state.view.shows else "add it there, or set 'shows'"
                 message = f"'{name}' can show, but 'public' does not describe it; {fix}"
                 yield Finding(state.place, "not_public", message, name, (state,))
+
+
+def unread_cases(definition: Definition) -> Iterator[Finding]:
+    """In `meta` or JSON, `cases` whose conditions are all misspelt load as plain data."""
+    holders = [(state.place, state.view.meta.values()) for state in definition.states.values()]
+    holders += (
+        (definition.places["public", name], public.meta.values())
+        for name, public in definition.public.items()
+    )
+    found = [(place, term) for place, terms in holders for term in terms]
+    found += ((action.place, arg) for action, _, _ in deeds(definition) for arg in action.args)
+    for place, whole in found:
+        for term in whole.walk():
+            if term.op == "object" and term.value == ("cases",):
+                keys = [set(case.value) for case in term.args[0].args if case.op == "object"]
+                if any({"when", "then"} <= item for item in keys):
+                    message = "these 'cases' are plain data; to choose, each needs a 'then', "
+                    message += "a valid condition in 'when', and no other key"
+                    yield Finding(place, "no_effect", message, "cases")
 
 
 def idle_keys(definition: Definition) -> Iterator[Finding]:

@@ -97,7 +97,7 @@ class Condition(Claim):
         self._compiler = compiler
         test = f"{'not' if owner.kind == 'always' else 'bool'}({compiler.code(term)})"
         when = compiler.code(owner.when) if owner.when else "True"
-        lines = ["step, e = e", f"return {test} if {when} else None"]
+        lines = ["step, e = e; s.work = step.before.work = 0", f"return {test} if {when} else None"]
         self._test: Any = compiler.function((line, owner.place, term.text) for line in lines)
         self._judges = lru_cache(None)(lambda event: matches(owner.on, event))
         self._spares = lru_cache(None)(lambda event: matches(owner.except_on, event))

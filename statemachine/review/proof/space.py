@@ -2,18 +2,21 @@
 
 Here it is always time 0. A timer that is due has the deadline 0, and any other has FAR plus its
 position among the state's timers. So after a step, a deadline tells which timer it was before, or,
-if it is below FAR, the length of one just started.
+if it is below FAR, the length of one just started. What a paused timer has left is lost here, but
+for whether it is anything at all.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import partial
 from itertools import combinations
 from typing import Any
 
 from statemachine.definition.deeds import deeds
 from statemachine.definition.model import Term
+from statemachine.kernel.codegen.operations import is_paused
 from statemachine.kernel.forecast.influence import Influence
 from statemachine.kernel.forecast.samples import Stimulus
-from statemachine.kernel.state import AgentState, Members
+from statemachine.kernel.state import PAUSED, AgentState, Members
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Step, event_step, first_step, timer_step
 
@@ -33,12 +36,15 @@ class Space:
         self._kernel, self._influence, self._stimuli = kernel, influence, stimuli
         variables = list(enumerate(kernel.definition.variables.values()))
         freezers: dict[str, Callable[[Any], Hashable]] = {"timer": _phase, "set": self._members}
+        self.loses_lengths = influence.pauses_timers
+        self._frozen = partial(_frozen, in_order=True) if influence.reads_key_order else _frozen
         self._told_apart = [
-            (slot, freezers.get(item.type.kind, _frozen))
+            (slot, freezers.get(item.type.kind, self._frozen))
             for slot, item in variables
             if item.name in influence.variables
         ]
         self._expiring = [slot for slot, item in variables if item.type.kind in freezers]
+        self._tallies = self._counting_maps()
         growing = self._growing()
         self._bounds = [
             (slot, item.name, self._bound(item.name, item.default))
@@ -83,6 +89,9 @@ class Space:
         deadlines = [due and FAR + position for position, due in enumerate(timers.values())]
         _set_deadlines(state, zip(timers, deadlines, strict=True))
         state.deadline = min(deadlines, default=FAR)
+        for slot in self._expiring if self.loses_lengths else ():
+            if is_paused(state.values[slot]):
+                state.values[slot] = _phase(state.values[slot])
         return state, list(timers)
 
     def key(self, state: AgentState, earlier: AgentState | None = None, known: Key = ()) -> Key:
@@ -97,7 +106,8 @@ class Space:
                 for (slot, freeze), part in zip(self._told_apart, known, strict=False)
             ]
         pending = tuple(
-            (item.deadline > 0, item.key, item.event, _frozen(item.data)) for item in state.pending
+            (item.deadline > 0, item.key, item.event, self._frozen(item.data))
+            for item in state.pending
         )
         causes = state.causes if self._influence.reads_causes else None
         return (*parts, state.active, state.history, pending, causes)
@@ -109,6 +119,9 @@ class Space:
             if isinstance(value, dict | list | str):
                 if len(value) > bound:
                     return f"len({name}) up to {bound:g}"
+                counts = value.values() if name in self._tallies and isinstance(value, dict) else ()
+                if any(abs(count or 0) > bound for count in counts):
+                    return f"each value of {name} up to {bound:g}"
             elif value and abs(value) > bound:
                 return f"{name} up to {bound:g}"
         sent = sum(item.event is not None for item in state.pending)
@@ -122,9 +135,17 @@ class Space:
         # A mark's number means nothing.
         return tuple((isinstance(key, str) and key, _phase(due)) for key, due in _ordered(members))
 
+    def _counting_maps(self) -> set[str]:
+        return {
+            action.name
+            for action, _, _ in deeds(self._kernel.definition)
+            if action.op == "put" and action.args[1].type.is_number
+            if any(map(_accumulates, action.args[1].walk()))
+        }
+
     def _growing(self) -> set[str]:
         """The variables that matter, and that repeating one event could make ever larger."""
-        growing = {
+        growing = self._tallies | {
             action.name
             for action, _, _ in deeds(self._kernel.definition)
             if action.op in ("mark", "append")
@@ -145,10 +166,14 @@ class Space:
 
 
 def _accumulates(term: Term) -> bool:
-    return term.op in ("+", "-", "*", "join") and any(part.op == "var" for part in term.walk())
+    return term.op in ("+", "-", "*", "**", "sum", "join") and any(
+        part.op == "var" for part in term.walk()
+    )
 
 
 def _phase(timer: int | str | None) -> Hashable:
+    if timer.__class__ is str and is_paused(timer) and timer != f"{PAUSED}0":
+        return f"{PAUSED}1"
     return timer > 0 if isinstance(timer, int) else timer
 
 
@@ -157,10 +182,11 @@ def _ordered(members: Members) -> list[tuple[str | int, int | None]]:
     return [(key, members[key][0]) for key in keys]
 
 
-def _frozen(value: Any) -> Hashable:
+def _frozen(value: Any, in_order: bool = False) -> Hashable:
     if isinstance(value, dict):
-        return frozenset((key, _frozen(item)) for key, item in value.items())
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+        pairs = ((key, _frozen(item, in_order)) for key, item in value.items())
+        return tuple(pairs) if in_order else frozenset(pairs)
+    return tuple(_frozen(item, in_order) for item in value) if isinstance(value, list) else value
 
 
 def _set_deadlines(state: AgentState, deadlines: Iterable[tuple[Handle, int]]) -> None:

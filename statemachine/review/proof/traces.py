@@ -7,6 +7,7 @@ from typing import NamedTuple
 from statemachine import limits
 from statemachine.errors import StepError
 from statemachine.kernel.forecast.samples import Stimulus
+from statemachine.kernel.state import NEVER
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Claim, Step, event_step, first_step, timer_step
 from statemachine.review.proof.space import FAR, Choice, Space
@@ -24,6 +25,8 @@ class Moment(NamedTuple):
 
 def schedule(space: Space, path: Sequence[Choice]) -> list[Moment] | None:
     """The earliest times at which the path really happens, a second apart if they can be."""
+    if space.loses_lengths:
+        return _played_out(space, path, 1000) or _played_out(space, path, 0)
     for gap in (1000, 0):
         if times := _earliest(len(path) + 1, list(_constraints(space, path, gap))):
             return [
@@ -31,6 +34,26 @@ def schedule(space: Space, path: Sequence[Choice]) -> list[Moment] | None:
                 for time, choice in zip(times[1:], path, strict=True)
             ]
     return None
+
+
+def _played_out(space: Space, path: Sequence[Choice], gap: int) -> list[Moment] | None:
+    """With paused timers the times cannot be solved for, so this tries one timing for real."""
+    kernel, moments = Kernel.of(searched := space.start().after), []
+    step = first_step(kernel, START)
+    for choice in path:
+        due = _next_due(kernel, step)
+        stimulus = choice if isinstance(choice, Stimulus) else None
+        if stimulus and (at := step.after.now + gap) < due:
+            step = event_step(kernel, step.after, stimulus.event, stimulus.data, at)
+        elif not stimulus and due != NEVER:
+            step, at = timer_step(kernel, step.after), int(due)
+        else:
+            return None
+        moments.append(Moment(at, stimulus))
+        searched = space.take(*space.settled(searched), choice).after
+        if space.key(searched) != space.key(step.after):
+            return None
+    return moments
 
 
 def _constraints(space: Space, path: Sequence[Choice], gap: int) -> Iterator[tuple[int, int, int]]:

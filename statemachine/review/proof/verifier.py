@@ -157,7 +157,7 @@ class _Verifier:
         self, space: Space, claims: list[Claim], coverage: Coverage, max_steps: int
     ) -> Iterator[Verdict]:
         """Searches loosely, and then exactly for whatever turns on the timers' real lengths."""
-        for exact in (False, True):
+        for exact in (False,) if space.loses_lengths else (False, True):
             findings = Search(space, claims, exact=exact).run(max_steps, self._tell)
             covered = replace(
                 coverage,

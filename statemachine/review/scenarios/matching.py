@@ -9,7 +9,7 @@ from statemachine.definition.datatypes import Type
 from statemachine.definition.values import export_value
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import InputError, Problem, quoted, suggestion
-from statemachine.kernel.state import DONE, AgentState
+from statemachine.kernel.state import AgentState
 from statemachine.records import Output, Snapshot
 from statemachine.review.scenarios.shape import ExpectShape, OutputShape
 from statemachine.times import parse_duration, parse_time
@@ -110,7 +110,7 @@ def _variables(wanted: Mapping[str, Any], state: AgentState, node: Node) -> Iter
 
 def _variable(type_: Type, value: Any) -> Any:
     if type_.kind == "timer":
-        return {None: "stopped", DONE: "done"}.get(value, "running")
+        return "running" if isinstance(value, int) else export_value(type_, value) or "stopped"
     exported = export_value(type_, value)
     return sorted(exported) if type_.kind == "set" else exported
 
