@@ -255,10 +255,11 @@ let:
   owes_speech: asker is not None and (answer_due.running or speech_overran)
   thought_aired: asker is None and answer_due.running
 
-  voice_path: >-
-    'refused' if refusal or voice_why in ['music_playing_not_awake', 'bot_turn_open']
-    else 'ambient' if voice_why in ['cold_ambient', 'classifier_declined']
-    else 'immediate'
+  voice_path:
+    cases:
+      - {when: "refusal or voice_why in ['music_playing_not_awake', 'bot_turn_open']", then: refused}
+      - {when: "voice_why in ['cold_ambient', 'classifier_declined']", then: ambient}
+      - {then: immediate}
   # The turns that a host's classifier may turn down.
   doubtful: >-
     voice_why in [
@@ -450,7 +451,7 @@ overlays:
 # ---------------------------------------------------------------------------------------- 7. Facts
 #
 # These run for every event, in order and whatever the state, before any move is chosen.
-# In each ladder, the first line that holds gives the reason.
+# Among `cases`, the first that holds gives the value.
 
 record:
   # Text
@@ -466,33 +467,35 @@ record:
             if event.author == aside_partner[event.thread] and aside_bystanders[event.thread] <= bystanders
             else 0
           - aside_bystanders[event.thread] = aside_bystanders[event.thread] + 1
-      - >-
-        text_why = 'other_bot' if event.from_bot
-        else 'mention' if event.mention or event.addressed_to and event.addressed_to in names
-        else 'reply_to_bot' if event.reply_to_bot
-        else event.named if event.named
-        else 'wake_pattern' if event.fits_pattern
-        else 'name_in_passing' if event.names_in_passing and not for_another
-        else 'voice_continued' if event.continues_voice and event.author == voice_partner
-        else 'same_author_followup' if followups_there > 0 and not for_another
-        else 'cold_ambient' if not in_text
-        else 'other_thread' if event.thread != live_thread
-        else 'bystander' if bystanders_seen < bystanders and (event.author != text_partner or for_another)
-        else 'other_author' if event.author != text_partner
-        else 'other_addressee' if for_another
-        else 'same_author_followup' if followups_left > 0
-        else 'no_followup_due'
+      - assign: text_why
+        cases:
+          - {when: event.from_bot, then: other_bot}
+          - {when: event.mention or event.addressed_to and event.addressed_to in names, then: mention}
+          - {when: event.reply_to_bot, then: reply_to_bot}
+          - {when: event.named, then: "{event.named}"}
+          - {when: event.fits_pattern, then: wake_pattern}
+          - {when: event.names_in_passing and not for_another, then: name_in_passing}
+          - {when: event.continues_voice and event.author == voice_partner, then: voice_continued}
+          - {when: followups_there > 0 and not for_another, then: same_author_followup}
+          - {when: not in_text, then: cold_ambient}
+          - {when: event.thread != live_thread, then: other_thread}
+          - when: bystanders_seen < bystanders and (event.author != text_partner or for_another)
+            then: bystander
+          - {when: event.author != text_partner, then: other_author}
+          - {when: for_another, then: other_addressee}
+          - {when: followups_left > 0, then: same_author_followup}
+          - {then: no_followup_due}
       - {if: text_why == 'bystander', do: [bystanders_seen += 1]}
       - emit: turn
         data:
           surface: text
           path: "{'immediate' if addressed or follows_up else 'ambient'}"
           reason: "{text_why}"
-          cue: >-
-            {'They are also talking with you in voice.' if event.author == voice_partner
-            else 'You are also in a conversation in voice.' if in_voice
-            else 'You chose silence last time.' if 'text' in skipped
-            else None}
+          cue:
+            cases:
+              - {when: event.author == voice_partner, then: They are also talking with you in voice.}
+              - {when: in_voice, then: You are also in a conversation in voice.}
+              - {when: "'text' in skipped", then: You chose silence last time.}
   - on: [text.message, text.replied]
     description: The channel has stirred. If the bot is wanted in another thread, it sets this one aside.
     do:
@@ -528,33 +531,38 @@ record:
   - on: voice.turn
     description: Does someone else hold the floor? If not, why is this turn for the bot, or not?
     do:
-      - >-
-        refusal = 'empty_transcript' if event.blank
-        else 'bot_turn_open' if active('speaking') and not may_barge_in(
-          barge_in_policy, event.speaker in [voice_partner, latch_holder, tool_owner], event.wake_word,
-          event.cancel or event.started_ago >= barge_in_speech and not event.backchannel, echo.running)
-        else None if event.speaker == tool_owner
-        else 'tool_followup_blocked' if active('tool_followup') and not event.cancel
-        else None if event.wake_word or event.speaker == interrupter
-        else 'paused_for_another' if pause_owner and event.speaker != pause_owner
-        else None
+      - assign: refusal
+        cases:
+          - {when: event.blank, then: empty_transcript}
+          - when: >-
+              active('speaking') and not may_barge_in(
+              barge_in_policy, event.speaker in [voice_partner, latch_holder, tool_owner], event.wake_word,
+              event.cancel or event.started_ago >= barge_in_speech and not event.backchannel, echo.running)
+            then: bot_turn_open
+          - {when: event.speaker == tool_owner, then: null}
+          - {when: active('tool_followup') and not event.cancel, then: tool_followup_blocked}
+          - {when: event.wake_word or event.speaker == interrupter, then: null}
+          - {when: pause_owner and event.speaker != pause_owner, then: paused_for_another}
       - answers_thought = thought_aired and not refusal and not active('speaking') and not active('playing')
-      - >-
-        voice_why = refusal if refusal
-        else 'wake_word' if event.wake_word
-        else ('cancel_phrase' if event.cancel else 'barge_in') if active('speaking')
-        else 'tool_followup_owner' if event.speaker == tool_owner
-        else 'interrupted_reply_followup' if event.speaker == interrupter
-        else 'pause_owner' if event.speaker == pause_owner
-        else (
-          'wake_latch_followup' if active('wake_latch')
-          or latch_closed is not None and now - event.started_ago < latch_closed
-          else 'name_cue' if event.name_cue
-          else 'music_playing_not_awake') if active('playing')
-        else 'same_speaker_followup' if event.speaker == voice_partner
-        else 'room_active' if in_voice
-        else 'thought_answered' if answers_thought
-        else 'cold_ambient'
+      - assign: voice_why
+        cases:
+          - {when: refusal, then: "{refusal}"}
+          - {when: event.wake_word, then: wake_word}
+          - {when: active('speaking'), then: "{'cancel_phrase' if event.cancel else 'barge_in'}"}
+          - {when: event.speaker == tool_owner, then: tool_followup_owner}
+          - {when: event.speaker == interrupter, then: interrupted_reply_followup}
+          - {when: event.speaker == pause_owner, then: pause_owner}
+          - when: active('playing')
+            then:
+              cases:
+                - when: active('wake_latch') or latch_closed is not None and now - event.started_ago < latch_closed
+                  then: wake_latch_followup
+                - {when: event.name_cue, then: name_cue}
+                - {then: music_playing_not_awake}
+          - {when: event.speaker == voice_partner, then: same_speaker_followup}
+          - {when: in_voice, then: room_active}
+          - {when: answers_thought, then: thought_answered}
+          - {then: cold_ambient}
       - {if: in_voice and not refusal, do: [asker = voice_partner]}
       - if: event.verdict == 'deny' and doubtful
         do: ["voice_why = 'bot_turn_open' if active('speaking') else 'classifier_declined'"]
@@ -568,17 +576,17 @@ record:
               surface: voice
               path: "{voice_path}"
               reason: "{voice_why}"
-              cue: >-
-                {'They are also talking with you in text.' if event.speaker == text_partner
-                else 'You are also in a conversation in text.' if in_text
-                else 'You chose silence last time.' if 'voice' in skipped
-                else None}
+              cue:
+                cases:
+                  - {when: event.speaker == text_partner, then: They are also talking with you in text.}
+                  - {when: in_text, then: You are also in a conversation in text.}
+                  - {when: "'voice' in skipped", then: You chose silence last time.}
               interrupt: "{active('speaking') and voice_path == 'immediate'}"
-              playback: >-
-                {None if not active('music') or voice_path != 'immediate'
-                else event.playback if event.playback
-                else 'listen' if event.wake_word and active('playing')
-                else None}
+              playback:
+                cases:
+                  - {when: not active('music') or voice_path != 'immediate', then: null}
+                  - {when: event.playback, then: "{event.playback}"}
+                  - {when: event.wake_word and active('playing'), then: listen}
   - on: voice.turn
     when: event.wake_word
     description: A wake word wins attention even if refused, but takes nobody's place unless heard.

@@ -418,12 +418,13 @@ record:
     description: Choose the lightest mode that meets every flag.
     do:
       - on_board = event.durable or event.multi_role or event.human_input or event.audit
-      - >-
-        mode = 'live_profile' if event.role_memory and default(event.role_is_live, true)
-        else 'kanban' if on_board
-        else 'delegate_task' if event.parallel
-        else 'role_card' if event.perspective or event.role_memory
-        else 'orchestrator'
+      - assign: mode
+        cases:
+          - {when: "event.role_memory and default(event.role_is_live, true)", then: live_profile}
+          - {when: on_board, then: kanban}
+          - {when: event.parallel, then: delegate_task}
+          - {when: event.perspective or event.role_memory, then: role_card}
+          - {then: orchestrator}
       - lacking = packet_faults(event.packet)
   - on: task.found
     do: [on_board = event.on_board, "mode = 'kanban' if on_board else 'delegate_task'"]
@@ -456,10 +457,11 @@ record:
       - remark = reading.remark
       - question = reading.question
       # A role cannot take a decision away from the owner by naming another target.
-      - >-
-        decider = 'owner' if escalates_about(event.role_output, owner_topics, orchestrator_topics)
-        else 'orchestrator' if is_one_of(reading.target, orchestrator_topics + [orchestrator])
-        else 'owner'
+      - assign: decider
+        cases:
+          - {when: "escalates_about(event.role_output, owner_topics, orchestrator_topics)", then: owner}
+          - {when: "is_one_of(reading.target, orchestrator_topics + [orchestrator])", then: orchestrator}
+          - {then: owner}
   - on: output.received
     description: Another task's envelope is no envelope here.
     when: task_id_fault(event.role_output, event.task_id)

@@ -130,12 +130,13 @@ meta:
   interruptible: false
   routing: null
   held_back: null
-  bulletin: >-
-    {None if need is None
-    else 'blocked waiting on approval' if stuck and need == 'approval'
-    else 'blocked' if stuck
-    else 'needs approval' if need == 'approval'
-    else 'needs an answer'}
+  bulletin:
+    cases:
+      - {when: need is None, then: null}
+      - {when: stuck and need == 'approval', then: blocked waiting on approval}
+      - {when: stuck, then: blocked}
+      - {when: need == 'approval', then: needs approval}
+      - {then: needs an answer}
   stale: "{not linked}"
   needs_person: "{need}"
   needs_person_note: "{need_note}"
@@ -281,19 +282,23 @@ let:
   deep: asked_focus or warmup.done
   pending: len(approvals) > 0 or len(questions) > 0 or len(dependencies) > 0
   stuck: len(blockers) > 0 or patience.done
-  wait_note: >-
-    'Blocked by: ' + str(blockers) if blockers
-    else 'Needs approval: ' + str(approvals) if approvals
-    else 'Needs an answer: ' + str(questions) if questions
-    else 'Waiting for: ' + str(dependencies)
-  need: >-
-    'error' if active('error')
-    else 'blocker' if blockers
-    else 'approval' if approvals
-    else 'answer' if questions
-    else None
-  need_note: >-
-    None if need is None else default(failure, 'A run failed') if active('error') else wait_note
+  wait_note:
+    cases:
+      - {when: blockers, then: "Blocked by: {blockers}"}
+      - {when: approvals, then: "Needs approval: {approvals}"}
+      - {when: questions, then: "Needs an answer: {questions}"}
+      - {then: "Waiting for: {dependencies}"}
+  need:
+    cases:
+      - {when: active('error'), then: error}
+      - {when: blockers, then: blocker}
+      - {when: approvals, then: approval}
+      - {when: questions, then: answer}
+  need_note:
+    cases:
+      - {when: need is None, then: null}
+      - {when: active('error'), then: "{default(failure, 'A run failed')}"}
+      - {then: "{wait_note}"}
   tied_wait: tied_waits[unchecked]
   own_runs: len(runs) - len(subruns)
   too_many_runs: own_runs > run_limit[tier]
@@ -303,10 +308,11 @@ let:
   faulty: provider_trouble.running or len(qa_failures) >= qa_limit
   silent: busy and silence.done
   has_room: linked and own_runs < run_limit[tier]
-  held_back: >-
-    None if has_room
-    else 'At its limit of open runs.' if linked
-    else 'The link is lost, so its state may be stale.'
+  held_back:
+    cases:
+      - {when: has_room, then: null}
+      - {when: linked, then: At its limit of open runs.}
+      - {then: "The link is lost, so its state may be stale."}
   certainty: 1.0 if linked and not silent else stale_confidence
 
 # ---------------------------------------------------------------------------------------- 5. Moves
@@ -360,9 +366,10 @@ states:
               engaged:
                 description: At least one run is open.
                 reason: task_active
-                note: >-
-                  {runs.notes if not failed_subruns
-                  else (runs.notes + '. ' if runs.notes else '') + 'A sub-agent failed: ' + str(failed_subruns)}
+                note:
+                  cases:
+                    - {when: not failed_subruns, then: "{runs.notes}"}
+                    - {then: "{runs.notes + '. ' if runs.notes else ''}A sub-agent failed: {failed_subruns}"}
                 transitions:
                   - {when: not busy and rested, to: idle}
                 states:
@@ -383,10 +390,11 @@ states:
             states:
               overloaded:
                 reason: high_load
-                note: >-
-                  {str(own_runs) + ' open runs, over the limit of ' + str(run_limit[tier]) if too_many_runs
-                  else str(queued) + ' queued, over the limit of ' + str(queue_limit) if queued > queue_limit
-                  else 'Context is nearly full'}
+                note:
+                  cases:
+                    - {when: too_many_runs, then: "{own_runs} open runs, over the limit of {run_limit[tier]}"}
+                    - {when: queued > queue_limit, then: "{queued} queued, over the limit of {queue_limit}"}
+                    - {then: Context is nearly full}
                 transitions:
                   - {when: cooling and not overload, to: recovering}
               recovering:
@@ -471,10 +479,11 @@ overlays:
     covers: [steady]
     while: faulty or silent
     reason: "{'recent_failure' if faulty else 'runtime_signal'}"
-    note: >-
-      {(provider_note or 'The model provider is in trouble') if provider_trouble.running
-      else 'QA keeps failing' if faulty
-      else 'No word from its runs for ' + str(silent_after)}
+    note:
+      cases:
+        - {when: provider_trouble.running, then: "{provider_note or 'The model provider is in trouble'}"}
+        - {when: faulty, then: QA keeps failing}
+        - {then: "No word from its runs for {silent_after}"}
 
 # ---------------------------------------------------------------------------------------- 7. Facts
 #

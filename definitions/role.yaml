@@ -70,10 +70,11 @@ states:
 
   live:
     type: parallel
-    shows: >-
-      {'dedicated_bot' if active('dedicated_bot')
-      else 'distribution' if active('distribution')
-      else 'live_profile'}
+    shows:
+      cases:
+        - {when: active('dedicated_bot'), then: dedicated_bot}
+        - {when: active('distribution'), then: distribution}
+        - {then: live_profile}
     note: "Needs {triggers}"
     entry:
       - emit: reminder
