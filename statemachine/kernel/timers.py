@@ -31,6 +31,8 @@ class Timers:
             for slot, variable in enumerate(definition.variables.values())
             if variable.type.kind in ("set", "timer")
         ]
+        self._timer_slots = [slot for slot, _, is_set in self._expiring if not is_set]
+        self._set_slots = [slot for slot, _, is_set in self._expiring if is_set]
         marked = {action.name for action in _actions(definition) if action.op == "mark"}
         self.marked_sets = [slot for slot, name, _ in self._expiring if name in marked]
         self.transitions = {
@@ -64,10 +66,20 @@ class Timers:
         return rows
 
     def earliest(self, state: AgentState) -> float:
-        earliest = NEVER
-        for due, _, _ in self.rows(state):
-            if due < earliest:
+        earliest, values = NEVER, state.values
+        if state.configuration.finished:
+            return earliest
+        for slot in self._timer_slots:
+            if type(due := values[slot]) is int and due < earliest:
                 earliest = due
+        for slot in self._set_slots:
+            if members := values[slot]:
+                for due, _ in members.values():
+                    if due is not None and due < earliest:
+                        earliest = due
+        for pending in state.pending:
+            if pending.deadline < earliest:
+                earliest = pending.deadline
         return earliest
 
     def event_of(self, pending: Pending) -> str:
@@ -80,7 +92,8 @@ class Timers:
         """Ends every timer variable and set member that is due, and gives their events."""
         events: list[tuple[str, Data]] = []
         for slot, name, is_set in self._expiring:
-            value = state.values[slot]
+            if (value := state.values[slot]) is None:
+                continue
             if is_set and value:
                 due = {
                     key for key, (end, _) in value.items() if end is not None and end <= state.now
@@ -91,7 +104,7 @@ class Timers:
                     }
                     members = [key for key in value if key in due and isinstance(key, str)]
                     events.append((f"{name}.expired", {"members": members}))
-            elif isinstance(value, int) and value <= state.now:
+            elif type(value) is int and value <= state.now:
                 state.values[slot] = DONE
                 events.append((f"{name}.expired", {}))
         return events
