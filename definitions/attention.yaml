@@ -466,7 +466,7 @@ record:
             followups_there = aside_followups[event.thread]
             if event.author == aside_partner[event.thread] and aside_bystanders[event.thread] <= bystanders
             else 0
-          - aside_bystanders[event.thread] = aside_bystanders[event.thread] + 1
+          - aside_bystanders[event.thread] += 1
       - assign: text_why
         cases:
           - {when: event.from_bot, then: other_bot}
@@ -520,12 +520,10 @@ record:
   - on: text.replied
     do: [text_partner = event.to, followups_left = followups, bystanders_seen = 0, skipped.discard('text')]
   - on: set_aside.expired
-    description: Threads seldom expire at one instant. If they do, the rest are forgotten once none is left.
+    description: A thread's conversation is forgotten with it.
     do:
-      - aside_partner.discard(event.members[0])
-      - aside_followups.discard(event.members[0])
-      - aside_bystanders.discard(event.members[0])
-      - {if: not set_aside, do: [aside_partner.clear(), aside_followups.clear(), aside_bystanders.clear()]}
+      - for_each: event.members
+        do: [aside_partner.discard(item), aside_followups.discard(item), aside_bystanders.discard(item)]
 
   # Voice
   - on: voice.turn

@@ -251,10 +251,8 @@ vars:
   patience: timer           # runs out when waiting counts as blocked
   announced: "str?"         # what the host was last told that a person is needed for
 
-  tied_waits: "list[str]"   # the approvals and questions that end with a run
-  approval_run: "map[str, str]"
+  approval_run: "map[str, str]"   # the run that an approval ends with, if it named one
   question_run: "map[str, str]"
-  unchecked: int            # how many of them are still to be looked at, after a run has ended
 
   queued: int
   pressure: bool            # context use is high
@@ -299,7 +297,6 @@ let:
       - {when: need is None, then: null}
       - {when: active('error'), then: "{default(failure, 'A run failed')}"}
       - {then: "{wait_note}"}
-  tied_wait: tied_waits[unchecked]
   own_runs: len(runs) - len(subruns)
   too_many_runs: own_runs > run_limit[tier]
   overload: too_many_runs or queued > queue_limit or pressure
@@ -319,17 +316,8 @@ let:
 
 initial: idle
 
-# These hold in every state. They move nothing, and run once the moves below have settled.
+# This holds in every state. It moves nothing, and runs once the moves below have settled.
 transitions:
-  - when: unchecked > 0
-    description: A wait ends with its run. This looks at one wait each time round.
-    do:
-      - unchecked -= 1
-      - if: tied_wait in approval_run and approval_run[tied_wait] in ended
-        do: [approvals.discard(tied_wait)]
-      - if: tied_wait in question_run and question_run[tied_wait] in ended
-        do: [questions.discard(tied_wait)]
-      - {if: not pending, do: [patience.stop()]}
   - when: need != announced
     description: The host is told when a person is needed, and when no longer.
     do:
@@ -527,7 +515,16 @@ record:
   - on: run.*
     when: event.run not in runs
     description: What belonged to an ended run goes with it.
-    do: [subruns.discard(event.run), unchecked = len(tied_waits)]
+    do:
+      - subruns.discard(event.run)
+      - for_each: approval_run
+        do:
+          - if: approval_run[item] == event.run
+            do: [approvals.discard(item), approval_run.discard(item)]
+      - for_each: question_run
+        do:
+          - if: question_run[item] == event.run
+            do: [questions.discard(item), question_run.discard(item)]
   - {on: runs.expired, when: not busy, do: [heard = false]}
   - on: [run.*, approvals.expired]
     when: event.run is not None
@@ -542,7 +539,6 @@ record:
     when: event.approval not in approvals
     do:
       - approvals.add(event.approval, default(event.expires_in, approval_time), note=event.note)
-      - approval_run.discard(event.approval)
   - on: approval.resolved
     when: event.approval in approvals
     do: [approvals.discard(event.approval), silence.start(silent_after)]
@@ -551,22 +547,23 @@ record:
     do:
       - {if: not pending, do: [patience.start(blocked_after)]}
       - questions.add(event.question, default(event.expires_in, approval_time), note=event.note)
-      - question_run.discard(event.question)
   - on: question.answered
     when: event.question in questions
     do: [questions.discard(event.question), silence.start(silent_after)]
   - on: [approval.requested, question.asked]
-    when: event.run is not None and len(tied_waits) < 500
-    description: The wait is tied to its run. Any more than one step can look through just lapse.
+    when: event.run is not None
+    description: The wait is tied to its run.
     do:
-      - if: event.approval is not None
-        do:
-          - approval_run[event.approval] = event.run
-          - {if: event.approval not in tied_waits, do: [tied_waits.append(event.approval)]}
-      - if: event.question is not None
-        do:
-          - question_run[event.question] = event.run
-          - {if: event.question not in tied_waits, do: [tied_waits.append(event.question)]}
+      - {if: event.approval is not None, do: ["approval_run[event.approval] = event.run"]}
+      - {if: event.question is not None, do: ["question_run[event.question] = event.run"]}
+  - on: [approval.resolved, approvals.expired, question.answered, questions.expired]
+    when: approval_run or question_run
+    description: The tie ends with the wait.
+    do:
+      - for_each: approval_run
+        do: [{if: item not in approvals, do: [approval_run.discard(item)]}]
+      - for_each: question_run
+        do: [{if: item not in questions, do: [question_run.discard(item)]}]
   - on: dependency.awaited
     do:
       - dependencies.add(event.dependency, note=event.note)
@@ -626,9 +623,6 @@ record:
       - warmup.stop()
       - marathon.stop()
       - silence.stop()
-  - on: "*"
-    when: tied_waits and not approvals and not questions
-    do: [tied_waits.clear(), approval_run.clear(), question_run.clear(), unchecked = 0]
   - {on: "*", when: busy and overload, do: [strained = true]}
   - {on: "*", when: busy or pending or stuck or overload, do: [heard = true]}
 
