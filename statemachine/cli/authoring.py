@@ -1,14 +1,15 @@
-"""`statemachine new` and `statemachine schema`."""
+"""`statemachine new`, `schema` and `stubs`."""
 
 import re
 import shlex
+import sys
 from os.path import lexists
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from statemachine.cli.console import printable
+from statemachine.cli.console import Machine, printable
 from statemachine.errors import InputError, quoted
 
 _SCHEMA_FILE = "statemachine.schema.json"
@@ -44,6 +45,28 @@ def new(
             opened.write(text)
         print(printable(f"Wrote {file}"))
     print(printable(f"Try it: statemachine run {machine} {events}"))
+
+
+def stubs(
+    machine: Machine,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE.py", help="Default: print it.")
+    ] = None,
+) -> None:
+    """Write a machine's events, outputs, states and reasons as Python types, for mypy."""
+    from statemachine.definition.loader import load_file
+    from statemachine.review.stubs import HEADING, stub_text
+
+    if output and output.suffix != ".py":
+        raise typer.BadParameter("this writes Python; end the name in .py", param_hint="--output")
+    text = stub_text(load_file(machine)).encode()
+    if output is None:
+        sys.stdout.buffer.write(text)
+    elif output.exists() and output.stat().st_size and HEADING.encode() not in output.read_bytes():
+        raise InputError(f"nothing was written, since {output} is not a file that `stubs` made")
+    else:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_bytes(text)
 
 
 def schema() -> None:
