@@ -81,7 +81,9 @@ def test_diff(cli, tmp_path, old, new, told):
 
 def test_an_scxml_export_names_what_it_leaves_out(cli, tmp_path):
     actions = "[{for_each: verdicts, do: n += 1}, n = 2 ** n]"
-    (tmp_path / "a.yaml").write_text(source(VOTE.replace("open:", f"open:\n        entry: {actions}")))
+    (tmp_path / "a.yaml").write_text(
+        source(VOTE.replace("open:", f"open:\n        entry: {actions}"))
+    )
     told = cli("export", tmp_path / "a.yaml", "-o", tmp_path / "a.scxml").err
     assert "'for each item in verdicts' is left out" in told
     assert "'2 ** n' has no counterpart" in told

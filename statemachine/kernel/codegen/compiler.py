@@ -245,7 +245,11 @@ class Compiler:
         return f"[*{values}]" if term.op == "each" else f"{term.op}({values})"
 
     def _members(self, local: Term, body_size: int) -> str:
-        return f"spend(s, {self.code(local.args[0])}, {body_size + 1})"
+        source = local.args[0]
+        code = f"spend(s, {self.code(source)}, {body_size + 1})"
+        # Most of what a machine remembers is empty most of the time.
+        is_remembered = source.op in ("keys", "values") and source.args[0].op == "var"
+        return f"({self.code(source.args[0])} and {code})" if is_remembered else code
 
     def _collection(self, term: Term) -> str:
         items = list(map(self.exported if term.type.kind == "json" else self.code, term.args))
