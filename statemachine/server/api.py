@@ -109,10 +109,10 @@ def agent_routes(service: Service) -> APIRouter:
         return answer(engine.forecast(agent).to_dict())
 
     @router.get("/{agent:path}/diagram.svg", response_class=SvgResponse)
-    def diagram(agent: str) -> Response:
-        """The machine, marked with the agent's active states, last moves and timers."""
+    def diagram(agent: str, card: bool = False) -> Response:
+        """The machine, marked with the agent's states, last moves and timers; or else its card."""
         snapshot = engine.snapshot(agent)
-        return SvgResponse(render_svg(engine.definition, snapshot))
+        return SvgResponse(render_svg(engine.definition, snapshot, card=card))
 
     @router.get("/{agent:path}", response_model=shapes.Snapshot)
     def snapshot(agent: str) -> Response:
@@ -147,7 +147,7 @@ def health_routes(service: Service) -> APIRouter:
     @router.head("/healthz", include_in_schema=False)
     @router.get("/healthz", response_model=schemas.Health)
     async def health(request: Request) -> Response:
-        """Answers while the process lives, and says whether each source is connected."""
+        """Answers while the process lives, and says whether each source and receiver is up."""
         is_trusted = service.token is None or service.token.admits(request)
         sources = {
             source.name: {
@@ -156,6 +156,12 @@ def health_routes(service: Service) -> APIRouter:
             }
             for source in service.sources
         }
-        return answer({"ok": True, "sources": sources})
+        problems = {receiver.name: receiver.problem for receiver in service.receivers}
+        receivers = {
+            name: {"connected": problem is None, "detail": problem if is_trusted else None}
+            for name, problem in problems.items()
+        }
+        found = {"ok": True, "sources": sources}
+        return answer(found | {"receivers": receivers} if receivers else found)
 
     return router
