@@ -27,6 +27,12 @@ EXACTLY = {
     ),
     "a record's member": (rule("- note: \"It's {job.‸"), "title size"),
     "a set's property": (rule("- note: >-\n              😀 {tasks.‸}"), "notes"),
+    "a key of a case": (rule("- note: {cases: [{‸}]}"), "when then"),
+    "a reason in a case": (
+        rule("- {on: left, to: idle, reason: {cases: [{then: ‸}]}}"),
+        "ready asked",
+    ),
+    "a variable to assign by cases": (rule("- do: {assign: ‸}"), VARIABLES),
     "a method": (rule("- do: [tasks.‸]"), "add mark discard clear"),
     "a variable to assign": (rule("- do: [sp‸]"), VARIABLES),
     "a word": (rule("- when: job.size == '‸"), "small large"),

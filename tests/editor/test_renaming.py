@@ -78,7 +78,32 @@ def test_variants_are_renamed_with_their_base(editor, file, marked):
     }
 
 
+LOOPS = """\
+machine: m
+reasons: [r]
+reason: r
+events: {go: {}}
+vars: {‸counts: "map[str, int]", n: int}
+let: {own: "[counts for counts in ['a']]", size: {cases: [{when: counts, then: "{len(counts):,}"}]}}
+record:
+  - on: go
+    do:
+      - {for_each: own, do: ["counts[item] += counts.get(item, 1)"]}
+      - {assign: n, cases: [{when: size, then: "{sum(counts.values())}"}, {then: 0}]}
+states: {a: {meta: {n: {cases: [{when: counts, then: "{n}"}]}}}}
+"""
+
+
+def test_a_name_changes_in_cases_and_loops_but_a_member_keeps_its_own(editor, file):
+    plain = LOOPS.replace("‸", "")
+    renamed = plain.replace("counts", "tally").replace("tally for tally", "counts for counts")
+    assert editor.rename(file, LOOPS, "tally") == {file: renamed}
+    marked = plain.replace("assign: n", "assign: ‸n")
+    assert editor.rename(file, marked, "total")[file].count("total") == 3
+
+
 REFUSED = {
+    "hidden by a loop's member": (LOOPS, "item", "cannot become 'item'"),
     "a name that is taken": (pointing("  ‸busy:"), "tasks", "'tasks' is already a var"),
     "a keyword": (pointing("  ‸busy:"), "not", "cannot become 'not'"),
     "more than a name": (pointing("  ‸busy:"), "a, b", "'a, b' cannot be a name"),
@@ -123,7 +148,8 @@ def day(cli, machine, events):
 @pytest.mark.parametrize("name", shipped_names())
 def test_a_shipped_machine_behaves_the_same_after_a_rename(editor, file, cli, name):
     text, events = (SHIPPED / f"{name}.yaml").read_text(), SHIPPED / "samples" / f"{name}.jsonl"
-    marked = re.sub(r"(?s)\nstates:.*?\bto: (?=\w)", r"\g<0>‸", text, count=1)
+    # The office also has `error` as plain text, so that name is rightly refused.
+    marked = re.sub(r"(?s)\nstates:.*?\bto: (?!error)(?=\w)", r"\g<0>‸", text, count=1)
     file.write_text(editor.rename(file, marked, re.search(r"‸(\w+)", marked)[1] + "_zq")[file])
     assert "_zq" in file.read_text()
     assert day(cli, file, events.read_text()) == day(cli, name, events.read_text()) != []
