@@ -133,7 +133,7 @@ def actions(block: Iterable[Action]) -> str:
 
 
 def _action(action: Action) -> str:
-    if action.op != "if":
+    if action.op not in ("if", "for_each"):
         return action.text
     otherwise = f" else [{actions(action.otherwise)}]" if action.otherwise else ""
     return f"{action.text} [{actions(action.then)}]{otherwise}"

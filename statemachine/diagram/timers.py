@@ -100,6 +100,11 @@ class Timings:
                 self._collect(
                     action.otherwise, start._replace(condition=f"{prefix}not ({test.text})")
                 )
+            elif action.op == "for_each":
+                condition = " and ".join(filter(None, (start.condition, action.text)))
+                self._collect(action.then, start._replace(condition=condition))
+            elif action.op == "resume":
+                self._starts[action.name].append(start._replace(duration="what it had left"))
             elif action.op in _TIME_ARGUMENT:
                 time = action.args[_TIME_ARGUMENT[action.op]]
                 if time.type.kind != "none":

@@ -79,6 +79,23 @@ def test_diff(cli, tmp_path, old, new, told):
     assert (told or "No change") in ran.out
 
 
+def test_the_forecast_and_a_diagram_see_inside_a_loop(cli, tmp_path):
+    text = """
+        events: {asked: {roles: "list[str]"}}
+        vars: {awaited: set}
+        record: [{on: asked, do: {for_each: event.roles, do: "awaited.add(item, 5m)"}}]
+        states:
+          idle: {transitions: [{when: "any(role for role in awaited)", to: asking}]}
+          asking:
+            entry: {for_each: awaited, do: "awaited.add(item, 5m)"}
+            transitions: [{when: not awaited, to: idle}]
+    """
+    assert Agent(text).engine.forecast("a").to_dict()["on_event"][0]["state"] == "asking"
+    (tmp_path / "a.yaml").write_text(source(text))
+    assert cli("diagram", tmp_path / "a.yaml", "-o", tmp_path / "a.dot").status == 0
+    assert "for each item in awaited [awaited.add(item, 5m)]" in (tmp_path / "a.dot").read_text()
+
+
 def test_an_scxml_export_names_what_it_leaves_out(cli, tmp_path):
     actions = "[{for_each: verdicts, do: n += 1}, n = 2 ** n]"
     (tmp_path / "a.yaml").write_text(

@@ -48,11 +48,9 @@ def _pick(rules: list[Node], selector: Node) -> int:
     if isinstance(selector.value, list) or not (selector.entries or selector.value):
         raise ValueError("name the rule by its id, or by some of its keys, as in {to: idle}")
     wanted = selector.entries or {"id": selector}
-    found = [
-        index
-        for index, rule in enumerate(rules)
-        if all(_words(rule.entries.get(key)) == _words(item) for key, item in wanted.items())
-    ]
+    found = [index for index, rule in enumerate(rules) if _fits(rule, wanted)]
+    # The original may have gained actions since the variant was written.
+    found = found or [index for index, rule in enumerate(rules) if _fits(rule, wanted, "do")]
     if len(found) == 1:
         _note_repeats(wanted, rules[found[0]])
         return found[0]
@@ -66,6 +64,13 @@ def _pick(rules: list[Node], selector: Node) -> int:
         f"this fits {len(found)} rules; add keys to tell them apart: {listing}"
         if found
         else f"no rule here is written this way; choose {listing}"
+    )
+
+
+def _fits(rule: Node, wanted: dict[str, Node], in_part: str = "") -> bool:
+    pairs = ((key, _words(item), _words(rule.entries.get(key))) for key, item in wanted.items())
+    return all(
+        words == own or (key == in_part and set() < words < own) for key, words, own in pairs
     )
 
 

@@ -50,7 +50,14 @@ def _tests(definition: Definition) -> list[Term]:
         test
         for test in tests
         if not any(term.op in ("field", "now", "call") for term in test.walk())
+        and not _needs_a_member(test)
     ]
+
+
+def _needs_a_member(test: Term) -> bool:
+    """Whether it means something only inside a loop."""
+    own = {term.args[0] for term in test.walk() if term.op == "each"}
+    return any(term.op == "local" and term not in own for term in test.walk())
 
 
 def _parts(term: Term) -> Iterator[Term]:
@@ -75,7 +82,10 @@ def _variable_levels(definition: Definition, influence: Influence) -> Iterator[t
         marks = [abs(mark) for mark in influence.landmarks(name) if not isinstance(mark, str)]
         most = min(int(max([1, *marks])) + 1, _LARGEST_COUNT)
         if kind == "timer":
-            yield f"2 if {value} == {DONE!r} else 1 if {value} else 0", 2
+            yield (
+                f"1 if {value}.__class__ is int else 2 if {value} == {DONE!r} else 3 * bool({value})",
+                3,
+            )
         elif kind in ("set", "list", "map"):
             yield f"min(len({value}), {most})", most
             if kind == "map":

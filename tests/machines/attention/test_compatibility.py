@@ -68,6 +68,14 @@ record:
     assert bot.engine.snapshot("room").state == "AMBIENT"
 
 
+def test_a_rule_that_has_gained_actions_is_still_picked_by_its_first_ones(tmp_path):
+    picked = "[text_partner = event.to, followups_left = followups, skipped.discard('text')]"
+    bot = variant(tmp_path, f"record: [{{change: {{do: {picked}}}, do: followups_left = 0}}]")
+    bot.text("room", "a", "clanky")
+    bot.replied("room", "a")
+    assert bot.text("room", "a", "more").path == "ambient"
+
+
 def test_a_bot_that_a_variant_dismisses_can_say_goodbye(tmp_path):
     text = """
 events: {voice.dismissed: {}}

@@ -70,8 +70,8 @@ BROKEN_PROMISES = {
     ),
     "leaving a meeting resets the work": (
         (
-            "      - {on: run.failed, to: error",
-            "      - {on: meeting.left, to: idle}\n      - {on: run.failed, to: error",
+            "No failure stands.\n    transitions:\n",
+            "No failure stands.\n    transitions:\n      - {on: meeting.left, to: idle}\n",
         ),
         "meeting_moves_nothing_else",
         ["meeting.left"],
