@@ -130,12 +130,13 @@ meta:
   interruptible: false
   routing: null
   held_back: null
-  bulletin: >-
-    {None if need is None
-    else 'blocked waiting on approval' if stuck and need == 'approval'
-    else 'blocked' if stuck
-    else 'needs approval' if need == 'approval'
-    else 'needs an answer'}
+  bulletin:
+    cases:
+      - {when: need is None, then: null}
+      - {when: stuck and need == 'approval', then: blocked waiting on approval}
+      - {when: stuck, then: blocked}
+      - {when: need == 'approval', then: needs approval}
+      - {then: needs an answer}
   stale: "{not linked}"
   needs_person: "{need}"
   needs_person_note: "{need_note}"
@@ -250,10 +251,8 @@ vars:
   patience: timer           # runs out when waiting counts as blocked
   announced: "str?"         # what the host was last told that a person is needed for
 
-  tied_waits: "list[str]"   # the approvals and questions that end with a run
-  approval_run: "map[str, str]"
+  approval_run: "map[str, str]"   # the run that an approval ends with, if it named one
   question_run: "map[str, str]"
-  unchecked: int            # how many of them are still to be looked at, after a run has ended
 
   queued: int
   pressure: bool            # context use is high
@@ -281,20 +280,23 @@ let:
   deep: asked_focus or warmup.done
   pending: len(approvals) > 0 or len(questions) > 0 or len(dependencies) > 0
   stuck: len(blockers) > 0 or patience.done
-  wait_note: >-
-    'Blocked by: ' + str(blockers) if blockers
-    else 'Needs approval: ' + str(approvals) if approvals
-    else 'Needs an answer: ' + str(questions) if questions
-    else 'Waiting for: ' + str(dependencies)
-  need: >-
-    'error' if active('error')
-    else 'blocker' if blockers
-    else 'approval' if approvals
-    else 'answer' if questions
-    else None
-  need_note: >-
-    None if need is None else default(failure, 'A run failed') if active('error') else wait_note
-  tied_wait: tied_waits[unchecked]
+  wait_note:
+    cases:
+      - {when: blockers, then: "Blocked by: {blockers}"}
+      - {when: approvals, then: "Needs approval: {approvals}"}
+      - {when: questions, then: "Needs an answer: {questions}"}
+      - {then: "Waiting for: {dependencies}"}
+  need:
+    cases:
+      - {when: active('error'), then: error}
+      - {when: blockers, then: blocker}
+      - {when: approvals, then: approval}
+      - {when: questions, then: answer}
+  need_note:
+    cases:
+      - {when: need is None, then: null}
+      - {when: active('error'), then: "{default(failure, 'A run failed')}"}
+      - {then: "{wait_note}"}
   own_runs: len(runs) - len(subruns)
   too_many_runs: own_runs > run_limit[tier]
   overload: too_many_runs or queued > queue_limit or pressure
@@ -303,27 +305,19 @@ let:
   faulty: provider_trouble.running or len(qa_failures) >= qa_limit
   silent: busy and silence.done
   has_room: linked and own_runs < run_limit[tier]
-  held_back: >-
-    None if has_room
-    else 'At its limit of open runs.' if linked
-    else 'The link is lost, so its state may be stale.'
+  held_back:
+    cases:
+      - {when: has_room, then: null}
+      - {when: linked, then: At its limit of open runs.}
+      - {then: "The link is lost, so its state may be stale."}
   certainty: 1.0 if linked and not silent else stale_confidence
 
 # ---------------------------------------------------------------------------------------- 5. Moves
 
 initial: idle
 
-# These hold in every state. They move nothing, and run once the moves below have settled.
+# This holds in every state. It moves nothing, and runs once the moves below have settled.
 transitions:
-  - when: unchecked > 0
-    description: A wait ends with its run. This looks at one wait each time round.
-    do:
-      - unchecked -= 1
-      - if: tied_wait in approval_run and approval_run[tied_wait] in ended
-        do: [approvals.discard(tied_wait)]
-      - if: tied_wait in question_run and question_run[tied_wait] in ended
-        do: [questions.discard(tied_wait)]
-      - {if: not pending, do: [patience.stop()]}
   - when: need != announced
     description: The host is told when a person is needed, and when no longer.
     do:
@@ -364,9 +358,10 @@ states:
               engaged:
                 description: At least one run is open.
                 reason: task_active
-                note: >-
-                  {runs.notes if not failed_subruns
-                  else (runs.notes + '. ' if runs.notes else '') + 'A sub-agent failed: ' + str(failed_subruns)}
+                note:
+                  cases:
+                    - {when: not failed_subruns, then: "{runs.notes}"}
+                    - {then: "{runs.notes + '. ' if runs.notes else ''}A sub-agent failed: {failed_subruns}"}
                 transitions:
                   - {when: not busy and rested, to: idle}
                 states:
@@ -387,10 +382,11 @@ states:
             states:
               overloaded:
                 reason: high_load
-                note: >-
-                  {str(own_runs) + ' open runs, over the limit of ' + str(run_limit[tier]) if too_many_runs
-                  else str(queued) + ' queued, over the limit of ' + str(queue_limit) if queued > queue_limit
-                  else 'Context is nearly full'}
+                note:
+                  cases:
+                    - {when: too_many_runs, then: "{own_runs} open runs, over the limit of {run_limit[tier]}"}
+                    - {when: queued > queue_limit, then: "{queued} queued, over the limit of {queue_limit}"}
+                    - {then: Context is nearly full}
                 transitions:
                   - {when: cooling and not overload, to: recovering}
               recovering:
@@ -475,10 +471,11 @@ overlays:
     covers: [steady]
     while: faulty or silent
     reason: "{'recent_failure' if faulty else 'runtime_signal'}"
-    note: >-
-      {(provider_note or 'The model provider is in trouble') if provider_trouble.running
-      else 'QA keeps failing' if faulty
-      else 'No word from its runs for ' + str(silent_after)}
+    note:
+      cases:
+        - {when: provider_trouble.running, then: "{provider_note or 'The model provider is in trouble'}"}
+        - {when: faulty, then: QA keeps failing}
+        - {then: "No word from its runs for {silent_after}"}
 
 # ---------------------------------------------------------------------------------------- 7. Facts
 #
@@ -522,7 +519,16 @@ record:
   - on: run.*
     when: event.run not in runs
     description: What belonged to an ended run goes with it.
-    do: [subruns.discard(event.run), unchecked = len(tied_waits)]
+    do:
+      - subruns.discard(event.run)
+      - for_each: approval_run
+        do:
+          - if: approval_run[item] == event.run
+            do: [approvals.discard(item), approval_run.discard(item)]
+      - for_each: question_run
+        do:
+          - if: question_run[item] == event.run
+            do: [questions.discard(item), question_run.discard(item)]
   - {on: runs.expired, when: not busy, do: [heard = false]}
   - on: [run.*, approvals.expired]
     when: event.run is not None
@@ -537,7 +543,6 @@ record:
     when: event.approval not in approvals
     do:
       - approvals.add(event.approval, default(event.expires_in, approval_time), note=event.note)
-      - approval_run.discard(event.approval)
   - on: approval.resolved
     when: event.approval in approvals
     do: [approvals.discard(event.approval), silence.start(silent_after)]
@@ -546,22 +551,23 @@ record:
     do:
       - {if: not pending, do: [patience.start(blocked_after)]}
       - questions.add(event.question, default(event.expires_in, approval_time), note=event.note)
-      - question_run.discard(event.question)
   - on: question.answered
     when: event.question in questions
     do: [questions.discard(event.question), silence.start(silent_after)]
   - on: [approval.requested, question.asked]
-    when: event.run is not None and len(tied_waits) < 500
-    description: The wait is tied to its run. Any more than one step can look through just lapse.
+    when: event.run is not None
+    description: The wait is tied to its run.
     do:
-      - if: event.approval is not None
-        do:
-          - approval_run[event.approval] = event.run
-          - {if: event.approval not in tied_waits, do: [tied_waits.append(event.approval)]}
-      - if: event.question is not None
-        do:
-          - question_run[event.question] = event.run
-          - {if: event.question not in tied_waits, do: [tied_waits.append(event.question)]}
+      - {if: event.approval is not None, do: ["approval_run[event.approval] = event.run"]}
+      - {if: event.question is not None, do: ["question_run[event.question] = event.run"]}
+  - on: [approval.resolved, approvals.expired, question.answered, questions.expired]
+    when: approval_run or question_run
+    description: The tie ends with the wait.
+    do:
+      - for_each: approval_run
+        do: [{if: item not in approvals, do: [approval_run.discard(item)]}]
+      - for_each: question_run
+        do: [{if: item not in questions, do: [question_run.discard(item)]}]
   - on: dependency.awaited
     do:
       - dependencies.add(event.dependency, note=event.note)
@@ -621,9 +627,6 @@ record:
       - warmup.stop()
       - marathon.stop()
       - silence.stop()
-  - on: "*"
-    when: tied_waits and not approvals and not questions
-    do: [tied_waits.clear(), approval_run.clear(), question_run.clear(), unchecked = 0]
   - {on: "*", when: busy and overload, do: [strained = true]}
   - {on: "*", when: busy or pending or stuck or overload, do: [heard = true]}
 

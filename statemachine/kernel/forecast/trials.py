@@ -164,6 +164,6 @@ def _holders(definition: Definition) -> dict[str, dict[str, None]]:
         if action.op in ("add", "put", "discard"):
             link(action.args[: 2 if action.op == "put" else 1], action.name)
     for term in (part for whole in dict.fromkeys(expressions) for part in whole.walk()):
-        if term.op in ("==", "!=", "in", "not in", "index"):
+        if term.op in ("==", "!=", "in", "not in", "index", "get"):
             link(term.args)
     return holders
