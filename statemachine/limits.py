@@ -18,6 +18,13 @@ JSON_NESTING = 200
 LARGEST_NUMBER = 2**53  # Beyond it a JavaScript reader of our JSON loses digits.
 LONGEST_DURATION_MS = 100 * 365 * 86_400_000
 
+INVOKE_DEPTH = 8
+INVOKED_MACHINES = 100
+CHILDREN = 1_000
+MESSAGE_CHAIN = 1_000
+MESSAGES = 10_000
+DEFERRED = 250  # Well under MICROSTEPS, since they may all be offered at one instant.
+
 MICROSTEPS = 1_000
 CATCH_UP = 100_000  # Timers that one call may have to fire to get from one time to another.
 LAYOUT_SECONDS = 60

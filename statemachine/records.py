@@ -256,6 +256,7 @@ class Step(Struct, Record, frozen=True):
     """One step of one agent, as it was committed.
 
     `event`, `data` and `id` are what was sent. A start, a timer and an edit have no `event`.
+    `sender` is the agent that caused it, if one did.
     """
 
     cursor: int
@@ -267,6 +268,7 @@ class Step(Struct, Record, frozen=True):
     id: str | None
     snapshot: Snapshot | None
     outputs: list[Output]
+    sender: str | None = None
 
     @property
     def at(self) -> datetime:
@@ -283,6 +285,7 @@ class Step(Struct, Record, frozen=True):
             "id": self.id,
             "snapshot": self.snapshot and self.snapshot.to_dict(),
             "outputs": [output.to_dict() for output in self.outputs],
+            **({"sender": self.sender} if self.sender else {}),
         }
 
     def __hash__(self) -> int:

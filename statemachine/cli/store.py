@@ -195,7 +195,8 @@ def prune(
         opened.upgrade()
         for name in agent or consumer or ():
             with opened.transaction():
-                opened.remove(name) if agent else opened.remove_consumer(name)
+                opened.take_turn()
+                opened.remove_family(name) if agent else opened.remove_consumer(name)
             print(f"Removed {printable(name)}")
         if before or keep:
             print(f"Dropped {sum(opened.prune(cut, opened.transaction)):,} journal lines")

@@ -1,24 +1,33 @@
 """The way in: a shipped name, a path or text to a `Definition`."""
 
 from collections.abc import Callable, Mapping
+from contextvars import copy_context
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+from statemachine import limits
 from statemachine.definition.checking.allowances import read_allowances
 from statemachine.definition.checking.chart import ChartChecker
+from statemachine.definition.checking.cooperation import (
+    CooperationChecker,
+    Written,
+    declare_reports,
+    written_invokes,
+)
 from statemachine.definition.checking.declarations import Declarations
 from statemachine.definition.checking.edits import read_edits
 from statemachine.definition.checking.outline import Outline
 from statemachine.definition.checking.properties import PropertyChecker
 from statemachine.definition.checking.report import Report
 from statemachine.definition.checking.rules import RuleChecker, written_actions
-from statemachine.definition.listener import listener
+from statemachine.definition.listener import Listener, listener
 from statemachine.definition.model import Definition, Public, Record
 from statemachine.definition.variants.extending import Reader, expand_variant
 from statemachine.definition.yaml.document import Node, parse_document, read_source
-from statemachine.definition.yaml.locations import locate
+from statemachine.definition.yaml.locations import locate, locate_from
 from statemachine.definition.yaml.reading import read_shape
 from statemachine.definition.yaml.shape import IgnoreShape, MachineShape, PublicShape, RecordShape
 from statemachine.errors import DefinitionError, InputError, Place, Problem, quoted, suggestion
@@ -26,6 +35,52 @@ from statemachine.errors import DefinitionError, InputError, Place, Problem, quo
 _SECTIONS = (
     "reasons", "public", "params", "vars", "let", "events", "outputs", "functions", "properties",
 )  # fmt: skip
+# In a `document`, the documents of the machines that it invokes, by id. No file can have this key.
+INVOKED_KEY = "$invoked"
+
+# Gives the machine for an invoke's id and its `machine` node.
+Children = Callable[[str, Node], Definition]
+
+
+class InvokedFiles:
+    """Loads the machines that a file invokes, and those that they do."""
+
+    def __init__(self, file: str, read: Reader = read_source) -> None:
+        self._chain, self._read, self._count = [Path(file)], read, 0
+
+    def __call__(self, invoke: str, reference: Node) -> Definition:
+        try:
+            path = self._next_file(reference)
+        except InputError as error:
+            raise DefinitionError([Problem(reference.place, str(error))]) from None
+        self._chain.append(path)
+        try:
+            return copy_context().run(self._load, path)
+        except DefinitionError as error:
+            faulty = Problem(reference.place, f"{quoted(reference.value)} cannot be invoked")
+            told = any(problem.place == reference.place for problem in error.problems)
+            raise DefinitionError([*error.problems, *[faulty] * (not told)]) from None
+        finally:
+            self._chain.pop()
+
+    def _next_file(self, reference: Node) -> Path:
+        path = locate_from(str(reference.value), Path(reference.place.file))
+        seen, self._count = [file.resolve() for file in self._chain], self._count + 1
+        if path.resolve() in seen:
+            cycle = [*self._chain[seen.index(path.resolve()) :], path]
+            raise InputError(f"a machine cannot invoke itself: {' → '.join(map(str, cycle))}")
+        if len(seen) > limits.INVOKE_DEPTH:
+            raise InputError(f"machines invoke machines more than {limits.INVOKE_DEPTH} deep")
+        if self._count > limits.INVOKED_MACHINES:
+            raise InputError(f"there are more than {limits.INVOKED_MACHINES} invokes in all")
+        return path
+
+    def _load(self, path: Path) -> Definition:
+        # An editor is listening for the names of the invoking file alone.
+        listener.set(Listener())
+        problems: list[Problem] = []
+        root = parse_document(self._read(path), str(path), problems)
+        return _checked(expand_variant(root, problems, self._read), problems, self)
 
 
 def load_file(machine: str | PathLike[str]) -> Definition:
@@ -36,36 +91,57 @@ def load_file(machine: str | PathLike[str]) -> Definition:
 def load_text(source: str | bytes, file: str = "<text>", read: Reader = read_source) -> Definition:
     problems: list[Problem] = []
     root = parse_document(source, file, problems)
-    return _checked(expand_variant(root, problems, read), problems)
+    return _checked(expand_variant(root, problems, read), problems, InvokedFiles(file, read))
 
 
 def load_data(document: Mapping[str, Any], file: str) -> Definition:
     """A definition from plain data, such as another's `document`."""
-    return _checked(Node.of(document, Place(file)), [])
+    own = dict(document)
+    stored = own.pop(INVOKED_KEY, None)
+    children = stored and (lambda invoke, _: load_data(stored[invoke], f"{file} {invoke}"))
+    return _checked(Node.of(own, Place(file)), [], children)
 
 
-def _checked(root: Node, problems: list[Problem]) -> Definition:
-    definition = build_definition(root, Report(problems))
+def _checked(root: Node, problems: list[Problem], children: Children | None) -> Definition:
+    definition = build_definition(root, Report(problems), children)
     if problems:
         raise DefinitionError(problems)
     return definition
 
 
 def bind(definition: Definition, functions: Mapping[str, Callable[..., Any]]) -> Definition:
-    """The definition with Python behind some of its declared functions."""
+    """The definition with Python behind some of its functions. `ID.NAME` is a child's."""
+    functions, invokes = dict(functions), dict(definition.invokes)
+    for key, invoke in invokes.items():
+        names = [name for name in functions if name.startswith(f"{key}.")]
+        theirs = {name.partition(".")[2]: functions.pop(name) for name in names}
+        invokes[key] = replace(invoke, machine=bind(invoke.machine, theirs))
     for name in functions.keys() - definition.functions.keys():
         hint = suggestion(name, definition.functions)
         raise InputError(f"{definition.name} declares no function {quoted(name)}{hint}")
-    return replace(definition, bindings=MappingProxyType({**definition.bindings, **functions}))
+    bindings = MappingProxyType({**definition.bindings, **functions})
+    return replace(definition, bindings=bindings, invokes=MappingProxyType(invokes))
 
 
-def build_definition(root: Node, report: Report) -> Definition:
+def family_functions(definition: Definition) -> dict[str, Callable[..., Any] | None]:
+    """What is bound to each function of it and of its children, by the names that `bind` takes."""
+    return {
+        prefix + name: machine.bindings.get(name)
+        for prefix, machine in definition.family()
+        for name in machine.functions
+    }
+
+
+def build_definition(root: Node, report: Report, children: Children | None = None) -> Definition:
     """As much of a whole machine's tree as makes sense. It is sound only if nothing is reported."""
     shape = read_shape(MachineShape, root, report.problems)
     outline = Outline(shape, root, report)
     declared = Declarations(shape, root, report, outline.find)
+    invokes = written_invokes(outline, report)
+    invoked = _invoked(invokes, children or InvokedFiles(root.place.file), declared, report)
     send_ids = _declare_internal_events(shape, outline, declared)
     rules = RuleChecker(declared, report, send_ids, shape.undeclared_events == "accept")
+    rules.children = invoked
     chart = ChartChecker(outline, declared, rules, report)
     if not shape.reasons:
         report.lacks(root, "declare the reasons that moves may give under 'reasons'")
@@ -73,7 +149,7 @@ def build_definition(root: Node, report: Report) -> Definition:
         name: _public(written or PublicShape(), root["public"][name], chart)
         for name, written in shape.public.items()
     }
-    frozen = MappingProxyType
+    frozen, documents = MappingProxyType, {key: child.document for key, child in invoked.items()}
     definition = Definition(
         name=shape.machine,
         description=shape.description,
@@ -96,10 +172,24 @@ def build_definition(root: Node, report: Report) -> Definition:
         ),
         edits=read_edits(shape, root, outline, report),
         places=frozen(_places(shape, root)),
-        document=root.plain(),
+        document=root.plain() | ({INVOKED_KEY: documents} if documents else {}),
     )
+    definition = CooperationChecker(declared, rules, report).completed(definition, outline, invokes)
     checker = PropertyChecker(definition, declared.scope, report)
     return replace(definition, properties=frozen(checker.all(shape.properties, root["properties"])))
+
+
+def _invoked(
+    invokes: Mapping[str, Written], children: Children, declared: Declarations, report: Report
+) -> dict[str, Definition]:
+    """Without a child, all that refers to it would seem faulty, so checking stops there."""
+    try:
+        invoked = {key: children(key, node["machine"]) for key, (_, _, node) in invokes.items()}
+    except DefinitionError as error:
+        raise DefinitionError([*report.problems, *error.problems]) from None
+    for key, child in invoked.items():
+        declare_reports(invokes[key], child, declared, report)
+    return invoked
 
 
 def _public(shape: PublicShape, node: Node, chart: ChartChecker) -> Public:
@@ -113,7 +203,7 @@ def _declare_internal_events(
     """Declares what the machine sends, raises or finishes. Gives the ids that `cancel` may name."""
     actions = list(written_actions(shape))
     for action in actions:
-        if action.send:
+        if action.send and action.to is None:
             declared.declare_implicit(action.send, "sent")
     for action in actions:
         if action.raise_:
@@ -126,7 +216,8 @@ def _declare_internal_events(
             event = f"done.state.{draft.name}"
             declared.declare_implicit(event, "raised")
             listener.get().implies(event, "state", draft.path, slice(-len(draft.name), None))
-    return {action.id or action.send for action in actions if action.send}
+    waiting = [action for action in actions if action.to is None or action.after is not None]
+    return {action.id or action.send for action in waiting if action.send}
 
 
 def _record(shape: IgnoreShape, node: Node, rules: RuleChecker, report: Report) -> Record:

@@ -12,6 +12,9 @@ from statemachine.errors import Place
 
 # The path of the machine itself, which is the parent of the top-level main states.
 ROOT = ""
+# The variable that holds the deferred events.
+DEFERRED = "defer.queue"
+CANCEL_EVENT = "cancel.invoke"
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,8 @@ class Action:
     clear: collection                start: timer; time           stop: timer
     if: none; condition              raise: event; data           send: event; data, delay, id
     cancel: id                       emit: output; data
+    post: event; data, agent, and perhaps delay, id
+    invoke: variable; members, event, data                        dismiss: variable; event, data
     """
 
     op: str
@@ -144,6 +149,7 @@ class State:
     covers: tuple[str, ...] = ()
     # The warnings that are deliberate here and in everything inside.
     allow: tuple[str, ...] = ()
+    defer: tuple[str, ...] = ()
 
     @property
     def is_history(self) -> bool:
@@ -160,17 +166,42 @@ class Public:
     pace: float = 1.0
 
 
-Origin = Literal["declared", "expiry", "sent", "raised"]
+Origin = Literal["declared", "expiry", "sent", "raised", "child"]
 
 
 @dataclass(frozen=True)
 class Event:
-    """`origin` says who sends it: a host, an expiry, or the machine by `send` or within a step."""
+    """`origin` says who sends it: a host, an expiry, `send`, the step itself, or a child."""
 
     name: str
     origin: Origin
     fields: tuple[Field, ...] = ()
     derived: Mapping[str, Term] = field(default_factory=dict)
+
+    @property
+    def can_wait(self) -> bool:
+        return self.origin not in ("raised", "expiry")
+
+
+@dataclass(frozen=True, eq=False)
+class Invoke:
+    """`start` is among its state's entry actions, and `stop` among the exit actions."""
+
+    id: str
+    state: str
+    machine: "Definition"
+    is_many: bool
+    start: Action
+    stop: Action
+
+    @property
+    def variable(self) -> str:
+        """It holds the items of the children that have not ended, or None outside the state."""
+        return self.start.name
+
+    def is_heard_as(self, event: Event) -> bool:
+        own = event.name.startswith(f"{self.id}.") or event.name == f"done.invoke.{self.id}"
+        return own and event.origin == "child"
 
 
 @dataclass(frozen=True)
@@ -241,6 +272,7 @@ class Definition:
     bindings: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     # The parameters that a host has set, as JSON data.
     settings: Mapping[str, Any] = field(default_factory=dict)
+    invokes: Mapping[str, Invoke] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"<Definition {self.name!r} from {self.file}>"
@@ -274,6 +306,20 @@ class Definition:
     def rules(self) -> tuple[Transition | Record, ...]:
         """Everything that can have an `on`, a guard and actions."""
         return (*self.transitions.values(), *self.ignore, *self.record)
+
+    @cached_property
+    def talks(self) -> bool:
+        """Whether a step of one agent can reach another."""
+        blocks = [rule.do for rule in self.rules]
+        blocks += [state.entry + state.exit for state in self.states.values()]
+        actions = (inner for block in blocks for action in block for inner in action.walk())
+        return any(action.op in ("post", "invoke") for action in actions)
+
+    def family(self, prefix: str = "") -> "Iterator[tuple[str, Definition]]":
+        """It and all that it invokes, each with the ids that lead there, as in `panel.vote.`."""
+        yield prefix, self
+        for invoke in self.invokes.values():
+            yield from invoke.machine.family(f"{prefix}{invoke.id}.")
 
     def lineage(self, path: str) -> list[State]:
         """The state and its ancestors, innermost first, ending at ROOT or at its overlay."""

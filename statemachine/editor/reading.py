@@ -6,7 +6,7 @@ from pathlib import Path
 
 from statemachine.definition.checking.report import Report
 from statemachine.definition.listener import listener
-from statemachine.definition.loader import build_definition
+from statemachine.definition.loader import InvokedFiles, build_definition
 from statemachine.definition.model import Definition
 from statemachine.definition.variants.extending import expand_variant
 from statemachine.definition.yaml.document import Node, YamlSyntaxError, parse_document
@@ -57,7 +57,8 @@ class Reading:
         listener.set(self.recorder)
         whole = expand_variant(root, self.problems, self._read)
         prepare(whole)
-        self.definition = build_definition(whole, Report(self.problems))
+        children = InvokedFiles(self.file, self._read)
+        self.definition = build_definition(whole, Report(self.problems), children)
         self.recorder.finish(self.definition)
 
     def _read(self, path: Path) -> str | bytes:

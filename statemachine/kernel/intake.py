@@ -39,10 +39,24 @@ class Intake:
             self.bare[event] = checked
         return checked
 
+    def check_message(self, event: str, data: Data, sender: str) -> Data:
+        """For another agent's event, which says who that is if it has the field `sender`."""
+        fields = self._declared[event].fields if event in self._declared else ()
+        is_signed = any(field.name == "sender" for field in fields)
+        return self.check(event, {"sender": sender, **data} if is_signed else data)
+
+    def check_report(self, event: str, data: Data, item: str = "") -> Data:
+        """For a child's output or end. `check` refuses these, so that no host can forge one."""
+        record = Field(event, Type("record", fields=self._definition.events[event].fields))
+        checked: Data = importer(record)({"item": item, **data} if item else data)
+        return checked
+
     def _validator(self, name: object) -> Callable[[Any], Data]:
         if not isinstance(name, str):
             raise InputError(f"an event's name is text, not {quoted(name)}")
         if name not in self._declared:
+            if (known := self._definition.events.get(name)) and known.origin == "child":
+                raise InputError(f"{name} comes only from a child; send to the child by its name")
             if not self._definition.accepts_undeclared:
                 raise InputError(f"unknown event {quoted(name)}{suggestion(name, self._declared)}")
             check_event_name(name)

@@ -3,10 +3,12 @@
 from typing import Any
 
 from statemachine.definition.datatypes import Field, Type
-from statemachine.definition.model import ROOT, Transition
+from statemachine.definition.model import DEFERRED, ROOT, Transition
 from statemachine.definition.values import export_fields, export_value, import_value
 from statemachine.errors import InputError
 from statemachine.kernel.codegen.microstep_code import after_timers
+from statemachine.kernel.deferral import RELEASE
+from statemachine.kernel.mail import ADDRESSEE
 from statemachine.kernel.semantics.tree import StateNode
 from statemachine.kernel.state import AgentState, Pending
 from statemachine.kernel.step import Kernel
@@ -100,12 +102,16 @@ class Migration:
     def _carry_variables(self, old: AgentState, state: AgentState, misfits: list[str]) -> None:
         variables = self._new.definition.variables
         for before, value in zip(self._old.definition.variables.values(), old.values, strict=True):
+            if before.name == DEFERRED:
+                self._carry_deferred(value, state, misfits)
+                continue
             name = (
                 before.name
                 if before.name in variables
                 else self._edits.variables.get(before.name, "")
             )
-            if name is None or (not name and value == before.default):
+            # With an invoke that is gone, it is the children that do not fit.
+            if name is None or (not name and (value == before.default or "." in before.name)):
                 continue
             if not name:
                 misfits.append(f"with a value in the variable '{before.name}', which is gone")
@@ -118,6 +124,18 @@ class Migration:
                 if value != before.default:
                     misfits.append(f"whose '{name}' is not a valid {variables[name].type}")
 
+    def _carry_deferred(self, queue: list[Any], state: AgentState, misfits: list[str]) -> None:
+        """Each is offered at once, in order, for the new rules to take or defer."""
+        definition = self._new.definition
+        for event, data in queue:
+            waiting = Pending(state.now, f"{RELEASE}{event}", event, data)
+            if event in definition.events and event in self._old.definition.events:
+                state.pending += self._sent(waiting, misfits)
+            elif definition.accepts_undeclared:
+                state.pending += (waiting._replace(data={}),)
+            else:
+                misfits.append(f"with a deferred '{event}', which is gone")
+
     def _carry_pending(self, old: AgentState, state: AgentState, misfits: list[str]) -> set[str]:
         """Keeps every deadline that still means something. Gives the new `after` timers."""
         fresh = {
@@ -129,7 +147,9 @@ class Migration:
             if successor and node.state.path not in self._displaced:
                 keys |= self._paired(after_timers(node.state), after_timers(successor.state))
         for pending in old.pending:
-            if pending.event:
+            if ADDRESSEE in (pending.data or ()):
+                state.pending += (pending,)
+            elif pending.event and pending.key != RELEASE:
                 state.pending += self._sent(pending, misfits)
             elif keys.get(pending.key) in fresh:
                 state.pending += (pending._replace(key=keys[pending.key]),)

@@ -73,8 +73,8 @@ class AgentState:
     """
 
     __slots__ = (
-        "active", "causes", "configuration", "deadline", "history", "latest", "moves", "now",
-        "outputs", "pending", "raised", "seq", "shown", "values",
+        "active", "causes", "configuration", "deadline", "history", "latest", "mail", "moves",
+        "now", "outputs", "pending", "raised", "seq", "shown", "values",
     )  # fmt: skip
 
     configuration: Configuration
@@ -97,6 +97,8 @@ class AgentState:
     moves: tuple[Move, ...]
     raised: tuple[tuple[str, Data], ...]
     outputs: tuple[tuple[str, Data], ...]
+    # Messages for other agents. Read it with `mail_of`.
+    mail: tuple[Any, ...]
 
     def successor(self, now: int) -> "AgentState":
         """A copy for the next step to change. Time never runs backwards for an agent."""

@@ -7,7 +7,7 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 from statemachine.definition.datatypes import Field
-from statemachine.definition.loader import bind, load_file
+from statemachine.definition.loader import bind, family_functions, load_file
 from statemachine.definition.model import ROOT, Definition
 
 
@@ -58,6 +58,9 @@ def with_shipped_functions(definition: Definition) -> Definition:
             and (family.includes(definition) or _takes(offered[name], declared.args))
         }
         definition = bind(definition, wanted)
+    for key, invoke in definition.invokes.items():
+        theirs = family_functions(with_shipped_functions(invoke.machine))
+        definition = bind(definition, {f"{key}.{name}": f for name, f in theirs.items() if f})
     return definition
 
 

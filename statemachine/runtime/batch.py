@@ -22,13 +22,14 @@ class Change(NamedTuple):
     data: Data | None = None
     id: str | None = None
     error: StepError | None = None
+    sender: str | None = None
 
     def record(self, cursor: int, data: Data) -> Step:
-        agent, state, has_snapshot, event, _, id_, _ = self
+        agent, state, has_snapshot, event, _, id_, _, sender = self
         snapshot = Snapshot(agent, state) if has_snapshot else None
         outputs = outputs_of(agent, state) if state.outputs else []
         machine = state.configuration.definition.name
-        return Step(cursor, agent, machine, state.now, event, data, id_, snapshot, outputs)
+        return Step(cursor, agent, machine, state.now, event, data, id_, snapshot, outputs, sender)
 
     def written_data(self) -> Data:
         """The data as an event file would give it. A derived None must stay, to be replayed."""
@@ -46,6 +47,13 @@ class Change(NamedTuple):
 
 class CatchUpError(InputError):
     """More timers fall due than a batch may fire."""
+
+    @classmethod
+    def of(cls, agent: str) -> "CatchUpError":
+        return cls(
+            f"the timers of {quoted(agent)} would fire over {limits.CATCH_UP:,} times to"
+            " catch up; check the event's 'at', or wait until the engine has caught up"
+        )
 
 
 class Batch:
@@ -69,17 +77,14 @@ class Batch:
             self.changes.append(Change(agent, state, has_snapshot=True))
         while state.deadline <= now or state.deadline <= state.now:
             if self.allowance <= 0:
-                raise CatchUpError(
-                    f"the timers of {quoted(agent)} would fire over {limits.CATCH_UP:,} times to"
-                    " catch up; check the event's 'at', or wait until the engine has caught up"
-                )
+                raise CatchUpError.of(agent)
             state = self.fire_instant(agent)
         return state
 
     def send(self, agent: str, event: str, data: Data, now: int, id_: str | None) -> AgentState:
         """Gives the state that the event met."""
         before = self.reach(agent, now)
-        state = self.states[agent] = self.kernel.step(before, event, data, now)
+        state = self.states[agent] = before.configuration.kernel.step(before, event, data, now)
         self.changes.append(Change(agent, state, state.seq != before.seq, event, data, id_))
         if state.deadline <= state.now:
             self.reach(agent, now)
@@ -107,15 +112,16 @@ class Batch:
     def fire_instant(self, agent: str, *, drops_failures: bool = True) -> AgentState:
         """Fires all that is due at the agent's deadline. If it raises, nothing has changed."""
         state = first = self.states[agent]
+        kernel: Kernel = first.configuration.kernel
         changes = []
         for _ in range(limits.MICROSTEPS + len(first.pending)):
             try:
-                new, error = self.kernel.expire(state), None
+                new, error = kernel.expire(state), None
             except StepError as failure:
                 if not drops_failures or isinstance(failure.__cause__, UnboundFunctionError):
                     raise
-                new, error = self.kernel.abandon(state), failure
-            if new.seq != state.seq or new.outputs or error:
+                new, error = kernel.abandon(state), failure
+            if new.seq != state.seq or new.outputs or error or hasattr(new, "mail"):
                 changes.append(Change(agent, new, new.seq != state.seq, error=error))
             state = new
             if state.deadline > first.deadline:
@@ -125,7 +131,7 @@ class Batch:
             error = StepError(
                 f"timers with no delay never came to rest, in the cycle {cycle or first.shown[0]}"
             )
-            state = self.kernel.abandon(first)
+            state = kernel.abandon(first)
             changes = [Change(agent, state, has_snapshot=False, error=error)]
         self.allowance -= len(changes) or 1
         self.changes += changes

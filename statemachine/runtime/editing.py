@@ -2,16 +2,21 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
-from statemachine.definition.loader import bind, load_data
+from statemachine.definition.loader import bind, family_functions, load_data
 from statemachine.definition.model import Definition
 from statemachine.definition.parameters import with_params
-from statemachine.errors import DefinitionError, StepError, StoreError
+from statemachine.errors import DefinitionError, InputError, StepError, StoreError
+from statemachine.kernel.mail import mail_of
 from statemachine.kernel.migration import Migration, MisfitError
+from statemachine.kernel.state import AgentState
 from statemachine.kernel.step import Kernel
 from statemachine.runtime.batch import Batch, Change
+from statemachine.runtime.messaging import MessagingBatch, batch_for
 from statemachine.runtime.stores.base import SETTINGS_KEY, Store
 
 
@@ -46,15 +51,18 @@ def stored_definition(
         raise StoreError(
             f"the store's definition cannot be read by this release:\n{error}"
         ) from None
-    bound = bind(definition, {name: known[name] for name in known.keys() & definition.functions})
+    bound = bind(
+        definition, {name: known[name] for name in known.keys() & family_functions(definition)}
+    )
     return with_params(bound, settings)
 
 
 def preview(store: Store, definition: Definition, now: int) -> Effect:
     """The effect of an edit, with nothing written."""
-    old = store.kernel = Kernel(stored_definition(store, store.version(), definition.bindings))
+    bindings = {name: item for name, item in family_functions(definition).items() if item}
+    old = store.kernel = Kernel(stored_definition(store, store.version(), bindings))
     effect = Effect()
-    _carry(_migration(old, Kernel(definition)), Batch(old, store.read()), now, effect)
+    _carry(_Migrations(old, Kernel(definition)), store.read(), now, effect)
     return effect
 
 
@@ -62,9 +70,13 @@ def put_in_force(store: Store, old: Kernel | None, new: Kernel, now: int) -> lis
     """Called in an exclusive transaction. Gives the steps of agents whose view changed."""
     changed: list[Change] = []
     if old is not None:
-        store.kernel, effect, migration = old, Effect(), _migration(old, new)
-        for page in store.everyone():
-            _carry(migration, batch := Batch(old, page), now, effect)
+        store.kernel, effect, migrations = old, Effect(), _Migrations(old, new)
+        pages = store.everyone()
+        if old.talks or new.talks:
+            # The edit may make any agent send to any other.
+            pages = iter([{agent: state for page in pages for agent, state in page.items()}])
+        for page in pages:
+            batch = _carry(migrations, page, now, effect)
             if not effect.misfits:
                 store.write(batch.states, batch.changes)
                 changed += batch.changes
@@ -78,27 +90,62 @@ def put_in_force(store: Store, old: Kernel | None, new: Kernel, now: int) -> lis
     return changed
 
 
-def _migration(old: Kernel, new: Kernel) -> Migration:
-    if old.definition.name != new.definition.name:
-        held, given = old.definition.name, new.definition.name
-        raise StoreError(
-            f"the store holds the machine '{held}', not '{given}'; use one store for each"
-        )
-    return Migration(old, new)
+class _Migrations:
+    """One for the machine, and one for each that it invokes."""
+
+    def __init__(self, old: Kernel, new: Kernel) -> None:
+        if old.definition.name != new.definition.name:
+            held, given = old.definition.name, new.definition.name
+            raise StoreError(
+                f"the store holds the machine '{held}', not '{given}'; use one store for each"
+            )
+        self.old, self.new, self._between = old, new, cache(Migration)
+
+    def of(self, agent: str) -> Migration:
+        old = self.old.locate(agent)
+        with suppress(InputError):
+            new = self.new.locate(agent)
+            if (old.parent, old.kernel.definition.name) == (new.parent, new.kernel.definition.name):
+                return self._between(old.kernel, new.kernel)
+        if old.invoke is None:
+            raise MisfitError("whose name would now be that of a child; remove them first")
+        changed = "is gone, or has another machine or 'for_each'"
+        raise MisfitError(f"invoked as '{old.invoke.id}', which {changed}; remove them first")
 
 
-def _carry(migration: Migration, batch: Batch, now: int, effect: Effect) -> None:
+def _carry(
+    migrations: _Migrations, states: dict[str, AgentState], now: int, effect: Effect
+) -> Batch:
+    batch = batch_for(migrations.old, states)
+    if isinstance(batch, MessagingBatch):
+        # One agent's timers may reach another, so they all fire before any is carried.
+        batch.fire(now, drops_failures=False)
+    delivered = len(batch.changes)
+    _carry_each(migrations, batch, now, effect)
+    if migrations.new.talks and not effect.misfits:
+        after = MessagingBatch(migrations.new, batch.states)
+        after.changes = batch.changes[delivered:]
+        try:
+            after.deliver()
+        except StepError as error:
+            effect.misfits[f"for whom {error}"] += 1
+        batch.changes[delivered:] = after.changes
+    return batch
+
+
+def _carry_each(migrations: _Migrations, batch: Batch, now: int, effect: Effect) -> None:
     for agent, stored in list(batch.states.items()):
         effect.agents += 1
         # What fell due before the edit happened under the old rules. A timer that they cannot
         # run, as for want of a host function, stays due and fires under the new ones.
         old, at = stored, now
-        try:
-            while old.deadline <= max(now, old.now):
+        with suppress(StepError):
+            while old.deadline <= max(now, old.now) and not migrations.old.talks:
                 old = batch.fire_instant(agent, drops_failures=False)
-        except StepError:
+        if old.deadline <= max(now, old.now):
             at = old.now
         try:
+            migration = migrations.of(agent)
             # It is judged as stored too, so that the answer fits what `status` shows.
             judged = migration.carry(stored, at if old is stored else stored.now)
             state = batch.states[agent] = judged if old is stored else migration.carry(old, at)
@@ -107,7 +154,7 @@ def _carry(migration: Migration, batch: Batch, now: int, effect: Effect) -> None
         except StepError as error:
             effect.misfits[f"for whom {error}"] += 1
         else:
-            if state.seq != old.seq or state.outputs:
+            if state.seq != old.seq or state.outputs or mail_of(state):
                 batch.changes.append(Change(agent, state, state.seq != old.seq))
             if judged.seq != stored.seq:
                 effect.changes[stored.shown[0], judged.shown[0]] += 1

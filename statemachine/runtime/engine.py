@@ -77,6 +77,14 @@ class Engine:
         """The definition in force, with this engine's parameters."""
         return self._store.kernel.definition
 
+    def definition_of(self, agent: str) -> Definition:
+        """The machine that an agent of this name runs. For a child, that is the invoked one."""
+        return self._store.kernel.locate(agent).kernel.definition
+
+    def parent_of(self, agent: str) -> str | None:
+        """The agent that invokes one of this name, or None if it is no child's name."""
+        return self._store.kernel.locate(agent).parent
+
     def send(
         self,
         agent: str,
@@ -208,11 +216,11 @@ class Engine:
         self._transactions.install(definition)
 
     def remove(self, agent: str) -> None:
-        """Forgets an agent, with its timers and its history."""
+        """Forgets an agent, with its timers, its history and its children."""
         if not self._store.has_agent(check_name("an agent's id", agent)):
             raise UnknownAgentError(f"there is no agent {quoted(agent)}")
         with self._transactions.begin():
-            self._store.remove(agent)
+            self._store.remove_family(agent)
 
     def prune(self, before: TimeLike) -> int:
         """Drops history, and the ids in it, from before a time. Gives the number of steps."""

@@ -77,9 +77,12 @@ def read_events(file: BinaryIO) -> Iterator[Item]:
 
 
 def journal_lines(steps: Iterable[Step]) -> Iterator[str]:
-    """Steps as an event file. Of the timers' steps it needs only the last, to end there."""
+    """Steps as an event file. Of the timers' steps it needs only the last, to end there.
+
+    What one agent caused in another is left out, since the replay will cause it again.
+    """
     last_timer = None
-    for step in steps:
+    for step in (step for step in steps if not step.sender):
         sent = Incoming(step.agent, step.event, step.data, parse_time(step.at), step.id)
         line = to_json(sent.to_dict()).decode()
         last_timer = None if step.event or is_start(step) else line
@@ -100,7 +103,7 @@ class Replay:
         self, engine: Engine, clock: ManualClock, until: int | None, linger: int = 0
     ) -> None:
         self._engine, self._clock = engine, clock
-        self._intake = Kernel(engine.definition).intake
+        self._kernel = Kernel(engine.definition)
         self._until, self._linger = until, linger
         self._latest = self._reached = 0
 
@@ -127,7 +130,7 @@ class Replay:
             self._reach(at, line)
             return self._engine.start(event.agent, at=at / 1000)
         # A bad line must not move the clock, or a wrong time on it would age every agent.
-        self._intake.check(event.event, event.data)
+        self._kernel.locate(event.agent).kernel.intake.check(event.event, event.data)
         self._reach(at, line)
         return self._engine.send(event.agent, event.event, event.data, at=at / 1000, id=event.id)
 

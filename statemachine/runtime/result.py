@@ -59,7 +59,7 @@ class Result:
         if before is None or not steps:
             return None
         # Explaining is slow, and an event that changed anything was not ignored.
-        after = steps[-1].state if isinstance(steps, list) else steps
+        after = self._all()[-1].state if isinstance(steps, list) else steps
         if after.seq != before.seq or after.values != before.values:
             return None
         tried = self.explain().attempts
@@ -74,7 +74,8 @@ class Result:
             return _explainer(self._before).event(self._before, self._event, self._data, self._now)
 
     def _all(self) -> list[Change]:
-        return self._steps if isinstance(self._steps, list) else []
+        steps = self._steps if isinstance(self._steps, list) else []
+        return [step for step in steps if step.agent == self._agent]
 
     def __repr__(self) -> str:
         return f"<Result snapshots={self.snapshots} outputs={self.outputs}>"

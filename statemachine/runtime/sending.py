@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from statemachine import limits
 from statemachine.errors import InputError
-from statemachine.kernel.intake import Intake
 from statemachine.kernel.state import NO_DATA, Data
+from statemachine.kernel.step import Kernel
 from statemachine.runtime.batch import Batch, CatchUpError
 from statemachine.runtime.events import Incoming
 from statemachine.runtime.result import Result, result_of
@@ -25,27 +25,29 @@ def apply(
 ) -> list[Result]:
     store, own_timers = transactions.store, _TIMERS_AN_EVENT * len(events)
     # Derived fields may call a slow host function, so they are worked out before the lock.
-    intake = store.kernel.intake
+    kernel = store.kernel
     try:
-        checked = _checked(intake, events)
+        checked = _checked(kernel, events)
     except InputError:
         transactions.refresh()
-        if intake is store.kernel.intake:
+        if kernel is store.kernel:
             raise
         return apply(transactions, scheduler, events)
     is_rehearsed = False
     while True:
         try:
             with transactions.begin() as batch:
-                if intake is not batch.kernel.intake:
-                    checked = _checked(intake := batch.kernel.intake, events)
+                if kernel is not batch.kernel:
+                    checked = _checked(kernel := batch.kernel, events)
                 found = store.lock({event.agent for event in events})
                 batch.states, now = found.copy(), transactions.now()
-                batch.allowance = own_timers + (limits.CATCH_UP if is_rehearsed else TIMERS_A_SLICE)
+                # A rehearsal could not reach the agents that messages go to.
+                is_last = is_rehearsed or kernel.talks
+                batch.allowance = own_timers + (limits.CATCH_UP if is_last else TIMERS_A_SLICE)
                 fresh = _without_repeats(store, events, checked)
                 return _play(batch, fresh, now, looks_ahead=not is_rehearsed)
         except CatchUpError:
-            if is_rehearsed:
+            if is_last:
                 raise
         # Many timers fall due. Whether they are too many is found out with no lock held.
         rehearsal = Batch(batch.kernel, found.copy(), own_timers + limits.CATCH_UP)
@@ -56,10 +58,13 @@ def apply(
         is_rehearsed = True
 
 
-def _checked(intake: Intake, events: Sequence[Incoming]) -> list[Data]:
+def _checked(kernel: Kernel, events: Sequence[Incoming]) -> list[Data]:
     checked: list[Data] = []
+    intake, has_children = kernel.intake, bool(kernel.children)
     try:
         for event in events:
+            if has_children:
+                intake = kernel.locate(event.agent).kernel.intake
             checked.append(
                 NO_DATA if event.event is None else intake.check(event.event, event.data)
             )

@@ -7,6 +7,7 @@ from typing import Any
 
 from structlog import is_configured as is_logging
 
+from statemachine.definition.loader import family_functions
 from statemachine.definition.model import Definition
 from statemachine.definition.parameters import with_params
 from statemachine.errors import InputError, StoreError
@@ -17,6 +18,7 @@ from statemachine.runtime.clocks import Alarm
 from statemachine.runtime.delivery import Delivery
 from statemachine.runtime.editing import put_in_force, stored_definition
 from statemachine.runtime.locks import OutageLock, around_forks
+from statemachine.runtime.messaging import MessagingBatch
 from statemachine.runtime.stores.base import StaleKernelError, Store
 from statemachine.runtime.stores.memory import MemoryStore
 
@@ -47,7 +49,8 @@ class Transactions:
                 raise StoreError(self.closed)
             with store.transaction() as version:
                 self._follow(version)
-                yield (batch := Batch(store.kernel, {}))
+                batch = self._messaging_batch() if store.kernel.talks else Batch(store.kernel, {})
+                yield batch
                 store.write(batch.states, batch.changes)
             if self.delivery.subscribers or is_logging():
                 self.delivery.queue += batch.changes
@@ -86,7 +89,9 @@ class Transactions:
     def install(self, definition: Definition) -> None:
         """Puts a definition in force, or raises and leaves everything as it was."""
         definition = with_params(definition, self._params)
-        if unbound := sorted(definition.functions.keys() - definition.bindings.keys()):
+        functions = family_functions(definition)
+        bindings = {name: function for name, function in functions.items() if function}
+        if unbound := sorted(functions.keys() - bindings.keys()):
             raise InputError(f"bind {', '.join(unbound)} with load(…, functions={{…}})")
         store, kernel = self.store, Kernel(definition)
         old: Kernel | None = getattr(store, "kernel", None)
@@ -94,7 +99,7 @@ class Transactions:
         with self._lock:
             if self.closed:
                 raise StoreError(self.closed)
-            self._bindings = {**definition.bindings, **self._bindings}
+            self._bindings = {**bindings, **self._bindings}
             if old is None and store.is_read_only:
                 kernel = self._stored_kernel(store.version())
             elif old or store.version() != definition.version:
@@ -103,7 +108,7 @@ class Transactions:
                 finally:
                     store.kernel = old or kernel
             store.kernel = kernel
-            self._bindings |= definition.bindings
+            self._bindings |= bindings
             self.delivery.queue += changes
         if store.shared or store.next_deadline() < NEVER:
             self.alarm.set_soon()
@@ -118,6 +123,10 @@ class Transactions:
             if not self.closed:
                 self.closed = "the engine is closed"
                 self.store.close()
+
+    def _messaging_batch(self) -> Batch:
+        self.store.take_turn()
+        return MessagingBatch(self.store.kernel, {}, self.store)
 
     def _tell(self, changes: list[Change]) -> None:
         for wake in tuple(self.watchers) if changes else ():

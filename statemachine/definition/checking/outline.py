@@ -95,7 +95,8 @@ class Outline:
         if draft.is_history:
             misplaced = written - _HISTORY_KEYS
         else:
-            by_kind = {"final": {"states", "transitions", "initial"}, "parallel": {"initial"}}
+            in_final = {"states", "transitions", "initial", "invoke", "defer"}
+            by_kind = {"final": in_final, "parallel": {"initial"}}
             misplaced = written & {"default", *by_kind.get(draft.kind, ())}
         for key in misplaced:
             noun = "plain" if draft.kind == "state" else draft.kind

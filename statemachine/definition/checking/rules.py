@@ -1,6 +1,6 @@
 """The parts that transitions and records share: event patterns, guards, actions and templates."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from statemachine.definition.checking.declarations import Declarations, check_event_name
 from statemachine.definition.checking.report import Report
@@ -10,7 +10,7 @@ from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.statements import check_statement
 from statemachine.definition.expressions.terms import check_expression, check_template, constant
 from statemachine.definition.listener import listener
-from statemachine.definition.model import Action, Event, Term, matches
+from statemachine.definition.model import Action, Definition, Event, Term, matches
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import ActionShape
 from statemachine.errors import InputError, offer, quoted, suggestion
@@ -20,7 +20,7 @@ _FAULTY = Term("const", UNKNOWN, "")
 _ACTION_KEYS = {
     "if": {"do", "else"},
     "raise": {"data"},
-    "send": {"after", "id", "data"},
+    "send": {"after", "id", "data", "to"},
     "cancel": set(),
     "emit": {"data"},
 }
@@ -43,6 +43,8 @@ class RuleChecker:
     ) -> None:
         self._declared, self._report = declared, report
         self._send_ids, self._any_event = send_ids, any_event
+        # The invoked machines, by id.
+        self.children: Mapping[str, Definition] = {}
 
     def event_scope(self, on: Sequence[str], node: Node, *, raised: bool = True) -> Scope:
         """Checks an `on`, and gives the scope of the events that it takes."""
@@ -139,6 +141,8 @@ class RuleChecker:
                     f"nothing is sent as {quoted(name)}{suggestion(name, self._send_ids)}"
                 )
             return Action(op, name, (), text, node.place)
+        if shape.to is not None:
+            return self._post(name, shape, node, scope)
         listener.get().refers("output" if op == "emit" else "event", name, node[op])
         args = [self._data(shape.data, self._fields_of(op, name), node["data"], scope)]
         if op == "send":
@@ -146,6 +150,40 @@ class RuleChecker:
             args.append(self.delay(shape.after or "0s", node["after"], scope) or _FAULTY)
             args.append(constant(shape.id or name))
         return Action(op, name, tuple(args), text, node.place)
+
+    def _post(self, name: str, shape: ActionShape, node: Node, scope: Scope) -> Action:
+        """An address that begins with a child's id says which machine the event is for."""
+        address, events = shape.to or "", self._declared.events
+        invoke = address.split("/")[1] if address.startswith("./") else None
+        if invoke is None:
+            listener.get().refers("event", name, node["send"])
+        elif invoke in self.children:
+            events = dict(self.children[invoke].events)
+        else:
+            hint = suggestion(invoke, self.children)
+            raise ValueError(f"nothing is invoked as {quoted(invoke)}{hint}")
+        known = {key: event for key, event in events.items() if event.origin == "declared"}
+        offer(name, known)
+        if name not in known:
+            owner = "this machine" if invoke is None else self.children[invoke].name
+            raise ValueError(f"{owner} declares no event {quoted(name)}{suggestion(name, known)}")
+        args = [
+            self.message(known[name], shape.data, node["data"], scope),
+            self.template(address, node["to"], scope, STR) or _FAULTY,
+        ]
+        if shape.after is not None:
+            listener.get().refers("id", shape.id or name, node["id" if shape.id else "send"])
+            args += (
+                self.delay(shape.after, node["after"], scope) or _FAULTY,
+                constant(shape.id or name),
+            )
+        return Action("post", name, tuple(args), f"send {name} to {address}", node.place)
+
+    def message(self, event: Event, data: dict[str, object], node: Node, scope: Scope) -> Term:
+        """An event's data as a host would give it. The runtime fills in a `sender`."""
+        filled = event.derived.keys() | ({"sender"} - data.keys())
+        fields = tuple(field for field in event.fields if field.name not in filled)
+        return self._data(data, fields, node, scope)
 
     def _fields_of(self, op: str, name: str) -> tuple[Field, ...]:
         if op != "emit":

@@ -18,7 +18,10 @@ class ActionShape(Shape):
     raise_: Text | None = Field(
         default=None, alias="raise", description="An event for this same step."
     )
-    send: Text | None = Field(default=None, description="An event for a later step of this agent.")
+    send: Text | None = Field(default=None, description="An event for a later step.")
+    to: Text | None = Field(
+        default=None, description="The agent to send it to. `./ID` is a child. Default: this one."
+    )
     after: Text | None = Field(default=None, description="How long the sent event waits.")
     id: Text | None = Field(
         default=None, description="The name by which `cancel` finds the sent event."
@@ -153,7 +156,33 @@ class ParentShape(RuleShape):
     )
 
 
+class MessageShape(Shape):
+    event: Text = Field(description="One of the invoked machine's events.")
+    data: dict[str, Any] = Field(default={}, description="Its fields. `{expression}` is filled in.")
+
+
+Message = Annotated[MessageShape, or_short(MessageShape, "event")]
+
+
+class InvokeShape(Shape):
+    """Children that run for as long as the state is active."""
+
+    id: Text = Field(description="It names them, and their outputs arrive as `ID.OUTPUT`.")
+    machine: Text = Field(description="A shipped name, or a path from this file's folder.")
+    for_each: Text | None = Field(
+        default=None, description="A collection. Each member, called `item`, gets a child."
+    )
+    start: Message | None = Field(default=None, description="The first event for each child.")
+    cancel: Message | None = Field(
+        default=None, description="The event for each child on leaving. Default: it is stopped."
+    )
+
+
 class EnteredShape(ParentShape):
+    defer: Names = Field(default=[], description="Events that wait until this state is left.")
+    invoke: Annotated[list[InvokeShape], many(InvokeShape)] = Field(
+        default=[], description="Machines to run as children while this state is active."
+    )
     entry: Actions = Field(default=[], description="Actions on entering.")
     exit: Actions = Field(default=[], description="Actions on leaving.")
 

@@ -16,12 +16,14 @@ from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.model import Action, Definition, Term
 from statemachine.definition.values import export_value, format_value, importer
 from statemachine.errors import Place, StepError
+from statemachine.kernel import mail
 from statemachine.kernel.codegen import operations
 from statemachine.kernel.state import DONE, Compiled
 
 _INFIX = {"==", "!=", "<", "<=", ">", ">=", "in", "not in"}
 _ARITHMETIC = {"+", "-", "*", "/", "//", "%"}
 _OPERATIONS = (
+    mail.cancel_children, mail.send_to, mail.start_children,
     operations.add, operations.bounded, operations.cancel, operations.deadline, operations.discard,
     operations.emit, operations.joined, operations.mark, operations.notes, operations.raise_event,
     operations.schedule, operations.sized, bool, int, len, max, min, round,
@@ -84,7 +86,24 @@ class Compiler:
                 yield f"{indent}else:", action.place, action.text
                 yield from self.statements(action.otherwise, indent + " ")
 
+    def _message(self, action: Action) -> str:
+        """Its data leaves as JSON, for the receiver to check as it would a host's."""
+        args = [self.code(arg) for arg in action.args]
+        if action.op == "post":
+            name, data = repr(action.name), self.exported(action.args[0])
+            if len(args) == 2:
+                return f"send_to(s, {args[1]}, {name}, {data})"
+            addressed = f"{{**{data}, {mail.ADDRESSEE!r}: {args[1]}}}"
+            return f"schedule(s, {args[3]}, {args[2]}, {name}, {addressed})"
+        variable, invoke = f"v[{self.slots[action.name]}]", action.name.partition(".")[2]
+        message = f"{args[-2]}, lambda item: {self.exported(action.args[-1])}"
+        if action.op == "invoke":
+            return f"{variable} = start_children(s, {invoke!r}, {args[0]}, {message})"
+        return f"{variable} = cancel_children(s, {invoke!r}, {variable}, {message})"
+
     def _statement(self, action: Action) -> str:
+        if action.op in ("post", "invoke", "dismiss"):
+            return self._message(action)
         args = [self.code(arg) for arg in action.args]
         match action.op:
             case "if":
@@ -161,6 +180,8 @@ class Compiler:
                 return f"{args[0]}[{args[1]}]"
             case "let":
                 return args[0]
+            case "item":
+                return "item"
             case "now":
                 return "s.now"
             case "active":

@@ -61,6 +61,23 @@ class Planner:
                 configuration.choosers, event, self._compile(chains) if chains else None
             )
 
+    def chooser_below(
+        self, configuration: Configuration, event: str, holders: list[StateNode]
+    ) -> Compiled | None:
+        """For an event that these states defer, which the states around them do not hear."""
+        key, nodes = f" {event}", self._tree.nodes
+        deaf = {node for holder in holders for node in list(holder.lineage())[1:]}
+        with self._lock:
+            if key in configuration.choosers:
+                return configuration.choosers[key]
+            chains = self._chains(
+                configuration.active,
+                lambda item: matches(item.on, event) and nodes[item.source] not in deaf,
+            )
+            return self._remember(
+                configuration.choosers, key, self._compile(chains) if chains else None
+            )
+
     def timer_chooser(self, transition: Transition) -> Compiled:
         with self._lock:
             known = self._timer_choosers.get(transition)

@@ -83,6 +83,18 @@ class Store(ABC):
     def lock_due(self, now: int, most: int, latest_first: bool = False) -> dict[str, AgentState]:
         """Holds the first agents whose deadlines have come and that no other worker holds."""
 
+    def take_turn(self) -> None:
+        """Holds every agent against the other workers that call this. It comes before any lock."""
+        return
+
+    def fetch(self, agent: str) -> AgentState | None:
+        """An agent that `take_turn` holds, if it exists."""
+        return self.lock([agent]).get(agent)
+
+    @abstractmethod
+    def family(self, agent: str, due_by: int | None = None) -> list[str]:
+        """The agent and those whose names go on from its name, or those of them that are due."""
+
     @abstractmethod
     def has_event(self, agent: str, id_: str) -> bool: ...
 
@@ -151,6 +163,13 @@ class Store(ABC):
         """None while another holds that consumer's name."""
 
     # Views.
+
+    def remove_family(self, agent: str) -> None:
+        """Removes an agent with its children and theirs, in a transaction."""
+        names = self.family(agent) if self.kernel.children else [agent]
+        for name in names:
+            if name == agent or self.kernel.locate(name).root == self.kernel.locate(agent).root:
+                self.remove(name)
 
     def steps(self, after: int, most: int, *, snapshots_only: bool = False) -> list[Step]:
         after = min(after, LATEST)

@@ -54,6 +54,9 @@ STEP_COLUMNS = "at, agent, seq, event, data, id, snapshot, outputs"
 # The rest of a line in an event file is a time and three names.
 _DATA_BYTES = limits.EVENT_LINE_BYTES - 4_000
 
+# Among a step's data, where no field can have this name.
+_SENDER = "$sender"
+
 # Reading by type finds damage in the row that has it, and not later in whoever uses the row.
 _Latest = tuple[int, str | None, str | None, list[tuple[str | None, str | None, str, int]]]
 _Pending = tuple[int, str, str | None, Data | None]
@@ -75,8 +78,10 @@ def read_state(kernel: Kernel, text: str) -> AgentState:
 
 def step_row(change: Change) -> Row:
     """In the order of STEP_COLUMNS, with '' for NULL, which drivers are slower to pass."""
-    agent, state, has_snapshot, event, data, id_, _ = change
+    agent, state, has_snapshot, event, data, id_, _, sender = change
     written = to_json(data) if data and (data := change.written_data()) else b""
+    if sender:
+        written = to_json({**(data or {}), _SENDER: sender})
     if len(written) > _DATA_BYTES:
         raise InputError(f"{event}: a store takes at most {_DATA_BYTES:,} bytes of data, as JSON")
     snapshot = to_json(dump_snapshot(state)).decode() if has_snapshot else ""
@@ -89,10 +94,10 @@ def step_row(change: Change) -> Row:
 def read_step(machine: str, row: Row) -> Step:
     """`row` is the cursor and then STEP_COLUMNS."""
     cursor, at, agent, seq, event, data, id_, snapshot, outputs = row
+    given = _DATA.decode(data) if data else {}
     return Step(
-        cursor, agent, machine, at, event,
-        _DATA.decode(data) if data else {},
-        id_,
+        cursor, agent, machine, at, event, given, id_,
         StoredSnapshot(agent, seq, _SNAPSHOT.decode(snapshot)) if snapshot else None,
         [Output(agent, name, at, fields) for name, fields in _OUTPUTS.decode(outputs or "[]")],
+        given.pop(_SENDER, None),
     )  # fmt: skip

@@ -22,6 +22,8 @@ from statemachine.runtime.stores.sql import UPSERT, VERSION, SqlStore
 # Advisory locks, per schema: one that an edit takes alone, and one for changing old steps.
 _EDIT_LOCK = "1097290573, hashtext(current_schema())"
 _LOCK_STEPS = "SELECT pg_advisory_xact_lock(1097290574, hashtext(current_schema()))"
+# Messages would lock agents in no one order, so the workers of a machine that has them take turns.
+_TAKE_TURN = "SELECT pg_advisory_xact_lock(1097290576, hashtext(current_schema()))"
 _NOW = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
 # A worker that froze holding an agent is cut off, and no worker waits on it for ever.
 # Nothing is set for a session, which a pooler would not keep.
@@ -167,6 +169,9 @@ class PostgresStore(SqlStore):
         with self._begun(f"SELECT {lock}; SELECT ({VERSION}), {_NOW}") as rows:
             version, self.time = rows[0]
             yield version
+
+    def take_turn(self) -> None:
+        self.time = self._run(f"{_TAKE_TURN}; SELECT {_NOW}")[0][0]
 
     def lock(self, agents: Collection[str]) -> dict[str, AgentState]:
         # One statement locks old and new agents in one order, so batches cannot deadlock.

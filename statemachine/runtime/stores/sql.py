@@ -2,13 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec.json import decode as from_json
 from msgspec.json import encode as to_json
 
 from statemachine.definition.model import Definition
-from statemachine.errors import StoreError
+from statemachine.errors import InputError, StoreError
 from statemachine.kernel.codec import dump_state
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.records import Step
@@ -90,7 +91,7 @@ class SqlStore(Store):
         if cached and cached[0] == text and cached[1].configuration.kernel is self.kernel:
             return cached[1]
         try:
-            return formats.read_state(self.kernel, text)
+            return formats.read_state(self.kernel.locate(agent).kernel, text)
         except DAMAGE as error:
             raise StoreError(
                 f"{self.name}: the agent {agent!r} is damaged ({error!r});"
@@ -121,6 +122,17 @@ class SqlStore(Store):
         for agent in {agent for agent, _ in rows} - states.keys():
             self._run("UPDATE statemachine_agents SET deadline = NULL WHERE id = ?", (agent,))
         return states
+
+    def fetch(self, agent: str) -> AgentState | None:
+        query = "SELECT id, state FROM statemachine_agents WHERE id = ?"
+        return self._states(self._run(query, (agent,))).get(agent)
+
+    def family(self, agent: str, due_by: int | None = None) -> list[str]:
+        query = "SELECT id FROM statemachine_agents WHERE substr(id || '/', 1, ?) = ?"
+        args: Row = (len(agent) + 1, f"{agent}/")
+        if due_by is not None:
+            query, args = f"{query} AND deadline <= ?", (*args, due_by)
+        return sorted(row[0] for row in self._run(query, args))
 
     def has_event(self, agent: str, id_: str) -> bool:
         query = "SELECT 1 FROM statemachine_steps WHERE agent = ? AND id = ?"
@@ -260,6 +272,9 @@ class SqlStore(Store):
 
     def _step(self, row: Row) -> Step:
         machine = self.kernel.definition.name
+        if self.kernel.children:
+            with suppress(InputError):
+                machine = self.kernel.locate(row[2]).kernel.definition.name
         try:
             return formats.read_step(machine, row)
         except DAMAGE as error:
