@@ -8,6 +8,7 @@ VARIANT_DEPTH = 8
 EXPRESSION_LENGTH = 1_000
 EXPRESSION_NESTING = 40
 EXPRESSION_TERMS = 2_000  # Counted with every `let` expanded.
+LOOP_NESTING = 8
 
 EVENT_LINE_BYTES = 1_000_000
 GATEWAY_LINE_BYTES = 32_000_000  # OpenClaw allows frames of 25 MiB.
@@ -26,5 +27,6 @@ MESSAGES = 10_000
 DEFERRED = 250  # Well under MICROSTEPS, since they may all be offered at one instant.
 
 MICROSTEPS = 1_000
+LOOP_WORK = 2_000_000  # In one step: the terms that loops work out, and the members that they copy.
 CATCH_UP = 100_000  # Timers that one call may have to fire to get from one time to another.
 LAYOUT_SECONDS = 60
