@@ -48,7 +48,13 @@ def verify(
     for verdict in report.by_property(proof):
         for line in report.verdict_lines(proof, verdict):
             print(printable(line))
-        if verdict.outcome == "fails" and verdict.trace is not None:
+        sent = (moment.stimulus.event for moment in verdict.trace or () if moment.stimulus)
+        heard = (definition.events[name] for name in sent if name in definition.events)
+        if verdict.outcome == "fails" and any(event.origin == "child" for event in heard):
+            print(
+                "  It has a child's events, which no file can send. Check that a child can do so."
+            )
+        elif verdict.outcome == "fails" and verdict.trace is not None:
             file = out / f"{report.name_of(verdict)}.jsonl"
             out.mkdir(parents=True, exist_ok=True)
             file.write_text(event_file(verdict.trace), encoding="utf-8")

@@ -72,6 +72,11 @@ class Field:
     transient: bool = False
 
     @property
+    def is_internal(self) -> bool:
+        """True for a variable that `invoke` or `defer` added, and that no file declares."""
+        return "." in self.name
+
+    @property
     def is_required(self) -> bool:
         return self.default is None and not self.type.optional
 

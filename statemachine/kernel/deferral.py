@@ -1,5 +1,7 @@
 """The queue of an agent's deferred events, which it keeps in a variable."""
 
+from typing import Any
+
 from statemachine import limits
 from statemachine.definition.model import DEFERRED, Definition, matches
 from statemachine.errors import StepError
@@ -23,10 +25,11 @@ class Deferrals:
         active = (node for node in self._nodes if node.bit & state.active)
         return [node for node in active if matches(node.state.defer, event)]
 
-    def queue(self, state: AgentState) -> list[tuple[str, Data]]:
+    def queue(self, state: AgentState) -> list[Any]:
+        """Each entry is an event and its data, as a list, which is how a store gives it back."""
         return [] if self._slot is None else state.values[self._slot]
 
-    def replace(self, state: AgentState, queue: list[tuple[str, Data]]) -> None:
+    def replace(self, state: AgentState, queue: list[Any]) -> None:
         if self._slot is not None:
             state.values[self._slot] = queue
 
@@ -38,7 +41,7 @@ class Deferrals:
                 f" send it again when '{holder.name}' has been left",
                 holder.place,
             )
-        self.replace(state, [*queue, (event, data)])
+        self.replace(state, [*queue, [event, data]])
 
     def call_next(self, state: AgentState) -> None:
         """Makes the first event that no state defers any more fall due, before any other."""

@@ -8,14 +8,15 @@ from typing import Literal
 
 from statemachine.definition.datatypes import Type
 from statemachine.definition.model import Action, Definition, Record, Term, Transition
-from statemachine.definition.values import format_value
+from statemachine.definition.values import brief_list, format_value
 from statemachine.errors import Place
 from statemachine.kernel.codec import dump_state, restore_state
 from statemachine.kernel.codegen.operations import is_paused, remaining
 from statemachine.kernel.forecast.prediction import causes_of_moves
 from statemachine.kernel.forecast.wording import either
+from statemachine.kernel.mail import Message, child_address, mail_of
 from statemachine.kernel.state import NO_DATA, AgentState, Compiled, Data
-from statemachine.kernel.step import Kernel
+from statemachine.kernel.step import CooperatingKernel, Kernel
 from statemachine.kernel.timers import Timer
 from statemachine.times import format_duration, format_time
 
@@ -123,6 +124,9 @@ class Explainer:
         self._tried, self._choices, self._written = [], {}, set()
         state = restore_state(self._kernel, dump_state(before))
         after = self._kernel.step(state, event, data, now)
+        if holders := self._deferrers(state, after, event):
+            waits = "It is offered again once no active state defers it."
+            return Explanation(f"{event} was deferred by {holders}. {waits}")
         moved = {move.transition for move in after.moves}
         changes = dict(self._changes(state, after))
         affected = self._written | changes.keys()
@@ -142,7 +146,7 @@ class Explainer:
         return Explanation(
             _outcome(event, state, after, list(attempts.values()), recorded),
             (*self._choices.values(), *attempts.values()),
-            changes=tuple(changes.values()),
+            changes=(*changes.values(), *filter(None, map(_asked, mail_of(after)))),
         )
 
     def agent(self, current: AgentState, now: int) -> Explanation:
@@ -157,9 +161,24 @@ class Explainer:
                 ways.append(Attempt(rule, "waiting", fault, way.place))
         timers = self._kernel.timers.each(state)
         timers.sort(key=lambda timer: timer.deadline)
-        return Explanation(
-            self._why(state), tuple(ways), tuple(_due(timer, state.now) for timer in timers)
-        )
+        due = (_due(timer, state.now) for timer in timers)
+        return Explanation(self._why(state), tuple(ways), (*due, *self._awaited(state)))
+
+    def _deferrers(self, before: AgentState, after: AgentState, event: str) -> str:
+        if isinstance(self._kernel, CooperatingKernel):
+            deferrals = self._kernel.deferrals
+            if len(deferrals.queue(after)) > len(deferrals.queue(before)):
+                return " and ".join(node.state.name for node in deferrals.holders(before, event))
+        return ""
+
+    def _awaited(self, state: AgentState) -> Iterator[str]:
+        if isinstance(self._kernel, CooperatingKernel):
+            if queue := self._kernel.deferrals.queue(state):
+                yield f"{len(queue)} deferred: {brief_list([event for event, _ in queue])}"
+            for invoke in self._definition.invokes.values():
+                if items := self._kernel.running(state, invoke):
+                    names = [child_address(invoke.id, item) for item in items]
+                    yield f"children that have not ended: {brief_list(names, 10)}"
 
     def _fault(self, way: Transition, state: AgentState) -> tuple[Clause, ...]:
         """A guard that would raise, which only its code can explain."""
@@ -173,7 +192,7 @@ class Explainer:
     def _changes(self, before: AgentState, after: AgentState) -> Iterator[tuple[str, str]]:
         variables = self._definition.variables.values()
         for variable, *values in zip(variables, before.values, after.values, strict=True):
-            if values[0] != values[1]:
+            if values[0] != values[1] and not variable.is_internal:
                 old, new = (_worded(variable.type, value, after.now) for value in values)
                 # A set's members may only have a new deadline or note.
                 change = f"was {old}, and is now {new}" if old != new else "was updated"
@@ -239,7 +258,7 @@ class Explainer:
             if action.op == "assign":
                 self._note_choice(entry, action, since, data, copy)
             for inner in action.walk() if "*" not in entry.on else ():
-                if inner.op not in ("raise", "send", "cancel", "emit"):
+                if inner.op not in ("raise", "send", "cancel", "emit", "post"):
                     self._written.add(inner.name)
             compiler.function(compiler.statements([action]))(copy.values, data, copy)
 
@@ -306,6 +325,16 @@ class Explainer:
             self._evaluators[term] = self._kernel.compiler.evaluator(term, place)
         # On a copy, so that a second look at a loop does not count towards the step's limit.
         return self._evaluators[term](state.values, data, state.successor(state.now))
+
+
+def _asked(message: Message) -> str | None:
+    kind, to, event, _ = message
+    with_event = f" with {event}" if event else ""
+    return {
+        "send": f"sends {event} to {to}",
+        "start": f"starts {to}{with_event}",
+        "cancel": f"cancels {to}{with_event}",
+    }.get(kind)
 
 
 def _outcome(

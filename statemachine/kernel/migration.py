@@ -111,7 +111,7 @@ class Migration:
                 else self._edits.variables.get(before.name, "")
             )
             # With an invoke that is gone, it is the children that do not fit.
-            if name is None or (not name and (value == before.default or "." in before.name)):
+            if name is None or (not name and (value == before.default or before.is_internal)):
                 continue
             if not name:
                 misfits.append(f"with a value in the variable '{before.name}', which is gone")

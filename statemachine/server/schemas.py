@@ -46,6 +46,9 @@ class Forecast(BaseModel, extra="forbid"):
     if_nothing_happens: list[TimedChange]
     on_event: list[EventChange]
     cut_short: bool = Field(default=False, description="Present if a limit ended either list.")
+    leaves_out_others: bool = Field(
+        default=False, description="Present if other agents, which are not run, may change it."
+    )
 
 
 class SourceHealth(Shape):

@@ -23,8 +23,8 @@ _NAME = re.compile(r"\w[\w-]{0,99}")
 
 
 def sendable_events(definition: Definition) -> dict[str, Event]:
-    """What a host may send. If that is anything, each name that a rule listens for is enough."""
-    events = {name: e for name, e in definition.events.items() if e.origin == "declared"}
+    """What a host or a child may send. If that is anything, the names that rules hear will do."""
+    events = {name: e for name, e in definition.events.items() if e.origin in ("declared", "child")}
     if definition.accepts_undeclared:
         heard = [pattern.replace("*", "other") for rule in definition.rules for pattern in rule.on]
         events |= {name: Event(name, "declared") for name in heard if name not in definition.events}

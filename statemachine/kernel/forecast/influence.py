@@ -26,7 +26,7 @@ class Influence:
         self.variables = {
             name
             for name, item in definition.variables.items()
-            if item.type.kind in ("set", "timer")
+            if item.type.kind in ("set", "timer") or item.is_internal
         }
         self.reads_clock = self.reads_causes = self.reads_notes = self.reads_key_order = False
         self._outputs: set[str] = set()

@@ -11,7 +11,7 @@ from statemachine.kernel.forecast.samples import Stimulus
 from statemachine.kernel.forecast.trials import Allowance, Trials, timer_steps
 from statemachine.kernel.forecast.wording import either, spoken, with_data
 from statemachine.kernel.state import NEVER, AgentState, Data
-from statemachine.kernel.step import Kernel
+from statemachine.kernel.step import ChildKernel, Kernel
 from statemachine.times import format_time
 
 MOST_TIMER_STEPS = 500
@@ -51,6 +51,8 @@ class Forecast:
     if_nothing_happens: tuple[TimedChange, ...]
     on_event: tuple[EventChange, ...]
     cut_short: bool
+    # True if it has a parent or children, or sends to others. None of those is run.
+    leaves_out_others: bool = False
 
     def to_dict(self) -> Data:
         timed = [vars(item) | {"at": format_time(item.at)} for item in self.if_nothing_happens]
@@ -59,10 +61,13 @@ class Forecast:
             for item in self.on_event
         ]
         cut = {"cut_short": True} if self.cut_short else {}
-        return {"if_nothing_happens": timed, "on_event": caused, **cut}
+        alone = {"leaves_out_others": True} if self.leaves_out_others else {}
+        return {"if_nothing_happens": timed, "on_event": caused, **cut, **alone}
 
     def __str__(self) -> str:
         ending = ["The forecast stops here, at its limit."] * self.cut_short
+        if self.leaves_out_others:
+            ending.append("This leaves out what other agents do, on their timers too.")
         return "\n".join([*self._timed_sentences(), *self._event_sentences(), *ending])
 
     def _timed_sentences(self) -> Iterator[str]:
@@ -122,8 +127,11 @@ def forecast(state: AgentState, now: int) -> Forecast:
         shown = steps[-1].shown[:2]
         if shown != state.shown[:2] and (event, *shown) not in caused:
             caused[event, *shown] = EventChange(event, *shown, deepcopy(written))
+    kernel = Kernel.of(state)
+    has_others = kernel.talks or isinstance(kernel, ChildKernel)
+    has_others &= not state.configuration.finished
     is_cut = last.deadline != NEVER or len(timed) > MOST_CHANGES or for_events.is_spent
-    return Forecast(now, state.shown[0], certain, tuple(caused.values()), is_cut)
+    return Forecast(now, state.shown[0], certain, tuple(caused.values()), is_cut, has_others)
 
 
 def causes_of_moves(state: AgentState, now: int) -> dict[int, dict[str, None]]:

@@ -49,7 +49,8 @@ class Stimulus(NamedTuple):
         # A derived field that is left out would be computed, so its None has to be written.
         derived = declared.derived
         written = {key: item for key, item in values.items() if item is not None or key in derived}
-        return cls(declared.name, written, intake.check(declared.name, written))
+        check = intake.check_report if declared.origin == "child" else intake.check
+        return cls(declared.name, written, check(declared.name, written))
 
 
 class Sampler:

@@ -42,6 +42,7 @@ class Describer:
             f"{start}.do": self._actions(initial.do if initial else ()),
             f"{start}.reason": self._template(initial.reason if initial else None),
             f"{start}.note": self._template(initial.note if initial else None),
+            "defer": self._events(state.defer),
             "entry": self._actions(state.entry),
             "exit": self._actions(state.exit),
             "shows": self._template(view.shows),
@@ -171,6 +172,8 @@ def _action_text(action: Action) -> str:
     if action.op in ("if", "for_each"):
         otherwise = f" else [{_actions_text(action.otherwise)}]" if action.otherwise else ""
         return f"{action.text} [{_actions_text(action.then)}]{otherwise}"
+    if action.op in ("post", "invoke", "dismiss"):
+        return f"{action.text} ({', '.join(_message_parts(action))})".removesuffix(" ()")
     if action.op not in ("raise", "send", "emit"):
         return action.text
     data, *timing = action.args
@@ -181,6 +184,12 @@ def _action_text(action: Action) -> str:
     ]
     text = action.text + (f" {{{', '.join(fields)}}}" if fields else "")
     return f"{text} after {timing[0].text} as {timing[1].value}" if timing else text
+
+
+def _message_parts(action: Action) -> list[str]:
+    """What the action's own text leaves out: an event, its data, a delay and an id."""
+    parts = action.args[:1] + action.args[2:] if action.op == "post" else action.args[-2:]
+    return [part.text for part in parts if part.text not in ("None", "{}")]
 
 
 def _value(type_: Type, value: object) -> str | None:

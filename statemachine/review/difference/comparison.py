@@ -20,7 +20,11 @@ _Section = tuple[
 _DECLARATIONS: dict[str, _Section] = {
     "Parameters": ("params", lambda it: it.params, Describer.parameter),
     "Named expressions": ("let", lambda it: it.lets, lambda d, term: {"means": d.term(term)}),
-    "Variables": ("vars", lambda it: it.variables, Describer.variable),
+    "Variables": (
+        "vars",
+        lambda it: {name: v for name, v in it.variables.items() if not v.is_internal},
+        Describer.variable,
+    ),
     "Events": (
         "events",
         lambda it: {name: e for name, e in it.events.items() if e.origin == "declared"},
@@ -47,7 +51,15 @@ class Comparison:
         self.changes = [*self._charts.changes(), *self._settings()]
         for section in _DECLARATIONS:
             self.changes += self._declarations(section)
+        self.changes += self._invoked()
         self.marks = Marks(self._charts.state_marks, self._charts.transition_marks)
+
+    def _invoked(self) -> Iterator[Change]:
+        """The changes inside each machine that both invoke."""
+        for key, invoke in self.new.invokes.items():
+            if (old := self.old.invokes.get(key)) and old.machine.digest != invoke.machine.digest:
+                for change in Comparison(old.machine, invoke.machine).changes:
+                    yield replace(change, section=f"Invoked as {key}: {change.section}")
 
     def _settings(self) -> Iterator[Change]:
         old, new = (

@@ -20,6 +20,7 @@ Item = TypeVar("Item")
 _FALLIBLE = ("/", "//", "%", "**", "index", "call", "each")
 # Events and outputs leave in the order of their actions, so each kind is like one variable.
 _QUEUES = {"raise": "<raised>", "send": "<sent>", "cancel": "<sent>", "emit": "<outputs>"}
+_QUEUES |= dict.fromkeys(("post", "invoke", "dismiss"), "<sent>")
 
 
 def term_key(term: Term | None, *, through_lets: bool = False) -> Hashable:

@@ -138,7 +138,7 @@ class Renaming:
             replace(
                 action,
                 name=self._variables.get(action.name, action.name)
-                if action.op not in ("raise", "send", "cancel", "emit")
+                if action.op not in ("raise", "send", "cancel", "emit", "post")
                 else action.name,
                 args=tuple(map(self._term, action.args)),
                 then=self._actions(action.then),

@@ -21,6 +21,8 @@ class Losses:
         for section, entries in (("ignore", definition.ignore), ("record", definition.record)):
             for entry in entries:
                 self.add(entry.place, f"this '{section}' entry is left out")
+        for state in (state for state in self.main_states if state.defer):
+            self.add(state.place, f"'{state.name}' no longer defers {', '.join(state.defer)}")
         for name in definition.params:
             self.add(definition.places["params", name], f"'{name}' is fixed at its present value")
 

@@ -194,6 +194,8 @@ class _Writer:
                 return element
             case "for_each":
                 raise Unwritable("collections have no counterpart")
+            case "post" | "invoke" | "dismiss":
+                raise Unwritable("it reaches another agent")
             case "cancel":
                 return Element("cancel", sendid=_xml_name(action.name))
             case "emit":

@@ -207,7 +207,17 @@ class _Builder:
     def _runnable(self, actions: tuple[Action, ...]) -> Iterator[Action]:
         for action in actions:
             is_timed = action.op == "add" and action.args[1].type.kind != "none"
-            if action.op in ("raise", "send", "cancel", "start", "stop", "pause", "resume", "mark"):
+            reaches_others = action.op in ("post", "invoke", "dismiss")
+            if reaches_others or action.op in (
+                "raise",
+                "send",
+                "cancel",
+                "start",
+                "stop",
+                "pause",
+                "resume",
+                "mark",
+            ):
                 self.losses.add(action.place, f"{quoted(action.text)} is left out")
             elif not all(map(self._can_read, action.args)):
                 message = "is left out: it reads a clock or an overlay"

@@ -8,7 +8,7 @@ from statemachine.definition.expressions.property_terms import meta_terms, shown
 from statemachine.definition.model import Definition, Record, Term, Transition, matches
 from statemachine.review.lint.finding import Finding
 
-_SIGNALS = ("raise", "send", "cancel", "emit")
+_SIGNALS = ("raise", "send", "cancel", "emit", "post")
 
 
 class Uses:
@@ -57,6 +57,8 @@ class Uses:
         emptying = (*_SIGNALS, "stop", "pause", "resume", "discard", "clear")
         written = {action.name for action, _, _ in self._deeds if action.op not in emptying}
         for name, variable in self._definition.variables.items():
+            if variable.is_internal:
+                continue
             expires = variable.type.kind in ("set", "timer") and self._is_heard(f"{name}.expired")
             if ("var", name) not in self._read and not expires:
                 yield "vars", name, f"nothing reads the variable '{name}'"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from statemachine.definition.model import ROOT
+from statemachine.definition.model import ROOT, Definition
 from statemachine.definition.values import export_fields
 from statemachine.kernel.forecast.samples import Choices
 from statemachine.kernel.step import Kernel
@@ -71,8 +71,21 @@ def coverage_lines(proof: Proof) -> Iterator[str]:
             yield "  time:   timers run out at any moment, in any order, alone or together"
         if coverage.bounds:
             yield f"  bounds: {', '.join(coverage.bounds)}"
+    yield from _others(proof.kernel.definition)
     walked = proof.walked
     yield f"{walked.runs:,} random runs over all events: {walked.steps:,} steps, seed {walked.seed}"
+
+
+def _others(definition: Definition) -> Iterator[str]:
+    """A search has one agent in it, so it says what it takes the others to do."""
+    if definition.talks:
+        yield "No other agent is run, so a message that its receiver would refuse is not found."
+    if definition.invokes:
+        yield (
+            f"The children of {', '.join(definition.invokes)} are taken to give any output, or to"
+            " end, at any moment. So a way shown, or a state called reachable, may need what they"
+            " never do. Verify their machines by themselves."
+        )
 
 
 def summary(proof: Proof) -> str:

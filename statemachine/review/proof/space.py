@@ -12,7 +12,7 @@ from itertools import combinations
 from typing import Any
 
 from statemachine.definition.deeds import deeds
-from statemachine.definition.model import Term
+from statemachine.definition.model import DEFERRED, Term
 from statemachine.kernel.codegen.operations import is_paused
 from statemachine.kernel.forecast.influence import Influence
 from statemachine.kernel.forecast.samples import Stimulus
@@ -151,6 +151,7 @@ class Space:
             if action.op in ("mark", "append")
             or any(_accumulates(term) for arg in action.args[:1] for term in arg.walk())
         }
+        growing.add(DEFERRED)
         variables = self._kernel.definition.variables
         sizeable = ("int", "float", "str", "list", "map", "set")
         return {

@@ -6,8 +6,9 @@ from functools import cache
 
 from statemachine.definition.model import Definition, Record, Transition
 from statemachine.definition.yaml.document import Node
-from statemachine.errors import InputError, Problem, StepError, quoted
+from statemachine.errors import InputError, Problem, StepError, quoted, suggestion
 from statemachine.kernel.explanation import Explainer
+from statemachine.kernel.mail import BELOW
 from statemachine.kernel.state import AgentState, Data
 from statemachine.kernel.step import Kernel
 from statemachine.records import outputs_of
@@ -15,6 +16,7 @@ from statemachine.review.scenarios.matching import fits, mismatches
 from statemachine.review.scenarios.reading import Scenario
 from statemachine.review.scenarios.shape import StepShape
 from statemachine.runtime.batch import Batch, Change
+from statemachine.runtime.messaging import batch_for
 from statemachine.times import format_duration, parse_duration
 
 _AGENT = "agent"
@@ -69,7 +71,7 @@ class Runner:
 
 
 class _Play:
-    """One agent going through one scenario."""
+    """One agent going through one scenario, with its children and those that it sends to."""
 
     def __init__(self, kernel: Kernel, start: int, enabled: set[int]) -> None:
         self._kernel, self._enabled = kernel, enabled
@@ -78,14 +80,14 @@ class _Play:
         self._latest: list[Change] = []
         self._sent: tuple[AgentState, str, Data] | None = None
         self.taken: set[int] = set()
-        batch = Batch(kernel, {})
+        batch = batch_for(kernel, {})
         batch.reach(_AGENT, start)
         self._commit(batch)
 
     def step(self, step: StepShape, node: Node) -> Iterator[Problem]:
         try:
             if step.send is not None:
-                self._send(step.send, step.data)
+                self._send(_named(step.to), step.send, step.data)
             elif step.wait is not None:
                 self._wait(parse_duration(step.wait))
         except (InputError, StepError) as error:
@@ -99,51 +101,70 @@ class _Play:
             if step.refused is not None:
                 yield Problem(node["refused"].place, f"{step.send} was not refused")
         if step.expect:
-            shown = [item.state.shown[0] for item in self._latest if item.has_snapshot]
-            outputs = [output for item in self._latest for output in outputs_of(_AGENT, item.state)]
-            yield from mismatches(step.expect, node["expect"], self._state, shown, outputs)
+            if (agent := _named(step.expect.agent)) not in self._states:
+                hint = suggestion(step.expect.agent or "", list(map(_written, self._states)))
+                yield Problem(node["expect"]["agent"].place, f"there is no such agent{hint}")
+                return
+            own = [item for item in self._latest if item.agent == agent]
+            shown = [item.state.shown[0] for item in own if item.has_snapshot]
+            outputs = [output for item in own for output in outputs_of(agent, item.state)]
+            yield from mismatches(step.expect, node["expect"], self._states[agent], shown, outputs)
 
     def story(self) -> list[str]:
         rows = [self._row(step) for step in self._steps[-_STORY_LINES:]]
         widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
         lines = ["…"] * (len(self._steps) > _STORY_LINES)
         lines += [f"{at:>{widths[0]}}  {cause:<{widths[1]}}  {shown}" for at, cause, shown in rows]
-        explainer = Explainer(self._kernel.definition)
+        state = self._sent[0] if self._sent else self._states[_AGENT]
+        explainer = Explainer(state.configuration.definition)
         if self._sent:
             why = explainer.event(*self._sent, self._now)
         else:
-            why = explainer.agent(self._state, self._now)
+            why = explainer.agent(state, self._now)
         return [*lines, why.summary, *(f"  {item}" for item in (*why.attempts, *why.timers))]
 
-    def _send(self, event: str, written: Data) -> None:
-        data = self._kernel.intake.check(event, written)
-        batch = Batch(self._kernel, {_AGENT: self._state})
-        self._sent = batch.send(_AGENT, event, data, self._now, None), event, data
+    def _send(self, agent: str, event: str, written: Data) -> None:
+        data = self._kernel.locate(agent).kernel.intake.check(event, written)
+        batch = batch_for(self._kernel, self._states.copy())
+        self._sent = batch.send(agent, event, data, self._now, None), event, data
         self._commit(batch)
 
     def _wait(self, duration: int) -> None:
         self._now += duration
         self._sent = None
-        batch = Batch(self._kernel, {_AGENT: self._state})
+        batch = batch_for(self._kernel, self._states.copy())
         for _ in range(_STEPS_IN_A_WAIT):
-            if (due := batch.states[_AGENT].deadline) > self._now:
+            due, agent = min((state.deadline, agent) for agent, state in batch.states.items())
+            if due > self._now:
                 self._commit(batch)
                 return
-            batch.reach(_AGENT, int(due))
+            batch.reach(agent, int(due))
         raise StepError(f"timers fired over {_STEPS_IN_A_WAIT:,} times; wait for a shorter time")
 
     def _commit(self, batch: Batch) -> None:
         for step in batch.changes:
             if step.error:
                 raise step.error
-        self._state, self._latest = batch.states[_AGENT], batch.changes
+        self._states, self._latest = batch.states, batch.changes
         self._steps += batch.changes
         self.taken |= self._enabled
-        self.taken.update(move.transition for step in batch.changes for move in step.state.moves)
+        own = (step for step in batch.changes if Kernel.of(step.state) is self._kernel)
+        self.taken.update(move.transition for step in own for move in step.state.moves)
 
     def _row(self, step: Change) -> tuple[str, str, str]:
         state = step.state
         cause = step.event or (state.latest[2] or "start" if step.has_snapshot else "a timer")
         shown = f"{state.shown[0]} ({state.shown[1]})" if step.has_snapshot else "no change"
         emitted = "".join(f"  » {name}" for name, _ in state.outputs)
+        cause = cause if step.agent == _AGENT else f"{_written(step.agent)}: {cause}"
         return f"+{format_duration(state.now - self._start)}", cause, shown + emitted
+
+
+def _named(address: str | None) -> str:
+    if address and address.startswith(BELOW):
+        return f"{_AGENT}/{address.removeprefix(BELOW)}"
+    return address or _AGENT
+
+
+def _written(agent: str) -> str:
+    return BELOW + agent.removeprefix(f"{_AGENT}/") if agent.startswith(f"{_AGENT}/") else agent

@@ -21,6 +21,7 @@ ExpectedOutput = Annotated[OutputShape, or_short(OutputShape, "output")]
 class ExpectShape(Shape):
     """What must hold. Keys that are left out are not checked, and `...` matches any text."""
 
+    agent: Text | None = Field(default=None, description="Whose it is, as for `to`.")
     state: Text = Field(default="...", description="The public name that shows.")
     reason: Text = Field(default="...", description="The reason that shows.")
     note: Text | None = Field(default=None, description="The note that shows, or null for none.")
@@ -39,6 +40,7 @@ class ExpectShape(Shape):
 
 class StepShape(Shape):
     send: Text | None = Field(default=None, description="An event.")
+    to: Text | None = Field(default=None, description="Another agent, or `./ID/ITEM` for a child.")
     data: Values = Field(default={}, description="Its fields.")
     refused: Text | None = Field(default=None, description="Words of the error that it must give.")
     wait: Text | None = Field(default=None, description="A duration, such as 90s or 1h 30m.")
