@@ -19,14 +19,20 @@ def _clipped(note: str) -> str:
     return note if len(note) <= _LONGEST_NOTE else note[: _LONGEST_NOTE - 1] + "…"
 
 
+def _names(definition: Definition) -> list[str]:
+    leaves = [state.name for state in definition.states.values() if not state.children]
+    return list(definition.public or leaves)
+
+
 class Timeline:
     """It prints as it goes, so the agent column widens when a longer id comes."""
 
     def __init__(self, definition: Definition) -> None:
-        self._public = definition.public
-        leaves = [state.name for state in definition.states.values() if not state.children]
-        self._state_width = max(map(len, definition.public or leaves))
-        self._reason_width = max(map(len, definition.reasons))
+        machines = [machine for _, machine in definition.family()]
+        self._public = {machine.name: machine.public for machine in reversed(machines)}
+        self._own = definition.public
+        self._state_width = max(len(name) for machine in machines for name in _names(machine))
+        self._reason_width = max(len(name) for machine in machines for name in machine.reasons)
         self._agent_width = 5
         self._day: date | None = None
         self._colored = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
@@ -39,7 +45,7 @@ class Timeline:
         self._line(output.at, output.agent, printable(f"» {output.output} {data}"))
 
     def describe(self, snapshot: Snapshot) -> str:
-        public = self._public.get(snapshot.state)
+        public = self._public.get(snapshot.machine, self._own).get(snapshot.state)
         state = printable(
             f"{(public and public.glyph) or '·'} {snapshot.state:<{self._state_width}}"
         )

@@ -37,6 +37,11 @@ def send_to(state: AgentState, to: str, event: str, data: Data) -> None:
     post(state, Message("send", to, event, data))
 
 
+def addressed(sender: str, to: str) -> str:
+    """The name of the agent that this sender means."""
+    return f"{sender}/{to.removeprefix(BELOW)}" if to.startswith(BELOW) else to
+
+
 def child_address(invoke: str, item: str) -> str:
     return f"{BELOW}{invoke}/{item}" if item else f"{BELOW}{invoke}"
 

@@ -51,3 +51,4 @@ class Step(Shape):
     id: str | None
     snapshot: Snapshot | None
     outputs: list[Output]
+    sender: str = Field(default="", description="Present if another agent caused the step.")

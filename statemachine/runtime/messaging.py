@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 from statemachine import limits
 from statemachine.errors import InputError, StepError, quoted
 from statemachine.kernel.codegen.compiler import UnboundFunctionError
-from statemachine.kernel.mail import BELOW, Message, mail_of
+from statemachine.kernel.mail import Message, addressed, mail_of
 from statemachine.kernel.state import NEVER, AgentState, Data
 from statemachine.kernel.step import ChildKernel, CooperatingKernel, Kernel
 from statemachine.runtime.batch import Batch, CatchUpError, Change
@@ -149,8 +149,7 @@ class MessagingBatch(Batch):
     def _collect(self) -> None:
         for change in self.changes[self._read :]:
             for message in mail_of(change.state):
-                if message.to.startswith(BELOW):
-                    message = message._replace(to=f"{change.agent}/{message.to[len(BELOW) :]}")
+                message = message._replace(to=addressed(change.agent, message.to))
                 self._starting[message.to] += message.kind == "start"
                 self._letters.append(_Letter(change.agent, change.state.now, message, self._depth))
         self._read = len(self.changes)

@@ -27,7 +27,8 @@ class Library:
         self.served = file.stem if file.parent == SHIPPED.absolute() else str(file)
         self._loaded = {self.served: engine.definition}
         # A variant's declarations are placed in the files that it extends.
-        files = {file, *(Path(place.file) for place in engine.definition.places.values())}
+        machines = [machine for _, machine in engine.definition.family()]
+        files = {file, *(Path(place.file) for item in machines for place in item.places.values())}
         folders = {path.parent for item in files for path in (item.absolute(), item.resolve())}
         self._folders = {SHIPPED, *folders}
         # What is wrong with each file as last saved. The version before it stays in use.
@@ -104,6 +105,7 @@ def outline(definition: Definition) -> dict[str, Any]:
         "reasons": dict(definition.reasons),
         "events": events,
         "params": [_field(field) for field in definition.params.values()],
+        "invoked": [outline(invoke.machine) for invoke in definition.invokes.values()],
     }
 
 

@@ -92,6 +92,8 @@ def _office_routes(service: Service) -> APIRouter:
             [item.agent, item.seq, name_of(item.agent), since[item.agent], needed.get(item.agent)]
             for item in snapshots
         )
+        if engine.definition.invokes:
+            rows = ([*row, engine.parent_of(str(row[0]))] for row in list(rows))
         return answer(list(rows))
 
     @router.get("/timeline")
@@ -120,7 +122,7 @@ def _agent_routes(service: Service) -> APIRouter:
         return answer(
             {
                 "history": [item.to_dict() for item in recent_history(engine, snapshot, last)],
-                "diagram": render_svg(engine.definition, snapshot),
+                "diagram": render_svg(engine.definition_of(name), snapshot),
             }
         )
 

@@ -10,6 +10,7 @@ from statemachine.definition.model import Definition
 from statemachine.definition.parameters import with_params
 from statemachine.diagram.frames import render_svg
 from statemachine.errors import InputError, StepError
+from statemachine.kernel.mail import addressed
 from statemachine.records import Output, Snapshot, trace_of
 from statemachine.runtime.clocks import ManualClock
 from statemachine.runtime.engine import Engine
@@ -53,7 +54,9 @@ def read_trial(library: Library, body: Json) -> Trial:
 
 
 def _is_step(step: object) -> bool:
-    return isinstance(step, dict) and set(step) in ({"send"}, {"send", "data"}, {"wait"})
+    if not isinstance(step, dict) or not isinstance(step.get("to", ""), str):
+        return False
+    return set(step) == {"wait"} or set(step) - {"data", "to"} == {"send"}
 
 
 @lru_cache(maxsize=8)
@@ -98,8 +101,9 @@ class _Bench:
         self._moments, self._left_out = [], 0
         explanation = refused = None
         if "send" in step:
+            agent = addressed(_AGENT, step.get("to", _AGENT))
             try:
-                result = self._engine.send(_AGENT, step["send"], step.get("data"))
+                result = self._engine.send(agent, step["send"], step.get("data"))
                 explanation = result.explain().to_dict()
             except (InputError, StepError) as error:
                 refused = str(error)
@@ -145,12 +149,15 @@ class _Bench:
             self._clock.advance_to(max(due, parse_time(self._clock.now)) / 1000)
             self._note([timer.name for timer in timers if timer.deadline == due])
         self._clock.advance_to(end / 1000)
+        if self._heard:
+            self._note([])
 
     def _note(self, timers: list[str]) -> None:
         # A short repeating timer and a long wait could otherwise run for years.
         if monotonic() > self._give_up_at:
             raise InputError("these steps take too long; try a shorter wait")
-        heard = self._heard
+        # The log is one agent's.
+        heard = [item for item in self._heard if getattr(item, "agent", _AGENT) == _AGENT]
         if len(self._moments) == _MOMENTS_A_STEP:
             self._left_out += 1
         else:
@@ -162,7 +169,7 @@ class _Bench:
                 "failures": [str(item) for item in heard if isinstance(item, Exception)],
             }
             self._moments.append(moment)
-        heard.clear()
+        self._heard.clear()
 
     def _elapsed(self) -> str:
         return format_duration(parse_time(self._clock.now) - self._start)

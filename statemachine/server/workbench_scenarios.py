@@ -60,7 +60,9 @@ def _read(source: bytes, file: str) -> list[Json]:
             "start": scenario.start or shape.start,
             "steps": [action for step in scenario.steps if (action := _action(step))],
             "accepted": [
-                _action(step) for step in scenario.steps if step.send and not step.refused
+                _action(step)
+                for step in scenario.steps
+                if step.send and not (step.refused or step.to)
             ],
         }
         for name, scenario in shape.scenarios.items()
@@ -69,7 +71,7 @@ def _read(source: bytes, file: str) -> list[Json]:
 
 def _action(step: StepShape) -> Json:
     if step.send:
-        return {"send": step.send, "data": step.data}
+        return {"send": step.send, "data": step.data} | ({"to": step.to} if step.to else {})
     return {"wait": step.wait} if step.wait else {}
 
 

@@ -8,7 +8,7 @@ from statemachine.definition.model import Definition, Record, Transition
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import InputError, Problem, StepError, quoted, suggestion
 from statemachine.kernel.explanation import Explainer
-from statemachine.kernel.mail import BELOW
+from statemachine.kernel.mail import BELOW, addressed
 from statemachine.kernel.state import AgentState, Data
 from statemachine.kernel.step import Kernel
 from statemachine.records import outputs_of
@@ -161,9 +161,7 @@ class _Play:
 
 
 def _named(address: str | None) -> str:
-    if address and address.startswith(BELOW):
-        return f"{_AGENT}/{address.removeprefix(BELOW)}"
-    return address or _AGENT
+    return addressed(_AGENT, address or _AGENT)
 
 
 def _written(agent: str) -> str:

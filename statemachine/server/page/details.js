@@ -5,7 +5,7 @@ import { byId, el, fill, refill } from "./dom.js";
 import { ifNothingHappens, onEvent } from "./forecast.js";
 import { fieldsForm } from "./forms.js";
 import { needOf } from "./roster.js";
-import { badge, beneath, count, duration, needNote, reasonOf, ticking, when } from "./words.js";
+import { addressOf, badge, beneath, count, duration, machineOf, needNote, reasonOf, ticking, when } from "./words.js";
 
 const FIRST_ENTRIES = 50;
 const OVERRIDE_WORDS = {
@@ -56,8 +56,9 @@ export class Details {
     if (!this.#isOpen || !this.#drawHeading() || document.hidden) return;
     const [outlook, period] = await Promise.all([get("api/page/outlook", { name: this.id }), fetchBands([this.id], byId("agent-period"))]);
     if (!this.#isOpen) return;
-    const { machine } = this.page;
+    const machine = machineOf(this.page.machine, outlook);
     const { state, forecast } = outlook;
+    this.#drawWhy(this.page.roster.agents.get(this.id));
     refill(byId("agent-forecast"), [state, forecast.if_nothing_happens], () => ifNothingHappens(machine, state, forecast, (at) => ticking(at, "until")));
     refill(byId("agent-next"), forecast.on_event, () => onEvent(machine, forecast));
     fill(byId("agent-band"), period.bands.map((item) => band(machine, period, item)), axis(period), totals(machine, period.bands));
@@ -94,8 +95,14 @@ export class Details {
     return agent;
   }
 
-  #drawWhy({ name, snapshot, since }) {
-    const { machine } = this.page;
+  #drawWhy(agent) {
+    if (!agent) return;
+    const { name, snapshot, since, parent } = agent;
+    const { roster } = this.page;
+    const machine = machineOf(this.page.machine, snapshot);
+    const relatives = (ids) => ids.flatMap((id) => roster.agents.get(id)?.snapshot ?? []);
+    const [above, below] = [relatives([parent]), relatives(roster.childrenOf(this.id))];
+    const link = (other) => el("div", {}, el("a", { href: addressOf(other.agent) }, roster.labelOf(other.agent)), " ", badge(this.page.machine, other));
     const facts = {
       Meaning: machine.states[snapshot.state]?.description,
       Why: reasonOf(machine, snapshot),
@@ -106,9 +113,11 @@ export class Details {
       Since: [when(since), ", for ", ticking(since)],
       Name: !this.page.roster.labelOf(this.id).includes(name) && name,
       Id: name !== this.id && el("code", {}, this.id),
+      Parent: above.length > 0 && above.map(link),
+      Children: below.length > 0 && below.map(link),
     };
     const rows = Object.entries(facts).filter(([, said]) => said);
-    refill(byId("agent-why"), [name, snapshot, since, machine.version], () => rows.map(([term, said]) => [el("dt", {}, term), el("dd", {}, said)]));
+    refill(byId("agent-why"), [name, snapshot, since, machine.version, above, below], () => rows.map(([term, said]) => [el("dt", {}, term), el("dd", {}, said)]));
   }
 
   #drawNeed({ snapshot, neededSince }) {

@@ -15,8 +15,9 @@ export function ifNothingHappens(machine, now, { if_nothing_happens: changes, co
   return [el("p", { class: "muted" }, "If nothing happens:"), el("ol", { class: "rows" }, changes.slice(0, TIMED_SHOWN).map(line), more)];
 }
 
-export function onEvent(machine, { on_event: changes, complete }) {
+export function onEvent(machine, { on_event: changes, complete, leaves_out_others: hasOthers }) {
   const line = ([state, causes]) => el("li", {}, badge(machine, { state }), " on ", el("code", {}, [...new Set(causes.map(({ event }) => event))].join(", ")));
   const ending = !complete ? "There may be more than the forecast had time to try." : changes.length === 0 && "No event changes it.";
-  return el("ul", { class: "rows" }, [...Map.groupBy(changes, ({ state }) => state)].map(line), ending && el("li", { class: "muted" }, ending));
+  const others = hasOthers && el("li", { class: "muted" }, "This leaves out what other agents do, on their timers too.");
+  return el("ul", { class: "rows" }, [...Map.groupBy(changes, ({ state }) => state)].map(line), ending && el("li", { class: "muted" }, ending), others);
 }

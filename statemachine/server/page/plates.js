@@ -1,7 +1,7 @@
 // The nameplates, with those who need a person first, and the search and the counts that filter them.
 import { byId, el, fill } from "./dom.js";
 import { needOf } from "./roster.js";
-import { addressOf, badge, beneath, needNote, reasonOf, ticking } from "./words.js";
+import { addressOf, badge, beneath, machineOf, needNote, reasonOf, ticking } from "./words.js";
 
 const MOST_SHOWN = 500;
 const ROOMY_UP_TO = 30;
@@ -13,6 +13,14 @@ const byUrgency = (a, b) => (a.neededSince ?? Infinity) - (b.neededSince ?? Infi
 function contains(text, sought) {
   for (let at = 0; at + sought.length <= text.length; at++) if (byLetters(text.slice(at, at + sought.length), sought) === 0) return true;
   return false;
+}
+
+// Each agent followed by its children. One whose parent is not in the list stands by itself.
+function underParents(agents) {
+  const ids = new Set(agents.map(({ snapshot }) => snapshot.agent));
+  const byParent = Map.groupBy(agents, ({ parent }) => (ids.has(parent) ? parent : null));
+  const below = (parent) => (byParent.get(parent) ?? []).flatMap((agent) => [agent, ...below(agent.snapshot.agent)]);
+  return below(null);
 }
 
 export class Plates {
@@ -72,7 +80,7 @@ export class Plates {
     const sought = byId("search").value.trim().normalize();
     const isSought = (text) => this.#matches.get(text) ?? this.#matches.set(text, contains(text.normalize(), sought)).get(text);
     const passes = ({ name, snapshot }) => [null, snapshot.state].includes(this.#only) && (!sought || isSought(`${name} ${snapshot.agent}`));
-    return [...this.page.roster.agents.values()].filter(passes).sort(byUrgency);
+    return underParents([...this.page.roster.agents.values()].filter(passes).sort(byUrgency));
   }
 
   #drawPlates() {
@@ -97,6 +105,14 @@ export class Plates {
   // Plates that stay are left in place, so that the keyboard's focus stays too.
   #arrange(holder, agents) {
     const plates = agents.map((agent) => this.#inscribed(agent));
+    const ids = new Set(agents.map(({ snapshot }) => snapshot.agent));
+    const parents = new Set(agents.map(({ parent }) => parent));
+    agents.forEach(({ snapshot, parent }, index) => {
+      plates[index].classList.toggle("parent", parents.has(snapshot.agent));
+      plates[index].classList.toggle("child", ids.has(parent));
+      // Those after a family begin a new row.
+      plates[index].classList.toggle("apart", ids.has(agents[index - 1]?.parent) && agents[index - 1].parent !== parent);
+    });
     const staying = new Set(plates);
     for (const plate of [...holder.children]) if (!staying.has(plate)) plate.remove();
     let next = holder.firstChild;
@@ -116,7 +132,7 @@ export class Plates {
     const need = needOf(snapshot);
     const note = need ? needNote(snapshot) : snapshot.note;
     const hidesOverride = snapshot.overlays.includes("override") && snapshot.reason !== "manual_override";
-    plate.style.setProperty("--accent", machine.states[snapshot.state]?.color || "gray");
+    plate.style.setProperty("--accent", machineOf(machine, snapshot).states[snapshot.state]?.color || "gray");
     return fill(
       plate,
       el("bdi", { class: "name" }, label),

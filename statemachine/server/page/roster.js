@@ -38,6 +38,10 @@ export class Roster {
     return name === id ? id : `${label} (${id})`;
   }
 
+  childrenOf(id) {
+    return [...this.agents].filter(([, agent]) => agent.parent === id).map(([child]) => child);
+  }
+
   // A browser retries a broken stream by itself, but not one that was refused.
   // It also allows only six connections to a host, so a tab out of sight gives its own up.
   listen() {
@@ -86,10 +90,10 @@ export class Roster {
     if (!old && snapshot.seq === 1) this.refresh();
   }
 
-  #describe(id, seq, name, since, neededSince) {
+  #describe(id, seq, name, since, neededSince, parent) {
     const agent = this.agents.get(id);
     if (!agent) return;
-    const known = agent.snapshot.seq === seq ? { name, since, neededSince } : { name };
+    const known = agent.snapshot.seq === seq ? { name, parent, since, neededSince } : { name, parent };
     if (Object.entries(known).every(([key, value]) => agent[key] === value)) return;
     if (name !== agent.name) this.#bearers = null;
     Object.assign(agent, known, { label: shortened(name) });

@@ -40,10 +40,16 @@ const NEEDS = { error: "hit an error", blocker: "is blocked", approval: "needs a
 export const needInWords = (kind) => NEEDS[kind] ?? "needs a person";
 export const needNote = ({ meta }) => meta.needs_person_note ?? `It ${needInWords(meta.needs_person)}.`;
 
-export const reasonOf = (machine, { reason }) => machine.reasons[reason] || reason.replaceAll("_", " ");
+export const familyOf = (machine) => [machine, ...machine.invoked.flatMap(familyOf)];
+// A child has the words of its own machine.
+export const machineOf = (machine, { machine: name, state }) =>
+  familyOf(machine).find((item) => (name ? item.name === name : state in item.states)) ?? machine;
 
-export function badge(machine, { state, meta }) {
-  const { glyph, color, description } = machine.states[state] ?? {};
+export const reasonOf = (machine, snapshot) => machineOf(machine, snapshot).reasons[snapshot.reason] || snapshot.reason.replaceAll("_", " ");
+
+export function badge(machine, snapshot) {
+  const { state, meta } = snapshot;
+  const { glyph, color, description } = machineOf(machine, snapshot).states[state] ?? {};
   return el("agent-state-badge", { state, glyph: glyph || "•", color: color || "#57606a", title: description, stale: meta?.stale === true });
 }
 

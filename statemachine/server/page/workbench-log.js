@@ -40,7 +40,7 @@ export function logEntry(machine, entry, isLatest) {
   return el(
     "li",
     {},
-    el("p", {}, el("strong", {}, step.send ?? (step.wait ? `wait ${step.wait}` : "start")), el("span", { class: "muted" }, ` +${elapsed}`)),
+    el("p", {}, el("strong", {}, step.send ?? (step.wait ? `wait ${step.wait}` : "start")), el("span", { class: "muted" }, step.to && ` to ${step.to}`, ` +${elapsed}`)),
     json(step.data),
     refused && el("p", { class: "problem" }, `Refused: ${refused}`),
     moments(machine, entry),
