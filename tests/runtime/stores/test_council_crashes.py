@@ -1,5 +1,6 @@
 """Three workers on PostgreSQL are killed at random. STATEMACHINE_KILLS sets how often."""
 
+import os
 import random
 import time
 from collections import Counter
@@ -7,7 +8,9 @@ from contextlib import ExitStack
 
 from statemachine import Engine, ManualClock
 from tests.runtime.stores.council_worker import COUNCIL, ROLES, sit
-from tests.runtime.stores.test_crashes import KILLS, Worker
+from tests.runtime.stores.test_crashes import Worker
+
+KILLS = int(os.environ.get("STATEMACHINE_KILLS", "6"))
 
 
 def test_a_council_of_five_starts_each_child_once_and_joins_once(postgres):
