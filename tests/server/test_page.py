@@ -261,3 +261,23 @@ def test_another_page_can_drop_the_badge_in(serve, browser, tmp_path):
     expect(page.locator("[part=badge]")).to_have_text(["◔waiting", "×error (stale)"])
     expect(page.locator("#early [part=badge]")).to_have_attribute("title", "<b>")
     page.close()
+
+
+def test_children_show_under_their_parent_with_their_own_machine(serve, visit):
+    served = serve("council")
+    for name in ("budget", "launch"):
+        served.send(name, "council.convened", question="Go?", roles=["cto", "legal"])
+    served.send("later", "council.closed")
+    page = visit(served)
+    expect(page.locator(".plate.child")).to_have_count(4)
+    names = page.locator(".plate").evaluate_all("all => all.map(item => item.dataset.agent)")
+    assert names == [
+        "budget", "budget/task/cto", "budget/task/legal", "later",
+        "launch", "launch/task/cto", "launch/task/legal",
+    ]  # fmt: skip
+    plate(page, "launch").click()
+    page.locator("#agent-why").get_by_role("link", name="launch/task/cto").click()
+    expect(page.locator("#agent-why")).to_contain_text("Ready for its role to take.")
+    expect(page.locator("#agent-why").get_by_role("link", name="launch")).to_be_visible()
+    expect(page.locator("#agent-next")).to_contain_text("leaves out what other agents do")
+    expect(page.locator("#agent-diagram")).to_contain_text("needs_handoff")
