@@ -143,7 +143,6 @@ states:
 
   briefed:
     type: final
-    reason: all_answered
     shows:
       cases:
         - {when: against, then: held}

@@ -72,7 +72,7 @@ def run(
             from statemachine.diagram.gallery import Gallery
 
             gallery = stack.enter_context(Gallery(engine.definition, diagrams, cards=cards))
-            engine.subscribe(gallery.add)
+            engine.subscribe(lambda shown: gallery.add(shown, engine.definition_of(shown.agent)))
         for outcome in Replay(engine, clock, end, linger).run(report.following(given)):
             report.outcome(outcome, explain=explain)
         report.finish(explain=explain)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from statemachine.definition.datatypes import Field, Type
+from statemachine.definition.datatypes import STR, Field, Type
 from statemachine.errors import Place
 
 # The path of the machine itself, which is the parent of the top-level main states.
@@ -189,6 +189,10 @@ class Event:
     @property
     def can_wait(self) -> bool:
         return self.origin not in ("raised", "expiry")
+
+
+# What `for_each` adds to the fields of a child's output.
+ITEM = Field("item", STR, description="The member that the child was started for.")
 
 
 @dataclass(frozen=True, eq=False)

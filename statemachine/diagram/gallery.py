@@ -2,6 +2,7 @@
 
 import html
 import re
+from functools import cache
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -30,8 +31,11 @@ class Gallery:
     """It writes as it goes, so that a long replay takes no more memory than a short one."""
 
     def __init__(self, definition: Definition, folder: Path, *, cards: bool = False) -> None:
-        self._layout = CardLayouts(definition) if cards else layout_of(definition)
-        self._folder, self._public = folder, definition.public
+        self._layout_of = cache(
+            lambda machine: CardLayouts(machine) if cards else layout_of(machine)
+        )
+        self._folder, self._definition = folder, definition
+        self._layout_of(definition)
         page = _PAGE.read_text(encoding="utf-8").replace("$machine", html.escape(definition.name))
         page = page.replace("/* viewer */", VIEWER.read_text(encoding="utf-8"))
         head, self._foot = page.split("<!-- rows -->\n")
@@ -54,9 +58,11 @@ class Gallery:
         for name in _ROW.findall(earlier):
             (self._folder / name).unlink(missing_ok=True)
 
-    def add(self, snapshot: Snapshot) -> None:
+    def add(self, snapshot: Snapshot, definition: Definition | None = None) -> None:
+        """A child's snapshot comes with its own machine."""
         self.count += 1
-        name, public = frame_name(self.count, snapshot), self._public.get(snapshot.state)
+        definition = definition or self._definition
+        name, public = frame_name(self.count, snapshot), definition.public.get(snapshot.state)
         state = f"{public.glyph or ''} {snapshot.state}" if public else snapshot.state
         at = snapshot.updated_at.isoformat(" ", "milliseconds").removesuffix("+00:00")
         details = " · ".join(
@@ -65,7 +71,7 @@ class Gallery:
         agent, state, reason, details = map(
             html.escape, (snapshot.agent, state, snapshot.reason, details)
         )
-        frame = self._layout.frame(snapshot)
+        frame = self._layout_of(definition).frame(snapshot)
         self._first_frame = self._first_frame or frame
         active = " ".join(_ACTIVE.findall(frame))
         try:

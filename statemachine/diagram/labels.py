@@ -109,6 +109,16 @@ def emitted(actions: Iterable[Action]) -> str:
     return ", ".join(dict.fromkeys(part.name for part in inner if part.op == "emit"))
 
 
+def messages(actions: Iterable[Action]) -> list[str]:
+    """What these do to other agents."""
+    inner = (part for action in actions for part in action.walk())
+    return list(dict.fromkeys(part.text for part in inner if part.op in ("post", "invoke")))
+
+
+def message_rows(actions: Iterable[Action], width: int = 40, mark: str = "") -> list[str]:
+    return [row for text in messages(actions) for row in output_rows(mark + text, width)]
+
+
 def output_rows(text: str, width: int = 40) -> list[str]:
     return lines(text, width, 3, size=10, color=OUTPUT, tag="b")
 
@@ -158,6 +168,8 @@ def state_rows(definition: Definition, state: State, mark: str = "") -> list[str
         rows += lines(coverage(definition, state), 40, 3, size=11)
     for occasion, block in (("entry", state.entry), ("exit", state.exit)):
         rows += output_rows((names := emitted(block)) and f"emits {names} on {occasion}")
+    rows += message_rows(state.entry) + message_rows(state.exit, mark="on exit: ")
+    rows += lines(f"defers {', '.join(state.defer)}" if state.defer else "", 40, 3, size=11)
     return rows + listed_rows(state)
 
 
@@ -184,6 +196,7 @@ def listed_rows(state: State) -> list[str]:
         rows += lines(f"↻ {condition(transition)}", 40, 1, size=10)
     rows += lines(f"↻ and {len(staying) - 4} more" if len(staying) > 4 else "", 40, 1, size=10)
     names = emitted(action for transition in staying for action in transition.do)
+    rows += message_rows((action for item in staying for action in item.do), mark="↻ ")
     return rows + output_rows(names and f"↻ emits {names}")
 
 
@@ -244,6 +257,7 @@ def transition_rows(
     elif transition.is_eventless:
         rows += lines("at once", width, 1, size=11)
     rows += lines(reasons(definition, transition.reason), width, 2, size=10, color=MUTED, tag="i")
+    rows += message_rows(transition.do, width)
     return rows + output_rows((names := emitted(transition.do)) and f"emits {names}", width)
 
 

@@ -80,6 +80,9 @@ class _Drawing:
 
     def _rules(self, state: State) -> Iterator[str]:
         """In words, each transition that has no line."""
+        yield from labels.messages(state.entry + state.exit)
+        if state.defer:
+            yield f"defers {', '.join(state.defer)}"
         if guard := labels.holding_guard(state):
             yield f"open while {guard.text}"
         for transition in state.transitions:
@@ -93,6 +96,7 @@ class _Drawing:
         reason = labels.reasons(self._definition, transition.reason)
         outputs = labels.emitted(transition.do)
         label = labels.condition(transition) + (f" ({reason})" if reason else "")
+        label = ", ".join([label, *labels.messages(transition.do)])
         return f"{label}, emits {outputs}" if outputs else label
 
 

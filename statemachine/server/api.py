@@ -112,7 +112,7 @@ def agent_routes(service: Service) -> APIRouter:
     def diagram(agent: str, card: bool = False) -> Response:
         """The machine, marked with the agent's states, last moves and timers; or else its card."""
         snapshot = engine.snapshot(agent)
-        return SvgResponse(render_svg(engine.definition, snapshot, card=card))
+        return SvgResponse(render_svg(engine.definition_of(agent), snapshot, card=card))
 
     @router.get("/{agent:path}", response_model=shapes.Snapshot)
     def snapshot(agent: str) -> Response:

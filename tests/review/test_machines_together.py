@@ -30,7 +30,7 @@ def test_check_counts_what_is_only_read_by_a_message_as_used(write, cli):
     [
         ("panel", "defer: [edited]", "defer: [edited, again]", "edited, again"),
         ("panel", '{role: "{item}"}', "{role: chair}", "chair"),
-        ("opinion", "after: 10m", "after: 11m", "Invoked as opinion"),
+        ("opinion", "after: 10m", "after: 11m", "changed opinion / Moves / "),
     ],
 )
 def test_diff_sees_a_change(write, cli, file, old, new, said):
@@ -85,3 +85,19 @@ def test_an_export_lists_what_it_leaves_out(write, cli):
     said = cli("export", write(), "-o", "out.scxml").err
     assert "no longer defers edited" in said
     assert "it reaches another agent" in said
+
+
+def test_a_diagram_says_what_is_invoked_deferred_and_sent(write, cli, tmp_path):
+    for folder, text in (("panel", PANEL), ("player", PLAYER)):
+        cli("diagram", write(folder, panel=text), "-o", f"{folder}.dot")
+    drawn = (tmp_path / "panel.dot").read_text() + (tmp_path / "player.dot").read_text()
+    for words in ("invoke opinion: opinion", "defers edited", "send ball to {event.to}"):
+        assert words in drawn
+
+
+def test_a_childs_frames_are_of_its_own_machine(write, cli, tmp_path):
+    line = b'{"at": 1, "agent": "a", "event": "opened", "data": {"roles": ["x"]}}'
+    cli("run", write(), "-", "--diagrams", "frames", stdin=line)
+    [frame] = (tmp_path / "frames").glob("*-thinking.svg")
+    assert "on answer" in frame.read_text()
+    assert "drafting" not in frame.read_text()

@@ -279,5 +279,5 @@ def test_children_show_under_their_parent_with_their_own_machine(serve, visit):
     page.locator("#agent-why").get_by_role("link", name="launch/task/cto").click()
     expect(page.locator("#agent-why")).to_contain_text("Ready for its role to take.")
     expect(page.locator("#agent-why").get_by_role("link", name="launch")).to_be_visible()
-    expect(page.locator("#agent-next")).to_contain_text("leaves out what other agents do")
+    expect(page.locator("#agent-forecast")).to_contain_text("leaves out what other agents do")
     expect(page.locator("#agent-diagram")).to_contain_text("needs_handoff")

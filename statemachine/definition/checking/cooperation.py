@@ -18,6 +18,7 @@ from statemachine.definition.expressions.terms import check_expression, constant
 from statemachine.definition.model import (
     CANCEL_EVENT,
     DEFERRED,
+    ITEM,
     ROOT,
     Action,
     Definition,
@@ -62,7 +63,7 @@ def declare_reports(
     events: dict[str, tuple[Field, ...]] = {f"done.invoke.{shape.id}": ()}
     for name, fields in child.outputs.items():
         says_who = shape.for_each and all(field.name != "item" for field in fields)
-        events[f"{shape.id}.{name}"] = (*fields, Field("item", STR)) if says_who else fields
+        events[f"{shape.id}.{name}"] = (*fields, ITEM) if says_who else fields
     for name, fields in events.items():
         if name in declared.events:
             message = f"'{name}' is already an event here; give the invoke another id"

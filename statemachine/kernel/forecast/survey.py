@@ -18,6 +18,7 @@ from statemachine.kernel.forecast.samples import Stimulus
 from statemachine.kernel.forecast.sightings import Moment, Sighting, Sightings, Trigger
 from statemachine.kernel.forecast.traits import Traits
 from statemachine.kernel.forecast.trials import Allowance, Trials, is_made_up, timer_steps
+from statemachine.kernel.mail import mail_of
 from statemachine.kernel.state import AgentState
 from statemachine.kernel.step import Kernel
 
@@ -166,12 +167,17 @@ class _Search:
         now = earlier.state.now + 1
         if now >= earlier.state.deadline or self._allowance.is_spent:
             return earlier
+        if not self._trials.can_come(earlier.state, stimulus):
+            return earlier
         try:
             state = self._kernel.step(earlier.state, stimulus.event, stimulus.data, now)
         except StepError:
             self._allowance.charge_failure()
             return earlier
         self._allowance.charge(state)
+        if mail_of(state):
+            # Mail leaves a step due at once, which only an engine needs.
+            state.deadline = self._kernel.timers.earliest(state)
         if state.seq == earlier.state.seq and self._ignores(earlier.state, stimulus):
             return earlier
         moment = Moment(state, earlier, Trigger(stimulus.event), stimulus, earlier.depth + 1)

@@ -10,7 +10,7 @@ from typing import Any
 
 from statemachine.definition.checking.properties import sendable_events
 from statemachine.definition.deeds import deeds, view_terms
-from statemachine.definition.model import Definition, Event, Term
+from statemachine.definition.model import ITEM, Definition, Event, Term
 from statemachine.errors import InputError, StepError
 from statemachine.kernel.forecast.influence import Influence
 from statemachine.kernel.forecast.samples import Choices, Sampler, Stimulus
@@ -82,12 +82,27 @@ class Trials:
                 if holders[field] and NEW_ID in values
             }
             self._add_declared_samples(definition, event, choices)
+        # By each event that says which child it is from, the slot that holds the running ones.
+        self._children = {
+            name: kernel.compiler.slots[invoke.variable]
+            for invoke in definition.invokes.values()
+            for name, event in self._events.items()
+            if invoke.is_heard_as(event) and ITEM in event.fields
+        }
+        for name, slot in self._children.items():
+            self._choices[name][ITEM.name], self._id_fields[name][ITEM.name] = [NEW_ID], [slot]
         self._stimuli = lru_cache(maxsize=1024)(self._make_stimuli)
 
     def on(self, state: AgentState) -> Iterator[Stimulus]:
         """By event in the order of the file, each with its plainest data first."""
         for event, fields in self._id_fields.items():
-            yield from self._stimuli(event, *[_ids(state, slots) for slots in fields.values()])
+            stimuli = self._stimuli(event, *[_ids(state, slots) for slots in fields.values()])
+            yield from (stimulus for stimulus in stimuli if self.can_come(state, stimulus))
+
+    def can_come(self, state: AgentState, stimulus: Stimulus) -> bool:
+        """False for a word from a child that is not running."""
+        slot = self._children.get(stimulus.event)
+        return slot is None or stimulus.data[ITEM.name] in (state.values[slot] or ())
 
     def _add_declared_samples(self, definition: Definition, event: Event, choices: Choices) -> None:
         """A property's samples are the only guide to what a host function looks for."""

@@ -12,7 +12,7 @@ Verb = Literal["added", "removed", "changed", "reordered"]
 SECTIONS = (
     "Machine", "Parameters", "States", "Overlays", "Moves", "Named expressions", "Facts",
     "Variables", "Events", "Outputs", "Functions", "Types", "Reasons", "Public names",
-    "Properties", "Stored agents",
+    "Properties", "Invoked machines", "Stored agents",
 )  # fmt: skip
 
 

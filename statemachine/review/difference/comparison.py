@@ -59,7 +59,8 @@ class Comparison:
         for key, invoke in self.new.invokes.items():
             if (old := self.old.invokes.get(key)) and old.machine.digest != invoke.machine.digest:
                 for change in Comparison(old.machine, invoke.machine).changes:
-                    yield replace(change, section=f"Invoked as {key}: {change.section}")
+                    subject = f"{key} / {change.section} / {change.subject}"
+                    yield replace(change, section="Invoked machines", subject=subject)
 
     def _settings(self) -> Iterator[Change]:
         old, new = (

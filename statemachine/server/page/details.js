@@ -2,7 +2,7 @@
 import { get, post, throttled } from "./api.js";
 import { axis, band, fetchBands, totals } from "./bands.js";
 import { byId, el, fill, refill } from "./dom.js";
-import { ifNothingHappens, onEvent } from "./forecast.js";
+import { ifNothingHappens, onEvent, others } from "./forecast.js";
 import { fieldsForm } from "./forms.js";
 import { needOf } from "./roster.js";
 import { addressOf, badge, beneath, count, duration, machineOf, needNote, reasonOf, ticking, when } from "./words.js";
@@ -59,7 +59,7 @@ export class Details {
     const machine = machineOf(this.page.machine, outlook);
     const { state, forecast } = outlook;
     this.#drawWhy(this.page.roster.agents.get(this.id));
-    refill(byId("agent-forecast"), [state, forecast.if_nothing_happens], () => ifNothingHappens(machine, state, forecast, (at) => ticking(at, "until")));
+    refill(byId("agent-forecast"), [state, forecast.if_nothing_happens], () => [ifNothingHappens(machine, state, forecast, (at) => ticking(at, "until")), others(forecast)]);
     refill(byId("agent-next"), forecast.on_event, () => onEvent(machine, forecast));
     fill(byId("agent-band"), period.bands.map((item) => band(machine, period, item)), axis(period), totals(machine, period.bands));
     this.#drawOverride(outlook);

@@ -15,9 +15,10 @@ export function ifNothingHappens(machine, now, { if_nothing_happens: changes, co
   return [el("p", { class: "muted" }, "If nothing happens:"), el("ol", { class: "rows" }, changes.slice(0, TIMED_SHOWN).map(line), more)];
 }
 
-export function onEvent(machine, { on_event: changes, complete, leaves_out_others: hasOthers }) {
+export const others = (forecast) => forecast.leaves_out_others && el("small", {}, "This leaves out what other agents do, on their timers too.");
+
+export function onEvent(machine, { on_event: changes, complete }) {
   const line = ([state, causes]) => el("li", {}, badge(machine, { state }), " on ", el("code", {}, [...new Set(causes.map(({ event }) => event))].join(", ")));
   const ending = !complete ? "There may be more than the forecast had time to try." : changes.length === 0 && "No event changes it.";
-  const others = hasOthers && el("li", { class: "muted" }, "This leaves out what other agents do, on their timers too.");
-  return el("ul", { class: "rows" }, [...Map.groupBy(changes, ({ state }) => state)].map(line), ending && el("li", { class: "muted" }, ending), others);
+  return el("ul", { class: "rows" }, [...Map.groupBy(changes, ({ state }) => state)].map(line), ending && el("li", { class: "muted" }, ending));
 }

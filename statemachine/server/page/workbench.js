@@ -2,7 +2,7 @@
 // The browser keeps one for each machine, and the service replays it.
 import { get, post } from "./api.js";
 import { byId, download, el, fill, refill } from "./dom.js";
-import { ifNothingHappens, onEvent } from "./forecast.js";
+import { ifNothingHappens, onEvent, others } from "./forecast.js";
 import { fieldsForm, setExample, setValues } from "./forms.js";
 import { badge, beneath, duration, reasonOf } from "./words.js";
 import { logEntry } from "./workbench-log.js";
@@ -171,7 +171,7 @@ export class Workbench {
     const elapsed = el("span", { class: "muted" }, ` · clock at +${log.at(-1).elapsed}`);
     fill(byId("bench-problem"));
     fill(byId("bench-now"), badge(machine, snapshot), " ", beneath(machine, snapshot), " ", reasonOf(machine, snapshot), note, elapsed);
-    fill(byId("bench-next"), ifNothingHappens(machine, snapshot.state, forecast, (at) => duration(at - now)), onEvent(machine, forecast));
+    fill(byId("bench-next"), ifNothingHappens(machine, snapshot.state, forecast, (at) => duration(at - now)), others(forecast), onEvent(machine, forecast));
     fill(byId("bench-variables"), Object.entries(variables).map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
     fill(byId("bench-log"), log.reverse().map((entry, age) => logEntry(machine, entry, age === 0))).parentElement.scrollTop = 0;
     fill(byId("bench-params-set"), Object.keys(params).length > 0 && ` (${Object.keys(params).length} set)`);
