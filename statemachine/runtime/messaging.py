@@ -24,7 +24,7 @@ class Agents(Protocol):
 
     def fetch(self, agent: str) -> AgentState | None: ...
 
-    def family(self, agent: str, due_by: int) -> list[str]: ...
+    def due(self, by: int) -> list[str]: ...
 
 
 class _Letter(NamedTuple):
@@ -73,6 +73,7 @@ class MessagingBatch(Batch):
         self, until: float, each: float = NEVER, *, drops_failures: bool = True
     ) -> list[StepError]:
         """As a plain batch does, though here one agent's timer may move another's deadline."""
+        self._find_due_relatives(int(until))
         turns: dict[str, float] = {}
         stalled = []
         while self.allowance > 0:
@@ -106,15 +107,21 @@ class MessagingBatch(Batch):
         return self.states[agent]
 
     def _catch_up(self, agent: str, now: int) -> None:
-        """The timers of parents and children fire in order, even after a time with no engine."""
-        self._find(agent)
-        if self._agents and self.kernel.children:
-            for relative in self._agents.family(self.kernel.locate(agent).root, now):
-                self._find(relative)
+        if self._find(agent) is None:
+            # A timer of its parent may be about to start it.
+            self._find(self.kernel.locate(agent).root)
         if stalled := self.fire(now):
             raise stalled[0]
         if any(state.deadline <= now for state in self.states.values()):
             raise CatchUpError.of(agent)
+
+    def _find_due_relatives(self, until: int) -> None:
+        """The timers of parents and children fire in order, even after a time with no engine."""
+        if self._agents and self.kernel.children and (due := self._agents.due(until)):
+            roots = {self.kernel.locate(agent).root for agent in self.states}
+            for agent in due:
+                if self.kernel.locate(agent).root in roots:
+                    self._find(agent)
 
     def _find(self, agent: str) -> AgentState | None:
         if agent not in self.states and self._agents and (state := self._agents.fetch(agent)):

@@ -25,6 +25,20 @@ def test_check_counts_what_is_only_read_by_a_message_as_used(write, cli):
     assert "defer." not in said
 
 
+def test_check_warns_of_waiting_for_a_child_that_never_ends(write, cli):
+    assert "never ends" not in cli("check", write()).out
+    said = cli("check", write(opinion=OPINION.replace("{type: final}", "{}"))).out
+    assert "'opinion' never ends, since opinion has no top-level final state" in said
+
+
+def test_diff_previews_an_edit_to_a_childs_machine(write, cli):
+    line = b'{"at": 4e9, "agent": "a", "event": "opened", "data": {"roles": ["x", "y"]}}'
+    cli("run", old := write("old"), "-", "--store", "s.db", stdin=line)
+    new = write("new", opinion=OPINION.replace("thinking", "musing"))
+    said = cli("diff", old, new, "--store", "s.db").out
+    assert "2 agents in the state 'thinking', which is gone" in said
+
+
 @pytest.mark.parametrize(
     ("file", "old", "new", "said"),
     [

@@ -14,6 +14,7 @@ from itertools import count, groupby, islice
 
 from statemachine.definition.model import Definition, matches
 from statemachine.errors import StepError
+from statemachine.kernel.deferral import RELEASE
 from statemachine.kernel.forecast.samples import Stimulus
 from statemachine.kernel.forecast.sightings import Moment, Sighting, Sightings, Trigger
 from statemachine.kernel.forecast.traits import Traits
@@ -201,8 +202,9 @@ class _Search:
                 continue
             event = f"{due.name}.expired" if due.name in variables else due.name
             event = (after.seq != before.seq and after.latest[2]) or event
-            moment = Moment(
-                after, moment, Trigger(event, True, due.transition), None, moment.depth + 1
-            )
+            # A deferred event is offered as if by a timer, but is none.
+            is_timer = all(item.key != RELEASE for item in before.pending)
+            trigger = Trigger(event, is_timer, due.transition)
+            moment = Moment(after, moment, trigger, None, moment.depth + 1)
             self.sightings.note(before, moment)
             yield moment

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from statemachine.definition.datatypes import Type
 from statemachine.definition.deeds import deeds, view_terms
 from statemachine.definition.expressions.property_terms import meta_terms, shown_names
-from statemachine.definition.model import Definition, Record, Term, Transition, matches
+from statemachine.definition.model import ROOT, Definition, Record, Term, Transition, matches
 from statemachine.review.lint.finding import Finding
 
 _SIGNALS = ("raise", "send", "cancel", "emit", "post")
@@ -19,6 +19,8 @@ class Uses:
         }
         patterns = {p for rule in definition.rules for p in rule.on if p != "*" or _hears_all(rule)}
         patterns.update(p for entry in definition.ignore for p in entry.on if p != "*")
+        # Another machine may be the one to take an event that this one sends.
+        patterns.update(action.name for action, _, _ in self._deeds if action.op == "post")
         self._named = patterns
         self._wildcards = tuple(pattern for pattern in patterns if "*" in pattern)
 
@@ -148,8 +150,20 @@ def unread_cases(definition: Definition) -> Iterator[Finding]:
                     yield Finding(place, "no_effect", message, "cases")
 
 
+def _endless_waits(definition: Definition, transition: Transition) -> Iterator[Finding]:
+    for invoke in definition.invokes.values():
+        child = invoke.machine
+        tops = (child.states[path] for path in child.states[ROOT].children)
+        # The final state that `invoke` adds stands where the machine itself does.
+        ends = any(top.kind == "final" and top.place != child.states[ROOT].place for top in tops)
+        if not ends and f"done.invoke.{invoke.id}" in transition.on:
+            message = f"'{invoke.id}' never ends, since {child.name} has no top-level final state"
+            yield Finding(transition.place, "no_effect", message, owners=(transition,))
+
+
 def idle_keys(definition: Definition) -> Iterator[Finding]:
     for transition in definition.transitions.values():
+        yield from _endless_waits(definition, transition)
         if transition.targets:
             continue
         keys = {"note": transition.note}

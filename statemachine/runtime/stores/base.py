@@ -92,8 +92,12 @@ class Store(ABC):
         return self.lock([agent]).get(agent)
 
     @abstractmethod
-    def family(self, agent: str, due_by: int | None = None) -> list[str]:
-        """The agent and those whose names go on from its name, or those of them that are due."""
+    def due(self, by: int) -> list[str]:
+        """The agents whose deadlines have come, apart perhaps from those already held."""
+
+    @abstractmethod
+    def family(self, agent: str) -> list[str]:
+        """The agent and those whose names go on from its name with a slash."""
 
     @abstractmethod
     def has_event(self, agent: str, id_: str) -> bool: ...

@@ -57,14 +57,12 @@ class MemoryStore(Store):
         self._taken = dict(due)
         return due
 
-    def family(self, agent: str, due_by: int | None = None) -> list[str]:
-        if due_by is not None and self.next_deadline() > due_by:
-            return []
-        return sorted(
-            name
-            for name, state in self.states.items()
-            if f"{name}/".startswith(f"{agent}/") and (due_by is None or state.deadline <= due_by)
-        )
+    def due(self, by: int) -> list[str]:
+        states = self.states if self.next_deadline() <= by else {}
+        return [agent for agent, state in states.items() if state.deadline <= by]
+
+    def family(self, agent: str) -> list[str]:
+        return [name for name in self.states if f"{name}/".startswith(f"{agent}/")]
 
     def has_event(self, agent: str, id_: str) -> bool:
         return (agent, id_) in self._ids

@@ -127,12 +127,13 @@ class SqlStore(Store):
         query = "SELECT id, state FROM statemachine_agents WHERE id = ?"
         return self._states(self._run(query, (agent,))).get(agent)
 
-    def family(self, agent: str, due_by: int | None = None) -> list[str]:
+    def due(self, by: int) -> list[str]:
+        query = "SELECT id FROM statemachine_agents WHERE deadline <= ?"
+        return [row[0] for row in self._run(query, (by,))]
+
+    def family(self, agent: str) -> list[str]:
         query = "SELECT id FROM statemachine_agents WHERE substr(id || '/', 1, ?) = ?"
-        args: Row = (len(agent) + 1, f"{agent}/")
-        if due_by is not None:
-            query, args = f"{query} AND deadline <= ?", (*args, due_by)
-        return sorted(row[0] for row in self._run(query, args))
+        return [row[0] for row in self._run(query, (len(agent) + 1, f"{agent}/"))]
 
     def has_event(self, agent: str, id_: str) -> bool:
         query = "SELECT 1 FROM statemachine_steps WHERE agent = ? AND id = ?"

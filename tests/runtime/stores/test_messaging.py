@@ -252,13 +252,15 @@ def test_a_host_can_neither_start_a_child_nor_speak_for_one(store, panel, opened
     assert list(shown(agent.engine)) == ["a/b"]
 
 
-def test_a_familys_timers_fire_in_order_after_a_time_with_no_engine(durable, panel):
+@pytest.mark.parametrize("sent", [0, 1])
+def test_a_familys_timers_fire_in_order_after_a_time_with_no_engine(durable, panel, sent):
     with Engine(panel, store=durable, clock=ManualClock(START)) as engine:
         engine.send("a", "opened", {"roles": ["x", "y"]})
         engine.send("a", "edited")
     with Engine(panel, store=durable, clock=ManualClock("2026-03-02T12:00:00Z")) as engine:
-        engine.send("a", "edited")
-        assert (engine.snapshot("a").state, engine.variables("a")["edits"]) == ("decided", 2)
+        if sent:
+            engine.send("a", "edited")
+        assert (engine.snapshot("a").state, engine.variables("a")["edits"]) == ("decided", 1 + sent)
 
 
 def test_grandchildren_with_host_functions_are_stored_and_cancelled(durable, files, cli):
