@@ -15,3 +15,14 @@ def test_an_unsaved_edit_to_a_child_shows_in_its_parent(tmp_path):
         item.message for item in found
     ]
     assert watched == {str(child.resolve())}
+
+
+def test_a_childs_events_outputs_and_fields_are_offered(editor, file):
+    file.with_name("opinion.yaml").write_text(source(OPINION))
+    for old, new, wanted in [
+        ("on: again", "on: ‸", {"opinion.decided", "done.invoke.opinion"}),
+        ("event: asked", "event: ‸", {"asked", "answer"}),
+        ("event.verdict", "event.‸", {"role", "verdict", "item"}),
+        ("for_each: roles", "for_e‸", {"for_each"}),
+    ]:
+        assert wanted <= editor.complete(file, source(PANEL).replace(old, new)).keys()
