@@ -75,8 +75,8 @@ class AgentState:
     """
 
     __slots__ = (
-        "active", "causes", "configuration", "deadline", "history", "latest", "moves", "now",
-        "outputs", "pending", "raised", "seq", "shown", "values", "work",
+        "active", "causes", "configuration", "deadline", "history", "latest", "mail", "moves",
+        "now", "outputs", "pending", "raised", "seq", "shown", "values", "work",
     )  # fmt: skip
 
     configuration: Configuration
@@ -99,6 +99,8 @@ class AgentState:
     moves: tuple[Move, ...]
     raised: tuple[tuple[str, Data], ...]
     outputs: tuple[tuple[str, Data], ...]
+    # Messages for other agents. Read it with `mail_of`.
+    mail: tuple[Any, ...]
     # What its loops have cost. The first loop sets it, so that other steps pay nothing.
     work: int
 

@@ -14,10 +14,12 @@ from itertools import count, groupby, islice
 
 from statemachine.definition.model import Definition, matches
 from statemachine.errors import StepError
+from statemachine.kernel.deferral import RELEASE
 from statemachine.kernel.forecast.samples import Stimulus
 from statemachine.kernel.forecast.sightings import Moment, Sighting, Sightings, Trigger
 from statemachine.kernel.forecast.traits import Traits
 from statemachine.kernel.forecast.trials import Allowance, Trials, is_made_up, timer_steps
+from statemachine.kernel.mail import mail_of
 from statemachine.kernel.state import AgentState
 from statemachine.kernel.step import Kernel
 
@@ -166,12 +168,17 @@ class _Search:
         now = earlier.state.now + 1
         if now >= earlier.state.deadline or self._allowance.is_spent:
             return earlier
+        if not self._trials.can_come(earlier.state, stimulus):
+            return earlier
         try:
             state = self._kernel.step(earlier.state, stimulus.event, stimulus.data, now)
         except StepError:
             self._allowance.charge_failure()
             return earlier
         self._allowance.charge(state)
+        if mail_of(state):
+            # Mail leaves a step due at once, which only an engine needs.
+            state.deadline = self._kernel.timers.earliest(state)
         if state.seq == earlier.state.seq and self._ignores(earlier.state, stimulus):
             return earlier
         moment = Moment(state, earlier, Trigger(stimulus.event), stimulus, earlier.depth + 1)
@@ -195,8 +202,9 @@ class _Search:
                 continue
             event = f"{due.name}.expired" if due.name in variables else due.name
             event = (after.seq != before.seq and after.latest[2]) or event
-            moment = Moment(
-                after, moment, Trigger(event, True, due.transition), None, moment.depth + 1
-            )
+            # A deferred event is offered as if by a timer, but is none.
+            is_timer = all(item.key != RELEASE for item in before.pending)
+            trigger = Trigger(event, is_timer, due.transition)
+            moment = Moment(after, moment, trigger, None, moment.depth + 1)
             self.sightings.note(before, moment)
             yield moment

@@ -57,6 +57,13 @@ class MemoryStore(Store):
         self._taken = dict(due)
         return due
 
+    def due(self, by: int) -> list[str]:
+        states = self.states if self.next_deadline() <= by else {}
+        return [agent for agent, state in states.items() if state.deadline <= by]
+
+    def family(self, agent: str) -> list[str]:
+        return [name for name in self.states if f"{name}/".startswith(f"{agent}/")]
+
     def has_event(self, agent: str, id_: str) -> bool:
         return (agent, id_) in self._ids
 

@@ -1,0 +1,28 @@
+from statemachine.editor.diagnostics import diagnose
+from statemachine.editor.files import Files
+from statemachine.editor.reading import Reading
+from tests.runtime.stores.test_messaging import OPINION, PANEL
+from tests.support import source
+
+
+def test_an_unsaved_edit_to_a_child_shows_in_its_parent(tmp_path):
+    parent, child = str(tmp_path / "panel.yaml"), tmp_path / "opinion.yaml"
+    child.write_text(source(OPINION))
+    assert Reading.of(Files({parent: source(PANEL)}), parent).problems == []
+    files = Files({parent: source(PANEL), str(child): source(OPINION).replace("decided", "said")})
+    found, watched = diagnose(files, parent)
+    assert "unknown event 'opinion.decided'; did you mean 'opinion.said'?" in [
+        item.message for item in found
+    ]
+    assert watched == {str(child.resolve())}
+
+
+def test_a_childs_events_outputs_and_fields_are_offered(editor, file):
+    file.with_name("opinion.yaml").write_text(source(OPINION))
+    for old, new, wanted in [
+        ("on: again", "on: ‸", {"opinion.decided", "done.invoke.opinion"}),
+        ("event: asked", "event: ‸", {"asked", "answer"}),
+        ("event.verdict", "event.‸", {"role", "verdict", "item"}),
+        ("for_each: roles", "for_e‸", {"for_each"}),
+    ]:
+        assert wanted <= editor.complete(file, source(PANEL).replace(old, new)).keys()
