@@ -1,4 +1,4 @@
-"""`statemachine import` and `statemachine export`: SCXML in and out."""
+"""`statemachine import` and `statemachine export`: SCXML and XState in, and SCXML out."""
 
 import sys
 from pathlib import Path
@@ -15,14 +15,22 @@ Output = Annotated[
 
 
 def import_(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="An SCXML document.")],
+    file: Annotated[
+        Path,
+        typer.Argument(metavar="FILE", help="An SCXML document, or an XState machine as .json."),
+    ],
     output: Output = None,
 ) -> None:
-    """Turn SCXML into a definition. Whatever changes on the way is listed."""
+    """Turn SCXML or XState into a definition. What changes, or is left to write, is listed."""
     from statemachine.definition.yaml.document import read_source
     from statemachine.review.exchange.scxml_import import import_scxml
+    from statemachine.review.exchange.xstate_import import import_xstate
 
-    imported = import_scxml(read_source(file), str(file))
+    if file.suffix.lower() in (".js", ".mjs", ".ts", ".jsx", ".tsx"):
+        advice = "code is not read; save JSON.stringify(machine.config) as a .json file"
+        raise typer.BadParameter(advice, param_hint="FILE")
+    read = import_xstate if file.suffix.lower() == ".json" else import_scxml
+    imported = read(read_source(file), str(file))
     _deliver(imported.yaml, imported.losses, file, output)
 
 

@@ -1,4 +1,4 @@
-"""Simple ECMAScript expressions to ours. Whatever would mean something else here is refused."""
+"""Simple ECMAScript expressions to ours. What would mean something else here is not read."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -6,12 +6,17 @@ from typing import Any, NamedTuple
 
 from statemachine import limits
 from statemachine.errors import quoted
+from statemachine.review.exchange.writing import field_name
 
+# The field in which an event gives its own name.
+EVENT_NAME = "event_name"
+_EVENT = re.compile(r"""\b_event\b(?:\.data\.(\w+)|\.data\[['"](\w+)['"]\]|\.(\w+))?""")
 _TOKEN = re.compile(
+    rf"""{_EVENT.pattern}|In\(\s*[^'"()\s]+\s*\)|"""
     r"""(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[\w$]+|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
     r"|[=!]==?|[<>]=?|&&|\|\||\+\+|--|\S"
 )
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)")
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|u\{[0-9a-fA-F]{1,6}\}|x[0-9a-fA-F]{2}|.)")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0"}
 _WORDS = {"true": True, "false": False, "null": None, "undefined": None}
 # How tightly each operator binds: in ECMAScript, and then here.
@@ -35,6 +40,25 @@ class Value(NamedTuple):
 
     def at(self, binding: int) -> str:
         return self.text if self.binding >= binding else f"({self.text})"
+
+    @property
+    def number(self) -> str:
+        if self.kind not in _NUMBERS:
+            raise ValueError(f"{self.kind} is not a number")
+        return self.text.removesuffix(" + 0")
+
+
+def event_fields(code: str) -> list[str]:
+    """The fields that stand for what the code reads of `_event`. All its data is `data`."""
+    fields = []
+    for found in _EVENT.finditer(code):
+        word = found[1] or found[2] or (EVENT_NAME if found[3] == "name" else found[3])
+        fields += [field_name(word)] if word else [EVENT_NAME, "data"]
+    return fields
+
+
+def compared_names(code: str) -> list[str]:
+    return re.findall(r"""_event\.name\s*[=!]==?\s*['"]([^'"]+)""", code)
 
 
 def literal(value: Any) -> Value:
@@ -69,12 +93,17 @@ class Translation:
     """One expression. `value` is the result. Raises ValueError."""
 
     def __init__(
-        self, text: str, variables: Mapping[str, Value], find_state: Callable[[str], str]
+        self,
+        text: str,
+        variables: Mapping[str, Value],
+        find_state: Callable[[str], str],
+        find_field: Callable[[str], Value],
     ) -> None:
         if len(text) > limits.EXPRESSION_LENGTH:
             raise ValueError(f"this is longer than {limits.EXPRESSION_LENGTH:,} characters")
-        self._variables, self._find_state = variables, find_state
-        self._tokens = ["", *reversed(_TOKEN.findall(text.strip().removesuffix(";")))]
+        self._variables, self._find_state, self._find_field = variables, find_state, find_field
+        tokens = [found[0] for found in _TOKEN.finditer(text.strip().removesuffix(";"))]
+        self._tokens = ["", *reversed(tokens)]
         self._depth = 0
         # True if it calculates with a variable that may be undefined, which counts as empty here.
         self.assumes_defined = False
@@ -139,6 +168,10 @@ class Translation:
             if value.constant and value.kind in _NUMBERS:
                 return literal(-value.constant[0])
             return _arithmetic("*", literal(-1), _defined(value))
+        if token.startswith("In(") and token[3:-1].strip() not in self._variables:
+            return Value(f"active({self._find_state(token[3:-1].strip())!r})", "bool")
+        if _EVENT.fullmatch(token) and len(fields := event_fields(token)) == 1:
+            return self._find_field(fields[0])
         if token == "In" and self._accept("("):
             state = self._nested(self._conditional)
             self._expect(")")
@@ -152,15 +185,19 @@ class Translation:
         return self._variables.get(token) or _literal(token)
 
     def _math(self) -> Value:
-        if (name := self._tokens.pop()) not in ("abs", "min", "max"):
-            raise ValueError("of Math, only abs, min and max are supported")
+        if (name := self._tokens.pop()) not in ("abs", "floor", "round", "min", "max"):
+            raise ValueError(f"{quoted(f'Math.{name}')} is not supported here")
         self._expect("(")
         given = [self._nested(self._conditional)]
-        while name != "abs" and self._accept(","):
+        while name in ("min", "max") and self._accept(","):
             given.append(self._nested(self._conditional))
         self._expect(")")
         self.assumes_defined |= any(value.optional for value in given)
         args = list(map(_defined, given))
+        if name in ("floor", "round"):
+            # Our `round` takes a half to the even side, and ECMAScript's takes it up.
+            half = " + 0.5" * (name == "round")
+            return Value(f"round(({args[0].number}{half}) // 1)", "int")
         if name == "abs":
             name, args = "max", [args[0], _arithmetic("*", literal(-1), args[0])]
         kinds = {value.kind for value in args}
@@ -184,18 +221,23 @@ def _literal(token: str) -> Value:
     if token in _WORDS:
         return literal(_WORDS[token])
     if len(token) > 1 and token[0] in "'\"":
-        return literal(_ESCAPE.sub(_unescaped, token[1:-1]))
+        return literal(
+            _ESCAPE.sub(_unescaped, token[1:-1]).encode("utf-16", "surrogatepass").decode("utf-16")
+        )
     if re.match(r"\.?[0-9]", token) and not re.match(r"0\d", token):
         if not float(token) <= limits.LARGEST_NUMBER:
             raise ValueError(f"{quoted(token)} is too large a number")
         return literal(int(token) if token.isdigit() else float(token))
     if re.fullmatch(r"[\w$]+", token):
-        raise ValueError(f"{quoted(token)} is not declared by a <data>")
+        raise ValueError(f"{quoted(token)} is not a typed variable")
     raise _unexpected(token)
 
 
 def _unescaped(found: re.Match[str]) -> str:
-    return chr(int(found[1][1:], 16)) if found[1][1:] else _ESCAPES.get(found[1], found[1])
+    if found[1] in "123456789":
+        raise ValueError("an octal escape is not supported")
+    digits = found[1][1:].strip("{}")
+    return chr(int(digits, 16)) if digits else _ESCAPES.get(found[1], found[1])
 
 
 def _unexpected(token: str) -> ValueError:
@@ -209,6 +251,8 @@ def _defined(value: Value) -> Value:
 
 def _logic(symbol: str, left: Value, right: Value) -> Value:
     word, binding = ("and", _AND) if symbol == "&&" else ("or", _OR)
+    if word == "or" and left.kind == right.kind == "str":
+        return Value(f"{left.at(_OR)} or {right.at(_OR)}", "str", _OR, right.optional)
     plain = all(side.kind == "bool" and not side.optional for side in (left, right))
     text = f"{truth(left).at(binding)} {word} {truth(right).at(binding)}"
     return Value(text, "bool" if plain else "truth", binding)
@@ -216,9 +260,12 @@ def _logic(symbol: str, left: Value, right: Value) -> Value:
 
 def _comparison(symbol: str, left: Value, right: Value) -> Value:
     kinds = {left.kind, right.kind}
-    if len(symbol) == 3 and len(kinds) == 2 and kinds != _NUMBERS and not kinds & {"none", "truth"}:
+    differ = len(kinds) == 2 and kinds != _NUMBERS and not kinds & {"none", "truth"}
+    if len(symbol) == 3 and differ and not (left.optional or right.optional):
         return literal(symbol == "!==")
     shared_kind(left.kind, right.kind)
+    if symbol[0] in "<>" and kinds & {"bool", "none"}:
+        raise ValueError(f"{left.kind} {symbol} {right.kind} is not supported")
     if left.kind == "none" and symbol[0] in "=!":
         left, right = right, left
     text = f"{left.at(_SUM)} {symbol[:2]} {right.at(_SUM)}"

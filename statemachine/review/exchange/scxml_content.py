@@ -1,181 +1,217 @@
-"""SCXML's data model and executable content to variables, guards and actions."""
+"""SCXML's executable content to guards and actions."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import re
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from statemachine import limits
-from statemachine.definition.checking.declarations import check_event_name
-from statemachine.errors import Problem, quoted, suggestion
-from statemachine.review.exchange.ecmascript import Translation, Value, shared_kind, truth
-from statemachine.review.exchange.writing import Names, expression_name, filled
+from statemachine.errors import quoted
+from statemachine.review.exchange.conversion import Conversion, plain
+from statemachine.review.exchange.ecmascript import EVENT_NAME, Value, shared_kind, truth
+from statemachine.review.exchange.scxml_data import DataModel, text_as_code
+from statemachine.review.exchange.writing import Names, event_name, field_name, filled
 from statemachine.review.exchange.xml_tree import Element
 from statemachine.times import format_duration, parse_duration
 
-LOG = {"log": {"label": "str?", "value": "str?"}}
 Actions = list[Any]
+_OWN_TYPES = ("", "scxml", "http://www.w3.org/TR/scxml/#SCXMLEventProcessor")
+_COUNTED_DELAY = re.compile(r"(.+)\+\s*(['\"])(m?s)\2", re.DOTALL)
+_MOST_CASES = 8
 
 
 class Content:
-    def __init__(self, root: Element, find_state: Callable[[str], str]) -> None:
-        self.problems: list[Problem] = []
-        self.losses: list[Problem] = []
-        self._root, self._find_state = root, find_state
-        self._data: dict[str, Element] = {}
-        for data in root.walk("data"):
-            if self._data.setdefault(data.get("id"), data) is not data:
-                self.problems.append(data.problem(f"{quoted(data.get('id'))} is declared twice"))
-        self._names = Names().assign({name: expression_name(name) for name in self._data})
-        self._variables = {key: Value(name, "none") for key, name in self._names.items()}
-        self._writes: dict[str, list[Element]] = defaultdict(list)
-        for write in root.walk("data", "assign"):
-            self._writes[write.get("id") or write.get("location")].append(write)
-        self._infer_types()
+    def __init__(
+        self, root: Element, conversion: Conversion, find_state: Callable[[str], str]
+    ) -> None:
+        self._conversion = conversion
+        self._ids = Names(item.get("id") for item in root.walk("send", "invoke"))
+        self._anonymous = self._ids.fresh("anonymous")
+        for element in list(root.walk("send")):
+            self._store_id(element)
         self._send_ids = {send.get("id") for send in root.walk("send")} - {""}
-        self._anonymous = Names(self._send_ids).fresh("anonymous")
-
-    @contextmanager
-    def at(self, element: Element) -> Iterator[None]:
-        """A ValueError in the block is a problem with the element."""
-        try:
-            yield
-        except ValueError as error:
-            self.problems.append(element.problem(str(error)))
-
-    def declarations(self) -> tuple[dict[str, Any], Actions]:
-        """The `vars`, and the actions for first values that have to be worked out."""
-        declared: dict[str, Any] = {}
-        start: Actions = []
-        for key, data in self._data.items():
-            variable = self._variables[key]
-            kind = "int" if variable.kind == "none" else variable.kind
-            declared[variable.text] = type_ = kind + "?" * variable.optional
-            if variable.text != key:
-                self.losses.append(data.problem(f"{quoted(key)} is named '{variable.text}' here"))
-            with self.at(data):
-                if self._root.get("binding") == "late" and data not in self._top_data():
-                    raise ValueError("late binding is not supported; move this to the top")
-                first = self._value(data, "expr") if data.get("expr") else None
-                if first and not first.constant:
-                    start.append(self._assignment(key, first))
-                elif first and first.kind != "none":
-                    declared[variable.text] = {"type": type_, "initial": first.constant[0]}
-        return declared, start
+        self.data = DataModel(root, conversion, find_state)
+        self._reads_names = any(
+            "_event.name" in code or re.search(r"_event\b(?!\.)", code)
+            for element in root.walk()
+            for code in (element.text, *element.attributes.values())
+        )
 
     def guard(self, element: Element) -> str:
-        with self.at(element):
-            return truth(self._value(element, "cond")).text if element.get("cond") else ""
-        return "false"
+        if not (code := element.get("cond")):
+            return ""
+        try:
+            return truth(self.data.value(element, code)).text
+        except ValueError as error:
+            return self.data.call(element, _named("is", code), code, "bool", error)
 
     def actions(self, elements: list[Element]) -> Actions:
-        handlers = {
-            "assign": self._assign, "cancel": self._cancel, "if": self._if, "log": self._log,
-            "raise": self._raise, "send": self._send,
+        handlers: dict[str, Callable[[Element], Actions]] = {
+            "assign": lambda element: [self.data.assignment(element)],
+            "cancel": self._cancel, "if": self._if, "log": self._log, "raise": self._send,
+            "send": self._send, "donedata": self._done,
         }  # fmt: skip
         actions = []
         for element in elements:
-            with self.at(element):
-                actions += handlers[element.tag](element)
+            with self._conversion.at(element.problem):
+                actions += handlers.get(element.tag, self._code)(element)
         return actions
 
-    def _top_data(self) -> list[Element]:
-        return [data for model in self._root.named("datamodel") for data in model.children]
-
-    def _infer_types(self) -> None:
-        """A variable has the type of all that is written to it, which may read other variables."""
-        for _ in range(limits.NESTING):
-            before = dict(self._variables)
-            for key in self._data:
-                for write in self._writes[key]:
-                    # What cannot be read is reported when its action is written.
-                    with suppress(ValueError):
-                        self._widen(key, write.get("expr") or "undefined")
-            if before == self._variables:
-                return
-
-    def _widen(self, key: str, expression: str) -> None:
-        old, new = self._variables[key], self._translation(expression).value
-        optional = old.optional or new.optional or new.constant == (None,)
-        self._variables[key] = old._replace(kind=shared_kind(old.kind, new.kind), optional=optional)
-
-    def _translation(self, expression: str) -> Translation:
-        return Translation(expression, self._variables, self._find_state)
-
-    def _value(self, element: Element, attribute: str) -> Value:
-        try:
-            translation = self._translation(element.get(attribute))
-        except ValueError as error:
-            raise ValueError(f"in {attribute}={quoted(element.get(attribute))}, {error}") from None
-        if translation.assumes_defined:
-            self.losses.append(element.problem("an undefined variable counts as 0 or '' in this"))
-        return translation.value
-
-    def _assign(self, element: Element) -> Actions:
-        key = element.get("location")
-        if key not in self._variables:
-            hint = suggestion(key, self._variables)
-            raise ValueError(f"{quoted(key)} is not declared by a <data>{hint}")
-        return [self._assignment(key, self._value(element, "expr"))]
-
-    def _assignment(self, key: str, value: Value) -> str:
-        try:
-            shared_kind(self._variables[key].kind, value.kind)
-        except ValueError as error:
-            raise ValueError(f"{quoted(key)} must keep one type: {error}") from None
-        return f"{self._names[key]} = {value.text}"
-
-    def _raise(self, element: Element) -> Actions:
-        return [{"raise": check_event_name(element.get("event"))}]
-
-    def _send(self, element: Element) -> Actions:
-        def send(event: str, delay: str) -> Actions:
-            if not event:
-                raise ValueError("'event' is missing")
-            wait = parse_duration(delay or 0)
-            if element.get("target") and wait:
-                raise ValueError("an event for #_internal cannot have a delay")
-            if element.get("target"):
-                return [{"raise": check_event_name(event)}]
-            # Here `cancel` also finds an event by its name, which in SCXML it must not.
-            name = element.get("id") or (event in self._send_ids and self._anonymous)
-            return [
-                filled(send=check_event_name(event), after=wait and format_duration(wait), id=name)
-            ]
-
-        return self._cases(
-            element, "event", lambda event: self._cases(element, "delay", lambda d: send(event, d))
+    def invocation(self, element: Element) -> tuple[Any, Any]:
+        assert element.parent is not None
+        key = element.get("id") or self._ids.fresh(element.parent.get("id") or "invoked")
+        unkept = [name for name in ("idlocation", "autoforward") if element.get(name)]
+        for name in unkept + [child.tag for child in element.named("finalize")]:
+            if element.get(name) != "false":
+                self._lose(element, f"its '{name}' is left out")
+        if any(content.text.strip() for content in element.named("content")):
+            self._lose(element, "its <content> is left out; import that as a file of its own")
+            element.children = [child for child in element.children if child.tag != "content"]
+        return self._conversion.invocation(
+            element.problem,
+            event_name(key),
+            src=self._text(element, "src"),
+            type=self._text(element, "type"),
+            data=self._payload(element),
         )
 
-    def _cancel(self, element: Element) -> Actions:
-        def cancel(name: str) -> Actions:
-            if name in self._send_ids:
-                return [{"cancel": name}]
-            self.losses.append(element.problem(f"left out, as nothing is sent as {quoted(name)}"))
-            return []
+    def _lose(self, element: Element, message: str) -> None:
+        self._conversion.lose(element.problem, message)
 
-        return self._cases(element, "sendid", cancel)
+    def _store_id(self, send: Element) -> None:
+        """Gives a <send> with an `idlocation` an id, and an <assign> that stores it."""
+        if send.parent and (location := send.get("idlocation")):
+            key = send.attributes["id"] = self._ids.fresh("sent")
+            store = Element("assign", {"location": location, "expr": repr(key)}, send.place)
+            store.parent = send.parent
+            send.parent.children.insert(send.parent.children.index(send), store)
+            self._lose(send, f"all that this sends has the one id '{key}'")
+
+    def _code(self, element: Element) -> Actions:
+        is_inline = element.tag == "script" and not element.get("src")
+        if not (code := element.text.strip() if is_inline else element.markup()):
+            return []
+        if element.tag != "script" and re.search(r"<(raise|send|cancel)\b", element.text):
+            self._lose(element, "a function cannot raise, send or cancel, as this does inside")
+        return [self.data.statement(element, element.tag.rpartition(":")[2], code, "")]
+
+    def _template(self, element: Element, code: str, kind: str) -> str:
+        """For the value of the code, where one of that type is wanted."""
+        try:
+            value = self.data.value(element, code)
+            shared_kind(value.kind, "none" if kind == "json" else kind)
+        except ValueError as error:
+            return f"{{{self.data.call(element, _named('get', code), code, f'{kind}?', error)}}}"
+        return _as_template(value)
+
+    def _text(self, element: Element, name: str) -> str:
+        code = element.get(f"{name}expr")
+        return self._template(element, code, "str") if code else plain(element.get(name))
+
+    def _fields(self, element: Element) -> dict[str, tuple[Element, str]]:
+        """The code of each value that goes along. A <content> is the one field `data`."""
+        fields = {name: (element, name) for name in element.get("namelist").split()}
+        for param in element.named("param"):
+            fields[param.get("name")] = param, param.get("expr") or param.get("location")
+        for content in element.named("content"):
+            fields["data"] = content, content.get("expr") or text_as_code(content)
+        return {name: (part, code or "undefined") for name, (part, code) in fields.items()}
+
+    def _payload(self, element: Element) -> Any:
+        data = {name: self._template(*v, "json") for name, v in self._fields(element).items()}
+        return data["data"] if element.named("content") else data
+
+    def _done(self, element: Element) -> Actions:
+        self._lose(element, "this becomes the output 'done', and the done event has no data")
+        return [self._conversion.emit("done", data=self._payload(element))]
+
+    def _send(self, element: Element) -> Actions:
+        target, type_ = self._text(element, "target"), self._text(element, "type")
+        if target in ("", "#_internal") and type_ in _OWN_TYPES:
+            if not (element.get("event") or element.get("eventexpr")):
+                raise ValueError("'event' is missing")
+            is_raised = bool(target) or element.tag == "raise"
+            actions = self._cases(element, "event", lambda e: self._own(element, e, is_raised))
+            if actions:
+                return actions
+        self._lose(element, "the host must deliver this, which becomes the output 'send'")
+        event, data = self._text(element, "event"), self._payload(element)
+        wait = self._delay(element)
+        after = wait and (wait if element.get("delay") else f"{{{wait}}}")
+        emit = self._conversion.emit
+        return [emit("send", event=event, target=target, type=type_, after=after, data=data)]
+
+    def _own(self, element: Element, written: str, is_raised: bool) -> Actions:
+        """An event that the machine gives itself."""
+        if not written:
+            return []
+        event, events = self._conversion.event(element.problem, written), self.data.events
+        data = {
+            field_name(name): self._template(*value, events.write(field_name(name), event))
+            for name, value in self._fields(element).items()
+        }
+        if self._reads_names:
+            events.write(EVENT_NAME, event)
+            data[EVENT_NAME] = event
+        if is_raised:
+            if self._delay(element):
+                raise ValueError("an event for #_internal cannot have a delay")
+            return [filled(**{"raise": event}, data=data)]
+        # Here `cancel` also finds an event by its name, which in SCXML it must not.
+        name = element.get("id") or (event in self._send_ids and self._anonymous)
+
+        def send(after: str) -> Actions:
+            return [filled(send=event, after=after, id=name, data=data)]
+
+        known = self._cases(element, "delay", lambda delay: send(self._wait(element, delay)))
+        return known or send(self._delay(element))
+
+    def _wait(self, element: Element, delay: str) -> str:
+        if re.fullmatch(r"[\d.]*[1-9][\d.]*", delay):
+            self._lose(element, f"the delay {quoted(delay)} has no unit, and is read as seconds")
+        wait = parse_duration(delay or 0)
+        return format_duration(wait) if wait else ""
+
+    def _delay(self, element: Element) -> str:
+        if not (code := element.get("delayexpr")):
+            return self._wait(element, element.get("delay"))
+        if counted := _COUNTED_DELAY.fullmatch(code):
+            with suppress(ValueError):
+                return f"1{counted[3]} * ({self.data.value(element, f'{counted[1]} + 0').number})"
+        why = "it gives the delay in seconds"
+        return self.data.call(element, _named("delay", code), code, "duration", why)
+
+    def _cancel(self, element: Element) -> Actions:
+        if element.get("sendid") in self._send_ids:
+            return [{"cancel": element.get("sendid")}]
+        if not element.get("sendidexpr"):
+            self._lose(element, f"left out, as nothing is sent as {quoted(element.get('sendid'))}")
+            return []
+        name = self._text(element, "sendid")
+        if name in self._send_ids:
+            return [{"cancel": name}]
+        ids = sorted(self._send_ids) if name.endswith("}") else []
+        return [{"if": f"{name[1:-1]} == {key!r}", "do": [{"cancel": key}]} for key in ids]
 
     def _cases(self, element: Element, name: str, build: Callable[[str], Actions]) -> Actions:
-        """Actions for an attribute, or for each text that its `…expr` twin can give."""
-        twin = f"{name}expr"
-        if not element.get(twin):
+        """Actions for an attribute, or for each text that its `…expr` twin can give, if known."""
+        if not (code := element.get(f"{name}expr")):
             return build(element.get(name))
         if element.get(name):
-            raise ValueError(f"write '{name}' or '{twin}', not both")
-        value = self._value(element, twin)
-        cases = [self._value(write, "expr") for write in self._writes.get(element.get(twin), [])]
+            raise ValueError(f"write '{name}' or '{name}expr', not both")
+        try:
+            value = self.data.value(element, code)
+            writes = self.data.writes.get(code, [])
+            cases = {self.data.value(w, w.get("expr") or "undefined"): None for w in writes}
+        except ValueError:
+            return []
         if value.kind == "str" and value.constant:
             return build(value.constant[0])
-        if value.kind != "str" or not cases or not all(case.constant for case in cases):
-            raise ValueError(
-                f"'{twin}' must be quoted text, or a variable that is only set to such"
-            )
-        if len(distinct := dict.fromkeys(cases)) > 8:
-            raise ValueError(f"'{twin}' can have more than 8 values")
+        if value.kind != "str" or len(cases) > _MOST_CASES or any(w.text.strip() for w in writes):
+            return []
         return [
             {"if": f"{value.text} == {case.text}", "do": build(case.constant[0] or "")}
-            for case in distinct
+            for case in (cases if all(case.constant for case in cases) else ())
         ]
 
     def _if(self, element: Element) -> Actions:
@@ -198,21 +234,23 @@ class Content:
         return rest
 
     def _log(self, element: Element) -> Actions:
-        text = _plain(element.get("expr"))
+        text = plain(element.get("expr")[: limits.EXPRESSION_LENGTH // 2])
         try:
-            value = self._value(element, "expr") if text else None
+            text = text and _as_template(self.data.value(element, element.get("expr")))
         except ValueError as error:
-            self.losses.append(element.problem(f"logs the expression as text: {error}"))
-        else:
-            if value and value.constant and value.kind == "str":
-                text = _plain(value.constant[0])
-            elif value:
-                text = f"{{{value.text}}}"
-        return [filled(emit="log", data=filled(label=_plain(element.get("label")), value=text))]
+            self._lose(element, f"logs the expression as text: {error}")
+        return [self._conversion.emit("log", label=plain(element.get("label")), value=text)]
 
 
-def _plain(text: str) -> str:
-    return text.replace("{", "{{").replace("}", "}}")
+def _as_template(value: Value) -> str:
+    is_text = value.constant and value.kind == "str"
+    return plain(value.constant[0]) if is_text else f"{{{value.text}}}"
+
+
+def _named(verb: str, code: str) -> str:
+    """A name for a function, from the first words of its code."""
+    words = re.findall(r"[A-Za-z]\w*", re.sub(r"_event(\.data(?=\.))?", "", code[:200]))
+    return "_".join([verb, *(words[:3] or ["event"])])
 
 
 def _depth(actions: Actions) -> int:

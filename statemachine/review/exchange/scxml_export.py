@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from statemachine.definition.model import ROOT, Action, Definition, State, Term, Transition, matches
@@ -9,7 +10,7 @@ from statemachine.errors import quoted
 from statemachine.review.exchange.losses import Losses
 from statemachine.review.exchange.scxml_terms import Script, Unwritable
 from statemachine.review.exchange.writing import Names, filled
-from statemachine.review.exchange.xml_tree import SCXML
+from statemachine.review.exchange.xml_tree import FIELDS, OURS, SCXML
 
 _TAGS = {"deep_history": "history"}
 
@@ -61,7 +62,15 @@ class _Writer:
             SubElement(root, "state", id=root.attrib["initial"]).append(start)
         for path in top.children:
             self._state(root, self._definition.states[path])
+        if fields := " ".join(self._fields()):
+            root.attrib |= {"xmlns:sm": OURS, FIELDS: fields}
         return root
+
+    def _fields(self) -> Iterator[str]:
+        for event in self._definition.events.values():
+            for field in event.fields if event.origin == "declared" else ():
+                kind = "str" if field.type.is_text else field.type.kind
+                yield f"{event.name}.{field.name}:{kind}"
 
     def _data(self, root: Element) -> None:
         model = Element("datamodel")

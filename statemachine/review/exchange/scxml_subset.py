@@ -1,82 +1,119 @@
-"""The part of SCXML that can be imported: each element's attributes and children."""
+"""Checks a document's elements and attributes, and tidies away what editors and drafts add."""
 
-from collections.abc import Iterator
+import re
 
-from statemachine.errors import Problem, quoted, suggestion
-from statemachine.review.exchange.xml_tree import SCXML, Element
+from statemachine.errors import quoted, suggestion
+from statemachine.review.exchange.conversion import Conversion
+from statemachine.review.exchange.xml_tree import FIELDS, SCXML, Element
 
-_CONTENT = "raise send cancel assign if log"
-_STATE = "onentry onexit transition state parallel history datamodel"
+_CONTENT = "raise send cancel assign if log script foreach"
+_STATE = "onentry onexit transition state parallel history datamodel invoke"
 # For each element: its attributes, with ! on those it needs, and the elements that it may hold.
+# One with None holds code or data, which is kept as text.
 _SUBSET = {
     "scxml": (
         "initial name version datamodel binding",
-        "state parallel final datamodel initial transition",
+        "state parallel final datamodel initial transition script",
     ),
     "state": ("id initial", f"{_STATE} initial final"),
     "parallel": ("id", _STATE),
-    "final": ("id", "onentry onexit"),
+    "final": ("id", "onentry onexit donedata"),
     "history": ("id type", "transition"),
     "initial": ("id", "transition"),
     "transition": ("event cond target type", _CONTENT),
     "onentry": ("", _CONTENT),
     "onexit": ("", _CONTENT),
     "datamodel": ("", "data"),
-    "data": ("id! expr", ""),
+    "data": ("id! expr src", None),
     "raise": ("event!", ""),
-    "send": ("event eventexpr delay delayexpr id target type", ""),
+    "send": (
+        "event eventexpr delay delayexpr id idlocation target targetexpr type typeexpr namelist",
+        "param content",
+    ),
     "cancel": ("sendid sendidexpr", ""),
-    "assign": ("location! expr!", ""),
+    "assign": ("location! expr", None),
     "if": ("cond!", f"{_CONTENT} elseif else"),
     "elseif": ("cond!", ""),
     "else": ("", ""),
     "log": ("label expr", ""),
+    "script": ("src", None),
+    "foreach": ("array! item! index", None),
+    "invoke": (
+        "id idlocation type typeexpr src srcexpr namelist autoforward",
+        "param content finalize",
+    ),
+    "finalize": ("", None),
+    "donedata": ("", "param content"),
+    "param": ("name! expr location", ""),
+    "content": ("expr", None),
 }
 _CHOICES = {
-    ("scxml", "datamodel"): ("ecmascript", "null"),
     ("scxml", "binding"): ("early", "late"),
     ("history", "type"): ("shallow", "deep"),
     ("transition", "type"): ("external", "internal"),
-    ("send", "target"): ("#_internal",),
-    ("send", "type"): ("scxml", "http://www.w3.org/TR/scxml/#SCXMLEventProcessor"),
 }
+# Names from the standard's drafts, which Apache Commons SCXML kept in use.
+_DRAFT_NAMES = {
+    ("scxml", "initialstate"): "initial",
+    ("data", "name"): "id",
+    ("assign", "name"): "location",
+    ("send", "sendid"): "id",
+    ("cancel", "sendId"): "sendid",
+    ("send", "targettype"): "type",
+    ("invoke", "targettype"): "type",
+}
+_EDITORS = re.compile(r"^(qt|viz|editor):|:(editorinfo|metadata|layout)$")
 
 
-def refusals(root: Element) -> list[Problem]:
-    if root.tag != "scxml":
-        return [root.problem(f"the document must be an <scxml> in the namespace {SCXML}")]
-    return list(_refusals(root))
+def tidy(root: Element, conversion: Conversion) -> None:
+    if root.tag == "scxml":
+        _tidy(root, conversion)
+    else:
+        message = f"the document must be an <scxml> in the namespace {SCXML}"
+        conversion.problems.append(root.problem(message))
 
 
-def foreign_attributes(root: Element) -> list[Problem]:
-    """The first use of each attribute from another namespace, such as an editor's layout."""
-    first: dict[str, Element] = {}
-    for element in root.walk(*_SUBSET):
-        for name in element.attributes:
-            if ":" in name:
-                first.setdefault(name, element)
-    return [item.problem(f"every {quoted(name)} is left out") for name, item in first.items()]
+def _tidy(element: Element, conversion: Conversion) -> None:
+    def refuse(part: Element, message: str) -> None:
+        conversion.problems.append(part.problem(message))
 
-
-def _refusals(element: Element) -> Iterator[Problem]:
-    attributes, children = (names.split() for names in _SUBSET[element.tag])
-    known = [name.rstrip("!") for name in attributes]
-    for name in attributes:
-        if name.endswith("!") and not element.get(name[:-1]):
-            yield element.problem(f"'{name[:-1]}' is missing")
+    _modernize(element)
+    attributes, children = _SUBSET[element.tag]
+    known = attributes.replace("!", "").split()
+    for name in re.findall(r"(\w+)!", attributes):
+        if not element.get(name):
+            refuse(element, f"'{name}' is missing")
     for name in element.attributes:
         choices, value = _CHOICES.get((element.tag, name)), element.get(name)
-        if name not in known and ":" not in name:
-            yield element.problem(f"{quoted(name)} is not supported{suggestion(name, known)}")
-        elif choices and value not in choices:
-            yield element.problem(
-                f"{name}={quoted(value)} is not supported{suggestion('', choices)}"
-            )
-    if element.has_text:
-        yield element.problem("text inside it is not supported")
-    for child in element.children:
-        if child.tag in children:
-            yield from _refusals(child)
-        else:
+        if name not in known and name != FIELDS:
+            conversion.unknown(element.problem, name, () if ":" in name else known)
+        elif choices and value and value not in choices:
+            refuse(element, f"{name}={quoted(value)} is not supported{suggestion('', choices)}")
+    if children is None:
+        element.seal()
+        return
+    if element.text.strip():
+        conversion.lose(element.problem, f"the text {quoted(element.text.strip())} is left out")
+    written, element.children = element.children, []
+    for child in written:
+        if child.tag in children.split():
+            _tidy(child, conversion)
+        elif ":" not in child.tag:
             where = f" inside <{element.tag}>" if child.tag in _SUBSET else ""
-            yield child.problem(f"this element is not supported{where}")
+            refuse(child, f"this element is not supported{where}")
+        elif children.startswith(_CONTENT) and not _EDITORS.search(child.tag):
+            # Among actions, an element of another namespace is an action of the host's.
+            child.seal()
+        else:
+            conversion.lose(child.problem, f"every <{child.tag}> is left out", once=True)
+            continue
+        element.children.append(child)
+
+
+def _modernize(element: Element) -> None:
+    attributes = element.attributes
+    for (tag, old), new in _DRAFT_NAMES.items():
+        if tag == element.tag and old in attributes and new not in attributes:
+            attributes[new] = attributes.pop(old)
+    if element.tag == "state" and attributes.pop("final", "") == "true":
+        element.tag = "final"

@@ -1,6 +1,5 @@
 """A `Machine` or `HierarchicalMachine` of the `transitions` library as a definition."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -9,10 +8,12 @@ from transitions import Machine
 
 from statemachine.definition.loader import bind, load_text
 from statemachine.errors import InputError, quoted
+from statemachine.review.exchange.conversion import plain
 from statemachine.review.exchange.writing import (
     REASONS,
     Imported,
     Names,
+    event_name,
     expression_name,
     filled,
     state_name,
@@ -64,10 +65,7 @@ class _Reader:
         self._paths: dict[Path, Path] = {(): ()}
         self._rules = list(self._survey(machine, ()))
         self._uses = Counter(path[-1] for path in self._paths.values() if path)
-        wanted = {
-            rule.trigger: re.sub(r"[^\w:.-]|^\.|\.$|\.(?=\.)", "_", rule.trigger)
-            for rule in self._rules
-        }
+        wanted = {rule.trigger: event_name(rule.trigger) for rule in self._rules}
         self._events = Names().assign(wanted)
 
     def document(self, name: str) -> dict[str, Any]:
@@ -212,8 +210,7 @@ class _Reader:
         self.losses += [
             f"{quoted(name)} is not called, but emitted as 'callback'" for name in names
         ]
-        texts = (name.replace("{", "{{").replace("}", "}}") for name in names)
-        return [{"emit": "callback", "data": {"name": text}} for text in texts]
+        return [{"emit": "callback", "data": {"name": plain(name)}} for name in names]
 
 
 def _is_outranked(other: _Rule, rule: _Rule) -> bool:

@@ -16,6 +16,7 @@ from statemachine.definition.model import Definition
 
 REASONS = {"reasons": {"imported": "The source gave no reason."}, "reason": "imported"}
 _LINE = 100
+_OUTLINE = ("states", "state", "transitions", "vars", "reasons", "events", "functions", "params")
 
 
 class Imported(NamedTuple):
@@ -58,6 +59,15 @@ def expression_name(text: str) -> str:
     return f"{name}_" if keyword.iskeyword(name) or name in RESERVED else name
 
 
+def field_name(text: str) -> str:
+    name = state_name(text)
+    return name if name.isidentifier() and not keyword.iskeyword(name) else expression_name(name)
+
+
+def event_name(text: str) -> str:
+    return re.sub(r"[^\w:.-]|^\.|\.$|\.(?=\.)", "_", text) or "_"
+
+
 def one_or_all(names: Iterable[str]) -> str | list[str]:
     distinct = list(dict.fromkeys(names))
     return distinct[0] if len(distinct) == 1 else distinct
@@ -86,7 +96,6 @@ def _styled(value: Any, key: str, indent: int) -> Any:
     else:
         # Inside { }, other YAML readers stumble on a bare `?`.
         return DoubleQuotedScalarString(value) if "?" in str(value) else value
-    is_outline = key in ("states", "state", "transitions", "vars", "reasons", "events", "functions")
-    if not is_outline and indent + len(key) + len(str(value)) < _LINE:
+    if key not in _OUTLINE and indent + len(key) + len(str(value)) < _LINE:
         styled.fa.set_flow_style()
     return styled

@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from xml.parsers import expat
+from xml.sax.saxutils import quoteattr
 
 from statemachine import limits
 from statemachine.errors import DefinitionError, Place, Problem
 
 SCXML = "http://www.w3.org/2005/07/scxml"
+# Our export lists each event's fields in this attribute, since SCXML has no place for their types.
+OURS, FIELDS = "urn:agent-statemachine", "sm:fields"
 
 
 @dataclass(eq=False)
@@ -19,7 +22,7 @@ class Element:
     place: Place
     parent: "Element | None" = None
     children: "list[Element]" = field(default_factory=list)
-    has_text: bool = False
+    text: str = ""
 
     def get(self, attribute: str) -> str:
         return self.attributes.get(attribute, "").strip()
@@ -28,11 +31,24 @@ class Element:
         return [child for child in self.children if child.tag in tags]
 
     def walk(self, *tags: str) -> "Iterator[Element]":
-        """This element and all below it that have one of these tags, in document order."""
-        if self.tag in tags:
+        """This element and all below it that have one of these tags, or any, in document order."""
+        if self.tag in tags or not tags:
             yield self
         for child in self.children:
             yield from child.walk(*tags)
+
+    def seal(self) -> None:
+        """Turns what it holds into text, so that none of it is taken for a part of the chart."""
+        self.text, self.children = self._inside(), []
+
+    def markup(self) -> str:
+        """The element, written out for a person to read."""
+        pairs = (f" {name}={quoteattr(value)}" for name, value in self.attributes.items())
+        start, inside = f"<{self.tag}{''.join(pairs)}", self._inside()
+        return f"{start}>{inside}</{self.tag}>" if inside else f"{start}/>"
+
+    def _inside(self) -> str:
+        return self.text.strip() + "".join(child.markup() for child in self.children)
 
     def is_inside(self, other: "Element") -> bool:
         return self.parent is not None and (self.parent is other or self.parent.is_inside(other))
@@ -45,7 +61,7 @@ def parse_xml(source: bytes, file: str) -> Element:
     if len(source) > limits.DEFINITION_BYTES:
         raise _refusal(Place(file), f"the file is larger than {limits.DEFINITION_BYTES:,} bytes")
     parser = expat.ParserCreate(namespace_separator=" ")
-    parser.namespace_prefixes = True
+    parser.namespace_prefixes = parser.buffer_text = True
     opened = [Element("", {}, Place(file))]
 
     def here() -> Place:
@@ -59,7 +75,7 @@ def parse_xml(source: bytes, file: str) -> Element:
         opened[-2].children.append(opened[-1])
 
     def text(characters: str) -> None:
-        opened[-1].has_text |= not characters.isspace()
+        opened[-1].text += characters
 
     def doctype(*_: object) -> None:
         raise _refusal(here(), "<!DOCTYPE> is refused, because it can declare entities; remove it")
@@ -77,6 +93,7 @@ def parse_xml(source: bytes, file: str) -> Element:
 def _name(expanded: str) -> str:
     match expanded.split(" "):
         case [namespace, local, *prefix]:
+            prefix = ["sm"] if namespace == OURS else prefix
             return local if namespace == SCXML else f"{(*prefix, namespace)[0]}:{local}"
     return expanded
 
