@@ -45,7 +45,7 @@ class Value(NamedTuple):
     def number(self) -> str:
         if self.kind not in _NUMBERS:
             raise ValueError(f"{self.kind} is not a number")
-        return self.text.removesuffix(" + 0")
+        return _defined(self).text
 
 
 def event_fields(code: str) -> list[str]:

@@ -168,16 +168,23 @@ class Content:
 
     def _wait(self, element: Element, delay: str) -> str:
         if re.fullmatch(r"[\d.]*[1-9][\d.]*", delay):
-            self._lose(element, f"the delay {quoted(delay)} has no unit, and is read as seconds")
+            self._lose(element, f"the delay {quoted(delay)} has no unit, and is read as ms")
+            delay += "ms"
         wait = parse_duration(delay or 0)
+        if not wait and re.search("[1-9]", delay):
+            self._lose(element, f"the delay {quoted(delay)} becomes 1ms, the shortest there is")
+            wait = 1
         return format_duration(wait) if wait else ""
 
     def _delay(self, element: Element) -> str:
         if not (code := element.get("delayexpr")):
             return self._wait(element, element.get("delay"))
-        if counted := _COUNTED_DELAY.fullmatch(code):
-            with suppress(ValueError):
-                return f"1{counted[3]} * ({self.data.value(element, f'{counted[1]} + 0').number})"
+        counted = _COUNTED_DELAY.fullmatch(code)
+        count, unit = (counted[1], counted[3]) if counted else (code, "ms")
+        with suppress(ValueError):
+            # The unit belongs to all of the count only if no operator there binds less than `+`.
+            if not re.search(r"[?|&]", re.sub(r"\(.*\)", "", count)):
+                return f"1{unit} * ({self.data.value(element, count).number})"
         why = "it gives the delay in seconds"
         return self.data.call(element, _named("delay", code), code, "duration", why)
 

@@ -43,7 +43,7 @@ class Content:
             milliseconds = float(str(node.value))
         except ValueError:
             return self._call(node, "delay, in seconds, of", "duration")
-        return format_duration(parse_duration(milliseconds / 1000))
+        return format_duration(parse_duration(milliseconds / 1000) or int(milliseconds > 0))
 
     def constant(self, name: str, value: object) -> str:
         """An expression cannot spell out an object, so a parameter holds it."""

@@ -156,6 +156,8 @@ class _Chart:
             first = state.children.get(key) or self._tree.find(
                 state, key if "#" in key else f".{key}"
             )
+        if state.parent and part(node, "actions").value:
+            self._lose(node, "these actions run on every entry by default; XState skips some")
         return first, self.content.actions(part(node, "actions"))
 
     def _behaviour(self, state: State) -> _Behaviour:
@@ -197,6 +199,9 @@ class _Chart:
         if finished := re.fullmatch(r"(?:xstate\.)?done\.state\.([^*]+)", name):
             with self._conversion.at(origin(node)):
                 return f"done.state.{self._tree.find(self._tree.root, f'#{finished[1]}').name}"
+        if name.endswith("*"):
+            message = "an event that is not listed under 'events' loses its payload"
+            self._conversion.lose(origin(node), message, once=True)
         if name in ("", "*"):
             return name
         return self.content.event(node, name.removesuffix(".*")) + ".*" * name.endswith(".*")
@@ -284,6 +289,10 @@ class _Chart:
             self._lose(node, f"this also leaves and re-enters '{around.name}'")
         if targets and reenters and state is root and _acts(root):
             self._lose(node, "this does not leave and re-enter the machine itself")
+        if any(target.kind == "history" and target.parent in state.lineage() for target in targets):
+            self._lose(
+                node, "XState's exits may differ in a move to history from inside its parent"
+            )
         entered = []
         for target in targets:
             if target is not root and not (stays and target is state):
