@@ -1,16 +1,18 @@
 """The parts that transitions and records share: event patterns, guards, actions and templates."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 
 from statemachine.definition.checking.declarations import Declarations, check_event_name
 from statemachine.definition.checking.report import Report
 from statemachine.definition.datatypes import DURATION, STR, UNKNOWN, Field, Type
-from statemachine.definition.expressions import operators
+from statemachine.definition.expressions import loops, operators
 from statemachine.definition.expressions.scope import Scope
-from statemachine.definition.expressions.statements import check_statement
-from statemachine.definition.expressions.terms import check_expression, check_template, constant
+from statemachine.definition.expressions.statements import check_chosen_value, check_statement
+from statemachine.definition.expressions.templates import check_template
+from statemachine.definition.expressions.terms import check_expression, constant
 from statemachine.definition.listener import listener
-from statemachine.definition.model import Action, Event, Term, matches
+from statemachine.definition.model import Action, Definition, Event, Term, matches
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import ActionShape
 from statemachine.errors import InputError, offer, quoted, suggestion
@@ -19,8 +21,10 @@ from statemachine.times import parse_duration
 _FAULTY = Term("const", UNKNOWN, "")
 _ACTION_KEYS = {
     "if": {"do", "else"},
+    "for_each": {"as", "do"},
+    "assign": {"cases"},
     "raise": {"data"},
-    "send": {"after", "id", "data"},
+    "send": {"after", "id", "data", "to"},
     "cancel": set(),
     "emit": {"data"},
 }
@@ -43,6 +47,8 @@ class RuleChecker:
     ) -> None:
         self._declared, self._report = declared, report
         self._send_ids, self._any_event = send_ids, any_event
+        # The invoked machines, by id.
+        self.children: Mapping[str, Definition] = {}
 
     def event_scope(self, on: Sequence[str], node: Node, *, raised: bool = True) -> Scope:
         """Checks an `on`, and gives the scope of the events that it takes."""
@@ -97,7 +103,7 @@ class RuleChecker:
         if value is None:
             return None
         with self._report.at(node):
-            term = _fitted(check_template(value, scope, node), wanted)
+            term = check_template(value, scope, node, wanted)
             return _timeless(term) if live else term
         return _FAULTY
 
@@ -125,6 +131,10 @@ class RuleChecker:
         op = ops.pop()
         if misplaced := written - _ACTION_KEYS[op] - {op}:
             raise ValueError(f"'{op}' does not take '{min(misplaced)}'")
+        if op == "for_each":
+            return self._loop(shape, node, scope)
+        if op == "assign":
+            return check_chosen_value(shape.assign or "", scope, node)
         name = shape.if_ or shape.raise_ or shape.send or shape.cancel or shape.emit or ""
         text = f"{op} {name}"
         if op == "if":
@@ -139,6 +149,8 @@ class RuleChecker:
                     f"nothing is sent as {quoted(name)}{suggestion(name, self._send_ids)}"
                 )
             return Action(op, name, (), text, node.place)
+        if shape.to is not None:
+            return self._post(name, shape, node, scope)
         listener.get().refers("output" if op == "emit" else "event", name, node[op])
         args = [self._data(shape.data, self._fields_of(op, name), node["data"], scope)]
         if op == "send":
@@ -146,6 +158,50 @@ class RuleChecker:
             args.append(self.delay(shape.after or "0s", node["after"], scope) or _FAULTY)
             args.append(constant(shape.id or name))
         return Action(op, name, tuple(args), text, node.place)
+
+    def _post(self, name: str, shape: ActionShape, node: Node, scope: Scope) -> Action:
+        """An address that begins with a child's id says which machine the event is for."""
+        address, events = shape.to or "", self._declared.events
+        invoke = address.split("/")[1] if address.startswith("./") else None
+        if invoke is None:
+            listener.get().refers("event", name, node["send"])
+        elif invoke in self.children:
+            events = dict(self.children[invoke].events)
+        else:
+            hint = suggestion(invoke, self.children)
+            raise ValueError(f"nothing is invoked as {quoted(invoke)}{hint}")
+        known = {key: event for key, event in events.items() if event.origin == "declared"}
+        offer(name, known)
+        if name not in known:
+            owner = "this machine" if invoke is None else self.children[invoke].name
+            raise ValueError(f"{owner} declares no event {quoted(name)}{suggestion(name, known)}")
+        args = [
+            self.message(known[name], shape.data, node["data"], scope),
+            self.template(address, node["to"], scope, STR) or _FAULTY,
+        ]
+        if shape.after is not None:
+            listener.get().refers("id", shape.id or name, node["id" if shape.id else "send"])
+            args += (
+                self.delay(shape.after, node["after"], scope) or _FAULTY,
+                constant(shape.id or name),
+            )
+        return Action("post", name, tuple(args), f"send {name} to {address}", node.place)
+
+    def message(self, event: Event, data: dict[str, object], node: Node, scope: Scope) -> Term:
+        """An event's data as a host would give it. The runtime fills in a `sender`."""
+        filled = event.derived.keys() | ({"sender"} - data.keys())
+        fields = tuple(field for field in event.fields if field.name not in filled)
+        return self._data(data, fields, node, scope)
+
+    def _loop(self, shape: ActionShape, node: Node, scope: Scope) -> Action:
+        collection = _FAULTY
+        with self._report.at(node["for_each"]):
+            collection = check_expression(shape.for_each or "", scope, node["for_each"])
+        # A later round may find None where an earlier one has written.
+        member, inside = loops.over(collection, shape.as_, scope.after_writing(_targets(shape)))
+        do = self.actions(shape.do, node["do"], inside)
+        text = f"for each {shape.as_} in {collection.text}"
+        return Action("for_each", "", (member,), text, node.place, do)
 
     def _fields_of(self, op: str, name: str) -> tuple[Field, ...]:
         if op != "emit":
@@ -176,15 +232,19 @@ class RuleChecker:
         return Term("object", Type("record", fields=fields), str(data), tuple(values), tuple(names))
 
 
-def _fitted(term: Term, wanted: Type | None) -> Term:
-    if wanted is None or wanted.kind == "json":
-        return term
-    if wanted.kind == "str" and not term.type.is_text:
-        return Term("join", STR, term.text, (term,))
-    return operators.expect(term, wanted)
+def _targets(shape: ActionShape) -> Iterator[str]:
+    """The variables that an action may change. A statement starts with its variable."""
+    for inner in written_actions(shape):
+        written: list[object] = [*inner.do, *inner.else_, inner.assign]
+        for text in (item for item in written if isinstance(item, str)):
+            yield from re.findall(r"\w+", text)[:1]
 
 
 def _timeless(term: Term) -> Term:
+    if found := next((part for part in term.walk() if part.op == "remaining"), None):
+        raise ValueError(
+            f"nothing wakes the machine as {quoted(found.text)} runs down; read it on an event"
+        )
     if any(part.op == "now" for part in term.walk()):
         raise ValueError(
             "nothing wakes the machine when 'now' changes; use 'after' or a timer variable"

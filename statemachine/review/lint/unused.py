@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 from statemachine.definition.datatypes import Type
 from statemachine.definition.deeds import deeds, view_terms
 from statemachine.definition.expressions.property_terms import meta_terms, shown_names
-from statemachine.definition.model import Definition, Record, Term, Transition, matches
+from statemachine.definition.model import ROOT, Definition, Record, Term, Transition, matches
 from statemachine.review.lint.finding import Finding
 
-_SIGNALS = ("raise", "send", "cancel", "emit")
+_SIGNALS = ("raise", "send", "cancel", "emit", "post")
 
 
 class Uses:
@@ -19,6 +19,8 @@ class Uses:
         }
         patterns = {p for rule in definition.rules for p in rule.on if p != "*" or _hears_all(rule)}
         patterns.update(p for entry in definition.ignore for p in entry.on if p != "*")
+        # Another machine may be the one to take an event that this one sends.
+        patterns.update(action.name for action, _, _ in self._deeds if action.op == "post")
         self._named = patterns
         self._wildcards = tuple(pattern for pattern in patterns if "*" in pattern)
 
@@ -54,9 +56,11 @@ class Uses:
                 yield "public", name, f"nothing shows as '{name}'"
 
     def _variables(self) -> Iterator[tuple[str, str, str]]:
-        emptying = (*_SIGNALS, "stop", "discard", "clear")
+        emptying = (*_SIGNALS, "stop", "pause", "resume", "discard", "clear")
         written = {action.name for action, _, _ in self._deeds if action.op not in emptying}
         for name, variable in self._definition.variables.items():
+            if variable.is_internal:
+                continue
             expires = variable.type.kind in ("set", "timer") and self._is_heard(f"{name}.expired")
             if ("var", name) not in self._read and not expires:
                 yield "vars", name, f"nothing reads the variable '{name}'"
@@ -127,8 +131,39 @@ def missing_from_public(definition: Definition, reached: Collection[str]) -> Ite
                 yield Finding(state.place, "not_public", message, name, (state,))
 
 
+def unread_cases(definition: Definition) -> Iterator[Finding]:
+    """In `meta` or JSON, `cases` whose conditions are all misspelt load as plain data."""
+    holders = [(state.place, state.view.meta.values()) for state in definition.states.values()]
+    holders += (
+        (definition.places["public", name], public.meta.values())
+        for name, public in definition.public.items()
+    )
+    found = [(place, term) for place, terms in holders for term in terms]
+    found += ((action.place, arg) for action, _, _ in deeds(definition) for arg in action.args)
+    for place, whole in found:
+        for term in whole.walk():
+            if term.op == "object" and term.value == ("cases",):
+                keys = [set(case.value) for case in term.args[0].args if case.op == "object"]
+                if any({"when", "then"} <= item for item in keys):
+                    message = "these 'cases' are plain data; to choose, each needs a 'then', "
+                    message += "a valid condition in 'when', and no other key"
+                    yield Finding(place, "no_effect", message, "cases")
+
+
+def _endless_waits(definition: Definition, transition: Transition) -> Iterator[Finding]:
+    for invoke in definition.invokes.values():
+        child = invoke.machine
+        tops = (child.states[path] for path in child.states[ROOT].children)
+        # The final state that `invoke` adds stands where the machine itself does.
+        ends = any(top.kind == "final" and top.place != child.states[ROOT].place for top in tops)
+        if not ends and f"done.invoke.{invoke.id}" in transition.on:
+            message = f"'{invoke.id}' never ends, since {child.name} has no top-level final state"
+            yield Finding(transition.place, "no_effect", message, owners=(transition,))
+
+
 def idle_keys(definition: Definition) -> Iterator[Finding]:
     for transition in definition.transitions.values():
+        yield from _endless_waits(definition, transition)
         if transition.targets:
             continue
         keys = {"note": transition.note}

@@ -15,6 +15,8 @@ export function ifNothingHappens(machine, now, { if_nothing_happens: changes, cu
   return [el("p", { class: "muted" }, "If nothing happens:"), el("ol", { class: "rows" }, changes.slice(0, TIMED_SHOWN).map(line), more)];
 }
 
+export const others = (forecast) => forecast.leaves_out_others && el("small", {}, "This leaves out what other agents do, on their timers too.");
+
 export function onEvent(machine, { on_event: changes, cut_short: isCut }) {
   const line = ([state, causes]) => el("li", {}, badge(machine, { state }), " on ", el("code", {}, [...new Set(causes.map(({ event }) => event))].join(", ")));
   const ending = isCut ? "There may be more than the forecast had time to try." : changes.length === 0 && "No event changes it.";
