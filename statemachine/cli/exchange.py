@@ -23,15 +23,22 @@ def import_(
 ) -> None:
     """Turn SCXML or XState into a definition. What changes, or is left to write, is listed."""
     from statemachine.definition.yaml.document import read_source
+    from statemachine.review.exchange.scxml_family import Family
     from statemachine.review.exchange.scxml_import import import_scxml
     from statemachine.review.exchange.xstate_import import import_xstate
 
     if file.suffix.lower() in (".js", ".mjs", ".ts", ".jsx", ".tsx"):
         advice = "code is not read; save JSON.stringify(machine.config) as a .json file"
         raise typer.BadParameter(advice, param_hint="FILE")
-    read = import_xstate if file.suffix.lower() == ".json" else import_scxml
-    imported = read(read_source(file), str(file))
+    # The machines that it invokes need files of their own, and stdout is only one.
+    family = Family(output.stem) if output else None
+    if file.suffix.lower() == ".json":
+        imported = import_xstate(read_source(file), str(file))
+    else:
+        imported = import_scxml(read_source(file), str(file), family)
     _deliver(imported.yaml, imported.losses, file, output)
+    for name, text in family.files.items() if family else ():
+        _deliver(text, [], file, output and output.with_name(name))
 
 
 def export(machine: Machine, output: Output = None) -> None:

@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
-from statemachine.definition.loader import load_text
+from statemachine.definition.checking.report import Report
+from statemachine.definition.loader import build_definition
+from statemachine.definition.model import Definition
 from statemachine.definition.yaml.document import Node, parse_document
 from statemachine.errors import DefinitionError, Problem, quoted
 from statemachine.review.exchange.writing import (
@@ -51,8 +53,10 @@ class Conversion:
         # Variables, parameters and functions share one set of names.
         self.names = Names()
         self.functions: dict[str, Any] = {}
+        # The invoked machines, by id.
+        self.children: dict[str, Definition] = {}
         self._called: dict[object, str] = {}
-        self._outputs: dict[str, Any] = {}
+        self.outputs: dict[str, Any] = {}
         self._events: dict[str, str] = {}
         self._event_names = Names()
         self._said: set[str] = set()
@@ -104,7 +108,7 @@ class Conversion:
         return f"{self._called[key]}({', '.join(text for _, text in args.values())})"
 
     def emit(self, output: str, **data: Any) -> dict[str, Any]:
-        self._outputs[output] = _OUTPUTS[output]
+        self.outputs[output] = _OUTPUTS[output]
         return filled(emit=output, data=filled(**data))
 
     def invocation(self, origin: Origin, key: str, **data: Any) -> tuple[Any, Any]:
@@ -126,15 +130,19 @@ class Conversion:
             description=sections.pop("description", ""),
             undeclared_events="accept",
             **REASONS,
-            outputs=self._outputs,
+            outputs=self.outputs,
             functions=self.functions,
             **sections,
         )
         text, file = to_yaml(document), origin("").place.file
+        faults: list[Problem] = []
         try:
-            definition = load_text(text, file)
+            root = parse_document(text, file, faults)
         except DefinitionError as error:
-            raise DefinitionError(_traced(error, text, document)) from None
+            raise DefinitionError([origin(f"as YAML, {error.problems[0].message}")]) from None
+        definition = build_definition(root, Report(faults), lambda key, _: self.children[key])
+        if faults:
+            raise DefinitionError(_traced(faults, root, document))
         return Imported(definition, text, [str(loss) for loss in sorted(set(self.losses))])
 
 
@@ -143,7 +151,7 @@ def plain(text: str) -> str:
     return re.sub(r"[{}]", r"\g<0>\g<0>", text)
 
 
-def _traced(error: DefinitionError, text: str, document: Part) -> list[Problem]:
+def _traced(faults: list[Problem], root: Node, document: Part) -> list[Problem]:
     """The checker's faults, moved from the YAML, which nobody has seen, to the source."""
     origins: dict[int, Origin] = {}
 
@@ -154,8 +162,5 @@ def _traced(error: DefinitionError, text: str, document: Part) -> list[Problem]:
             for key, item in value.items() if isinstance(value, dict) else enumerate(value):
                 trace(item, node[key], origin)
 
-    try:
-        trace(document, parse_document(text, "", []), document.origin)
-    except DefinitionError:
-        return [document.origin(f"as YAML, {error.problems[0].message}")]
-    return [origins.get(p.place.line, document.origin)(p.message) for p in error.problems]
+    trace(document, root, document.origin)
+    return [origins.get(p.place.line, document.origin)(p.message) for p in faults]

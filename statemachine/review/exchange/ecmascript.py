@@ -45,7 +45,7 @@ class Value(NamedTuple):
     def number(self) -> str:
         if self.kind not in _NUMBERS:
             raise ValueError(f"{self.kind} is not a number")
-        return _defined(self).text
+        return defined(self).text
 
 
 def event_fields(code: str) -> list[str]:
@@ -81,7 +81,7 @@ def truth(value: Value) -> Value:
     if value.constant:
         return literal(bool(value.constant[0]))
     if value.kind in _NUMBERS:
-        return Value(f"{_defined(value).at(_SUM)} != 0", "bool", _COMPARISON)
+        return Value(f"{defined(value).at(_SUM)} != 0", "bool", _COMPARISON)
     return literal(False) if value.kind == "none" else value
 
 
@@ -126,6 +126,10 @@ class Translation:
         then = self._nested(self._conditional)
         self._expect(":")
         otherwise = self._nested(self._conditional)
+        if test.text == f"{then.text} != None" and then.optional:
+            kind = shared_kind(then.kind, otherwise.kind)
+            optional = otherwise.optional or otherwise.kind == "none"
+            return Value(f"default({then.text}, {otherwise.text})", kind, optional=optional)
         optional = any(side.optional or side.kind == "none" for side in (then, otherwise))
         text = f"{then.at(_OR)} if {truth(test).at(_OR)} else {otherwise.text}"
         return Value(text, shared_kind(then.kind, otherwise.kind), _IF, optional)
@@ -149,7 +153,7 @@ class Translation:
                 left = _comparison(symbol, left, right)
             else:
                 self.assumes_defined |= left.optional or right.optional
-                left = _arithmetic(symbol, _defined(left), _defined(right))
+                left = _arithmetic(symbol, defined(left), defined(right))
             if len(left.text) > limits.EXPRESSION_LENGTH:
                 raise ValueError(f"this grows past {limits.EXPRESSION_LENGTH:,} characters")
         return left
@@ -167,7 +171,7 @@ class Translation:
             self.assumes_defined |= value.optional
             if value.constant and value.kind in _NUMBERS:
                 return literal(-value.constant[0])
-            return _arithmetic("*", literal(-1), _defined(value))
+            return _arithmetic("*", literal(-1), defined(value))
         if token.startswith("In(") and token[3:-1].strip() not in self._variables:
             return Value(f"active({self._find_state(token[3:-1].strip())!r})", "bool")
         if _EVENT.fullmatch(token) and len(fields := event_fields(token)) == 1:
@@ -193,7 +197,7 @@ class Translation:
             given.append(self._nested(self._conditional))
         self._expect(")")
         self.assumes_defined |= any(value.optional for value in given)
-        args = list(map(_defined, given))
+        args = list(map(defined, given))
         if name in ("floor", "round"):
             # Our `round` takes a half to the even side, and ECMAScript's takes it up.
             half = " + 0.5" * (name == "round")
@@ -244,8 +248,8 @@ def _unexpected(token: str) -> ValueError:
     return ValueError(f"{quoted(token)} is not supported here" if token else "it ends too soon")
 
 
-def _defined(value: Value) -> Value:
-    empty = "''" if value.kind == "str" else "0"
+def defined(value: Value) -> Value:
+    empty = {"str": "''", "bool": "false"}.get(value.kind, "0")
     return Value(f"default({value.text}, {empty})", value.kind) if value.optional else value
 
 

@@ -10,6 +10,8 @@ from statemachine.errors import quoted
 from statemachine.review.exchange.conversion import Conversion, plain
 from statemachine.review.exchange.ecmascript import EVENT_NAME, Value, shared_kind, truth
 from statemachine.review.exchange.scxml_data import DataModel, text_as_code
+from statemachine.review.exchange.scxml_events import Events
+from statemachine.review.exchange.scxml_family import RESULT
 from statemachine.review.exchange.writing import Names, event_name, field_name, filled
 from statemachine.review.exchange.xml_tree import Element
 from statemachine.times import format_duration, parse_duration
@@ -29,13 +31,12 @@ class Content:
         self._anonymous = self._ids.fresh("anonymous")
         for element in list(root.walk("send")):
             self._store_id(element)
-        self._send_ids = {send.get("id") for send in root.walk("send")} - {""}
         self.data = DataModel(root, conversion, find_state)
-        self._reads_names = any(
-            "_event.name" in code or re.search(r"_event\b(?!\.)", code)
-            for element in root.walk()
-            for code in (element.text, *element.attributes.values())
-        )
+        self._send_ids = {send.get("id") for send in root.walk("send") if self._waits(send)} - {""}
+        # The events of the machines that this one can send to, by their target.
+        self.relatives: dict[str, Events] = {}
+        # What it sends to its parent, each of which is an output.
+        self.messages: list[str] = []
 
     def guard(self, element: Element) -> str:
         if not (code := element.get("cond")):
@@ -60,12 +61,13 @@ class Content:
     def invocation(self, element: Element) -> tuple[Any, Any]:
         assert element.parent is not None
         key = element.get("id") or self._ids.fresh(element.parent.get("id") or "invoked")
-        unkept = [name for name in ("idlocation", "autoforward") if element.get(name)]
-        for name in unkept + [child.tag for child in element.named("finalize")]:
-            if element.get(name) != "false":
-                self._lose(element, f"its '{name}' is left out")
+        self.check_invoke(element)
+        if element.get("type").lower().endswith(("scxml", "scxml/")) or element.named("content"):
+            self._lose(
+                element, "to be imported too, its SCXML must be in or beside this file, with -o"
+            )
         if any(content.text.strip() for content in element.named("content")):
-            self._lose(element, "its <content> is left out; import that as a file of its own")
+            self._lose(element, "its <content> is left out")
             element.children = [child for child in element.children if child.tag != "content"]
         return self._conversion.invocation(
             element.problem,
@@ -75,8 +77,34 @@ class Content:
             data=self._payload(element),
         )
 
+    def check_invoke(self, element: Element) -> None:
+        unkept = [name for name in ("idlocation", "autoforward") if element.get(name)]
+        for name in unkept + [child.tag for child in element.named("finalize")]:
+            if element.get(name) != "false":
+                self._lose(element, f"its '{name}' is left out")
+
+    def message(self, element: Element, event: str, receiver: Events) -> dict[str, str]:
+        """The data of an event, in the types that its receiver has for the fields."""
+        data = {
+            field_name(name): self._template(*value, receiver.write(field_name(name), event))
+            for name, value in self.fields(element).items()
+        }
+        # Another agent's event gets its name on arrival.
+        if receiver.reads_names and receiver.write(EVENT_NAME, event):
+            is_child = receiver not in (self.data.events, self.relatives.get("#_parent"))
+            data |= {} if is_child else {EVENT_NAME: event}
+        return data
+
     def _lose(self, element: Element, message: str) -> None:
         self._conversion.lose(element.problem, message)
+
+    def _waits(self, send: Element) -> bool:
+        """Whether `cancel` can find it. What is left to the host is the host's to cancel."""
+        if send.get("target") or send.get("targetexpr") or send.get("typeexpr"):
+            return False
+        with suppress(ValueError):
+            return send.get("type") in _OWN_TYPES and bool(self._cases(send, "event", list))
+        return False
 
     def _store_id(self, send: Element) -> None:
         """Gives a <send> with an `idlocation` an id, and an <assign> that stores it."""
@@ -99,7 +127,8 @@ class Content:
         """For the value of the code, where one of that type is wanted."""
         try:
             value = self.data.value(element, code)
-            shared_kind(value.kind, "none" if kind == "json" else kind)
+            if shared_kind(value.kind, "none" if kind == "json" else kind) != kind != "json":
+                raise ValueError(f"{kind} is wanted, and this is {value.kind}")
         except ValueError as error:
             return f"{{{self.data.call(element, _named('get', code), code, f'{kind}?', error)}}}"
         return _as_template(value)
@@ -108,7 +137,7 @@ class Content:
         code = element.get(f"{name}expr")
         return self._template(element, code, "str") if code else plain(element.get(name))
 
-    def _fields(self, element: Element) -> dict[str, tuple[Element, str]]:
+    def fields(self, element: Element) -> dict[str, tuple[Element, str]]:
         """The code of each value that goes along. A <content> is the one field `data`."""
         fields = {name: (element, name) for name in element.get("namelist").split()}
         for param in element.named("param"):
@@ -118,10 +147,13 @@ class Content:
         return {name: (part, code or "undefined") for name, (part, code) in fields.items()}
 
     def _payload(self, element: Element) -> Any:
-        data = {name: self._template(*v, "json") for name, v in self._fields(element).items()}
+        data = {name: self._template(*v, "json") for name, v in self.fields(element).items()}
         return data["data"] if element.named("content") else data
 
     def _done(self, element: Element) -> Actions:
+        final = element.parent
+        if "#_parent" in self.relatives and final and final.parent and final.parent.tag == "scxml":
+            return self._tell(element, "#_parent", RESULT)
         self._lose(element, "this becomes the output 'done', and the done event has no data")
         return [self._conversion.emit("done", data=self._payload(element))]
 
@@ -134,6 +166,10 @@ class Content:
             actions = self._cases(element, "event", lambda e: self._own(element, e, is_raised))
             if actions:
                 return actions
+        is_delayed = element.get("delay") or element.get("delayexpr")
+        can_tell = type_ in _OWN_TYPES and not (is_delayed and target == "#_parent")
+        if target in self.relatives and element.get("event") and can_tell:
+            return self._tell(element, target, event_name(element.get("event")))
         self._lose(element, "the host must deliver this, which becomes the output 'send'")
         event, data = self._text(element, "event"), self._payload(element)
         wait = self._delay(element)
@@ -141,18 +177,22 @@ class Content:
         emit = self._conversion.emit
         return [emit("send", event=event, target=target, type=type_, after=after, data=data)]
 
+    def _tell(self, element: Element, target: str, event: str) -> Actions:
+        receiver = self.relatives[target]
+        data = self.message(element, event, receiver)
+        if target == "#_parent":
+            self.messages.append(event)
+            return [filled(emit=event, data=data)]
+        receiver.expect(event)
+        after, to = self._delay(element), f"./{target.removeprefix('#_')}"
+        return [filled(send=event, to=to, after=after, data=data)]
+
     def _own(self, element: Element, written: str, is_raised: bool) -> Actions:
         """An event that the machine gives itself."""
         if not written:
             return []
-        event, events = self._conversion.event(element.problem, written), self.data.events
-        data = {
-            field_name(name): self._template(*value, events.write(field_name(name), event))
-            for name, value in self._fields(element).items()
-        }
-        if self._reads_names:
-            events.write(EVENT_NAME, event)
-            data[EVENT_NAME] = event
+        event = self._conversion.event(element.problem, written)
+        data = self.message(element, event, self.data.events)
         if is_raised:
             if self._delay(element):
                 raise ValueError("an event for #_internal cannot have a delay")
@@ -192,7 +232,8 @@ class Content:
         if element.get("sendid") in self._send_ids:
             return [{"cancel": element.get("sendid")}]
         if not element.get("sendidexpr"):
-            self._lose(element, f"left out, as nothing is sent as {quoted(element.get('sendid'))}")
+            key = quoted(element.get("sendid"))
+            self._lose(element, f"left out, as the machine sends itself nothing as {key}")
             return []
         name = self._text(element, "sendid")
         if name in self._send_ids:

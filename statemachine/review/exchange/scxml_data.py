@@ -50,7 +50,7 @@ class DataModel:
         self.writes: dict[str, list[Element]] = defaultdict(list)
         for write in root.walk("data", "assign"):
             self.writes[write.get("id") or write.get("location")].append(write)
-        self._infer_variables(lambda write: _unknown_field)
+        self._infer_variables(lambda write: self._declared_field)
         self._infer_fields()
         self._give_to_host()
 
@@ -88,6 +88,12 @@ class DataModel:
         why = f"{quoted(key)} is kept in the context"
         return self.statement(write, f"set_{key}", f"{key} = {code}", why)
 
+    def kind_of(self, code: str) -> str:
+        with suppress(ValueError):
+            value = self._translation(code, _unknown_field).value
+            return shared_kind(value.kind, "none") + "?" * value.optional
+        return "json"
+
     def first_values(self) -> tuple[dict[str, Any], dict[str, Any], list[Any]]:
         """The typed `vars`, the first context, and actions for what has to be worked out."""
         declared: dict[str, Any] = {}
@@ -123,6 +129,10 @@ class DataModel:
             if data.get("id") not in self._variables:
                 return (json.loads(_written(data), parse_constant=int),)
         return ()
+
+    def _declared_field(self, field: str) -> Value:
+        kind = self.events.kinds.get(field, "json")
+        return Value(f"event.{field}", kind) if kind in SCALARS else _unknown_field(field)
 
     def _reader(self, element: Element) -> Callable[[str], Value]:
         def read(field: str) -> Value:

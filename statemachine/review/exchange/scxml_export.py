@@ -70,7 +70,7 @@ class _Writer:
         for event in self._definition.events.values():
             for field in event.fields if event.origin == "declared" else ():
                 kind = "str" if field.type.is_text else field.type.kind
-                yield f"{event.name}.{field.name}:{kind}"
+                yield f"{event.name}.{field.name}:{kind}{'' if field.is_required else '?'}"
 
     def _data(self, root: Element) -> None:
         model = Element("datamodel")

@@ -78,6 +78,7 @@ def _tidy(element: Element, conversion: Conversion) -> None:
         conversion.problems.append(part.problem(message))
 
     _modernize(element)
+    _drop_idle_parts(element, conversion)
     attributes, children = _SUBSET[element.tag]
     known = attributes.replace("!", "").split()
     for name in re.findall(r"(\w+)!", attributes):
@@ -108,6 +109,20 @@ def _tidy(element: Element, conversion: Conversion) -> None:
             conversion.lose(child.problem, f"every <{child.tag}> is left out", once=True)
             continue
         element.children.append(child)
+
+
+def _drop_idle_parts(element: Element, conversion: Conversion) -> None:
+    """The standard forbids these, but people write them, and they can have no effect."""
+    idle = []
+    if element.tag == "parallel":
+        idle = element.named("initial")
+        if element.attributes.pop("initial", ""):
+            conversion.lose(element.problem, "its 'initial' is left out: all regions are entered")
+    elif element.tag == "final" and element.parent and element.parent.tag == "scxml":
+        idle = element.named("transition")
+    for child in idle:
+        conversion.lose(child.problem, f"left out, as it has no effect in this <{element.tag}>")
+        element.children.remove(child)
 
 
 def _modernize(element: Element) -> None:

@@ -49,8 +49,8 @@ class Script:
                 return json.dumps(self._definition.params[term.value].default)
             case "var":
                 return self.variable(term.value)
-            case "field" if self._arrives_as_read(term):
-                return f"_event.data.{term.value}"
+            case "field":
+                return self._field(term)
             case "active" if term.value in self._ids:
                 return f"In('{self._ids[term.value]}')"
             case "in" | "not in" if term.args[1].op == "list":
@@ -59,13 +59,18 @@ class Script:
                 return f"{'!' * (term.op == 'not in')}({found})"
         return self._operation(term, [self.condition(arg) for arg in term.args])
 
-    def _arrives_as_read(self, term: Term) -> bool:
-        """False for a field that is filled in or converted on arrival, which SCXML would not do."""
-        return term.type.kind in set(_SCALARS) - {"duration"} and not any(
-            field.name == term.value and (field.default is not None or field.name in event.derived)
-            for event in self._definition.events.values()
-            for field in event.fields
+    def _field(self, term: Term) -> str:
+        """SCXML neither converts nor derives a field on arrival, and fills in no default."""
+        events, code = self._definition.events.values(), f"_event.data.{term.value}"
+        defaults = [f.default for event in events for f in event.fields if f.name == term.value]
+        is_plain = term.type.kind in set(_SCALARS) - {"duration"} and not any(
+            term.value in event.derived for event in events
         )
+        if not is_plain or any(default != defaults[0] for default in defaults):
+            raise Unwritable(f"{quoted(term.text)} has no counterpart")
+        if defaults[0] is None:
+            return code
+        return f"({code} != null ? {code} : {json.dumps(defaults[0])})"
 
     def _operation(self, term: Term, args: list[str]) -> str:
         if term.op in _INFIX:
@@ -87,7 +92,7 @@ class Script:
                 return f"(({args[0]} % {args[1]} + {args[1]}) % {args[1]})"
             case "//":
                 return f"Math.floor({args[0]} / {args[1]})"
-            case "min" | "max" if not term.type.is_text:
+            case "abs" | "min" | "max" if not term.type.is_text:
                 return f"Math.{term.op}({', '.join(args)})"
             case "join" if all(arg.type.kind != "duration" for arg in term.args):
                 return f"({' + '.join(args if term.args[0].type.is_text else [repr(''), *args])})"

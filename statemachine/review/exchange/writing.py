@@ -16,7 +16,9 @@ from statemachine.definition.model import Definition
 
 REASONS = {"reasons": {"imported": "The source gave no reason."}, "reason": "imported"}
 _LINE = 100
-_OUTLINE = ("states", "state", "transitions", "vars", "reasons", "events", "functions", "params")
+_OUTLINE = (
+    "states", "state", "transitions", "vars", "reasons", "events", "functions", "params", "outputs",
+)  # fmt: skip
 
 
 class Imported(NamedTuple):

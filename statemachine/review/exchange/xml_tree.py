@@ -23,6 +23,8 @@ class Element:
     parent: "Element | None" = None
     children: "list[Element]" = field(default_factory=list)
     text: str = ""
+    # The <scxml> that it held before it was sealed.
+    document: "Element | None" = None
 
     def get(self, attribute: str) -> str:
         return self.attributes.get(attribute, "").strip()
@@ -39,6 +41,8 @@ class Element:
 
     def seal(self) -> None:
         """Turns what it holds into text, so that none of it is taken for a part of the chart."""
+        for document in self.named("scxml")[:1]:
+            self.document, document.parent = document, None
         self.text, self.children = self._inside(), []
 
     def markup(self) -> str:

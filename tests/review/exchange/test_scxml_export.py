@@ -83,3 +83,69 @@ def test_the_command_writes_the_document_to_stdout_and_the_losses_to_stderr(cli)
     assert ran.status == 0
     assert ElementTree.fromstring(ran.out).get("initial") == "idle"
     assert "the overlay 'meeting' is left out" in ran.err
+
+
+def test_a_machine_that_reads_event_fields_comes_back_the_same():
+    definition = machine("""
+        vars: {total: int, who: str, sure: bool}
+        events:
+          run: {n: int, ok: bool, by: "str?", size: {type: int, default: 3}, unread: "json?"}
+          run.failed: {}
+          name: {n: str}
+        states:
+          a:
+            transitions:
+              - on: run
+                when: event.n > 1
+                to: b
+                do: [total += event.n // 2 + event.size, "who = event.by or 'nobody'",
+                     sure = event.ok and total > 4]
+              - {on: name, do: [who = event.n]}
+          b:
+            transitions:
+              - {on: [run, run.failed], when: event.n is None, to: a}
+              - {after: 1s * total, to: a}
+    """)
+    one, other = Agent(definition), Agent(there_and_back(definition))
+    for event, data in [
+        ("run.failed", {}),
+        ("run", {"n": 1, "ok": True}),
+        ("run", {"n": 5, "ok": True, "unread": [1]}),
+        ("run", {"n": 0, "ok": False}),
+        ("run.failed", {}),
+        ("name", {"n": "Bo"}),
+        ("run", {"n": 2, "ok": False, "by": "Ann", "size": 0}),
+        *[("run", {"n": 0, "ok": False})] * 3,
+    ]:
+        for agent in (one, other):
+            agent.send(event, **data)
+            agent.wait("2s")
+        assert (one.now.state, one.vars) == (other.now.state, other.vars)
+    assert (other.now.state, other.vars["total"]) == ("a", 6)
+
+
+def test_children_messages_deferrals_and_loops_are_named_as_lost():
+    _, losses = export_scxml(
+        machine("""
+        events: {go: {}}
+        vars: {n: int, t: timer}
+        states:
+          a:
+            defer: [go]
+            invoke: {id: task, machine: delegation}
+            entry:
+              - {send: go, to: other}
+              - {for_each: "[1, 2]", do: [n += item]}
+              - n = n ** 2
+              - t.pause()
+    """)
+    )
+    for named in (
+        "defers go",
+        "invoke task",
+        "send go to other",
+        "for each",
+        "n ** 2",
+        "t.pause()",
+    ):
+        assert named in "\n".join(losses)

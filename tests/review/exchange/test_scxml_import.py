@@ -106,21 +106,12 @@ def test_a_log_becomes_an_output_and_its_text_stays_text():
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ('<state id="a">\n<invoke/></state>', "3:1: <invoke>: this element is not supported"),
-        ("<script>x = 1</script>", "2:1: <script>: this element is not supported"),
-        ('<q:state xmlns:q="urn:q"/>', "2:1: <q:state>: this element is not supported"),
+        ('<state id="a">\n<onEntry/></state>', "3:1: <onEntry>: this element is not supported"),
         ('<state intial="b"/>', "<state>: 'intial' is not supported; did you mean 'initial'?"),
         ('<state id="a"/>\n<state id="a"/>', "3:1: <state>: 'a' is already on line 2"),
         ('<state>\n<transition target="b"/></state>', "3:1: <transition>: no state has the id 'b'"),
         ('<state id="b"/>\n<state id="a" initial="b"><state/></state>', "3:1: <state>: 'b' is not"),
-        (on_entry('<send event="e" target="#_parent"/>'), "target='#_parent' is not supported"),
-        (on_entry('<assign location="x" expr="1"/>'), "'x' is not declared by a <data>"),
-        (on_entry('<if cond="_event.data"/>'), "'_event' is not declared by a <data>"),
-        (on_entry("<if cond=\"1 == '1'\"/>"), "int and str cannot be mixed"),
-        (on_entry('<if cond="1 +"/>'), "it ends too soon"),
-        (on_entry(f'<if cond="{"(" * 400}"/>'), "nests deeper than 40 levels"),
         (on_entry('<if cond="true">' + '<elseif cond="true"/>' * 900 + "</if>"), "nest deeper"),
-        (on_entry('<assign location="x" expr="true"/>', '<data id="x" expr="1"/>'), "one type"),
         ("<state>" * 100, "nesting goes deeper than 64 levels"),
         ("<state>" * 50 + "</state>" * 50, "nesting goes deeper than 64 levels"),
         ("<state>", "3:3: this is not well-formed XML: mismatched tag"),
@@ -129,7 +120,7 @@ def test_a_log_becomes_an_output_and_its_text_stays_text():
     ],
     ids=lambda value: value[:30],
 )
-def test_anything_else_is_refused(body, message):
+def test_a_faulty_document_is_refused(body, message):
     assert message in refusal(document(body))
 
 
@@ -140,7 +131,7 @@ def test_no_entity_is_expanded():
 
 def test_a_refused_file_leaves_the_output_alone(cli, tmp_path):
     source, output = tmp_path / "m.scxml", tmp_path / "m.yaml"
-    source.write_text(document("<script/>"))
+    source.write_text(document("<stat/>"))
     output.write_text("mine")
     assert cli("import", source, "-o", output).status == 1
     assert output.read_text() == "mine"
