@@ -32,9 +32,10 @@ _MOVE_KEYS = (
     "target guard cond in actions reenter internal description event eventType delay source"
 )
 _INVOKE_KEYS = "id src input data onDone onError onSnapshot"
-_VERSION_4 = re.compile(
-    rb'"(cond|internal|onEntry|onExit|activities|predictableActionArguments|tsTypes|)"\s*:'
-)
+_VERSION_4_KEYS = {
+    "cond", "in", "internal", "onEntry", "onExit", "activities", "predictableActionArguments",
+    "tsTypes",
+}  # fmt: skip
 _ACTOR_EVENTS = {
     "xstate.done.actor.": "done.invoke.",
     "xstate.error.actor.": "error.invoke.",
@@ -45,7 +46,7 @@ _ACTOR_EVENTS = {
 def import_xstate(source: bytes, file: str) -> Imported:
     """Raises DefinitionError, with each fault placed in the JSON file."""
     root, conversion = parse_json(source, file), Conversion()
-    chart = _Chart(root, conversion, is_old=bool(_VERSION_4.search(source.replace(b"\0", b""))))
+    chart = _Chart(root, conversion)
     body = chart.machine()
     return conversion.finish(
         origin(root),
@@ -64,18 +65,19 @@ class _Behaviour:
 
 
 class _Chart:
-    def __init__(self, root: Node, conversion: Conversion, *, is_old: bool) -> None:
-        self._conversion, self._is_old = conversion, is_old
+    def __init__(self, root: Node, conversion: Conversion) -> None:
+        self._conversion = conversion
         self._tree, self.content = Tree(root, conversion), Content(root, conversion)
         states = list(self._tree.root.walk())
+        self._is_old = any(_is_version_4(state.node) for state in states)
         written = {key for state in states for key in part(state.node, "on").entries}
         conversion.reserve_events(written)
         self._ids = Names(name.removeprefix("after.") for name in written)
         self._behaviours = {state: self._behaviour(state) for state in states}
         for state in states:
             self._yield_to_regions(state)
-        if is_old:
-            self._lose(root, "this is for XState 4, whose assigns may run before other actions")
+        if self._is_old:
+            self._lose(root, "this is read as XState 4, but with actions in the order written")
         if "*" in written and any(part(state.node, "after").value for state in states):
             self._lose(root, "'*' may differ in which timers' events it takes")
 
@@ -336,6 +338,14 @@ class _Chart:
 def _narrowed(move: Part, test: str) -> Part:
     when = f"{test} and {move['when']}" if "when" in move else test
     return Part(move.origin, **filled(on=move.get("on")) | {"when": ""} | move | {"when": when})
+
+
+def _is_version_4(state: Node) -> bool:
+    invokes = part(state, "invoke").items
+    lists = [*part(state, "on").children, *part(state, "after").children, part(state, "always")]
+    lists += [part(owner, key) for owner in (state, *invokes) for key in ("onDone", "onError")]
+    parts = [state, *(move for moves in lists for move in moves.items)]
+    return "" in part(state, "on").entries or any(_VERSION_4_KEYS & p.entries.keys() for p in parts)
 
 
 def _acts(state: State) -> bool:
