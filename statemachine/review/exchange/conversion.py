@@ -18,7 +18,6 @@ from statemachine.review.exchange.writing import (
     event_name,
     expression_name,
     filled,
-    state_name,
     to_yaml,
 )
 
@@ -126,7 +125,7 @@ class Conversion:
             raise DefinitionError(self.problems)
         document = Part(
             origin,
-            machine=state_name(name),
+            machine=re.sub(r"\W", "_", name) or "_",
             description=sections.pop("description", ""),
             undeclared_events="accept",
             **REASONS,

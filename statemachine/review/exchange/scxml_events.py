@@ -48,6 +48,7 @@ class Events:
             kind = kind.removesuffix("?")
             self.kinds[field] = kind if kind in SCALARS else "json"
             self._fields.setdefault(event, {})[field] = self.kinds[field]
+        self._common: dict[str, str] = {}
         self.is_read = False
         self._sent: dict[str, object] = {}
         self.reads_names = any(
@@ -111,11 +112,11 @@ class Events:
                 key: {"type": "str?", "derived": repr(event)} if key == EVENT_NAME else f"{kind}?"
                 for key, kind in fields.items()
             }
-            for event, fields in self._fields.items()
+            for event, fields in (filled(**{"*": self._common}) | self._fields).items()
         }
         keep = [f"{value.text} = event.{field}" for field, value in self._kept.items()]
         # The end of a child must not wipe out the result that came just before it.
-        on = [*events, *self.heard] if self.heard else "*"
+        on = [*self._fields, *self.heard] if self.heard else "*"
         return {"events": events, "record": keep and [{"on": on, "do": keep}]}
 
     def _patterns(self, element: Element) -> tuple[str, ...]:
@@ -129,6 +130,6 @@ class Events:
         taken = [fields for event, fields in self._fields.items() if matches(on, event)]
         kinds = (fields[field] for fields in taken if field in fields)
         kind = next(kinds, self.kinds.get(field, "json"))
-        for fields in taken:
+        for fields in [self._common] if on == ("*",) and field != EVENT_NAME else taken:
             fields.setdefault(field, kind)
         return kind

@@ -13,6 +13,11 @@ from statemachine.errors import DefinitionError, Place, Problem, quoted, suggest
 from statemachine.review.exchange.conversion import Conversion, Origin
 from statemachine.review.exchange.writing import Names
 
+_HINTS = {
+    r"\A\s*```": "remove the ``` lines around it",
+    r"Machine\(": "save JSON.stringify(machine.config) in place of the code",
+    r"(?m)^[ \t]*/[/*]": "it cannot hold comments",
+}
 _KINDS = ("atomic", "compound", "parallel", "final", "history")
 
 
@@ -22,11 +27,10 @@ def parse_json(source: bytes, file: str) -> Node:
         try:
             json.loads(source)
         except json.JSONDecodeError as error:
-            hint = "; save JSON.stringify(machine.config)" * (b"Machine(" in source)
+            hint = next((hint for sign, hint in _HINTS.items() if re.search(sign, error.doc)), "")
             place = Place(file, error.lineno, error.colno)
-            raise DefinitionError(
-                [Problem(place, f"this is not JSON: {error.msg}{hint}")]
-            ) from None
+            message = f"this is not JSON: {hint or error.msg}"
+            raise DefinitionError([Problem(place, message)]) from None
         except (ValueError, RecursionError) as error:
             raise DefinitionError([Problem(Place(file), f"this is not JSON: {error}")]) from None
     problems: list[Problem] = []

@@ -154,6 +154,8 @@ def test_a_difference_is_reported(states, loss):
         ('{"states": ["a"]}', "expected states by name"),
         ('{"name": "a package"}', "this is no XState machine"),
         ("createMachine({})", "save JSON.stringify(machine.config)"),
+        ("```json\n{}\n```", "remove the ``` lines"),
+        ("// mine\n{}", "it cannot hold comments"),
         ("[" * 100_000, "this is not JSON"),
         (" " * 1_000_001, "larger than 1,000,000 bytes"),
     ],
