@@ -88,7 +88,9 @@ def _tidy(element: Element, conversion: Conversion) -> None:
         choices, value = _CHOICES.get((element.tag, name)), element.get(name)
         if name not in known and name != FIELDS:
             conversion.unknown(element.problem, name, () if ":" in name else known)
-        elif choices and value and value not in choices:
+        elif choices and value.lower() in choices:
+            element.attributes[name] = value.lower()
+        elif choices and value:
             refuse(element, f"{name}={quoted(value)} is not supported{suggestion('', choices)}")
     if children is None:
         element.seal()

@@ -21,6 +21,7 @@ GO = '<transition event="go" {} target="b"/>'
             "<qt:editorinfo/><onentry><qt:x/></onentry>" + GO.format(""),
         ),
         ('datamodel="jexl" initialstate="a"', GO.format("")),
+        ("", GO.format('type="External"')),
         ('datamodel="null"', GO.format('cond="In(a)"')),
         ("", GO.format(r'''cond="'\u{41}\ud83d\ude00' === 'A😀'"''')),
     ],
