@@ -1,4 +1,4 @@
-"""`statemachine import` and `statemachine export`: SCXML in and out."""
+"""`statemachine import` and `statemachine export`: SCXML and XState in, and SCXML out."""
 
 import sys
 from pathlib import Path
@@ -15,15 +15,30 @@ Output = Annotated[
 
 
 def import_(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="An SCXML document.")],
+    file: Annotated[
+        Path,
+        typer.Argument(metavar="FILE", help="An SCXML document, or an XState machine as .json."),
+    ],
     output: Output = None,
 ) -> None:
-    """Turn SCXML into a definition. Whatever changes on the way is listed."""
+    """Turn SCXML or XState into a definition. What changes, or is left to write, is listed."""
     from statemachine.definition.yaml.document import read_source
+    from statemachine.review.exchange.scxml_family import Family
     from statemachine.review.exchange.scxml_import import import_scxml
+    from statemachine.review.exchange.xstate_import import import_xstate
 
-    imported = import_scxml(read_source(file), str(file))
+    if file.suffix.lower() in (".js", ".mjs", ".ts", ".jsx", ".tsx"):
+        advice = "code is not read; save JSON.stringify(machine.config) as a .json file"
+        raise typer.BadParameter(advice, param_hint="FILE")
+    # The machines that it invokes need files of their own, and stdout is only one.
+    family = Family(output.stem) if output else None
+    if file.suffix.lower() == ".json":
+        imported = import_xstate(read_source(file), str(file))
+    else:
+        imported = import_scxml(read_source(file), str(file), family)
     _deliver(imported.yaml, imported.losses, file, output)
+    for name, text in family.files.items() if family else ():
+        _deliver(text, [], file, output and output.with_name(name))
 
 
 def export(machine: Machine, output: Output = None) -> None:
