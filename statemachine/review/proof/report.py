@@ -3,8 +3,10 @@
 import json
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from textwrap import wrap
 from typing import Any
 
+from statemachine.definition.checking.properties import sendable_events
 from statemachine.definition.model import ROOT
 from statemachine.definition.values import export_fields
 from statemachine.kernel.forecast.samples import Choices
@@ -18,6 +20,7 @@ STEP_FAILS = "no_step_fails"
 # A long trace is told by this many steps at either end. Its file has them all.
 _SHOWN_STEPS = 15
 _LONGEST_VALUE = 80
+_WIDTH = 100
 
 
 def name_of(verdict: Verdict) -> str:
@@ -34,6 +37,7 @@ def verdict_lines(proof: Proof, verdict: Verdict) -> Iterator[str]:
     name, owner = name_of(verdict), verdict.claim.property
     if verdict.outcome == "holds":
         yield f"holds     {name}{_proviso(proof, name) if verdict.trace is None else ''}"
+        yield from _gaps(proof, name)
         return
     yield f"{verdict.outcome:<9} {name}"
     if owner:
@@ -47,8 +51,27 @@ def verdict_lines(proof: Proof, verdict: Verdict) -> Iterator[str]:
                 yield from _story(proof.kernel, other.trace)
 
 
+def _searches(proof: Proof, name: str) -> list[Coverage]:
+    return [v.coverage for v in proof.by_search if v.coverage and name_of(v) == name]
+
+
+def _gaps(proof: Proof, name: str) -> Iterator[str]:
+    """The events that a property's own searches left out, or sent only apart."""
+    lists = {frozenset(coverage.events) for coverage in _searches(proof, name)}
+    sent = frozenset[str]().union(*lists)
+    if unsent := [event for event in sendable_events(proof.kernel.definition) if event not in sent]:
+        yield from _wrapped(f"no search sent: {', '.join(unsent)}")
+    if lists and sent not in lists:
+        yield f"  its {len(lists)} lists of events were searched apart, and never mixed"
+
+
+def _wrapped(text: str) -> list[str]:
+    return wrap(text, _WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False,
+                break_long_words=False)  # fmt: skip
+
+
 def _proviso(proof: Proof, name: str) -> str:
-    searches = [v.coverage for v in proof.by_search if v.coverage and name_of(v) == name]
+    searches = _searches(proof, name)
     terms = sorted({bound for coverage in searches for bound in coverage.bounds})
     if fields := sorted({field for coverage in searches for field in coverage.sampled}):
         terms.append(f"the samples of {', '.join(fields)}")

@@ -128,6 +128,36 @@ def test_random_runs_use_the_events_that_the_search_left_out(verified):
     assert verified(COUNTER, "always: n < 3, over: reset", "--runs", 20) == ran
 
 
+DOOR = """
+events: {push: , pull: , smash: }
+states:
+  shut: {transitions: [{on: push, to: open}, {on: smash, to: broken}]}
+  open: {transitions: [{on: pull, to: shut}]}
+  broken:
+"""
+
+
+@pytest.mark.parametrize(
+    "claim",
+    ["always_reachable: active('shut')", "never: active('broken')", "reachable: active('open')"],
+)
+def test_what_holds_names_the_events_that_no_search_sent(verified, claim):
+    ran = verified(DOOR, f"{claim}, over: [[push, pull], [pull]]")
+    assert "holds     p\n  no search sent: smash\n" in ran.out
+
+
+def test_an_event_that_only_another_property_sent_is_named_too(verified):
+    ran = verified(DOOR, "never: active('broken'), over: push}, q: {reachable: active('broken')")
+    assert "holds     p\n  no search sent: pull, smash\n" in ran.out
+    assert "holds     q\nm.yaml: 2 held" in ran.out
+
+
+def test_lists_that_send_every_event_between_them_are_said_to_be_apart(verified):
+    ran = verified(DOOR, "never: active('open') and active('shut'), over: [[push, pull], [smash]]")
+    assert "its 2 lists of events were searched apart" in ran.out
+    assert "no search sent" not in ran.out
+
+
 def test_each_list_of_events_is_searched(verified):
     assert verified(COUNTER, "always: n < 3, over: [[reset], [up]]").status == 1
     assert verified(COUNTER, "reachable: n == 2, over: [[reset], [up]]").status == 0
