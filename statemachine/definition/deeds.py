@@ -3,7 +3,17 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from statemachine.definition.model import Action, Definition, Term
+from statemachine.definition.model import Action, Definition, Record, State, Term, Transition
+
+# The actions that change the variable which they name, and nothing else.
+WRITES = ("assign", "put", "append", "add", "mark", "discard", "clear", "start", "stop")
+# A sum is counted in, though it can pass the limit on numbers.
+_INFALLIBLE = frozenset((
+    "const", "param", "var", "let", "field", "member", "now", "active", "running", "done", "notes",
+    "if", "list", "object", "join", "not", "and", "or", "default", "len", "min", "max", "round",
+    "==", "!=", "<", "<=", ">", ">=", "in", "not in", "is", "is not", "+", "-",
+    "before", "snapshot", "meta", "moved", "emitted", "output",
+))  # fmt: skip
 
 
 class Deed(NamedTuple):
@@ -39,3 +49,28 @@ def view_terms(definition: Definition, part: str) -> Iterator[tuple[Term, tuple[
     for transition in definition.transitions.values():
         if term := getattr(transition, part, None):
             yield term, transition.on
+
+
+def terms_of(owner: Transition | Record | State) -> Iterator[Term]:
+    """The expressions of a rule, or those of a state without its transitions."""
+    actions: tuple[Action, ...]
+    if isinstance(owner, State):
+        view, actions = owner.view, owner.entry + owner.exit
+        terms = [view.shows, view.reason, view.note, view.confidence, *view.meta.values()]
+    else:
+        actions = owner.do
+        terms = [getattr(owner, key, None) for key in ("when", "after", "reason", "note")]
+    yield from filter(None, terms)
+    yield from (arg for outer in actions for action in outer.walk() for arg in action.args)
+
+
+def every_term(definition: Definition) -> Iterator[Term]:
+    for owner in (*definition.rules, *definition.states.values()):
+        yield from terms_of(owner)
+    yield from (term for public in definition.public.values() for term in public.meta.values())
+    yield from (term for event in definition.events.values() for term in event.derived.values())
+
+
+def can_fail(term: Term | None) -> bool:
+    """As by dividing, indexing or calling. An operator that is not known here may."""
+    return term is not None and any(part.op not in _INFALLIBLE for part in term.walk())

@@ -1,7 +1,7 @@
 """The keys of each part of a definition that carry meaning. Descriptions and `allow` do not."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.model import (
@@ -17,8 +17,8 @@ from statemachine.definition.model import (
 )
 from statemachine.definition.values import export_value
 from statemachine.diagram.labels import holding_guard
-from statemachine.review.difference.changes import Aspect, Aspects, plain
-from statemachine.review.difference.meaning import Meaning, Rule
+from statemachine.review.difference.changes import ORDER, Aspect, Aspects, plain
+from statemachine.review.difference.meaning import Meaning, Rule, targets_key, written_fields
 from statemachine.times import format_duration
 
 
@@ -38,7 +38,7 @@ class Describer:
             "type": plain(None if state.kind in ("state", "overlay") else state.kind),
             "covers": self._states(state.covers),
             "while": self._guard(holding_guard(state)),
-            start: self._states(initial.targets if initial else ()),
+            start: self._targets(initial.targets if initial else ()),
             f"{start}.do": self._actions(initial.do if initial else ()),
             f"{start}.reason": self._template(initial.reason if initial else None),
             f"{start}.note": self._template(initial.note if initial else None),
@@ -57,7 +57,7 @@ class Describer:
             return shared | {"do": self._actions(rule.do)}
         return shared | {
             "after": self.term(rule.after),
-            "to": self._states(rule.targets if rule.kind == "move" else ()),
+            "to": self._targets(rule.targets if rule.kind == "move" else ()),
             "reenter": plain("true" if rule.reenter else None),
             "do": self._actions(rule.do),
             "reason": self._template(rule.reason),
@@ -70,22 +70,28 @@ class Describer:
             "type": plain(str(field.type)),
             "min": plain(_value(field.type, field.minimum)),
             "max": plain(_value(field.type, field.maximum)),
+            **self._order(field.default),
         }
         if field.type.kind != "map" or not field.default or not field.type.item:
             return aspects | {"value": plain(_value(field.type, field.default))}
         entries = field.default.items()
-        return aspects | {f"[{key}]": plain(_value(field.type.item, it)) for key, it in entries}
+        item = field.type.item
+        return aspects | {f"[{key}]": plain(_value(item, it) or "null") for key, it in entries}
 
     def variable(self, field: Field) -> Aspects:
-        initial = None if field.type.kind == "set" else _value(field.type, field.default)
+        is_empty_set = field.type.kind == "set" and not field.default
+        initial = None if is_empty_set else _value(field.type, field.default)
         return {
             "name": plain(field.name),
             "type": plain(str(field.type)),
             "initial": plain(initial),
+            **self._order(field.default),
         }
 
-    def fields(self, fields: Iterable[Field]) -> Aspects:
-        return {field.name: plain(_field(field)) for field in fields}
+    def fields(self, fields: Sequence[Field]) -> Aspects:
+        declared = {field.name: plain(_field(field)) for field in fields}
+        defaults = [field.default for field in sorted(fields, key=lambda field: field.name)]
+        return {**declared, **self._order(defaults)}
 
     def event(self, event: Event) -> Aspects:
         derived = {f"{name}.derived": self.term(term) for name, term in event.derived.items()}
@@ -97,7 +103,8 @@ class Describer:
 
     def type(self, type_: Type) -> Aspects:
         words = Aspect(", ".join(type_.values), set(type_.values))
-        return self.fields(type_.fields) if type_.fields else {"words": words}
+        order = self._order({field.name: field.default for field in type_.fields})
+        return {**self.fields(type_.fields), **order} if type_.fields else {"words": words}
 
     def public(self, public: Public) -> Aspects:
         color = public.color and public.color.lower()
@@ -140,7 +147,7 @@ class Describer:
         return Aspect(_term_text(term), term, self._meaning.same_guard)
 
     def _events(self, on: tuple[str, ...]) -> Aspect:
-        return Aspect(", ".join(on), self._meaning.heard(on))
+        return Aspect(", ".join(on), (bool(on), self._meaning.heard(on)))
 
     def _actions(self, actions: Sequence[Action]) -> Aspect:
         return Aspect(_actions_text(actions), actions, self._meaning.same_actions)
@@ -149,8 +156,26 @@ class Describer:
         labels = (self._definition.label(path) if path else "the machine" for path in paths)
         return Aspect(", ".join(labels), set(paths))
 
+    def _targets(self, paths: Sequence[str]) -> Aspect:
+        return self._states(paths)._replace(value=targets_key(paths))
+
+    def _order(self, value: object) -> Aspects:
+        """Of the entries in a value, where some expression can tell."""
+        if not self._meaning.shows_order or not isinstance(value, dict | list):
+            return {}
+        return {ORDER: Aspect(json.dumps(value, ensure_ascii=False), value, _same_order)}
+
     def _meta(self, meta: Mapping[str, Term]) -> Aspects:
         return {f"meta.{key}": self._template(term) for key, term in meta.items()}
+
+
+def _same_order(old: object, new: object) -> bool:
+    """Of the entries that both have, at every depth."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        shared = [key for key in old if key in new]
+        inside = all(_same_order(old[key], new[key]) for key in shared)
+        return inside and shared == [key for key in new if key in old]
+    return not (isinstance(old, list) and isinstance(new, list)) or all(map(_same_order, old, new))
 
 
 def _term_text(term: Term | None) -> str:
@@ -176,8 +201,8 @@ def _action_text(action: Action) -> str:
     data, *timing = action.args
     fields = [
         f"{key}: {_template_text(arg)}"
-        for key, arg in zip(data.value, data.args, strict=True)
-        if arg.text
+        for key, arg, is_written in zip(data.value, data.args, written_fields(data), strict=True)
+        if is_written
     ]
     text = action.text + (f" {{{', '.join(fields)}}}" if fields else "")
     return f"{text} after {timing[0].text} as {timing[1].value}" if timing else text

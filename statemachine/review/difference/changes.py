@@ -24,6 +24,8 @@ class Aspect(NamedTuple):
     same: Callable[[Any, Any], bool] = eq
 
 
+# The order of a value's entries, which is worth telling only when it changes.
+ORDER = "order of entries"
 # A key that is not set has no text.
 Aspects = Mapping[str, Aspect]
 
@@ -51,7 +53,11 @@ def compared(
         before, after = (old or {}).get(key), (new or {}).get(key)
         if before is None or after is None or not after.same(before.value, after.value):
             sides = (("-", before), ("+", after))
-            details += [f"{sign} {key}: {it.text}" for sign, it in sides if it and it.text]
+            lines = [f"{sign} {key}: {it.text}" for sign, it in sides if it and it.text]
+            if key == ORDER and not (before and after):
+                continue
+            # Whether something changed never rests on whether there are words for it.
+            details += lines or [f"~ {key}"] * bool(before and after)
     verb: Verb = "added" if old is None else "removed" if new is None else "changed"
     is_same = verb == "changed" and not details
     return None if is_same else Change(section, verb, subject, place, tuple(details))

@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from statemachine.definition.model import Definition, State, Transition
+from statemachine.definition.deeds import terms_of
+from statemachine.definition.model import Definition, State, Transition, matches
 from statemachine.definition.values import brief_list
 from statemachine.diagram.dot import Mark
 from statemachine.diagram.labels import holding_guard
 from statemachine.kernel.explanation import describe
 from statemachine.review.difference.aspects import Describer
 from statemachine.review.difference.changes import Aspects, Change, compared
-from statemachine.review.difference.meaning import Footprint, Meaning, Rule, inversions
+from statemachine.review.difference.meaning import Footprint, Meaning, Rule, inversions, targets_key
 from statemachine.review.difference.pairing import pair_rules
 
 # What the first line of a change has already told of something added or removed.
@@ -60,7 +61,7 @@ class ChartComparison:
             self.state_marks[state.path] = _mark(change)
             if before and after and after.initial:
                 targets = before.initial.targets if before.initial else ()
-                if set(targets) != set(after.initial.targets):
+                if targets_key(targets) != targets_key(after.initial.targets):
                     self.transition_marks[after.initial.id] = "changed"
             yield change
 
@@ -146,23 +147,19 @@ class ChartComparison:
 
     def _footprint(self, overlay: State) -> Footprint:
         states = self._new.states.values()
-        inside = [it for it in states if it.path.partition(".")[0] == overlay.path]
-        rules = [rule for it in inside for rule in (it.initial, *it.transitions) if rule]
-        actions = [action for rule in rules for action in rule.do]
-        return Footprint.of(actions + [action for it in inside for action in it.entry + it.exit])
+        return Footprint.of_states(it for it in states if it.path.partition(".")[0] == overlay.path)
 
     def _expiry_order(self) -> Iterator[Change]:
         """Variables that expire at one instant are heard in the order of their declarations."""
         new, ranks = self._new, {name: rank for rank, name in enumerate(self._old.variables)}
-        rules: list[Rule] = [*new.transitions.values(), *new.record]
         listeners = {
-            name: [rule for rule in rules if f"{name}.expired" in rule.on]
-            for name in new.variables
-            if name in ranks
+            name: [rule for rule in new.rules if matches(rule.on, f"{name}.expired")]
+            for name, variable in new.variables.items()
+            if name in ranks and variable.type.kind in ("set", "timer")
         }
         overtaken = defaultdict(list)
         for name, other in inversions((ranks[name], name) for name in listeners if listeners[name]):
-            if any(_interfere(one, two) for one in listeners[name] for two in listeners[other]):
+            if _order_matters(listeners[name], listeners[other]):
                 overtaken[name].append(other)
         for name, others in overtaken.items():
             detail = f"at one instant, now expires before: {brief_list(others)}"
@@ -177,8 +174,17 @@ def _written(state: State | None) -> list[Transition]:
     return [item for item in state.transitions if item.kind == "move" or not has_while]
 
 
+def _order_matters(first: list[Rule], second: list[Rule]) -> bool:
+    """For two events, given the rules that take each."""
+    parts = (part for rule in first for term in terms_of(rule) for part in term.walk())
+    if first == second and not any(part.op == "field" for part in parts):
+        return False
+    return any(_interfere(one, other) for one in first for other in second)
+
+
 def _interfere(one: Rule, other: Rule) -> bool:
-    if one is other:
+    # The facts of every expiry are recorded before any move is chosen.
+    if isinstance(one, Transition) != isinstance(other, Transition):
         return False
     if isinstance(one, Transition) and isinstance(other, Transition) and (one.moves or other.moves):
         return True

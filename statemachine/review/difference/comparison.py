@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from statemachine.definition.datatypes import Field, Type
-from statemachine.definition.model import Action, Definition, State, Term, Transition
+from statemachine.definition.deeds import terms_of
+from statemachine.definition.model import Definition, State, Transition
 from statemachine.diagram.dot import Marks
 from statemachine.review.difference.aspects import Describer
 from statemachine.review.difference.changes import Aspects, Change, compared, plain
 from statemachine.review.difference.charts import ChartComparison, rule_name
-from statemachine.review.difference.meaning import Meaning, Rule
+from statemachine.review.difference.meaning import Meaning
 from statemachine.review.difference.renaming import Renaming
 
 # For each section: its key in the file, its entries in a definition, and how to describe one.
@@ -93,7 +94,7 @@ class Comparison:
         """What a changed parameter or `let` bears on. The diagram marks those too."""
         new, readers = self.new, []
         for owner in (*new.rules, *new.states.values()):
-            parts = (part for term in _terms(owner) for part in term.walk())
+            parts = (part for term in terms_of(owner) for part in term.walk())
             if not any(part.op == op and part.value == name for part in parts):
                 continue
             if isinstance(owner, State):
@@ -111,18 +112,6 @@ class Comparison:
         if len(readers) > _MOST_READERS:
             readers[_MOST_READERS - 1 :] = [f"{len(readers) - _MOST_READERS + 1} more"]
         return tuple(f"affects: {reader}" for reader in readers)
-
-
-def _terms(owner: Rule | State) -> Iterator[Term]:
-    actions: tuple[Action, ...]
-    if isinstance(owner, State):
-        view, actions = owner.view, owner.entry + owner.exit
-        terms = [view.shows, view.reason, view.note, view.confidence, *view.meta.values()]
-    else:
-        actions = owner.do
-        terms = [getattr(owner, key, None) for key in ("when", "after", "reason", "note")]
-    yield from filter(None, terms)
-    yield from (arg for outer in actions for action in outer.walk() for arg in action.args)
 
 
 def _named_types(definition: Definition) -> dict[str, Type]:

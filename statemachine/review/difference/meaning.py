@@ -6,20 +6,35 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
 from typing import NamedTuple, TypeVar
 
 from statemachine.definition.checking.properties import sendable_events
-from statemachine.definition.model import Action, Definition, Record, Term, Transition, matches
+from statemachine.definition.datatypes import Type
+from statemachine.definition.deeds import WRITES, can_fail, every_term
+from statemachine.definition.model import (
+    Action,
+    Definition,
+    Record,
+    State,
+    Term,
+    Transition,
+    matches,
+)
 from statemachine.review.lint.logic import Solver, Translator, negated
 
 Rule = Transition | Record
 Item = TypeVar("Item")
-# These can fail, so the order in which a guard tests things may be what protects them.
-_FALLIBLE = ("/", "//", "%", "index", "call")
+# These give the same for a map or a record whatever the order of its entries.
+_BLIND_TO_ORDER = (
+    "index", "member", "in", "not in", "len", "==", "!=", "is", "is not", "not", "and", "or", "let",
+    "default", "if", "object", "list",
+)  # fmt: skip
 # Events and outputs leave in the order of their actions, so each kind is like one variable.
 _QUEUES = {"raise": "<raised>", "send": "<sent>", "cancel": "<sent>", "emit": "<outputs>"}
+# What an action of a kind that is not known here writes.
+_ANYTHING = "<anything>"
 
 
 def term_key(term: Term | None, *, through_lets: bool = False) -> Hashable:
@@ -33,10 +48,21 @@ def term_key(term: Term | None, *, through_lets: bool = False) -> Hashable:
         return term.type.kind == "duration", repr(float(term.value) if is_number else term.value)
     args = [term_key(arg, through_lets=through_lets) for arg in term.args]
     if term.op == "object":
-        # A field with no text was not written: it holds the default of its declaration.
-        fields = zip(term.value, args, term.args, strict=True)
-        return frozenset((name, key) for name, key, arg in fields if arg.text)
+        fields = zip(term.value, args, written_fields(term), strict=True)
+        return frozenset((name, key) for name, key, is_written in fields if is_written)
     return term.op, repr(term.value), tuple(args)
+
+
+def written_fields(data: Term) -> list[bool]:
+    """A field that was left out holds its declaration's type and default. Empty text does not."""
+    declared = {field.name: field.type for field in data.type.fields}
+    fields = zip(data.value, data.args, strict=True)
+    return [bool(arg.text) or arg.type != declared.get(name) for name, arg in fields]
+
+
+def targets_key(targets: Sequence[str]) -> Hashable:
+    """The first target gives the move its reason. The order of the rest decides nothing."""
+    return tuple(targets[:1]), frozenset(targets)
 
 
 def action_key(action: Action, *, through_lets: bool = False) -> Hashable:
@@ -58,7 +84,7 @@ def inversions(pairs: Iterable[tuple[int, Item]]) -> Iterator[tuple[Item, Item]]
 
 
 class Footprint(NamedTuple):
-    """The variables that something reads and writes."""
+    """The variables that something reads and writes, and the states that it asks about."""
 
     reads: set[str]
     writes: set[str]
@@ -67,12 +93,35 @@ class Footprint(NamedTuple):
     def of(cls, actions: Iterable[Action], *guards: Term | None) -> "Footprint":
         every = [inner for action in actions for inner in action.walk()]
         terms = [*filter(None, guards), *(arg for action in every for arg in action.args)]
+        parts = [part for term in terms for part in term.walk()]
         return cls(
-            {part.value for term in terms for part in term.walk() if part.op == "var"},
-            {_QUEUES.get(action.op, action.name) for action in every if action.op != "if"},
+            {part.value for part in parts if part.op == "var"}
+            | {f"<{part.value}>" for part in parts if part.op == "active"},
+            {
+                action.name if action.op in WRITES else _QUEUES.get(action.op, _ANYTHING)
+                for action in every
+                if action.op != "if"
+            },
         )
 
+    @classmethod
+    def of_states(cls, states: Iterable[State]) -> "Footprint":
+        """All that these states do as they are entered and left, and in their transitions."""
+        whole = cls(set(), set())
+        for state in states:
+            rules = [rule for rule in (state.initial, *state.transitions) if rule]
+            actions = [*state.entry, *state.exit, *(action for it in rules for action in it.do)]
+            own = cls.of(actions, *(rule.after for rule in rules))
+            whole.reads.update(own.reads)
+            whole.writes.update(own.writes, [f"<{state.path}>"])
+            # An `after` waits in the same queue as the events that were sent.
+            whole.writes.update(_QUEUES["send"] for rule in rules if rule.after)
+            whole.writes.update([_QUEUES["raise"]] * (state.kind == "final"))
+        return whole
+
     def clashes(self, other: "Footprint") -> bool:
+        if _ANYTHING in self.writes | other.writes:
+            return True
         return bool(self.writes & (other.reads | other.writes) or other.writes & self.reads)
 
 
@@ -80,9 +129,11 @@ class Meaning:
     """`old` is restated in the names of `new`."""
 
     def __init__(self, old: Definition, new: Definition) -> None:
-        self._logic = Translator(replace(new, states={**old.states, **new.states}))
+        both = replace(new, states={**old.states, **new.states})
+        self._logic, self._action_logic = Translator(both), Translator(both, in_actions=True)
         self._solver = Solver()
-        self._guard = cache(lambda rule: self._logic.formula(rule.when, rule.on))
+        self._guard = cache(lambda rule: self._logic.formula(rule.when))
+        self.shows_order = _shows_order(old) or _shows_order(new)
         self._events = [*new.events, *sendable_events(new), *sendable_events(old)]
         self._is_open_ended = new.accepts_undeclared
         self._heard: dict[tuple[str, ...], frozenset[str]] = {}
@@ -102,12 +153,13 @@ class Meaning:
             for deep in (False, True)
         )
 
-    def same_guard(self, old: Term | None, new: Term | None) -> bool:
+    def same_guard(self, old: Term | None, new: Term | None, *, in_action: bool = False) -> bool:
         if self.same_term(old, new):
             return True
-        if any(part.op in _FALLIBLE for term in (old, new) if term for part in term.walk()):
+        # The order in which a guard tests things may be what keeps it from failing.
+        if can_fail(old) or can_fail(new):
             return False
-        one, other = self._logic.formula(old), self._logic.formula(new)
+        one, other = map((self._action_logic if in_action else self._logic).formula, (old, new))
         excludes = self._solver.excludes
         return excludes(one, negated(other)) and excludes(other, negated(one))
 
@@ -129,7 +181,7 @@ class Meaning:
         return not any(one.clashes(other) for one, other in inversions(ranked))
 
     def _same_action(self, old: Action, new: Action) -> bool:
-        same = self.same_guard if old.op == "if" else self.same_term
+        same = partial(self.same_guard, in_action=True) if old.op == "if" else self.same_term
         return (
             len(old.args) == len(new.args)
             and all(map(same, old.args, new.args))
@@ -144,11 +196,16 @@ class Meaning:
                 return False
         elif not _may_coincide(one, other):
             return False
+        # A rule that is taken, or an `ignore` that holds, keeps a later guard from being read.
+        protects = can_fail(one.when) or can_fail(other.when)
         are_exclusive = self._solver.excludes(self._guard(one), self._guard(other))
         if isinstance(one, Transition) and isinstance(other, Transition):
-            # A timer's actions run before the next timer's guard is read.
-            are_exclusive &= not (one.after and _changes_a_guard(one, other))
-            return not are_exclusive and not self._same_effect(one, other)
+            if one.after:
+                # Each timer has a step of its own, which may change the next one's answer.
+                return not (self._same_effect(one, other) and self.same_guard(one.when, other.when))
+            return protects or not (are_exclusive or self._same_effect(one, other))
+        if protects and not (one.do and other.do):
+            return True
         if are_exclusive and not _changes_a_guard(one, other):
             return False
         return Footprint.of(one.do, one.when).clashes(Footprint.of(other.do, other.when))
@@ -158,7 +215,7 @@ class Meaning:
 
     def _same_effect(self, one: Transition, other: Transition) -> bool:
         return (
-            (set(one.targets), one.reenter) == (set(other.targets), other.reenter)
+            (targets_key(one.targets), one.reenter) == (targets_key(other.targets), other.reenter)
             and self.same_actions(one.do, other.do)
             and self.same_term(one.reason, other.reason)
             and self.same_term(one.note, other.note)
@@ -174,5 +231,17 @@ def _may_coincide(one: Rule, other: Rule) -> bool:
 
 
 def _changes_a_guard(one: Rule, other: Rule) -> bool:
-    read = Footprint.of((), one.when, other.when).reads
-    return not read.isdisjoint(Footprint.of((*one.do, *other.do)).writes)
+    return Footprint.of((), one.when, other.when).clashes(Footprint.of((*one.do, *other.do)))
+
+
+def _shows_order(definition: Definition) -> bool:
+    """Whether a map or a record is ever put into words, walked through or handed to the host."""
+    return any(
+        part.op not in _BLIND_TO_ORDER and any(_has_entries(arg.type) for arg in part.args)
+        for term in every_term(definition)
+        for part in term.walk()
+    )
+
+
+def _has_entries(type_: Type) -> bool:
+    return type_.kind in ("map", "record", "json") or bool(type_.item and _has_entries(type_.item))

@@ -61,8 +61,9 @@ class Guards:
     def _impossible_branches(
         self, actions: tuple[Action, ...], on: tuple[str, ...], owner: Rule | State
     ) -> Iterator[Finding]:
+        logic = Translator(self._definition, in_actions=True)
         for action in (inner for outer in actions for inner in outer.walk() if inner.op == "if"):
-            if self._solver.excludes(self._logic.formula(action.args[0], on)):
+            if self._solver.excludes(logic.formula(action.args[0], on)):
                 message = f"{quoted(action.args[0].text)} can never hold"
                 yield Finding(action.place, "impossible", message, owners=(owner,))
 

@@ -152,10 +152,17 @@ def _numbers(subject: Subject, marks: list[float]) -> Iterator[float]:
 
 
 class Translator:
-    """A host may override a parameter, so its value counts as known only with `fixed_params`."""
+    """A host may override a parameter, so its value counts as known only with `fixed_params`.
 
-    def __init__(self, definition: Definition, *, fixed_params: bool = False) -> None:
+    An action may run between one state's exit and the next one's entry. So with `in_actions`, that
+    one state is not active says nothing of the others.
+    """
+
+    def __init__(
+        self, definition: Definition, *, fixed_params: bool = False, in_actions: bool = False
+    ) -> None:
         self._definition, self._fixed_params = definition, fixed_params
+        self._in_actions = in_actions
 
     def formula(self, term: Term | None, on: tuple[str, ...] = ()) -> Formula:
         if term is None:
@@ -189,8 +196,10 @@ class Translator:
         lineage, parts = self._definition.lineage(path), []
         for child, parent in pairwise(lineage):
             if parent.kind != "parallel":
-                children = Type("enum", values=parent.children)
+                children = Type("enum", values=parent.children + ("",) * self._in_actions)
                 parts.append(Test(Subject(("child", parent.path), "", children), "==", child.path))
+            elif self._in_actions:
+                parts.append(Test(Subject(("region", child.path), "", BOOL), "truthy", None))
         if (top := lineage[-1].path) != ROOT:
             parts.append(Test(Subject(("open", top), "", BOOL), "truthy", None))
         return Junction(True, tuple(parts))

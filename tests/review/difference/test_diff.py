@@ -4,6 +4,7 @@ import copy
 import json
 import random
 import re
+from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from statemachine.review.difference.changes import report_lines
 from statemachine.review.difference.comparison import Comparison
 from statemachine.review.difference.drawing import comparison_dot
 from tests.kernel.charts import Chart
+from tests.review.difference import mutants
+from tests.review.difference.mutants import edit_between, trial
 
 # ruff: noqa: E501  (an edit reads best whole)
 
@@ -219,6 +222,49 @@ def test_a_shuffle_that_is_called_no_change_behaves_the_same():
             if not verdicts[-1]:
                 assert behaviour(old, chart.events) == behaviour(new, chart.events), seed
     assert min(verdicts.count(True), verdicts.count(False)) >= 5
+
+
+def test_a_random_edit_that_is_called_no_change_behaves_the_same():
+    verdicts = Counter()
+    for seed in range(11):
+        for verdict, old, new in trial(seed):
+            assert verdict != "missed", (seed, edit_between(old.document, new.document))
+            verdicts[verdict] += 1
+    assert min(verdicts["same"], verdicts["changed"]) >= 20
+
+
+SMALL = "machine: m\nreasons: [r, left, right]\nreason: r\nevents: {go: {}}\n"
+REGIONS = "p: {type: parallel, states: {l: {states: {l1: , l2: {reason: left}}}, r: {states: {r1: , r2: {reason: right}}}}}"
+TIMERS = "note: '{log}'\nstates: {a: }\nvars: {%s, u: timer, log: str}\nrecord:\n- {on: go, do: [x.start(1s), y.start(1s)]}\n"
+OPENED = "{covers: [], open: {on: go}, close: {after: 1s%s}%s}"
+# A machine with a gap, and two ways to fill it. A list is put in one order, and then in the other.
+SUBTLE = {
+    "empty text": ("outputs: {said: {text: {type: str, default: hi}}}\nrecord: [{on: go, do: {emit: said, data: {%s}}}]\nstates: {a: }", ("", "text: ''")),
+    "a null entry": ("params: {m: {type: 'map[str, int?]', default: {j: 1%s}}}\nstates: {a: {note: '{len(m)}'}}", ("", ", k: null")),
+    "entries in a note": ("params: {m: {type: 'map[str, int]', default: {%s}}}\nstates: {a: {note: '{m}'}}", ["j: 1", "k: 2"]),
+    "members in a note": ("types: {T: {%s}}\nvars: {v: {type: T, initial: {j: 1, k: 2}}}\nstates: {a: {note: '{v}'}}", ["j: int", "k: int"]),
+    "targets": ("states: {a: {transitions: {on: go, to: [%s]}}, " + REGIONS + "}", ["l2", "r2"]),
+    "first states": ("initial: [%s]\nstates: {" + REGIONS + "}", ["l2", "r2"]),
+    "expiries heard by prefix": (TIMERS + "- {on: x.*, do: log += 'x'}\n- {on: y.*, do: log += 'y'}", ["x: timer", "y: timer"]),
+    "expiries heard by all": (TIMERS + "- {on: x.expired, do: log += 'x'}\n- {on: '*', do: log += '*'}", ["x: timer", "y: timer"]),
+    "an expiry that is ignored": (TIMERS + "- {on: x.expired, do: log += 'x'}\n- {on: y.expired, do: u.start(1h)}\nignore: [{on: y.expired, when: log}]", ["x: timer", "y: timer"]),
+    "overlays that look at each other": ("vars: {log: str}\nnote: '{log}'\nstates: {a: }\noverlays: {%s}", ["x: {covers: [], open: {on: go}}", "y: {covers: [], open: {on: go}, entry: {if: active('x'), do: log = 'y'}}"]),
+    "overlays that close together": ("states: {a: }\noverlays: {%s}", ["x: " + OPENED % ("", ""), "y: " + OPENED % ("", "")]),
+    "active() between two states": ("vars: {n: int}\nnote: '{n}'\nstates: {a: {transitions: {on: go, to: b, do: {if: %s, do: n = 1}}}, b: }", ("active('a')", "not active('b')")),
+    "active() between two regions": ("vars: {n: int}\nnote: '{n}'\nstates: {p: {type: parallel, states: {l: {entry: {if: %s, do: n = 1}}, r: }}}", ("active('l')", "active('r')")),
+    "a rule that protects a division": ("vars: {n: int}\nstates: {a: {transitions: [%s]}, b: }", ["{on: go, when: n == 0, to: b}", "{on: go, when: 4 / n > 1, to: b}"]),
+    "an ignore that protects a division": ("vars: {n: int}\nstates: {a: }\nignore: [%s]", ["{on: go, when: n == 0}", "{on: go, when: 4 / n > 1}"]),
+    "a timer that enables the next": ("states: {a: {transitions: [%s], states: {a1: , a2: }}, b: }", ["{after: 1s, when: active('a1'), to: a2}", "{after: 1s, when: active('a2'), to: b}"]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("what", SUBTLE)
+def test_a_subtle_edit_changes_a_run_and_is_reported(what):
+    text, ways = SUBTLE[what]
+    fillings = (", ".join(ways), ", ".join(ways[::-1])) if isinstance(ways, list) else ways
+    old, new = (load_text(SMALL + text % filling) for filling in fillings)
+    assert mutants.behaviour(old, ["go", None]) != mutants.behaviour(new, ["go", None])
+    assert Comparison(old, new).changes
 
 
 def test_any_two_charts_can_be_compared_and_drawn():

@@ -349,3 +349,17 @@ def test_a_parallel_state_with_a_region_that_cannot_finish_leads_nowhere():
 def test_another_engines_keys_get_ours_as_a_hint():
     said = " ".join(problems("states: {a: {transitions: [{event: go, target: a}]}}"))
     assert ("did you mean 'on'" in said, "did you mean 'to'" in said) == (True, True)
+
+
+def test_an_action_between_two_states_may_find_neither_active():
+    text = """
+        events: {go: }
+        vars: {n: int}
+        note: "{n}"
+        states:
+          a:
+            transitions:
+              - {on: go, to: b, do: {if: not active('a') and not active('b'), do: n = 1}}
+          b: {transitions: {on: go, to: a}}
+    """
+    assert lint(machine(text)) == []
