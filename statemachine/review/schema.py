@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
+from statemachine.definition.variants.merging import PLACINGS
 from statemachine.definition.yaml.shape import DropShape, MachineShape
 from statemachine.review.scenarios.shape import ScenarioFileShape
 
@@ -107,6 +108,9 @@ def _for_variants(definitions: dict[str, Schema]) -> dict[str, Schema]:
         "extends": {"description": "A shipped name, or a path from this file.", "type": "string"},
         "drop": {"description": "What to leave out of the extended machine."}
         | _union([_reference("Drop"), {"type": "null"}]),
+    }
+    copies["VariantOverlay"]["properties"] |= {
+        side: {"description": text, "type": "string"} for side, text in PLACINGS.items()
     }
     return copies
 

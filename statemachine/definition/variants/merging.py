@@ -21,6 +21,10 @@ from statemachine.errors import quoted, suggestion
 Join = Callable[[Node, Node], Node]
 # The keys that lead from the top of the file to a state.
 Route = tuple[str, ...]
+PLACINGS = {
+    "above": "The overlay that this one goes just before, and so hides.",
+    "below": "The overlay that this one goes just after, and so is hidden by.",
+}
 
 
 def _replaced(base: Node, own: Node) -> Node:
@@ -117,13 +121,26 @@ class Merger:
         joins: dict[str, Join] = {
             **_DECLARATIONS,
             "params": self._params,
-            "overlays": _each(self._state),
+            "overlays": self._overlays,
             **dict.fromkeys(("record", "ignore"), partial(self._rules, first=False)),
         }
         return self._state(base, replace(variant, value=own), joins)
 
     def _rules(self, base: Node, own: Node, *, first: bool) -> Node:
         return edited_rules(base, own, self._report, new_first=first)
+
+    def _overlays(self, base: Node, own: Node) -> Node:
+        """The first one shows, so `above` and `below` say where one goes. A new one goes last."""
+        merged = _each(self._state)(base, own)
+        ranked = dict(merged.entries)
+        for name, written in own.entries.items():
+            sides = [side for side in PLACINGS if side in written.entries]
+            if sides:
+                rest = {key: n for key, n in ranked[name].entries.items() if key not in PLACINGS}
+                ranked[name] = replace(ranked[name], value=rest)
+                with self._report.at(written[sides[-1]]):
+                    ranked = _placed(ranked, name, sides, written[sides[0]])
+        return replace(merged, value=ranked) if ranked else merged
 
     def _state(self, base: Node, own: Node, joins: dict[str, Join] | None = None) -> Node:
         """Under `states`, a name stands for a child, or else for any one state further inside."""
@@ -167,6 +184,19 @@ class Merger:
                 with self._report.at(drop[section][index]):
                     base = _dropped(base, section, name, drop[section][index])
         return without_dropped_events(base, events)
+
+
+def _placed(ranked: dict[str, Node], name: str, sides: list[str], other: Node) -> dict[str, Node]:
+    names = [key for key in ranked if key != name]
+    if len(sides) > 1:
+        raise ValueError("write 'above' or 'below', not both")
+    if not isinstance(other.value, str) or other.value == name:
+        raise ValueError(f"'{sides[0]}' takes the name of one other overlay")
+    if other.value not in names:
+        raise ValueError(f"unknown overlay {quoted(other.value)}{suggestion(other.value, names)}")
+    listener.get().repeats(other, ranked[other.value].key)
+    names.insert(names.index(other.value) + (sides == ["below"]), name)
+    return {key: ranked[key] for key in names}
 
 
 def _parameter(base: Node, own: Node) -> Node:

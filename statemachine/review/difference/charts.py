@@ -63,7 +63,21 @@ class ChartComparison:
                 targets = before.initial.targets if before.initial else ()
                 if targets_key(targets) != targets_key(after.initial.targets):
                     self.transition_marks[after.initial.id] = "changed"
+            if before is None and state.kind == "overlay":
+                change = replace(change, details=change.details + tuple(self._rank(state)))
             yield change
+
+    def _rank(self, overlay: State) -> Iterator[str]:
+        """Where a new overlay stands among those that can cover the same state."""
+        others = self._new.overlays
+        index = others.index(overlay)
+        for how, side in (("hidden by", others[:index]), ("shows over", others[index + 1 :])):
+            if names := [other.name for other in side if self._cover_alike(overlay, other)]:
+                yield f"{how}: {', '.join(names)}"
+
+    def _cover_alike(self, one: State, other: State) -> bool:
+        both = self._meaning.can_both_be_active
+        return any(both(mine, theirs) for mine in one.covers for theirs in other.covers)
 
     def _rules(self, section: str, old: Sequence[Rule], new: Sequence[Rule]) -> Iterator[Change]:
         pairs = pair_rules(old, new, self._meaning)
@@ -135,8 +149,7 @@ class ChartComparison:
         kept = ((ranks[item.path], item) for item in self._new.overlays if item.path in ranks)
         overtaken: dict[tuple[State, str], list[str]] = defaultdict(list)
         for overlay, other in inversions(kept):
-            both = self._meaning.can_both_be_active
-            if any(both(mine, theirs) for mine in overlay.covers for theirs in other.covers):
+            if self._cover_alike(overlay, other):
                 overtaken[overlay, "shows over"].append(other.name)
             elif self._footprint(overlay).clashes(self._footprint(other)):
                 overtaken[overlay, "acts before"].append(other.name)

@@ -4,6 +4,7 @@ from statemachine.definition.model import Definition
 from statemachine.review.lint.cycles import Cycles
 from statemachine.review.lint.finding import Finding
 from statemachine.review.lint.guards import Guards
+from statemachine.review.lint.overlays import hidden_overlays
 from statemachine.review.lint.paths import Paths
 from statemachine.review.lint.unused import Uses, idle_keys, missing_from_public
 
@@ -14,6 +15,7 @@ def lint(definition: Definition) -> list[Finding]:
     findings = list(guards.findings())
     paths = Paths(definition, guards.dead)
     findings += paths.findings()
+    findings += hidden_overlays(definition, paths.reached)
     findings += Cycles(definition, paths.reached).findings()
     findings += Uses(definition).findings()
     findings += missing_from_public(definition, paths.reached)
