@@ -11,6 +11,7 @@ from statemachine.definition.expressions.statements import check_statement
 from statemachine.definition.expressions.terms import check_expression, check_template, constant
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Action, Event, Term, matches
+from statemachine.definition.values import format_value
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import ActionShape
 from statemachine.errors import InputError, offer, quoted, suggestion
@@ -96,6 +97,7 @@ class RuleChecker:
     ) -> Term | None:
         if value is None:
             return None
+        value = _as_spelt(value, node) if wanted and wanted.kind == "str" else value
         with self._report.at(node):
             term = _fitted(check_template(value, scope, node), wanted)
             return _timeless(term) if live else term
@@ -127,6 +129,7 @@ class RuleChecker:
             raise ValueError(f"'{op}' does not take '{min(misplaced)}'")
         name = shape.if_ or shape.raise_ or shape.send or shape.cancel or shape.emit or ""
         text = f"{op} {name}"
+        _refuse_template(node["id" if op == "send" else "cancel"])
         if op == "if":
             test = self.guard(name, node["if"], scope, eventless=False) or _FAULTY
             then = self.actions(shape.do, node["do"], scope.given(test))
@@ -182,6 +185,24 @@ def _fitted(term: Term, wanted: Type | None) -> Term:
     if wanted.kind == "str" and not term.type.is_text:
         return Term("join", STR, term.text, (term,))
     return operators.expect(term, wanted)
+
+
+def _as_spelt(value: object, node: Node) -> object:
+    """Where text is wanted, `1.10` and `007` are not numbers. A store gets the text too."""
+    if node.spelling and isinstance(node.value, int | float):
+        shown = value if isinstance(value, str) else format_value(constant(value).type, value)
+        if shown != node.spelling.text:
+            value = node.value = node.spelling.text
+    return value
+
+
+def _refuse_template(id_: Node) -> None:
+    """Only in a file, so that a store which holds such a machine still opens."""
+    if id_.spelling and "{" in id_.spelling.text:
+        raise ValueError(
+            f"an id is a fixed name, so {quoted(id_.spelling.text)} is not filled in; for a "
+            "deadline for each key, add the key to a set with a time, and take SET.expired"
+        )
 
 
 def _timeless(term: Term) -> Term:

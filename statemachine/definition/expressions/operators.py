@@ -7,6 +7,7 @@ from statemachine.definition.datatypes import (
     DURATION,
     FLOAT,
     INT,
+    NONE,
     STR,
     TIME,
     UNKNOWN,
@@ -61,6 +62,31 @@ def present(term: Term) -> Term:
     if term.type.optional:
         raise _may_be_missing(term)
     return term
+
+
+def if_there(term: Term) -> Term:
+    """The term, but None where it takes a key or a position that is missing."""
+    tests: list[Term] = []
+    part = term
+    while part.op in ("index", "member", "let") and part.args:
+        if part.op == "index":
+            tests[:0] = _has_entry(*part.args)
+        part = part.args[0]
+    if not tests:
+        return term
+    test = Term("and", BOOL, term.text, tuple(tests)) if len(tests) > 1 else tests[0]
+    return Term("if", term.type.or_none, term.text, (test, term, Term("const", NONE, "None")))
+
+
+def _has_entry(owner: Term, key: Term) -> list[Term]:
+    if owner.type.kind == "map":
+        return [Term("in", BOOL, f"{key.text} in {owner.text}", (key, owner))]
+    size = Term("len", INT, f"len({owner.text})", (owner,))
+    lowest = Term("-", INT, f"-{size.text}", (Term("const", INT, "0", value=0), size))
+    return [
+        Term("<", BOOL, f"{key.text} < {size.text}", (key, size)),
+        Term(">=", BOOL, f"{key.text} >= {lowest.text}", (key, lowest)),
+    ]
 
 
 def condition(term: Term) -> Term:

@@ -244,7 +244,7 @@ class Checker:
             case "active", [Term(op="const", value=str(state))] if not scope.on_arrival:
                 return Term("active", BOOL, text, value=scope.find_state(state))
             case "default", [value, fallback]:
-                terms, type_ = operators.unified([value, fallback])
+                terms, type_ = operators.unified([operators.if_there(value), fallback])
                 return Term(name, type_ if fallback.type.optional else type_.required, text, terms)
             case "len", [collection]:
                 operators.member_type(operators.present(collection))

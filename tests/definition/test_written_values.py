@@ -1,0 +1,61 @@
+"""What a designer writes works as it reads, or is refused on loading."""
+
+import pytest
+
+from statemachine.definition.loader import load_data
+from tests.support import Agent, machine, problems
+
+
+@pytest.mark.parametrize("written", ["1.10", "007", "1e3", "1_000", "+1", "true", "12", "2.5"])
+def test_text_that_looks_like_a_number_stays_as_written_even_when_stored(written):
+    definition = machine(f"""
+        outputs: {{said: {{text: str}}}}
+        states:
+          a: {{note: {written}, entry: {{emit: said, data: {{text: {written}}}}}}}
+    """)
+    for agent in map(Agent, (definition, load_data(definition.document, "stored"))):
+        assert (agent.now.note, agent.outputs[0].data["text"]) == (written, written)
+
+
+@pytest.mark.parametrize(
+    ("expression", "note"),
+    [
+        ("default(m['a'], 7)", "1"),
+        ("default(m['z'], 7)", "7"),
+        ("default(missing, 7)", "7"),
+        ("default(deep['a'][0], 7)", "2"),
+        ("default(deep['a'][-1], 7)", "2"),
+        ("default(deep['a'][1], 7)", "7"),
+        ("default(deep['a'][-2], 7)", "7"),
+        ("default(deep['z'][0], 7)", "7"),
+        ("default(points['z'].x, 7)", "7"),
+    ],
+)
+def test_default_covers_a_missing_key_or_position(expression, note):
+    agent = Agent(f"""
+        types: {{Point: {{x: int}}}}
+        vars:
+          m: {{type: "map[str, int]", initial: {{a: 1}}}}
+          deep: {{type: "map[str, list[int]]", initial: {{a: [2]}}}}
+          points: "map[str, Point]"
+        let: {{missing: "m['z']"}}
+        states: {{a: {{note: "{{{expression}}}"}}}}
+    """)
+    assert agent.now.note == note
+
+
+SENDING = """
+events: {go: {k: str}}
+record: [{on: go, do: [{send: ring, after: 5s, id: 'KEY'}, {cancel: 'KEY'}]}]
+states: {a: }
+"""
+
+
+def test_a_template_as_an_id_is_refused_in_a_file_and_still_opens_from_a_store():
+    found = problems(SENDING.replace("KEY", "{event.k}"))
+    assert len(found) == 2
+    assert all("an id is a fixed name, so '{event.k}' is not filled in" in line for line in found)
+    stored = machine(SENDING).document
+    send, cancel = stored["record"][0]["do"]
+    send["id"] = cancel["cancel"] = "{event.k}"
+    assert load_data(stored, "stored").record[0].do[1].name == "{event.k}"
