@@ -49,6 +49,12 @@ def meta_terms(definition: Definition) -> Iterator[tuple[str, Term]]:
         yield from public.meta.items()
 
 
+def is_shared_meta(definition: Definition, key: str) -> bool:
+    """Whether only the machine itself sets this key, so that it is the same whatever shows."""
+    count = sum(name == key for name, _ in meta_terms(definition))
+    return count == 1 and key in definition.states[ROOT].view.meta
+
+
 def _first(definition: Definition, parent: State) -> str:
     return next((path for path in parent.children if not definition.states[path].is_history), "")
 

@@ -5,12 +5,12 @@ multiply them for nothing.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 from statemachine.definition.datatypes import Type
 from statemachine.definition.deeds import Deed, deeds, view_terms
-from statemachine.definition.expressions.property_terms import meta_terms
+from statemachine.definition.expressions.property_terms import is_shared_meta, meta_terms
 from statemachine.definition.model import Definition, Term, matches
 
 # A term, and the `on` that says which events its fields belong to.
@@ -20,16 +20,22 @@ _VIEW_PARTS = {"state": "shows", "beneath": "shows"}
 
 
 class Influence:
-    def __init__(self, definition: Definition, observed: Iterable[Reading]) -> None:
+    def __init__(
+        self,
+        definition: Definition,
+        observed: Iterable[Reading],
+        expiring: Container[str] | None = None,
+    ) -> None:
+        """`expiring` names the sets and timers that count even if unread. By default all do."""
         self._definition = definition
         # An expiry is a step even if nothing reads what expired.
         self.variables = {
             name
             for name, item in definition.variables.items()
-            if item.type.kind in ("set", "timer")
+            if item.type.kind in ("set", "timer") and (expiring is None or name in expiring)
         }
         self.reads_clock = self.reads_causes = self.reads_notes = False
-        self._outputs: set[str] = set()
+        self.outputs: set[str] = set()
         self._members: set[str] = set()
         self._fields: dict[str, set[str]] = defaultdict(set)
         self._seen: set[Reading] = set()
@@ -52,6 +58,10 @@ class Influence:
 
     def reads_field(self, event: str, field: str) -> bool:
         return matches(tuple(self._fields.get(field, ())), event)
+
+    def terms(self) -> Iterator[Term]:
+        """Every part of every expression that counts."""
+        return (part for term, _ in self._seen for part in term.walk())
 
     def reads_member(self, name: str) -> bool:
         return name in self._members
@@ -93,7 +103,7 @@ class Influence:
 
     def _matters(self, deed: Deed) -> bool:
         if deed.action.op == "emit":
-            return deed.action.name in self._outputs
+            return deed.action.name in self.outputs
         return deed.action.op in ("raise", "send", "cancel") or deed.action.name in self.variables
 
     def _read(self, whole: Term, on: tuple[str, ...]) -> None:
@@ -113,7 +123,7 @@ class Influence:
                 case "now":
                     self.reads_clock = True
                 case "emitted":
-                    self._outputs.add(term.value)
+                    self.outputs.add(term.value)
                 case "notes" | "join":
                     self.reads_notes |= any(arg.type.kind == "set" for arg in term.args)
                 case "snapshot" | "meta":
@@ -133,6 +143,8 @@ class Influence:
             yield from (
                 (item, ()) for key, item in meta_terms(self._definition) if key == term.value
             )
+            if is_shared_meta(self._definition, term.value):
+                return
         part = "shows" if term.op == "meta" else _VIEW_PARTS.get(term.value, term.value)
         self.reads_causes |= part in ("reason", "note")
         yield from view_terms(self._definition, part)

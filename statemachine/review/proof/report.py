@@ -92,6 +92,8 @@ def coverage_lines(proof: Proof) -> Iterator[str]:
             yield "  time:   every timing that the timers' lengths allow, to the millisecond"
         else:
             yield "  time:   timers run out at any moment, in any order, alone or together"
+        if coverage.left_out:
+            yield f"  cone:   all but {', '.join(coverage.left_out)}, which cannot affect these"
         if coverage.bounds:
             yield f"  bounds: {', '.join(coverage.bounds)}"
     walked = proof.walked

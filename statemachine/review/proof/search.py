@@ -46,6 +46,8 @@ class Findings:
     nodes: list[Node] = field(default_factory=list)
     steps: int = 0
     cut_short: bool = False
+    # Whether a stray by itself changed anything. If so, waiting is not to be relied on.
+    strayed: bool = False
     bounds: set[str] = field(default_factory=set)
     found: dict[Claim, list[Choice]] = field(default_factory=dict)
     judged: set[Claim] = field(default_factory=set)
@@ -88,6 +90,10 @@ class Search:
             reached = self._arrive(
                 self._space.take(state, timers, choice), node, choice, zone, state
             )
+            if not isinstance(choice, Stimulus) and choice and max(choice) < 0:
+                # Strays by themselves are no way to anywhere, since none of them may be running.
+                self._findings.strayed |= reached is None or reached.key != node.key
+                continue
             (after_event if isinstance(choice, Stimulus) else after_wait)[reached] = None
         if self._keeps_edges:
             node.expanded = True

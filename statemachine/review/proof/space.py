@@ -5,7 +5,7 @@ position among the state's timers. So after a step, a deadline tells which timer
 if it is below FAR, the length of one just started.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -13,7 +13,7 @@ from statemachine.definition.deeds import deeds
 from statemachine.definition.model import Term
 from statemachine.kernel.forecast.influence import Influence
 from statemachine.kernel.forecast.samples import Stimulus
-from statemachine.kernel.state import AgentState, Members
+from statemachine.kernel.state import NO_DATA, AgentState, Members
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Step, event_step, first_step, timer_step
 
@@ -22,14 +22,33 @@ FAR = 1 << 60
 _SMALLEST_BOUND = 3
 
 # An event, or the positions of the timers that run out together: none, if one is already due.
+# A negative number is a stray: a set or a timer outside the cone, which may expire at any moment.
 Choice = Stimulus | tuple[int, ...]
+# The step of a stray that no rule hears.
+_UNHEARD = -FAR
 # A variable's slot and a set's member; or None and a position among the pending events.
 Handle = tuple[int | None, Any]
 Key = tuple[Hashable, ...]
 
 
+def has_stray(choice: Choice) -> bool:
+    return not isinstance(choice, Stimulus) and min(choice, default=0) < 0
+
+
 class Space:
-    def __init__(self, kernel: Kernel, influence: Influence, stimuli: list[Stimulus]) -> None:
+    def __init__(
+        self,
+        kernel: Kernel,
+        influence: Influence,
+        stimuli: list[Stimulus],
+        strays: Sequence[str] = (),
+        *,
+        idles: bool = False,
+    ) -> None:
+        """`strays` are those that some rule hears. `idles` adds a step for those that none does."""
+        slots = [~kernel.compiler.slots[name] for name in strays]
+        self._strays = [it for n in range(len(slots)) for it in combinations(slots, n + 1)]
+        self._lone_strays = self._strays + [(_UNHEARD,)] * idles
         self._kernel, self._influence, self._stimuli = kernel, influence, stimuli
         variables = list(enumerate(kernel.definition.variables.values()))
         freezers: dict[str, Callable[[Any], Hashable]] = {"timer": _phase, "set": self._members}
@@ -52,16 +71,24 @@ class Space:
     def choices(self, state: AgentState, timers: list[Handle]) -> Iterator[Choice]:
         if state.deadline == 0:
             yield ()
-            return
-        yield from self._stimuli
-        for size in range(len(timers)):
-            yield from combinations(range(len(timers)), size + 1)
+        else:
+            yield from self._stimuli
+            for size in range(len(timers)):
+                for due in combinations(range(len(timers)), size + 1):
+                    yield due
+                    yield from (due + strays for strays in self._strays)
+        if not state.configuration.finished:
+            yield from self._lone_strays
 
     def take(self, state: AgentState, timers: list[Handle], choice: Choice) -> Step:
         if isinstance(choice, Stimulus):
             return event_step(self._kernel, state, choice.event, choice.data, 0)
+        if choice == (_UNHEARD,):
+            return Step(state, state, (("", NO_DATA),))
         state = state.successor(0)
-        _set_deadlines(state, ((timers[position], 0) for position in choice))
+        for slot in (~position for position in choice if position < 0):
+            state.values[slot] = {0: (0, None)} if isinstance(state.values[slot], dict) else 0
+        _set_deadlines(state, ((timers[position], 0) for position in choice if position >= 0))
         return timer_step(self._kernel, state)
 
     def timers(self, state: AgentState) -> dict[Handle, int]:

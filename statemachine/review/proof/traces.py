@@ -9,7 +9,7 @@ from statemachine.errors import StepError
 from statemachine.kernel.forecast.samples import Stimulus
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Claim, Step, event_step, first_step, timer_step
-from statemachine.review.proof.space import FAR, Choice, Space
+from statemachine.review.proof.space import FAR, Choice, Space, has_stray
 from statemachine.times import format_time, parse_time
 
 START = parse_time("2026-01-01T09:00:00Z")
@@ -24,6 +24,8 @@ class Moment(NamedTuple):
 
 def schedule(space: Space, path: Sequence[Choice]) -> list[Moment] | None:
     """The earliest times at which the path really happens, a second apart if they can be."""
+    if any(map(has_stray, path)):
+        return None
     for gap in (1000, 0):
         if times := _earliest(len(path) + 1, list(_constraints(space, path, gap))):
             return [

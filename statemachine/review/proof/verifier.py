@@ -18,6 +18,7 @@ from statemachine.kernel.forecast.samples import (
 )
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Claim, ClaimCompiler, Condition
+from statemachine.review.proof.cone import Cone
 from statemachine.review.proof.search import Findings, Search, always_returns, first_trap
 from statemachine.review.proof.space import Space
 from statemachine.review.proof.traces import Moment, schedule, until_sought
@@ -26,6 +27,8 @@ from statemachine.review.proof.walks import Walked, Walker
 _SHORTENING_STEPS = 50_000
 _NOTHING_JUDGED = "no step of the search was one to judge; look at 'on', 'when' and 'over'"
 _PAST_BOUNDS = "the way there may lie past the bounds of the search"
+_CUT_SHORT = "the search was cut short; give fewer events or samples, or raise --max-steps"
+_TIMING = "it turns on the timing, in a way that the search cannot settle"
 WORST_FIRST = ("fails", "undecided", "holds")
 
 Progress = Callable[[Callable[[], str]], None]
@@ -43,6 +46,8 @@ class Coverage:
     # The fields whose values were chosen for the designer, and whether a set could hold too few.
     sampled: Sequence[str] = ()
     lacks_ids: bool = False
+    # The overlays, sets and timers outside the cone of influence.
+    left_out: Sequence[str] = ()
 
 
 @dataclass
@@ -90,6 +95,13 @@ def _overall(verdicts: list[Verdict]) -> Verdict:
     return choose(judged, key=lambda v: (WORST_FIRST.index(v.outcome), len(v.trace or ())))
 
 
+def _is_certain(verdict: Verdict) -> bool:
+    """For a verdict on a cone. Only a trap's trace has not been played on the whole machine."""
+    if verdict.outcome == "fails":
+        return verdict.claim.kind != "always_reachable"
+    return verdict.outcome == "holds" or verdict.why == _NOTHING_JUDGED
+
+
 class _Verifier:
     def __init__(self, definition: Definition, max_steps: int, progress: Progress) -> None:
         self._definition, self._max_steps, self._progress = definition, max_steps, progress
@@ -127,10 +139,26 @@ class _Verifier:
         return Proof(self._kernel, walked, [_overall(v) for v in found.values() if v], every)
 
     def _searched(self, over: tuple[str, ...], group: list[Condition]) -> Iterator[Verdict]:
+        """Searches the cone, and then the whole machine for whatever that leaves in doubt."""
+        cone = Cone(self._definition, group, over)
+        verdicts = list(self._searched_in(cone, over, group))
+        if cone.left_out:
+            # A step that fails is not taken, so it may have hidden what lies beyond it.
+            has_failed = any(verdict.claim is self._soundness for verdict in verdicts)
+            verdicts = [] if has_failed else list(filter(_is_certain, verdicts))
+            if rest := [c for c in group if all(c is not verdict.claim for verdict in verdicts)]:
+                verdicts += self._searched_in(None, over, rest)
+        return (v for v in verdicts if v.claim is not self._soundness or v.outcome == "fails")
+
+    def _searched_in(
+        self, cone: Cone | None, over: tuple[str, ...], group: list[Condition]
+    ) -> Iterator[Verdict]:
         first, events = group[0].property, sendable_events(self._definition)
-        influence = Influence(self._definition, (item for c in group for item in c.readings))
+        readings = (item for claim in group for item in claim.readings)
+        influence = cone.influence if cone else Influence(self._definition, readings)
         sampler, intake = Sampler(influence, first.samples), self._kernel.intake
         coverage = Coverage({name: sampler.choices(events[name]) for name in over})
+        coverage.left_out = cone.left_out if cone else ()
         coverage.sampled, coverage.lacks_ids = sorted(sampler.sampled), sampler.lacks_ids
         sizes = {name: prod(map(len, item.values())) for name, item in coverage.events.items()}
         if sum(sizes.values()) > MOST_STIMULI:
@@ -143,15 +171,19 @@ class _Verifier:
             for name, choices in coverage.events.items()
             for values in combinations(choices)
         ]
-        space = Space(self._kernel, influence, stimuli)
+        kernel = Kernel(cone.definition) if cone else self._kernel
+        idles = bool(coverage.left_out) and any(claim.needs_step for claim in group)
+        space = Space(kernel, influence, stimuli, cone.strays() if cone else (), idles=idles)
         for verdict in self._decided(space, [*group, self._soundness], coverage, self._max_steps):
+            is_clear = verdict.outcome == "holds" or verdict.why == _CUT_SHORT
+            if verdict.claim is self._soundness and is_clear:
+                continue
             # With the clock taken out, only what was seen to happen on the real one is certain.
             seen = verdict.trace is not None and verdict.claim.kind != "always_reachable"
             if influence.reads_clock and not seen:
                 why = "the rules read 'now', which only the random runs vary; use a timer instead"
                 verdict = Verdict(verdict.claim, "undecided", verdict.coverage, why)
-            if verdict.claim is not self._soundness or verdict.outcome == "fails":
-                yield verdict
+            yield verdict
 
     def _decided(
         self, space: Space, claims: list[Claim], coverage: Coverage, max_steps: int
@@ -171,8 +203,7 @@ class _Verifier:
             claims = [claim for claim, verdict in verdicts.items() if verdict is None]
             if not claims:
                 return
-        why = "it turns on the timing, in a way that the search cannot settle"
-        yield from (Verdict(claim, "undecided", covered, why) for claim in claims)
+        yield from (Verdict(claim, "undecided", covered, _TIMING) for claim in claims)
 
     def _tell(self, findings: Findings) -> None:
         self._progress(
@@ -184,6 +215,8 @@ class _Verifier:
     ) -> Verdict | None:
         """None if the timers' real lengths may change the answer."""
         if claim.kind == "always_reachable":
+            if findings.strayed:
+                return Verdict(claim, "undecided", coverage, _TIMING)
             if trap := first_trap(findings.nodes, findings.goals[claim]):
                 trace = schedule(space, trap.path())
                 why = "after this, neither waiting nor any event of the search leads there"
@@ -198,8 +231,7 @@ class _Verifier:
             outcome: Literal["holds", "fails"] = "holds" if claim.kind == "reachable" else "fails"
             return None if trace is None else Verdict(claim, outcome, coverage, trace=trace)
         if findings.cut_short:
-            why = "the search was cut short; give fewer events or samples, or raise --max-steps"
-            return Verdict(claim, "undecided", coverage, why)
+            return Verdict(claim, "undecided", coverage, _CUT_SHORT)
         if claim.kind == "reachable" and findings.bounds:
             return Verdict(claim, "undecided", coverage, _PAST_BOUNDS)
         if claim.kind == "reachable" and coverage.lacks_ids:
