@@ -35,8 +35,8 @@ class Planner:
         self._kernel, self._tree, self._compiler, self._timers = kernel, tree, compiler, timers
         self._guard_code = guard_code
         self._resolver = Resolver(tree)
-        self._views = Views(definition, tree, compiler)
-        self._effects = Effects(definition, tree, compiler, self._views)
+        self.views = Views(definition, tree, compiler)
+        self._effects = Effects(definition, tree, compiler, self.views)
         self._starts_in_history = any(
             definition.states[target].is_history
             for transition in definition.transitions.values()
@@ -91,8 +91,12 @@ class Planner:
         chains = self._chains(configuration.active, lambda transition: transition.moves)
         return list(dict.fromkeys(transition for chain in chains for transition in chain))
 
+    def candidates(self, active: int, event: str | None) -> list[Chain]:
+        """What each leaf would try for an event, or with none."""
+        return self._chains(active, lambda it: matches(it.on, event) if event else it.is_eventless)
+
     def showing_overlay(self, configuration: Configuration) -> str | None:
-        layer = self._views.showing_layer(configuration.active)
+        layer = self.views.showing_layer(configuration.active)
         return self._tree.overlays[layer - 1].state.name if layer else None
 
     def start_timers(self, state: AgentState, keys: Iterable[str]) -> None:
@@ -119,7 +123,7 @@ class Planner:
             tuple(leaf.state.path for leaf in self._tree.leaves(active)),
             tuple(overlay.state.name for overlay in self._tree.overlays if overlay.bit & active),
             self._resolver.is_finished(active),
-            self._views.compile(active),
+            self.views.compile(active),
             self._compile(eventless) if eventless else None,
         )
 

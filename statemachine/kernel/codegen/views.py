@@ -74,17 +74,39 @@ class Views:
     def _shows(self, variable: str, speakers: Speakers) -> Line:
         return self._line(f"{variable} = {{}}", *self._name(speakers))
 
-    def _meta(self, active: int, speakers: Speakers, layer: int) -> list[Line]:
+    def suppliers(self, active: int, part: Term) -> list[Term | None]:
+        """The terms that may give a part of the snapshot, for a proof. None may be anything."""
+        layer = self.showing_layer(active)
+        speakers = self.speakers(active, layer)
+        shows, reason = self._name(speakers)[0], speakers.innermost("reason")
+        if part.op == "meta":
+            names = [shows.value] if shows.op == "const" else [None, *self._definition.public]
+            terms = (self._entries(active, speakers, layer, it).get(part.value) for it in names)
+            # What is exported, such as a duration, is no longer the term's own value.
+            return [it if it and it.type.kind in ("bool", "enum", "none") else None for it in terms]
+        if part.value != "reason" or not reason or any(it.is_parallel for it in speakers.lineage):
+            return [shows if part.value == "state" else None]
+        # The last move may have given its own, as it read at that time.
+        paths = {node.state.path for node in speakers.lineage}
+        given = (it.reason for it in self._definition.transitions.values() if paths & {*it.targets})
+        return [reason[0], *(it if it.op == "const" else None for it in given if it)]
+
+    def _entries(
+        self, active: int, speakers: Speakers, layer: int, name: str | None
+    ) -> dict[str, Term]:
         """The machine's entries, then the public name's, then the states', the innermost last."""
-        root, (shows, node) = self._tree.root, self._name(speakers)
+        root, public = self._tree.root, self._definition.public.get(name) if name else None
         states = [node for node in self._tree.each(active & ~root.bit) if node.layer == layer]
-        own: dict[str, Term] = {}
+        merged = {**root.state.view.meta, **(public.meta if public else {})}
         for state in sorted(states, key=lambda state: state in speakers.lineage):
-            own |= state.state.view.meta
+            merged |= state.state.view.meta
+        return merged
+
+    def _meta(self, active: int, speakers: Speakers, layer: int) -> list[Line]:
+        shows, node = self._name(speakers)
 
         def entries(name: str | None) -> str:
-            public = self._definition.public.get(name) if name else None
-            merged = {**root.state.view.meta, **(public.meta if public else {}), **own}
+            merged = self._entries(active, speakers, layer, name)
             pairs = (f"{key!r}: {self._compiler.exported(term)}" for key, term in merged.items())
             return f"meta = {{{', '.join(pairs)}}}"
 

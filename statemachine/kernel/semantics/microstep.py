@@ -30,7 +30,7 @@ class Resolver:
         scopes = {transition: self._scope(transition, active, history) for transition in step.taken}
         for node in self._tree.each(sum(active & scope for scope in scopes.values())):
             for memory in node.histories:
-                step.records[self._tree.history_slots[memory]] = self._record(memory, active)
+                step.records[self._tree.history_slots[memory]] = self.record(memory, active)
         history = tuple(step.records.get(slot, old) for slot, old in enumerate(history))
         for transition, scope in scopes.items():
             goal = self._goal(transition, scope, history, step) if scope else 0
@@ -97,7 +97,7 @@ class Resolver:
                 targets |= node.bit
         return targets
 
-    def _record(self, memory: StateNode, active: int) -> int:
+    def record(self, memory: StateNode, active: int) -> int:
         assert memory.parent is not None
         if memory.state.kind == "deep_history":
             return sum(leaf.bit for leaf in self._tree.leaves(active & memory.parent.below))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from statemachine.definition.checking.properties import timer_events
 from statemachine.definition.expressions.property_terms import reads_step
-from statemachine.definition.model import Property, Term, matches
+from statemachine.definition.model import Property, Term, Transition, matches
 from statemachine.errors import StepError
 from statemachine.kernel.codegen.compiler import Compiler
 from statemachine.kernel.forecast.influence import Reading
@@ -90,7 +90,7 @@ class Condition(Claim):
         self.readings = [(part, owner.on) for part in (owner.when, term) if part]
         terms = [part for part, _ in self.readings]
         self.needs_step = bool(owner.on or owner.except_on) or any(map(reads_step, terms))
-        self._needs_past = any(part.op == "before" for whole in terms for part in whole.walk())
+        self.needs_past = any(part.op == "before" for whole in terms for part in whole.walk())
         self._spares_timers = bool(owner.on) and not any(
             matches(owner.on, name) for name in compiler.timer_events
         )
@@ -103,7 +103,7 @@ class Condition(Claim):
         self._spares = lru_cache(None)(lambda event: matches(owner.except_on, event))
 
     def sought(self, step: Step) -> bool | None:
-        if step.error or (self._needs_past and not step.events):
+        if step.error or (self.needs_past and not step.events):
             return None
         if self._spares_timers and isinstance(step.events, _Due):
             return None
@@ -126,7 +126,7 @@ class ClaimCompiler(Compiler):
         super().__init__(kernel.definition, self._state_bits)
         self._transitions, self._resolver = kernel.definition.transitions, Resolver(kernel.tree)
         self.timer_events = timer_events(kernel.definition)
-        self._crossings = lru_cache(50_000)(lambda *way: tuple(self._retrace(*way)))
+        self._crossings = lru_cache(50_000)(lambda *way: tuple(crossings(self._resolver, *way)))
 
     def code(self, term: Term) -> str:
         match term.op:
@@ -150,21 +150,22 @@ class ClaimCompiler(Compiler):
         """Whether one transition of the step left `source` and entered `target`. 0 is any state."""
         if not step.after.moves:
             return False
-        taken = tuple(move.transition for move in step.after.moves)
+        taken = tuple(self._transitions[move.transition] for move in step.after.moves)
         return any(
             exited & source == source and entered & target == target
             for exited, entered in self._crossings(step.before.active, step.before.history, taken)
         )
 
-    def _retrace(
-        self, active: int, history: tuple[int, ...], taken: tuple[int, ...]
-    ) -> Iterator[tuple[int, int]]:
-        """What each transition exited and entered. A move names only one state of either."""
-        for transition in taken:
-            step = self._resolver.resolve(active, history, [self._transitions[transition]])
-            yield step.exited, step.entered
-            active = active & ~step.exited | step.entered
-            history = tuple(step.records.get(slot, old) for slot, old in enumerate(history))
+
+def crossings(
+    resolver: Resolver, active: int, history: tuple[int, ...], taken: Iterable[Transition]
+) -> Iterator[tuple[int, int]]:
+    """What each transition exited and entered. A move names only one state of either."""
+    for transition in taken:
+        step = resolver.resolve(active, history, [transition])
+        yield step.exited, step.entered
+        active = active & ~step.exited | step.entered
+        history = tuple(step.records.get(slot, old) for slot, old in enumerate(history))
 
 
 def _emitted(state: AgentState, output: str, test: Any) -> bool:

@@ -8,6 +8,7 @@ let them happen at any moment.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields, replace
+from itertools import combinations
 from typing import TypeVar
 
 from statemachine.definition.checking.properties import sendable_events
@@ -24,6 +25,7 @@ from statemachine.definition.model import (
     matches,
 )
 from statemachine.kernel.forecast.influence import Influence
+from statemachine.review.lint.logic import Solver, Translator
 from statemachine.review.proof.claims import Condition
 
 Rule = TypeVar("Rule", Transition, Record)
@@ -78,6 +80,11 @@ class Cone:
         heard = "*" in self._heard()
         return [name for name in self.variables_left_out if heard and name in started]
 
+    def records(self, event: str) -> list[Record]:
+        """The event's `record` entries that matter."""
+        entries = self.definition.record
+        return [entry for entry in entries if matches(entry.on, event) and self._matter(entry.do)]
+
     def _may_come(self, on: tuple[str, ...]) -> bool:
         return not on or "*" in on or any(matches(on, event) for event in self._coming)
 
@@ -113,7 +120,24 @@ class Cone:
             or self._matter([*actions, *(action for rule in rules for action in rule.do)])
             or any(it.kind == "final" or not is_plain(it) for it in inside.values())
             or any(matches(named, f"after.{self._whole.label(key)}") for key in inside)
+            or self._may_cycle(actions, rules)
             or any(can_fail(term) for it in owners for term in terms_of(it))
+        )
+
+    def _may_cycle(self, actions: list[Action], rules: list[Transition]) -> bool:
+        """Whether its eventless rules could go on for ever, which is a step that fails."""
+        eventless = [rule for rule in rules if rule.is_eventless]
+        parts = (part for rule in eventless if rule.when for part in rule.when.walk())
+        formula = Translator(self._whole).formula
+        return bool(eventless) and (
+            bool(actions or any(it.do for it in rules if it.is_eventless or it.kind == "initial"))
+            or any(rule.kind == "move" for rule in eventless)
+            or any(part.op == "active" for part in parts)
+            or not all(
+                Solver().excludes(formula(one.when), formula(other.when))
+                for one, other in combinations(eventless, 2)
+                if one.kind != other.kind
+            )
         )
 
     def _shows(self, term: Term, overlay: str) -> bool:

@@ -38,6 +38,7 @@ def verdict_lines(proof: Proof, verdict: Verdict) -> Iterator[str]:
     if verdict.outcome == "holds":
         yield f"holds     {name}{_proviso(proof, name) if verdict.trace is None else ''}"
         yield from _gaps(proof, name)
+        yield from _induction(proof, name)
         return
     yield f"{verdict.outcome:<9} {name}"
     if owner:
@@ -65,13 +66,24 @@ def _gaps(proof: Proof, name: str) -> Iterator[str]:
         yield f"  its {len(lists)} lists of events were searched apart, and never mixed"
 
 
+def _induction(proof: Proof, name: str) -> Iterator[str]:
+    verdicts = [verdict for verdict in proof.verdicts if name_of(verdict) == name]
+    proved = sum(verdict.by_induction for verdict in verdicts)
+    if why := next((verdict.obstacle for verdict in verdicts if verdict.obstacle), None):
+        share = f"only {proved} of its {len(verdicts)} conditions" if proved else "nothing more"
+        yield from _wrapped(f"induction proved {share}: {why}")
+    elif proved:
+        yield "  proved by induction for all events together, with any values and timing"
+
+
 def _wrapped(text: str) -> list[str]:
     return wrap(text, _WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False,
                 break_long_words=False)  # fmt: skip
 
 
 def _proviso(proof: Proof, name: str) -> str:
-    searches = _searches(proof, name)
+    is_proved = all(v.by_induction for v in proof.verdicts if name_of(v) == name)
+    searches = [] if is_proved else _searches(proof, name)
     terms = sorted({bound for coverage in searches for bound in coverage.bounds})
     if fields := sorted({field for coverage in searches for field in coverage.sampled}):
         terms.append(f"the samples of {', '.join(fields)}")

@@ -19,6 +19,8 @@ from statemachine.kernel.forecast.samples import (
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Claim, ClaimCompiler, Condition
 from statemachine.review.proof.cone import Cone
+from statemachine.review.proof.decisions import UnprovableError
+from statemachine.review.proof.induction import Induction
 from statemachine.review.proof.search import Findings, Search, always_returns, first_trap
 from statemachine.review.proof.space import Space
 from statemachine.review.proof.traces import Moment, schedule, until_sought
@@ -59,6 +61,9 @@ class Verdict:
     coverage: Coverage | None
     why: str = ""
     trace: list[Moment] | None = None
+    # Whether induction proved it for all events together, or why not if it tried.
+    by_induction: bool = False
+    obstacle: str = ""
 
 
 @dataclass
@@ -136,7 +141,32 @@ class _Verifier:
         for broken, trace in walked.found.items():
             found[broken].append(self._stumbled(broken, trace))
         every = [verdict for verdicts in found.values() for verdict in verdicts]
-        return Proof(self._kernel, walked, [_overall(v) for v in found.values() if v], every)
+        failed = {verdict.claim.property for verdict in every if verdict.outcome == "fails"}
+        verdicts = [
+            _overall(some) if claim.property in failed else self._generalised(some)
+            for claim, some in found.items()
+            if some
+        ]
+        return Proof(self._kernel, walked, verdicts, every)
+
+    def _generalised(self, verdicts: list[Verdict]) -> Verdict:
+        """Tries induction on a safety claim that the searches left unbroken, but not whole."""
+        verdict, events = _overall(verdicts), sendable_events(self._definition)
+        claim, searches = verdict.claim, (it.coverage for it in verdicts if it.coverage)
+        is_whole = verdict.outcome == "holds" and any(
+            it.events.keys() == events.keys() and not (it.bounds or it.sampled) for it in searches
+        )
+        is_open = verdict.coverage is not None and verdict.why != _NOTHING_JUDGED
+        if not (is_open and isinstance(claim, Condition) and claim.kind in ("always", "never")):
+            return verdict
+        if is_whole and not claim.property.samples:
+            return verdict
+        self._progress(lambda: f"induction: {claim.property.name}")
+        try:
+            Induction(self._definition, claim, self._max_steps // 4).prove()
+        except UnprovableError as error:
+            return replace(verdict, obstacle=str(error))
+        return Verdict(claim, "holds", verdict.coverage, by_induction=True)
 
     def _searched(self, over: tuple[str, ...], group: list[Condition]) -> Iterator[Verdict]:
         """Searches the cone, and then the whole machine for whatever that leaves in doubt."""

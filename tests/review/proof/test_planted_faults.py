@@ -1,5 +1,6 @@
 """Edits to the office machine that a designer might really make, and what catches each."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,11 @@ def test_the_office_keeps_its_promises(cli, office):
     ran = cli("verify", "office")
     assert ran.status == 0
     assert ran.out.endswith(f"office: {len(office.properties)} held\n")
+    proved = re.findall(
+        r"holds +(\w+)\n(?:  .*\n)*?  proved by induction for all events together", ran.out
+    )
+    safety = {name for name, item in office.properties.items() if item.kind in ("always", "never")}
+    assert safety - set(proved) == {"a_wait_ends_with_its_own_run"}
 
 
 # The edit, the property that it breaks, the counter-example's events, and what its replay ends in.
