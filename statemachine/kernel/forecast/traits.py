@@ -82,10 +82,8 @@ def _variable_levels(definition: Definition, influence: Influence) -> Iterator[t
         marks = [abs(mark) for mark in influence.landmarks(name) if not isinstance(mark, str)]
         most = min(int(max([1, *marks])) + 1, _LARGEST_COUNT)
         if kind == "timer":
-            yield (
-                f"1 if {value}.__class__ is int else 2 if {value} == {DONE!r} else 3 * bool({value})",
-                3,
-            )
+            other = f"2 if {value} == {DONE!r} else 3 * bool({value})"
+            yield f"1 if {value}.__class__ is int else {other}", 3
         elif kind in ("set", "list", "map"):
             yield f"min(len({value}), {most})", most
             if kind == "map":

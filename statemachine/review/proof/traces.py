@@ -10,7 +10,7 @@ from statemachine.kernel.forecast.samples import Stimulus
 from statemachine.kernel.state import NEVER
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Claim, Step, event_step, first_step, timer_step
-from statemachine.review.proof.space import FAR, Choice, Space
+from statemachine.review.proof.space import FAR, Choice, Space, has_stray
 from statemachine.times import format_time, parse_time
 
 START = parse_time("2026-01-01T09:00:00Z")
@@ -25,6 +25,8 @@ class Moment(NamedTuple):
 
 def schedule(space: Space, path: Sequence[Choice]) -> list[Moment] | None:
     """The earliest times at which the path really happens, a second apart if they can be."""
+    if any(map(has_stray, path)):
+        return None
     if space.loses_lengths:
         return _played_out(space, path, 1000) or _played_out(space, path, 0)
     for gap in (1000, 0):
