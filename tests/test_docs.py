@@ -23,12 +23,14 @@ def run_console(text):
     for example in re.split(r"^\$ ", text.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
         command, *shown = example.splitlines()
         done = subprocess.run(
-            ["bash", "-c", f"exec 2>&1; {command}"],
+            ["bash", "-o", "pipefail", "-c", f"exec 2>&1; {command}"],
             stdout=subprocess.PIPE,
             text=True,
             env=os.environ | {"PATH": path},
         )
-        assert done.returncode == 0 or shown, f"{command}\n{done.stdout}"
+        status = re.fullmatch(r"\[exit status (\d+)]", shown[-1]) if shown else None
+        shown = shown[:-1] if status else shown
+        assert done.returncode == (int(status[1]) if status else 0), f"{command}\n{done.stdout}"
         for line in shown:
             pattern = ".*".join(re.escape(part.strip()) for part in line.split("..."))
             assert re.search(pattern, done.stdout), f"{command}\nlacks: {line}\n{done.stdout}"

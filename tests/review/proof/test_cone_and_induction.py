@@ -244,3 +244,23 @@ def test_a_fault_that_only_two_lists_together_show_is_not_called_proved():
     lines = told(textwrap.dedent(text), "never: active('bang'), over: [[arm], [fire]]")
     assert lines[2].startswith("  induction proved nothing more")
     assert lines[1] == "  its 2 lists of events were searched apart, and never mixed"
+
+
+def test_induction_follows_a_timer_through_a_pause():
+    definition = machine("""
+        events: {go: {}, hold: {}}
+        vars: {t: timer}
+        record: [{on: go, do: t.start(1m)}, {on: hold, do: t.pause()}]
+        states: {a: {}}
+        properties:
+          a_hold_stops_it: {on: hold, never: t.running}
+          it_never_waits: {on: hold, never: t.paused}
+    """)
+    verdicts = verify(definition).verdicts
+    assert [(v.claim.property.name, v.outcome) for v in verdicts] == [
+        ("a_hold_stops_it", "holds"),
+        ("it_never_waits", "fails"),
+    ]
+    Induction(definition, verdicts[0].claim, 10_000).prove()
+    with pytest.raises(UnprovableError):
+        Induction(definition, verdicts[1].claim, 10_000).prove()
