@@ -256,7 +256,7 @@ def test_induction_follows_a_timer_through_a_pause():
           a_hold_stops_it: {on: hold, never: t.running}
           it_never_waits: {on: hold, never: t.paused}
     """)
-    verdicts = verify(definition).verdicts
+    verdicts = verify(definition, max_steps=10_000, runs=5).verdicts
     assert [(v.claim.property.name, v.outcome) for v in verdicts] == [
         ("a_hold_stops_it", "holds"),
         ("it_never_waits", "fails"),
