@@ -2,9 +2,11 @@
 
 import base64
 import json
+import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
 from statemachine import limits
@@ -15,6 +17,8 @@ from statemachine.diagram.dot import to_dot
 from statemachine.diagram.focus import find_state, focus_dot
 from statemachine.errors import DiagramError, InputError, quoted
 
+_PNG_OPTIONS = ["-Gdpi=120", "-Gsize=80,80"]
+
 
 def render(source: str, kind: str) -> bytes:
     """DOT as `svg`, `png` or `dot`."""
@@ -22,12 +26,25 @@ def render(source: str, kind: str) -> bytes:
 
 
 def render_all(sources: Sequence[str], kind: str) -> list[bytes]:
-    # -P keeps this folder, whose module names are common words, off the child's import path.
-    command = [sys.executable, "-P", str(Path(__file__).with_name("layout_process.py")), kind]
+    options = _PNG_OPTIONS if kind == "png" else []
+    if find_spec("pygraphviz"):
+        # -P keeps this folder, whose module names are common words, off the child's import path.
+        child = [sys.executable, "-P", str(Path(__file__).with_name("layout_process.py"))]
+        drawings = _lay_out([*child, kind, *options], json.dumps(sources))
+        return [base64.b64decode(drawing) for drawing in json.loads(drawings)]
+    if not (dot := shutil.which("dot")):
+        raise DiagramError(
+            "drawing needs Graphviz, which this platform's package does not include; "
+            "install it so that `dot` is on PATH, or write a .dot or .mmd file"
+        )
+    return [_lay_out([dot, f"-T{kind}", *options], source) for source in sources]
+
+
+def _lay_out(command: list[str], text: str) -> bytes:
     try:
         done = subprocess.run(
             command,
-            input=json.dumps(sources).encode(),
+            input=text.encode(),
             capture_output=True,
             timeout=limits.LAYOUT_SECONDS,
             check=False,
@@ -40,7 +57,7 @@ def render_all(sources: Sequence[str], kind: str) -> list[bytes]:
         last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         cause = last_words if done.returncode == 1 else f"it crashed with status {done.returncode}"
         raise DiagramError(f"Graphviz could not lay the diagram out: {cause}")
-    return [base64.b64decode(drawing) for drawing in json.loads(done.stdout)]
+    return done.stdout
 
 
 def draw(

@@ -11,12 +11,12 @@ import pygraphviz
 
 
 def main() -> None:
+    kind, *options = sys.argv[1:]
     drawings = []
     for source in json.load(sys.stdin):
         graph = pygraphviz.AGraph(string=source)
-        if sys.argv[1] == "png":
-            graph.graph_attr.update(dpi="120", size="80,80")
-        drawings.append(base64.b64encode(graph.draw(format=sys.argv[1], prog="dot")).decode())
+        graph.graph_attr.update(option.removeprefix("-G").split("=") for option in options)
+        drawings.append(base64.b64encode(graph.draw(format=kind, prog="dot")).decode())
     json.dump(drawings, sys.stdout)
 
 

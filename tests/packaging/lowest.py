@@ -4,7 +4,11 @@ import re
 import tomllib
 from pathlib import Path
 
-project = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))["project"]
-extras = (names for extra, names in project["optional-dependencies"].items() if extra != "dev")
-for names in (project["dependencies"], *extras):
-    print(*(re.sub(r">=([^,]+).*", r"==\1", name) for name in names), sep="\n")
+settings = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))
+extras = settings["project"]["optional-dependencies"]
+del extras["dev"]
+for names in (
+    settings["tool"]["hatch"]["metadata"]["hooks"]["custom"]["dependencies"],
+    *extras.values(),
+):
+    print(*(re.sub(r">=([\d.]+).*", r"==\1", name) for name in names), sep="\n")
