@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint serve diagrams pins
+.PHONY: demo test lint serve docs diagrams pins
 
 demo: $(VENV)/.installed
 	$(BIN)/statemachine run office definitions/samples/office-gateway.jsonl --from gateway \
@@ -21,6 +21,12 @@ serve: $(VENV)/.installed
 	$(INSTALL) --editable '.[server]'
 	$(BIN)/statemachine serve --demo
 
+docs: build/mkdocs/.installed
+	rm -rf build/pages
+	mkdir build/pages
+	cp -R README.md definitions diagrams docs build/pages
+	PATH="$(CURDIR)/build/mkdocs/bin:$$PATH" mkdocs build
+
 diagrams: $(VENV)/.installed
 	$(BIN)/python -m statemachine.cli.atlas diagrams
 
@@ -36,4 +42,11 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 
 $(VENV)/.developing: $(VENV)/.installed
 	$(INSTALL) --editable '.[dev,lsp,notices,otel,postgres,server]'
+	touch $@
+
+# MkDocs reads the source without importing it. It formats signatures with ruff.
+build/mkdocs/.installed: Makefile
+	$(PYTHON) -m venv build/mkdocs
+	build/mkdocs/bin/pip install --quiet --disable-pip-version-check mkdocs==1.6.1 \
+		mkdocs-material==9.8.3 mkdocstrings==1.0.8 mkdocstrings-python==2.0.12 ruff
 	touch $@

@@ -26,11 +26,11 @@ class Problem(NamedTuple):
 
 
 class StateMachineError(Exception):
-    """The root of this package's exceptions."""
+    """The base class of this package's exceptions."""
 
 
 class DefinitionError(StateMachineError):
-    """A definition cannot be used. `problems` holds every fault found, in file order."""
+    """A machine has errors. `problems` lists them in file order, each with `place` and `message`."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = tuple(sorted(set(problems)))
@@ -41,11 +41,11 @@ class DefinitionError(StateMachineError):
 
 
 class InputError(StateMachineError, ValueError):
-    """An event, agent id, time or parameter was refused. Nothing changed."""
+    """An event, agent id, time or parameter is invalid. Nothing was changed."""
 
 
 class StepError(StateMachineError):
-    """A guard or action failed, or a step passed a limit. The agent is as it was."""
+    """A guard or an action failed, or a step exceeded a limit. The agent is unchanged."""
 
     def __init__(self, message: str, place: Place | None = None) -> None:
         super().__init__(f"{place}: {message}" if place else message)
@@ -61,7 +61,7 @@ class StoreError(StateMachineError):
 
 
 class PrunedError(StoreError):
-    """Steps after a reader's cursor have been pruned. Those that are left follow `cursor`."""
+    """Steps after the requested cursor have been pruned. Resume from this error's `cursor`."""
 
     def __init__(self, message: str, cursor: int = 0) -> None:
         super().__init__(message)

@@ -22,9 +22,11 @@ class Record:
     __slots__ = ()
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the fields as JSON data."""
         raise NotImplementedError
 
     def to_json(self) -> str:
+        """Returns the fields as JSON text."""
         return json.dumps(self.to_dict())
 
     def __iter__(self) -> Iterator[tuple[str, Any]]:
@@ -43,11 +45,9 @@ class Record:
 
 
 class Snapshot(Record):
-    """An agent's public view after one step. It never changes.
+    """An immutable description of an agent after one step."""
 
-    Its fields are read from the kernel's state on demand, so that making one costs almost nothing.
-    """
-
+    # Fields are read from the kernel's state on demand, so making a snapshot costs almost nothing.
     __slots__ = ("_agent", "_state")
 
     def __init__(self, agent: str, state: AgentState) -> None:
@@ -56,45 +56,52 @@ class Snapshot(Record):
 
     @property
     def agent(self) -> str:
+        """The agent's id."""
         return self._agent
 
     @property
     def machine(self) -> str:
+        """The name of the agent's machine."""
         return self._state.configuration.definition.name
 
     @property
     def seq(self) -> int:
-        """Counts this agent's snapshots, from 1."""
+        """The number of this snapshot among the agent's snapshots, counting from 1."""
         return self._state.seq
 
     @property
     def state(self) -> str:
+        """The public state."""
         return self._state.shown[0]
 
     @property
     def reason(self) -> str:
+        """The code that says why the agent is in this state."""
         return self._state.shown[1]
 
     @property
     def updated_at(self) -> datetime:
+        """The time of the step that produced this snapshot."""
         return to_datetime(self._state.latest[0])
 
     @property
     def note(self) -> str | None:
+        """Text for people that accompanies the reason, or None."""
         return self._state.shown[2]
 
     @property
     def confidence(self) -> float:
+        """How sure the machine is of the state, from 0 to 1."""
         return self._state.shown[3]
 
     @property
     def previous(self) -> str | None:
-        """The state in the snapshot before this one."""
+        """The public state in the previous snapshot."""
         return self._state.latest[1]
 
     @property
     def beneath(self) -> str | None:
-        """What an overlay hides, or None if none is showing."""
+        """The state that an overlay is hiding, or None if no overlay is showing."""
         return self._state.shown[5]
 
     @property
@@ -104,15 +111,17 @@ class Snapshot(Record):
 
     @property
     def event(self) -> str | None:
+        """The name of the event or timer that caused the step. None for the agent's start."""
         return self._state.latest[2]
 
     @property
     def configuration(self) -> list[str]:
-        """The active leaves, as dotted paths."""
+        """The active leaf states, as dotted paths."""
         return list(self._state.configuration.leaves)
 
     @property
     def moves(self) -> list[dict[str, str | None]]:
+        """The moves in the step, each as a dict with `from`, `to` and `reason`."""
         return [
             {"from": move.source, "to": move.target, "reason": move.reason or self.reason}
             for move in self._state.latest[3]
@@ -120,13 +129,14 @@ class Snapshot(Record):
 
     @property
     def meta(self) -> dict[str, Any]:
+        """Extra fields that the machine defines."""
         return {
             key: deepcopy(value) if isinstance(value, list | dict) else value
             for key, value in self._state.shown[4].items()
         }
 
     def to_dict(self) -> dict[str, Any]:
-        """The snapshot as JSON data, with Claw3D's names for its fields."""
+        """Returns the fields as JSON data, in which `updated_at` is named `updatedAt`."""
         return {
             "agent": self._agent,
             "machine": self.machine,
@@ -214,7 +224,7 @@ class StoredSnapshot(Snapshot):
 
 
 class Output(Struct, Record, frozen=True):
-    """Something that a machine tells its host."""
+    """A message from an agent to the host. `output` is its name, and `data` holds its fields."""
 
     agent: str
     output: str
@@ -223,6 +233,7 @@ class Output(Struct, Record, frozen=True):
 
     @property
     def at(self) -> datetime:
+        """The time at which it was emitted."""
         return to_datetime(self._time)
 
     def to_dict(self) -> dict[str, Any]:
@@ -253,10 +264,11 @@ def outputs_of(agent: str, state: AgentState) -> list[Output]:
 
 
 class Step(Struct, Record, frozen=True):
-    """One step of one agent, as it was committed.
+    """One step of one agent, as saved in the step log at the position `cursor`.
 
-    `event`, `data` and `id` are what was sent. A start, a timer and an edit have no `event`.
-    `sender` is the agent that caused it, if one did.
+    `event`, `data` and `id` are what was sent. `event` is None if the step was the agent's start, a
+    timer or an edit of the machine. `snapshot` is None if the step produced none. `sender` is the
+    agent that caused the step, if another agent did.
     """
 
     cursor: int
@@ -272,6 +284,7 @@ class Step(Struct, Record, frozen=True):
 
     @property
     def at(self) -> datetime:
+        """The time of the step."""
         return to_datetime(self._time)
 
     def to_dict(self) -> dict[str, Any]:

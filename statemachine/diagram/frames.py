@@ -217,10 +217,11 @@ class CardLayouts:
 def render_svg(
     definition: Definition, snapshot: Snapshot | None = None, *, card: bool = False
 ) -> str:
-    """The machine as SVG, marked with a snapshot's states, moves, reason and timers.
+    """Draws the machine as SVG text, highlighting a snapshot's states, moves, reason and timers.
 
-    With `card`, it is the card of the snapshot's public state in place of the full chart. The
-    first call for a drawing waits for Graphviz, and for the cards to be found. Raises DiagramError.
+    With `card`, it draws the card of the snapshot's public state instead of the full chart. The
+    first call for each drawing is slow, because Graphviz lays it out and cards are found by
+    simulation. Raises DiagramError.
     """
     if snapshot is None:
         if card:

@@ -35,9 +35,11 @@ class _Run:
 
 
 class OfficeSpanProcessor(SpanProcessor):
-    """Each `invoke_agent` span is a run, and one inside another is a sub-agent's.
+    """An OpenTelemetry span processor that reports agents' spans to an office engine.
 
-    It sends on the caller's thread, and logs what the engine refuses. The engine stays yours.
+    Each `invoke_agent` span is a run, and one nested in another is a sub-agent's run. Events are
+    sent on the caller's thread, and those that the engine refuses are logged. You remain
+    responsible for closing the engine.
     """
 
     def __init__(self, engine: Engine) -> None:

@@ -40,9 +40,10 @@ def family_name(definition: Definition) -> str | None:
 def load(
     machine: str | PathLike[str], *, functions: Mapping[str, Callable[..., Any]] | None = None
 ) -> Definition:
-    """Reads and checks a shipped machine, by name, or a YAML file. Raises DefinitionError.
+    """Reads and checks a machine, given a shipped machine's name or the path of a YAML file.
 
-    `functions` gives the Python for functions that it declares, or replaces a shipped one.
+    `functions` supplies the host functions that the machine declares, by name. It can also replace
+    those of a shipped machine. Raises DefinitionError if the machine has errors.
     """
     return bind(with_shipped_functions(load_file(machine)), functions or {})
 

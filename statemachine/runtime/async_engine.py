@@ -56,7 +56,12 @@ async def follow_pages(engine: Engine, after: int) -> AsyncGenerator[list[Step]]
 
 
 class AsyncEngine:
-    """Takes what `Engine` takes, or an `Engine` to wrap, which is then its `engine`."""
+    """An `Engine` for asyncio, which runs each call on a worker thread.
+
+    Pass the same arguments as for `Engine`, or an existing `Engine` to wrap. The wrapped engine is
+    the attribute `engine`. Await the methods that it shares with `Engine`, except `subscribe`.
+    `definition_of` and `parent_of` are only on the wrapped engine.
+    """
 
     def __init__(self, definition: Definition | Engine, **options: Any) -> None:
         if isinstance(definition, Engine) and options:
@@ -91,12 +96,12 @@ class AsyncEngine:
     async def consume(
         self, name: str, callback: Callable[[Step], object], *, after: int = 0
     ) -> Consumer:
-        """As `Engine.consume`. An async callback runs on this loop."""
+        """Works like `Engine.consume`. An async callback runs on the calling event loop."""
         callback = awaiting(callback, asyncio.get_running_loop())
         return await asyncio.to_thread(self.engine.consume, name, callback, after=after)
 
     async def follow(self, after: int = 0) -> AsyncGenerator[Step]:
-        """Every worker's steps past a cursor, and then each as it commits, until `close`."""
+        """Yields the stored steps after a cursor, then each new step until the engine closes."""
         async with aclosing(follow_pages(self.engine, after)) as pages:
             async for page in pages:
                 for step in page:
@@ -105,9 +110,10 @@ class AsyncEngine:
     async def wait_for(
         self, agent: str, state: str | Collection[str], *, timeout: DurationLike | None = None
     ) -> Snapshot:
-        """The snapshot in which the agent shows this state, however briefly, or one of these.
+        """Waits until the agent shows the given state, or one of several, and returns the snapshot.
 
-        Raises TimeoutError. The time is real, even on a manual clock.
+        It returns even if the agent leaves that state at once. Raises TimeoutError after `timeout`,
+        which is measured in real time even with a manual clock.
         """
         wanted, known = {state} if isinstance(state, str) else set(state), self.definition.public
         for name in wanted - known.keys() if known else ():

@@ -47,7 +47,7 @@ def real_time() -> int:
 
 
 class ManualClock:
-    """A clock that moves only when told to, and fires its engines' timers as it does."""
+    """A clock for tests and replays. It moves only when you advance it."""
 
     def __init__(self, start: TimeLike = 0) -> None:
         self._time = parse_time(start)
@@ -55,12 +55,15 @@ class ManualClock:
 
     @property
     def now(self) -> datetime:
+        """The clock's current time, in UTC."""
         return to_datetime(self._time)
 
     def advance(self, by: DurationLike) -> None:
+        """Moves forward by a duration, such as `"5m"`, and fires the timers that become due."""
         self._move(self._time + parse_duration(by))
 
     def advance_to(self, time: TimeLike) -> None:
+        """Moves forward to a time, and fires due timers. Raises InputError for an earlier time."""
         moment = parse_time(time)
         if moment < self._time:
             raise InputError(f"a clock cannot go back from {self.now} to {to_datetime(moment)}")

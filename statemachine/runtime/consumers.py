@@ -60,9 +60,10 @@ def steps_between(read: Callable[[int, int], list[Step]], after: int, end: int) 
 
 
 class Consumer:
-    """Gives each step to a callback, in order and at least once, on a thread of its own.
+    """Calls a callback with each step, in order and at least once, on a thread of its own.
 
-    `cursor` is that of the last step read. `error` is why it is stuck, or None.
+    `Engine.consume` creates one. Its `cursor` is that of the last step read, and its `error` is the
+    reason why it cannot continue, or None.
     """
 
     def __init__(
@@ -86,7 +87,7 @@ class Consumer:
         self._thread.start()
 
     def wait(self, timeout: DurationLike | None = None) -> bool:
-        """Waits until every step so far has been read, by any worker. False if time runs out."""
+        """Waits until some worker has handled every step so far. Returns False on a timeout."""
         end = self._store.cursor()
         seconds = None if timeout is None else parse_duration(timeout) / 1000
         with self._moved:
@@ -94,14 +95,14 @@ class Consumer:
         return self.cursor >= end
 
     def stop(self) -> None:
-        """Lets another worker take the name. Steps are kept for it until one does."""
+        """Stops the consumer here, so that another worker can run it. Unread steps are kept."""
         self._stopping.set()
         self._woken.set()
         if self._thread is not current_thread():
             self._thread.join(_WAIT_TO_STOP_SECONDS)
 
     def remove(self) -> None:
-        """Stops it for good, so that pruning no longer keeps steps for it."""
+        """Stops the consumer and deletes its cursor, so that its unread steps can be pruned."""
         self.stop()
         with self._transactions.begin():
             self._store.remove_consumer(self.name)

@@ -38,10 +38,12 @@ def _checked_cursor(given: object) -> int:
 
 
 class Engine:
-    """Runs one machine for any number of agents. It is safe from threads and from asyncio.
+    """Runs one machine for any number of agents. Every method is thread-safe.
 
-    `store` is a SQLite file, a postgresql:// URL or ":memory:"; with none, no history is kept.
-    `retain` drops history past that age. `fsync` makes a SQLite commit survive a power cut.
+    `params` overrides the defaults of the machine's parameters. Without a `clock`, timers fire in
+    real time. `store` is a SQLite file, a postgresql:// URL or ":memory:". Without one, no history
+    is kept. `retain` deletes history older than that duration. `fsync` makes a SQLite commit
+    survive a power cut.
     """
 
     def __init__(
@@ -74,15 +76,15 @@ class Engine:
 
     @property
     def definition(self) -> Definition:
-        """The definition in force, with this engine's parameters."""
+        """The machine that the engine is running, with this engine's parameter values."""
         return self._store.kernel.definition
 
     def definition_of(self, agent: str) -> Definition:
-        """The machine that an agent of this name runs. For a child, that is the invoked one."""
+        """Returns the machine that this agent runs. For a child, that is the invoked machine."""
         return self._store.kernel.locate(agent).kernel.definition
 
     def parent_of(self, agent: str) -> str | None:
-        """The agent that invokes one of this name, or None if it is no child's name."""
+        """Returns the id of a child's parent, or None if `agent` is not a child's id."""
         return self._store.kernel.locate(agent).parent
 
     def send(
@@ -94,9 +96,11 @@ class Engine:
         at: TimeLike | None = None,
         id: str | None = None,  # noqa: A002
     ) -> Result:
-        """Applies an event and returns once it has committed. A new agent starts first.
+        """Applies an event to an agent, and returns once it has committed.
 
-        An event with an `id` applies once for its agent. If this raises, the agent is as it was.
+        An agent that does not exist is started first. `at` is when the event happened, and defaults
+        to now. An event is skipped if the agent has already received one with the same `id`. If
+        this raises an error, the agent is unchanged.
         """
         resident = self._resident
         now = self._alarm.time() if at is None else parse_time(at)
@@ -116,7 +120,10 @@ class Engine:
         return apply(self._transactions, self._scheduler, [incoming])[0]
 
     def send_all(self, events: Iterable[Mapping[str, Any]]) -> list[Result]:
-        """Applies a batch in one commit, or none of it. Each is written as in an event file."""
+        """Applies a batch of events in one transaction, so that all apply or none does.
+
+        Each event is a dict with the same keys as a line of an event file.
+        """
         batch = []
         for number, event in enumerate(events, 1):
             try:
@@ -126,21 +133,21 @@ class Engine:
         return apply(self._transactions, self._scheduler, batch)
 
     def start(self, agent: str, *, at: TimeLike | None = None) -> Result:
-        """Starts an agent with no event. For one that exists, it only fires due timers."""
+        """Starts an agent without an event. If it already exists, only fires its due timers."""
         time = None if at is None else parse_time(at)
         incoming = Incoming(check_name("an agent's id", agent), at=time)
         return apply(self._transactions, self._scheduler, [incoming])[0]
 
     def snapshot(self, agent: str) -> Snapshot:
-        """The agent's latest snapshot. Raises UnknownAgentError."""
+        """Returns the agent's latest snapshot. Raises UnknownAgentError."""
         return Snapshot(agent, self._state(agent))
 
     def snapshots(self) -> list[Snapshot]:
-        """Every agent's latest snapshot, by id."""
+        """Returns every agent's latest snapshot, sorted by agent id."""
         return [Snapshot(agent, state) for agent, state in self._scheduler.read().items()]
 
     def variables(self, agent: str) -> dict[str, Any]:
-        """The agent's variables as JSON data."""
+        """Returns the agent's variables as JSON data."""
         state = self._state(agent)
         declared = state.configuration.definition.variables.values()
         return {
@@ -149,11 +156,11 @@ class Engine:
         }
 
     def explain(self, agent: str) -> Explanation:
-        """Why the agent shows what it shows, and what would move it next."""
+        """Explains why the agent is in its current state, and what would change it."""
         return explain_agent(self._state(agent), self._alarm.time())
 
     def forecast(self, agent: str) -> Forecast:
-        """What the agent comes to show if nothing happens, and on each event. Changes nothing."""
+        """Predicts the agent's state if nothing happens, and after each event. Changes nothing."""
         return forecast(self._state(agent), self._alarm.time())
 
     def subscribe(
@@ -163,20 +170,25 @@ class Engine:
         on_output: Callable[[Output], object] | None = None,
         on_error: Callable[[StateMachineError], object] | None = None,
     ) -> Callable[[], None]:
-        """Calls back, in order, with what this engine commits. Gives a function that unsubscribes.
+        """Registers callbacks, and returns a function that unsubscribes them.
 
-        `on_error` hears of faults that have no caller to raise to, such as a timer that failed.
+        `callback` receives each snapshot that this engine commits, and `on_output` each output, in
+        order. `on_error` receives errors that have no caller, such as a timer that failed.
         """
         return self._transactions.delivery.subscribe(callback, on_output, on_error)
 
     def steps(self, after: int = 0, limit: int | None = None) -> list[Step]:
-        """Every worker's steps past a cursor, in order. Raises PrunedError if it would skip any."""
+        """Returns the steps after the cursor `after`, in order, from all workers on the store.
+
+        Raises PrunedError if some of those steps have been pruned.
+        """
         return self._store.steps(_checked_cursor(after), LATEST if limit is None else max(0, limit))
 
     def consume(self, name: str, callback: Callable[[Step], object], *, after: int = 0) -> Consumer:
-        """Gives each step to `callback` at least once, in order, across restarts and workers.
+        """Starts a consumer, which calls `callback` with each step, in order and at least once.
 
-        `after` is where a name that the store does not know yet begins.
+        The store saves its position under `name`, so it continues after a restart or on another
+        worker. A name that is new to the store starts after the cursor `after`.
         """
         check_name("a consumer's name", name)
         if not callable(callback):
@@ -189,7 +201,10 @@ class Engine:
         return reader
 
     def consumers(self) -> dict[str, int]:
-        """The stored cursor of each consumer, running or not. Pruning waits for them all."""
+        """Returns the saved cursor of each consumer by name, whether it is running or not.
+
+        Pruning keeps every step that one of them has not yet read.
+        """
         return self._store.consumers()
 
     def history(
@@ -200,34 +215,44 @@ class Engine:
         until: TimeLike | None = None,
         last: int | None = None,
     ) -> list[Snapshot]:
-        """The agent's stored snapshots, oldest first. With `until=t, last=1`: its state at `t`."""
+        """Returns the agent's stored snapshots, oldest first.
+
+        `since` and `until` limit the time range, and `last` keeps only that many of the newest. So
+        `until=t, last=1` gives the agent's state at the time `t`.
+        """
         self._state(agent)
         end = LATEST if until is None else parse_time(until)
         return self._store.history(agent, parse_time(since), end, last and max(0, last))
 
     def feed(self, after: int = 0, *, limit: int = 1000) -> list[tuple[int, Snapshot]]:
-        """Every worker's snapshots past a cursor, each with the cursor to resume from."""
+        """Returns all agents' snapshots after a cursor, each with the cursor to resume from."""
         steps = self._store.steps(after, max(0, limit), snapshots_only=True)
         return [(step.cursor, step.snapshot) for step in steps if step.snapshot]
 
     def cursor(self) -> int:
-        """The end of the record, for a reader that wants only what comes next."""
+        """Returns the cursor at the end of the step log. Start there to read only new steps."""
         return self._store.cursor()
 
     def swap(self, definition: Definition) -> None:
-        """Puts an edited definition in force. If agents do not fit it, the old one stays."""
+        """Replaces the machine with an edited version while the engine runs.
+
+        If existing agents do not fit the new version, raises StoreError and keeps the old one.
+        """
         _check_definition(definition)
         self._transactions.install(definition)
 
     def remove(self, agent: str) -> None:
-        """Forgets an agent, with its timers, its history and its children."""
+        """Deletes an agent, with its timers, its history and its children."""
         if not self._store.has_agent(check_name("an agent's id", agent)):
             raise UnknownAgentError(f"there is no agent {quoted(agent)}")
         with self._transactions.begin():
             self._store.remove_family(agent)
 
     def prune(self, before: TimeLike) -> int:
-        """Drops history, and the ids in it, from before a time. Gives the number of steps."""
+        """Deletes the steps from before a time, and returns how many it deleted.
+
+        The ids of their events are forgotten too, so those events no longer count as duplicates.
+        """
         return self._scheduler.prune(parse_time(before))
 
     def close(self) -> None:

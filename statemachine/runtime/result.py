@@ -15,7 +15,7 @@ _explaining = Lock()
 
 
 class Result:
-    """The agent's snapshots and outputs from one `send`, with those of timers that it found due."""
+    """What one `send` did to its agent, including any due timers that fired before the event."""
 
     # There is no __init__, since calling one would be a tenth of the cost of a whole send.
     __slots__ = ("_agent", "_before", "_data", "_event", "_now", "_steps")
@@ -31,6 +31,7 @@ class Result:
 
     @property
     def snapshots(self) -> list[Snapshot]:
+        """The new snapshots. It is empty if there was no move and no change to the public view."""
         steps = self._steps
         if type(steps) is AgentState:
             if self._before is None or steps.seq == self._before.seq:
@@ -43,13 +44,14 @@ class Result:
 
     @property
     def outputs(self) -> list[Output]:
+        """The outputs that the agent emitted, in order."""
         if type(self._steps) is AgentState:
             return outputs_of(self._agent, self._steps) if self._steps.outputs else []
         return [item for step in self._all() for item in outputs_of(self._agent, step.state)]
 
     @property
     def duplicate(self) -> bool:
-        """True if the agent had already had an event with this id, so that nothing was done."""
+        """True if the event was skipped because the agent had already received its id."""
         return self._steps is None
 
     @property
@@ -66,7 +68,7 @@ class Result:
         return next((str(attempt) for attempt in tried if attempt.outcome == "ignored"), None)
 
     def explain(self) -> Explanation:
-        """Which transitions were tried, and which clause decided each, with its values."""
+        """Explains which transitions were tried, and which values decided each guard."""
         if self._before is None:
             repeat = "An event with this id was applied before."
             return Explanation(repeat if self.duplicate else "There was no event to take.")

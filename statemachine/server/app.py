@@ -33,10 +33,11 @@ def create_app(
     read_token: str | None = None,
     hosts: Collection[str] = (),
 ) -> FastAPI:
-    """The service for an engine that has a store, to run or to mount. The engine stays yours.
+    """Returns the HTTP service as a FastAPI app, which you can run or mount in another app.
 
-    With `token`, every /api route needs it. Without, only loopback names and `hosts` are served.
-    `read_token` is a second token, which admits only GET requests.
+    The engine must have a store, and you remain responsible for closing it. With `token`, every
+    /api route requires that token. Without it, the app serves only requests addressed to a loopback
+    name or to one of `hosts`. `read_token` is a second token, for GET requests only.
     """
     # Without a store there is no stream. That is better said now than at the first request.
     engine.feed(limit=0)

@@ -14,7 +14,11 @@ Classifier = Callable[[str, str, str], bool]
 
 
 class Turn(NamedTuple):
-    """What one message or utterance deserves. `context` is a line for the model's prompt."""
+    """The decision about one message or utterance.
+
+    `path` says whether to answer now, later or not at all, and `reason` says why. `context` is a
+    line for the model's prompt. `interrupt` and `playback` say what to do with the bot's speech.
+    """
 
     path: Literal["immediate", "ambient", "refused"]
     reason: str
@@ -24,10 +28,12 @@ class Turn(NamedTuple):
 
 
 class Attention:
-    """Decides, before any model call, which turns are for the bot.
+    """Decides which messages and utterances are meant for the bot, before any model call.
 
-    `admits` may turn down a voice turn that is only presumed to be for the bot, and `interrupts`
-    speech over the bot's own. Each is called only when its answer matters, and under no lock.
+    `admits` and `interrupts` are optional classifiers, which take the context, the speaker and the
+    text. `admits` can reject a voice turn that is only presumed to be for the bot. `interrupts`
+    decides whether speech may interrupt the bot. Each is called only when its answer matters, and
+    with no lock held.
     """
 
     def __init__(
@@ -56,7 +62,7 @@ class Attention:
         thread: str | None = None,
         addressed_to: str | None = None,
     ) -> Turn:
-        """Judges a message. Leave out the bot's own; `from_bot` is for another bot's."""
+        """Decides about a text message. Do not pass the bot's own; `from_bot` marks another's."""
         data: dict[str, object] = {"author": author, "text": text}
         # Most messages have none of these, and a field left out costs nothing to check.
         if mention or reply_to_bot or from_bot or continues_voice:
@@ -69,14 +75,14 @@ class Attention:
         return self._turn(self.engine.send(context, "text.message", data))
 
     def replied(self, context: str, to: str, *, thread: str | None = None) -> None:
-        """Reports that the bot answered someone in text, which earns them their follow-ups."""
+        """Reports that the bot answered someone in text, so that their follow-ups are accepted."""
         data = {"to": to} if thread is None else {"to": to, "thread": thread}
         self.engine.send(context, "text.replied", data)
 
     def voice(
         self, context: str, speaker: str, text: str, *, started_ago: DurationLike = 0
     ) -> Turn:
-        """Judges a transcript. `started_ago` is the time since the speaker began it."""
+        """Decides about a voice transcript. `started_ago` is how long ago the speech began."""
         data: dict[str, object] = {"speaker": speaker, "text": text, "started_ago": started_ago}
         if not self._classifies:
             return self._turn(self.engine.send(context, "voice.turn", data))
@@ -93,7 +99,7 @@ class Attention:
         return self._turn(result)
 
     def surface_thought(self, context: str, surface: Surface) -> bool:
-        """Asks to surface the held thought. Post or speak it only if this answers True."""
+        """Asks whether the bot may now share its held thought. Post or speak it only if True."""
         result = self.engine.send(context, "thought.surfaced", {"surface": surface})
         return bool(_last(result, "thought")["outcome"] == "surfaced")
 

@@ -48,7 +48,11 @@ class Conflict:
 
 @dataclass(frozen=True)
 class Brief:
-    """`left_out` names what could not be read. While it does, the brief claims no agreement."""
+    """A summary of several roles' envelopes for the person who must decide. See `make_brief`.
+
+    `left_out` names the answers that could not be read. If there are any, the brief does not claim
+    that the roles agree.
+    """
 
     standing: str
     decision_needed: list[Statement]
@@ -63,9 +67,11 @@ class Brief:
     owner: str = "the owner"
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the brief as JSON data. `not_supplied` lists the parts that are empty."""
         return asdict(self) | {"not_supplied": [part for part in PARTS if not getattr(self, part)]}
 
     def to_markdown(self) -> str:
+        """Returns the brief as Markdown for a person to read."""
         return to_markdown(self.to_dict())
 
 
@@ -76,9 +82,10 @@ def make_brief(
     machine: Definition | None = None,
     params: Mapping[str, object] | None = None,
 ) -> Brief:
-    """Takes each envelope in any form that `read_envelope` does. Raises InputError.
+    """Combines envelopes, in any form that `read_envelope` accepts, into a brief.
 
-    Each is put to the delegation machine, or to the variant given as `machine`, with `params`.
+    The delegation machine determines who must decide each question. Pass `machine` to use a variant
+    of it, and `params` to override its parameters. Raises InputError.
     """
     kernel = Kernel(with_params(machine or shipped_machine(), params or {}))
     rulings = _ordered(

@@ -131,11 +131,11 @@ class RoleOutput(Loose):
 
     @property
     def question(self) -> str:
-        """What it asks someone to decide. Empty unless it escalates."""
+        """The question that the role wants someone to decide. Empty unless it escalates."""
         asked = self.escalation
         words = asked.decision_needed or asked.reason or self.summary
         return (words or f"{self.role} asks for a decision") if asked.needed else ""
 
     def to_dict(self) -> dict[str, Any]:
-        """With its wrapper, as Kanban metadata holds it."""
+        """Returns JSON data under the key `role_output`, the form that Kanban metadata uses."""
         return {"role_output": self.model_dump()}

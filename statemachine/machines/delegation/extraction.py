@@ -37,7 +37,10 @@ _NUMBER_SIGN, _KEPT_SIGN = re.compile(r"(?<=\S )#(?=\d)"), "\U0010fffd"
 
 
 def read_envelope(written: object) -> RoleOutput:
-    """The one envelope in data or text. Raises InputError, which names each faulty field."""
+    """Finds and validates a role's envelope in data or in text, such as a model's reply.
+
+    Raises InputError, which names each invalid field, or if there are several different envelopes.
+    """
     if isinstance(written, RoleOutput):
         return written
     found = parsed(written) if isinstance(written, str) else [written]

@@ -50,14 +50,14 @@ class Packet(Loose):
 
     @classmethod
     def read(cls, written: object) -> "Packet":
-        """Raises InputError, which names each faulty field."""
+        """Validates data as a packet. Raises InputError, which names each invalid field."""
         try:
             return cls.model_validate({} if written is None else written)
         except ValidationError as error:
             raise InputError(describe_faults(error)) from None
 
     def to_markdown(self, *, on_board: bool = False) -> str:
-        """The text for a task's body or a child's context. It asks for the envelope."""
+        """Returns the task as text for the role, including a request to answer with an envelope."""
         sections = {
             "Role": self.role,
             "Goal": self.goal,

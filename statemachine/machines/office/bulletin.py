@@ -39,7 +39,11 @@ class Line:
 
 
 class Bulletin:
-    """Trouble that returns within `quiet` counts on its old line, so flapping is no flood."""
+    """A list of the office's recent problems, for people to read. Subscribe `add` to an engine.
+
+    `name_of` turns an agent's id into the name to display. A problem that returns within `quiet`
+    reopens its old line instead of adding another.
+    """
 
     def __init__(self, name_of: Callable[[str], object] = str, quiet: DurationLike = "10m") -> None:
         self._name_of = name_of
@@ -51,12 +55,12 @@ class Bulletin:
 
     @property
     def lines(self) -> list[Line]:
-        """The latest first."""
+        """The bulletin's lines, newest first."""
         with self._lock:
             return sorted(self._lines, key=lambda line: line.at)[::-1]
 
     def add(self, snapshot: Snapshot) -> Line | None:
-        """Gives a line only if it is news."""
+        """Updates the bulletin from a snapshot. Returns the line if it is new or reworded."""
         new, need = self._line_for(snapshot), snapshot.meta.get("needs_person")
         with self._lock:
             line, needed = self._standing.get(new.agent, (None, None))

@@ -25,7 +25,11 @@ class Routing(NamedTuple):
 
 
 def route(engine: "Engine") -> Routing:
-    """Among equals, the agent unchanged for longest comes first, which spreads the work."""
+    """Ranks the office's agents for new work, and says why the others cannot take any.
+
+    The result has the lists `ranked` (best first) and `unavailable`. Each entry has `agent`,
+    `state` and `why`. Ties go to the agent that has been unchanged longest, which spreads the work.
+    """
     able: list[Snapshot] = []
     unable: list[Snapshot] = []
     for snapshot in engine.snapshots():

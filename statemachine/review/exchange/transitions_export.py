@@ -52,10 +52,10 @@ class _Model:
 
 
 def to_transitions(definition: Definition) -> Exported:
-    """A started `HierarchicalMachine` that runs the definition's guards and actions.
+    """Converts a definition to a started `HierarchicalMachine` of the `transitions` library.
 
-    Drive it with `machine.model.trigger(event, **data)`. The model has `state`, which is a dotted
-    path, `variables` and `outputs`.
+    It runs the definition's guards and actions. Send it events with `machine.model.trigger(event,
+    **data)`. The model has `state`, which is a dotted path, `variables` and `outputs`.
     """
     if "state" in definition.events:
         raise InputError("the library keeps the name 'state' for itself; rename that event")

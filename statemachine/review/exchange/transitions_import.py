@@ -37,7 +37,7 @@ class _Rule(NamedTuple):
 
 
 def from_transitions(machine: Machine, name: str = "imported") -> Imported:
-    """The machine as a definition, which starts at the machine's initial state.
+    """Converts a machine of the `transitions` library to a definition with the same initial state.
 
     Conditions become host functions, bound to the machine's first model. Callbacks become
     `callback` outputs, for the host to act on.

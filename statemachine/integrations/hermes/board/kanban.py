@@ -43,10 +43,11 @@ def default_key(title: str, body: str, assignee: str, parents: Iterable[str] = (
 
 
 class Kanban:
-    """`path` is the board's file; by default, the one that Hermes would use.
+    """Writes to a Hermes Kanban board by running the `hermes` command.
 
-    Bad arguments raise InputError before anything is run. A write that the board does not show
-    afterwards raises StoreError, with Hermes' own words.
+    `path` is the board's file, and defaults to the one that Hermes would use. Invalid arguments
+    raise InputError before anything runs. Each write is checked by reading the board. If it had no
+    effect, StoreError is raised with Hermes' message.
     """
 
     def __init__(
@@ -65,7 +66,11 @@ class Kanban:
         key: str | None = None,
         parents: Iterable[str] = (),
     ) -> str:
-        """Gives the task's id. A key that is in use gives its task, if that is the same task."""
+        """Creates a task from a packet, and returns its id.
+
+        If `key` already belongs to the same task, returns that task's id. If it belongs to a
+        different task, raises StoreError.
+        """
         body, parents = task_body(Packet.read(packet)), list(parents)
         key = key or default_key(title, body, assignee, parents)
         options = {"body": body, "assignee": assignee, "idempotency-key": key}
@@ -84,14 +89,18 @@ class Kanban:
         return str(task["id"])
 
     def comment(self, task: str, text: str, *, author: str | None = None) -> None:
+        """Adds a comment to a task."""
         self._write("comment", [("author", author)], task, text, gives={"commented"})
         with open_board(self.path) as board:
             if not board.rows("task_comments", "task_id = ? AND body = ?", task, text.strip()):
                 raise self._refusal(f"comment on {task}", "")
 
     def block(self, task: str, reason: object, *, kind: str | None = None) -> str:
-        """`reason` is text, or an envelope whose verdict is blocked. Gives the task's new status:
-        blocked; triage, at a second block of one kind; or todo, for the kind `dependency`."""
+        """Blocks a task. `reason` is text, or an envelope whose verdict is `blocked`.
+
+        Returns the task's new status. That is `blocked`, or `triage` for a second block of the same
+        kind, or `todo` for the kind `dependency`.
+        """
         if not isinstance(reason, str):
             envelope = read_envelope(reason)
             if envelope.verdict != "blocked":
@@ -109,12 +118,13 @@ class Kanban:
         return landings[event["kind"]]
 
     def unblock(self, task: str, reason: str | None = None) -> None:
-        """This also answers an escalation that the block carried."""
+        """Unblocks a task. If the block carried an escalation, this also answers it."""
         if (status := self._row(task)["status"]) not in ("blocked", "scheduled"):
             raise StoreError(f"{task} is {status}; only a blocked task can be unblocked")
         self._write("unblock", [("reason", reason)], task, gives={"unblocked"})
 
     def complete(self, task: str, role_output: object) -> None:
+        """Completes a task, and saves the role's envelope in its metadata."""
         envelope = read_envelope(role_output)
         metadata = envelope.to_dict()
         summary = envelope.summary or f"{envelope.role}: {envelope.verdict}"
