@@ -46,7 +46,7 @@ app.command(rich_help_panel=DESIGN)(lsp.lsp)
 app.command("import", rich_help_panel=DESIGN)(exchange.import_)
 app.command(rich_help_panel=DESIGN)(exchange.export)
 
-STORES = "Stores"
+STORES = "Saved agents"
 app.command(rich_help_panel=STORES)(store.status)
 app.command(rich_help_panel=STORES)(store.history)
 app.command(rich_help_panel=STORES)(store.journal)
@@ -67,7 +67,20 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """What each agent is doing, and why. MACHINE is a shipped name or a YAML file."""
+    """Track what each AI agent is doing, and why, with state machines.
+
+    A machine is a YAML file of states and the events that move an agent between
+    them. Where a command takes MACHINE, give such a file, or the name of a
+    machine that comes with the package, such as office.
+
+    The exit status is 0 on success, 1 for bad input or a failed check, and 2
+    for wrong usage.
+
+    Examples:
+      statemachine serve --demo    Watch simulated agents in your browser
+      statemachine new desk        Start a machine of your own
+      statemachine run --help      Read about one command
+    """
 
 
 def main(args: list[str] | None = None) -> None:

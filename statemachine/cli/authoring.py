@@ -18,9 +18,20 @@ _NAME = re.compile(r"(?!(?i:true|false|null)$)[^\W\d][\w-]{0,99}")
 
 
 def new(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="Such as door, or machines/door.")],
+    name: Annotated[
+        str,
+        typer.Argument(metavar="NAME", help="The machine's name, such as desk or machines/desk."),
+    ],
 ) -> None:
-    """Write a commented machine to start from, with scenarios and sample events."""
+    """Create a small working machine to start from.
+
+    It writes the machine (NAME.yaml), its tests (NAME.scenarios.yaml), sample
+    events (NAME.jsonl) and a JSON Schema for your editor. It never overwrites a
+    file.
+
+    Example:
+      statemachine new desk
+    """
     from statemachine.definition.yaml.locations import SHIPPED
 
     path = Path(re.sub(r"\.ya?ml$", "", name))
@@ -50,10 +61,20 @@ def new(
 def stubs(
     machine: Machine,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE.py", help="Default: print it.")
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE.py", help="The file to write. Default: standard output."
+        ),
     ] = None,
 ) -> None:
-    """Write a machine's events, outputs, states and reasons as Python types, for mypy."""
+    """Generate Python types for a machine.
+
+    The types cover its events, outputs, states and reasons, so a type checker
+    such as mypy can find a misspelt name in your program.
+
+    Example:
+      statemachine stubs office -o office_types.py
+    """
     from statemachine.definition.loader import load_file
     from statemachine.review.stubs import HEADING, stub_text
 
@@ -70,7 +91,13 @@ def stubs(
 
 
 def schema() -> None:
-    """Print the JSON Schema for machines, variants and scenario files, which editors can use."""
+    """Print the JSON Schema for machine and scenario files.
+
+    An editor can use it to complete, describe and check the keys in your YAML.
+
+    Example:
+      statemachine schema > statemachine.schema.json
+    """
     from statemachine.review.schema import schema_text
 
     print(schema_text(), end="")

@@ -17,16 +17,30 @@ if TYPE_CHECKING:
 def brief(
     files: Annotated[
         list[str],
-        typer.Argument(metavar="FILE...", help="Role outputs, a Hermes board, or - for stdin."),
+        typer.Argument(
+            metavar="FILE...",
+            help="Files with the roles' answers, a Hermes kanban board, or - for standard input.",
+        ),
     ],
     task: Annotated[
         list[str] | None,
-        typer.Option(metavar="ID", help="Take only this task from the board. May be repeated."),
+        typer.Option(metavar="ID", help="Read only this task from the board. Can be repeated."),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not Markdown.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print JSON instead of Markdown.")
+    ] = False,
     param: Params = None,
 ) -> None:
-    """Compare role outputs, and say what to decide and do next."""
+    """Summarise several AI agents' answers for the person who must decide.
+
+    Each answer is a role_output in YAML or JSON, from a role such as cto or
+    legal. The summary compares their verdicts, and gives the decision needed
+    and a recommended plan.
+
+    Examples:
+      statemachine brief cto.yaml legal.json
+      statemachine brief ~/.hermes/kanban.db
+    """
     from statemachine.definition.parameters import with_params
     from statemachine.integrations.hermes.board.handoffs import Handoffs
     from statemachine.integrations.hermes.board.machine import delegation_machine
@@ -35,7 +49,9 @@ def brief(
     handoffs = Handoffs(with_params(machine, read_params(machine, param)))
     boards = [file for file in files if _gather(handoffs, file, task or [])]
     if task and len(boards) != 1:
-        raise typer.BadParameter("it needs exactly one board among the files", param_hint="--task")
+        raise typer.BadParameter(
+            "this option needs exactly one Hermes board among the files", param_hint="--task"
+        )
     for fault in handoffs.faults:
         complain(" ".join(fault.splitlines()))
     if handoffs.envelopes:

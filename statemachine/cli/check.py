@@ -12,10 +12,25 @@ from statemachine.errors import DefinitionError
 
 
 def check(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files or shipped names.")],
-    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE...", help="Machines' YAML files, or names of shipped machines."
+        ),
+    ],
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with status 1 on warnings too.")
+    ] = False,
 ) -> None:
-    """Report every error and likely mistake in a definition, with its line and column."""
+    """Find errors and likely mistakes in a machine's file.
+
+    Each is reported with its line and column. An error stops the machine from
+    loading. A warning, such as a state that cannot be reached, does not.
+
+    Examples:
+      statemachine check desk.yaml
+      statemachine check --strict office
+    """
     with kept_for_good():
         from statemachine.definition.loader import load_file
         from statemachine.review.lint.linter import lint

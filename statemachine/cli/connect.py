@@ -11,11 +11,21 @@ from statemachine.integrations.sources import CodingAgent
 
 
 def connect(
-    program: Annotated[CodingAgent, typer.Argument(help="The program whose sessions to show.")],
-    port: Annotated[int, typer.Option(min=1, max=65535, help="Where `serve` listens.")] = 8750,
-    remove: Annotated[bool, typer.Option("--remove", help="Take the hooks out again.")] = False,
+    program: Annotated[CodingAgent, typer.Argument(help="The coding agent to connect.")],
+    port: Annotated[
+        int, typer.Option(min=1, max=65535, help="The port that 'statemachine serve' listens on.")
+    ] = 8750,
+    remove: Annotated[bool, typer.Option("--remove", help="Remove the hooks.")] = False,
 ) -> None:
-    """Add hooks to a coding agent's settings, so that `serve` shows its sessions."""
+    """Show your Claude Code, Codex or Gemini CLI sessions on the web page.
+
+    This adds hooks to that program's settings file. The hooks report each new
+    session's activity to 'statemachine serve', which you run separately.
+
+    Examples:
+      statemachine connect claude-code
+      statemachine connect claude-code --remove
+    """
     from statemachine.integrations.coding_agents.settings import set_hooks, settings_file
 
     if not hasattr(os, "fork"):

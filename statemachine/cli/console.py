@@ -14,11 +14,21 @@ from statemachine.times import parse_duration, parse_time
 if TYPE_CHECKING:
     from statemachine.definition.model import Definition
 
-Machine = Annotated[str, typer.Argument(metavar="MACHINE", help="A shipped name or a YAML file.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
+Machine = Annotated[
+    str,
+    typer.Argument(
+        metavar="MACHINE",
+        help="A machine's YAML file, or the name of a shipped machine, such as office.",
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on each line.")]
 Params = Annotated[
     list[str] | None,
-    typer.Option("--param", metavar="NAME=VALUE", help="Set a parameter. May be repeated."),
+    typer.Option(
+        "--param",
+        metavar="NAME=VALUE",
+        help="Override one of the machine's parameters. Can be repeated.",
+    ),
 ]
 
 

@@ -27,29 +27,60 @@ _MOST_AGENTS = 20
 
 
 def diff(
-    old: Annotated[str, typer.Argument(metavar="OLD", help="A shipped name or a YAML file.")],
-    new: Annotated[str, typer.Argument(metavar="NEW", help="The same, after the edit.")],
+    old: Annotated[
+        str,
+        typer.Argument(
+            metavar="OLD",
+            help="The machine before the edit: a YAML file, or the name of a shipped machine.",
+        ),
+    ],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The machine after the edit.")],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Draw it, as .svg, .png or .dot."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Draw the changes in this .svg, .png or .dot file.",
+        ),
     ] = None,
     events: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="Replay this on both, and show where they part."),
+        typer.Option(
+            metavar="FILE",
+            help="Replay these events on both machines, and show where the results differ.",
+        ),
     ] = None,
     source: Annotated[
-        InputFormat, typer.Option("--from", help="What --events holds.")
+        InputFormat, typer.Option("--from", help="The format of the --events file.")
     ] = InputFormat.EVENTS,
     until: Annotated[
-        str | None, typer.Option(metavar="TIME", help="When the replay ends, as for run: +2h.")
+        str | None,
+        typer.Option(
+            metavar="TIME",
+            help="End the replay at this time. +2h means two hours after the last event.",
+        ),
     ] = None,
     store: Annotated[
         str | None,
-        typer.Option(metavar="PATH_OR_URL", help="Preview the effect on this store's agents."),
+        typer.Option(
+            metavar="PATH_OR_URL",
+            help="Preview the edit's effect on the agents in this store, without changing them.",
+        ),
     ] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Fail if the meaning changed.")] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with status 1 if there is any change.")
+    ] = False,
 ) -> None:
-    """Say what an edit changes in meaning."""
+    """Compare two versions of a machine.
+
+    Unlike a text diff, it ignores formatting and comments, and points out side
+    effects, such as one transition now being tried before another.
+
+    Examples:
+      statemachine diff old.yaml new.yaml
+      statemachine diff old.yaml new.yaml --events day.jsonl -o change.svg
+    """
     from statemachine import load
     from statemachine.review.difference.comparison import Comparison
 
@@ -57,7 +88,7 @@ def diff(
         message = f"cannot write {quoted(output.suffix)}; end the name in {', '.join(_KINDS)}"
         raise typer.BadParameter(message, param_hint="--output")
     if events is None and (until or source is not InputFormat.EVENTS):
-        raise typer.BadParameter("it goes with --events", param_hint="--until or --from")
+        raise typer.BadParameter("this option needs --events FILE", param_hint="--until or --from")
     ending = read_until(until)
     before, after = load(old), load(new)
     comparison = Comparison(before, after)
@@ -179,7 +210,7 @@ def _preview(old: "Definition", new: "Definition", location: str) -> bool:
     if effect.misfits:
         print(f"\nThe store, with {agents}, would refuse the edit:")
         print("\n".join(f"  {printable(trouble)}" for trouble in effect.troubles()))
-        print("Declare where they go under 'renamed' or 'removed'.")
+        print("In the new machine, list what was renamed or removed under 'renamed' or 'removed'.")
         return True
     print(f"\nThe store, with {agents}, would take the edit:")
     for (before, after), count in effect.changes.most_common():

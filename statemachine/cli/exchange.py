@@ -10,25 +10,36 @@ from statemachine.cli.console import Machine, complain, printable
 
 Output = Annotated[
     Path | None,
-    typer.Option("--output", "-o", metavar="FILE", help="Where to write. Default: stdout."),
+    typer.Option(
+        "--output", "-o", metavar="FILE", help="The file to write. Default: standard output."
+    ),
 ]
 
 
 def import_(
     file: Annotated[
         Path,
-        typer.Argument(metavar="FILE", help="An SCXML document, or an XState machine as .json."),
+        typer.Argument(
+            metavar="FILE", help="An SCXML document, or an XState machine's config in a .json file."
+        ),
     ],
     output: Output = None,
 ) -> None:
-    """Turn SCXML or XState into a definition. What changes, or is left to write, is listed."""
+    """Convert an SCXML or XState statechart to a machine's YAML.
+
+    Anything that could not be converted exactly is listed on standard error,
+    for you to finish by hand.
+
+    Example:
+      statemachine import door.scxml -o door.yaml
+    """
     from statemachine.definition.yaml.document import read_source
     from statemachine.review.exchange.scxml_family import Family
     from statemachine.review.exchange.scxml_import import import_scxml
     from statemachine.review.exchange.xstate_import import import_xstate
 
     if file.suffix.lower() in (".js", ".mjs", ".ts", ".jsx", ".tsx"):
-        advice = "code is not read; save JSON.stringify(machine.config) as a .json file"
+        advice = "code cannot be imported; save JSON.stringify(machine.config) as a .json file"
         raise typer.BadParameter(advice, param_hint="FILE")
     # The machines that it invokes need files of their own, and stdout is only one.
     family = Family(output.stem) if output else None
@@ -42,12 +53,20 @@ def import_(
 
 
 def export(machine: Machine, output: Output = None) -> None:
-    """Write a machine as SCXML. Whatever SCXML cannot express is listed."""
+    """Convert a machine to SCXML, the W3C format for statecharts.
+
+    Anything that SCXML cannot express is listed on standard error.
+
+    Example:
+      statemachine export desk.yaml -o desk.scxml
+    """
     from statemachine.definition.loader import load_file
     from statemachine.review.exchange.scxml_export import export_scxml
 
     if output and output.suffix.lower() in (".mmd", ".svg", ".png", ".dot"):
-        raise typer.BadParameter("this writes SCXML; `diagram` draws", param_hint="--output")
+        raise typer.BadParameter(
+            "this writes SCXML; for a picture, use 'statemachine diagram'", param_hint="--output"
+        )
     if output and output.suffix.lower() in (".yaml", ".yml"):
         raise typer.BadParameter("this writes SCXML; end the name in .scxml", param_hint="--output")
     definition = load_file(machine)

@@ -13,7 +13,15 @@ def lsp(
     # Some editors add this flag to every server's command.
     stdio: Annotated[bool, typer.Option("--stdio", hidden=True)] = True,
 ) -> None:
-    """Serve an editor: errors as you type, completion, hover, references and rename."""
+    """Run the language server for machine files.
+
+    It gives your editor errors as you type, completion, hover text, references
+    and renaming. It talks over standard input and output, so configure your
+    editor to start it for YAML files. It needs the 'lsp' extra.
+
+    Example:
+      statemachine lsp
+    """
     if not find_spec("pygls"):
         raise StateMachineError("lsp needs an extra: pip install '.[lsp]' in the project's folder")
     with kept_for_good():

@@ -23,17 +23,24 @@ def _option(metavar: str, about: str, variable: str | None = None) -> object:
 
 Webhooks = Annotated[
     list[str] | None,
-    _option("URL", "POST each output here, signed. May be repeated.", "STATEMACHINE_WEBHOOK_URL"),
+    _option(
+        "URL",
+        "Send each of the machine's outputs to this URL, as a signed POST. Can be repeated.",
+        "STATEMACHINE_WEBHOOK_URL",
+    ),
 ]
 Notify = Annotated[
     list[str] | None,
     _option(
         "APPRISE_URL",
-        "Say here when an agent needs a person. May be repeated.",
+        "Send a message to this Apprise address (Slack, email and others) when an agent"
+        " needs a person. Can be repeated.",
         "STATEMACHINE_NOTIFY_URL",
     ),
 ]
-NotifyAfter = Annotated[str, _option("DURATION", "Say nothing of a need that is met sooner.")]
+NotifyAfter = Annotated[
+    str, _option("DURATION", "Notify only if the agent still needs a person after this long.")
+]
 
 
 def read_receivers(
@@ -55,7 +62,10 @@ def read_receivers(
 
         with usage("--notify"):
             if NEEDED not in definition.outputs:
-                raise InputError(f"the machine '{definition.name}' has no output {NEEDED}")
+                raise InputError(
+                    f"the machine '{definition.name}' has no output {NEEDED}, so it would never"
+                    " notify you; declare and emit that output, or use --webhook"
+                )
             receivers.append(Notifier(url, wait))
     return receivers
 

@@ -31,36 +31,63 @@ if TYPE_CHECKING:
 
 def run(
     machine: Machine,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="The input, or - for stdin.")],
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="The file of events, or - for standard input.")
+    ],
     source: Annotated[
-        InputFormat, typer.Option("--from", help="What FILE holds.")
+        InputFormat, typer.Option("--from", help="The format of FILE.")
     ] = InputFormat.EVENTS,
     as_json: AsJson = False,
     until: Annotated[
         str | None,
         typer.Option(
-            metavar="TIME", help="End at this time, or this long after the last line: +2h."
+            metavar="TIME",
+            help="End the replay at this time. +2h means two hours after the last event.",
         ),
     ] = None,
     param: Params = None,
     diagrams: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Write an SVG for each snapshot, and a page of them."),
+        typer.Option(
+            metavar="DIR",
+            help="Draw each step of the timeline in this folder, with an index.html to browse"
+            " them.",
+        ),
     ] = None,
     cards: Annotated[
-        bool, typer.Option("--cards", help="With --diagrams, draw cards in place of the chart.")
+        bool,
+        typer.Option(
+            "--cards", help="With --diagrams, draw only the current state and the ways out of it."
+        ),
     ] = False,
-    explain: Annotated[bool, typer.Option("--explain", help="Say why, and why not.")] = False,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Explain why each transition was or was not taken.")
+    ] = False,
     store: Annotated[
-        str | None, typer.Option(metavar="PATH_OR_URL", help="Keep the agents in this store.")
+        str | None,
+        typer.Option(
+            metavar="PATH_OR_URL",
+            help="Save the agents in this SQLite file or postgresql:// database. Agents already"
+            " there continue from their saved state.",
+        ),
     ] = None,
 ) -> None:
-    """Replay events, and print each agent's timeline."""
+    """Replay a file of events, and print each agent's changes of state.
+
+    The clock follows the times in the file, so the command never waits for a
+    timer. Each line of the file is a JSON object like this one:
+
+      {"at": "2026-03-02T09:00:00Z", "agent": "alice", "event": "error.cleared"}
+
+    Examples:
+      statemachine run office day.jsonl
+      statemachine run office day.jsonl --until +15m --explain
+    """
     from statemachine import Engine, ManualClock, load
     from statemachine.runtime.replay import Replay
 
     if cards and not diagrams:
-        raise typer.BadParameter("it needs --diagrams DIR", param_hint="--cards")
+        raise typer.BadParameter("this option needs --diagrams DIR", param_hint="--cards")
     end, linger = read_until(until)
     definition, clock = load(machine), ManualClock()
     params, tasks = read_board_params(definition, param, has_board=source is InputFormat.KANBAN)

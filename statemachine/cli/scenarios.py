@@ -21,17 +21,31 @@ if TYPE_CHECKING:
 def test(
     paths: Annotated[
         list[str],
-        typer.Argument(metavar="PATH...", help="Scenario files, folders or shipped names."),
+        typer.Argument(
+            metavar="PATH...",
+            help="Scenario files, folders of them, or machines. desk.yaml means"
+            " desk.scenarios.yaml.",
+        ),
     ],
     machine: Annotated[
         str | None,
-        typer.Option(metavar="MACHINE", help="Run them on this machine, such as an edited copy."),
+        typer.Option(
+            metavar="MACHINE", help="Test this machine instead of the one that the scenarios name."
+        ),
     ] = None,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Fail if some transition is never taken.")
+        bool, typer.Option("--strict", help="Exit with status 1 if any transition is never taken.")
     ] = False,
 ) -> None:
-    """Run scenarios, and list the transitions that none of them takes."""
+    """Run a machine's tests, and list the transitions that they miss.
+
+    A test, called a scenario, is written in YAML: events to send, times to wait
+    and results to expect. The clock is simulated, so waiting takes no time.
+
+    Examples:
+      statemachine test desk.yaml
+      statemachine test office --machine my-office.yaml
+    """
     from statemachine import load
 
     files = dict.fromkeys(file for path in paths for file in _files(path))
@@ -62,7 +76,9 @@ def _files(given: str) -> Iterator[Path]:
         beside = Path(given).with_suffix(".scenarios.yaml")
         found = [beside if beside.is_file() else Path(given)]
     if not found:
-        raise InputError(f"{given}: no YAML file here has both 'machine' and 'scenarios'")
+        raise InputError(
+            f"{given}: found no scenarios; no YAML file here has both 'machine' and 'scenarios'"
+        )
     yield from found
 
 

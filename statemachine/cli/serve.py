@@ -15,7 +15,7 @@ from statemachine.times import parse_duration
 
 _TOKEN_VARIABLE = "STATEMACHINE_TOKEN"
 _READ_TOKEN_VARIABLE = "STATEMACHINE_READ_TOKEN"
-_SOURCES = "Sources"
+_SOURCES = "Sources of events"
 
 
 def _address(about: str) -> typer.models.OptionInfo:
@@ -28,61 +28,105 @@ def _address(about: str) -> typer.models.OptionInfo:
 def serve(
     machine: Machine = "office",
     host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help=f"Any but loopback needs {_TOKEN_VARIABLE}.")
+        str,
+        typer.Option(
+            metavar="ADDRESS",
+            help=f"The address to listen on. Unless it is a loopback address, set {_TOKEN_VARIABLE}"
+            " to a secret that clients must send.",
+        ),
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8750,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port to listen on. 0 picks a free one.")
+    ] = 8750,
     store: Annotated[
         str | None,
-        typer.Option(metavar="PATH_OR_URL", help="Default: the machine's name, as in office.db."),
+        typer.Option(
+            metavar="PATH_OR_URL",
+            help="The SQLite file or postgresql:// database that saves the agents. Default: a file"
+            " named after the machine, such as office.db.",
+        ),
     ] = None,
     retain: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="Drop history past this age: 30d.")
+        str | None,
+        typer.Option(metavar="DURATION", help="Delete history older than this, such as 30d."),
     ] = None,
     fsync: Annotated[
         bool, typer.Option("--fsync", help="Make each SQLite commit survive a power cut.")
     ] = False,
     param: Params = None,
     demo: Annotated[
-        bool, typer.Option("--demo", help="Scripted agents, in memory.", rich_help_panel=_SOURCES)
+        bool,
+        typer.Option(
+            "--demo",
+            help="Show simulated agents. Nothing is saved without --store.",
+            rich_help_panel=_SOURCES,
+        ),
     ] = False,
-    gateway: Annotated[str | None, _address("Observe an OpenClaw gateway.")] = None,
+    gateway: Annotated[str | None, _address("Follow the agents of this OpenClaw gateway.")] = None,
     gateway_admin: Annotated[
         bool,
         typer.Option(
             "--gateway-admin",
-            help="Ask for operator.admin, which alone sees every approval. It never answers one.",
+            help="Ask the gateway for the operator.admin scope, which is needed to see every"
+            " approval request. The server never answers one.",
             rich_help_panel=_SOURCES,
         ),
     ] = False,
     gateway_fingerprint: Annotated[
         str | None,
         typer.Option(
-            metavar="SHA256", help="Trust this certificate alone.", rich_help_panel=_SOURCES
+            metavar="SHA256",
+            help="Accept only the gateway certificate with this fingerprint, such as a self-signed"
+            " one.",
+            rich_help_panel=_SOURCES,
         ),
     ] = None,
-    relay: Annotated[str | None, _address("Stand at /relay in front of a Claw3D adapter.")] = None,
+    relay: Annotated[
+        str | None,
+        _address(
+            "Follow this Claw3D adapter, by acting as a proxy for it. Point Claw3D at this"
+            " server's /relay."
+        ),
+    ] = None,
     relay_states: Annotated[
         bool,
         typer.Option(
-            "--relay-states", help="Put each state under its avatar.", rich_help_panel=_SOURCES
+            "--relay-states",
+            help="With --relay, show each agent's state under its avatar in Claw3D.",
+            rich_help_panel=_SOURCES,
         ),
     ] = False,
-    studio: Annotated[str | None, _address("Poll Claw3D Studio's standup and tasks.")] = None,
+    studio: Annotated[
+        str | None, _address("Follow the standup and tasks of this Claw3D Studio.")
+    ] = None,
     kanban: Annotated[
         Path | None,
-        typer.Option(metavar="PATH", help="Follow a Hermes board.", rich_help_panel=_SOURCES),
+        typer.Option(
+            metavar="PATH", help="Follow this Hermes kanban board.", rich_help_panel=_SOURCES
+        ),
     ] = None,
     record: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="Add the sources' frames to FILE.", rich_help_panel=_SOURCES
+            metavar="FILE",
+            help="Append the sources' traffic to this file, for 'run --from gateway' to replay.",
+            rich_help_panel=_SOURCES,
         ),
     ] = None,
     webhook: notices.Webhooks = None,
     notify: notices.Notify = None,
     notify_after: notices.NotifyAfter = "1m",
 ) -> None:
-    """Serve a machine's agents: a page, an HTTP API and a stream."""
+    """Start a server with a live web page of every agent, and an HTTP API.
+
+    Events come from your programs through the API, from coding agents that you
+    'connect', or from the sources below. By default the page is at
+    http://127.0.0.1:8750/. It needs the 'server' extra.
+
+    Examples:
+      statemachine serve --demo
+      statemachine serve desk.yaml --retain 30d
+    """
     from statemachine import Engine, load
 
     _require_extra()

@@ -18,7 +18,11 @@ if TYPE_CHECKING:
     from statemachine.runtime.stores.base import Store
 
 StoreOption = Annotated[
-    str, typer.Option(metavar="PATH_OR_URL", help="A SQLite file or a postgresql:// URL.")
+    str,
+    typer.Option(
+        metavar="PATH_OR_URL",
+        help="The store in which the agents are saved: a SQLite file or a postgresql:// URL.",
+    ),
 ]
 
 
@@ -51,7 +55,14 @@ def _state_of(store: "Store", agent: str) -> "AgentState":
 
 
 def status(store: StoreOption, as_json: AsJson = False) -> None:
-    """Print each stored agent's latest snapshot."""
+    """Print the latest state of every agent in a store.
+
+    A store is the database in which 'serve', 'run --store' or your own program
+    saves its agents.
+
+    Example:
+      statemachine status --store office.db
+    """
     from statemachine.cli.timeline import Timeline
     from statemachine.records import Snapshot
     from statemachine.runtime.clocks import real_time
@@ -66,32 +77,46 @@ def status(store: StoreOption, as_json: AsJson = False) -> None:
             print(snapshot.to_json() if as_json else line)
     # A second's grace, so that a store with a live engine on it is not called stale.
     if overdue := sum(state.deadline < real_time() - 1000 for state in states.values()):
-        complain(f"Timers are overdue for {overdue:,} of them, and fire when an engine next runs.")
+        complain(
+            f"Timers are overdue for {overdue:,} of these agents, so their states may be out of"
+            " date. The timers fire when 'serve' or another engine next runs on this store."
+        )
 
 
 def history(
-    agent: Annotated[str, typer.Argument(metavar="AGENT")],
+    agent: Annotated[str, typer.Argument(metavar="AGENT", help="The agent's id.")],
     store: StoreOption,
     as_json: AsJson = False,
     at: Annotated[str | None, _time_option("Print only the state at this time.")] = None,
-    since: Annotated[str | None, _time_option("Leave out what came before.")] = None,
-    until: Annotated[str | None, _time_option("Default: the agent's last event.")] = None,
+    since: Annotated[str | None, _time_option("Start at this time.")] = None,
+    until: Annotated[
+        str | None, _time_option("End at this time. Default: the agent's last event.")
+    ] = None,
     totals: Annotated[
-        bool, typer.Option("--totals", help="Print only the time in each state.")
+        bool, typer.Option("--totals", help="Print only the time spent in each state.")
     ] = False,
     outputs: Annotated[
-        bool, typer.Option("--outputs", help="Print its outputs beside the snapshots.")
+        bool, typer.Option("--outputs", help="Also print the outputs that the agent emitted.")
     ] = False,
 ) -> None:
-    """Print an agent's past snapshots, and the time that it spent in each state."""
+    """Print one agent's past states, and the time that it spent in each.
+
+    Examples:
+      statemachine history alice --store office.db
+      statemachine history alice --store office.db --at 2026-03-02T09:05:00Z
+    """
     from statemachine.cli.timeline import Timeline
     from statemachine.records import Output, Snapshot
     from statemachine.runtime.durations import time_in_states
 
     if at and (since or until or totals):
-        raise typer.BadParameter("it goes without --since, --until and --totals", param_hint="--at")
+        raise typer.BadParameter(
+            "this option cannot be used with --since, --until or --totals", param_hint="--at"
+        )
     if outputs and (at or totals):
-        raise typer.BadParameter("it goes without --at and --totals", param_hint="--outputs")
+        raise typer.BadParameter(
+            "this option cannot be used with --at or --totals", param_hint="--outputs"
+        )
     with usage("--at, --since or --until"):
         start, end = (
             parse_time(at or since or 0),
@@ -143,9 +168,18 @@ def _between(
 
 def journal(
     store: StoreOption,
-    agent: Annotated[str | None, typer.Option(metavar="ID", help="Only this agent.")] = None,
+    agent: Annotated[
+        str | None, typer.Option(metavar="ID", help="Print only this agent's events.")
+    ] = None,
 ) -> None:
-    """Print the stored events as an event file, which `run` replays."""
+    """Print the events in a store, as a file that 'run' can replay.
+
+    Use it to find out why something happened, or to try an edited machine on
+    real events.
+
+    Example:
+      statemachine journal --store office.db > day.jsonl
+    """
     from statemachine.runtime.replay import is_start, journal_lines
 
     with _opened(store) as opened:
@@ -162,28 +196,45 @@ def journal(
             # An event file is UTF-8, whatever the terminal's encoding.
             sys.stdout.buffer.write(f"{line}\n".encode())
     if pruned := sum(not whole for whole in is_whole.values()):
-        complain(f"{pruned:,} of these agents have been pruned, so they will not replay the same.")
+        complain(
+            f"Older events of {pruned:,} of these agents have been pruned, so a replay may give"
+            " different results."
+        )
 
 
 def prune(
     store: StoreOption,
-    before: Annotated[str | None, _time_option("Drop history from before this time.")] = None,
+    before: Annotated[str | None, _time_option("Delete history from before this time.")] = None,
     keep: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="Drop older history.")
+        str | None,
+        typer.Option(metavar="DURATION", help="Delete history older than this, such as 30d."),
     ] = None,
     agent: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="Remove this agent and its history.")
+        list[str] | None,
+        typer.Option(metavar="ID", help="Delete this agent and its history. Can be repeated."),
     ] = None,
     consumer: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Remove this consumer, so that nothing is kept for it."),
+        typer.Option(
+            metavar="NAME",
+            help="Delete this consumer, so that history is no longer kept for it. Can be repeated.",
+        ),
     ] = None,
 ) -> None:
-    """Drop old history, whole agents, or consumers that are gone."""
+    """Delete old history, agents or consumers from a store.
+
+    Give exactly one of --before, --keep, --agent and --consumer. A consumer is
+    a named reader of the store, such as a webhook. Old history is kept until
+    every consumer has read it.
+
+    Examples:
+      statemachine prune --store office.db --keep 30d
+      statemachine prune --store office.db --agent alice
+    """
     from statemachine.runtime.clocks import real_time
 
     if sum(map(bool, (before, keep, agent, consumer))) != 1:
-        raise typer.BadParameter("give one of --before, --keep, --agent and --consumer")
+        raise typer.BadParameter("give exactly one of --before, --keep, --agent and --consumer")
     with usage("--before or --keep"):
         cut = parse_time(before) if before else real_time() - parse_duration(keep or 0)
     with _opened(store) as opened:

@@ -14,19 +14,36 @@ def verify(
     machine: Machine,
     only: Annotated[
         list[str] | None,
-        typer.Option("--only", metavar="NAME", help="Just this property. May be repeated."),
+        typer.Option("--only", metavar="NAME", help="Verify only this property. Can be repeated."),
     ] = None,
     out: Annotated[
-        Path, typer.Option("--out", "-o", metavar="DIR", help="Where counter-examples are written.")
+        Path,
+        typer.Option(
+            "--out",
+            "-o",
+            metavar="DIR",
+            help="The folder in which to save event sequences that break a property.",
+        ),
     ] = Path("counterexamples"),
     param: Params = None,
     max_steps: Annotated[
-        int, typer.Option(min=1, help="Cut a search short after this many steps.")
+        int, typer.Option(min=1, help="Stop each search after this many steps.")
     ] = 1_000_000,
-    runs: Annotated[int, typer.Option(min=0, help="How many random runs to make.")] = 200,
+    runs: Annotated[
+        int, typer.Option(min=0, help="How many random runs to make after the search.")
+    ] = 200,
     seed: Annotated[int, typer.Option(help="The seed of the random runs.")] = 0,
 ) -> None:
-    """Prove a definition's properties, or show the shortest way to break one."""
+    """Prove that a machine always obeys the rules under its 'properties' key.
+
+    It tries every order of events and timers, with sample data. If a property
+    can be broken, it prints the shortest sequence that does so, and saves it
+    for 'run' to replay. The exit status is 0 only if every property holds.
+
+    Examples:
+      statemachine verify desk.yaml
+      statemachine verify desk.yaml --only a_failure_always_shows
+    """
     from statemachine import load
     from statemachine.definition.parameters import with_params
     from statemachine.review.proof import report, verifier
@@ -52,7 +69,8 @@ def verify(
         heard = (definition.events[name] for name in sent if name in definition.events)
         if verdict.outcome == "fails" and any(event.origin == "child" for event in heard):
             print(
-                "  It has a child's events, which no file can send. Check that a child can do so."
+                "  No replay file was saved, because only a child machine can send some of these"
+                " events. Check that the child can really send them."
             )
         elif verdict.outcome == "fails" and verdict.trace is not None:
             file = out / f"{report.name_of(verdict)}.jsonl"
