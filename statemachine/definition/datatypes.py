@@ -109,7 +109,10 @@ def parse_type(text: str, named: Mapping[str, Type], depth: int = 0) -> Type:
         if key and (not key.is_text or key.optional):
             raise ValueError(f"a map's keys are str or an enum, not {key}")
         if item.kind in ("set", "timer"):
-            raise ValueError(f"a {item.kind} can only be a variable by itself")
+            raise ValueError(
+                f"a {item.kind} cannot be inside a list or a map;"
+                " declare it as a variable of its own"
+            )
         return Type("map" if key else "list", key=key, item=item)
     if found := PLAIN.get(text) or named.get(text):
         return found

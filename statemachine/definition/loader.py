@@ -144,7 +144,9 @@ def build_definition(root: Node, report: Report, children: Children | None = Non
     rules.children = invoked
     chart = ChartChecker(outline, declared, rules, report)
     if not shape.reasons:
-        report.lacks(root, "declare the reasons that moves may give under 'reasons'")
+        report.lacks(
+            root, "the machine has no 'reasons'; list the reasons that its transitions may give"
+        )
     public = {
         name: _public(written or PublicShape(), root["public"][name], chart)
         for name, written in shape.public.items()

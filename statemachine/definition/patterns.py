@@ -26,7 +26,9 @@ def searcher(pattern: str) -> Callable[[str], bool]:
 
 def checked_pattern(pattern: str) -> str:
     if searcher(pattern)(""):
-        raise ValueError(f"the pattern {quoted(pattern)} matches even empty text")
+        raise ValueError(
+            f"the pattern {quoted(pattern)} matches even empty text, so it would match everything"
+        )
     # Python and YAML both read a \b between double quotes as this.
     if "\b" in pattern:
         raise ValueError(f"the pattern {quoted(pattern)} holds a backspace; write \\b as raw text")

@@ -60,7 +60,10 @@ class AsyncEngine:
 
     def __init__(self, definition: Definition | Engine, **options: Any) -> None:
         if isinstance(definition, Engine) and options:
-            raise InputError(f"give {', '.join(options)} to the Engine that is being wrapped")
+            raise InputError(
+                "an existing Engine takes no more options;"
+                f" pass {', '.join(options)} to Engine(…) when you create it"
+            )
         self.engine = (
             definition if isinstance(definition, Engine) else Engine(definition, **options)
         )
@@ -117,7 +120,7 @@ class AsyncEngine:
             async for snapshot in snapshots:
                 if snapshot.agent == agent and snapshot.state in wanted:
                     return snapshot
-        raise TimeoutError("the engine closed first")
+        raise TimeoutError("the engine closed before the agent reached the state")
 
     async def _from_now(self, agent: str) -> AsyncGenerator[Snapshot]:
         """The agent's snapshot if it has one, and then everyone's new ones."""

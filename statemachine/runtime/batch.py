@@ -129,7 +129,7 @@ class Batch:
         else:
             cycle = " → ".join(dict.fromkeys(change.state.shown[0] for change in changes[-100:]))
             error = StepError(
-                f"timers with no delay never came to rest, in the cycle {cycle or first.shown[0]}"
+                f"timers with no delay keep firing forever, in the cycle {cycle or first.shown[0]}"
             )
             state = kernel.abandon(first)
             changes = [Change(agent, state, has_snapshot=False, error=error)]

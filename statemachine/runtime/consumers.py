@@ -41,7 +41,10 @@ def awaiting(
         if inspect.iscoroutine(started := callback(step)):
             if loop is None or loop.is_closed():
                 started.close()
-                raise InputError("the callback gave a coroutine, and has no event loop to run it")
+                raise InputError(
+                    "the callback is async, but has no event loop to run in;"
+                    " register it from inside a running loop"
+                )
             asyncio.run_coroutine_threadsafe(started, loop).result()
 
     return call

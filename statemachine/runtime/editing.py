@@ -84,7 +84,8 @@ def put_in_force(store: Store, old: Kernel | None, new: Kernel, now: int) -> lis
             raise StoreError(
                 f"the stored agents do not fit {new.definition.file}, so nothing was changed:\n  "
                 + "\n  ".join(effect.troubles())
-                + "\nDeclare where they go under 'renamed' or 'removed'."
+                + "\nIn the new machine, list what was renamed or removed under 'renamed' or"
+                " 'removed'."
             )
     store.set_definition(new.definition)
     return changed
@@ -97,7 +98,8 @@ class _Migrations:
         if old.definition.name != new.definition.name:
             held, given = old.definition.name, new.definition.name
             raise StoreError(
-                f"the store holds the machine '{held}', not '{given}'; use one store for each"
+                f"the store holds the machine '{held}', not '{given}';"
+                " use a separate store for each machine"
             )
         self.old, self.new, self._between = old, new, cache(Migration)
 

@@ -33,7 +33,7 @@ def _check_definition(given: object) -> None:
 
 def _checked_cursor(given: object) -> int:
     if type(given) is not int or given < 0:
-        raise InputError(f"a cursor is a whole number, from 0, not {quoted(given)}")
+        raise InputError(f"a cursor must be an integer of 0 or more, not {quoted(given)}")
     return given
 
 
@@ -56,7 +56,7 @@ class Engine:
     ) -> None:
         _check_definition(definition)
         if not isinstance(clock, ManualClock | None):
-            raise InputError(f"the clock is a ManualClock or left out, not {quoted(clock)}")
+            raise InputError(f"'clock' must be a ManualClock or None, not {quoted(clock)}")
         kept_for = None if retain is None else parse_duration(retain)
         self._store = opened = open_store(store, fsync=fsync)
         self._resident = opened if isinstance(opened, MemoryStore) and store is None else None

@@ -167,7 +167,9 @@ class MessagingBatch(Batch):
 
     def _hand_over(self, letter: _Letter) -> None:
         if letter.depth >= limits.MESSAGE_CHAIN:
-            raise self._endless(f"a chain of messages passed {limits.MESSAGE_CHAIN:,}")
+            raise self._endless(
+                f"a chain of messages exceeded the limit of {limits.MESSAGE_CHAIN:,}"
+            )
         self._depth = letter.depth + 1
         sender, _, (kind, to, event, _), _ = letter
         deliver: Callable[[_Letter], None] = {
@@ -179,7 +181,10 @@ class MessagingBatch(Batch):
             raise
         except (InputError, StepError) as error:
             receiver = to or self.kernel.locate(sender).parent
-            what = f"{quoted(receiver)} did not take {event or f'the {kind}'} from {quoted(sender)}"
+            what = (
+                f"{quoted(receiver)} could not handle {event or f'the {kind}'} from"
+                f" {quoted(sender)}"
+            )
             raise StepError(f"{what}: {error}") from error.__cause__
         self._collect()
 

@@ -70,7 +70,9 @@ def read_events(file: BinaryIO) -> Iterator[Item]:
                 raise InputError(_ONE_ARRAY)
             event = value if isinstance(value, InputError) else read_event(value)
             if isinstance(event, Incoming) and event.at is None:
-                raise InputError("the key 'at' is missing")
+                raise InputError(
+                    "the key 'at' is missing; give the event's time, such as 2026-03-02T09:00:00Z"
+                )
             yield Item(number, event)
         except InputError as error:
             yield Item(number, error)

@@ -90,7 +90,7 @@ class Scheduler:
             stalled = batch.fire(min(now, until), each)
             self._is_stalled = bool(stalled)
             for error in stalled:
-                waits = "timers that need it wait for an engine that has it"
+                waits = "timers that call it will fire once an engine has that function"
                 self._transactions.delivery.report(StepError(f"{error}; {waits}"))
         return TIMERS_A_SLICE - batch.allowance
 

@@ -92,7 +92,10 @@ class Transactions:
         functions = family_functions(definition)
         bindings = {name: function for name, function in functions.items() if function}
         if unbound := sorted(functions.keys() - bindings.keys()):
-            raise InputError(f"bind {', '.join(unbound)} with load(…, functions={{…}})")
+            raise InputError(
+                "the machine needs Python functions that were not supplied:"
+                f" {', '.join(unbound)}; pass them to load(…, functions={{…}})"
+            )
         store, kernel = self.store, Kernel(definition)
         old: Kernel | None = getattr(store, "kernel", None)
         changes: list[Change] = []

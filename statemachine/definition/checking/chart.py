@@ -76,7 +76,7 @@ class ChartChecker:
         }
         offer(str(shape.shows or ""), self._public.values)
         if isinstance(shape.confidence, int | float) and not 0 <= shape.confidence <= 1:
-            self._report.add(node["confidence"].place, "confidence runs from 0 to 1")
+            self._report.add(node["confidence"].place, "confidence must be a number from 0 to 1")
         return View(**terms, meta=self.meta(shape.meta, node["meta"]))
 
     def _initial(self, draft: Draft) -> Transition | None:
@@ -114,7 +114,10 @@ class ChartChecker:
             self._report.lacks(node, "a transition needs 'on', 'after', 'when' or 'to'")
         if kind == "initial" and source.path != ROOT:
             for key in shape.model_fields_set & {"reason", "note"}:
-                message = f"the move that enters here gives the {key}; or set one on the state"
+                message = (
+                    f"only the top-level 'initial' can have a {key};"
+                    " put it on the state or on the transition into it"
+                )
                 self._report.add(node[key].heading, message)
         elif targets and shape.reason is None:
             self._require_reason(targets[0], node, "this move", descend=kind == "initial")
@@ -146,11 +149,14 @@ class ChartChecker:
                 targets.append(self._target(reference, source, within))
                 listener.get().refers("state", targets[-1].path, node[index])
         if isinstance(shape, InitialShape) and not shape.to:
-            self._report.lacks(node, "name the state to enter")
+            self._report.lacks(node, "'to' is missing or empty; name the state to enter")
         for one, other in combinations(targets[:100], 2):
             shared = next(draft for draft in one.lineage() if draft in other.lineage())
             if shared.kind != "parallel" or shared in (one, other):
-                message = f"'{one.name}' and '{other.name}' are not in separate parallel regions"
+                message = (
+                    f"'{one.name}' and '{other.name}' are not in separate parallel regions, so"
+                    " they cannot both be active; name only one of them"
+                )
                 self._report.add(node.place, message)
         return targets
 
@@ -159,9 +165,15 @@ class ChartChecker:
         child = drafts.get(f"{within.path}.{reference}") if within else None
         target = child or drafts[self._outline.find(reference)]
         if target.kind == "overlay":
-            raise ValueError(f"'{target.name}' is an overlay: it opens by its 'open' or 'while'")
+            raise ValueError(
+                f"'{target.name}' is an overlay, so 'to' cannot lead to it;"
+                " open it with its 'open' or 'while'"
+            )
         if target.top is not source.top:
-            raise ValueError(f"no move leads into or out of an overlay, as to '{target.name}' here")
+            raise ValueError(
+                "a transition cannot cross into or out of an overlay, as this one to"
+                f" '{target.name}' does; use the overlay's 'open', 'close' or 'while'"
+            )
         if within and (target is within or within not in target.lineage()):
             raise ValueError(f"'{target.name}' is not inside '{within.name}'")
         if within and source.is_history and target.is_history and target.parent is within:

@@ -109,7 +109,10 @@ class CooperationChecker:
             self._rules.event_scope([pattern], node[index])
             found = [e for name, e in self._declared.events.items() if matches((pattern,), name)]
             if found and pattern != "*" and not any(event.can_wait for event in found):
-                message = f"'{pattern}' is only raised, or is an expiry, so it cannot wait"
+                message = (
+                    f"'{pattern}' cannot be deferred, because raised events and timer expiries"
+                    " are always handled at once"
+                )
                 self._report.add(node[index].place, message)
 
     def _invoke(self, draft: Draft, shape: InvokeShape, node: Node) -> Invoke:

@@ -132,7 +132,11 @@ class Declarations:
     def _fields(self, shapes: Mapping[str, FieldShape], node: Node) -> tuple[Field, ...]:
         for name in shapes:
             if not name.isidentifier() or keyword.iskeyword(name):
-                self._report.add(node[name].heading, f"{quoted(name)} cannot name a field")
+                self._report.add(
+                    node[name].heading,
+                    f"{quoted(name)} cannot name a field;"
+                    " use letters, digits and _, and avoid Python's keywords",
+                )
         fields = tuple(self._field(name, shape, node[name]) for name, shape in shapes.items())
         for field in fields:
             listener.get().declares("field", field.name, node[field.name], field)
@@ -140,7 +144,11 @@ class Declarations:
 
     def _claim(self, name: str, node: Node) -> bool:
         if not name.isidentifier() or keyword.iskeyword(name) or not name.strip("_"):
-            self._report.add(node.heading, f"{quoted(name)} cannot be a name in an expression")
+            self._report.add(
+                node.heading,
+                f"{quoted(name)} cannot be a name in an expression;"
+                " use letters, digits and _, and avoid Python's keywords",
+            )
         elif name in RESERVED or name in self._names:
             owner = f"a {self._names[name].op}" if name in self._names else "built in"
             self._report.add(node.heading, f"the name '{name}' is already {owner}")
@@ -164,7 +172,9 @@ class Declarations:
         field = Field(name, type_, description=shape.description)
         initial = self._value(field, shape.initial, node["initial"])
         if type_.kind in ("set", "timer") and shape.initial not in (None, []):
-            self._report.add(node["initial"].place, f"a {type_.kind} always starts empty")
+            self._report.add(
+                node["initial"].place, f"a {type_.kind} always starts empty; remove 'initial'"
+            )
         if type_.kind in ("set", "timer") or (shape.initial is None and not type_.optional):
             initial = _ZEROS.get(type_.kind)
             if type_.kind in ("enum", "record", "json"):
@@ -204,7 +214,10 @@ class Declarations:
                     self._names[name] = Term("let", body.type, name, (body,), name)
         except CycleError as error:
             cycle = error.args[1]
-            self._report.add(node[cycle[0]].heading, f"these use each other: {' → '.join(cycle)}")
+            self._report.add(
+                node[cycle[0]].heading,
+                f"these 'let' names are defined in terms of each other: {' → '.join(cycle)}",
+            )
         for name in texts:
             listener.get().declares("name", name, node[name], self._names[name])
         return {name: bodies[name] for name in texts if name in bodies}
@@ -249,7 +262,11 @@ class Declarations:
                 listener.get().implies(event, "name", name, slice(len(name)))
                 if event in self.events:
                     place = self._root["events"][event].heading
-                    self._report.add(place, f"'{event}' is already the expiry of '{name}'")
+                    self._report.add(
+                        place,
+                        f"'{event}' is sent automatically when '{name}' expires;"
+                        " remove it from 'events'",
+                    )
                 self.declare_implicit(event, "expiry", *[members] * (variable.type.kind == "set"))
 
 

@@ -21,7 +21,10 @@ def read_edits(shape: MachineShape, root: Node, outline: Outline, report: Report
                 if path:
                     listener.get().refers("state", path, root[section]["states"][old])
                 if path and outline.drafts[path].is_history:
-                    raise ValueError(f"an agent cannot rest in the history state {quoted(new)}")
+                    raise ValueError(
+                        f"an agent cannot be moved to the history state {quoted(new)};"
+                        " name an ordinary state"
+                    )
     for old, name in renamed.vars.items():
         listener.get().refers("name", name, root["renamed"]["vars"][old])
         if name not in shape.vars:

@@ -103,8 +103,13 @@ class Outline:
             self._report.add(draft.node[key].heading, f"a {noun} state cannot have '{key}'")
         if draft.kind == "final" and draft.parent and draft.parent.kind == "parallel":
             self._report.add(
-                draft.node.heading, "a final state belongs inside a region, not beside"
+                draft.node.heading,
+                "a final state cannot be directly inside a parallel state;"
+                " put it inside one of the regions",
             )
         needs_children = draft.children or draft.kind == "parallel"
         if needs_children and all(child.is_history for child in draft.children):
-            self._report.lacks(draft.node, f"'{draft.name}' needs states to enter")
+            self._report.lacks(
+                draft.node,
+                f"'{draft.name}' has no nested state to enter; add one under its 'states'",
+            )

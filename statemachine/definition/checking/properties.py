@@ -77,7 +77,10 @@ class PropertyChecker:
         if kind == "always_reachable" and (
             shape.on or shape.except_ or when or any(map(reads_step, conditions))
         ):
-            message = "'always_reachable' is about states: it cannot read or pick out a step"
+            message = (
+                "'always_reachable' tests states, not steps, so it cannot use 'on', 'except',"
+                " 'when', or functions such as before() and entered()"
+            )
             self._report.add(node[kind].heading, message)
         return Property(
             name,
@@ -123,9 +126,15 @@ class PropertyChecker:
             if found:
                 continue
             if pattern in self._steps:
-                message = f"'{pattern}' is not sent by a host; every search includes the timers"
+                message = (
+                    f"'{pattern}' is a timer's event, and every search includes the timers;"
+                    " remove it from 'over'"
+                )
             elif pattern in self._definition.events:
-                message = f"'{pattern}' is only raised, within the step of another event"
+                message = (
+                    f"'{pattern}' is only raised by the machine itself;"
+                    " list the event that causes it instead"
+                )
             else:
                 message = f"unknown event {quoted(pattern)}{suggestion(pattern, known)}"
             self._report.add(node[index].place, message)

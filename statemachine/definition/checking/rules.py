@@ -74,7 +74,8 @@ class RuleChecker:
     def _unknown_event(self, pattern: str, *, only_raised: bool) -> ValueError:
         if only_raised:
             return ValueError(
-                f"'{pattern}' is only raised, and raised events skip ignore and record"
+                f"'{pattern}' is only raised, and 'ignore' and 'record' do not see raised"
+                " events; handle it in a transition"
             )
         return ValueError(
             f"unknown event {quoted(pattern)}{suggestion(pattern, self._declared.events)}"
@@ -149,7 +150,7 @@ class RuleChecker:
             listener.get().refers("id", name, node[op])
             if name not in self._send_ids:
                 raise ValueError(
-                    f"nothing is sent as {quoted(name)}{suggestion(name, self._send_ids)}"
+                    f"no 'send' action has the id {quoted(name)}{suggestion(name, self._send_ids)}"
                 )
             return Action(op, name, (), text, node.place)
         if shape.to is not None:
@@ -172,7 +173,7 @@ class RuleChecker:
             events = dict(self.children[invoke].events)
         else:
             hint = suggestion(invoke, self.children)
-            raise ValueError(f"nothing is invoked as {quoted(invoke)}{hint}")
+            raise ValueError(f"no 'invoke' has the id {quoted(invoke)}{hint}")
         known = {key: event for key, event in events.items() if event.origin == "declared"}
         offer(name, known)
         if name not in known:
@@ -256,18 +257,20 @@ def _refuse_template(id_: Node) -> None:
     """Only in a file, so that a store which holds such a machine still opens."""
     if id_.spelling and "{" in id_.spelling.text:
         raise ValueError(
-            f"an id is a fixed name, so {quoted(id_.spelling.text)} is not filled in; for a "
-            "deadline for each key, add the key to a set with a time, and take SET.expired"
+            f"an id is a fixed name, so {quoted(id_.spelling.text)} is not filled in; to give "
+            "each key its own deadline, call SET.add(key, duration) and handle SET.expired"
         )
 
 
 def _timeless(term: Term) -> Term:
     if found := next((part for part in term.walk() if part.op == "remaining"), None):
         raise ValueError(
-            f"nothing wakes the machine as {quoted(found.text)} runs down; read it on an event"
+            f"{quoted(found.text)} cannot be read here, because this is not re-evaluated as"
+            " time passes; read it in a rule that has 'on'"
         )
     if any(part.op == "now" for part in term.walk()):
         raise ValueError(
-            "nothing wakes the machine when 'now' changes; use 'after' or a timer variable"
+            "'now' cannot be read here, because this is not re-evaluated as time passes;"
+            " use 'after' or a timer variable"
         )
     return term

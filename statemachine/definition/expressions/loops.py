@@ -21,7 +21,9 @@ def over(collection: Term, name: str, scope: Scope) -> tuple[Term, Scope]:
     """
     is_name = name.isidentifier() and name.strip("_") and not keyword.iskeyword(name)
     if not is_name or name in ("event", "now", "true", "false", "null"):
-        raise ValueError(f"{quoted(name)} cannot name a member")
+        raise ValueError(
+            f"{quoted(name)} cannot name a loop variable; choose another name, such as item"
+        )
     if scope.loops >= limits.LOOP_NESTING:
         raise ValueError(f"loops nest deeper than {limits.LOOP_NESTING} levels")
     members = _as_list(collection)

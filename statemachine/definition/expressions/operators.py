@@ -114,7 +114,10 @@ def unified(terms: list[Term]) -> tuple[tuple[Term, ...], Type]:
     for term in terms[1:]:
         joined = common(shared, term.type)
         if joined is None:
-            raise ValueError(f"{quoted(term.text)} is {term.type}, which does not go with {shared}")
+            raise ValueError(
+                f"{quoted(term.text)} is {term.type}, but the values before it are {shared};"
+                " give them all one type"
+            )
         shared = joined
     return tuple(terms), shared
 
@@ -141,7 +144,10 @@ def arithmetic(symbol: str, left: Term, right: Term, text: str) -> Term:
         result = INT if one == other == INT and symbol != "/" else FLOAT
         if symbol == "**" and result == INT and right.op == "const":
             if right.value >= limits.LARGEST_NUMBER.bit_length():
-                raise ValueError(f"{quoted(text)} would pass {limits.LARGEST_NUMBER:,}")
+                raise ValueError(
+                    f"{quoted(text)} would exceed the largest number allowed,"
+                    f" {limits.LARGEST_NUMBER:,}"
+                )
             result = FLOAT if right.value < 0 else INT
     elif symbol == "+" and one.is_text and other.is_text:
         return Term("join", STR, text, (left, right))
@@ -149,7 +155,7 @@ def arithmetic(symbol: str, left: Term, right: Term, text: str) -> Term:
         result = common(one, other)
     if result is None:
         hint = "; make text with str()" if one.is_text or other.is_text else ""
-        raise ValueError(f"cannot work out {one} {symbol} {other} in {quoted(text)}{hint}")
+        raise ValueError(f"cannot compute {one} {symbol} {other} in {quoted(text)}{hint}")
     return Term(symbol, result, text, (left, right))
 
 
@@ -175,7 +181,9 @@ def ordered(term: Term) -> Term:
     if term.type.kind not in ("int", "float", "duration", "time", "str", "unknown"):
         if term.type.is_text and not term.type.name:
             return term
-        raise ValueError(f"{quoted(term.text)} is {term.type}, which has no order")
+        raise ValueError(
+            f"{quoted(term.text)} is {term.type}, which cannot be compared by size; use == or !="
+        )
     return term
 
 

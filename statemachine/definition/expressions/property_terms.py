@@ -115,7 +115,10 @@ class Observer(Checker):
         then = frozenset(term for term in scope.present if term.op == "field")
         term = self.term(node, replace(scope, present=then))
         if any(part.op in ("before", "moved", "emitted") for part in term.walk()):
-            raise ValueError("only a state can be read as it was before, not a step")
+            raise ValueError(
+                "before() and changed() take a value, and cannot contain before(),"
+                " changed(), entered(), left(), moved() or emitted()"
+            )
         return Term("before", term.type, text, (term,))
 
     def _output(self, name: str) -> Term:

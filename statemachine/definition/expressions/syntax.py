@@ -33,7 +33,7 @@ class ExpressionText:
         self.node, self._start = node, start + len(text) - len(text.lstrip())
         if len(text) > limits.EXPRESSION_LENGTH:
             limit = limits.EXPRESSION_LENGTH
-            message = f"this is longer than {limit:,} characters; name parts with let"
+            message = f"this is longer than {limit:,} characters; move parts of it into 'let'"
             raise ExpressionError(message, node.place)
         self.text = text.replace("\n", " ").strip()
         self._bytes = self.text.encode(errors="replace")
@@ -111,7 +111,7 @@ def template_parts(text: str, node: Node) -> Iterator[tuple[str, int | None]]:
         elif len(part[0]) == 2:
             literal += part[0][0]
         else:
-            message = f"unmatched '{part[0]}'; write it twice for itself"
+            message = f"unmatched '{part[0]}'; write it twice for a literal brace"
             raise ExpressionError(message, node.place_at(part.start()))
     if literal + text[position:] or not text:
         yield literal + text[position:], None

@@ -64,7 +64,9 @@ def constant(value: Any, text: str | None = None) -> Term:
     text = str(value) if text is None else text
     if isinstance(value, str):
         if any("\ud800" <= character <= "\udfff" for character in value):
-            raise ValueError("this text holds half a character; write the character itself")
+            raise ValueError(
+                "this text has half of a Unicode surrogate pair; write the character itself"
+            )
         return Term("const", literal(value), text, value=value)
     type_ = {bool: BOOL, int: INT, float: FLOAT, type(None): NONE}.get(type(value))
     if type_ is None or (type_.is_number and not abs(value) <= limits.LARGEST_NUMBER):
@@ -156,7 +158,10 @@ class Checker:
 
     def _field(self, name: str, scope: Scope, text: str) -> Term:
         if scope.fields is None:
-            raise ValueError(f"there is no event here, so {quoted(text)} cannot be read")
+            raise ValueError(
+                f"there is no event here, so {quoted(text)} cannot be read;"
+                " read it in a rule that has 'on', or save it in a variable"
+            )
         if name not in scope.fields:
             raise ValueError(
                 f"the event has no field {quoted(name)}{suggestion(name, scope.fields)}"

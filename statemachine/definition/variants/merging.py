@@ -166,7 +166,9 @@ class Merger:
                 ".".join(route[1::2]) if "." in name else route[-1] for route in _routes(parent)
             ]
             hint = suggestion(name, known)
-            raise ValueError(f"unknown state {quoted(name)}, and no move leads to a new one{hint}")
+            raise ValueError(
+                f"unknown state {quoted(name)}, and no transition leads to it as a new state{hint}"
+            )
         return "states", name
 
     def _params(self, base: Node, own: Node) -> Node:

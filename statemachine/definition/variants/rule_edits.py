@@ -38,7 +38,10 @@ def _edit(verb: str, rule: Node, entry: Node) -> list[Node]:
     changes = {key: item for key, item in entry.entries.items() if key != verb}
     if verb == "drop":
         if changes:
-            raise ValueError(f"'drop' stands alone; to set {quoted(min(changes))}, write 'change'")
+            raise ValueError(
+                "'drop' cannot have other keys beside it;"
+                f" to set {quoted(min(changes))}, write 'change'"
+            )
         return []
     merged = {key: n for key, n in (rule.entries | changes).items() if n.value is not None}
     return [replace(entry, value=merged) if changes else rule]
@@ -55,15 +58,18 @@ def _pick(rules: list[Node], selector: Node) -> int:
         _note_repeats(wanted, rules[found[0]])
         return found[0]
     if not rules:
-        raise ValueError("the extended machine has no rules here; a parent's are under its name")
+        raise ValueError(
+            "the extended machine has no rules here;"
+            " to edit a parent state's rule, write this under that state"
+        )
     # Those that share a value with the selector are the likeliest to have been meant.
     near = [r for r in rules if any(_words(r[key]) & _words(n) for key, n in wanted.items())]
     choices = [rules[index] for index in found] or near or rules
     listing = " or ".join(map(_told, choices[:4])) + " or others" * (len(choices) > 4)
     raise ValueError(
-        f"this fits {len(found)} rules; add keys to tell them apart: {listing}"
+        f"this matches {len(found)} rules; add keys to tell them apart: {listing}"
         if found
-        else f"no rule here is written this way; choose {listing}"
+        else f"this matches no rule of the extended machine here; choose {listing}"
     )
 
 

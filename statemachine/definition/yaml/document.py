@@ -209,7 +209,11 @@ class _TreeBuilder:
 
     def _alias(self, anchor: str, place: Place, depth: int) -> Node:
         if anchor not in self._anchors:
-            raise _refusal(place, f"no finished anchor is named {quoted(anchor)}")
+            raise _refusal(
+                place,
+                f"the anchor {quoted(anchor)} is not defined;"
+                " an alias must come after the whole value that it refers to",
+            )
         node, values, height = self._anchors[anchor]
         self._count(place, values, depth + height)
         return replace(node)
@@ -257,7 +261,10 @@ def _whole_characters(text: str, place: Place) -> str:
     try:
         return text.encode("utf-16", "surrogatepass").decode("utf-16")
     except UnicodeDecodeError:
-        raise _refusal(place, f"{quoted(text)} holds half of a character") from None
+        raise _refusal(
+            place,
+            f"{quoted(text)} has half of a Unicode surrogate pair; write the character itself",
+        ) from None
 
 
 def _plain_scalar(text: str) -> object:

@@ -35,6 +35,7 @@ def locate_from(reference: str, file: Path) -> Path:
         beside = sorted(other.name for other in file.parent.glob("*.y*ml") if other != file)
         hint = suggestion(reference, [*shipped_names(), *beside])
         raise InputError(
-            f"{quoted(reference)} is no shipped machine, nor a file beside this one{hint}"
+            f"{quoted(reference)} is neither a shipped machine nor a file relative to this"
+            f" one{hint}"
         )
     return path

@@ -141,8 +141,8 @@ class Cycles:
             self._definition.label(stop) if stop in known else stop for stop in stops
         )
         guards = dict.fromkeys(quoted(e.transition.when.text) for e in cycle if e.transition.when)
-        condition = f" while {' and '.join(guards)} {'hold' if len(guards) > 1 else 'holds'}"
-        return f"{names} goes round without end{condition if guards else ''}"
+        condition = f" while {' and '.join(guards)} {'are' if len(guards) > 1 else 'is'} true"
+        return f"{names} loops forever{condition if guards else ''}"
 
 
 def _closed(overlay: str) -> str:

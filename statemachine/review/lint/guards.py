@@ -49,7 +49,7 @@ class Guards:
     def _impossible(self, rule: Rule) -> Finding | None:
         if rule.when is None:
             return None
-        message = f"{quoted(rule.when.text)} can never hold"
+        message = f"{quoted(rule.when.text)} can never be true"
         if not self._solver.excludes(self._formulas[rule]):
             if not isinstance(rule, Transition) or rule.kind != "move":
                 return None
@@ -64,7 +64,7 @@ class Guards:
         logic = Translator(self._definition, in_actions=True)
         for action in (inner for outer in actions for inner in outer.walk() if inner.op == "if"):
             if self._solver.excludes(logic.formula(action.args[0], on)):
-                message = f"{quoted(action.args[0].text)} can never hold"
+                message = f"{quoted(action.args[0].text)} can never be true"
                 yield Finding(action.place, "impossible", message, owners=(owner,))
 
     def _triggers(self, rule: Rule) -> dict[str, None]:
@@ -189,7 +189,7 @@ class Guards:
         message = (
             f"{quoted(other.when.text)} and {quoted(one.when.text)} "
             f"on line {_line(one.place, other.place)} "
-            f"can both hold{example if subject.text else ''}, and then the earlier wins"
+            f"can both be true{example if subject.text else ''}, and then only the earlier is taken"
         )
         return Finding(other.place, "overlap", message, owners=(one, other))
 

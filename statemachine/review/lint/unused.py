@@ -29,7 +29,7 @@ class Uses:
             yield Finding(self._definition.places[section, name], "unused", message, name)
         for action, _, _ in self._deeds:
             if action.op in ("raise", "send") and not self._is_heard(action.name):
-                message = f"no rule takes the event '{action.name}'"
+                message = f"no rule handles the event '{action.name}'"
                 if self._definition.events[action.name].origin != "declared":
                     yield Finding(action.place, "unused", message, action.name)
 
@@ -37,7 +37,7 @@ class Uses:
         definition = self._definition
         for name, event in definition.events.items():
             if event.origin == "declared" and not self._is_heard(name):
-                yield "events", name, f"no rule takes the event '{name}'"
+                yield "events", name, f"no rule handles the event '{name}'"
         for section, op, noun, names in (
             ("params", "param", "parameter", definition.params.keys()),
             ("let", "let", "name", definition.lets.keys()),
@@ -49,11 +49,11 @@ class Uses:
         for name in definition.outputs.keys() - emitted:
             yield "outputs", name, f"nothing emits the output '{name}'"
         for name in definition.reasons.keys() - self._possible_reasons():
-            yield "reasons", name, f"nothing gives the reason '{name}'"
+            yield "reasons", name, f"nothing uses the reason '{name}'"
         shown = [type_ for _, type_ in shown_names(definition)]
         if all(type_.values for type_ in shown):
             for name in definition.public.keys() - {name for item in shown for name in item.values}:
-                yield "public", name, f"nothing shows as '{name}'"
+                yield "public", name, f"no state shows as '{name}'"
 
     def _variables(self) -> Iterator[tuple[str, str, str]]:
         emptying = (*_SIGNALS, "stop", "pause", "resume", "discard", "clear")
@@ -145,7 +145,10 @@ def unread_cases(definition: Definition) -> Iterator[Finding]:
             if term.op == "object" and term.value == ("cases",):
                 keys = [set(case.value) for case in term.args[0].args if case.op == "object"]
                 if any({"when", "then"} <= item for item in keys):
-                    message = "these 'cases' are plain data; to choose, each needs a 'then', "
+                    message = (
+                        "these 'cases' are treated as plain data;"
+                        " to choose between them, give each a 'then', "
+                    )
                     message += "a valid condition in 'when', and no other key"
                     yield Finding(place, "no_effect", message, "cases")
 
@@ -167,9 +170,9 @@ def idle_keys(definition: Definition) -> Iterator[Finding]:
         if transition.targets:
             continue
         keys = {"note": transition.note}
-        why = "the state beneath shows again with its own"
+        why = "when an overlay closes, the main state shows its own note again"
         if transition.kind != "close":
-            keys["reason"], why = transition.reason, "only a move with 'to' gives one"
+            keys["reason"], why = transition.reason, "the transition has no 'to'"
         for key in (key for key, term in keys.items() if term):
             message = f"this '{key}' is never shown: {why}"
             yield Finding(transition.place, "no_effect", message, owners=(transition,))

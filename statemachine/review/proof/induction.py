@@ -63,7 +63,9 @@ class Induction:
         if not self._may_break(known):
             return
         if not all(is_plain(it) and it.kind != "final" for it in self._machine.states.values()):
-            raise UnprovableError("it does not follow the steps of a machine with such states")
+            raise UnprovableError(
+                "it does not support final or history states, 'invoke' or 'defer'"
+            )
         heard = (it for it in self._steps if matches(owner.on or ("*",), it))
         judged = [it for it in heard if not matches(owner.except_on, it)]
         start = self._started()
@@ -76,7 +78,7 @@ class Induction:
             moved = self._stepped(known, judged, idle := _flow())
             if not self._may_break(moved) and not self._may_break(idle):
                 return
-        raise UnprovableError("it turns on more than the facts that induction keeps")
+        raise UnprovableError("the property depends on values that induction does not track")
 
     def _breach(self, active: int) -> Cases:
         claim, truth, bad = self._claim, self._facts.truth, self._claim.kind == "never"
@@ -234,7 +236,7 @@ class Induction:
                     self._changed(active, states, action) if action.name in self._read else states
                 )
             elif action.op not in ("raise", "emit", "send", "cancel"):
-                raise UnprovableError(f"it does not follow '{action.text}'")
+                raise UnprovableError(f"it does not support the action '{action.text}'")
             for note in (it for it in self._notes if it.value == action.name):
                 if (action.op, note.op) in (("raise", "raised"), ("emit", "emitted")):
                     states = self._facts.written(states, note, {True: ALL}) | (

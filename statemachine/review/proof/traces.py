@@ -100,7 +100,9 @@ def play(kernel: Kernel, moments: Iterable[Moment]) -> Iterator[tuple[Moment, St
             at_once = at_once + 1 if due == step.after.now else 0
             step = timer_step(kernel, step.after)
             if at_once > limits.MICROSTEPS:
-                step = step._replace(error=StepError("timers of no length keep one another going"))
+                step = step._replace(
+                    error=StepError("timers with no delay restart one another forever")
+                )
             yield Moment(int(due), None), step
         if step.error:
             return

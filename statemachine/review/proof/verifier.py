@@ -27,10 +27,10 @@ from statemachine.review.proof.traces import Moment, schedule, until_sought
 from statemachine.review.proof.walks import Walked, Walker
 
 _SHORTENING_STEPS = 50_000
-_NOTHING_JUDGED = "no step of the search was one to judge; look at 'on', 'when' and 'over'"
-_PAST_BOUNDS = "the way there may lie past the bounds of the search"
+_NOTHING_JUDGED = "the property applied to no step of the search; check its 'on', 'when' and 'over'"
+_PAST_BOUNDS = "reaching it may take larger counts or collections than the search's bounds allow"
 _CUT_SHORT = "the search was cut short; give fewer events or samples, or raise --max-steps"
-_TIMING = "it turns on the timing, in a way that the search cannot settle"
+_TIMING = "the result depends on timing that the search cannot resolve"
 WORST_FIRST = ("fails", "undecided", "holds")
 
 Progress = Callable[[Callable[[], str]], None]
@@ -249,7 +249,10 @@ class _Verifier:
                 return Verdict(claim, "undecided", coverage, _TIMING)
             if trap := first_trap(findings.nodes, findings.goals[claim]):
                 trace = schedule(space, trap.path())
-                why = "after this, neither waiting nor any event of the search leads there"
+                why = (
+                    "after this, neither waiting nor any event of the search makes the"
+                    " condition true"
+                )
                 return None if trace is None else Verdict(claim, "fails", coverage, why, trace)
             if not findings.cut_short and not always_returns(findings.nodes, findings.goals[claim]):
                 if not findings.bounds:
@@ -265,10 +268,13 @@ class _Verifier:
         if claim.kind == "reachable" and findings.bounds:
             return Verdict(claim, "undecided", coverage, _PAST_BOUNDS)
         if claim.kind == "reachable" and coverage.lacks_ids:
-            why = "nothing in the search leads there, but it may take more ids; give 'samples'"
+            why = (
+                "the search never made the condition true, but more ids might;"
+                " list them under 'samples'"
+            )
             return Verdict(claim, "undecided", coverage, why)
         if claim.kind == "reachable":
-            return Verdict(claim, "fails", coverage, "nothing in the search leads there")
+            return Verdict(claim, "fails", coverage, "the search never made the condition true")
         if claim not in findings.judged:
             return Verdict(claim, "undecided", coverage, _NOTHING_JUDGED)
         return Verdict(claim, "holds", coverage)

@@ -84,7 +84,9 @@ def _steps(shape: ScenarioShape, node: Node, report: Report) -> list[tuple[StepS
             report.lacks(written, f"'{key}' belongs in a step with 'send'")
         checks = step.expect and step.expect.model_fields_set - {"agent"}
         if "expect" in step.model_fields_set and not checks:
-            report.lacks(written["expect"], "say what to expect")
+            report.lacks(
+                written["expect"], "this 'expect' checks nothing; add a key such as 'state'"
+            )
         elif not step.model_fields_set:
             report.lacks(written, "a step needs 'send', 'wait' or 'expect'")
         with report.at(written["wait"]):

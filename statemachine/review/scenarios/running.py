@@ -99,7 +99,10 @@ class _Play:
                 return
         else:
             if step.refused is not None:
-                yield Problem(node["refused"].place, f"{step.send} was not refused")
+                yield Problem(
+                    node["refused"].place,
+                    f"expected {step.send} to be refused, but it was accepted",
+                )
         if step.expect:
             if (agent := _named(step.expect.agent)) not in self._states:
                 hint = suggestion(step.expect.agent or "", list(map(_written, self._states)))

@@ -186,7 +186,9 @@ class Store(ABC):
             # A late event's step is pruned early, and a reader may page past the hole.
             nearest = next(self.select(everything._replace(after=after - 1, most=1)), None)
             if (resume := nearest.cursor - 1 if nearest else lost) > after:
-                message = f"steps after the cursor {after} were pruned; the rest follow {resume}"
+                message = (
+                    f"steps after the cursor {after} were pruned; continue from the cursor {resume}"
+                )
                 raise PrunedError(message, resume)
         return steps
 

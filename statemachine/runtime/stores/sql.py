@@ -70,7 +70,7 @@ class SqlStore(Store):
         if self._format > FORMAT:
             raise StoreError(
                 f"{self.name} has format {self._format}, from a newer release;"
-                f" this one reads {FORMAT}"
+                f" this one reads {FORMAT}, so upgrade agent-statemachine"
             )
         return self._format
 
