@@ -1,4 +1,4 @@
-"""Targets for SCXML, and for the HTTP API on a real loopback socket."""
+"""Targets for SCXML and XState, and for the HTTP API on a real loopback socket."""
 
 import json
 import threading
@@ -10,12 +10,15 @@ import httpx
 import uvicorn
 
 from statemachine import Engine, ManualClock, StateMachineError
+from statemachine.definition.loader import bind
 from statemachine.review.exchange.scxml_export import export_scxml
 from statemachine.review.exchange.scxml_import import import_scxml
+from statemachine.review.exchange.xstate_import import import_xstate
 from statemachine.server import create_app
 from statemachine.server.process import listen
 from tests.fuzz.mutations import VALUES, mutate_data, mutate_text
 from tests.fuzz.targets import SAMPLES, exercise, line_files, machines, office, random_expression
+from tests.support import FIXTURES
 
 SCXML = """<scxml xmlns="http://www.w3.org/2005/07/scxml" version="1.0" initial="a">
 <datamodel><data id="n" expr="1"/><data id="text" expr="'x'"/></datamodel>
@@ -38,6 +41,20 @@ SCXML = """<scxml xmlns="http://www.w3.org/2005/07/scxml" version="1.0" initial=
 </parallel>
 <state id="d"><transition event="*" target="h"/></state>
 </scxml>"""
+SCXML_WITH_CODE = """<scxml xmlns:my="urn:my" datamodel="ecmascript">
+<datamodel><data id="n" expr="1"/><data id="cart">[1]</data><data id="key"/></datamodel>
+<state id="a">
+<onentry><send event="tick" delayexpr="n + 's'" idlocation="key" namelist="n"/></onentry>
+<onexit><cancel sendidexpr="key"/><my:beep/></onexit>
+<invoke id="job" type="java" src="Job"><param name="size" expr="#"/></invoke>
+<transition event="tick" cond="_event.data.n > 0 || _event.name == 'tick'" target="b">
+<script>cart.push(_event.data.item)</script>
+<foreach array="cart" item="item"><log expr="item"/></foreach>
+<send event="out" target="http://localhost/"><content expr="#"/></send>
+</transition>
+</state>
+<final id="b"><donedata><param name="total" expr="_event.data.n"/></donedata></final>
+</scxml>"""
 
 
 @cache
@@ -49,15 +66,40 @@ def scxml(chance):
     formula = random_expression(chance, chance.randint(0, 2)) if chance.random() < 0.5 else "n + 1"
     for ours, theirs in ((" and ", "&amp;&amp;"), (" or ", "||"), ("not ", "!"), ("<", "&lt;")):
         formula = formula.replace(ours, theirs)
-    lines = chance.choice([SCXML.replace("#", formula), chance.choice(exported())]).splitlines()
+    written = [text.replace("#", formula) for text in (SCXML, SCXML_WITH_CODE)]
+    lines = chance.choice([*written, chance.choice(exported())]).splitlines()
     if chance.random() < 0.5:
         lines.insert(chance.randrange(1, len(lines)), chance.choice(lines))
     text = "\n".join(lines)
     text = mutate_text(text, chance) if chance.random() < 0.5 else text
     with suppress(StateMachineError):
         definition = import_scxml(text.encode(errors="replace"), "fuzz.scxml").definition
-        exercise(definition, chance)
+        exercise(with_stand_ins(definition, chance), chance)
         export_scxml(definition)
+
+
+def with_stand_ins(definition, chance):
+    """An import that calls host functions cannot run without them."""
+
+    def stand_in(kind):
+        results = {"bool": [True, False], "duration": [1], "map": [{}]}.get(kind, [None])
+        return lambda *_: chance.choice(results)
+
+    functions = definition.functions.items()
+    return bind(definition, {name: stand_in(item.returns.kind) for name, item in functions})
+
+
+@cache
+def charts():
+    return [json.loads(path.read_text()) for path in sorted(FIXTURES.glob("xstate/*.json"))]
+
+
+def xstate(chance):
+    text = json.dumps(mutate_data(chance.choice(charts()), chance), indent=1)
+    text = mutate_text(text, chance) if chance.random() < 0.3 else text
+    with suppress(StateMachineError):
+        definition = import_xstate(text.encode(errors="replace"), "fuzz.json").definition
+        exercise(with_stand_ins(definition, chance), chance)
 
 
 @cache
