@@ -148,8 +148,13 @@ class _Chart:
         return self._by_id[key]
 
     def _targets(self, element: Element, attribute: str) -> list[Element]:
+        written = element.get(attribute)
+        keys = written.split()
+        if written in self._by_id and not all(key in self._by_id for key in keys):
+            # The standard allows no space in an id, but some interpreters do.
+            keys = [written]
         with self._conversion.at(element.problem):
-            return [self._find(key) for key in element.get(attribute).split()]
+            return [self._find(key) for key in keys]
         return []
 
     def _to(self, targets: list[Element]) -> str | list[str]:
@@ -199,10 +204,11 @@ class _Chart:
         """The one transition of an <initial> or a <history>."""
         match holder.children:
             case [only] if only.get("target") and not only.get("event") and not only.get("cond"):
-                to, do = (
-                    self._to(self._targets(only, "target")),
-                    self.content.actions(only.children),
-                )
+                targets, do = self._targets(only, "target"), self.content.actions(only.children)
+                if holder.tag == "history" and targets == [holder.parent] and not do:
+                    # With no default, a history enters its parent's initial state.
+                    return None
+                to = self._to(targets)
                 return to if isinstance(to, str) and not do else Part(only.problem, to=to, do=do)
         message = "it needs one <transition>, with a target and with no event or cond"
         self._refuse(holder, message)

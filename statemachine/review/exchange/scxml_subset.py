@@ -84,10 +84,11 @@ def _tidy(element: Element, conversion: Conversion) -> None:
     for name in re.findall(r"(\w+)!", attributes):
         if not element.get(name):
             refuse(element, f"'{name}' is missing")
-    for name in element.attributes:
+    for name in list(element.attributes):
         choices, value = _CHOICES.get((element.tag, name)), element.get(name)
         if name not in known and name != FIELDS:
             conversion.unknown(element.problem, name, () if ":" in name else known)
+            del element.attributes[name]
         elif choices and value.lower() in choices:
             element.attributes[name] = value.lower()
         elif choices and value:
@@ -101,6 +102,14 @@ def _tidy(element: Element, conversion: Conversion) -> None:
     for child in written:
         if child.tag in children.split():
             _tidy(child, conversion)
+        elif child.tag == "invoke" and children.startswith(_CONTENT):
+            # Some interpreters take an <invoke> among actions for a call, as a <script> is.
+            child.text, child.tag, child.attributes, child.children = (
+                child.markup(),
+                "script",
+                {},
+                [],
+            )
         elif ":" not in child.tag:
             where = f" inside <{element.tag}>" if child.tag in _SUBSET else ""
             refuse(child, f"this element is not supported{where}")
@@ -122,6 +131,11 @@ def _drop_idle_parts(element: Element, conversion: Conversion) -> None:
             conversion.lose(element.problem, "its 'initial' is left out: all regions are entered")
     elif element.tag == "final" and element.parent and element.parent.tag == "scxml":
         idle = element.named("transition")
+    elif element.tag == "state" and not element.named("state", "parallel", "final"):
+        idle = element.named("history")
+    elif element.tag == "transition" and element.parent and element.parent.tag == "initial":
+        if element.attributes.pop("event", ""):
+            conversion.lose(element.problem, "its 'event' is left out: it is taken on entry")
     for child in idle:
         conversion.lose(child.problem, f"left out, as it has no effect in this <{element.tag}>")
         element.children.remove(child)

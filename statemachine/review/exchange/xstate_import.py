@@ -77,9 +77,12 @@ class _Chart:
         for state in states:
             self._yield_to_regions(state)
         if self._is_old:
-            self._lose(root, "this is read as XState 4, but with actions in the order written")
-        if "*" in written and any(part(state.node, "after").value for state in states):
+            self._lose(root, "this is read as XState 4, which may run actions in another order")
+        has_timers = any(part(state.node, "after").value for state in states)
+        if has_timers and "*" in written:
             self._lose(root, "'*' may differ in which timers' events it takes")
+        if has_timers and conversion.functions:
+            self._lose(root, "when a timer fires, 'payload' may still be that of the last event")
 
     def machine(self) -> dict[str, Any]:
         root = self._tree.root
@@ -246,6 +249,12 @@ class _Chart:
             node = Node({"target": node}, node.heading)
         self._check_keys(node, _MOVE_KEYS)
         targets, reenters = self._targets(state, node), self._reenters(state, node)
+        is_region = state.parent is not None and state.parent.kind == "parallel"
+        if self._is_old and reenters and is_region and all(state in t.lineage() for t in targets):
+            # To re-enter a region here would restart the others too, which XState 4 leaves alone.
+            reenters = False
+            if targets and _acts(state):
+                self._lose(node, f"this does not leave and re-enter '{state.name}' itself")
         to, do = self._entered(state, node, targets, reenters), part(node, "actions")
         tests = [self.content.guard(part(node, "guard", "cond"))]
         if inside := text(node, "in"):
@@ -285,9 +294,12 @@ class _Chart:
         stays = not reenters and all(state in target.lineage() for target in targets)
         if stays and state in targets and not self._is_old and _acts(state):
             self._lose(node, "as in XState 5, this does not re-enter its state; XState 4 would")
+        if stays and self._is_old and any(t is not state and _acts(t) for t in targets):
+            self._lose(node, "this re-enters its target if that is active; XState 4 would not")
         around = state if stays or not targets else shared_ancestor([state, *targets])
         leaves_more = around.kind == "parallel" and not stays and around is not state
-        if leaves_more and (_acts(around) or (around.parent and around.parent.kind == "parallel")):
+        is_region = around.parent is not None and around.parent.kind == "parallel"
+        if leaves_more and (_acts(around) or is_region or self._is_old):
             self._lose(node, f"this also leaves and re-enters '{around.name}'")
         if targets and reenters and state is root and _acts(root):
             self._lose(node, "this does not leave and re-enter the machine itself")

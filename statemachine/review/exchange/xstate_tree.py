@@ -15,7 +15,7 @@ from statemachine.review.exchange.writing import Names
 
 _HINTS = {
     r"\A\s*```": "remove the ``` lines around it",
-    r"Machine\(": "save JSON.stringify(machine.config) in place of the code",
+    r"Machine\(": "save the machine's config as JSON, as docs/exchange.md shows",
     r"(?m)^[ \t]*/[/*]": "it cannot hold comments",
 }
 _KINDS = ("atomic", "compound", "parallel", "final", "history")

@@ -33,6 +33,35 @@ def test_an_ordinary_file_needs_nothing_filled_in(attributes, inside):
     assert agent.now.state == "b"
 
 
+@pytest.mark.parametrize(
+    ("inside", "leaf"),
+    [
+        ('<state><transition target="in use"/></state><state id="in use"/>', "in_use"),
+        ('<initial><transition event="T1" target="y"/></initial><state/><state id="y"/>', "y"),
+        ('<state id="x"><history/></state>', "x"),
+        (
+            '<state><transition target="h"/></state><state id="p" initial="y">'
+            '<history id="h"><transition target="p"/></history><state/><state id="y"/></state>',
+            "p.y",
+        ),
+        (
+            '<state><onentry><raise event="e" delay="1s" target="x"/></onentry>'
+            '<transition event="e" target="y"/></state><state id="y"/>',
+            "y",
+        ),
+    ],
+    ids=["spaced id", "labelled initial", "idle history", "history of parent", "extra attributes"],
+)
+def test_what_the_standard_forbids_is_read_if_its_meaning_is_plain(inside, leaf):
+    assert list(started(f'<state id="a">{inside}</state>').now.configuration) == [f"a.{leaf}"]
+
+
+def test_an_invoke_among_actions_is_a_host_function():
+    call = '<invoke src="beep" type="device"/>'
+    (function,) = imported(on_entry(call)).definition.functions.values()
+    assert function.description == call
+
+
 def test_code_becomes_host_functions_that_keep_its_variables_in_the_context():
     result = imported("""
         <datamodel><data id="cart">[1]</data><data id="most" expr="2"/></datamodel>

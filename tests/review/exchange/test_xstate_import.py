@@ -118,6 +118,16 @@ def test_a_parallel_machine_ends_when_its_regions_have():
     assert agent.now.state == "done"
 
 
+@pytest.mark.parametrize("target", ["left", "left.x"])
+def test_in_version_4_a_region_restarts_without_the_others(target):
+    region = {"initial": "x", "states": {"x": {"on": {"go": "y"}}, "y": {}}}
+    left = region | {"on": {"reset": {"target": target, "internal": False}}}
+    agent = Agent(imported({"left": left, "right": region}, type="parallel").definition)
+    agent.send("go")
+    agent.send("reset")
+    assert set(agent.now.configuration) == {"m.left.x", "m.right.y"}
+
+
 @pytest.mark.parametrize(
     ("states", "loss"),
     [
@@ -127,6 +137,11 @@ def test_a_parallel_machine_ends_when_its_regions_have():
         ({"a": {"states": {"b": {}}}}, "it has no 'initial', so it starts in 'b'"),
         ({"a": {"entry": "f", "on": {"x": "a"}}}, "does not re-enter its state; XState 4 would"),
         ({"a": {"always": {"guard": "g"}}}, "repeats until its guard fails"),
+        ({"a": {"after": {"5": {"actions": "f"}}}}, "'payload' may still be that of the last"),
+        (
+            {"a": {"on": {"x": ".b"}, "initial": "b", "states": {"b": {"onEntry": "f"}}}},
+            "this re-enters its target if that is active",
+        ),
         ({"a": {"entry": ["f", None]}}, "write the host function inline("),
         (
             {"p": {"type": "parallel", "entry": "f", "states": {"a": {"on": {"x": "b"}}, "b": {}}}},
@@ -153,7 +168,7 @@ def test_a_difference_is_reported(states, loss):
         ('{"states": {"a": {}, "a": {}}}', "already on line 1"),
         ('{"states": ["a"]}', "expected states by name"),
         ('{"name": "a package"}', "this is no XState machine"),
-        ("createMachine({})", "save JSON.stringify(machine.config)"),
+        ("createMachine({})", "save the machine's config as JSON"),
         ("```json\n{}\n```", "remove the ``` lines"),
         ("// mine\n{}", "it cannot hold comments"),
         ("[" * 100_000, "this is not JSON"),
