@@ -1,5 +1,7 @@
 """The `statemachine` command."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -70,8 +72,16 @@ def _options(
     """What each agent is doing, and why. MACHINE is a shipped name or a YAML file."""
 
 
+def _collect_less_garbage() -> None:
+    """Modules are never garbage, yet searching them for it took a fifth of a short command."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
 def main(args: list[str] | None = None) -> None:
     """Exits with 0 if all is well, 1 for findings or bad input, and 2 for wrong usage."""
+    if args is None:
+        _collect_less_garbage()
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="replace")

@@ -1,8 +1,5 @@
 """`statemachine check`."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -16,9 +13,8 @@ def check(
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
 ) -> None:
     """Report every error and likely mistake in a definition, with its line and column."""
-    with kept_for_good():
-        from statemachine.definition.loader import load_file
-        from statemachine.review.lint.linter import lint
+    from statemachine.definition.loader import load_file
+    from statemachine.review.lint.linter import lint
 
     failed = False
     for file in files:
@@ -34,17 +30,6 @@ def check(
             print(printable(str(warning)))
         print(f"{printable(file)}: {_verdict(len(warnings))}")
     raise typer.Exit(int(failed))
-
-
-@contextmanager
-def kept_for_good() -> Iterator[None]:
-    """Modules are never garbage, and searching them for it takes a sixth of a typical check."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _verdict(warnings: int) -> str:

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from statemachine.cli.check import kept_for_good
 from statemachine.errors import StateMachineError
 
 
@@ -16,7 +15,6 @@ def lsp(
     """Serve an editor: errors as you type, completion, hover, references and rename."""
     if not find_spec("pygls"):
         raise StateMachineError("lsp needs an extra: pip install '.[lsp]' in the project's folder")
-    with kept_for_good():
-        from statemachine.editor.server import Server
+    from statemachine.editor.server import Server
 
     Server().start_io()

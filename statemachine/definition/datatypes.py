@@ -42,11 +42,11 @@ class Type:
     def _parts(self) -> "list[Type]":
         return [self.item] if self.item else [item.type for item in self.fields]
 
-    @property
+    @cached_property
     def required(self) -> "Type":
         return replace(self, optional=False) if self.optional else self
 
-    @property
+    @cached_property
     def or_none(self) -> "Type":
         return replace(self, optional=True)
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from contextvars import copy_context
+from copy import deepcopy
 from dataclasses import replace
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from types import MappingProxyType
@@ -27,7 +29,7 @@ from statemachine.definition.listener import Listener, listener
 from statemachine.definition.model import Definition, Public, Record
 from statemachine.definition.variants.extending import Reader, expand_variant
 from statemachine.definition.yaml.document import Node, parse_document, read_source
-from statemachine.definition.yaml.locations import locate, locate_from
+from statemachine.definition.yaml.locations import SHIPPED, locate, locate_from, shipped_names
 from statemachine.definition.yaml.reading import read_shape
 from statemachine.definition.yaml.shape import IgnoreShape, MachineShape, PublicShape, RecordShape
 from statemachine.errors import DefinitionError, InputError, Place, Problem, quoted, suggestion
@@ -85,6 +87,15 @@ class InvokedFiles:
 
 def load_file(machine: str | PathLike[str]) -> Definition:
     path = locate(machine)
+    if machine not in shipped_names():
+        return load_text(read_source(path), str(path))
+    known = _shipped(path, tuple(map(read_source, sorted(SHIPPED.glob("*.yaml")))))
+    return replace(known, document=deepcopy(known.document))
+
+
+@lru_cache(maxsize=8)
+def _shipped(path: Path, sources: tuple[bytes, ...]) -> Definition:
+    """It may invoke other shipped machines, so an edit to any of their `sources` counts."""
     return load_text(read_source(path), str(path))
 
 

@@ -2,13 +2,14 @@
 
 import asyncio
 import inspect
+import sys
 from collections import deque
 from collections.abc import Awaitable, Callable
+from functools import cache
+from importlib import import_module
 from threading import Lock, Thread, current_thread
 from typing import Any, NamedTuple
 from weakref import WeakSet
-
-import structlog
 
 from statemachine.errors import InputError, StateMachineError
 from statemachine.kernel.state import NO_DATA
@@ -17,7 +18,6 @@ from statemachine.runtime.batch import Change
 from statemachine.runtime.clocks import TimerThread
 
 Callback = Callable[[Any], object]
-_log = structlog.get_logger("statemachine")
 
 
 class Subscriber(NamedTuple):
@@ -100,7 +100,7 @@ class Delivery:
             self._fail(error)
         step = change.record(0, NO_DATA)
         if snapshot := step.snapshot:
-            if structlog.is_configured():
+            if is_logging():
                 self._call(_log_transition, snapshot)
             for subscriber in self.subscribers:
                 self._call(subscriber.on_snapshot, snapshot)
@@ -124,8 +124,23 @@ class Delivery:
             complain("subscriber_failed", error)
 
 
+def is_logging() -> bool:
+    """Whoever configures structlog has imported it, so nobody else waits for that import."""
+    return "structlog" in sys.modules and _structlog().is_configured()
+
+
+@cache
+def _structlog() -> Any:
+    return import_module("structlog")
+
+
+@cache
+def _logger() -> Any:
+    return _structlog().get_logger("statemachine")
+
+
 def _log_transition(snapshot: Snapshot) -> None:
-    _log.info(
+    _logger().info(
         "transition",
         agent=snapshot.agent,
         machine=snapshot.machine,
@@ -138,8 +153,8 @@ def _log_transition(snapshot: Snapshot) -> None:
 
 
 def complain(what: str, error: BaseException, **facts: object) -> None:
-    if structlog.is_configured():
-        _log.error(what, exc_info=error, **facts)
+    if is_logging():
+        _logger().error(what, exc_info=error, **facts)
 
 
 def loop_for(callback: Callback) -> asyncio.AbstractEventLoop | None:

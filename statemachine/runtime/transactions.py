@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from structlog import is_configured as is_logging
-
 from statemachine.definition.loader import family_functions
 from statemachine.definition.model import Definition
 from statemachine.definition.parameters import with_params
@@ -15,7 +13,7 @@ from statemachine.kernel.state import NEVER, AgentState
 from statemachine.kernel.step import Kernel
 from statemachine.runtime.batch import Batch, Change
 from statemachine.runtime.clocks import Alarm
-from statemachine.runtime.delivery import Delivery
+from statemachine.runtime.delivery import Delivery, is_logging
 from statemachine.runtime.editing import put_in_force, stored_definition
 from statemachine.runtime.locks import OutageLock, around_forks
 from statemachine.runtime.messaging import MessagingBatch

@@ -7,6 +7,7 @@ before anything is constructed.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
 from statemachine import limits
+from statemachine.definition.yaml.locations import SHIPPED
 from statemachine.definition.yaml.spelling import Spelling
 from statemachine.errors import DefinitionError, Place, Problem, quoted
 
@@ -109,8 +111,7 @@ def parse_document(source: str | bytes, file: str, problems: list[Problem]) -> N
     if len(source) > limits.DEFINITION_BYTES:
         raise _refusal(Place(file), f"the file is larger than {limits.DEFINITION_BYTES:,} bytes")
     try:
-        # Events carry their positions, so the round-trip parser's comments would only cost time.
-        stream = YAML(typ="safe", pure=True).parse(source)
+        stream = iter(_shipped_events(source)) if Path(file).parent == SHIPPED else _events(source)
         return _TreeBuilder(stream, file, problems).document()
     except MarkedYAMLError as error:
         refusal = YamlSyntaxError([*problems, _syntax_problem(error, file, source)])
@@ -125,6 +126,17 @@ def parse_document(source: str | bytes, file: str, problems: list[Problem]) -> N
     except (YAMLError, AssertionError, ValueError, OverflowError) as error:
         # The parser checks version directives and escapes with plain Python errors.
         raise _refusal(Place(file), f"this is not valid YAML: {error}") from None
+
+
+def _events(source: str | bytes) -> Iterator[Any]:
+    """Events carry their positions, so the round-trip parser's comments would only cost time."""
+    yield from YAML(typ="safe", pure=True).parse(source)
+
+
+@lru_cache(maxsize=2)
+def _shipped_events(source: str | bytes) -> tuple[Any, ...]:
+    """Parsing is most of a load, and each variant reads the machine that it extends."""
+    return tuple(_events(source))
 
 
 def _refusal(place: Place, message: str) -> DefinitionError:

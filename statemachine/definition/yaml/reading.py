@@ -1,6 +1,7 @@
 """A YAML tree to pydantic shapes, with every fault placed and the sound parts kept."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -34,8 +35,13 @@ class Shape(BaseModel):
         """`transitions:` with nothing under it means none."""
         if not isinstance(value, dict):
             return value
-        empty = {name for name, field in cls.model_fields.items() if field.default in ([], {}, "")}
+        empty = _sections(cls)
         return {key: item for key, item in value.items() if item is not None or key not in empty}
+
+
+@cache
+def _sections(shape: type[Shape]) -> set[str]:
+    return {name for name, field in shape.model_fields.items() if field.default in ([], {}, "")}
 
 
 def _as_text(value: object) -> object:

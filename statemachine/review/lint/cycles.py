@@ -29,6 +29,8 @@ _STATES = "active()"
 class Cycles:
     def __init__(self, definition: Definition, reached: Collection[str]) -> None:
         self._definition, self._solver = definition, Solver()
+        # Whether their guards can all hold. Leaves inherit transitions, so the same sets recur.
+        self._can_hold: dict[frozenset[Transition], bool] = {}
         # Two thresholds keep a pair of moves apart by their values, so those have to count.
         self._logic = Translator(definition, fixed_params=True)
         leaves = [
@@ -61,7 +63,10 @@ class Cycles:
             if any(edge.reads & writes for edge in path):
                 continue
             guards, here = [edge.guard for edge in path], path[-1].target
-            if self._solver.witness(*guards) is None:
+            taken = frozenset(edge.transition for edge in path)
+            if taken not in self._can_hold:
+                self._can_hold[taken] = self._solver.witness(*guards) is not None
+            if not self._can_hold[taken]:
                 continue
             if here == start:
                 others = dict.fromkeys(other for edge in path for other in edge.passed_over)
