@@ -8,6 +8,7 @@ NAMES = [
     "released",
     "scale",
     "stores",
+    "drivers",
     "attention",
     "checking",
     "editor",

@@ -9,7 +9,7 @@ import sys
 import time
 
 from statemachine import Engine, ManualClock, load
-from statemachine.machines.attention import Attention
+from statemachine.agents.attention import Attention
 from tests.benchmarks.figures import spread
 
 CONTEXTS = 50_000
@@ -40,11 +40,11 @@ def voice_turn(attention, context, speaker, words, answered):
         attention.engine.send(context, "speech.finished")
 
 
-def rate(surfaces, rounds=8, profile=None):
+def rate(surfaces, rounds=8, profile=None, count=CONTEXTS):
     """Ten seconds pass after each round. Timers and replies cost time, but are not turns."""
     clock = ManualClock()
     attention = Attention(Engine(load("attention"), params={"names": NAMES}, clock=clock))
-    contexts = [(f"channel-{n}", surfaces[n // 8 % len(surfaces)]) for n in range(CONTEXTS)]
+    contexts = [(f"channel-{n}", surfaces[n // 8 % len(surfaces)]) for n in range(count)]
     spent = []
     for number in range(rounds + 1):
         lines = itertools.islice(itertools.cycle(CONVERSATION), number, None)
@@ -56,7 +56,7 @@ def rate(surfaces, rounds=8, profile=None):
         clock.advance(10)
         spent.append(time.process_time() - started)
     # The first round starts the agents.
-    return CONTEXTS / statistics.mean(spent[1:])
+    return count / statistics.mean(spent[1:])
 
 
 def main():

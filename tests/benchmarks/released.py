@@ -1,8 +1,9 @@
 """This tree beside the last release: the same work, taking turns, in two processes."""
 
+import compileall
 import itertools
 import json
-import statistics
+import resource
 import subprocess
 import sys
 import tempfile
@@ -10,7 +11,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from tests.benchmarks.figures import spread
+from tests.benchmarks.figures import print_ratio
 from tests.runtime.stores.database import Postgres, find_postgres
 
 ROUNDS = 15
@@ -31,13 +32,29 @@ def compare(workers, name, stores=None, **job):
                 json.dumps(job | {"store": stores and next(stores)}), file=worker.stdin, flush=True
             )
             rates[worker].append(float(worker.stdout.readline()))
-    before, now = rates.values()
-    ratios = spread((new / old for old, new in zip(before, now, strict=True)), ".2f")
-    medians = (f"{statistics.median(rates):>10,.0f}" for rates in (before, now))
-    print(f"  {name:<34}", *medians, "", ratios, flush=True)
+    print_ratio(name, *rates.values())
+
+
+def check_time(tree):
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    command = [sys.executable, "-m", "statemachine", "check", "office"]
+    subprocess.run(command, cwd=tree, check=True, capture_output=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def compare_checks():
+    print("Seconds of CPU time in the release and now, and the ratio of each pair of rounds")
+    trees = (RELEASED, Path.cwd())
+    for tree in trees:
+        # As an installed package is.
+        compileall.compile_dir(tree / "statemachine", quiet=1)
+    pairs = [[*map(check_time, trees)] for _ in range(ROUNDS)]
+    print_ratio("check office", *zip(*pairs, strict=True), form=".2f")
 
 
 def main():
+    compare_checks()
     print("Events a second in the release and now, and the ratio of each pair of rounds")
     with ExitStack() as stack:
         workers = [stack.enter_context(start(tree)) for tree in (RELEASED, Path.cwd())]
@@ -45,6 +62,10 @@ def main():
         files = (f"{folder}/{number}.db" for number in itertools.count())
         for chart in ("nested", "parallel"):
             compare(workers, f"the {chart} chart", chart=chart, events=80_000)
+        for surface in ("text", "voice"):
+            compare(
+                workers, f"{surface} turns, 2,000 contexts", turn=f"{surface}_turn", events=16_000
+            )
         on_disk = {"SQLite": (files, 4_000, 10_000)}
         if find_postgres():
             databases = iter(stack.enter_context(Postgres(fsync=True)).new_database, None)

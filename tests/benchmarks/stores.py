@@ -7,24 +7,18 @@ from pathlib import Path
 
 from statemachine import Engine, ManualClock, load
 from tests.benchmarks.figures import spread
-from tests.benchmarks.traffic import rate
+from tests.benchmarks.traffic import rate, send_together
 from tests.runtime.stores.database import Postgres, find_postgres
 
 AGENTS, REPEATS = 100, 9
 
 
-def store_rate(store, events, *, batch=None, **options):
+def store_rate(store, events, *, batch=None, machine="office", timer=time.perf_counter, **options):
     """A batch holds the same number of events for each agent."""
     clock = ManualClock()
-    with Engine(load("office"), clock=clock, store=store, **options) as engine:
-
-        def send(events):
-            engine.send_all(
-                {"agent": agent, "event": event, "data": data} for agent, event, data in events
-            )
-
-        batches = {"send": send, "at_once": batch // AGENTS} if batch else {}
-        return rate(engine, clock, AGENTS, events, timer=time.perf_counter, **batches)
+    with Engine(load(machine), clock=clock, store=store, **options) as engine:
+        batches = {"send": send_together, "at_once": batch // AGENTS} if batch else {}
+        return rate(engine, clock, AGENTS, events, timer=timer, **batches)
 
 
 def report(stores, cases):

@@ -28,7 +28,20 @@ def rounds(agents):
         yield [(agent, *next(events)) for agent, events in days.items()]
 
 
-def rate(engine, clock, agents, events, *, send=None, at_once=1, timer=time.process_time):
+def send_singly(engine, events):
+    for agent, event, data in events:
+        for snapshot in engine.send(agent, event, data).snapshots:
+            snapshot.state  # noqa: B018
+
+
+def send_together(engine, events):
+    written = ({"agent": agent, "event": event, "data": data} for agent, event, data in events)
+    for result in engine.send_all(written):
+        for snapshot in result.snapshots:
+            snapshot.state  # noqa: B018
+
+
+def rate(engine, clock, agents, events, *, send=send_singly, at_once=1, timer=time.process_time):
     """Events a second. Ten seconds pass for each round, and the timers' cost is counted in."""
     traffic, spent, sent = rounds(agents), 0.0, 0
     for agent, event, data in next(traffic):
@@ -36,12 +49,7 @@ def rate(engine, clock, agents, events, *, send=None, at_once=1, timer=time.proc
     while sent < events:
         batch = [event for _ in range(at_once) for event in next(traffic)]
         started = timer()
-        if send:
-            send(batch)
-        else:
-            for agent, event, data in batch:
-                for snapshot in engine.send(agent, event, data).snapshots:
-                    snapshot.state  # noqa: B018
+        send(engine, batch)
         clock.advance(10 * at_once)
         spent += timer() - started
         sent += len(batch)

@@ -1,22 +1,24 @@
-"""Answers each job with a rate, using the engine and benchmarks of the tree that it is given."""
+"""Answers each job with a rate, using this tree's benchmarks on the engine of the tree that it is given."""
 
 import json
 import sys
 import time
 
 sys.path.insert(0, sys.argv[1])
+from statemachine import Engine, ManualClock, load
 
+sys.path[0] = "."
 import adapters
 
-from statemachine import Engine, ManualClock, load
-from tests.benchmarks import stores, traffic
+from tests.benchmarks import attention, stores, traffic
 from tests.benchmarks.charts import CHARTS, CYCLE
 
 
-def rate(events, store, chart=None, machine="office", batch=None):
+def rate(events, store, chart=None, machine="office", batch=None, turn=None):
+    if turn:
+        return attention.rate([getattr(attention, turn)], count=events // 8)
     if store:
-        stores.load = lambda _: load(machine)
-        return stores.store_rate(store, events, batch=batch)
+        return stores.store_rate(store, events, batch=batch, machine=machine)
     if chart is None:
         clock = ManualClock()
         return traffic.rate(Engine(load(machine), clock=clock), clock, 1000, events)
