@@ -7,12 +7,16 @@ which the definition declares them. Restoring runs no actions and emits nothing.
 from collections.abc import Sequence
 from typing import Any
 
+from statemachine.kernel.members import LargeSet
 from statemachine.kernel.state import AgentState, Move, Pending
 from statemachine.kernel.step import Kernel
 
 
 def dump_state(state: AgentState) -> Sequence[Any]:
     kernel, values = Kernel.of(state), state.values
+    for slot in kernel.timers.set_slots:
+        if type(values[slot]) is LargeSet:
+            values = [*values[:slot], dict(values[slot].items()), *values[slot + 1 :]]
     for slot in kernel.timers.marked_sets:
         if values[slot]:
             # JSON's keys are text, which would turn a nameless member into a named one.

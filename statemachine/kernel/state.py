@@ -16,8 +16,6 @@ Data = dict[str, Any]
 NO_DATA: Data = {}
 # Compiled code takes the variables, the event's data and the state being built.
 Compiled = Callable[[list[Any], Data, "AgentState"], Any]
-# A set maps each member to its deadline and note. `mark` adds members that are numbers.
-Members = dict[str | int, tuple[int | None, str | None]]
 # shows, reason, note, confidence, meta, beneath. A plain tuple, because every step builds one.
 Shown = tuple[str, str, str | None, float, Data, str | None]
 # The reason and note of the last move in the main states or an overlay. None defers to the state.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from statemachine.definition.model import Action, Definition
 from statemachine.kernel.codegen.microstep_code import after_timers
+from statemachine.kernel.members import LargeSet, without_due
 from statemachine.kernel.state import DONE, NEVER, AgentState, Data, Move, Pending
 
 
@@ -32,7 +33,7 @@ class Timers:
             if variable.type.kind in ("set", "timer")
         ]
         self._timer_slots = [slot for slot, _, is_set in self._expiring if not is_set]
-        self._set_slots = [slot for slot, _, is_set in self._expiring if is_set]
+        self.set_slots = [slot for slot, _, is_set in self._expiring if is_set]
         marked = {action.name for action in _actions(definition) if action.op == "mark"}
         self.marked_sets = [slot for slot, name, _ in self._expiring if name in marked]
         self.transitions = {
@@ -53,7 +54,9 @@ class Timers:
         values = state.values
         for slot, name, is_set in self._expiring:
             due = values[slot]
-            if is_set and due:
+            if is_set and due and type(due) is LargeSet:
+                due = due.earliest
+            elif is_set and due:
                 members, due = due, None
                 for end, _ in members.values():
                     if end is not None and (due is None or end < due):
@@ -72,8 +75,11 @@ class Timers:
         for slot in self._timer_slots:
             if type(due := values[slot]) is int and due < earliest:
                 earliest = due
-        for slot in self._set_slots:
+        for slot in self.set_slots:
             if members := values[slot]:
+                if type(members) is LargeSet:
+                    earliest = min(earliest, members.earliest)
+                    continue
                 for due, _ in members.values():
                     if due is not None and due < earliest:
                         earliest = due
@@ -95,14 +101,9 @@ class Timers:
             if (value := state.values[slot]) is None:
                 continue
             if is_set and value:
-                due = {
-                    key for key, (end, _) in value.items() if end is not None and end <= state.now
-                }
+                state.values[slot], due = without_due(value, state.now)
                 if due:
-                    state.values[slot] = {
-                        key: item for key, item in value.items() if key not in due
-                    }
-                    members = [key for key in value if key in due and isinstance(key, str)]
+                    members = [member for member in due if isinstance(member, str)]
                     events.append((f"{name}.expired", {"members": members}))
             elif type(value) is int and value <= state.now:
                 state.values[slot] = DONE

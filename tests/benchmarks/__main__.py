@@ -7,6 +7,7 @@ NAMES = [
     "peers",
     "released",
     "scale",
+    "growth",
     "stores",
     "attention",
     "checking",

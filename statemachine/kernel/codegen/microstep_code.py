@@ -1,9 +1,12 @@
 """What a microstep does, in order: exits, the transitions' actions, entries, then the moves."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
 from statemachine.definition.model import Action, Definition, State, Term, Transition
 from statemachine.kernel.codegen.compiler import Compiler, Line
+from statemachine.kernel.codegen.operations import cancel_all
 from statemachine.kernel.codegen.views import Views
 from statemachine.kernel.semantics.microstep import Microstep
 from statemachine.kernel.semantics.tree import StateNode, Tree
@@ -17,6 +20,14 @@ def after_timers(state: State) -> dict[str, Transition]:
     """
     timed = [transition for transition in state.transitions if transition.after]
     return {f" {state.path} {index}": transition for index, transition in enumerate(timed)}
+
+
+@dataclass
+class _Outcome:
+    """Code for a microstep's moves, and for its causes by layer. All are stored in one go."""
+
+    moves: list[Move | str] = field(default_factory=list)
+    causes: dict[int, str] = field(default_factory=dict)
 
 
 class Effects:
@@ -38,8 +49,10 @@ class Effects:
                 hex(step.records[n]) if n in step.records else f"s.history[{n}]" for n in slots
             )
             yield f"s.history = ({', '.join(records)},)", place, "history"
-        for node in reversed(self._tree.each(step.exited)):
-            yield from self._seeing(active, self._statements(node.state.exit), self._cancels(node))
+        exited = self._tree.each(step.exited)
+        yield from self._cancels(*exited)
+        for node in reversed(exited):
+            yield from self._seeing(active, self._statements(node.state.exit))
             active &= ~node.bit
         for transition in step.taken:
             source = self._tree.nodes[transition.source]
@@ -47,19 +60,22 @@ class Effects:
             # The start sets the machine's own timers; opening again restarts an overlay's.
             if transition.kind in ("initial", "open") and source.bit & active:
                 yield from self._seeing(active, self._cancels(source), self._schedules(source))
+        defaults: dict[StateNode, list[Action]] = defaultdict(list)
+        for owner, default in step.defaults:
+            defaults[owner] += default.do
         for node in self._tree.each(step.entered):
             active |= node.bit
-            defaults = [
-                item for owner, default in step.defaults if owner is node for item in default.do
-            ]
-            entry = self._statements((*node.state.entry, *defaults))
+            entry = self._statements((*node.state.entry, *defaults[node]))
             yield from self._seeing(
                 active, entry, self._schedules(node), self._finishes(node, active)
             )
         yield f"s.active = {active:#x}", place, ""
+        outcome = _Outcome()
         for transition in step.taken:
             if transition.moves:
-                yield from self._move(transition, step, before, active)
+                yield from self._move(transition, step, before, active, outcome)
+        for code in self._stores(outcome):
+            yield code, place, ""
 
     def schedules(self, timers: dict[str, Transition]) -> list[Line]:
         code = self._compiler.code
@@ -79,9 +95,10 @@ class Effects:
     def _statements(self, actions: Iterable[Action]) -> Iterator[Line]:
         return self._compiler.statements(actions)
 
-    def _cancels(self, node: StateNode) -> Iterator[Line]:
-        for key, transition in after_timers(node.state).items():
-            yield f"cancel(s, {key!r})", transition.place, "after"
+    def _cancels(self, *nodes: StateNode) -> Iterator[Line]:
+        if keys := [key for node in nodes for key in after_timers(node.state)]:
+            function = self._compiler.share(cancel_all, cancel_all)
+            yield f"{function}(s, {{{', '.join(map(repr, keys))}}})", nodes[0].state.place, "after"
 
     def _schedules(self, node: StateNode) -> list[Line]:
         return self.schedules(after_timers(node.state))
@@ -96,13 +113,14 @@ class Effects:
                 break
 
     def _move(
-        self, transition: Transition, step: Microstep, before: int, active: int
+        self, transition: Transition, step: Microstep, before: int, active: int, outcome: _Outcome
     ) -> Iterator[Line]:
         """Records the move, and makes it the cause of its layer's view if it entered what shows."""
         source, label = self._tree.nodes[transition.source], self._definition.label
         if transition.kind == "close":
             # With no reason of its own, the snapshot gives it that of the state which shows again.
-            yield self._recorded(transition, source.state.name, None, transition.reason)
+            name = source.state.name
+            yield from self._recorded(transition, name, None, transition.reason, outcome)
             return
         entered = step.arrivals[transition] & active
         if not entered:
@@ -110,44 +128,62 @@ class Effects:
         target = self._tree.nodes[transition.targets[0]]
         if restores := target.state.is_history:
             assert target.parent is not None
-            target = self._tree.leaves(entered & target.parent.below)[0]
-        left = self._tree.leaves(before & (source.bit | source.below))[:1]
-        origin = label(left[0].state.path) if transition.kind == "move" else None
+            target = self._tree.first_leaf(entered & target.parent.below)
+        origin = None
+        if transition.kind == "move":
+            origin = label(self._tree.first_leaf(before & (source.bit | source.below)).state.path)
         speakers = self._views.speakers(active, source.layer)
         reason = (
             transition.reason or self._reason_of(target) or self._reason_of(speakers.lineage[0])
         )
-        yield self._recorded(transition, origin, label(target.state.path), reason)
+        yield from self._recorded(transition, origin, label(target.state.path), reason, outcome)
         if entered & speakers.heard:
             # A restored state speaks for itself; so does one entered by a move with no reason.
             can_speak = bool(speakers.innermost("reason")) and target in speakers.lineage
             defers = can_speak and (restores or transition.reason is None)
-            yield self._caused(transition, source.layer, None if defers else reason)
+            yield from self._caused(transition, source.layer, None if defers else reason, outcome)
 
     def _reason_of(self, node: StateNode) -> Term | None:
         reasons = (item.state.view.reason for item in (*node.lineage(), self._tree.root))
         return next(filter(None, reasons), None)
 
     def _recorded(
-        self, transition: Transition, source: str | None, target: str | None, reason: Term | None
-    ) -> Line:
-        compiler = self._compiler
+        self,
+        transition: Transition,
+        source: str | None,
+        target: str | None,
+        reason: Term | None,
+        outcome: _Outcome,
+    ) -> Iterator[Line]:
         if reason is None or reason.op == "const":
-            moves = (Move(source, target, reason.value if reason else "", transition.id),)
-            return f"s.moves += {compiler.share(moves, moves)}", transition.place, ""
+            text = reason.value if reason else ""
+            outcome.moves.append(Move(source, target, text, transition.id))
+            return
+        compiler, name = self._compiler, f"move{transition.id}"
         fields = f"{source!r}, {target!r}, {compiler.code(reason)}, {transition.id}"
-        return (
-            f"s.moves += ({compiler.share(Move, Move)}({fields}),)",
-            transition.place,
-            reason.text,
-        )
+        outcome.moves.append(name)
+        yield f"{name} = {compiler.share(Move, Move)}({fields})", transition.place, reason.text
 
-    def _caused(self, transition: Transition, layer: int, reason: Term | None) -> Line:
+    def _caused(
+        self, transition: Transition, layer: int, reason: Term | None, outcome: _Outcome
+    ) -> Iterator[Line]:
         code, note = self._compiler.code, transition.note
         cause = f"({code(reason) if reason else None}, {f'{code(note)} or None' if note else None})"
-        layers = range(len(self._tree.overlays) + 1)
-        causes = ", ".join(cause if index == layer else f"s.causes[{index}]" for index in layers)
-        return f"s.causes = ({causes},)", transition.place, note.text if note else "reason"
+        outcome.causes[layer] = name = f"cause{layer}"
+        yield f"{name} = {cause}", transition.place, note.text if note else "reason"
+
+    def _stores(self, outcome: _Outcome) -> Iterator[str]:
+        """One statement for each tuple, since rebuilding it for every move would be quadratic."""
+        share, moves = self._compiler.share, tuple(outcome.moves)
+        if len(moves) == 1 and isinstance(moves[0], Move):
+            yield f"s.moves += {share(moves, moves)}"
+        elif moves:
+            names = (move if isinstance(move, str) else share(move, move) for move in moves)
+            yield f"s.moves += ({', '.join(names)},)"
+        if outcome.causes:
+            layers = range(len(self._tree.overlays) + 1)
+            causes = (outcome.causes.get(layer, f"s.causes[{layer}]") for layer in layers)
+            yield f"s.causes = ({', '.join(causes)},)"
 
 
 def _is_done(node: StateNode, active: int) -> bool:

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 from statemachine import limits
 from statemachine.definition.values import brief_list
-from statemachine.kernel.state import PAUSED, AgentState, Data, Members, Pending
+from statemachine.kernel.members import LARGEST_DICT, LargeSet, Members
+from statemachine.kernel.state import PAUSED, AgentState, Data, Pending
 
 Collection = TypeVar("Collection", bound=Sized)
 
@@ -90,9 +91,12 @@ def add(
 ) -> Members:
     if note is None and member in members:
         note = members[member][1]
+    entry = None if lasting is None else deadline(state, lasting), note
+    if type(members) is LargeSet:
+        return sized(members.put(member, entry))
     members = members.copy()
-    members[member] = None if lasting is None else deadline(state, lasting), note
-    return members if len(members) <= limits.COLLECTION_SIZE else sized(members)
+    members[member] = entry
+    return members if len(members) <= LARGEST_DICT else LargeSet.of(sized(members))
 
 
 def mark(state: AgentState, members: Members, lasting: int) -> Members:
@@ -100,8 +104,10 @@ def mark(state: AgentState, members: Members, lasting: int) -> Members:
     return add(state, members, number, lasting, None)
 
 
-def discard(collection: dict[Any, Any], member: str) -> dict[Any, Any]:
+def discard(collection: dict[Any, Any] | LargeSet, member: str) -> dict[Any, Any] | LargeSet:
     if member in collection:
+        if type(collection) is LargeSet:
+            return collection.without([member])
         collection = collection.copy()
         del collection[member]
     return collection
@@ -122,6 +128,10 @@ def schedule(
 
 def cancel(state: AgentState, key: str) -> None:
     state.pending = tuple(pending for pending in state.pending if pending.key != key)
+
+
+def cancel_all(state: AgentState, keys: set[str]) -> None:
+    state.pending = tuple([pending for pending in state.pending if pending.key not in keys])
 
 
 def raise_event(state: AgentState, event: str, data: Data) -> None:

@@ -16,6 +16,7 @@ from statemachine.kernel.timers import Timers
 # Parallel regions multiply configurations, so past this many entries the tables start afresh.
 # The moves of each region are remembered apart, which makes an entry cheap to work out again.
 _REMEMBERED_ENTRIES = 20_000
+_FEW_CHAINS = 16
 
 Entry = TypeVar("Entry")
 # The transitions that one leaf could take, in order of priority.
@@ -155,18 +156,24 @@ class Planner:
         return list(dict.fromkeys(chain for chain in chains if chain))
 
     def _compile(self, chains: list[Chain]) -> Compiled:
+        tries = [[(self._guard_code(item), item) for item in chain] for chain in chains]
+        if all(first == "True" for (first, _), *_ in tries):
+            ids = tuple(chain[0].id for chain in chains)
+            return lambda values, data, state: ids
+        # A tuple is faster to grow than a list, but only while it is short.
+        empty, result = ("()", "chosen") if len(chains) <= _FEW_CHAINS else ("[]", "(*chosen,)")
         place = chains[0][0].place
-        lines: list[Line] = [("chosen = ()", place, "")]
-        for chain in chains:
+        lines: list[Line] = [(f"chosen = {empty}", place, "")]
+        for chain in tries:
             # A loop to break out of, since Python's parser nests a long `elif` too deeply.
             lines.append(("while True:", place, ""))
-            for transition in chain:
-                line = f" if {self._guard_code(transition)}: chosen += ({transition.id},); break"
+            for guard, transition in chain:
+                line = f" if {guard}: chosen += ({transition.id},); break"
                 lines.append(
                     (line, transition.place, transition.when.text if transition.when else "")
                 )
             lines.append((" break", place, ""))
-        return self._compiler.function([*lines, ("return chosen", place, "")])
+        return self._compiler.function([*lines, (f"return {result}", place, "")])
 
 
 def _in_reach(leaf: StateNode, active: int) -> Iterator[Transition]:

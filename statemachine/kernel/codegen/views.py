@@ -28,7 +28,8 @@ class Views:
         self._definition, self._tree, self._compiler = definition, tree, compiler
 
     def speakers(self, active: int, layer: int) -> Speakers:
-        leaf = next(node for node in self._tree.leaves(active) if node.layer == layer)
+        top = self._tree.overlays[layer - 1] if layer else self._tree.root
+        leaf = self._tree.first_leaf(active & (top.bit | top.below))
         lineage = list(leaf.lineage())
         # A state that sets `shows` above parallel regions speaks for all of them.
         namer = next((node for node in lineage if node.state.view.shows), leaf)

@@ -44,7 +44,8 @@ class Resolver:
         return step
 
     def is_finished(self, active: int) -> bool:
-        top = self._tree.each(active & self._tree.root.below)[:1]
+        main = active & self._tree.root.below
+        top = self._tree.each(main & -main)
         return bool(top) and top[0].state.kind == "final"
 
     def _without_conflicts(
@@ -52,13 +53,16 @@ class Resolver:
     ) -> list[Transition]:
         """Of two that would exit the same state, a descendant's wins, and else the earlier."""
         kept: dict[Transition, int] = {}
+        leaving = 0
         for transition in dict.fromkeys(chosen):
             exits = active & self._scope(transition, active, history)
-            rivals = [other for other, theirs in kept.items() if theirs & exits]
+            rivals = [it for it in kept if kept[it] & exits] if exits & leaving else []
             source = self._tree.nodes[transition.source]
             if all(source.bit & self._tree.nodes[rival.source].below for rival in rivals):
-                kept = {other: theirs for other, theirs in kept.items() if other not in rivals}
+                for rival in rivals:
+                    del kept[rival]
                 kept[transition] = exits
+                leaving |= exits
         return list(kept)
 
     def _scope(self, transition: Transition, active: int, history: tuple[int, ...]) -> int:

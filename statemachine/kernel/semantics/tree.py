@@ -63,6 +63,13 @@ class Tree:
     def leaves(self, active: int) -> list[StateNode]:
         return [node for node in self.each(active) if not node.below & active]
 
+    def first_leaf(self, active: int) -> StateNode:
+        """The same as `leaves(active)[0]`, without visiting the others."""
+        while True:
+            node = self._in_order[(active & -active).bit_length() - 1]
+            if not (active := active & node.below):
+                return node
+
     def _add(self, state: State, bit: int) -> None:
         parent = None if state.parent is None else self.nodes[state.parent]
         node = self.nodes[state.path] = StateNode(state, bit, parent, parent.layer if parent else 0)

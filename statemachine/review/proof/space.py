@@ -16,7 +16,8 @@ from statemachine.definition.model import DEFERRED, Term
 from statemachine.kernel.codegen.operations import is_paused
 from statemachine.kernel.forecast.influence import Influence
 from statemachine.kernel.forecast.samples import Stimulus
-from statemachine.kernel.state import NO_DATA, PAUSED, AgentState, Members
+from statemachine.kernel.members import LargeSet, Members
+from statemachine.kernel.state import NO_DATA, PAUSED, AgentState
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Step, event_step, first_step, timer_step
 
@@ -93,7 +94,8 @@ class Space:
             return Step(state, state, (("", NO_DATA),))
         state = state.successor(0)
         for slot in (~position for position in choice if position < 0):
-            state.values[slot] = {0: (0, None)} if isinstance(state.values[slot], dict) else 0
+            is_set = isinstance(state.values[slot], (dict, LargeSet))
+            state.values[slot] = {0: (0, None)} if is_set else 0
         _set_deadlines(state, ((timers[position], 0) for position in choice if position >= 0))
         return timer_step(self._kernel, state)
 
@@ -106,7 +108,7 @@ class Space:
             value = state.values[slot]
             if isinstance(value, int):
                 found[slot, None] = value
-            elif isinstance(value, dict):
+            elif isinstance(value, (dict, LargeSet)):
                 found |= {(slot, key): due for key, due in _ordered(value) if due is not None}
         return found | {(None, index): item.deadline for index, item in enumerate(state.pending)}
 
@@ -143,7 +145,7 @@ class Space:
         """The bound that this state has passed, in words."""
         for slot, name, bound in self._bounds:
             value = state.values[slot]
-            if isinstance(value, dict | list | str):
+            if isinstance(value, (dict, list, str, LargeSet)):
                 if len(value) > bound:
                     return f"len({name}) up to {bound:g}"
                 counts = value.values() if name in self._tallies and isinstance(value, dict) else ()

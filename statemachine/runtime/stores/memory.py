@@ -1,11 +1,12 @@
 """Agents in this process's memory."""
 
 import heapq
-from bisect import bisect_right
-from collections import OrderedDict
+from bisect import bisect_left, bisect_right
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from itertools import islice
+from itertools import accumulate, islice
+from operator import itemgetter
 from threading import Lock
 from typing import Any
 
@@ -19,6 +20,10 @@ from statemachine.runtime.stores.base import Begin, Claim, Selection, Store, sto
 # Without a journal to prune them with, ids are forgotten by number.
 _REMEMBERED_IDS = 100_000
 
+# Each step after its cursor. A deleted step leaves a gap, None, until there are many gaps.
+Journal = list[tuple[int, Change | None]]
+_cursor_of = itemgetter(0)
+
 
 class MemoryStore(Store):
     """A write cannot fail, so a transaction has nothing to undo."""
@@ -29,10 +34,16 @@ class MemoryStore(Store):
         self.states: dict[str, AgentState] = {}
         # A heap. An entry is stale, and skipped, once its agent has another deadline.
         self._deadlines: list[tuple[float, str]] = []
-        self._ids: OrderedDict[tuple[str, str], None] = OrderedDict()
-        self._steps: list[tuple[int, Change]] = []
+        self._steps: Journal = []
+        self._gaps = 0
+        # These three are by agent, so that removing one does not search through all the others.
+        self._cursors: defaultdict[str, list[int]] = defaultdict(list)
+        self._ids: defaultdict[str, set[str]] = defaultdict(set)
+        self._descendants: defaultdict[str, set[str]] = defaultdict(set)
+        # With no journal: each id, oldest first, and the set that holds it.
+        self._ids_in_order: deque[tuple[set[str], str]] = deque()
         self._cursor, self._pruned = 0, (0, 0)
-        # The cursors of removed agents' steps.
+        # The cursors of removed agents' steps that a consumer had yet to read.
         self._removed: set[int] = set()
         self._consumers: dict[str, int] = {}
         self._claims: dict[str, Lock] = {}
@@ -62,25 +73,32 @@ class MemoryStore(Store):
         return [agent for agent, state in states.items() if state.deadline <= by]
 
     def family(self, agent: str) -> list[str]:
-        return [name for name in self.states if f"{name}/".startswith(f"{agent}/")]
+        return [agent] * (agent in self.states) + sorted(self._descendants.get(agent, ()))
 
     def has_event(self, agent: str, id_: str) -> bool:
-        return (agent, id_) in self._ids
+        return id_ in self._ids.get(agent, ())
 
     def write(self, states: Mapping[str, AgentState], changes: Sequence[Change]) -> None:
         for agent, state in states.items():
             old, self.states[agent] = self.states.get(agent), state
+            for ancestor in _ancestors(agent) if old is None else ():
+                self._descendants[ancestor].add(agent)
             if old is None or old.deadline != state.deadline or agent in self._taken:
                 self.schedule(agent, state.deadline)
         self._taken = {}
         for change in changes:
             if change.id is not None:
-                self._ids[change.agent, change.id] = None
+                (ids := self._ids[change.agent]).add(change.id)
+                if not self.keeps_journal:
+                    self._ids_in_order.append((ids, change.id))
             if self.keeps_journal:
-                self._steps.append((self._cursor + 1, change))
-                self._cursor += 1
-        while not self.keeps_journal and len(self._ids) > _REMEMBERED_IDS:
-            self._ids.popitem(last=False)
+                cursor = self._cursor + 1
+                self._steps.append((cursor, change))
+                self._cursors[change.agent].append(cursor)
+                self._cursor = cursor
+        while len(self._ids_in_order) > _REMEMBERED_IDS:
+            ids, oldest = self._ids_in_order.popleft()
+            ids.discard(oldest)
 
     def schedule(self, agent: str, deadline: float) -> None:
         if deadline == NEVER:
@@ -98,30 +116,49 @@ class MemoryStore(Store):
 
     def remove(self, agent: str) -> None:
         self.states.pop(agent, None)
-        self._ids = OrderedDict.fromkeys(key for key in self._ids if key[0] != agent)
-        self._removed |= {cursor for cursor, change in self._steps if change.agent == agent}
-        self._drop_older_than(0)
+        self._ids.pop(agent, None)
+        for ancestor in _ancestors(agent):
+            self._descendants[ancestor].discard(agent)
+            if not self._descendants[ancestor]:
+                del self._descendants[ancestor]
+        read = self._read_by_all()
+        for cursor in self._cursors.pop(agent, ()):
+            if cursor > read:
+                self._removed.add(cursor)
+            else:
+                self._steps[bisect_left(self._steps, cursor, key=_cursor_of)] = cursor, None
+                self._gaps += 1
+        if 2 * self._gaps > len(self._steps):
+            self._steps, self._gaps = [item for item in self._steps if item[1]], 0
 
     def prune(self, before: int, begin: Begin) -> Iterator[int]:
         with begin():
             count = self._drop_older_than(before)
         yield count
 
+    def _read_by_all(self) -> int:
+        return min(self._consumers.values(), default=self._cursor)
+
     def _drop_older_than(self, before: int) -> int:
-        read = min(self._consumers.values(), default=self._cursor)
-        kept, count = [], 0
+        read, count = self._read_by_all(), 0
+        kept: Journal = []
+        self._cursors.clear()
         for item in self._steps:
             cursor, change = item
+            if change is None:
+                continue
             if cursor <= read and cursor in self._removed:
                 self._removed.remove(cursor)
             elif cursor <= read and change.state.now < before:
                 last, shown = self._pruned
                 self._pruned = max(last, cursor), max(shown, cursor * change.has_snapshot)
-                self._ids.pop((change.agent, change.id or ""), None)
+                self._ids[change.agent].discard(change.id or "")
                 count += 1
             else:
                 kept.append(item)
-        self._steps = kept
+                if cursor not in self._removed:
+                    self._cursors[change.agent].append(cursor)
+        self._steps, self._gaps = kept, 0
         return count
 
     def add_consumer(self, name: str, cursor: int) -> int:
@@ -155,13 +192,14 @@ class MemoryStore(Store):
 
     def select(self, wanted: Selection) -> Iterator[Step]:
         steps = self._kept()
-        places = range(bisect_right(steps, wanted.after, key=lambda item: item[0]), len(steps))
+        places = range(bisect_right(steps, wanted.after, key=_cursor_of), len(steps))
         found = (
             (cursor, change)
             for cursor, change in map(
                 steps.__getitem__, reversed(places) if wanted.order == "newest" else places
             )
-            if wanted.agent in (None, change.agent)
+            if change is not None
+            and wanted.agent in (None, change.agent)
             and wanted.since <= change.state.now <= wanted.until
             and (change.has_snapshot or not wanted.snapshots_only)
             and (wanted.with_removed or cursor not in self._removed)
@@ -189,7 +227,12 @@ class MemoryStore(Store):
     def after_fork(self) -> None:
         self._claims = {}
 
-    def _kept(self) -> list[tuple[int, Change]]:
+    def _kept(self) -> Journal:
         if not self.keeps_journal:
             raise StoreError('this engine keeps no history; give it a store, such as ":memory:"')
         return self._steps
+
+
+def _ancestors(agent: str) -> Iterator[str]:
+    """For a/b/c, they are a and a/b."""
+    return accumulate(agent.split("/")[:-1], "{}/{}".format)
