@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from statemachine.cli.check import kept_for_good
 from statemachine.errors import StateMachineError
 
 
@@ -24,7 +23,6 @@ def lsp(
     """
     if not find_spec("pygls"):
         raise StateMachineError("lsp needs an extra: pip install '.[lsp]' in the project's folder")
-    with kept_for_good():
-        from statemachine.editor.server import Server
+    from statemachine.editor.server import Server
 
     Server().start_io()
