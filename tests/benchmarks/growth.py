@@ -82,7 +82,7 @@ def parallel_regions(size, guard="", timer=""):
 
 
 def regions_with_guards_and_timers(size):
-    return parallel_regions(size, "when: 'active(all)', ", ", {after: 1h, to: all}")
+    return parallel_regions(size, "when: 'active(\"all\")', ", ", {after: 1h, to: all}")
 
 
 KINDS = [
