@@ -9,13 +9,13 @@ from urllib.parse import quote
 import httpx
 import uvicorn
 
-from statemachine import Engine, ManualClock, StateMachineError
+from statemachine import Engine, ManualClock, StateMachineError, load
 from statemachine.review.exchange.scxml_export import export_scxml
 from statemachine.review.exchange.scxml_import import import_scxml
 from statemachine.server import create_app
 from statemachine.server.process import listen
 from tests.fuzz.mutations import VALUES, mutate_data, mutate_text
-from tests.fuzz.targets import SAMPLES, exercise, line_files, machines, office, random_expression
+from tests.fuzz.targets import SAMPLES, exercise, line_files, machines, random_expression
 
 SCXML = """<scxml xmlns="http://www.w3.org/2005/07/scxml" version="1.0" initial="a">
 <datamodel><data id="n" expr="1"/><data id="text" expr="'x'"/></datamodel>
@@ -61,8 +61,8 @@ def scxml(chance):
 
 
 @cache
-def service():
-    engine = Engine(office(), clock=ManualClock("2026-03-02T09:00:00Z"), store=":memory:")
+def service(name):
+    engine = Engine(load(name), clock=ManualClock("2026-03-02T09:00:00Z"), store=":memory:")
     listener = listen("127.0.0.1", 0)
     server = uvicorn.Server(uvicorn.Config(create_app(engine), log_level="error", ws="none"))
     threading.Thread(target=server.run, args=([listener],), daemon=True).start()
@@ -78,13 +78,19 @@ READS = [
 HEADERS = ["content-type", "cookie", "origin", "authorization", "range", "if-none-match"]
 
 
+def word(chance, usual="alice"):
+    odd = chance.choice([str(chance.choice(VALUES)), mutate_text(usual, chance)])
+    return quote(chance.choice([usual, odd[:500]]), errors="replace", safe="")
+
+
+def check_answer(answer):
+    assert answer.status_code < 500, (answer.request, answer.text)
+    if answer.is_error and answer.url.path.startswith("/api/"):
+        assert answer.json()["error"]
+
+
 def http_api(chance):
-    engine, client = service()
-
-    def word(usual="alice"):
-        odd = chance.choice([str(chance.choice(VALUES)), mutate_text(usual, chance)])
-        return quote(chance.choice([usual, odd[:500]]), errors="replace", safe="")
-
+    engine, client = service("office")
     events = chance.sample(line_files(SAMPLES / "office.jsonl")[0], chance.randint(1, 4))
     steps = [{"send": line.get("event"), "data": line.get("data", {})} for line in events]
     path, body = chance.choice(
@@ -97,16 +103,14 @@ def http_api(chance):
     text = json.dumps(mutate_data(body, chance))
     text = mutate_text(text, chance) if chance.random() < 0.3 else text
     query = "&".join(
-        f"{name}={word('5')}" for name in chance.sample(["since", "until", "last", "name"], 2)
+        f"{name}={word(chance, '5')}" for name in chance.sample(["since", "until", "last", "name"], 2)
     )
-    headers = {chance.choice(HEADERS): word("bytes=0-9")} if chance.random() < 0.2 else {}
+    headers = {chance.choice(HEADERS): word(chance, "bytes=0-9")} if chance.random() < 0.2 else {}
     for answer in (
         client.post(path, content=text.encode(errors="replace"), headers=headers),
-        client.get(f"{chance.choice(READS).replace('#', word())}?{query}", headers=headers),
+        client.get(f"{chance.choice(READS).replace('#', word(chance))}?{query}", headers=headers),
     ):
-        assert answer.status_code < 500, answer.request
-        if answer.is_error and answer.url.path.startswith("/api/"):
-            assert answer.json()["error"]
+        check_answer(answer)
     # Otherwise the lists of everyone would slow a long run to a crawl.
     for snapshot in engine.snapshots() if chance.random() < 0.02 else ():
         engine.remove(snapshot.agent)

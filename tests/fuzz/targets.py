@@ -18,6 +18,7 @@ from tests.support import FIXTURES, ROOT, source
 from tests.test_docs import BLOCK
 
 SAMPLES = ROOT / "definitions" / "samples"
+USUAL = {"list": ["x", "y"], "map": {"x": 1, "y": 2}, "int": 2, "bool": True}
 
 
 @cache
@@ -49,7 +50,7 @@ def exercise(definition, chance, before=None):
                 engine.swap(definition)
             event = chance.choice([*engine.definition.events.values(), None])
             if event and event.origin == "declared":
-                data = {field.name: "x" for field in event.fields if field.is_required}
+                data = {it.name: USUAL.get(it.type.kind, "x") for it in event.fields if it.is_required}
                 result = engine.send("a", event.name, data)
                 json.dumps([item.to_dict() for item in (*result.snapshots, *result.outputs)])
                 result.explain()

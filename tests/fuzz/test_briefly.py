@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from tests.fuzz.catalogue import TARGETS
+from tests.fuzz.catalogue import SLOW, TARGETS
 
 
 @pytest.mark.parametrize("name", TARGETS)
 def test_damaged_input_succeeds_or_gets_a_clear_error(name):
-    for seed in range(100):
+    for seed in range(8 if TARGETS[name] in SLOW else 100):
         TARGETS[name](random.Random(seed))

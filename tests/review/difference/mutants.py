@@ -32,13 +32,17 @@ GUARD_FAMILIES = (
     ("ids", "len(ids) > 0", "len(ids) != 0", "'p' in ids"),
     ("word", "word is not None", "word != ''", "word == ''"),
     ("'k' in seats", "len(seats) > 1"),
+    ("t.paused", "not t.running and not t.done", "t.paused and not t.running"),
+    ("any(x == 'p' for x in ids)", "any(y == 'p' for y in ids)", "all(x == 'p' for x in ids)"),
 )
 GUARDS = [guard for family in GUARD_FAMILIES for guard in family]
 STATEMENTS = (
     "n += 1", "n = 0", "n = 2", "flag = not flag", "flag = true", "log += 'p'", "log += 'q'",
     "word = ''", "word = None", "word = 'w'", "t.start(1s)", "u.start(1s)", "u.start(wait)",
     "t.stop()", "ids.add('p', 1s)", "ids.add('q', 1s)", "ids.discard('p')",
+    "t.pause()", "t.resume()",
 )  # fmt: skip
+IN_LOOPS = ("log += item", "word = item", "ids.add(item, 1s)", "ids.discard(item)", "n += 1")
 NOTES = ("", "plain", "{n}", "{log}", "<{word}>", "{seats}", "{active('x')}", "{active('y')}")
 CHOICES = {
     "on": TRIGGERS,
@@ -49,6 +53,9 @@ CHOICES = {
     "reason": ("r", "left", "right"),
     "covers": ([], ["a"], ["b"], ["l1"], ["r2"], ["both"]),
     "k": (1, None),
+    "then": ("plain", "{n}", "{log}"),
+    "for_each": ("seats", "seats.keys()", "ids", "[x for x in ids]", "['p', 'q']", "['q', 'p']"),
+    "defer": (["job.come"], ["job.go"], ["job.*"], ["job.go", "job.come"], ["ring"]),
 }
 
 
@@ -61,6 +68,10 @@ def random_document(random):
     def some(make, most):
         return [make() for _ in range(random.randint(0, most))]
 
+    def cases():
+        tested = some(lambda: {"when": pick(GUARDS), "then": pick(CHOICES["then"])}, 2)
+        return {"cases": [{"when": pick(GUARDS), "then": "first"}, *tested, {"then": "last"}]}
+
     def action():
         if random.random() < 0.6:
             return pick(STATEMENTS)
@@ -71,6 +82,9 @@ def random_document(random):
                 {"emit": "said", "data": sometimes(0.7, text=pick(NOTES))},
                 {"send": "ring", "after": "1s"},
                 {"if": "fuel > 0", "do": ["fuel -= 1", {"raise": "ring"}]},
+                {"for_each": pick(CHOICES["for_each"]), "do": random.sample(IN_LOOPS, 2)},
+                {"assign": "word"} | cases(),
+                {"send": "ring", "to": "other"} | sometimes(0.5, after="1s"),
             )
         )
 
@@ -90,7 +104,8 @@ def random_document(random):
         return rule() | sometimes(0.75, to=pick(targets)) | extras
 
     def edges():
-        return sometimes(0.3, entry=some(action, 2)) | sometimes(0.2, exit=some(action, 2))
+        actions = sometimes(0.3, entry=some(action, 2)) | sometimes(0.2, exit=some(action, 2))
+        return actions | sometimes(0.05, defer=pick(CHOICES["defer"]))
 
     def state(targets=TARGETS, **keys):
         return {"transitions": some(lambda: move(targets), 3)} | edges() | keys
@@ -114,7 +129,7 @@ def random_document(random):
         "machine": "m",
         "reasons": ["r", "left", "right"],
         "reason": "r",
-        "note": pick(NOTES),
+        "note": pick((*NOTES, cases())),
         "params": {"wait": "1s", "seats": seats},
         "events": {name: {} for name in (*EVENTS, "ring")},
         "outputs": {"said": {"text": {"type": "str", "default": "hello"}}},
@@ -184,7 +199,7 @@ def behaviour(definition, script):
 
     def shown(it):
         view = it.state, it.reason, it.note, it.confidence, it.meta
-        seen.append((it.updated_at, view, sorted(it.configuration)))
+        seen.append((it.agent, it.updated_at, view, sorted(it.configuration)))
 
     engine.subscribe(
         shown,

@@ -9,6 +9,7 @@ from random import Random
 import pytest
 
 from statemachine.definition.loader import load_data, load_text
+from statemachine.definition.model import DEFERRED
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof import report
 from statemachine.review.proof.claims import (
@@ -27,12 +28,16 @@ from tests.support import machine
 EVENTS = ("e", "f", "g")
 GUARDS = (
     "t.running", "t.done", "u.done", "flag", "flag", "ids", "len(ids) > 1", "active('b')",
-    "active('x')", "mood == 'up'", "n > 0", "n <= 0",
+    "active('x')", "mood == 'up'", "n > 0", "n <= 0", "t.paused", "any(x == 'q' for x in ids)",
 )  # fmt: skip
 ACTIONS = (
     "t.start(2ms)", "u.start(1ms)", "u.start(0ms)", "t.stop()", "flag = not flag", "flag = false",
     "ids.add('p', 1ms)", "ids.add('q', 2ms)", "ids.discard('p')", "ids.clear()", "mood = 'up'",
     "mood = 'down' if flag else None", "n = 1 - n", {"emit": "said"},
+    "t.pause()", "t.pause()", "t.resume()", "t.resume()",
+    {"for_each": "ids", "do": ["flag = not flag"]},
+    {"for_each": "ids", "do": [{"if": "item == 'q'", "do": ["ids.discard(item)", "n = 1 - n"]}]},
+    {"assign": "mood", "cases": [{"when": "t.paused", "then": "up"}, {"when": "flag", "then": "down"}]},
 )  # fmt: skip
 OBSERVED = (
     *GUARDS, "active('c')", "snapshot.state == 'x'", "snapshot.reason == 'odd'", "emitted('said')",
@@ -90,7 +95,10 @@ def random_machine(seed):
         },
         "properties": {f"p{n}": claim() for n in range(6)},
     }  # fmt: skip
-    document["properties"]["back"] = {"always_reachable": "active('a')"}
+    if random.random() < 0.2:
+        document["states"]["b"]["defer"] = ["f"]
+    else:
+        document["properties"]["back"] = {"always_reachable": "active('a')"}
     return load_data(document, "m.yaml")
 
 
@@ -101,13 +109,16 @@ def every_step(kernel):
         t, u, ids, *rest = state.values
         timers = [due - state.now if isinstance(due, int) else due for due in (t, u)]
         members = sorted((name, due - state.now) for name, (due, _) in ids.items())
-        pending = [(item.key, item.deadline - state.now) for item in state.pending]
+        pending = [(item.key, item.event, item.deadline - state.now) for item in state.pending]
         return repr((timers, members, rest, pending, state.active, state.history, state.causes))
 
     steps = [first_step(kernel, 0)]
     states, edges, waiting = {key(steps[0].after): steps[0].after}, {}, [steps[0].after]
     while waiting:
         state = waiting.pop()
+        # The search stops at the same length of queue.
+        if DEFERRED in kernel.definition.variables and len(state.values[-1]) > 3:
+            continue
         if kernel.timers.earliest(state) <= state.now:
             state.deadline, later = state.now, []
             made = [timer_step(kernel, state)]
@@ -256,7 +267,7 @@ def test_induction_follows_a_timer_through_a_pause():
           a_hold_stops_it: {on: hold, never: t.running}
           it_never_waits: {on: hold, never: t.paused}
     """)
-    verdicts = verify(definition).verdicts
+    verdicts = verify(definition, max_steps=10**6, runs=0).verdicts
     assert [(v.claim.property.name, v.outcome) for v in verdicts] == [
         ("a_hold_stops_it", "holds"),
         ("it_never_waits", "fails"),
