@@ -10,12 +10,14 @@ WRITES = (
     "assign", "put", "append", "add", "mark", "discard", "clear", "start", "stop",
     "pause", "resume",
 )  # fmt: skip
+# The actions whose name is that of an event, an id or an output.
+SIGNALS = ("raise", "send", "cancel", "emit", "post")
 # A sum is counted in, though it can pass the limit on numbers.
 _INFALLIBLE = frozenset((
     "const", "param", "var", "let", "field", "member", "now", "active", "running", "done", "notes",
     "if", "list", "object", "join", "not", "and", "or", "default", "len", "min", "max", "round",
     "==", "!=", "<", "<=", ">", ">=", "in", "not in", "is", "is not", "+", "-",
-    "before", "snapshot", "meta", "moved", "emitted", "output",
+    "paused", "remaining", "before", "snapshot", "meta", "moved", "emitted", "output",
 ))  # fmt: skip
 
 

@@ -44,7 +44,7 @@ class Gallery:
         self._page = (folder / "index.html").open("w", encoding="utf-8")
         self._page.write(head)
         # The engine shields itself from a subscriber's faults, so this one is raised at the end.
-        self._error: OSError | None = None
+        self._error: OSError | DiagramError | None = None
         self._first_frame = ""
         self.count = 0
 
@@ -71,16 +71,16 @@ class Gallery:
         agent, state, reason, details = map(
             html.escape, (snapshot.agent, state, snapshot.reason, details)
         )
-        frame = self._layout_of(definition).frame(snapshot)
-        self._first_frame = self._first_frame or frame
-        active = " ".join(_ACTIVE.findall(frame))
         try:
+            frame = self._layout_of(definition).frame(snapshot)
+            self._first_frame = self._first_frame or frame
+            active = " ".join(_ACTIVE.findall(frame))
             (self._folder / name).write_text(frame, encoding="utf-8")
             self._page.write(
                 f'<a href="{name}" data-agent="{agent}" data-active="{active}">'
                 f"{agent} <b>{state}</b> {reason} <small>{details}</small></a>\n"
             )
-        except OSError as error:
+        except (OSError, DiagramError) as error:
             self._error = error
 
     def __enter__(self) -> Self:

@@ -43,11 +43,12 @@ class Files:
         line = self.lines(span.start.file)[span.start.line - 1]
         return line[span.start.column - 1 : span.end.column - 1]
 
-    def variants(self, words: Iterable[str]) -> Iterator[str]:
-        """Those that are open or in the editor's folders, and hold one of these words."""
+    def dependants(self, words: Iterable[str]) -> Iterator[str]:
+        """The open or saved files that extend or invoke a machine, and hold one of these words."""
         for file in dict.fromkeys([*self._unsaved, *self._saved()]):
             text = self.text(file)
-            if "extends" in top_entries(text) and any(word in text for word in words):
+            depends = "extends" in top_entries(text) or ("invoke" in text and is_machine(text))
+            if depends and any(word in text for word in words):
                 yield file
 
     def _saved(self) -> Iterator[str]:

@@ -130,10 +130,10 @@ class Indexer:
         self._readings: dict[str, Reading] = {}
 
     def index(self, files: Files, file: str, words: Iterable[str] = ()) -> Index:
-        """Of the file, what it extends, and their other variants that hold one of `words`."""
+        """Of the file, what it extends, and each dependant of those that holds one of `words`."""
         family = self._lineage(files, file)
-        for variant in files.variants(words) if words else ():
-            lineage = self._lineage(files, variant)
+        for dependant in files.dependants(words) if words else ():
+            lineage = self._lineage(files, dependant)
             if lineage.keys() & family.keys():
                 family = lineage | family
         return Index(sorted(family.values(), key=lambda reading: -len(reading.sources)))

@@ -1,5 +1,6 @@
 """Reads another program's JSON, in which any field may be absent or of another type."""
 
+import json
 from typing import Any
 
 from statemachine import limits
@@ -10,6 +11,14 @@ _NOTE_LENGTH = 200
 
 def mapping(value: object) -> Json:
     return value if isinstance(value, dict) else {}
+
+
+def parsed(message: str | bytes) -> Json:
+    """Empty for anything that is not a JSON object."""
+    try:
+        return mapping(json.loads(message))
+    except (ValueError, RecursionError):
+        return {}
 
 
 def mappings(value: object) -> list[Json]:

@@ -11,7 +11,7 @@ from statemachine.definition.parameters import with_params
 from statemachine.diagram.frames import render_svg
 from statemachine.errors import InputError, StepError
 from statemachine.kernel.mail import addressed
-from statemachine.records import Output, Snapshot, trace_of
+from statemachine.records import Output, Snapshot, Timer, trace_of
 from statemachine.runtime.clocks import ManualClock
 from statemachine.runtime.engine import Engine
 from statemachine.server import limits
@@ -143,21 +143,28 @@ class _Bench:
         return worded
 
     def _wait(self, end: int) -> None:
-        while timers := trace_of(self._engine.snapshot(_AGENT)).timers:
-            if (due := min(timer.deadline for timer in timers)) > end:
+        while timers := self._timers():
+            if (due := min(timer.deadline for _, timer in timers)) > end:
                 break
             self._clock.advance_to(max(due, parse_time(self._clock.now)) / 1000)
-            self._note([timer.name for timer in timers if timer.deadline == due])
+            fired = [it.name for agent, it in timers if (agent, it.deadline) == (_AGENT, due)]
+            self._note(fired, unless_empty=True)
         self._clock.advance_to(end / 1000)
-        if self._heard:
-            self._note([])
 
-    def _note(self, timers: list[str]) -> None:
+    def _timers(self) -> list[tuple[str, Timer]]:
+        """Other agents' too, since those can change this one, or never end."""
+        snapshots = self._engine.snapshots()
+        return [(item.agent, timer) for item in snapshots for timer in trace_of(item).timers]
+
+    def _note(self, timers: list[str], *, unless_empty: bool = False) -> None:
         # A short repeating timer and a long wait could otherwise run for years.
         if monotonic() > self._give_up_at:
             raise InputError("these steps take too long; try a shorter wait")
         # The log is one agent's.
         heard = [item for item in self._heard if getattr(item, "agent", _AGENT) == _AGENT]
+        self._heard.clear()
+        if unless_empty and not (timers or heard):
+            return
         if len(self._moments) == _MOMENTS_A_STEP:
             self._left_out += 1
         else:
@@ -169,7 +176,6 @@ class _Bench:
                 "failures": [str(item) for item in heard if isinstance(item, Exception)],
             }
             self._moments.append(moment)
-        self._heard.clear()
 
     def _elapsed(self) -> str:
         return format_duration(parse_time(self._clock.now) - self._start)

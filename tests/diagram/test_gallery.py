@@ -1,11 +1,15 @@
 """`run --diagrams`."""
 
 import re
+from types import SimpleNamespace
 
 from playwright.sync_api import expect
 
+from statemachine.errors import DiagramError
 from tests.browsers import launched, serious_findings
 from tests.cli.test_run import SAMPLE, line, run
+from tests.runtime.stores.test_messaging import OPINION, PANEL
+from tests.support import source
 
 
 def test_a_second_run_replaces_its_own_frames_and_no_other_file(cli, tmp_path):
@@ -24,6 +28,20 @@ def test_someone_elses_page_is_left_alone(cli, tmp_path):
     (tmp_path / "index.html").write_text("my site")
     assert cli("run", "office", SAMPLE, "--diagrams", tmp_path).status == 1
     assert (tmp_path / "index.html").read_text() == "my site"
+
+
+def test_a_child_that_cannot_be_drawn_fails_the_run(cli, tmp_path, monkeypatch):
+    def only_the_parent(definition):
+        if definition.name != "m":
+            raise DiagramError("the layout took too long")
+        return SimpleNamespace(frame=lambda snapshot: "<svg/>")
+
+    monkeypatch.setattr("statemachine.diagram.gallery.layout_of", only_the_parent)
+    (tmp_path / "opinion.yaml").write_text(source(OPINION))
+    (tmp_path / "m.yaml").write_text(source(PANEL))
+    (tmp_path / "day.jsonl").write_text(line(0, "opened", roles=["cto"]))
+    done = cli("run", tmp_path / "m.yaml", tmp_path / "day.jsonl", "--diagrams", tmp_path / "out")
+    assert (done.status, done.err) == (1, "the layout took too long\n")
 
 
 def test_the_page_steps_through_the_frames(cli, tmp_path):

@@ -1,6 +1,11 @@
+import pytest
+
 from statemachine.editor.diagnostics import diagnose
 from statemachine.editor.files import Files
+from statemachine.editor.index import Indexer
 from statemachine.editor.reading import Reading
+from statemachine.editor.renaming import rename
+from statemachine.errors import InputError, Place
 from tests.runtime.stores.test_messaging import OPINION, PANEL
 from tests.support import source
 
@@ -26,3 +31,16 @@ def test_a_childs_events_outputs_and_fields_are_offered(editor, file):
         ("for_each: roles", "for_e‸", {"for_each"}),
     ]:
         assert wanted <= editor.complete(file, source(PANEL).replace(old, new)).keys()
+
+
+def test_a_rename_in_a_child_is_refused_only_if_it_would_break_the_parent(tmp_path):
+    (tmp_path / "panel.yaml").write_text(source(PANEL))
+    (child := tmp_path / "opinion.yaml").write_text(source(OPINION))
+
+    def renamed(line, column, new):
+        return rename(Files({}, [str(tmp_path)]), Indexer(), Place(str(child), line, column), new)
+
+    with pytest.raises(InputError, match=r"'decided' cannot become .* 'opinion\.decided'"):
+        renamed(5, 12, "said")
+    variable = renamed(6, 9, "part").spans
+    assert [span.start.line for span in variable] == [6, 8, 13, 14]

@@ -4,11 +4,15 @@ from tests.fuzz.hook_targets import coding_agent_logs, hook_routes
 from tests.fuzz.outer_targets import http_api, scxml
 from tests.fuzz.page_targets import reading_routes, workbench
 from tests.fuzz.targets import definitions, event_files, expressions, gateway_frames
+from tests.fuzz.tool_targets import editor, hook_settings, scenario_files, spans
 
 _ALL = (
     definitions, expressions, scxml, gateway_frames, envelopes, http_api, event_files, hook_logs,
     boards,
 )  # fmt: skip
 # The test suite has time for only a few seeds of these.
-SLOW = (new_features, coding_agent_logs, hook_routes, reading_routes, workbench)
+SLOW = (
+    new_features, coding_agent_logs, hook_routes, reading_routes, workbench, editor,
+    scenario_files, hook_settings, spans,
+)  # fmt: skip
 TARGETS = {target.__name__: target for target in (*_ALL, *SLOW)}

@@ -103,7 +103,8 @@ def http_api(chance):
     text = json.dumps(mutate_data(body, chance))
     text = mutate_text(text, chance) if chance.random() < 0.3 else text
     query = "&".join(
-        f"{name}={word(chance, '5')}" for name in chance.sample(["since", "until", "last", "name"], 2)
+        f"{name}={word(chance, '5')}"
+        for name in chance.sample(["since", "until", "last", "name"], 2)
     )
     headers = {chance.choice(HEADERS): word(chance, "bytes=0-9")} if chance.random() < 0.2 else {}
     for answer in (

@@ -22,6 +22,8 @@ READS = [
     "/api/page/timeline?seconds={number}&agent={agent}",
     "/api/page/workbench?name={agent}",
     "/api/page/roster",
+    "/api/office/appearances",
+    "/metrics",
 ]
 machine = cache(load)
 

@@ -50,7 +50,9 @@ def exercise(definition, chance, before=None):
                 engine.swap(definition)
             event = chance.choice([*engine.definition.events.values(), None])
             if event and event.origin == "declared":
-                data = {it.name: USUAL.get(it.type.kind, "x") for it in event.fields if it.is_required}
+                data = {
+                    it.name: USUAL.get(it.type.kind, "x") for it in event.fields if it.is_required
+                }
                 result = engine.send("a", event.name, data)
                 json.dumps([item.to_dict() for item in (*result.snapshots, *result.outputs)])
                 result.explain()

@@ -6,8 +6,11 @@ from base64 import b64encode
 import pytest
 from starlette.testclient import TestClient
 
-from statemachine import Engine, load
+from statemachine import Engine, InputError, load
 from statemachine.server import create_app, limits
+from statemachine.server.workbench import Trial, try_steps
+from tests.runtime.stores.test_messaging import OPINION, PANEL
+from tests.support import source
 
 API = "/api/page/workbench"
 TICKER = """
@@ -36,6 +39,11 @@ def tried(client, *steps, machine="office", **more):
     return client.post(API, json=body).raise_for_status().json()
 
 
+def log_of(folder, text, *steps):
+    (file := folder / "m.yaml").write_text(source(text))
+    return try_steps(Trial("m", load(file), {}, 0, list(steps)))["log"]
+
+
 def upload(client, content):
     return client.post(f"{API}/upload", json={"name": "s", "content": b64encode(content).decode()})
 
@@ -60,6 +68,21 @@ def test_moments_that_are_not_listed_are_counted(ticker):
 def test_an_endless_wait_is_refused(ticker, monkeypatch):
     monkeypatch.setattr(limits, "WORKBENCH_SECONDS", 0.05)
     assert "take too long" in ticker(API, {"wait": "3000d"}).json()["error"]
+
+
+def test_another_agents_endless_timers_end_a_wait_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "WORKBENCH_SECONDS", 0.05)
+    (tmp_path / "ticker.yaml").write_text(TICKER)
+    parent = "states: {a: {invoke: {id: t, machine: ticker.yaml}}}"
+    with pytest.raises(InputError, match="take too long"):
+        log_of(tmp_path, parent, {"wait": "1d"})
+
+
+def test_what_a_childs_timer_causes_is_logged_at_its_own_time(tmp_path):
+    (tmp_path / "opinion.yaml").write_text(source(OPINION))
+    log = log_of(tmp_path, PANEL, {"send": "opened", "data": {"roles": ["cto"]}}, {"wait": "30m"})
+    [moment] = log[-1]["moments"]
+    assert (moment["elapsed"], moment["snapshots"][-1]["state"]) == ("10m", "decided")
 
 
 def test_a_saved_scenario_runs_elsewhere_with_the_served_parameters(ticker, cli, tmp_path):

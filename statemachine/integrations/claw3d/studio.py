@@ -7,9 +7,8 @@ import httpx
 from statemachine import limits
 from statemachine.integrations.claw3d.standup import Standup
 from statemachine.integrations.claw3d.tasks import BlockedTasks
-from statemachine.integrations.fields import Json
+from statemachine.integrations.fields import Json, parsed
 from statemachine.integrations.live import Host, Reconnecting, SourceError
-from statemachine.integrations.openclaw.tap import parsed
 from statemachine.integrations.recorder import Recorder
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.events import Incoming

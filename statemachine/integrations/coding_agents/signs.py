@@ -3,14 +3,13 @@
 None of these files is a documented interface. One that is missing or has changed gives no sign.
 """
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from statemachine.errors import InputError
 from statemachine.integrations.coding_agents.session import MAIN, Run, Session
-from statemachine.integrations.fields import Json, mapping, number, text
+from statemachine.integrations.fields import Json, mapping, number, parsed, text
 from statemachine.times import parse_time
 
 # What we look for is at a file's end, at most before Gemini CLI's patch to its whole history.
@@ -44,7 +43,7 @@ class Signs:
             with suppress(OSError, ValueError):
                 files = list(home.glob("sessions/*.json"))
         for file in files:
-            item = _object(_tail(file, 0))
+            item = parsed(_tail(file, 0))
             if session.agent.endswith(f":{item.get('sessionId')}"):
                 stamped[file] = number(item.get("statusUpdatedAt")) or 0, text(item.get("status"))
         self._status_files = list(stamped)
@@ -85,7 +84,7 @@ class Signs:
             start = max(min(self._offsets.get(name, 0), size), size - _TAIL_BYTES)
             whole, newline, _ = _tail(Path(name), start).rpartition(b"\n")
             self._offsets[name] = start + len(whole + newline)
-            yield from map(_object, whole.splitlines())
+            yield from map(parsed, whole.splitlines())
 
 
 def _tail(file: Path, start: int) -> bytes:
@@ -96,10 +95,3 @@ def _tail(file: Path, start: int) -> bytes:
                 stream.seek(start)
                 return stream.read(_TAIL_BYTES)
     return b""
-
-
-def _object(line: bytes) -> Json:
-    try:
-        return mapping(json.loads(line))
-    except (ValueError, RecursionError):
-        return {}

@@ -14,10 +14,19 @@ from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 
 from statemachine.errors import InputError
-from statemachine.integrations.fields import Json, agent_id, mapping, mappings, number, text, texts
+from statemachine.integrations.fields import (
+    Json,
+    agent_id,
+    mapping,
+    mappings,
+    number,
+    parsed,
+    text,
+    texts,
+)
 from statemachine.integrations.live import Host, Reconnecting, SourceError
 from statemachine.integrations.openclaw.device import Device
-from statemachine.integrations.openclaw.tap import Tap, check_certificate, dial, parsed
+from statemachine.integrations.openclaw.tap import Tap, check_certificate, dial
 from statemachine.integrations.openclaw.translator import WAIT_LISTS
 from statemachine.integrations.recorder import Recorder
 from statemachine.runtime.clocks import real_time

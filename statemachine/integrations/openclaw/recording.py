@@ -1,11 +1,13 @@
 """Recorded gateway traffic: a line for each frame, closed socket, or HTTP exchange with Studio."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import BinaryIO
 
 from statemachine import limits
 from statemachine.errors import InputError, quoted
 from statemachine.integrations.claw3d.standup import Standup
+from statemachine.integrations.claw3d.tasks import BlockedTasks
 from statemachine.integrations.fields import Json, mapping, number
 from statemachine.integrations.openclaw.translator import Translator
 from statemachine.kernel.state import NEVER
@@ -13,16 +15,20 @@ from statemachine.runtime.events import Incoming
 from statemachine.runtime.replay import AFTER_THE_END, Item, json_lines
 from statemachine.times import parse_time
 
+# The reader of each key in Studio's answers.
+_Studio = dict[str, Standup | BlockedTasks]
+
 
 def read_recording(file: BinaryIO) -> Iterator[Item]:
-    translator, standup = Translator(), Standup()
+    translator = Translator()
+    studio: _Studio = {"meeting": Standup(), "tasks": BlockedTasks()}
     for line, value in json_lines(file, limits.GATEWAY_LINE_BYTES):
         try:
             if isinstance(value, InputError):
                 raise value
             fields = mapping(value)
             now = _time(fields)
-            events = _translate(fields, now, translator, standup)
+            events = _translate(fields, now, translator, studio)
         except InputError as error:
             yield Item(line, error)
         else:
@@ -40,7 +46,7 @@ def _time(fields: Json) -> int:
     return parse_time(milliseconds / 1000)
 
 
-def _translate(fields: Json, now: int, translator: Translator, standup: Standup) -> list[Incoming]:
+def _translate(fields: Json, now: int, translator: Translator, studio: _Studio) -> list[Incoming]:
     direction, conn = fields.get("dir"), str(fields.get("conn", ""))[: limits.NAME_LENGTH]
     if direction == "close":
         return translator.closed(now, conn)
@@ -53,5 +59,5 @@ def _translate(fields: Json, now: int, translator: Translator, standup: Standup)
     if "path" not in fields:
         raise InputError(f"dir is in, out or close, not {quoted(direction)}")
     answer = mapping(fields.get("response"))
-    meetings = standup.seen(now, answer["meeting"]) if "meeting" in answer else []
-    return translator.advance(now) + meetings
+    changes = (reader.seen(now, answer[key]) for key, reader in studio.items() if key in answer)
+    return [*translator.advance(now), *chain.from_iterable(changes)]

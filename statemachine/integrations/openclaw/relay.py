@@ -8,9 +8,9 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed, WebSocketException
 
-from statemachine.integrations.fields import Json, mapping, text
+from statemachine.integrations.fields import Json, mapping, parsed, text
 from statemachine.integrations.openclaw.observer import Observer
-from statemachine.integrations.openclaw.tap import Tap, dial, parsed
+from statemachine.integrations.openclaw.tap import Tap, dial
 
 # How long a run may be silent, after its sender has left, before we stop waiting for its end.
 _LINGER_SECONDS = 120

@@ -1,7 +1,6 @@
 """Where all of one gateway's live sockets meet: their frames go to one translator and recorder."""
 
 import hashlib
-import json
 import ssl
 from collections.abc import Iterable, Iterator
 
@@ -9,7 +8,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.typing import Origin
 
 from statemachine import limits
-from statemachine.integrations.fields import Json, mapping, text
+from statemachine.integrations.fields import Json, text
 from statemachine.integrations.live import Host, SourceError
 from statemachine.integrations.office_events import fitted
 from statemachine.integrations.openclaw.kept_fields import kept
@@ -45,14 +44,6 @@ def check_certificate(socket: ClientConnection, fingerprint: str) -> None:
     certificate = socket.transport.get_extra_info("ssl_object").getpeercert(binary_form=True)
     if (found := hashlib.sha256(certificate).hexdigest()) != fingerprint:
         raise SourceError(f"its certificate has the fingerprint {found}, and not the pinned one")
-
-
-def parsed(message: str | bytes) -> Json:
-    """Empty for anything that is not a JSON object."""
-    try:
-        return mapping(json.loads(message))
-    except (ValueError, RecursionError):
-        return {}
 
 
 class Tap:

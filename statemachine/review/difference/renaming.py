@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import TypeVar
 
+from statemachine.definition.deeds import SIGNALS
 from statemachine.definition.model import (
     ROOT,
     Action,
@@ -137,9 +138,9 @@ class Renaming:
         return tuple(
             replace(
                 action,
-                name=self._variables.get(action.name, action.name)
-                if action.op not in ("raise", "send", "cancel", "emit", "post")
-                else action.name,
+                name=action.name
+                if action.op in SIGNALS
+                else self._variables.get(action.name, action.name),
                 args=tuple(map(self._term, action.args)),
                 then=self._actions(action.then),
                 otherwise=self._actions(action.otherwise),

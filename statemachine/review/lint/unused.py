@@ -3,12 +3,10 @@
 from collections.abc import Collection, Iterator
 
 from statemachine.definition.datatypes import Type
-from statemachine.definition.deeds import deeds, view_terms
+from statemachine.definition.deeds import SIGNALS, deeds, view_terms
 from statemachine.definition.expressions.property_terms import meta_terms, shown_names
 from statemachine.definition.model import ROOT, Definition, Record, Term, Transition, matches
 from statemachine.review.lint.finding import Finding
-
-_SIGNALS = ("raise", "send", "cancel", "emit", "post")
 
 
 class Uses:
@@ -56,7 +54,7 @@ class Uses:
                 yield "public", name, f"nothing shows as '{name}'"
 
     def _variables(self) -> Iterator[tuple[str, str, str]]:
-        emptying = (*_SIGNALS, "stop", "pause", "resume", "discard", "clear")
+        emptying = (*SIGNALS, "stop", "pause", "resume", "discard", "clear")
         written = {action.name for action, _, _ in self._deeds if action.op not in emptying}
         for name, variable in self._definition.variables.items():
             if variable.is_internal:
@@ -100,7 +98,7 @@ class Uses:
         for whole in filter(None, wholes):
             yield from whole.walk()
         for action, _, _ in self._deeds:
-            own = ("var", None if action.op in _SIGNALS else action.name)
+            own = ("var", None if action.op in SIGNALS else action.name)
             yield from (t for arg in action.args for t in arg.walk() if (t.op, t.value) != own)
 
 

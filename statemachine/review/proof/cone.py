@@ -12,7 +12,7 @@ from itertools import combinations
 from typing import TypeVar
 
 from statemachine.definition.checking.properties import sendable_events
-from statemachine.definition.deeds import WRITES, can_fail, deeds, every_term, terms_of
+from statemachine.definition.deeds import SIGNALS, WRITES, can_fail, deeds, every_term, terms_of
 from statemachine.definition.expressions.property_terms import is_shared_meta
 from statemachine.definition.model import (
     ROOT,
@@ -29,7 +29,6 @@ from statemachine.review.lint.logic import Solver, Translator
 from statemachine.review.proof.claims import Condition
 
 Rule = TypeVar("Rule", Transition, Record)
-_SIGNALS = ("raise", "send", "cancel", "emit")
 _PLAIN_KEYS = (
     "name", "path", "kind", "parent", "children", "place", "description", "initial", "entry",
     "exit", "transitions", "view", "covers", "allow",
@@ -156,7 +155,7 @@ class Cone:
             return tuple(
                 replace(action, then=kept(action.then), otherwise=kept(action.otherwise))
                 for action in actions
-                if action.op in _SIGNALS or action.name not in variables
+                if action.op in SIGNALS or action.name not in variables
             )
 
         def rules(written: Iterable[Rule]) -> tuple[Rule, ...]:

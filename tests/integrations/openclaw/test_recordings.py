@@ -2,12 +2,14 @@
 
 import itertools
 import json
+from contextlib import closing
 from io import BytesIO
 
 import pytest
 
 from statemachine.integrations.openclaw.kept_fields import kept
 from statemachine.integrations.openclaw.recording import read_recording
+from statemachine.integrations.recorder import Recorder
 from tests.support import FIXTURES, ROOT, shared
 
 DEMO = ROOT / "definitions" / "samples" / "office-gateway.jsonl"
@@ -135,3 +137,12 @@ def test_no_message_text_or_command_line_reaches_a_store(cli, tmp_path):
         kept = (tmp_path / version).read_bytes()
         assert b"run-approve" in kept
         assert not [word for word in (b"word0", b"MOCK_", b"hello-from-mock") if word in kept]
+
+
+def test_a_recording_of_studios_task_board_blocks_and_frees_the_assignee(cli, tmp_path):
+    task = {"id": "t", "title": "Ship it", "assignedAgentId": "alice"}
+    answers = ({"tasks": [task | {"status": status}]} for status in ("blocked", "done"))
+    with closing(Recorder(file := tmp_path / "studio.jsonl", [], print)) as recorder:
+        for second, answer in enumerate(answers, 1):
+            recorder.write(second * 1000, method="GET", path="/api/task-store", response=answer)
+    assert states(cli, file) == {"alice": "idle blocked idle"}

@@ -348,3 +348,10 @@ class TestTheCommand:
         assert ran.out.endswith("  1 would go busy → typing\n  1 would show no change\n")
         assert (ran.status, cli("status", "--store", "s.db", "--json").out) == (0, before)
         assert "does not hold" in cli("diff", "new.yaml", "new.yaml", "--store", "s.db").err
+
+
+@pytest.mark.parametrize("test", ["nap.paused", "nap.remaining > 1s"])
+def test_reading_a_timer_cannot_fail_so_its_place_in_a_guard_means_nothing(test):
+    guards = f"{test} and turns > 99", f"turns > 99 and {test}"
+    old, new = (load_text(DESK.replace("turns > 99", guard)) for guard in guards)
+    assert Comparison(old, new).changes == []
