@@ -30,7 +30,7 @@ class StateMachineError(Exception):
 
 
 class DefinitionError(StateMachineError):
-    """A machine has errors. `problems` lists them in file order, each with `place` and `message`."""
+    """A machine has errors. `problems` has them in file order, with `place` and `message`."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = tuple(sorted(set(problems)))

@@ -133,9 +133,9 @@ def _drop_idle_parts(element: Element, conversion: Conversion) -> None:
         idle = element.named("transition")
     elif element.tag == "state" and not element.named("state", "parallel", "final"):
         idle = element.named("history")
-    elif element.tag == "transition" and element.parent and element.parent.tag == "initial":
-        if element.attributes.pop("event", ""):
-            conversion.lose(element.problem, "its 'event' is left out: it is taken on entry")
+    is_initial = element.tag == "transition" and element.parent and element.parent.tag == "initial"
+    if is_initial and element.attributes.pop("event", ""):
+        conversion.lose(element.problem, "its 'event' is left out: it is taken on entry")
     for child in idle:
         conversion.lose(child.problem, f"left out, as it has no effect in this <{element.tag}>")
         element.children.remove(child)

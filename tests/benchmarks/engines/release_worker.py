@@ -1,4 +1,6 @@
-"""Answers each job with a rate, using this tree's benchmarks on the engine of the tree that it is given."""
+"""Answers each job with a rate: this tree's benchmark, run on the given tree's engine."""
+
+# ruff: noqa: E402  The path decides which tree each import comes from.
 
 import json
 import sys
