@@ -82,7 +82,7 @@ class LargeSet:
 
     def without(self, members: list[Member]) -> "Members":
         entries, positions, size = self._entries, self._positions, self._size
-        for member in members:
+        for member in set(members):
             if (position := self._position(member)) is not None:
                 entries = _with_entry(entries, position, member, None)
                 positions = _with_position(positions, member, None)
