@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from statemachine.definition.model import Action, Definition, State, Term, Transition
 from statemachine.kernel.codegen.compiler import Compiler, Line
 from statemachine.kernel.codegen.operations import cancel_all
-from statemachine.kernel.codegen.views import Views
+from statemachine.kernel.codegen.views import Speakers, Views
 from statemachine.kernel.semantics.microstep import Microstep
 from statemachine.kernel.semantics.tree import StateNode, Tree
 from statemachine.kernel.state import Move
@@ -28,6 +28,7 @@ class _Outcome:
 
     moves: list[Move | str] = field(default_factory=list)
     causes: dict[int, str] = field(default_factory=dict)
+    speakers: dict[int, Speakers] = field(default_factory=dict)
 
 
 class Effects:
@@ -40,6 +41,12 @@ class Effects:
             compiler,
             views,
         )
+        # Most states do nothing as they are left or entered, and a wide move passes many.
+        self._acting = sum(
+            node.bit
+            for node in tree.nodes.values()
+            if node.state.entry or node.state.exit or node.state.kind == "final" or after_timers(node.state)
+        )
 
     def of(self, step: Microstep, before: int) -> Iterator[Line]:
         active, place = before, step.taken[0].place
@@ -49,26 +56,30 @@ class Effects:
                 hex(step.records[n]) if n in step.records else f"s.history[{n}]" for n in slots
             )
             yield f"s.history = ({', '.join(records)},)", place, "history"
-        exited = self._tree.each(step.exited)
+        exited = self._tree.each(step.exited & self._acting)
         yield from self._cancels(*exited)
         for node in reversed(exited):
+            active = before & ~(step.exited & ~_up_to(node))
             yield from self._seeing(active, self._statements(node.state.exit))
-            active &= ~node.bit
+        active = kept = before & ~step.exited
         for transition in step.taken:
             source = self._tree.nodes[transition.source]
-            yield from self._seeing(active, self._statements(transition.do))
+            if transition.do:
+                yield from self._seeing(active, self._statements(transition.do))
             # The start sets the machine's own timers; opening again restarts an overlay's.
             if transition.kind in ("initial", "open") and source.bit & active:
                 yield from self._seeing(active, self._cancels(source), self._schedules(source))
         defaults: dict[StateNode, list[Action]] = defaultdict(list)
         for owner, default in step.defaults:
             defaults[owner] += default.do
-        for node in self._tree.each(step.entered):
-            active |= node.bit
+        acting = self._acting | sum(owner.bit for owner in defaults)
+        for node in self._tree.each(step.entered & acting):
+            active = kept | step.entered & _up_to(node)
             entry = self._statements((*node.state.entry, *defaults[node]))
             yield from self._seeing(
                 active, entry, self._schedules(node), self._finishes(node, active)
             )
+        active = kept | step.entered
         yield f"s.active = {active:#x}", place, ""
         outcome = _Outcome()
         for transition in step.taken:
@@ -132,7 +143,9 @@ class Effects:
         origin = None
         if transition.kind == "move":
             origin = label(self._tree.first_leaf(before & (source.bit | source.below)).state.path)
-        speakers = self._views.speakers(active, source.layer)
+        if source.layer not in outcome.speakers:
+            outcome.speakers[source.layer] = self._views.speakers(active, source.layer)
+        speakers = outcome.speakers[source.layer]
         reason = (
             transition.reason or self._reason_of(target) or self._reason_of(speakers.lineage[0])
         )
@@ -184,6 +197,11 @@ class Effects:
             layers = range(len(self._tree.overlays) + 1)
             causes = (outcome.causes.get(layer, f"s.causes[{layer}]") for layer in layers)
             yield f"s.causes = ({', '.join(causes)},)"
+
+
+def _up_to(node: StateNode) -> int:
+    """The node and every state before it in the file."""
+    return 2 * node.bit - 1
 
 
 def _is_done(node: StateNode, active: int) -> bool:

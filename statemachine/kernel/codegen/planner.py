@@ -1,6 +1,6 @@
 """Works out each choice and each microstep once, and remembers it in bounded tables."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from threading import RLock
 from typing import Any, TypeVar
 
@@ -44,6 +44,8 @@ class Planner:
             for target in transition.targets
             if transition.kind == "initial"
         )
+        # By leaf and event, since regions multiply configurations but not these.
+        self._leaf_chains: dict[tuple[StateNode, bool, str | None], Chain] = {}
         self._configurations: dict[int, Configuration] = {}
         self._timer_choosers: dict[Transition, Compiled] = {}
         self._filled: list[dict[Any, Any]] = []
@@ -57,7 +59,7 @@ class Planner:
 
     def chooser(self, configuration: Configuration, event: str) -> Compiled | None:
         with self._lock:
-            chains = self._chains(configuration.active, lambda item: matches(item.on, event))
+            chains = self.candidates(configuration.active, event)
             return self._remember(
                 configuration.choosers, event, self._compile(chains) if chains else None
             )
@@ -111,7 +113,16 @@ class Planner:
 
     def candidates(self, active: int, event: str | None) -> list[Chain]:
         """What each leaf would try for an event, or with none."""
-        return self._chains(active, lambda it: matches(it.on, event) if event else it.is_eventless)
+        chains = []
+        for leaf in self._offering(active):
+            key = leaf, bool(leaf.bit & active), event
+            if (chain := self._leaf_chains.get(key)) is None:
+                within = _in_reach(leaf, active)
+                wanted = (it for it in within if (matches(it.on, event) if event else it.is_eventless))
+                with self._lock:
+                    chain = self._remember(self._leaf_chains, key, tuple(wanted))
+            chains.append(chain)
+        return list(dict.fromkeys(filter(None, chains)))
 
     def showing_overlay(self, configuration: Configuration) -> str | None:
         layer = self.views.showing_layer(configuration.active)
@@ -133,7 +144,7 @@ class Planner:
         return entry
 
     def _describe(self, active: int) -> Configuration:
-        eventless = self._chains(active, lambda transition: transition.is_eventless)
+        eventless = self.candidates(active, None)
         return Configuration(
             self._kernel,
             self._definition,
@@ -145,14 +156,15 @@ class Planner:
             self._compile(eventless) if eventless else None,
         )
 
-    def _chains(self, active: int, wanted: Callable[[Transition], bool]) -> list[Chain]:
+    def _offering(self, active: int) -> Sequence[StateNode]:
+        """The active leaves and the closed overlays, in file order."""
         if self._resolver.is_finished(active):
             return []
-        closed = [overlay for overlay in self._tree.overlays if not overlay.bit & active]
-        chains = (
-            tuple(filter(wanted, _in_reach(leaf, active)))
-            for leaf in sorted(self._tree.leaves(active) + closed, key=lambda node: node.bit)
-        )
+        closed = sum(overlay.bit for overlay in self._tree.overlays) & ~active
+        return self._tree.leaves(active | closed)
+
+    def _chains(self, active: int, wanted: Callable[[Transition], bool]) -> list[Chain]:
+        chains = (tuple(filter(wanted, _in_reach(leaf, active))) for leaf in self._offering(active))
         return list(dict.fromkeys(chain for chain in chains if chain))
 
     def _compile(self, chains: list[Chain]) -> Compiled:

@@ -26,6 +26,8 @@ class Speakers:
 class Views:
     def __init__(self, definition: Definition, tree: Tree, compiler: Compiler) -> None:
         self._definition, self._tree, self._compiler = definition, tree, compiler
+        self._with_meta = sum(it.bit for it in tree.nodes.values() if it.state.view.meta)
+        self._with_meta &= ~tree.root.bit
 
     def speakers(self, active: int, layer: int) -> Speakers:
         top = self._tree.overlays[layer - 1] if layer else self._tree.root
@@ -97,7 +99,7 @@ class Views:
     ) -> dict[str, Term]:
         """The machine's entries, then the public name's, then the states', the innermost last."""
         root, public = self._tree.root, self._definition.public.get(name) if name else None
-        states = [node for node in self._tree.each(active & ~root.bit) if node.layer == layer]
+        states = [node for node in self._tree.each(active & self._with_meta) if node.layer == layer]
         merged = {**root.state.view.meta, **(public.meta if public else {})}
         for state in sorted(states, key=lambda state: state in speakers.lineage):
             merged |= state.state.view.meta
@@ -114,7 +116,9 @@ class Views:
         if shows.op == "const":
             return [(entries(shows.value), node.state.place, "meta")]
         names = [name for name in self._definition.public if name in (shows.type.values or [name])]
-        lines = [entries(None), *(f"if shows == {name!r}: {entries(name)}" for name in names)]
+        usual = entries(None)
+        own = [f"if shows == {name!r}: {it}" for name in names if (it := entries(name)) != usual]
+        lines = [usual, *own]
         return [(line, node.state.place, "meta") for line in lines]
 
     def _line(self, pattern: str, term: Term, node: StateNode) -> Line:

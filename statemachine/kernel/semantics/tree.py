@@ -1,6 +1,6 @@
 """A definition's states as linked nodes. A set of states is an int with one bit for each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -47,6 +47,8 @@ class Tree:
         self.history_slots = {node: slot for slot, node in enumerate(histories)}
         # A store asks for each history record's paths with every write.
         self.paths = lru_cache(_REMEMBERED_SETS)(self._paths)
+        # The planner asks several times about each new configuration.
+        self.leaves = lru_cache(4)(self._leaves)
 
     def each(self, states: int) -> list[StateNode]:
         """The nodes of a set, in file order."""
@@ -60,7 +62,7 @@ class Tree:
     def _paths(self, states: int) -> tuple[str, ...]:
         return tuple(node.state.path for node in self.each(states))
 
-    def leaves(self, active: int) -> list[StateNode]:
+    def _leaves(self, active: int) -> Sequence[StateNode]:
         return [node for node in self.each(active) if not node.below & active]
 
     def first_leaf(self, active: int) -> StateNode:
