@@ -1,7 +1,8 @@
 """Takes agents through events and due timers, noting each change for the store to commit."""
 
 import heapq
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from statemachine import limits
 from statemachine.definition.values import export_value
@@ -12,7 +13,7 @@ from statemachine.kernel.step import Kernel
 from statemachine.records import Snapshot, Step, outputs_of
 
 
-class Change(NamedTuple):
+class Change(Struct):
     """A step that has yet to commit. `event` is None for a start, a timer or an edit."""
 
     agent: str
@@ -25,11 +26,11 @@ class Change(NamedTuple):
     sender: str | None = None
 
     def record(self, cursor: int, data: Data) -> Step:
-        agent, state, has_snapshot, event, _, id_, _, sender = self
-        snapshot = Snapshot(agent, state) if has_snapshot else None
+        agent, state = self.agent, self.state
+        snapshot = Snapshot(agent, state) if self.has_snapshot else None
         outputs = outputs_of(agent, state) if state.outputs else []
         machine = state.configuration.definition.name
-        return Step(cursor, agent, machine, state.now, event, data, id_, snapshot, outputs, sender)
+        return Step(cursor, agent, machine, state.now, self.event, data, self.id, snapshot, outputs, self.sender)
 
     def written_data(self) -> Data:
         """The data as an event file would give it. A derived None must stay, to be replayed."""

@@ -25,16 +25,18 @@ class _SteadyClock:
     """The system clock, except that it runs on when that is set back."""
 
     def __init__(self) -> None:
-        # The system clock, the monotonic clock and the answer, as last read.
-        self._last = (0, time.monotonic(), 0.0)
+        # The monotonic clock and the exact answer, as last read.
+        self._last = (time.monotonic(), 0.0)
+        # The system clock's millisecond at that reading, in nanoseconds, and the answer for it.
+        self._known = (0, 0, 0)
 
     def time(self) -> int:
-        wall = time.time_ns() // 1_000_000
-        last_wall, last_tick, now = self._last
-        if wall != last_wall:
-            tick = time.monotonic()
-            now = max(wall, now + (tick - last_tick) * 1000 * _SLOWED)
-            self._last = (wall, tick, now)
+        start, end, answer = self._known
+        if start <= (nanoseconds := time.time_ns()) < end:
+            return answer
+        wall, (last_tick, now), tick = nanoseconds // 1_000_000, self._last, time.monotonic()
+        now = max(wall, now + (tick - last_tick) * 1000 * _SLOWED)
+        self._last, self._known = (tick, now), (wall * 1_000_000, (wall + 1) * 1_000_000, int(now))
         return int(now)
 
 

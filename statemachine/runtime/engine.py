@@ -16,7 +16,7 @@ from statemachine.runtime.clocks import ManualAlarm, ManualClock, RealAlarm
 from statemachine.runtime.consumers import Consumer, awaiting
 from statemachine.runtime.delivery import loop_for
 from statemachine.runtime.events import Incoming, check_id, check_name, read_event
-from statemachine.runtime.result import Result, explain_agent, result_of
+from statemachine.runtime.result import Result, explain_agent
 from statemachine.runtime.scheduler import Scheduler
 from statemachine.runtime.sending import apply
 from statemachine.runtime.stores import Location, open_store
@@ -114,7 +114,7 @@ class Engine:
                     checked = kernel.intake.check(event, data)
                 new = kernel.step(old, event, checked, now)
                 if self._transactions.replace(resident, agent, old, new):
-                    return result_of(agent, new, old, event, checked, now)
+                    return Result(agent, new, old, event, checked, now)
         agent, event = check_name("an agent's id", agent), check_name("an event", event)
         incoming = Incoming(agent, event, data, None if at is None else now, check_id(id))
         return apply(self._transactions, self._scheduler, [incoming])[0]

@@ -3,6 +3,8 @@
 from threading import Lock
 from weakref import WeakKeyDictionary
 
+from msgspec import Struct
+
 from statemachine.kernel.explanation import Explainer, Explanation
 from statemachine.kernel.state import NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
@@ -14,20 +16,18 @@ _explainers: WeakKeyDictionary[Kernel, Explainer] = WeakKeyDictionary()
 _explaining = Lock()
 
 
-class Result:
+class Result(Struct, eq=False):
     """What one `send` did to its agent, including any due timers that fired before the event."""
 
-    # There is no __init__, since calling one would be a tenth of the cost of a whole send.
-    __slots__ = ("_agent", "_before", "_data", "_event", "_now", "_steps")
-
+    # A Struct, since an __init__ in Python would be a tenth of the cost of a whole send.
     _agent: str
-    # The state that the event met, or None if there was no event or it was a repeat.
-    _before: AgentState | None
-    _event: str
-    _data: Data
-    _now: int
     # One state for the event's own step; or a list of all the steps, or None for a repeat.
     _steps: AgentState | list[Change] | None
+    # The state that the event met, or None if there was no event or it was a repeat.
+    _before: AgentState | None = None
+    _event: str = ""
+    _data: Data = NO_DATA
+    _now: int = 0
 
     @property
     def snapshots(self) -> list[Snapshot]:
@@ -81,24 +81,6 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<Result snapshots={self.snapshots} outputs={self.outputs}>"
-
-
-def result_of(
-    agent: str,
-    steps: AgentState | list[Change] | None,
-    before: AgentState | None = None,
-    event: str = "",
-    data: Data = NO_DATA,
-    now: int = 0,
-) -> Result:
-    result = Result()
-    result._agent = agent
-    result._steps = steps
-    result._before = before
-    result._event = event
-    result._data = data
-    result._now = now
-    return result
 
 
 def explain_agent(state: AgentState, now: int) -> Explanation:

@@ -8,7 +8,7 @@ from statemachine.kernel.state import NO_DATA, Data
 from statemachine.kernel.step import Kernel
 from statemachine.runtime.batch import Batch, CatchUpError
 from statemachine.runtime.events import Incoming
-from statemachine.runtime.result import Result, result_of
+from statemachine.runtime.result import Result
 from statemachine.runtime.scheduler import TIMERS_A_SLICE, Scheduler
 from statemachine.runtime.stores.base import Store
 from statemachine.runtime.transactions import Transactions
@@ -76,7 +76,7 @@ def _checked(kernel: Kernel, events: Sequence[Incoming]) -> list[Data]:
 
 def _without_repeats(store: Store, events: Sequence[Incoming], checked: list[Data]) -> list[Fresh]:
     fresh: list[Fresh] = list(zip(events, checked, strict=True))
-    seen = set[tuple[str, str]]()
+    seen: set[tuple[str, str]] = set()
     for index, event in enumerate(events):
         if event.id is not None and event.event is not None:
             if (key := (event.agent, event.id)) in seen or store.has_event(*key):
@@ -86,7 +86,7 @@ def _without_repeats(store: Store, events: Sequence[Incoming], checked: list[Dat
 
 
 def _play(batch: Batch, fresh: list[Fresh], now: int, *, looks_ahead: bool) -> list[Result]:
-    results = [_applied(batch, *item, now) if item else result_of("", None) for item in fresh]
+    results = [_applied(batch, *item, now) if item else Result("", None) for item in fresh]
     # An event long past may leave more timers due than could be fired in any good time.
     for agent, state in batch.states.items() if looks_ahead else ():
         if now - state.deadline > limits.CATCH_UP:
@@ -101,6 +101,6 @@ def _applied(batch: Batch, event: Incoming, data: Data, now: int) -> Result:
     at, first = now if at is None else at, len(batch.changes)
     if name is None:
         batch.reach(agent, at)
-        return result_of(agent, batch.changes[first:])
+        return Result(agent, batch.changes[first:])
     before = batch.send(agent, name, data, at, id_)
-    return result_of(agent, batch.changes[first:], before, name, data, at)
+    return Result(agent, batch.changes[first:], before, name, data, at)

@@ -1,6 +1,7 @@
 """The one way to change a store: take the engine's lock, make a batch, commit, then tell."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -65,7 +66,7 @@ class Transactions:
             if new.deadline != old.deadline:
                 store.schedule(agent, new.deadline)
                 self.alarm.set(new.deadline)
-            if not self.delivery.subscribers and not is_logging():
+            if not (self.delivery.subscribers or ("structlog" in sys.modules and is_logging())):
                 return True
             self.delivery.queue.append(Change(agent, new, new.seq != old.seq))
         self.delivery.drain()

@@ -182,6 +182,9 @@ class Effects:
     ) -> Iterator[Line]:
         code, note = self._compiler.code, transition.note
         cause = f"({code(reason) if reason else None}, {f'{code(note)} or None' if note else None})"
+        if not (reason or note):
+            outcome.causes[layer] = cause
+            return
         outcome.causes[layer] = name = f"cause{layer}"
         yield f"{name} = {cause}", transition.place, note.text if note else "reason"
 

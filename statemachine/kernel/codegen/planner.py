@@ -172,20 +172,23 @@ class Planner:
         if all(first == "True" for (first, _), *_ in tries):
             ids = tuple(chain[0].id for chain in chains)
             return lambda values, data, state: ids
+        place = chains[0][0].place
+        if len(tries) == 1:
+            lines = [_tried(item, f"if {guard}: return ({item.id},)") for guard, item in tries[0]]
+            return self._compiler.function([*lines, ("return ()", place, "")])
         # A tuple is faster to grow than a list, but only while it is short.
         empty, result = ("()", "chosen") if len(chains) <= _FEW_CHAINS else ("[]", "(*chosen,)")
-        place = chains[0][0].place
-        lines: list[Line] = [(f"chosen = {empty}", place, "")]
+        lines = [(f"chosen = {empty}", place, "")]
         for chain in tries:
             # A loop to break out of, since Python's parser nests a long `elif` too deeply.
             lines.append(("while True:", place, ""))
-            for guard, transition in chain:
-                line = f" if {guard}: chosen += ({transition.id},); break"
-                lines.append(
-                    (line, transition.place, transition.when.text if transition.when else "")
-                )
+            lines += [_tried(it, f" if {guard}: chosen += ({it.id},); break") for guard, it in chain]
             lines.append((" break", place, ""))
         return self._compiler.function([*lines, (f"return {result}", place, "")])
+
+
+def _tried(transition: Transition, code: str) -> Line:
+    return code, transition.place, transition.when.text if transition.when else ""
 
 
 def _in_reach(leaf: StateNode, active: int) -> Iterator[Transition]:

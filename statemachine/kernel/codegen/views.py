@@ -6,7 +6,7 @@ from statemachine.definition.expressions.terms import constant
 from statemachine.definition.model import Definition, Term
 from statemachine.kernel.codegen.compiler import Compiler, Line
 from statemachine.kernel.semantics.tree import StateNode, Tree
-from statemachine.kernel.state import Compiled
+from statemachine.kernel.state import NO_DATA, Compiled
 
 
 @dataclass
@@ -48,8 +48,9 @@ class Views:
             if found := speakers.innermost(key):
                 lines.append(self._line(f"if not {key}: {key} = {{}} or None", *found))
         confidence = speakers.innermost("confidence")
-        lines.append(("confidence = 1.0", place, ""))
-        if confidence:
+        if not confidence:
+            lines.append(("confidence = 1.0", place, ""))
+        else:
             lines.append(
                 self._line(
                     "confidence = 1.0 if (c := {}) >= 1 else c + 0.0 if c > 0 else 0.0", *confidence
@@ -111,7 +112,8 @@ class Views:
         def entries(name: str | None) -> str:
             merged = self._entries(active, speakers, layer, name)
             pairs = (f"{key!r}: {self._compiler.exported(term)}" for key, term in merged.items())
-            return f"meta = {{{', '.join(pairs)}}}"
+            empty = self._compiler.share(id(NO_DATA), NO_DATA)
+            return f"meta = {{{', '.join(pairs)}}}" if merged else f"meta = {empty}"
 
         if shows.op == "const":
             return [(entries(shows.value), node.state.place, "meta")]

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import DecodeError
 from msgspec.json import Decoder
 from msgspec.json import encode as to_json
+from msgspec.structs import astuple
 
 from statemachine import limits
 from statemachine.errors import InputError
@@ -79,7 +80,7 @@ def read_state(kernel: Kernel, text: str) -> AgentState:
 
 def step_row(change: Change) -> Row:
     """In the order of STEP_COLUMNS, with '' for NULL, which drivers are slower to pass."""
-    agent, state, has_snapshot, event, data, id_, _, sender = change
+    agent, state, has_snapshot, event, data, id_, _, sender = astuple(change)
     written = to_json(data) if data and (data := change.written_data()) else b""
     if sender:
         written = to_json({**(data or {}), _SENDER: sender})
