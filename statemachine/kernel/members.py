@@ -69,7 +69,8 @@ class LargeSet:
         """The members whose deadline has come, in the order of adding."""
         branches = (branch for branch in self._entries.values() if branch.earliest <= now)
         leaves = (leaf for branch in branches for leaf in branch.values() if leaf.earliest <= now)
-        return [member for leaf in leaves for member in due_members(leaf, now)]
+        entries = chain.from_iterable(map(dict.items, leaves))
+        return [member for member, (end, _) in entries if end is not None and end <= now]
 
     def put(self, member: Member, entry: Entry) -> "LargeSet":
         """A member that is already there keeps its place in the order."""
@@ -140,22 +141,19 @@ class LargeSet:
 Members = dict[Member, Entry] | LargeSet
 
 
-def due_members(members: dict[Member, Entry], now: int) -> list[Member]:
-    return [member for member, (due, _) in members.items() if due is not None and due <= now]
-
-
 def without_due(members: Members, now: int) -> tuple[Members, list[Member]]:
     """The members that remain, and those whose deadline has come."""
     if type(members) is LargeSet:
         due = members.due(now)
         return members.without(due) if due else members, due
-    if not (due := due_members(members, now)):
-        return members, due
-    rest = members.copy()
-    for member in due:
-        del rest[member]
+    rest, due = members, []
+    for member, (end, _) in members.items():
+        if end is not None and end <= now:
+            rest = rest if due else members.copy()
+            due.append(member)
+            del rest[member]
     # A set read from a store is a dict, whatever its size.
-    return rest if len(rest) <= LARGEST_DICT else LargeSet.of(rest), due
+    return LargeSet.of(rest) if due and len(rest) > LARGEST_DICT else rest, due
 
 
 def _by_hash(member: object) -> tuple[int, int]:

@@ -176,11 +176,11 @@ class Kernel:
 
     def _expire_variables(self, state: AgentState) -> str | None:
         expired = self.timers.expire_variables(state)
+        if not expired:
+            return None
         heard = [(event, data) for event, data in expired if not self._ignores(state, event, data)]
         for event, data in heard:
             self._offer(state, event, data)
-        if not expired:
-            return None
         self._settle(state)
         return self.timers.decisive([event for event, _ in expired], state.moves)
 

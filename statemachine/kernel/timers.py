@@ -1,6 +1,7 @@
 """An agent's deadlines: timer variables, set members, `after` transitions and sent events."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from statemachine.definition.model import Action, Definition
@@ -36,6 +37,7 @@ class Timers:
         self.set_slots = [slot for slot, _, is_set in self._expiring if is_set]
         marked = {action.name for action in _actions(definition) if action.op == "mark"}
         self.marked_sets = [slot for slot, name, _ in self._expiring if name in marked]
+        self._awaited = cache(self._awaited_by)
         self.transitions = {
             key: transition
             for state in definition.states.values()
@@ -53,10 +55,11 @@ class Timers:
             return rows
         values = state.values
         for slot, name, is_set in self._expiring:
-            due = values[slot]
-            if is_set and due and type(due) is LargeSet:
+            if (due := values[slot]) is None or (is_set and not due):
+                continue
+            if type(due) is LargeSet:
                 due = due.earliest
-            elif is_set and due:
+            elif is_set:
                 members, due = due, None
                 for end, _ in members.values():
                     if end is not None and (due is None or end < due):
@@ -73,7 +76,7 @@ class Timers:
         if state.configuration.finished:
             return earliest
         for slot in self._timer_slots:
-            if type(due := values[slot]) is int and due < earliest:
+            if (due := values[slot]) is not None and type(due) is int and due < earliest:
                 earliest = due
         for slot in self.set_slots:
             if members := values[slot]:
@@ -97,31 +100,32 @@ class Timers:
     def expire_variables(self, state: AgentState) -> list[tuple[str, Data]]:
         """Ends every timer variable and set member that is due, and gives their events."""
         events: list[tuple[str, Data]] = []
+        values, now = state.values, state.now
         for slot, name, is_set in self._expiring:
-            if (value := state.values[slot]) is None:
+            if (value := values[slot]) is None:
                 continue
             if is_set and value:
-                state.values[slot], due = without_due(value, state.now)
+                values[slot], due = without_due(value, now)
                 if due:
                     members = [member for member in due if isinstance(member, str)]
                     events.append((f"{name}.expired", {"members": members}))
-            elif type(value) is int and value <= state.now:
-                state.values[slot] = DONE
+            elif type(value) is int and value <= now:
+                values[slot] = DONE
                 events.append((f"{name}.expired", {}))
         return events
 
     def decisive(self, events: list[str], moves: tuple[Move, ...]) -> str:
         """Of expiries at one instant, the first that a move waited for, or else the first."""
         for move in moves if len(events) > 1 else ():
-            transition = self._definition.transitions[move.transition]
-            terms = transition.when.walk() if transition.when else ()
-            awaited = {
-                *transition.on,
-                *(f"{term.value}.expired" for term in terms if term.op == "var"),
-            }
+            awaited = self._awaited(move.transition)
             if found := [event for event in events if event in awaited]:
                 return found[0]
         return events[0]
+
+    def _awaited_by(self, id_: int) -> set[str]:
+        transition = self._definition.transitions[id_]
+        terms = transition.when.walk() if transition.when else ()
+        return {*transition.on, *(f"{term.value}.expired" for term in terms if term.op == "var")}
 
     def take_pending(self, state: AgentState) -> Pending:
         """Removes the first `after` or sent event to fall due. A tie goes to the one set first."""

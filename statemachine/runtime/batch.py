@@ -106,7 +106,7 @@ class Batch:
             except StepError as error:
                 stalled.append(error)
                 continue
-            if turn < each:
+            if turn < each and state.deadline <= until:
                 heapq.heappush(waiting, (state.deadline, agent, turn + 1))
         return stalled
 
@@ -122,7 +122,8 @@ class Batch:
                 if not drops_failures or isinstance(failure.__cause__, UnboundFunctionError):
                     raise
                 new, error = kernel.abandon(state), failure
-            if new.seq != state.seq or new.outputs or error or hasattr(new, "mail"):
+            has_mail = type(kernel) is not Kernel and hasattr(new, "mail")
+            if new.seq != state.seq or new.outputs or error or has_mail:
                 changes.append(Change(agent, new, new.seq != state.seq, error=error))
             state = new
             if state.deadline > first.deadline:

@@ -33,13 +33,13 @@ def apply(
         if kernel is store.kernel:
             raise
         return apply(transactions, scheduler, events)
-    is_rehearsed = False
+    agents, is_rehearsed = {event.agent for event in events}, False
     while True:
         try:
             with transactions.begin() as batch:
                 if kernel is not batch.kernel:
                     checked = _checked(kernel := batch.kernel, events)
-                found = store.lock({event.agent for event in events})
+                found = store.lock(agents)
                 batch.states, now = found.copy(), transactions.now()
                 # A rehearsal could not reach the agents that messages go to.
                 is_last = is_rehearsed or kernel.talks
@@ -86,7 +86,7 @@ def _without_repeats(store: Store, events: Sequence[Incoming], checked: list[Dat
 
 
 def _play(batch: Batch, fresh: list[Fresh], now: int, *, looks_ahead: bool) -> list[Result]:
-    results = [_applied(batch, *item, now) if item else Result("", None) for item in fresh]
+    results = [_applied(batch, item, now) if item else Result("", None) for item in fresh]
     # An event long past may leave more timers due than could be fired in any good time.
     for agent, state in batch.states.items() if looks_ahead else ():
         if now - state.deadline > limits.CATCH_UP:
@@ -96,11 +96,12 @@ def _play(batch: Batch, fresh: list[Fresh], now: int, *, looks_ahead: bool) -> l
     return results
 
 
-def _applied(batch: Batch, event: Incoming, data: Data, now: int) -> Result:
-    agent, name, _, at, id_ = event
+def _applied(batch: Batch, checked: tuple[Incoming, Data], now: int) -> Result:
+    (agent, name, _, at, id_), data = checked
     at, first = now if at is None else at, len(batch.changes)
     if name is None:
         batch.reach(agent, at)
         return Result(agent, batch.changes[first:])
     before = batch.send(agent, name, data, at, id_)
-    return Result(agent, batch.changes[first:], before, name, data, at)
+    changes = batch.changes[first:]
+    return Result(agent, changes[0].state if len(changes) == 1 else changes, before, name, data, at)

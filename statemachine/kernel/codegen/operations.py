@@ -135,8 +135,8 @@ def cancel_all(state: AgentState, keys: set[str]) -> None:
 
 
 def raise_event(state: AgentState, event: str, data: Data) -> None:
-    state.raised = sized((*state.raised, (event, data)))
+    state.raised = sized((*state.raised, (event, data))) if state.raised else ((event, data),)
 
 
 def emit(state: AgentState, output: str, data: Data) -> None:
-    state.outputs = sized((*state.outputs, (output, data)))
+    state.outputs = sized((*state.outputs, (output, data))) if state.outputs else ((output, data),)

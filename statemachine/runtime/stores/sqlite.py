@@ -67,7 +67,8 @@ class SqliteStore(SqlStore):
                 raise StoreError(f"{path}: it is not a statemachine store")
             needed = (self._path, self._path.parent)
             self.is_read_only = not all(os.access(item, os.W_OK) for item in needed)
-        self._writer: sqlite3.Connection | None = None
+        # A cursor, since a connection would make a new one for every statement.
+        self._writer: sqlite3.Cursor | None = None
         self._reader: sqlite3.Connection | None = None
         self._claims: set[sqlite3.Connection] = set()
         self._generation: list[Row] = []
@@ -94,8 +95,8 @@ class SqliteStore(SqlStore):
         connection.text_factory = partial(str, encoding="utf-8", errors="surrogateescape")
         return connection
 
-    def _open_writer(self) -> sqlite3.Connection:
-        self._writer, self._generation = self._connect(), []
+    def _open_writer(self) -> sqlite3.Cursor:
+        self._writer, self._generation = self._connect().cursor(), []
         self._writer.executescript(
             # macOS honours only the full kind of fsync.
             f"PRAGMA synchronous = {'FULL' if self._fsync else 'NORMAL'};"
@@ -259,7 +260,7 @@ class SqliteStore(SqlStore):
             self._release(holder)
 
     def disconnect(self) -> None:
-        for connection in filter(None, (self._reader, self._writer)):
+        for connection in filter(None, (self._reader, self._writer and self._writer.connection)):
             connection.close()
         self._reader = self._writer = None
 
