@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
+# The tests start hundreds of processes, and with this set each would compile the source anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint serve docs diagrams pins
 
 demo: $(VENV)/.installed

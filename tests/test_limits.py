@@ -102,7 +102,7 @@ CASES = {
         OWN,
         line,
         source("states: {a: {transitions: [{after: 0s, to: a}]}}"),
-        "never came to rest",
+        "keep firing forever",
     ),
 }
 

@@ -112,7 +112,7 @@ def emitted(actions: Iterable[Action]) -> str:
 def messages(actions: Iterable[Action]) -> list[str]:
     """What these do to other agents."""
     inner = (part for action in actions for part in action.walk())
-    return list(dict.fromkeys(part.text for part in inner if part.op in ("post", "invoke")))
+    return list(dict.fromkeys(_action(part) for part in inner if part.op in ("post", "invoke")))
 
 
 def message_rows(actions: Iterable[Action], width: int = 40, mark: str = "") -> list[str]:
@@ -143,6 +143,8 @@ def actions(block: Iterable[Action]) -> str:
 
 
 def _action(action: Action) -> str:
+    if action.op in ("post", "invoke"):
+        return action.text.replace("{", "‹").replace("}", "›")
     if action.op not in ("if", "for_each"):
         return action.text
     otherwise = f" else [{actions(action.otherwise)}]" if action.otherwise else ""

@@ -110,7 +110,7 @@ def _chart_sections(definition: Definition) -> Iterator[str]:
     ):
         yield from table(heading, ("On", "If", "Does", "Remark"), map(_record_row, entries))
     lets = ((code(name), code(term.text)) for name, term in definition.lets.items())
-    yield from table("Names in guards", ("Name", "Means"), lets)
+    yield from table("Named expressions", ("Name", "Means"), lets)
     reasons = ((code(name), prose(meaning)) for name, meaning in definition.reasons.items())
     yield from table("Reasons", ("Reason", "Means"), reasons)
     params = ((code(p.name), code(_default(p.type, p.default))) for p in definition.params.values())

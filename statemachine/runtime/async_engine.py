@@ -60,7 +60,6 @@ class AsyncEngine:
 
     Pass the same arguments as for `Engine`, or an existing `Engine` to wrap. The wrapped engine is
     the attribute `engine`. Await the methods that it shares with `Engine`, except `subscribe`.
-    `definition_of` and `parent_of` are only on the wrapped engine.
     """
 
     def __init__(self, definition: Definition | Engine, **options: Any) -> None:
@@ -83,6 +82,8 @@ class AsyncEngine:
     start = _awaited(Engine.start)
     snapshot = _awaited(Engine.snapshot)
     snapshots = _awaited(Engine.snapshots)
+    definition_of = _awaited(Engine.definition_of)
+    parent_of = _awaited(Engine.parent_of)
     variables = _awaited(Engine.variables)
     explain = _awaited(Engine.explain)
     forecast = _awaited(Engine.forecast)

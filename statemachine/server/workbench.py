@@ -57,6 +57,8 @@ def read_trial(library: Library, body: Json) -> Trial:
 def _is_step(step: object) -> bool:
     if not isinstance(step, dict) or not isinstance(step.get("to", ""), str):
         return False
+    if not isinstance(step.get("data"), dict | None):
+        return False
     return set(step) == {"wait"} or set(step) - {"data", "to"} == {"send"}
 
 

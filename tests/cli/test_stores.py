@@ -51,7 +51,7 @@ def test_prune(cli, stored):
     snapshots, store = stored
     assert cli("prune", "--before", "2026-03-02T09:40:00Z", *store).status == 0
     assert cli("history", "alice", "--json", *store).json == snapshots[-2:]
-    assert "will not replay" in cli("journal", *store).err
+    assert "a replay may give different results" in cli("journal", *store).err
     assert cli("prune", "--agent", "alice", *store).out == "Removed alice\n"
     assert cli("status", *store).out == ""
     assert cli("prune", *store).status == 2

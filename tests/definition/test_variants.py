@@ -150,14 +150,14 @@ def test_named_things_are_dropped():
         ("params: {patince: 1m}", "v.yaml:2:10: unknown parameter 'patince'; did you mean 'patience'?"),
         ("params: {zoom: 1}", "v.yaml:2:10: unknown parameter 'zoom'; write a new one as {type,"),
         ("params: {patience: soon}", "v.yaml:2:20: 'soon' is not a duration"),
-        ("states: {bussy: {note: x}}", "v.yaml:2:10: unknown state 'bussy', and no move leads to a new one; did you mean 'busy'?"),
+        ("states: {bussy: {note: x}}", "v.yaml:2:10: unknown state 'bussy', and no transition leads to it as a new state; did you mean 'busy'?"),
         ("states: {idle: {nte: x}}", "v.yaml:2:17: unknown key 'nte'; did you mean 'note'?"),
         ("states: {idle: {transitions: {change: begin, to: bsy}}}", "v.yaml:2:50: unknown state 'bsy'"),
-        ("states: {idle: {transitions: {drop: {on: go}}}}", "v.yaml:2:37: this fits 2 rules; add keys"),
-        ("states: {active: {transitions: {drop: x}}}", "v.yaml:2:39: no rule here is written this way; choose {on: stop, to: idle}"),
+        ("states: {idle: {transitions: {drop: {on: go}}}}", "v.yaml:2:37: this matches 2 rules; add keys"),
+        ("states: {active: {transitions: {drop: x}}}", "v.yaml:2:39: this matches no rule of the extended machine here; choose {on: stop, to: idle}"),
         ("states: {swamped: {transitions: {drop: x}}}", "v.yaml:2:40: the extended machine has no rules here"),
         ("states: {idle: {transitions: [drop: begin, drop: begin]}}", "v.yaml:2:50: an entry above already"),
-        ("states: {idle: {transitions: {drop: begin, to: spare}}}", "v.yaml:2:37: 'drop' stands alone"),
+        ("states: {idle: {transitions: {drop: begin, to: spare}}}", "v.yaml:2:37: 'drop' cannot have other keys"),
         ("drop: {overlays: awy}", "v.yaml:2:18: there is no 'awy' in 'overlays'; did you mean 'away'?"),
         ("drop: {overlay: away}", "v.yaml:2:8: unknown key 'overlay'; did you mean 'overlays'?"),
         ("drop: [away]", "v.yaml:2:7: expected keys and values"),
@@ -171,11 +171,11 @@ def test_a_fault_is_placed_in_the_file_that_holds_it(text, fault):
 
 def test_a_base_that_cannot_be_had_is_refused_at_extends():
     assert faults("", "ofice") == [
-        "v.yaml:1:10: 'ofice' is no shipped machine, nor a file beside this one; "
+        "v.yaml:1:10: 'ofice' is neither a shipped machine nor a file relative to this one; "
         "did you mean 'office'?"
     ]
     assert faults("", "[a, b]") == ["v.yaml:1:10: 'extends' takes one shipped name or one path"]
-    assert "no shipped machine" in faults("", "x" * 5000)[0]
+    assert "neither a shipped machine" in faults("", "x" * 5000)[0]
     Path("v.yaml").write_text("extend: office\n")
     with pytest.raises(DefinitionError, match="1:1: unknown key 'extend'; did you mean 'extends'"):
         load("v.yaml")

@@ -141,7 +141,7 @@ def test_every_output_is_drawn_and_no_template_is(name):
     emitted += files["overview.dot"].partition("Outputs in any state")[2]
     assert set(definition.outputs) <= set(re.findall(r"\w+", emitted))
     for path, text in files.items():
-        assert not re.findall(r"\{\S.{0,40}", text), path
+        assert not re.findall(r"\{\S.{0,40}", text.partition("## Named expressions")[0]), path
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """On random days of every shipped machine, the forecast and the cards tell what then happens."""
 
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from random import Random
@@ -17,6 +18,17 @@ from statemachine.times import parse_time
 from tests.support import Agent, shipped
 
 each_machine = pytest.mark.parametrize("name", shipped_names())
+
+
+@cache
+def standing_alone(name):
+    """A shipped machine to which the test can send what its children would."""
+    definition = shipped(name)
+    events = {
+        key: replace(event, origin="declared") if event.origin == "child" else event
+        for key, event in definition.events.items()
+    }
+    return replace(definition, events=events)
 
 
 @cache
@@ -56,6 +68,10 @@ class Day(Agent):
         self.send(event, **{k: v for k, v in data.items() if v is not None or k in derived})
         return event, data
 
+    @property
+    def own_snapshots(self):
+        return [snapshot for snapshot in self.snapshots if snapshot.agent == self.name]
+
     def forecast(self):
         return self.engine.forecast(self.name)
 
@@ -64,11 +80,11 @@ def check_forecasts(day, steps):
     """Gives the number of changes that it saw come true."""
     foreseen = 0
     for _ in range(steps):
-        forecast, first = day.forecast(), len(day.snapshots) - 1
+        forecast, first = day.forecast(), len(day.own_snapshots) - 1
         day.pause()
         happened = [
             (parse_time(new.updated_at), new.state, new.reason)
-            for old, new in pairwise(day.snapshots[first:])
+            for old, new in pairwise(day.own_snapshots[first:])
             if (old.state, old.reason) != (new.state, new.reason)
         ]
         now = day.forecast()
@@ -92,7 +108,7 @@ def public_moves(day, steps):
     for _ in range(steps):
         day.pause()
         day.anything()
-    carded = [(card_of(day.engine.definition, item), item) for item in day.snapshots]
+    carded = [(card_of(day.engine.definition, item), item) for item in day.own_snapshots]
     return [(old, new, snapshot) for (old, _), (new, snapshot) in pairwise(carded) if old != new]
 
 
@@ -107,13 +123,13 @@ def is_on_card(old, new, snapshot):
 
 @each_machine
 def test_the_forecast_is_what_then_happens(name):
-    definition = shipped(name)
+    definition = standing_alone(name)
     assert sum(check_forecasts(Day(definition, seed), 15) for seed in range(6)) > 10
 
 
 @each_machine
 def test_every_public_move_is_on_a_card(name):
-    definition = shipped(name)
+    definition = standing_alone(name)
     moves = [move for seed in range(25) for move in public_moves(Day(definition, seed), 40)]
     assert len(moves) > 40
     assert {

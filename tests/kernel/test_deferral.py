@@ -143,7 +143,7 @@ def test_an_edit_offers_the_queue_to_the_new_rules():
     ("state", "message"),
     [
         ("{defer: eddit}", "unknown event 'eddit'; did you mean 'edit'?"),
-        ("{defer: t.expired}", "cannot wait"),
+        ("{defer: t.expired}", "cannot be deferred"),
         ("{type: final, defer: edit}", "a final state cannot have 'defer'"),
     ],
 )

@@ -66,7 +66,7 @@ def test_it_survives_a_restart_with_an_edit(tmp_path):
 
 def test_a_view_cannot_read_what_remains():
     [problem] = problems(OVEN.replace("bake.paused", "bake.remaining > 1m"))
-    assert "nothing wakes the machine as 'bake.remaining' runs down" in problem
+    assert "'bake.remaining' cannot be read here" in problem
 
 
 @pytest.mark.parametrize(

@@ -137,19 +137,20 @@ def test_timers_with_no_delay_cannot_spin_for_ever():
           pong: {transitions: [{after: 0s, to: ping}]}
     """)
     assert [snapshot.state for snapshot in agent.send("go").snapshots] == ["ping"]
-    assert "never came to rest" in str(agent.errors[0])
+    assert "keep firing forever" in str(agent.errors[0])
 
 
 def test_a_full_set_refuses_the_event(monkeypatch):
-    monkeypatch.setattr("statemachine.limits.COLLECTION_SIZE", 2)
+    monkeypatch.setattr("statemachine.limits.COLLECTION_SIZE", 40)
     agent = Agent("""
         events: {add: {id: str}}
         vars: {live: set}
         record: [{on: add, do: [live.add(event.id)]}]
         states: {a: }
     """)
-    for member in "xyx":
+    members = [f"m{number}" for number in range(40)]
+    for member in [*members, "m0"]:
         agent.send("add", id=member)
-    with pytest.raises(StepError, match="passed the limit of 2 members"):
+    with pytest.raises(StepError, match="passed the limit of 40 members"):
         agent.send("add", id="z")
-    assert agent.vars == {"live": ["x", "y"]}
+    assert agent.vars == {"live": members}

@@ -65,4 +65,4 @@ def test_glyphs_do_not_crash_a_cp1252_pipe():
         capture_output=True,
         check=True,
     )
-    assert "idle ? " in done.stdout.decode("cp1252")
+    assert "alice  ? idle" in done.stdout.decode("cp1252")

@@ -68,7 +68,7 @@ def test_verify_searches_the_queue_and_says_what_it_assumes_of_children(write, c
     said = cli("verify", write(panel=PANEL + promises), "--runs", "0").out
     assert "The children of opinion are taken to give any output" in said
     assert "fails     no_edit_counts" in said
-    assert "no file can send" in said
+    assert "No replay file was saved" in said
     assert "holds     only_when_decided" in said
     assert "len(defer.queue) up to 3" in said
 

@@ -108,7 +108,7 @@ def test_a_replay_may_lack_a_derived_field_that_has_a_default():
 
 
 def test_an_engine_needs_every_function_bound():
-    with pytest.raises(InputError, match="bind allowed"):
+    with pytest.raises(InputError, match="not supplied: allowed"):
         Engine(machine(HOSTED))
 
 

@@ -207,7 +207,11 @@ class Translator:
     def _membership(self, term: Term, on: tuple[str, ...]) -> Formula:
         member, collection = map(self._resolved, term.args)
         if collection.op != "list":
-            return _opaque("in", member, collection)
+            test = _opaque("in", member, collection)
+            # Empty text is in any text, but an empty collection has no member.
+            if collection.type.kind in ("set", "list", "map") and not collection.type.optional:
+                return Junction(True, (test, self.formula(collection, on)))
+            return test
         items = map(self._resolved, collection.args)
         return Junction(False, tuple(self._comparison("==", member, item, on=on) for item in items))
 

@@ -12,9 +12,9 @@ export class Refusal extends Error {
 
 export async function ask(path, options, patience = PATIENCE_MS) {
   const response = await fetch(path, { ...options, signal: AbortSignal.timeout(patience) });
+  if (response.ok) return response.json();
   const body = await response.json().catch(() => ({ error: `the service answered ${response.status}` }));
-  if (!response.ok) throw new Refusal(response.status, body.error);
-  return body;
+  throw new Refusal(response.status, body.error);
 }
 
 export const get = (path, query) => ask(query ? `${path}?${new URLSearchParams(query)}` : path);

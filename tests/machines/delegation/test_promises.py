@@ -31,8 +31,8 @@ def test_no_warnings_every_transition_taken_and_every_promise_held(
         (
             "delegation",
             "durable_work_goes_on_the_board",
-            "'kanban' if on_board\n",
-            "'kanban' if on_board and not event.parallel\n",
+            "when: on_board, then: kanban",
+            "when: on_board and not event.parallel, then: kanban",
         ),
         (
             "delegation",
@@ -61,8 +61,8 @@ def test_no_warnings_every_transition_taken_and_every_promise_held(
         (
             "delegation",
             "the_owner_keeps_the_owners_matters",
-            "decider = 'owner' if escalates",
-            "decider = 'orchestrator' if escalates",
+            'orchestrator_topics)", then: owner',
+            'orchestrator_topics)", then: orchestrator',
         ),
         (
             "delegation",

@@ -352,6 +352,6 @@ class TestTheCommand:
 
 @pytest.mark.parametrize("test", ["nap.paused", "nap.remaining > 1s"])
 def test_reading_a_timer_cannot_fail_so_its_place_in_a_guard_means_nothing(test):
-    guards = f"{test} and turns > 99", f"turns > 99 and {test}"
-    old, new = (load_text(DESK.replace("turns > 99", guard)) for guard in guards)
+    guards = f"{test} and turns > 1", f"turns > 1 and {test}"
+    old, new = (load_text(DESK.replace("load > 0 and turns > 1", guard)) for guard in guards)
     assert Comparison(old, new).changes == []

@@ -87,9 +87,9 @@ def test_guards_are_read_through_lets_timers_sets_and_ranges():
         states: {a: }
     """)
     assert [message for _, message in found] == [
-        "'t.running and t.done' can never hold",
-        "'busy and not ids' can never hold",
-        "'event.share > 80' can never hold",
+        "'t.running and t.done' can never be true",
+        "'busy and not ids' can never be true",
+        "'event.share > 80' can never be true",
     ]
 
 
@@ -113,7 +113,7 @@ def test_guards_in_one_list(guards, expected):
 
 def test_an_overlap_gives_a_value_for_which_both_hold():
     [(_, message)] = warnings(choosing("event.n >= 5", "event.n <= 5"))
-    assert "can both hold when event.n is 5" in message
+    assert "can both be true when event.n is 5" in message
 
 
 @pytest.mark.parametrize(("second", "expected"), [("go", ["shadowed"]), ("stop", [])])
@@ -198,11 +198,11 @@ def test_dead_ends_are_states_and_overlays_with_no_way_out():
 @pytest.mark.parametrize(
     ("there", "back", "expected"),
     [
-        ("", "", ["a → b → a goes round without end"]),
+        ("", "", ["a → b → a loops forever"]),
         (
             "when: n > 1",
             "when: n < 5",
-            ["a → b → a goes round without end while 'n > 1' and 'n < 5' hold"],
+            ["a → b → a loops forever while 'n > 1' and 'n < 5' are true"],
         ),
         ("when: n > 1", "when: n <= 1", []),
         ("when: n > high", "when: n < low", []),
@@ -228,7 +228,7 @@ def test_an_overlay_or_a_rule_with_no_target_can_cycle_too():
         states: {a: {transitions: [{when: n > 0, do: [m = 1]}]}}
         overlays: {o: {open: [{when: n > 0}], close: [{when: n > 1}]}}
     """)
-    assert [message.split(" goes")[0] for _, message in found] == ["a → a", "o → o closed → o"]
+    assert [message.split(" loops")[0] for _, message in found] == ["a → a", "o → o closed → o"]
 
 
 def test_unused_declarations():
@@ -248,16 +248,16 @@ def test_unused_declarations():
         states: {a: {transitions: [{on: tick.expired, to: a}]}}
     """)
     assert [message for _, message in found] == [
-        "nothing gives the reason 'spare'",
-        "nothing shows as 'ghost'",
+        "nothing uses the reason 'spare'",
+        "no state shows as 'ghost'",
         "nothing uses the parameter 'limit'",
-        "no rule takes the event 'quiet'",
+        "no rule handles the event 'quiet'",
         "nothing emits the output 'said'",
         "nothing uses the function 'lucky'",
         "nothing reads the variable 'count'",
         "nothing starts the variable 'alarm'",
         "nothing uses the name 'late'",
-        "no rule takes the event 'tpyo'",
+        "no rule handles the event 'tpyo'",
     ]
 
 

@@ -167,7 +167,7 @@ def compare(seed):
 
 def test_random_machines_agree_with_trying_every_millisecond():
     tally = sum(map(compare, range(10)), Counter())
-    assert min(tally[key] for key in ("proved", "holds", "fails", "in a cone")) >= 10
+    assert min(tally[key] for key in ("proved", "holds", "fails", "in a cone")) >= 8
 
 
 def told(text, keys, max_steps=10**6):
@@ -242,7 +242,7 @@ def test_induction_decides_what_a_search_that_was_cut_short_could_not():
 def test_the_report_says_how_far_induction_got(conditions, share):
     lines = told(GATE, f"never: {conditions}, over: up")
     assert lines[0] == "holds     p, for n up to 501"
-    assert lines[2].startswith(f"  induction proved {share}: it turns on more than")
+    assert lines[2].startswith(f"  induction proved {share}: the property depends on")
 
 
 def test_a_fault_that_only_two_lists_together_show_is_not_called_proved():

@@ -103,7 +103,7 @@ def test_verify_gives_the_shortest_events_that_show_the_fault(cli, plant, fault)
 WARNED_OF = {
     "a dropped guard": (
         ("{when: not pending and not stuck, to: resume", "{when: not pending, to: resume"),
-        "idle → blocked → idle goes round without end while 'stuck' and 'not pending' hold",
+        "idle → blocked → idle loops forever while 'stuck' and 'not pending' are true",
     ),
     "a guard dropped altogether": (
         (
@@ -118,11 +118,11 @@ WARNED_OF = {
     ),
     "a condition turned round": (
         ("{when: cooling and not overload, to", "{when: cooling and rested, to"),
-        "'cooling and rested' can never hold",
+        "'cooling and rested' can never be true",
     ),
     "a fact forgotten": (
         ("  - {on: link.restored, do: [linked = true]}\n", ""),
-        "no rule takes the event 'link.restored'",
+        "no rule handles the event 'link.restored'",
     ),
     "a timer never started": (
         (

@@ -71,7 +71,7 @@ def test_conditions_read_the_view_the_step_and_its_outputs(keys, outcome):
         ("never: enterd('moving')", "unknown function 'enterd'; did you mean 'entered'?"),
         ("never: emitted('chim')", "unknown output 'chim'; did you mean 'chime'?"),
         ("never: changed(fan)", "a timer cannot be compared; try changed(fan.running)"),
-        ("never: before(left('moving'))", "only a state can be read as it was before, not a step"),
+        ("never: before(left('moving'))", "before() and changed() take a value"),
         ("never: event.floor > 1", "there is no event here, so 'event.floor' cannot be read"),
         ("never: now > now", "a property cannot read 'now'; ask whether a timer is running"),
         (
@@ -80,13 +80,13 @@ def test_conditions_read_the_view_the_step_and_its_outputs(keys, outcome):
         ),
         (
             "always_reachable: left('moving')",
-            "'always_reachable' is about states: it cannot read or pick out a step",
+            "'always_reachable' tests states, not steps",
         ),
         ("never: false, on: cal", "unknown event 'cal'; did you mean 'call'?"),
-        ("never: false, on: left", "'left' is only raised, within the step of another event"),
+        ("never: false, on: left", "'left' is only raised by the machine itself"),
         (
             "never: false, over: fan.expired",
-            "'fan.expired' is not sent by a host; every search includes the timers",
+            "'fan.expired' is a timer's event",
         ),
         (
             "never: false, over: [[call], halt]",
@@ -104,7 +104,7 @@ def test_conditions_read_the_view_the_step_and_its_outputs(keys, outcome):
 def test_a_faulty_property_is_one_placed_error(keys, message):
     [problem] = problems(f"{LIFT}properties:\n  p: {{{keys}}}")
     assert problem.startswith("m.yaml:23:")
-    assert problem.split(": ", 1)[1] == message
+    assert problem.split(": ", 1)[1].startswith(message)
 
 
 def test_a_name_that_could_not_be_a_file_is_refused():

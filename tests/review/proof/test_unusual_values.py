@@ -67,4 +67,4 @@ def test_a_verdict_names_the_fields_that_were_only_sampled(verified):
 
 
 def test_what_may_need_more_ids_is_not_called_unreachable(verified):
-    assert "may take more ids" in verified(room(8, claim="reachable: active('big')")).out
+    assert "more ids might" in verified(room(8, claim="reachable: active('big')")).out

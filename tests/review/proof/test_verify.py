@@ -77,7 +77,7 @@ def test_a_search_cut_short_never_holds(verified, keys):
 
 def test_a_property_that_judged_nothing_does_not_hold(verified):
     ran = verified(COUNTER, "on: up, always: n > 0, over: reset")
-    assert (ran.status, "no step of the search was one to judge" in ran.out) == (1, True)
+    assert (ran.status, "applied to no step of the search" in ran.out) == (1, True)
 
 
 def test_rules_that_read_the_clock_are_not_proved(verified):
@@ -168,7 +168,7 @@ def test_each_list_of_events_is_searched(verified):
     [
         ("{on: go, when: 1 / n > 0, to: a}", "ZeroDivisionError"),
         ("{on: go, do: [raise: go]}", "still moving after 1,000 steps"),
-        ("{after: 0s, to: a}", "timers of no length"),
+        ("{after: 0s, to: a}", "timers with no delay"),
     ],
 )
 def test_a_failing_step_is_found_with_no_properties(verified, transition, told):

@@ -133,7 +133,7 @@ def test_coverage_lists_what_no_scenario_took_and_strict_fails_on_it(scenarios):
     [
         ("One: [send: tapped]", "s.yaml:3:3: this scenario checks nothing"),
         ("One: [expct: dark]", "s.yaml:3:9: unknown key 'expct'; did you mean 'expect'?"),
-        ("One: [expect: {}]", "s.yaml:3:9: say what to expect"),
+        ("One: [expect: {}]", "s.yaml:3:9: this 'expect' checks nothing"),
         ("One: [{wait: soon, expect: dark}]", "s.yaml:3:16: 'soon' is not a duration"),
         ("One: [{send: tapped, wait: 1s, expect: dark}]", "s.yaml:3:24: a step has 'send' or"),
         ("One: {params: {stays: 1}, steps: [expect: dark]}", "s.yaml:3:25: unknown parameter"),

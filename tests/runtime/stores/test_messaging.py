@@ -128,7 +128,9 @@ def test_messages_arrive_in_order_and_are_steps_with_a_sender(store, opened):
 
 def test_two_agents_that_send_for_ever_are_refused_and_nothing_changes(store, opened):
     agent = opened(PLAYER, None, store=store)
-    with pytest.raises(StepError, match="a chain of messages passed 1,000, among 'a', 'b'"):
+    with pytest.raises(
+        StepError, match="the limit of 1,000, among 'a', 'b'"
+    ):
         agent.send("serve", to="b", left=-1)
     assert (shown(agent.engine), agent.vars, len(agent.engine.steps())) == (
         {"a": "ready"}, {"hits": []}, 1,
@@ -162,7 +164,7 @@ def test_a_delayed_message_survives_a_restart_and_an_edit_and_can_be_cancelled(d
 
 def test_a_receiver_that_refuses_refuses_the_senders_step():
     agent = Agent(PLAYER)
-    with pytest.raises(StepError, match=r"' b' did not take ball from 'a'.*with a space"):
+    with pytest.raises(StepError, match=r"' b' could not handle ball from 'a'.*with a space"):
         agent.send("serve", to=" b", left=0)
     assert list(shown(agent.engine)) == ["a"]
 
@@ -278,7 +280,7 @@ def test_grandchildren_with_host_functions_are_stored_and_cancelled(durable, fil
         "panel": PANEL,
         "opinion": f"{loud}    functions: {{up: {{args: {{s: str}}, returns: str}}}}",
     }
-    with pytest.raises(InputError, match=r"bind panel\.opinion\.up"):
+    with pytest.raises(InputError, match=r"not supplied: panel\.opinion\.up"):
         Engine(files(**texts))
     with Engine(files({"panel.opinion.up": str.upper}, **texts), store=durable) as engine:
         engine.start("a")
@@ -323,7 +325,7 @@ def invoking(name):
         ({"a": invoking("a")}, r"cannot invoke itself: \S*a.yaml → \S*a.yaml"),
         ({"a": invoking("b"), "b": invoking("a")}, r"a.yaml → \S*b.yaml → \S*a.yaml"),
         ({f"m{n}": invoking(f"m{n + 1}") for n in range(10)}, "more than 8 deep"),
-        ({"a": invoking("gone")}, "'gone.yaml' is no shipped machine"),
+        ({"a": invoking("gone")}, "'gone.yaml' is neither a shipped machine"),
         ({"a": invoking("b"), "b": "states: {s: {oops: 1}}"}, r"b.yaml:1:\d+: unknown key 'oops'"),
     ],
 )

@@ -172,7 +172,7 @@ def test_a_stuck_consumer_holds_up_no_sender_and_no_other_consumer(bell):
 
 def test_bad_arguments_are_named():
     engine = Agent(BELL, store=":memory:").engine
-    with pytest.raises(InputError, match="a cursor is a whole number"):
+    with pytest.raises(InputError, match="a cursor must be an integer"):
         engine.steps("3")
     with pytest.raises(InputError, match="a consumer's name"):
         engine.consume("", print)
