@@ -220,7 +220,7 @@ class _Writer:
         for shows, _ in view_terms(self._definition, "shows"):
             match shows:
                 case Term(op="if", args=[test, Term(op="const", value=shown), _]):
-                    if shown == name and test.op != "active":
+                    if ways and shown == name and test.op != "active":
                         yield f"A way out is taken only once this no longer holds: {test.text}."
         if sighting.shows != {name}:
             yield f"It shows as {either(self._sorted(sighting.shows))}."
