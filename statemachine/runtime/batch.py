@@ -30,7 +30,18 @@ class Change(Struct):
         snapshot = Snapshot(agent, state) if self.has_snapshot else None
         outputs = outputs_of(agent, state) if state.outputs else []
         machine = state.configuration.definition.name
-        return Step(cursor, agent, machine, state.now, self.event, data, self.id, snapshot, outputs, self.sender)
+        return Step(
+            cursor,
+            agent,
+            machine,
+            state.now,
+            self.event,
+            data,
+            self.id,
+            snapshot,
+            outputs,
+            self.sender,
+        )
 
     def written_data(self) -> Data:
         """The data as an event file would give it. A derived None must stay, to be replayed."""

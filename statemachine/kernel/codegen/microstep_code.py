@@ -45,7 +45,10 @@ class Effects:
         self._acting = sum(
             node.bit
             for node in tree.nodes.values()
-            if node.state.entry or node.state.exit or node.state.kind == "final" or after_timers(node.state)
+            if node.state.entry
+            or node.state.exit
+            or node.state.kind == "final"
+            or after_timers(node.state)
         )
 
     def of(self, step: Microstep, before: int) -> Iterator[Line]:

@@ -1,6 +1,7 @@
 """Works out each choice and each microstep once, and remembers it in bounded tables."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from threading import RLock
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ from statemachine.kernel.timers import Timers
 # Parallel regions multiply configurations, so past this many entries the tables start afresh.
 # The moves of each region are remembered apart, which makes an entry cheap to work out again.
 _REMEMBERED_ENTRIES = 20_000
+_REMEMBERED_CHAINS = 2_000
 _FEW_CHAINS = 16
 
 Entry = TypeVar("Entry")
@@ -44,8 +46,7 @@ class Planner:
             for target in transition.targets
             if transition.kind == "initial"
         )
-        # By leaf and event, since regions multiply configurations but not these.
-        self._leaf_chains: dict[tuple[StateNode, bool, str | None], Chain] = {}
+        self._chain_of = lru_cache(_REMEMBERED_CHAINS)(_chain_of)
         self._configurations: dict[int, Configuration] = {}
         self._timer_choosers: dict[Transition, Compiled] = {}
         self._filled: list[dict[Any, Any]] = []
@@ -113,15 +114,8 @@ class Planner:
 
     def candidates(self, active: int, event: str | None) -> list[Chain]:
         """What each leaf would try for an event, or with none."""
-        chains = []
-        for leaf in self._offering(active):
-            key = leaf, bool(leaf.bit & active), event
-            if (chain := self._leaf_chains.get(key)) is None:
-                within = _in_reach(leaf, active)
-                wanted = (it for it in within if (matches(it.on, event) if event else it.is_eventless))
-                with self._lock:
-                    chain = self._remember(self._leaf_chains, key, tuple(wanted))
-            chains.append(chain)
+        leaves = self._offering(active)
+        chains = [self._chain_of(leaf, bool(leaf.bit & active), event) for leaf in leaves]
         return list(dict.fromkeys(filter(None, chains)))
 
     def showing_overlay(self, configuration: Configuration) -> str | None:
@@ -182,13 +176,20 @@ class Planner:
         for chain in tries:
             # A loop to break out of, since Python's parser nests a long `elif` too deeply.
             lines.append(("while True:", place, ""))
-            lines += [_tried(it, f" if {guard}: chosen += ({it.id},); break") for guard, it in chain]
+            lines += [
+                _tried(it, f" if {guard}: chosen += ({it.id},); break") for guard, it in chain
+            ]
             lines.append((" break", place, ""))
         return self._compiler.function([*lines, (f"return {result}", place, "")])
 
 
 def _tried(transition: Transition, code: str) -> Line:
     return code, transition.place, transition.when.text if transition.when else ""
+
+
+def _chain_of(leaf: StateNode, is_active: bool, event: str | None) -> Chain:
+    within = _in_reach(leaf, leaf.above if is_active else 0)
+    return tuple(it for it in within if (matches(it.on, event) if event else it.is_eventless))
 
 
 def _in_reach(leaf: StateNode, active: int) -> Iterator[Transition]:
