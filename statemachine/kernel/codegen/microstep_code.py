@@ -42,14 +42,7 @@ class Effects:
             views,
         )
         # Most states do nothing as they are left or entered, and a wide move passes many.
-        self._acting = sum(
-            node.bit
-            for node in tree.nodes.values()
-            if node.state.entry
-            or node.state.exit
-            or node.state.kind == "final"
-            or after_timers(node.state)
-        )
+        self._acting = sum(node.bit for node in tree.nodes.values() if _acts(node.state))
 
     def of(self, step: Microstep, before: int) -> Iterator[Line]:
         active, place = before, step.taken[0].place
@@ -203,6 +196,10 @@ class Effects:
             layers = range(len(self._tree.overlays) + 1)
             causes = (outcome.causes.get(layer, f"s.causes[{layer}]") for layer in layers)
             yield f"s.causes = ({', '.join(causes)},)"
+
+
+def _acts(state: State) -> bool:
+    return bool(state.entry or state.exit or state.kind == "final" or after_timers(state))
 
 
 def _up_to(node: StateNode) -> int:
