@@ -78,6 +78,7 @@ def _tidy(element: Element, conversion: Conversion) -> None:
         conversion.problems.append(part.problem(message))
 
     _modernize(element)
+    _standardize(element, conversion)
     _drop_idle_parts(element, conversion)
     attributes, children = _SUBSET[element.tag]
     known = attributes.replace("!", "").split()
@@ -139,6 +140,21 @@ def _drop_idle_parts(element: Element, conversion: Conversion) -> None:
     for child in idle:
         conversion.lose(child.problem, f"left out, as it has no effect in this <{element.tag}>")
         element.children.remove(child)
+
+
+def _standardize(element: Element, conversion: Conversion) -> None:
+    """Some interpreters allow these, and the standard has another way to say each."""
+    if element.tag == "raise" and element.get("delay"):
+        conversion.lose(element.problem, "it has a delay, so it is read as a <send>")
+        element.tag = "send"
+    elif element.tag == "initial":
+        for move in element.named("transition")[:1]:
+            for block in reversed(element.named("onentry")):
+                conversion.lose(block.problem, "this runs first in the initial <transition>")
+                element.children.remove(block)
+                move.children[:0] = block.children
+                for action in block.children:
+                    action.parent = move
 
 
 def _modernize(element: Element) -> None:

@@ -1,5 +1,6 @@
 """XML to elements that remember where they were written. No entity is ever declared or expanded."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from xml.parsers import expat
@@ -11,6 +12,8 @@ from statemachine.errors import DefinitionError, Place, Problem
 SCXML = "http://www.w3.org/2005/07/scxml"
 # Our export lists each event's fields in this attribute, since SCXML has no place for their types.
 OURS, FIELDS = "urn:agent-statemachine", "sm:fields"
+# XML wants its declaration first, but people put a licence or a blank line above it.
+_LATE_DECLARATION = re.compile(rb"\A((?:\s|<!--.*?-->)++)(<\?xml\s[^>\n]*>)", re.DOTALL)
 
 
 @dataclass(eq=False)
@@ -87,7 +90,7 @@ def parse_xml(source: bytes, file: str) -> Element:
     parser.StartElementHandler, parser.EndElementHandler = start, lambda _: opened.pop()
     parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = text, doctype
     try:
-        parser.Parse(source, True)
+        parser.Parse(_LATE_DECLARATION.sub(rb"\2\1", source), True)
     except (expat.ExpatError, LookupError, ValueError) as error:
         cause = str(error).partition(": line")[0]
         raise _refusal(here(), f"this is not well-formed XML: {cause}") from None

@@ -5,7 +5,7 @@ from typing import Any
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import quoted
 from statemachine.review.exchange.conversion import CONTEXT, Conversion
-from statemachine.review.exchange.writing import expression_name, filled
+from statemachine.review.exchange.writing import Names, expression_name, filled
 from statemachine.review.exchange.xstate_tree import origin, part, text
 from statemachine.times import format_duration, parse_duration
 
@@ -19,7 +19,10 @@ class Content:
         self._params: dict[str, Any] = {}
         self._constants: dict[str, str] = {}
         self._with_params = {text(node, "type") for node in _named(root) if _params_of(node)}
-        self._sent = {_setting(node, "id").plain() for node in _named(root) if _is_raise(node)}
+        self._sent = {text(_setting(node, "id")) for node in _named(root) if _is_delayed(node)}
+        self._anonymous = Names(self._sent).fresh("anonymous")
+        # Whether the machine gives itself an event that `record` does not see.
+        self.raises = False
         for name in ("context", "payload"):
             conversion.names.fresh(name)
 
@@ -70,14 +73,22 @@ class Content:
     def _action(self, node: Node) -> Actions:
         if _is_raise(node):
             return [self._raise(node)]
-        if part(node, "type").value == "xstate.cancel":
-            key = text(_setting(node, "sendId", "id"))
-            if key in self._sent:
-                return [{"cancel": key}]
+        key = _setting(node, "sendId", "id").value
+        if part(node, "type").value == "xstate.cancel" and key and isinstance(key, str):
+            return self._cancel(node, key)
         if node.value is None:
             # This is what JSON.stringify leaves of a function in a list.
             node = Node("xstate.inline", node.place)
         return [f"context = {self._call(node, 'action', CONTEXT)}"]
+
+    def _cancel(self, node: Node, key: str) -> Actions:
+        if key not in self._sent:
+            message = f"left out, as no delayed raise has the id {quoted(key)}"
+            self._conversion.lose(origin(node), message)
+            return []
+        message = f"if several {quoted(key)} are pending, this cancels all; XState does not"
+        self._conversion.lose(origin(node), message, once=True)
+        return [{"cancel": key}]
 
     def _raise(self, node: Node) -> dict[str, Any]:
         written, delay = _setting(node, "event"), _setting(node, "delay")
@@ -85,8 +96,10 @@ class Content:
         has_more = len(written.entries) > 1
         data = has_more and {"payload": f"{{{self.constant(f'{event}_payload', written.plain())}}}"}
         if delay.value is not None:
-            key = text(_setting(node, "id"))
+            # Here `cancel` also finds an event by its name, which in XState it does not.
+            key = text(_setting(node, "id")) or (event in self._sent and self._anonymous)
             return filled(send=event, after=self.delay(delay), id=key, data=data)
+        self.raises = True
         if has_more:
             self._conversion.lose(origin(node), "a raised event's fields are left out")
         return {"raise": event}
@@ -120,6 +133,10 @@ def _is_raise(node: Node) -> bool:
     is_named = isinstance(part(event, "type").value or event.value, str)
     is_plain_id = isinstance(_setting(node, "id").value, str | None)
     return part(node, "type").value == "xstate.raise" and is_named and is_plain_id
+
+
+def _is_delayed(node: Node) -> bool:
+    return _is_raise(node) and _setting(node, "delay").value is not None
 
 
 def _setting(node: Node, *keys: str) -> Node:

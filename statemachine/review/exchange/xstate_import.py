@@ -67,9 +67,14 @@ class _Behaviour:
 class _Chart:
     def __init__(self, root: Node, conversion: Conversion) -> None:
         self._conversion = conversion
-        self._tree, self.content = Tree(root, conversion), Content(root, conversion)
+        self._tree = Tree(root, conversion)
         states = list(self._tree.root.walk())
         self._is_old = any(_is_version_4(state.node) for state in states)
+        for state in states:
+            if part(state.node, "onDone").value and not (state.can_finish and state.parent):
+                unused = state.node.entries.pop("onDone")
+                self._lose(unused, "this is left out, as it can never be taken")
+        self.content = Content(root, conversion)
         written = {key for state in states for key in part(state.node, "on").entries}
         conversion.reserve_events(written)
         self._ids = Names(name.removeprefix("after.") for name in written)
@@ -81,8 +86,15 @@ class _Chart:
         has_timers = any(part(state.node, "after").value for state in states)
         if has_timers and "*" in written:
             self._lose(root, "'*' may differ in which timers' events it takes")
-        if has_timers and conversion.functions:
-            self._lose(root, "when a timer fires, 'payload' may still be that of the last event")
+        moves = [move for own in self._behaviours.values() for move in own.moves]
+        unrecorded = {
+            "a timer": has_timers,
+            "a raised event": self.content.raises,
+            "a state's end": any(move.get("on", "").startswith("done.state.") for move in moves),
+            "'always'": self._is_old and any(not {"on", "after"} & move.keys() for move in moves),
+        }
+        if conversion.functions and (causes := " or ".join(filled(**unrecorded))):
+            self._lose(root, f"after {causes}, 'payload' may still be that of the last event")
 
     def machine(self) -> dict[str, Any]:
         root = self._tree.root
@@ -173,10 +185,7 @@ class _Chart:
         )
         for invoke in part(node, "invoke").items:
             self._invoke(state, invoke, own)
-        if state.can_finish and state.parent:
-            own.moves += self._moves(state, part(node, "onDone"), on=f"done.state.{state.name}")
-        elif part(node, "onDone").value:
-            self._lose(node["onDone"], "this is left out, as it can never be taken")
+        own.moves += self._moves(state, part(node, "onDone"), on=f"done.state.{state.name}")
         for delay, moves in self._keyed(part(node, "after"), "delay"):
             with self._conversion.at(origin(moves)):
                 self._after(state, self.content.delay(delay), moves, own)
@@ -222,6 +231,9 @@ class _Chart:
         given = part(node, "input", "data").plain()
         data = given not in (None, {}) and f"{{{self.content.constant(f'{key}_input', given)}}}"
         start, stop = self._conversion.invocation(origin(node), key, src=plain(name), data=data)
+        if not self._is_old:
+            message = "an actor's error that no transition takes is ignored; XState would stop"
+            self._conversion.lose(origin(node), message, once=True)
         own.entry.append(start)
         own.exit.append(stop)
         for hook, word in (("onDone", "done"), ("onError", "error"), ("onSnapshot", "snapshot")):

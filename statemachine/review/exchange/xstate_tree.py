@@ -17,6 +17,8 @@ _HINTS = {
     r"\A\s*```": "remove the ``` lines around it",
     r"Machine\(": "save the machine's config as JSON, as docs/exchange.md shows",
     r"(?m)^[ \t]*/[/*]": "it cannot hold comments",
+    r"\A\s*\Z": "the file is empty",
+    r"(?m),\s*[]}][]}, \r]*$": "remove the comma after the last item",
 }
 _KINDS = ("atomic", "compound", "parallel", "final", "history")
 
@@ -25,7 +27,7 @@ def parse_json(source: bytes, file: str) -> Node:
     """JSON is YAML too, and that parser knows where each value stands."""
     if len(source) <= limits.DEFINITION_BYTES:
         try:
-            json.loads(source)
+            json.loads(source, parse_constant=_refuse_constant)
         except json.JSONDecodeError as error:
             hint = next((hint for sign, hint in _HINTS.items() if re.search(sign, error.doc)), "")
             place = Place(file, error.lineno, error.colno)
@@ -38,6 +40,11 @@ def parse_json(source: bytes, file: str) -> Node:
     if problems:
         raise DefinitionError(problems)
     return root
+
+
+def _refuse_constant(word: str) -> None:
+    """Python's parser takes NaN and Infinity, which YAML would then read as text."""
+    raise ValueError(f"{word} is no JSON number; write a number or null")
 
 
 def origin(node: Node) -> Origin:
@@ -102,6 +109,8 @@ class Tree:
     def find(self, source: State, target: str) -> State:
         """Raises ValueError."""
         keys = [key.replace("\\.", ".") for key in re.split(r"(?<!\\)\.", target)]
+        if "" in keys[1:-1]:
+            raise ValueError(f"XState ignores what follows '..' in {quoted(target)}; use '#id'")
         found = source if target.startswith(".") else source.parent or source
         if target.startswith("#"):
             # An id may itself hold dots, so the longest that fits is meant.

@@ -142,3 +142,30 @@ def test_the_input_is_never_overwritten(cli, tmp_path):
     source.write_text(document("<state/>"))
     assert cli("import", source, "-o", source).status == 2
     assert source.read_text() == document("<state/>")
+
+
+def test_a_licence_may_stand_above_the_declaration_and_lines_keep_their_numbers():
+    source = '<!-- mine -->\n\n<?xml version="1.0"?>\n' + document('<state id="a" initial="b"/>')
+    assert "m.scxml:5:1: <state>: no state has the id 'b'" in refusal(source)
+
+
+def test_a_raise_with_a_delay_waits():
+    result = imported(
+        '<state id="a"><onentry><raise event="go" delay="1s"/></onentry>'
+        '<transition event="go" target="b"/></state><state id="b"/>'
+    )
+    agent = Agent(result.definition)
+    assert agent.now.state == "a"
+    agent.wait("1s")
+    assert agent.now.state == "b"
+    assert "read as a <send>" in result.losses[0]
+
+
+def test_the_onentry_of_an_initial_runs_before_its_transition():
+    result = imported(
+        '<state id="a"><onentry><log label="1"/></onentry><initial>'
+        '<transition target="b"><log label="3"/></transition><onentry><log label="2"/></onentry>'
+        '</initial><state id="b"><onentry><log label="4"/></onentry></state></state>'
+    )
+    assert [output.data["label"] for output in Agent(result.definition).outputs] == list("1234")
+    assert "runs first in the initial <transition>" in result.losses[0]

@@ -97,10 +97,11 @@ def test_an_actor_is_started_and_stopped_by_outputs():
     ]
 
 
-def test_raise_and_cancel_are_built_in():
-    def action(kind, **params):
-        return {"type": f"xstate.{kind}", "params": params}
+def action(kind, **params):
+    return {"type": f"xstate.{kind}", "params": params}
 
+
+def test_raise_and_cancel_are_built_in():
     late = action("raise", event={"type": "late"}, delay=500, id="t")
     stop = {"actions": [action("cancel", sendId="t"), action("raise", event={"type": "now"})]}
     states = {"a": {"entry": late, "on": {"stop": stop, "now": "b"}}, "b": {}, "c": {}}
@@ -109,6 +110,33 @@ def test_raise_and_cancel_are_built_in():
     for agent in (one, other):
         agent.wait("1s")
     assert (one.now.state, other.now.state) == ("b", "c")
+
+
+def test_cancel_finds_a_raise_by_its_id_and_never_by_its_event():
+    entry = [
+        action("raise", event={"type": "late"}, delay=500),
+        action("raise", event={"type": "other"}, delay=100, id="late"),
+        action("cancel", sendId="late"),
+    ]
+    result = imported({"a": {"entry": entry, "on": {"late": "b", "other": "c"}}, "b": {}, "c": {}})
+    agent = Agent(result.definition)
+    agent.wait("1s")
+    assert agent.now.state == "b"
+    assert "this cancels all; XState does not" in result.losses[0]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        {"entry": action("raise", event={"type": "x"}, id="t")},
+        {"onDone": {"actions": action("raise", event={"type": "x"}, id="t", delay=5)}},
+    ],
+)
+def test_a_cancel_with_nothing_to_find_is_left_out(keys):
+    result = imported({"a": {"exit": action("cancel", sendId="t"), **keys}})
+    assert not result.definition.functions
+    assert "no delayed raise has the id 't'" in "\n".join(result.losses)
 
 
 def test_a_parallel_machine_ends_when_its_regions_have():
@@ -142,6 +170,13 @@ def test_in_version_4_a_region_restarts_without_the_others(target):
             {"a": {"on": {"x": ".b"}, "initial": "b", "states": {"b": {"onEntry": "f"}}}},
             "this re-enters its target if that is active",
         ),
+        ({"a": {"entry": ["f", action("raise", event="x")]}}, "after a raised event, 'payload'"),
+        (
+            {"a": {"onDone": {"actions": "f"}, "initial": "b", "states": {"b": {"type": "final"}}}},
+            "after a state's end, 'payload'",
+        ),
+        ({"a": {"always": {"cond": "g", "target": "b"}}, "b": {}}, "after 'always', 'payload'"),
+        ({"a": {"invoke": {"src": "job"}}}, "that no transition takes is ignored"),
         ({"a": {"entry": ["f", None]}}, "write the host function inline("),
         (
             {"p": {"type": "parallel", "entry": "f", "states": {"a": {"on": {"x": "b"}}, "b": {}}}},
@@ -171,6 +206,10 @@ def test_a_difference_is_reported(states, loss):
         ("createMachine({})", "save the machine's config as JSON"),
         ("```json\n{}\n```", "remove the ``` lines"),
         ("// mine\n{}", "it cannot hold comments"),
+        ('{"states": {"a": {},\n}}', "remove the comma after the last item"),
+        ("\n", "the file is empty"),
+        ('{"context": {"n": -Infinity}, "states": {"a": {}}}', "-Infinity is no JSON number"),
+        ('{"states": {"a": {"always": "..b", "states": {"b": {}}}}}', "what follows '..'"),
         ("[" * 100_000, "this is not JSON"),
         (" " * 1_000_001, "larger than 1,000,000 bytes"),
     ],
