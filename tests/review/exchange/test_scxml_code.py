@@ -45,7 +45,7 @@ def test_an_ordinary_file_needs_nothing_filled_in(attributes, inside):
             "p.y",
         ),
         (
-            '<state><onentry><raise event="e" delay="1s" target="x"/></onentry>'
+            '<state><onentry><raise event="e" priority="1" target="x"/></onentry>'
             '<transition event="e" target="y"/></state><state id="y"/>',
             "y",
         ),
