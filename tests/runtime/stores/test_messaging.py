@@ -128,9 +128,7 @@ def test_messages_arrive_in_order_and_are_steps_with_a_sender(store, opened):
 
 def test_two_agents_that_send_for_ever_are_refused_and_nothing_changes(store, opened):
     agent = opened(PLAYER, None, store=store)
-    with pytest.raises(
-        StepError, match="the limit of 1,000, among 'a', 'b'"
-    ):
+    with pytest.raises(StepError, match="the limit of 1,000, among 'a', 'b'"):
         agent.send("serve", to="b", left=-1)
     assert (shown(agent.engine), agent.vars, len(agent.engine.steps())) == (
         {"a": "ready"}, {"hits": []}, 1,
