@@ -105,7 +105,7 @@ def test_a_diagram_says_what_is_invoked_deferred_and_sent(write, cli, tmp_path):
     for folder, text in (("panel", PANEL), ("player", PLAYER)):
         cli("diagram", write(folder, panel=text), "-o", f"{folder}.dot")
     drawn = (tmp_path / "panel.dot").read_text() + (tmp_path / "player.dot").read_text()
-    for words in ("invoke opinion: opinion", "defers edited", "send ball to {event.to}"):
+    for words in ("invoke opinion: opinion", "defers edited", "send ball to ‹event.to›"):
         assert words in drawn
 
 
