@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
 
 # The tests start hundreds of processes, and with this set each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -13,7 +13,7 @@ demo: $(VENV)/.installed
 		--until +15m --diagrams build/demo
 
 test: $(VENV)/.developing
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check .

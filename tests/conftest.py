@@ -1,3 +1,4 @@
+import gc
 import io
 import json
 import sys
@@ -8,8 +9,13 @@ from hypothesis import settings
 
 from statemachine import load
 from statemachine.cli.app import main
+from tests.support import rounds
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+# A worker's heap grows large, and at the usual threshold it would be searched over and over.
+gc.set_threshold(100_000, 20, 100)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=rounds(30, 100)
+)
 settings.load_profile("seeded")
 
 

@@ -83,3 +83,8 @@ class Agent:
     @property
     def vars(self):
         return self.engine.variables(self.name)
+
+
+def rounds(usual, thorough):
+    """How many random cases to try. `make test THOROUGH=1` tries more, and takes twice as long."""
+    return thorough if os.environ.get("THOROUGH") else usual

@@ -4,6 +4,8 @@ import atexit
 import gc
 import os
 import sys
+from collections.abc import Callable
+from functools import cache
 from typing import Annotated
 
 import typer
@@ -85,6 +87,12 @@ def _options(
     """
 
 
+@cache
+def _command() -> Callable[..., object]:
+    """Calling `app` itself would build every command anew each time."""
+    return typer.main.get_command(app)
+
+
 def _collect_less_garbage() -> None:
     """Modules are never garbage, yet searching them for it took a fifth of a short command."""
     gc.set_threshold(50_000)
@@ -99,7 +107,7 @@ def main(args: list[str] | None = None) -> None:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="replace")
     try:
-        app(args, prog_name="statemachine")
+        _command()(args, prog_name="statemachine")
     except StateMachineError as error:
         complain(str(error))
     except OSError as error:

@@ -57,6 +57,7 @@ $outputs
         def outputs(self) -> list[Output]: ...
 
     class Step(statemachine.Step, frozen=True):
+        event: $logged | None
         snapshot: Snapshot | None
         outputs: list[Output]
 
@@ -122,6 +123,7 @@ class _Writer:
             machine=repr(definition.name),
             declarations="".join(self._declared.values()),
             outputs=outputs,
+            logged="str" if definition.accepts_undeclared else _literal(definition.events),
             calls="\n".join(_methods("def", sends)),
             awaited_calls="\n".join(_methods("async def", sends)),
         )

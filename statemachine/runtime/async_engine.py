@@ -9,7 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from statemachine.definition.model import Definition
 from statemachine.errors import InputError, UnknownAgentError, quoted, suggestion
 from statemachine.records import Snapshot, Step
-from statemachine.runtime.consumers import Consumer, awaiting
+from statemachine.runtime.consumers import Consumer
 from statemachine.runtime.engine import Engine
 from statemachine.times import DurationLike, parse_duration
 
@@ -101,8 +101,8 @@ class AsyncEngine:
         self, name: str, callback: Callable[[Step], object], *, after: int = 0
     ) -> Consumer:
         """Works like `Engine.consume`. An async callback runs on the calling event loop."""
-        callback = awaiting(callback, asyncio.get_running_loop())
-        return await asyncio.to_thread(self.engine.consume, name, callback, after=after)
+        loop = asyncio.get_running_loop()
+        return await asyncio.to_thread(self.engine._consume, name, callback, after, loop)
 
     async def follow(self, after: int = 0) -> AsyncGenerator[Step]:
         """Yields the stored steps after a cursor, then each new step until the engine closes."""

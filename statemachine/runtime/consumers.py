@@ -32,7 +32,7 @@ class NotYetError(Exception):
         self.seconds = seconds
 
 
-def awaiting(
+def _awaiting(
     callback: Callable[[Step], object], loop: asyncio.AbstractEventLoop | None
 ) -> Callable[[Step], None]:
     """A step counts as read only once a coroutine that the callback gives has ended."""
@@ -76,9 +76,10 @@ class Consumer:
         name: str,
         callback: Callable[[Step], object],
         after: int,
+        loop: asyncio.AbstractEventLoop | None,
     ) -> None:
         self._transactions, self._store = transactions, transactions.store
-        self._read, self._callback = read, callback
+        self._read, self._callback, self._loop = read, _awaiting(callback, loop), loop
         self.name = name
         self.error: BaseException | None = None
         with transactions.begin():
@@ -91,6 +92,12 @@ class Consumer:
 
     def wait(self, timeout: DurationLike | None = None) -> bool:
         """Waits until some worker has handled every step so far. Returns False on a timeout."""
+        with suppress(RuntimeError):  # No loop runs on this thread.
+            if asyncio.get_running_loop() is self._loop:
+                raise InputError(
+                    "wait() would block the event loop that the callback needs;"
+                    " use await asyncio.to_thread(consumer.wait)"
+                )
         end = self._store.cursor()
         seconds = None if timeout is None else parse_duration(timeout) / 1000
         with self._moved:

@@ -1,5 +1,6 @@
 """The engine: many agents of one machine, over time."""
 
+from asyncio import AbstractEventLoop
 from collections.abc import Callable, Iterable, Mapping
 from types import TracebackType
 from typing import Any, Self
@@ -13,7 +14,7 @@ from statemachine.kernel.forecast.prediction import Forecast, forecast
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.records import Output, Snapshot, Step
 from statemachine.runtime.clocks import ManualAlarm, ManualClock, RealAlarm
-from statemachine.runtime.consumers import Consumer, awaiting
+from statemachine.runtime.consumers import Consumer
 from statemachine.runtime.delivery import loop_for
 from statemachine.runtime.events import Incoming, check_id, check_name, read_event
 from statemachine.runtime.result import Result, explain_agent
@@ -190,13 +191,21 @@ class Engine:
         The store saves its position under `name`, so it continues after a restart or on another
         worker. A name that is new to the store starts after the cursor `after`.
         """
+        return self._consume(name, callback, after, loop_for(callback))
+
+    def _consume(
+        self,
+        name: str,
+        callback: Callable[[Step], object],
+        after: int,
+        loop: AbstractEventLoop | None,
+    ) -> Consumer:
         check_name("a consumer's name", name)
         if not callable(callback):
             raise InputError(f"a consumer needs a function to call, not {quoted(callback)}")
         after = min(_checked_cursor(after), self.cursor())
-        callback = awaiting(callback, loop_for(callback))
         self._consumers.add(
-            reader := Consumer(self._transactions, self.steps, name, callback, after)
+            reader := Consumer(self._transactions, self.steps, name, callback, after, loop)
         )
         return reader
 

@@ -47,6 +47,7 @@ MISTAKES = [
     'engine.snapshot("a").meta["presense"]',
     'engine.subscribe(on_output=lambda output: output.output == "person_wanted")',
     '[o.data["note"] for o in engine.steps()[0].outputs if o.output == "person_released"]',
+    'engine.steps()[0].event == "run.stared"',
     'waiting = AsyncEngine(engine).wait_for("a", "wroking")',
     'odd.send("a", "a-b", {"job": {}})',
     'odd.send("a", "a.b", {"job": {"str": "x"}})',

@@ -28,7 +28,7 @@ def standing_alone(name):
         key: replace(event, origin="declared") if event.origin == "child" else event
         for key, event in definition.events.items()
     }
-    return replace(definition, events=events)
+    return definition if events == definition.events else replace(definition, events=events)
 
 
 @cache

@@ -72,3 +72,17 @@ def test_a_step_is_read_only_once_an_async_callback_has_ended():
         return tries
 
     assert run(test, ":memory:") == [1, 1, 2]
+
+
+def test_waiting_for_a_consumer_cannot_block_its_own_loop():
+    async def main():
+        heard = asyncio.Queue()
+        async with AsyncEngine(machine(BELL), store=":memory:") as engine:
+            consumer = await engine.consume("log", heard.put)
+            await engine.start("a")
+            with pytest.raises(InputError, match="would block the event loop"):
+                consumer.wait("1s")
+            assert await asyncio.to_thread(consumer.wait, "10s")
+            return heard.get_nowait().agent
+
+    assert asyncio.run(main()) == "a"

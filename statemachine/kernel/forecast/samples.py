@@ -116,7 +116,13 @@ class Sampler:
             case "list" if type_.item:
                 items = self._values(Field(field.name, type_.item))
                 lengths = _lengths(landmarks, limits.COLLECTION_SIZE)
-                return [[], *([item] for item in items), *(items[:1] * n for n in lengths if n > 1)]
+                lists = [
+                    [],
+                    *([item] for item in items),
+                    *(items[:1] * n for n in lengths if n > 1),
+                ]
+                # What counts distinct members, such as a quorum, needs several in one list.
+                return [*lists, list(self.ids)] if type_.item.kind == "str" else lists
             case "map" if type_.key and type_.item:
                 key = self._values(Field("", type_.key))[0]
                 return [{}, *({key: item} for item in self._values(Field(field.name, type_.item)))]

@@ -2,7 +2,7 @@
 
 from tests.machines.office.days import STATES, random_day
 from tests.machines.office.reference import Office
-from tests.support import Agent
+from tests.support import Agent, rounds
 
 
 def view(snapshot):
@@ -23,7 +23,7 @@ def moments(reference, agent, gap):
 
 def test_they_agree_at_every_moment_of_long_random_days(office):
     seen = set()
-    for seed in range(30):
+    for seed in range(rounds(6, 30)):
         agent, reference = Agent(office), Office(0)
         for number, (gap, event, data) in enumerate(random_day(seed, 500)):
             for _ in moments(reference, agent, gap):

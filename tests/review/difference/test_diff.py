@@ -20,6 +20,7 @@ from statemachine.review.difference.drawing import comparison_dot
 from tests.kernel.charts import Chart
 from tests.review.difference import mutants
 from tests.review.difference.mutants import edit_between, trial
+from tests.support import rounds
 
 # ruff: noqa: E501  (an edit reads best whole)
 
@@ -213,7 +214,7 @@ def behaviour(definition, events):
 
 def test_a_shuffle_that_is_called_no_change_behaves_the_same():
     verdicts = []
-    for seed in range(60):
+    for seed in range(rounds(24, 60)):
         chart = Chart(seed, rich=seed % 2 == 0)
         old = chart.definition()
         new = load_data(shuffled(old.document, random.Random(seed)), "b")
@@ -221,16 +222,16 @@ def test_a_shuffle_that_is_called_no_change_behaves_the_same():
             verdicts.append(bool(Comparison(old, new).changes))
             if not verdicts[-1]:
                 assert behaviour(old, chart.events) == behaviour(new, chart.events), seed
-    assert min(verdicts.count(True), verdicts.count(False)) >= 5
+    assert min(verdicts.count(True), verdicts.count(False)) >= rounds(2, 5)
 
 
 def test_a_random_edit_that_is_called_no_change_behaves_the_same():
     verdicts = Counter()
-    for seed in range(11):
+    for seed in range(rounds(3, 11)):
         for verdict, old, new in trial(seed):
             assert verdict != "missed", (seed, edit_between(old.document, new.document))
             verdicts[verdict] += 1
-    assert min(verdicts["same"], verdicts["changed"]) >= 20
+    assert min(verdicts["same"], verdicts["changed"]) >= rounds(5, 20)
 
 
 SMALL = "machine: m\nreasons: [r, left, right]\nreason: r\nevents: {go: {}}\n"

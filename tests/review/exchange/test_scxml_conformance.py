@@ -4,7 +4,7 @@ import json
 import re
 
 from statemachine.times import format_time, parse_time
-from tests.support import shared
+from tests.support import rounds, shared
 
 
 def steps(case):
@@ -33,11 +33,11 @@ def disagreements(cli, case, machine):
             yield f"{case}: after {line}, {paths} instead of {ids}"
 
 
-def test_every_case_passes_after_import_and_again_after_a_round_trip(cli, tmp_path):
+def test_the_cases_pass_after_import_and_again_after_a_round_trip(cli, tmp_path):
     cases = sorted(shared("scxml").glob("*/*.scxml"))
     machine, exported, wrong = tmp_path / "m.yaml", tmp_path / "m.scxml", []
-    for case in cases:
-        for source in (case, exported):
+    for number, case in enumerate(cases):
+        for source in (case,) if number % rounds(4, 1) else (case, exported):
             ran = cli("import", source, "-o", machine)
             assert ran.status == 0, (case, ran.err)
             wrong += disagreements(cli, case, machine)

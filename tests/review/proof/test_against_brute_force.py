@@ -9,6 +9,7 @@ from statemachine.kernel.step import Kernel
 from statemachine.review.lint.guards import Guards
 from statemachine.review.lint.paths import Paths
 from statemachine.review.proof.verifier import verify
+from tests.support import rounds
 
 EVENTS = ("e", "f")
 LEAVES = ("a", "b", "c", "d", "x", "y")
@@ -94,7 +95,7 @@ def all_lead_to(goals, edges):
     return goals == edges.keys()
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(rounds(30, 80)))
 def test_verdicts_and_warnings_agree_with_trying_every_millisecond(seed):
     definition = random_machine(seed)
     states, edges, taken = every_state(Kernel(definition))

@@ -37,6 +37,12 @@ FALSE = {
     "a trap past two ids": room(2, claim="always_reachable: active('open')"),
     "empty text": leading_to_big("text: str", "not event.text"),
     "long text": leading_to_big("text: str", "len(event.text) > 280"),
+    "distinct members of one list": leading_to_big(
+        "who: 'list[str]'",
+        "len(room) > 1",
+        "room.clear(), {for_each: event.who, do: [room.add(item)]}",
+        "room: set",
+    ),
     "a long list": leading_to_big("items: 'list[str]'", "len(event.items) > 3"),
     "times far apart": leading_to_big("start: time, end: time", "event.end - event.start > 8h"),
     "a negative number": leading_to_big(
