@@ -3,7 +3,6 @@ from starlette.testclient import TestClient
 
 from statemachine import Engine, ManualClock
 from statemachine.server import create_app
-from tests.browsers import launched
 from tests.server.served import Served
 from tests.support import START
 
@@ -41,6 +40,8 @@ def client(engine):
 
 @pytest.fixture(scope="module")
 def browser():
+    from tests.browsers import launched  # `make test-lowest` has no Playwright.
+
     with launched() as browser:
         yield browser
 
