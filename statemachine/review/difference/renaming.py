@@ -126,8 +126,13 @@ class Renaming:
         return replace(rule, on=on, when=self._optional(rule.when), do=self._actions(rule.do))
 
     def _property(self, item: Property) -> Property:
-        conditions = tuple(map(self._term, item.conditions))
-        return replace(item, conditions=conditions, when=self._optional(item.when))
+        return replace(
+            item,
+            conditions=tuple(map(self._term, item.conditions)),
+            when=self._optional(item.when),
+            on=tuple(map(self._event, item.on)),
+            except_on=tuple(map(self._event, item.except_on)),
+        )
 
     def _event(self, name: str) -> str:
         variable, _, ending = name.rpartition(".")

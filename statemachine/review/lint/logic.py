@@ -233,7 +233,9 @@ class Translator:
         return Test(Subject(("order", _key(left), _key(right)), "", INT, -1, 1), op, 0)
 
     def _subject(self, term: Term, on: tuple[str, ...]) -> Subject:
-        subject = Subject(_key(term), term.text, term.type, 0 if term.op == "len" else None)
+        # Two versions of a machine may give one name different types.
+        key = _key(term), term.type.kind
+        subject = Subject(key, term.text, term.type, 0 if term.op == "len" else None)
         if term.op != "field":
             return subject
         # Rules for different events see one field with different types, so take the widest.
@@ -245,7 +247,7 @@ class Translator:
         ]
         ranges = {(item.minimum, item.maximum) for item in fields}
         low, high = ranges.pop() if len(ranges) == 1 else (None, None)
-        return replace(subject, key=(subject.key, term.type.required), low=low, high=high)
+        return replace(subject, key=(key, term.type.required), low=low, high=high)
 
     def _resolved(self, term: Term) -> Term:
         while term.op == "let":

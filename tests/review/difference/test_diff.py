@@ -355,3 +355,22 @@ def test_reading_a_timer_cannot_fail_so_its_place_in_a_guard_means_nothing(test)
     guards = f"{test} and turns > 1", f"turns > 1 and {test}"
     old, new = (load_text(DESK.replace("load > 0 and turns > 1", guard)) for guard in guards)
     assert Comparison(old, new).changes == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "guard"), [("str", "x == 'a'"), ("timer", "x.running"), ("float", "x >= 2")]
+)
+def test_a_guard_is_compared_though_its_variable_has_another_type(kind, guard):
+    text = edited("vars: {", "vars: {x: KIND, ", "when: load <= 0", "when: GUARD")
+    one, other = (
+        edited("KIND", k, "GUARD", g, text=text) for k, g in [("int", "x > 1"), (kind, guard)]
+    )
+    assert f"+ when: {guard}" in told(other, one)
+    assert f"- when: {guard}" in told(one, other)
+
+
+@pytest.mark.parametrize("key", ["on", "except"])
+def test_a_property_follows_a_renamed_timer(key):
+    old = edited("sane: {", f"sane: {{{key}: [alarm.expired], ")
+    new = old.replace("alarm", "bell") + "renamed: {vars: {alarm: bell}}\n"
+    assert "Properties" not in told(new, old)
