@@ -60,7 +60,9 @@ def valid_envelope(written: object) -> RoleOutput | None:
 def validated(data: object) -> RoleOutput:
     inner = _unwrapped(data)
     if isinstance(inner, str):
-        inner = _unwrapped(_only(parsed(inner)))
+        if len(found := parsed(inner)) > 1:
+            raise InputError(f"there are {len(found)} envelopes; hand back one")
+        inner = _unwrapped(found[0])
     if inner is None or inner == {}:
         raise InputError("there is no role_output: role and verdict are missing")
     if not isinstance(inner, dict):
@@ -69,12 +71,6 @@ def validated(data: object) -> RoleOutput:
         return RoleOutput.model_validate(inner)
     except ValidationError as error:
         raise InputError(describe_faults(error)) from None
-
-
-def _only(found: list[Any]) -> Any:
-    if len(found) > 1:
-        raise InputError(f"there are {len(found)} envelopes; hand back one")
-    return found[0]
 
 
 def parsed(text: str) -> list[Any]:
