@@ -79,6 +79,13 @@ def every_term(definition: Definition) -> Iterator[Term]:
     yield from (term for event in definition.events.values() for term in event.derived.values())
 
 
+def written_fields(data: Term) -> list[bool]:
+    """A field that was left out holds its declaration's type and default. Empty text does not."""
+    declared = {field.name: field.type for field in data.type.fields}
+    fields = zip(data.value, data.args, strict=True)
+    return [bool(arg.text) or arg.type != declared.get(name) for name, arg in fields]
+
+
 def can_fail(term: Term | None) -> bool:
     """As by dividing, indexing or calling. An operator that is not known here may."""
     return term is not None and any(part.op not in _INFALLIBLE for part in term.walk())

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from statemachine.definition.datatypes import Field, Type
+from statemachine.definition.deeds import written_fields
 from statemachine.definition.model import (
     Action,
     Definition,
@@ -18,7 +19,7 @@ from statemachine.definition.model import (
 from statemachine.definition.values import export_value
 from statemachine.diagram.labels import holding_guard
 from statemachine.review.difference.changes import ORDER, Aspect, Aspects, plain
-from statemachine.review.difference.meaning import Meaning, Rule, targets_key, written_fields
+from statemachine.review.difference.meaning import Meaning, Rule, targets_key
 from statemachine.times import format_duration
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 
 from statemachine.definition.checking.properties import sendable_events
 from statemachine.definition.datatypes import Type
-from statemachine.definition.deeds import WRITES, can_fail, every_term
+from statemachine.definition.deeds import WRITES, can_fail, every_term, written_fields
 from statemachine.definition.model import (
     Action,
     Definition,
@@ -52,13 +52,6 @@ def term_key(term: Term | None, *, through_lets: bool = False) -> Hashable:
         fields = zip(term.value, args, written_fields(term), strict=True)
         return frozenset((name, key) for name, key, is_written in fields if is_written)
     return term.op, repr(term.value), tuple(args)
-
-
-def written_fields(data: Term) -> list[bool]:
-    """A field that was left out holds its declaration's type and default. Empty text does not."""
-    declared = {field.name: field.type for field in data.type.fields}
-    fields = zip(data.value, data.args, strict=True)
-    return [bool(arg.text) or arg.type != declared.get(name) for name, arg in fields]
 
 
 def targets_key(targets: Sequence[str]) -> Hashable:

@@ -45,7 +45,7 @@ class Value(NamedTuple):
     def number(self) -> str:
         if self.kind not in _NUMBERS:
             raise ValueError(f"{self.kind} is not a number")
-        return defined(self).text
+        return defined(self).at(_SUM)
 
 
 def event_fields(code: str) -> list[str]:

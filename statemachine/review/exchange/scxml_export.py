@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from statemachine.definition.deeds import written_fields
 from statemachine.definition.model import ROOT, Action, Definition, State, Term, Transition, matches
 from statemachine.errors import quoted
 from statemachine.review.exchange.losses import Losses
@@ -217,8 +218,8 @@ class _Writer:
     def _event(self, action: Action) -> Element:
         data = action.args[0]
         element = Element("send", event=action.name)
-        for name, term in zip(data.value, data.args, strict=True):
-            if term.text:
+        for name, term, is_written in zip(data.value, data.args, written_fields(data), strict=True):
+            if is_written:
                 SubElement(element, "param", name=name, expr=self._script.code(term))
         if action.op == "send":
             element.attrib |= {**self._delay(action.args[1]), "id": _xml_name(action.args[2].value)}

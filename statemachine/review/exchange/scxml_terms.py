@@ -9,7 +9,7 @@ from statemachine.review.exchange.writing import Names
 
 _SCALARS = ("bool", "int", "float", "str", "enum", "duration", "none")
 _INFIX = {
-    "==": "===", "!=": "!==", "is": "==", "is not": "!=", "and": "&&", "or": "||",
+    "is": "==", "is not": "!=", "and": "&&", "or": "||",
     "<": "<", "<=": "<=", ">": ">", ">=": ">=", "+": "+", "-": "-", "*": "*", "/": "/",
 }  # fmt: skip
 _RESERVED = """
@@ -53,11 +53,18 @@ class Script:
                 return self._field(term)
             case "active" if term.value in self._ids:
                 return f"In('{self._ids[term.value]}')"
+            case "==" | "!=":
+                return f"({self._equality(term.op, *term.args)})"
             case "in" | "not in" if term.args[1].op == "list":
-                member, items = self.condition(term.args[0]), map(self.condition, term.args[1].args)
-                found = " || ".join(f"{member} === {item}" for item in items) or "false"
+                member, items = term.args[0], term.args[1].args
+                found = " || ".join(self._equality("==", member, item) for item in items) or "false"
                 return f"{'!' * (term.op == 'not in')}({found})"
         return self._operation(term, [self.condition(arg) for arg in term.args])
+
+    def _equality(self, op: str, left: Term, right: Term) -> str:
+        # A field that was left out is `undefined`, which equals `null` only loosely.
+        is_loose = all(side.type.optional or side.type.kind == "none" for side in (left, right))
+        return f"{self.condition(left)} {op if is_loose else f'{op}='} {self.condition(right)}"
 
     def _field(self, term: Term) -> str:
         """SCXML neither converts nor derives a field on arrival, and fills in no default."""

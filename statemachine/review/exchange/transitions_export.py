@@ -15,6 +15,11 @@ from statemachine.kernel.step import Kernel
 from statemachine.review.exchange.losses import Losses
 
 _EVENTLESS = "eventless"
+# These actions need a queue, a clock or another agent.
+_LEFT_OUT = (
+    "raise", "send", "cancel", "start", "stop", "pause", "resume", "mark", "post", "invoke",
+    "dismiss",
+)  # fmt: skip
 Callback = Callable[[Any], Any]
 
 
@@ -207,17 +212,7 @@ class _Builder:
     def _runnable(self, actions: tuple[Action, ...]) -> Iterator[Action]:
         for action in actions:
             is_timed = action.op == "add" and action.args[1].type.kind != "none"
-            reaches_others = action.op in ("post", "invoke", "dismiss")
-            if reaches_others or action.op in (
-                "raise",
-                "send",
-                "cancel",
-                "start",
-                "stop",
-                "pause",
-                "resume",
-                "mark",
-            ):
+            if action.op in _LEFT_OUT:
                 self.losses.add(action.place, f"{quoted(action.text)} is left out")
             elif not all(map(self._can_read, action.args)):
                 message = "is left out: it reads a clock or an overlay"

@@ -221,3 +221,12 @@ def test_a_document_that_is_not_at_hand_is_left_to_the_host(cli, tmp_path, name)
     (folder / "p.scxml").write_text(document(f'<state><invoke id="k" src="{name}"/></state>'))
     assert "the host must run 'k'" in cli("import", folder / "p.scxml", "-o", folder / "p.yaml").err
     assert [path.name for path in folder.glob("*.yaml")] == ["p.yaml"]
+
+
+@pytest.mark.parametrize(("code", "rounded"), [("x > 0 ? x : 0", 6), ("x % 4", 2), ("x - 1", 5)])
+def test_round_takes_the_whole_of_its_argument(code, rounded):
+    agent = started(f"""
+        <datamodel><data id="x" expr="5.75"/></datamodel>
+        <state id="a"><transition cond="Math.round({code}) == {rounded}" target="b"/></state>
+        <state id="b"/>""")
+    assert agent.now.state == "b"

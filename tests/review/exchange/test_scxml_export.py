@@ -149,3 +149,36 @@ def test_children_messages_deferrals_and_loops_are_named_as_lost():
         "t.pause()",
     ):
         assert named in "\n".join(losses)
+
+
+def test_empty_text_is_sent_and_does_not_give_way_to_the_default():
+    definition = machine("""
+        events: {go: {}, said: {text: {type: str, default: hello}}}
+        states:
+          a:
+            transitions:
+              - {on: go, do: [{raise: said, data: {text: ""}}]}
+              - {on: said, when: "event.text == ''", to: b}
+          b: {}
+    """)
+    agent = Agent(there_and_back(definition))
+    agent.send("go")
+    assert agent.now.state == "b"
+
+
+def test_a_field_that_was_left_out_equals_none():
+    """It is `undefined` in ECMAScript, which equals `null` only loosely."""
+    definition = machine("""
+        events: {go: {n: "int?"}}
+        vars: {last: "int?"}
+        states:
+          a:
+            transitions:
+              - {on: go, when: event.n != last, to: a}
+              - {on: go, when: "event.n in [None, 1]", to: a}
+    """)
+    root = ElementTree.fromstring(export_scxml(definition)[0])
+    assert [item.get("cond") for item in root.iterfind(".//{*}transition")] == [
+        "(_event.data.n != last)",
+        "(_event.data.n == null || _event.data.n === 1)",
+    ]
