@@ -53,7 +53,8 @@ def verify(
     definition = with_params(definition, read_params(definition, param))
     with usage("--only"):
         for name in sorted(set(only or ()) - definition.properties.keys()):
-            hint = suggestion(name, definition.properties)
+            known = definition.properties
+            hint = suggestion(name, known) or f"; it has {', '.join(known) or 'none'}"
             raise InputError(f"unknown property {quoted(name)}{hint}")
     proof = verifier.verify(
         definition, only or (), max_steps=max_steps, runs=runs, seed=seed, progress=progress.update

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 
 from statemachine.definition.deeds import terms_of
-from statemachine.definition.model import Definition, State, Transition, matches
+from statemachine.definition.model import ROOT, Definition, State, Transition, matches
 from statemachine.definition.values import brief_list
 from statemachine.diagram.dot import Mark
 from statemachine.diagram.labels import holding_guard
@@ -65,7 +65,28 @@ class ChartComparison:
                     self.transition_marks[after.initial.id] = "changed"
             if before is None and state.kind == "overlay":
                 change = replace(change, details=change.details + tuple(self._rank(state)))
+            elif before and after and state.kind == "overlay":
+                change = replace(change, details=change.details + tuple(self._hides(before, after)))
             yield change
+
+    def _hides(self, before: State, after: State) -> Iterator[str]:
+        """The states that an edit to `covers` hides or reveals."""
+        states, label = self._new.states, self._new.label
+        if not {*before.covers} <= states.keys():
+            return
+        both = self._meaning.can_both_be_active
+        leaves = [
+            path
+            for path, state in states.items()
+            if not (state.children or state.is_history) and self._new.lineage(path)[-1].path == ROOT
+        ]
+        old, new = (
+            [leaf for leaf in leaves if any(both(leaf, path) for path in overlay.covers)]
+            for overlay in (before, after)
+        )
+        for how, these, others in (("now also hides", new, old), ("no longer hides", old, new)):
+            if names := [label(leaf) for leaf in these if leaf not in others]:
+                yield f"{how}: {', '.join(names)}"
 
     def _rank(self, overlay: State) -> Iterator[str]:
         """Where a new overlay stands among those that can cover the same state."""

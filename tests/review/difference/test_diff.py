@@ -20,7 +20,7 @@ from statemachine.review.difference.drawing import comparison_dot
 from tests.kernel.charts import Chart
 from tests.review.difference import mutants
 from tests.review.difference.mutants import edit_between, trial
-from tests.support import rounds
+from tests.support import ROOT, rounds
 
 # ruff: noqa: E501  (an edit reads best whole)
 
@@ -375,3 +375,10 @@ def test_a_property_follows_a_renamed_timer(key):
     old = edited("sane: {", f"sane: {{{key}: [alarm.expired], ")
     new = old.replace("alarm", "bell") + "renamed: {vars: {alarm: bell}}\n"
     assert "Properties" not in told(new, old)
+
+
+def test_a_change_of_covers_names_the_states_that_it_hides_or_reveals(office):
+    text = (ROOT / "definitions" / "office.yaml").read_text("utf-8")
+    wider = load_text(text.replace("    covers: [operational]\n", "", 1))
+    assert Comparison(office, wider).changes[0].details[-1] == "now also hides: error"
+    assert Comparison(wider, office).changes[0].details[-1] == "no longer hides: error"
