@@ -1,7 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
+
+# With UV=path/to/uv, as in CI, the environments take seconds to build instead of minutes.
+ifdef UV
+new_venv = $(UV) venv --quiet --seed --allow-existing --python $(PYTHON) $(1)
+install_in = $(UV) pip install --quiet --python $(1)
+else
+new_venv = $(PYTHON) -m venv $(1)
+install_in = $(1)/bin/pip install --quiet --disable-pip-version-check --no-compile
+endif
+INSTALL := $(call install_in,$(VENV)) --constraint constraints.txt
 
 # The tests start hundreds of processes, and with this set each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -39,7 +48,7 @@ pins: $(VENV)/.developing
 include $(wildcard tests/*/targets.mk)
 
 $(VENV)/.installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv $(VENV)
+	$(call new_venv,$(VENV))
 	$(INSTALL) --editable .
 	touch $@
 

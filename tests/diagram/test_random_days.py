@@ -111,7 +111,7 @@ def public_moves(day, steps):
     for _ in range(steps):
         day.pause()
         day.anything()
-    carded = [(card_of(day.engine.definition, item), item) for item in day.own_snapshots]
+    carded = [(card_of(shipped(item.machine), item), item) for item in day.own_snapshots]
     return [(old, new, snapshot) for (old, _), (new, snapshot) in pairwise(carded) if old != new]
 
 

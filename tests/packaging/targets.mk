@@ -9,7 +9,7 @@ test-lowest: build/lowest/.installed
 		tests/integrations/test_otel.py tests/server/test_gateway.py::test_protocol_3
 
 build/lowest/.installed: pyproject.toml
-	$(PYTHON) -m venv --clear build/lowest
-	build/lowest/bin/pip install --quiet --disable-pip-version-check --no-compile \
+	$(call new_venv,build/lowest)
+	$(call install_in,build/lowest) \
 		$$($(PYTHON) tests/packaging/lowest.py) pytest hypothesis jsonschema --editable .
 	touch $@

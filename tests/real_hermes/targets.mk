@@ -5,7 +5,7 @@ test-hermes: build/hermes/.installed
 
 # Hermes pins its dependencies exactly, so this environment follows its pins and not ours.
 build/hermes/.installed: pyproject.toml
-	$(PYTHON) -m venv build/hermes
-	build/hermes/bin/pip install --quiet --disable-pip-version-check --no-compile \
+	$(call new_venv,build/hermes)
+	$(call install_in,build/hermes) \
 		hermes-agent==0.19.0 pytest hypothesis --editable .
 	touch $@

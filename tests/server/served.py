@@ -4,12 +4,12 @@ import itertools
 import json
 import os
 import re
-import subprocess
-import sys
 import time
 from contextlib import contextmanager
 
 import httpx
+
+from tests.server.warm import Forked
 
 
 def eventually(condition, seconds=20):
@@ -24,13 +24,13 @@ def eventually(condition, seconds=20):
 class Served:
     def __init__(self, folder, *args, **environment):
         self._log = folder / f"serve-{len(list(folder.glob('serve-*')))}.log"
-        with self._log.open("w") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-m", "statemachine", "serve", "--port", "0", *map(str, args)],
-                cwd=folder,
-                stderr=log,
-                env=os.environ | {"XDG_STATE_HOME": str(folder / "state")} | environment,
-            )
+        self._log.touch()
+        self.process = Forked(
+            ["serve", "--port", "0", *map(str, args)],
+            folder,
+            self._log,
+            os.environ | {"XDG_STATE_HOME": str(folder / "state")} | environment,
+        )
         eventually(lambda: "http://" in self.log or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
         self.url = re.search(r"http://\S+", self.log)[0]

@@ -142,8 +142,9 @@ def test_the_page_asks_for_the_token_once(serve, visit):
     plate(page, "alice").click()
     other.get_by_role("button", name="Sign out").click()
     for tab in (other, page):
-        expect(tab.locator("#sign-in")).to_be_visible()
+        # The plates go when the tab reloads, and it needs the service until its form is back.
         expect(tab.locator(".plate")).to_have_count(0)
+        expect(tab.locator("#sign-in")).to_be_visible()
     served.stop()
     page.get_by_label("needs its token").fill("open-sesame")
     page.keyboard.press("Enter")

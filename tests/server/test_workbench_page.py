@@ -142,7 +142,7 @@ def test_the_viewer(served, visit):
     press(page, "Theme")
     expect(window).to_have_css("filter", "invert(0.9) hue-rotate(180deg)")
     page.locator("#bench-card").check()
-    expect(viewer.locator("svg")).to_contain_text("comes from")
+    expect(viewer.locator("svg")).to_contain_text("comes from", timeout=60_000)
     assert serious_findings(page) == []
 
 

@@ -70,11 +70,6 @@ def _parts(term: Term) -> Iterator[Term]:
 
 def _variable_levels(definition: Definition, influence: Influence) -> Iterator[tuple[str, int]]:
     """What no test sees yet: a count on its way to a limit, or a timer that runs."""
-    counted = {
-        action.name
-        for action, _, _ in deeds(definition)
-        if action.op == "assign" and any(term.op in ("+", "-") for term in action.args[0].walk())
-    }
     for slot, (name, variable) in enumerate(definition.variables.items()):
         if name not in influence.variables:
             continue
@@ -88,7 +83,7 @@ def _variable_levels(definition: Definition, influence: Influence) -> Iterator[t
             yield f"min(len({value}), {most})", most
             if kind == "map":
                 yield f"1 if [it for it in {value}.values() if it] else 0", 1
-        elif kind == "int" and name in counted:
+        elif kind == "int":
             yield f"min(max({value}, -{value}), {most})", most
         else:
             yield f"1 if {value} else 0", 1

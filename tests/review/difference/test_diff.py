@@ -119,7 +119,7 @@ def test_another_spelling_or_an_order_that_decides_nothing_is_no_change(text):
         (edited("      - {on: job.come, to: busy}\n", ""), ["Moves", "removed idle → busy on job.come"]),
         (edited("- {on: nap.", "- {on: job.*, to: idle}\n      - {on: nap."), ["Moves", "added idle → idle on job.*", "tried after: idle → swamped on job.come when heavy; idle → busy on job.come"]),
         (swapped("heavy, to: swamped", "job.come, to: busy"), ["Moves", "reordered idle → busy on job.come", "now tried before: idle → swamped on job.come when heavy"]),
-        (swapped("napping:", "ill:").replace("ill: {covers: [busy]", "ill: {covers: [idle]"), ["Overlays", "changed ill", "- covers: busy", "+ covers: idle", "reordered ill", "now shows over: napping"]),
+        (swapped("napping:", "ill:").replace("ill: {covers: [busy]", "ill: {covers: [idle]"), ["Overlays", "changed ill", "- covers: busy", "+ covers: idle", "now also hides: idle", "no longer hides: busy", "reordered ill", "now shows over: napping"]),
         (swapped("away:", "ill:"), ["Overlays", "reordered ill", "now shows over: away"]),
         (edited("turns > 99", "turns > 9"), ["Overlays", "changed ill", "- while: turns > 99", "+ while: turns > 9"]),
         (swapped("load += event.n", "mood = 'cross'"), ["Facts", "reordered record on job.* when heavy", "now runs before: record on job.come"]),
