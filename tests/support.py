@@ -86,5 +86,5 @@ class Agent:
 
 
 def rounds(usual, thorough):
-    """How many random cases to try. `make test THOROUGH=1` tries more."""
+    """How many cases to try. `make test THOROUGH=1` tries more."""
     return thorough if os.environ.get("THOROUGH") else usual

@@ -3,7 +3,7 @@
 # One quick file for each library that we depend on.
 test-lowest: build/lowest/.installed
 	build/lowest/bin/python -m pytest \
-		tests/definition/test_errors.py tests/cli/test_run.py tests/server/test_routes.py \
+		tests/definition/test_errors.py tests/cli/test_schema_and_new.py tests/server/test_routes.py \
 		tests/server/test_metrics.py tests/runtime/stores/test_outages.py \
 		tests/integrations/notices/test_notifier.py tests/editor/test_navigation.py \
 		tests/integrations/test_otel.py tests/server/test_gateway.py::test_protocol_3

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, rounds
 
 SOURCE = (ROOT / "definitions" / "attention.yaml").read_text("utf-8")
 
@@ -28,7 +28,7 @@ def test_every_promise_holds(cli, tmp_path):
         ("no_thought_surfaces_on_busy_voice", " and not active('music')\n", "\n"),
         ("another_bot_changes_nothing", " and text_why != 'other_bot'", ""),
         ("voice_never_fades_in_mid_reply", "running and not active('speaking')", "running"),
-    ],
+    ][:: rounds(3, 1)],
 )
 def test_a_wrong_edit_breaks_its_promise(cli, tmp_path, promise, right, wrong):
     assert SOURCE.count(right) == 1

@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from statemachine import load
-from tests.support import ROOT, Agent
+from tests.support import ROOT, Agent, rounds
 
 PACKET = {"goal": "g", "context": "c", "role": "cto", "expected_output": "e"}
 BOARD_FLAGS = {"durable", "multi_role", "human_input", "audit"}
@@ -82,7 +82,7 @@ def test_no_warnings_every_transition_taken_and_every_promise_held(
             "len(triggers) > 0, to: live,",
             "len(triggers) > 0, to: dedicated_bot,",
         ),
-    ],
+    ][:: rounds(3, 1)],
 )
 def test_a_wrong_edit_breaks_its_promise(cli, tmp_path, machine, promise, right, wrong):
     source = (ROOT / "definitions" / f"{machine}.yaml").read_text("utf-8")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from statemachine.definition.yaml.locations import locate
+from tests.support import rounds
 
 OFFICE = locate("office").read_text(encoding="utf-8")
 
@@ -86,7 +87,7 @@ BROKEN_PROMISES = {
 }
 
 
-@pytest.mark.parametrize("fault", BROKEN_PROMISES)
+@pytest.mark.parametrize("fault", list(BROKEN_PROMISES)[:: rounds(3, 1)])
 def test_verify_gives_the_shortest_events_that_show_the_fault(cli, plant, fault):
     edit, name, events, ending = BROKEN_PROMISES[fault]
     ran = cli("verify", plant(*edit), "--only", name, "--max-steps", 25_000, "--runs", 0)
