@@ -19,9 +19,10 @@ _INTRODUCTION = (
 )
 _ABOUT_CARDS = (
     "A card gives the ways out of one public state, with timers dashed. A time is counted from the"
-    " latest start of [its timer](#timers-on-the-cards), which may be before the state began. Of"
+    " latest start of its timer, which may be before the state began. Of"
     " several targets, the first is the most direct. After *if* come the machine's own tests, made"
-    " once the event has changed its memory. Their [names are explained below](#names-in-guards)."
+    " once the event has changed its memory. Tables below explain the timers, and the names in"
+    " these tests."
 )
 
 
