@@ -1,5 +1,6 @@
 """`statemachine lsp`."""
 
+import gc
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -25,4 +26,5 @@ def lsp(
         raise StateMachineError("lsp needs an extra: pip install '.[lsp]' in the project's folder")
     from statemachine.editor.server import Server
 
+    gc.freeze()  # The protocol's classes are many, and would be searched for garbage at each edit.
     Server().start_io()

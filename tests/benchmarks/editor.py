@@ -19,7 +19,7 @@ def cpu_clock(pid):
 
 
 def measure(editor, label, task):
-    """Each round has a new comment, so that nothing remembered can serve."""
+    """Each round has a new comment, so that `states` is parsed again and later lines move."""
     clock, walls, cpus = cpu_clock(editor.process.pid), [], []
     for number in range(ROUNDS):
         began, used = time.perf_counter(), time.clock_gettime(clock)
@@ -29,6 +29,10 @@ def measure(editor, label, task):
         # The check that follows an edit belongs to no later round.
         time.sleep(0.5)
     print(f"{label}: {spread(walls)} ms, with {spread(cpus)} ms of the server's CPU time")
+
+
+def in_states(text, edit):
+    return text.replace("\nstates:\n", f"\nstates:\n{edit}", 1)
 
 
 def main():
@@ -50,14 +54,16 @@ def main():
         at_name = office.replace("{when: stuck", pointed, 1)
         unfinished = office.replace("{when: stuck, to: blocked}", "{when: len(‸", 1)
         tasks = {
-            "diagnostics": lambda edit: diagnosed(file, office + edit, 0),
-            "diagnostics, with an error": lambda edit: diagnosed(file, wrong + edit, 1),
+            "diagnostics": lambda edit: diagnosed(file, in_states(office, edit), 0),
+            "diagnostics, with an error": lambda edit: diagnosed(file, in_states(wrong, edit), 1),
             "diagnostics of a variant": lambda edit: diagnosed(
                 variant, edit + "extends: office", 0
             ),
-            "completion": lambda edit: answered(editor.complete(file, unfinished + edit)),
-            "hover": lambda edit: answered(editor.hover(file, at_name + edit)),
-            "rename": lambda edit: answered(editor.rename(file, at_name + edit, "halted")),
+            "completion": lambda edit: answered(editor.complete(file, in_states(unfinished, edit))),
+            "hover": lambda edit: answered(editor.hover(file, in_states(at_name, edit))),
+            "rename": lambda edit: answered(
+                editor.rename(file, in_states(at_name, edit), "halted")
+            ),
         }
         for label, task in tasks.items():
             measure(editor, label, task)

@@ -6,20 +6,23 @@ before anything is constructed.
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, events
+from ruamel.yaml import events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
 from statemachine import limits
 from statemachine.definition.yaml.locations import SHIPPED
+from statemachine.definition.yaml.sections import Sections, parse
 from statemachine.definition.yaml.spelling import Spelling
 from statemachine.errors import DefinitionError, Place, Problem, quoted
 
+_LONGEST_REMEMBERED = 100_000
 _WORDS = {
     spelling: value
     for word, value in {"true": True, "false": False, "null": None, "~": None, "": None}.items()
@@ -110,8 +113,15 @@ def parse_document(source: str | bytes, file: str, problems: list[Problem]) -> N
     """The one document in `source`. Faults that leave it readable are added to `problems`."""
     if len(source) > limits.DEFINITION_BYTES:
         raise _refusal(Place(file), f"the file is larger than {limits.DEFINITION_BYTES:,} bytes")
+    if isinstance(source, str) and len(source) <= _LONGEST_REMEMBERED:
+        # An editor sends text at each keystroke. Faulty syntax is explained from the whole.
+        with suppress(YAMLError, AssertionError, ValueError, OverflowError):
+            sections, found = Sections(source), list[Problem]()
+            root = _TreeBuilder(iter(sections), file, found, sections).document()
+            problems += found
+            return root
     try:
-        stream = iter(_shipped_events(source)) if Path(file).parent == SHIPPED else _events(source)
+        stream = iter(_shipped_events(source)) if Path(file).parent == SHIPPED else parse(source)
         return _TreeBuilder(stream, file, problems).document()
     except MarkedYAMLError as error:
         refusal = YamlSyntaxError([*problems, _syntax_problem(error, file, source)])
@@ -128,15 +138,10 @@ def parse_document(source: str | bytes, file: str, problems: list[Problem]) -> N
         raise _refusal(Place(file), f"this is not valid YAML: {error}") from None
 
 
-def _events(source: str | bytes) -> Iterator[Any]:
-    """Events carry their positions, so the round-trip parser's comments would only cost time."""
-    yield from YAML(typ="safe", pure=True).parse(source)
-
-
 @lru_cache(maxsize=2)
 def _shipped_events(source: str | bytes) -> tuple[Any, ...]:
     """Parsing is most of a load, and each variant reads the machine that it extends."""
-    return tuple(_events(source))
+    return tuple(parse(source))
 
 
 def _refusal(place: Place, message: str) -> DefinitionError:
@@ -167,8 +172,14 @@ def _hard_space(source: str | bytes, line: int) -> int | None:
 
 
 class _TreeBuilder:
-    def __init__(self, stream: Iterator[Any], file: str, problems: list[Problem]) -> None:
-        self._stream = stream
+    def __init__(
+        self,
+        stream: Iterator[Any],
+        file: str,
+        problems: list[Problem],
+        sections: Sections | None = None,
+    ) -> None:
+        self._stream, self._sections = stream, sections
         self._file = file
         self._problems = problems
         self._anchors: dict[str, tuple[Node, int, int]] = {}
@@ -265,7 +276,8 @@ class _TreeBuilder:
             raise _refusal(place, f"with aliases expanded, the file holds over {limit:,} values")
 
     def _place(self, event: Any) -> Place:
-        return Place(self._file, event.start_mark.line + 1, event.start_mark.column + 1)
+        line = event.start_mark.line + (self._sections.first_line if self._sections else 0)
+        return Place(self._file, line + 1, event.start_mark.column + 1)
 
 
 def _whole_characters(text: str, place: Place) -> str:
