@@ -183,7 +183,7 @@ def test_those_who_need_a_person_come_first_among_300(serve, visit):
     expect(page.locator("#chart-rows a")).to_have_text(["Zoë (z2)", "Zoë (z1)"])
     expect(page.locator("#chart-totals")).to_contain_text("blocked 6m 30s")
     assert serious_findings(page) == []
-    page.go_back()
+    page.evaluate("history.back()")
     page.get_by_role("button", name="Theme").click()
     expect(page.locator("#needy-count")).to_have_text("3 need a person. The filter hides 1.")
     assert serious_findings(page) == []
