@@ -58,7 +58,7 @@ $(VENV)/.developing: $(VENV)/.installed
 
 # MkDocs reads the source without importing it. It formats signatures with ruff.
 build/mkdocs/.installed: Makefile
-	$(PYTHON) -m venv build/mkdocs
-	build/mkdocs/bin/pip install --quiet --disable-pip-version-check mkdocs==1.6.1 \
+	$(call new_venv,build/mkdocs)
+	$(call install_in,build/mkdocs) mkdocs==1.6.1 \
 		mkdocs-material==9.8.3 mkdocstrings==1.0.8 mkdocstrings-python==2.0.12 ruff
 	touch $@

@@ -6,8 +6,8 @@ bench: $(VENV)/.developing build/peers/.installed build/released
 
 # python-statemachine has our import name, so the other engines get an environment of their own.
 build/peers/.installed:
-	$(PYTHON) -m venv build/peers
-	build/peers/bin/pip install --quiet --disable-pip-version-check \
+	$(call new_venv,build/peers)
+	$(call install_in,build/peers) \
 		transitions==0.9.3 sismic==1.6.14 python-statemachine==3.2.2 xstate-statemachine==0.11.0
 	npm install --silent --no-package-lock --no-audit --no-fund --prefix build/peers xstate@5.33.4
 	touch $@
