@@ -127,14 +127,16 @@ def is_on_card(old, new, snapshot):
 @each_machine
 def test_the_forecast_is_what_then_happens(name):
     definition = standing_alone(name)
-    assert sum(check_forecasts(Day(definition, seed), 15) for seed in range(6)) > 5
+    foreseen = sum(check_forecasts(Day(definition, seed), 15) for seed in range(6))
+    # A council ends early in most days, so it has fewer changes to show.
+    assert foreseen > (5 if name == "council" else 10)
 
 
 @each_machine
 def test_every_public_move_is_on_a_card(name):
     definition = standing_alone(name)
     moves = [move for seed in range(25) for move in public_moves(Day(definition, seed), 40)]
-    assert len(moves) > 20
+    assert len(moves) > (20 if name == "council" else 40)
     assert {
         (old.name, item.event, new.name)
         for old, new, item in moves

@@ -71,8 +71,16 @@ def test_conditions_read_the_view_the_step_and_its_outputs(keys, outcome):
         ("never: enterd('moving')", "unknown function 'enterd'; did you mean 'entered'?"),
         ("never: emitted('chim')", "unknown output 'chim'; did you mean 'chime'?"),
         ("never: changed(fan)", "a timer cannot be compared; try changed(fan.running)"),
-        ("never: before(left('moving'))", "before() and changed() take a value"),
-        ("never: event.floor > 1", "there is no event here, so 'event.floor' cannot be read"),
+        (
+            "never: before(left('moving'))",
+            "before() and changed() take a value, and cannot contain before(), changed(),"
+            " entered(), left(), moved() or emitted()",
+        ),
+        (
+            "never: event.floor > 1",
+            "there is no event here, so 'event.floor' cannot be read;"
+            " read it in a rule that has 'on', or save it in a variable",
+        ),
         ("never: now > now", "a property cannot read 'now'; ask whether a timer is running"),
         (
             "description: x",
@@ -80,13 +88,18 @@ def test_conditions_read_the_view_the_step_and_its_outputs(keys, outcome):
         ),
         (
             "always_reachable: left('moving')",
-            "'always_reachable' tests states, not steps",
+            "'always_reachable' tests states, not steps, so it cannot use 'on', 'except',"
+            " 'when', or functions such as before() and entered()",
         ),
         ("never: false, on: cal", "unknown event 'cal'; did you mean 'call'?"),
-        ("never: false, on: left", "'left' is only raised by the machine itself"),
+        (
+            "never: false, on: left",
+            "'left' is only raised by the machine itself; list the event that causes it instead",
+        ),
         (
             "never: false, over: fan.expired",
-            "'fan.expired' is a timer's event",
+            "'fan.expired' is a timer's event, and every search includes the timers;"
+            " remove it from 'over'",
         ),
         (
             "never: false, over: [[call], halt]",
@@ -104,7 +117,7 @@ def test_conditions_read_the_view_the_step_and_its_outputs(keys, outcome):
 def test_a_faulty_property_is_one_placed_error(keys, message):
     [problem] = problems(f"{LIFT}properties:\n  p: {{{keys}}}")
     assert problem.startswith("m.yaml:23:")
-    assert problem.split(": ", 1)[1].startswith(message)
+    assert problem.split(": ", 1)[1] == message
 
 
 def test_a_name_that_could_not_be_a_file_is_refused():
