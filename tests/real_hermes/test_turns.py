@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from queue import Queue
 from threading import Event
 
 import psutil
@@ -55,13 +56,20 @@ def long_lived(hermes, cli, monkeypatch):
 
 
 def test_a_question_is_waiting_until_it_is_answered(hermes, long_lived):
-    seen = Event()
+    seen, heard = Event(), Queue()
+
+    def hold_the_turn_open(result):
+        heard.put(result)
+        seen.wait(180)
+        return "Done."
+
     question = {"question": "Which region?", "choices": ["north", "south"]}
-    hermes.model.script = [("clarify", question), lambda _: seen.wait(180) and "Done."]
+    hermes.model.script = [("clarify", question), hold_the_turn_open]
     long_lived("default", "default", "idle working waiting")
     long_lived("north", "default", "idle working waiting working")
     seen.set()
-    assert json.loads(hermes.model.results[-1])["user_response"] == "north"
+    # The office shows `working` before Hermes has passed the answer to the model.
+    assert heard.get(timeout=180)["user_response"] == "north"
 
 
 def test_each_profile_has_its_own_turns_and_one_with_no_closing_hook_ends(hermes, long_lived):
