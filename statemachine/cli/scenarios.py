@@ -53,7 +53,7 @@ def test(
     session = _Session(cache(lambda named: other or load(named)))
     for file in files:
         session.run(file)
-    missed = session.report_coverage()
+    missed = session.report_coverage(list_inherited=strict)
     print(", ".join(f"{count} {verdict}" for verdict, count in session.counts.items()))
     raise typer.Exit(int(session.counts.keys() != {"passed"} or (strict and missed)))
 
@@ -112,7 +112,7 @@ class _Session:
         for line in outcome.lines():
             print(printable(f"        {line}"))
 
-    def report_coverage(self) -> bool:
+    def report_coverage(self, *, list_inherited: bool) -> bool:
         from statemachine.kernel.explanation import describe
         from statemachine.review.scenarios.running import untaken
 
@@ -124,7 +124,10 @@ class _Session:
             print(
                 printable(f"{definition.name}: {total - len(missed)} of {total} transitions taken")
             )
-            for item in missed:
+            listed = [it for it in missed if list_inherited or it.place.file == definition.file]
+            for item in listed:
                 guard = f" when {item.when.text}" if item.when else ""
                 print(printable(f"  {item.place}: not taken: {describe(definition, item)}{guard}"))
+            if inherited := len(missed) - len(listed):
+                print(f"  not taken: {inherited} inherited from the base; --strict lists them")
         return any_missed

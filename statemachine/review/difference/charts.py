@@ -85,8 +85,10 @@ class ChartComparison:
             for overlay in (before, after)
         )
         for how, these, others in (("now also hides", new, old), ("no longer hides", old, new)):
-            if names := [label(leaf) for leaf in these if leaf not in others]:
-                yield f"{how}: {', '.join(names)}"
+            if changed := [leaf for leaf in these if leaf not in others]:
+                for leaf in changed:
+                    self.state_marks.setdefault(leaf, "affected")
+                yield f"{how}: {', '.join(map(label, changed))}"
 
     def _rank(self, overlay: State) -> Iterator[str]:
         """Where a new overlay stands among those that can cover the same state."""

@@ -49,7 +49,8 @@ def fits(wanted: Any, found: Any) -> bool:
         return wanted is found
     if isinstance(wanted, str) and isinstance(found, str):
         return _has_parts(found, wanted.split("...")) or _same_time(wanted, found)
-    if isinstance(wanted, str) and isinstance(found, int | float):
+    # A duration is exported as a float, so a count of 60 is not "1m".
+    if isinstance(wanted, str) and isinstance(found, float):
         with suppress(InputError):
             return parse_duration(wanted) == parse_duration(found)
     if isinstance(wanted, int | float) and isinstance(found, float):

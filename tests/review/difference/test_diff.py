@@ -382,3 +382,4 @@ def test_a_change_of_covers_names_the_states_that_it_hides_or_reveals(office):
     wider = load_text(text.replace("    covers: [operational]\n", "", 1))
     assert Comparison(office, wider).changes[0].details[-1] == "now also hides: error"
     assert Comparison(wider, office).changes[0].details[-1] == "no longer hides: error"
+    assert Comparison(office, wider).marks.states["error"] == "affected"

@@ -68,6 +68,7 @@ def scenarios(cli, tmp_path, monkeypatch):
         ("{overlays: []}", "{overlays: shade}", 'expected overlays ["shade"], found []'),
         ("{active: [lit, lit.bright]}", "{active: li}", "expected 'li' to be active"),
         ("{vars: {presses: 1}}", "{vars: {presses: true}}", "expected vars.presses true"),
+        ("{meta: {watts: 40}}", "{meta: {watts: 40s}}", 'expected meta.watts "40s"'),
         ("{vars: {guests: [ann]}}", "{vars: {guests: []}}", 'found ["ann"]'),
         ("{vars: {warm: running}}", "{vars: {warm: done}}", 'found "running"'),
         ("{snapshots: [bright]}", "{snapshots: []}", "expected snapshots []"),
@@ -126,6 +127,19 @@ def test_coverage_lists_what_no_scenario_took_and_strict_fails_on_it(scenarios):
         "2 passed",
     ]
     assert (ran.status, scenarios(text, "--strict").status) == (0, 1)
+
+
+def test_a_variants_coverage_lists_its_own_transitions_and_counts_the_rest(scenarios):
+    Path("v.yaml").write_text(
+        "extends: lamp.yaml\nstates: {dark: {transitions: [{on: tapped, to: lit}]}}"
+    )
+    text, variant = f"One: [{PRESS % 'bright'}]", ("--machine", "v.yaml")
+    assert scenarios(text, *variant).out.splitlines()[-4:-1] == [
+        "lamp: 1 of 7 transitions taken",
+        "  v.yaml:2:31: not taken: dark → lit on tapped",
+        "  not taken: 5 inherited from the base; --strict lists them",
+    ]
+    assert scenarios(text, *variant, "--strict").out.count("not taken") == 6
 
 
 @pytest.mark.parametrize(
