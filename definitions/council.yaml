@@ -186,7 +186,7 @@ properties:
       question: q
       context: null
       roles: [[a, b]]
-      quorum: [null, 1]
+      quorum: [null, 1, 2]
       deadline: null
       durable: false
       item: [a, b]

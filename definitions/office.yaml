@@ -417,7 +417,7 @@ states:
       - on: [error.cleared, run.opened]
         to: recovering
         do: [failure = None]
-        description: Someone cleared the error, or a new run opened. Either starts the cool-down.
+        description: Someone cleared the error, or a new run was heard from. A run that was open already does not end it.
       - on: run.failed
         when: event.run not in failed_subruns
         to: error

@@ -145,7 +145,11 @@ class _Writer:
                 to,
                 outcomes[to],
                 conditions[to] or "unless another case holds" * is_one_left,
-                " ".join(it for it in self._descriptions(paths[to]) if it not in remarks),
+                " ".join(
+                    it
+                    for it in (*self._descriptions(paths[to]), *self._naming(to, paths[to]))
+                    if it not in remarks
+                ),
             )
             for to in names
         )
@@ -194,6 +198,16 @@ class _Writer:
             yield from filter(None, [move.description])
             states = (self._definition.states[path] for path in move.targets)
             yield from ("It goes back to where it was." for it in states if it.is_history)
+
+    def _naming(self, name: str, paths: list[list[Transition]]) -> Iterator[str]:
+        """Where the state that is entered can show several names, the test that picks this one."""
+        entered = {path for moves in paths for move in moves for path in move.targets}
+        for path in sorted(entered):
+            shows = self._definition.states[path].view.shows
+            while shows and shows.op == "if":
+                test, then, shows = shows.args
+                if then.op == "const" and then.value == name:
+                    yield f"It shows {name} if {test.text}."
 
     def _outputs(self, sighting: Sighting) -> Iterator[str]:
         causes: dict[str, dict[str, None]] = {}

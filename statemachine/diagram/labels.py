@@ -2,12 +2,12 @@
 
 import html
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import graphviz
 
-from statemachine.definition.deeds import deeds
+from statemachine.definition.deeds import deeds, view_terms
 from statemachine.definition.model import Action, Definition, Public, State, Term, Transition
 from statemachine.kernel.explanation import describe, trigger_of
 from statemachine.times import format_duration
@@ -17,6 +17,7 @@ INK, MUTED, RULE = "#1f2328", "#59636e", "#8c959f"
 OUTPUT = "#8250df"
 _GLOSSARY_ENTRIES = 24
 _MOST_CHOICES = 4
+_MOST_LISTED = 4
 
 
 def plain(text: str) -> str:
@@ -75,6 +76,15 @@ def meaning(definition: Definition, state: State) -> str:
 
 def reasons(definition: Definition, term: Term | None) -> str:
     return _choices(definition, term, "reason") if term else ""
+
+
+def _shown(definition: Definition, term: Term) -> str:
+    """As in "held if against, else agreed"."""
+    cases = []
+    while term.op == "if":
+        test, then, term = term.args
+        cases.append(f"{_choices(definition, then, 'name')} if {test.text}")
+    return ", else ".join([*cases, _choices(definition, term, "name")])
 
 
 def _choices(definition: Definition, term: Term, noun: str) -> str:
@@ -159,8 +169,7 @@ def state_rows(definition: Definition, state: State, mark: str = "") -> list[str
     if not state.children or state.kind == "overlay":
         rows += lines(meaning(definition, state), 34, 3, size=10, color=MUTED)
     if state.view.shows and state.view.shows.text != state.name:
-        shows = _choices(definition, state.view.shows, "name")
-        rows += lines(f"shows {shows}", 40, 2, size=10, color=MUTED)
+        rows += lines(f"shows {_shown(definition, state.view.shows)}", 40, 4, size=10, color=MUTED)
     if not state.children:
         reason = next(
             filter(None, (item.view.reason for item in definition.lineage(state.path))), None
@@ -194,17 +203,22 @@ def listed(state: State) -> list[Transition]:
 def listed_rows(state: State) -> list[str]:
     guard, staying = holding_guard(state), [item for item in state.transitions if not item.moves]
     rows = lines(f"open while {guard.text}" if guard else "", 40, 2, size=11)
-    for transition in staying[:4]:
-        rows += lines(f"↻ {condition(transition)}", 40, 1, size=10)
-    rows += lines(f"↻ and {len(staying) - 4} more" if len(staying) > 4 else "", 40, 1, size=10)
-    names = emitted(action for transition in staying for action in transition.do)
-    rows += message_rows((action for item in staying for action in item.do), mark="↻ ")
-    return rows + output_rows(names and f"↻ emits {names}")
+    told, rest = staying[:_MOST_LISTED], staying[_MOST_LISTED:]
+    for transition in told:
+        rows += lines(f"↻ {condition(transition)}", 40, 2, size=10) + _effect_rows(transition.do)
+    rows += lines(f"↻ and {len(rest)} more" if rest else "", 40, 1, size=10)
+    return rows + _effect_rows([action for transition in rest for action in transition.do])
+
+
+def _effect_rows(block: Sequence[Action], width: int = 40) -> list[str]:
+    names = emitted(block)
+    return message_rows(block, width) + output_rows(names and f"emits {names}", width)
 
 
 def glossary(definition: Definition) -> str:
     """What stands below the chart: the names in its guards, and the outputs that no move emits."""
-    guards = (item.when for item in definition.transitions.values() if item.when and item.moves)
+    guards = [item.when for item in definition.transitions.values() if item.when and item.moves]
+    guards += (shows for shows, _ in view_terms(definition, "shows"))
     used = {term.value for guard in guards for term in guard.walk() if term.op == "let"}
     named = [f"{name} = {body.text}" for name, body in definition.lets.items() if name in used]
     outputs = [
@@ -259,8 +273,7 @@ def transition_rows(
     elif transition.is_eventless:
         rows += lines("at once", width, 1, size=11)
     rows += lines(reasons(definition, transition.reason), width, 2, size=10, color=MUTED, tag="i")
-    rows += message_rows(transition.do, width)
-    return rows + output_rows((names := emitted(transition.do)) and f"emits {names}", width)
+    return rows + _effect_rows(transition.do, width)
 
 
 def transition_tooltip(definition: Definition, transition: Transition) -> str:

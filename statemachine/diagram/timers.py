@@ -4,6 +4,7 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import NamedTuple
 
+from statemachine.definition.deeds import deeds
 from statemachine.definition.model import ROOT, Action, Definition, Record, Term
 from statemachine.diagram.conditions import conjunct
 from statemachine.kernel.explanation import describe
@@ -113,6 +114,8 @@ class Timings:
     def _duration(self, term: Term) -> str:
         if term.op == "let":
             return self._duration(term.args[0])
+        if term.op == "var" and (values := self._assigned(term.value)):
+            return either(dict.fromkeys(map(self._duration, values)))
         if not any(part.op in ("var", "field", "active", "now", "call") for part in term.walk()):
             with suppress(Exception):
                 place = self._definition.states[ROOT].place
@@ -126,3 +129,10 @@ class Timings:
                 each = either(f"{spoken(time)} for {key}" for key, time in times.items())
                 return f"{each} ({term.args[0].value})"
         return f"the time in {term.text}"
+
+    def _assigned(self, name: str) -> list[Term]:
+        """What a variable with no first value is set to, unless that depends on memory too."""
+        actions = (deed.action for deed in deeds(self._definition))
+        values = [it.args[0] for it in actions if it.op == "assign" and it.name == name]
+        reads_memory = any(part.op == "var" for value in values for part in value.walk())
+        return [] if reads_memory or self._definition.variables[name].default else values

@@ -10,7 +10,7 @@ from statemachine.diagram.files import draw
 from statemachine.diagram.page import moves_page
 from statemachine.kernel.forecast import survey
 from tests.diagram.test_drawing import marked, words
-from tests.support import Agent, machine
+from tests.support import Agent, machine, shipped
 
 OVEN = """
     reasons: [off, hot, burnt, peeked]
@@ -162,3 +162,38 @@ def test_the_commands_draw_cards(cli, tmp_path):
     assert cli("run", "role", events, "--cards").status == 2
     assert cli("run", "role", events, "--cards", "--diagrams", tmp_path / "day").status == 0
     assert "comes from" in (tmp_path / "day" / "000001-cto-role_card.svg").read_text()
+
+
+def test_a_card_has_the_ways_that_need_three_children_or_a_used_up_retry():
+    found = {
+        (event, target.name, reason)
+        for way in cards_of(shipped("council"))["gathering"].ways
+        for event in way.events
+        for target in way.targets
+        for reason in target.reasons
+    }
+    assert found >= {
+        ("task.accepted", "agreed", "quorum_met"),
+        ("task.accepted", "held", "roles_missing"),
+        ("task.lost", "incomplete", "roles_missing"),
+    }
+
+
+def test_a_card_says_what_picks_the_name_of_the_state_that_is_entered():
+    timed = cards_of(shipped("council"))["gathering"].ways[0]
+    assert {it.name: it.remark for it in timed.targets} == {
+        "held": "It shows held if against.",
+        "incomplete": "",
+    }
+
+
+def test_a_time_kept_in_a_variable_is_told_by_what_sets_it():
+    [timing] = cards_of(shipped("council"))["asking"].ways[0].timers.values()
+    assert timing.duration == "2 h (deadline) or the event's deadline"
+
+
+def test_the_chart_tells_which_rule_sends_and_what_decides_the_name():
+    drawn = " ".join(ElementTree.fromstring(render_svg(shipped("council"))).itertext())
+    drawn = " ".join(drawn.split())
+    assert "on task.lost when losses.get(event.item, 0) < retries send task.requested" in drawn
+    assert "shows held if against, else agreed if is_quorate, else incomplete" in drawn

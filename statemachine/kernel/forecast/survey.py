@@ -69,7 +69,8 @@ class _Search:
         while waiting and not self._allowance.is_spent:
             for moment in self._try_everything(heapq.heappop(waiting)[-1]):
                 key = card, bits = self.sightings.card_of(moment.state), traits.of(moment.state)
-                if key in seen:
+                # An agent that has finished never moves, so one for each card is enough.
+                if key in seen or (moment.state.configuration.finished and known[card]):
                     continue
                 seen.add(key)
                 is_new = bits & ~known[None] or not known[card]
@@ -99,7 +100,10 @@ class _Search:
                 if last.trigger.is_timer and card_of(end.state) == card_of(before.state):
                     # The setup put the move off, perhaps until a timer of its own.
                     next(self._wait(end), None)
-            self._try_everything(before)
+            for moment in self._try_everything(before):
+                # The first of a kind may only use up a retry.
+                if moment.stimulus and moment.state.seq == before.state.seq:
+                    self._send(moment, moment.stimulus)
             timer = last.trigger.is_timer and last.trigger
             if (arrival := (card_of(before.state), timer, card_of(last.state))) not in arrived:
                 arrived.add(arrival)

@@ -75,7 +75,8 @@ def _variable_levels(definition: Definition, influence: Influence) -> Iterator[t
             continue
         value, kind = f"v[{slot}]", variable.type.kind
         marks = [abs(mark) for mark in influence.landmarks(name) if not isinstance(mark, str)]
-        most = min(int(max([1, *marks])) + 1, _LARGEST_COUNT)
+        # What is compared only with other memory, as a quorum is, is followed up to three.
+        most = min(int(max([1, *marks]) if marks else 2) + 1, _LARGEST_COUNT)
         if kind == "timer":
             other = f"2 if {value} == {DONE!r} else 3 * bool({value})"
             yield f"1 if {value}.__class__ is int else {other}", 3

@@ -23,6 +23,8 @@ _MOVES_IN_A_STEP = 5
 _STEPS_IN_A_FAILURE = 25
 # It stands among a field's samples for the ids that an agent knows, and for one that it does not.
 NEW_ID = "new"
+# With three in a list, some can have answered, one be lost and one still be awaited.
+_SEVERAL = ["a", "b", "c"]
 
 
 def is_made_up(value: object) -> bool:
@@ -110,6 +112,7 @@ class Trials:
             if field.name in choices:
                 is_plain = field.default is not None and field.type.kind in ("bool", "enum", "str")
                 values = [field.default] * is_plain + [*choices[field.name]]
+                values += [_SEVERAL] * ([NEW_ID] in values)
                 is_id = field.name in self._id_fields[event.name]
                 if not is_id and self.influence.reads_field(event.name, field.name):
                     for claim in definition.properties.values():
@@ -149,13 +152,13 @@ def _variations(choices: Choices) -> Iterator[Data]:
 
 
 def _ids(state: AgentState, slots: list[int]) -> tuple[str, ...]:
-    """The oldest and the newest id in each variable, then one that is in none of them."""
+    """The oldest, middle and newest id in each variable, then one that is in none of them."""
     held: list[Any] = [state.values[slot] for slot in slots]
     held = [[value] if isinstance(value, str) else value for value in held if value]
     # A map may hold ids on either side.
     held = [*(value.values() for value in held if isinstance(value, dict)), *held]
     held = [ids for value in held if (ids := [it for it in value if it and isinstance(it, str)])]
-    ends = [end for value in held for end in (value[0], value[-1])]
+    ends = [end for value in held for end in (value[0], value[len(value) // 2], value[-1])]
     names = (f"{NEW_ID}{number if number > 1 else ''}" for number in count(1))
     unknown = next(name for name in names if not any(name in value for value in held))
     return (*dict.fromkeys(ends), unknown)
