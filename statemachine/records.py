@@ -174,7 +174,7 @@ class Snapshot(Record):
 class Trace(NamedTuple):
     """What a diagram marks beyond a snapshot's public fields."""
 
-    # The start of the digest of the definition in which the transitions have these ids.
+    # Ids of transitions change with each edit. This is the start of their definition's digest.
     version: str
     transitions: list[int]
     timers: list[Timer]

@@ -138,17 +138,15 @@ class Influence:
                 case "if":
                     self._mark_truth(term.args[:1])
                 case "keys" | "values":
-                    # A set's order is told apart along with its notes.
+                    # A search that keeps a set's notes keeps its order too, which this reads.
                     self.reads_notes |= term.args[0].type.kind == "set"
                     self.reads_key_order |= term.args[0].type.kind == "map"
                 case "all" | "any":
                     self._mark_truth(term.args[0].args[1:])
                 case "each":
                     self._mark_truth(term.args[2:])
-                case "get":
+                case "get" | "index":
                     self._mark(term.args[1:2], self._keys(term.args[0]))
-                case "index":
-                    self._mark(term.args[1:], self._keys(term.args[0]))
 
     def _supplying(self, term: Term) -> Iterator[Reading]:
         if term.op == "meta":
@@ -169,7 +167,7 @@ class Influence:
                 known += [value for value in fitting if value not in known]
 
     def _mark_truth(self, terms: Iterable[Term]) -> None:
-        """To test text for truth is to compare it with nothing."""
+        """To test text for truth is to compare it with empty text."""
         self._mark([term for term in terms if term.type.kind == "str"], [""])
 
     def _constants(self, term: Term) -> Iterator[Any]:
@@ -195,7 +193,7 @@ def _value_parts(term: Term) -> tuple[Term, ...]:
     if term.type.kind == "bool" or term.op == "call":
         return ()
     args = term.args
-    return {"if": args[1:], "index": args[:1], "get": args[::2]}.get(term.op, term.args)
+    return {"if": args[1:], "index": args[:1], "get": args[::2]}.get(term.op, args)
 
 
 def _members(type_: Type) -> Iterator[str]:

@@ -22,7 +22,7 @@ class Trigger(NamedTuple):
 
 
 class Moment(NamedTuple):
-    """An agent, and the step that made it from an earlier one. A timer has no stimulus."""
+    """An agent's state, and the step that led to it. A timer's step has no stimulus."""
 
     state: AgentState
     earlier: "Moment | None" = None

@@ -60,7 +60,7 @@ class _Search:
         self._redundant_in: dict[str, int | None] = {}
 
     def explore(self) -> None:
-        """First those with a new card or trait, then those whose trait is new on their card."""
+        """Goes on first from agents with a new card or trait, then with a trait new to the card."""
         traits, order = self._traits, count()
         seen: set[tuple[str, int]] = set()
         known: dict[str | None, int] = defaultdict(int)
@@ -88,7 +88,7 @@ class _Search:
         setups = [self._with_other_ids(item) for item in islice(arrivals.values(), _MOST_SETUPS)]
         prepared = [self._play(self._start, setup) for setup in setups]
         card_of, arrived = self.sightings.card_of, set()
-        # The list grows as this goes on.
+        # Ways that this loop finds are appended to the list, and so are combined too.
         for way in self.sightings.ways:
             *_, before, last = self._start, *(story := way.example.story())
             late = before
@@ -101,7 +101,7 @@ class _Search:
                     # The setup put the move off, perhaps until a timer of its own.
                     next(self._wait(end), None)
             for moment in self._try_everything(before):
-                # The first of a kind may only use up a retry.
+                # An event that changed nothing in view may have used up a retry, so send it again.
                 if moment.stimulus and moment.state.seq == before.state.seq:
                     self._send(moment, moment.stimulus)
             timer = last.trigger.is_timer and last.trigger
@@ -119,7 +119,7 @@ class _Search:
                 self._arrivals[key] = moment
 
     def _with_other_ids(self, moment: Moment) -> list[Moment]:
-        """Its story, with ids that no other story has, so that the two can be told together."""
+        """Its story, with ids that no other story has, so that both can be played on one agent."""
         story = moment.story()
         for index, step in enumerate(story):
             if stimulus := step.stimulus:
@@ -168,7 +168,7 @@ class _Search:
         return moment
 
     def _send(self, earlier: Moment, stimulus: Stimulus) -> Moment:
-        # Each takes a moment, so that timers which two events start do not run out together.
+        # Each event takes 1 ms, so that timers which two events start do not run out together.
         now = earlier.state.now + 1
         if now >= earlier.state.deadline or self._allowance.is_spent:
             return earlier

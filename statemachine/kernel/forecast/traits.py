@@ -1,4 +1,4 @@
-"""What a machine's own tests make of an agent, as one bit for each answer."""
+"""An agent's traits: a bit for each answer that it gives to the tests in its machine."""
 
 from collections.abc import Iterator
 from operator import itemgetter

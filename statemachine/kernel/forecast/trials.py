@@ -21,8 +21,9 @@ _MOST_FOR_AN_EVENT = 200
 _MOVES_IN_A_STEP = 5
 # A step that fails may have gone round a cycle up to the kernel's limit.
 _STEPS_IN_A_FAILURE = 25
-# It stands among a field's samples for the ids that an agent knows, and for one that it does not.
-NEW_ID = "new"
+# Among a field's samples, this is replaced by the ids that an agent knows and one that it does not.
+# It must be no word that a machine might use as a value, or that value would be taken for an id.
+NEW_ID = "some-id"
 # With three in a list, some can have answered, one be lost and one still be awaited.
 _SEVERAL = ["a", "b", "c"]
 
@@ -102,7 +103,7 @@ class Trials:
             yield from (stimulus for stimulus in stimuli if self.can_come(state, stimulus))
 
     def can_come(self, state: AgentState, stimulus: Stimulus) -> bool:
-        """False for a word from a child that is not running."""
+        """False for an event from a child that is not running."""
         slot = self._children.get(stimulus.event)
         return slot is None or stimulus.data[ITEM.name] in (state.values[slot] or ())
 

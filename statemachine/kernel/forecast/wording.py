@@ -1,4 +1,4 @@
-"""Lists, durations and events as a sentence has them."""
+"""Lists, durations and events, worded for use in a sentence."""
 
 import json
 from collections.abc import Iterable

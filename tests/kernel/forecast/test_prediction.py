@@ -85,6 +85,20 @@ def test_each_outcome_of_an_event_is_found_with_its_plainest_data():
     ]
 
 
+def test_a_common_word_in_a_guard_is_not_taken_for_a_made_up_id():
+    agent = Agent("""
+        events: {file: {kind: str}}
+        states:
+          a: {transitions: [{on: file, when: event.kind == 'new', to: b}, {on: file, to: c}]}
+          b:
+          c:
+    """)
+    assert str(forecast(agent)).splitlines()[1:] == [
+        "Becomes c on file (r).",
+        'Becomes b on file with kind "new" (r).',
+    ]
+
+
 @pytest.mark.parametrize("store", [None, ":memory:"])
 def test_it_changes_nothing(store):
     agent = Agent(DESK, store=store)
