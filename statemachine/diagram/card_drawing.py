@@ -8,7 +8,7 @@ from statemachine.definition.model import Definition
 from statemachine.diagram import labels
 from statemachine.diagram.cards import Card, Target, Way
 from statemachine.diagram.dot import new_graph, tint
-from statemachine.diagram.labels import MUTED, RULE, lines
+from statemachine.diagram.labels import MUTED, RULE, lines, with_glyph
 
 # The id of the state in the middle, which a snapshot's frame marks.
 CENTRE = "state-0"
@@ -18,7 +18,7 @@ _WIDTH = 44
 
 def card_dot(definition: Definition, card: Card) -> str:
     graph = new_graph(rankdir="LR", nodesep="0.14", ranksep="0.6", ordering="out", splines="line")
-    rows = lines(_title(definition, card.name), 24, 2, size=18, tag="b")
+    rows = lines(with_glyph(definition, card.name), 24, 2, size=18, tag="b")
     rows += lines(card.meaning, 24, 6, size=12, color=MUTED)
     tooltip = labels.tooltip(card.name, card.meaning)
     colors = _colors(definition, card.name) | {"penwidth": "3"}
@@ -65,7 +65,7 @@ def _way(graph: Digraph, definition: Definition, way: Way, name: str) -> None:
 
 def _target(definition: Definition, target: Target, shared_outputs: str) -> str:
     colors = _colors(definition, target.name)
-    title = "<br/>".join(lines(_title(definition, target.name), 22, 2, size=13, tag="b"))
+    title = "<br/>".join(lines(with_glyph(definition, target.name), 22, 2, size=13, tag="b"))
     rows = lines(" or ".join(target.reasons), _WIDTH, 5, size=11, tag="i")
     rows += lines(target.condition, _WIDTH, 3, size=11, color=MUTED)
     rows += lines(target.remark, _WIDTH, 3, size=11, color=MUTED)
@@ -76,11 +76,6 @@ def _target(definition: Definition, target: Target, shared_outputs: str) -> str:
         f' bgcolor="{colors["fillcolor"]}">{title or " "}</td>'
         f'<td width="260" border="0" align="left" balign="left">{"<br/>".join(rows)}</td></tr>'
     )
-
-
-def _title(definition: Definition, name: str) -> str:
-    public = definition.public.get(name)
-    return f"{public.glyph} {name}" if public and public.glyph else name
 
 
 def _colors(definition: Definition, name: str) -> dict[str, str]:

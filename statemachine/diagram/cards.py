@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from statemachine.definition.deeds import view_terms
 from statemachine.definition.model import Definition, Term, Transition
 from statemachine.diagram.conditions import all_of, condition, in_all, tests_passed
-from statemachine.diagram.labels import public_of
+from statemachine.diagram.labels import public_of, shown_as
 from statemachine.diagram.timers import Timing, Timings
 from statemachine.errors import DiagramError, InputError, StepError, quoted, suggestion
 from statemachine.kernel.forecast.sightings import BENEATH, Outcome, Sighting, Trigger, card_name
@@ -19,7 +19,7 @@ from statemachine.kernel.forecast.wording import either, with_data
 
 @dataclass(frozen=True)
 class Target:
-    """`condition` holds whenever a way leads here. `example` is a story in which it does."""
+    """`condition` holds whenever a way leads here. `example` lists steps that do lead here."""
 
     name: str
     reasons: tuple[str, ...]
@@ -51,7 +51,7 @@ class Card:
 
 
 _UNREACHED = "No trial reached this state, so its ways out are not known. See the full chart."
-# One serves for all, since `shows` may be any text.
+# Every name without a card shares this one: `shows` may be any text, and each card is laid out.
 UNKNOWN_CARD = Card("this state", "", (), (), (), (_UNREACHED,))
 
 _cards: WeakKeyDictionary[Definition, dict[str, Card]] = WeakKeyDictionary()
@@ -105,7 +105,8 @@ class _Writer:
         for trigger in sorted(sighting.outcomes, key=self._rank):
             found = sighting.outcomes[trigger]
             if ends := frozenset((to, *sorted(it.reasons)) for to, it in found.items() if to):
-                # Where there are several targets, only they tell the triggers apart.
+                # Triggers with one target share a way if their reasons agree too. With several
+                # targets, the same targets are enough.
                 kind = (ends, None in found) if len(ends) == 1 else frozenset(filter(None, found))
                 groups.setdefault((trigger.is_timer, kind), {})[trigger] = found
         ways = tuple(self._way(name, group) for group in groups.values())
@@ -138,7 +139,7 @@ class _Writer:
             tests = condition(passed[to], shared) if may_stay or len(names) > 1 else ""
             parts = self._origin(card, outcomes[to]), tests and f"if {tests}"
             conditions[to] = ", ".join(filter(None, parts))
-        # Only a single target with no test of its own can be told by the failing of the others.
+        # "Unless another case holds" is true only if just one target has no condition of its own.
         is_one_left = len(names) > 1 and [*conditions.values()].count("") == 1
         targets = (
             self._target(
@@ -184,11 +185,14 @@ class _Writer:
 
     def _origin(self, card: str, outcomes: list[Outcome]) -> str:
         """Where several states show one name, those of them that have this way out."""
-        definition, public = self._definition, self._definition.public.get(card)
+        definition = self._definition
+        leaves = (it for it in definition.states.values() if not (it.children or it.is_history))
         states = [
-            state.path
-            for state in definition.states.values()
-            if public and not state.children and public_of(definition, state) is public
+            leaf.path
+            for leaf in leaves
+            if shown_as(definition, leaf) == card
+            # Regions that take one name from above are active together, so none is the origin.
+            and (public_of(definition, leaf) or not _in_region(definition, leaf.path))
         ]
         left = [path for path in states if any(path in it.origins for it in outcomes)]
         return f"from {either(map(definition.label, left))}" * (0 < len(left) < len(states))
@@ -260,6 +264,10 @@ class _Writer:
     def _rank(self, trigger: Trigger) -> tuple[bool, int, str]:
         """Timers first, then events in the order of the file."""
         return not trigger.is_timer, self._events.get(trigger.event, -1), trigger.event
+
+
+def _in_region(definition: Definition, path: str) -> bool:
+    return any(state.kind == "parallel" for state in definition.lineage(path))
 
 
 def _how_unusual(way: Way) -> tuple[int, int]:

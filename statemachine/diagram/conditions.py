@@ -11,7 +11,7 @@ _MOST_ALTERNATIVES = 2
 
 
 def tests_passed(path: list[Transition], target: str) -> list[Term]:
-    """An overlay that closes on the way to another target is a result of the move, and no cause."""
+    """The guards on a path. That of a closing overlay counts only if closing is the way out."""
     moves = (move for move in path if move.kind != "close" or target == BENEATH)
     return [test for move in moves if move.when for test in _conjuncts(move.when)]
 
@@ -21,7 +21,7 @@ def in_all(lists: list[list[_Item]]) -> list[_Item]:
 
 
 def condition(passed: list[list[Term]], known: list[Term]) -> str:
-    """What held each time, apart from what is known: the same tests, or one of a few sets."""
+    """The tests that every path passed, less the `known` ones. If none, a few alternatives."""
     cases = [[test for test in dict.fromkeys(tests) if test not in known] for tests in passed]
     if common := in_all(cases):
         return all_of(common)

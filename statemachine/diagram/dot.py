@@ -81,13 +81,8 @@ def box(definition: Definition, state: State, mark: str = "") -> dict[str, str]:
     """The attributes of a state drawn as one node."""
     attributes = {"tooltip": labels.state_tooltip(definition, state)}
     if state.is_history:
-        rows = labels.lines(
-            f"{mark} {'H*' if state.kind == 'deep_history' else 'H'} {state.name}",
-            30,
-            1,
-            size=12,
-            tag="b",
-        )
+        symbol = "H*" if state.kind == "deep_history" else "H"
+        rows = labels.lines(f"{mark} {symbol} {state.name}", 30, 1, size=12, tag="b")
         rows += labels.lines("back to where it was", 30, 1, size=10, color=MUTED)
         return attributes | {"label": labels.table(rows), "shape": "ellipse", "margin": "0.02"}
     attributes["label"] = labels.table(labels.state_rows(definition, state, mark))
@@ -224,7 +219,8 @@ class _Overview:
             return _End(self._name("state", path))
         if other is not None and holds(self._definition, path, other):
             return _End(self._name("port", path))
-        # Hung high, it lets sibling groups stand side by side. With a way back, it runs by that.
+        # Hanging the line on a group's first node lets sibling groups stand side by side. If the
+        # other state has a transition back into the group, the line hangs on its target instead.
         ways_back = self._definition.states[other].transitions if other else ()
         inner = (
             target
@@ -273,10 +269,8 @@ class _Overview:
         upwards: bool,
     ) -> None:
         word, style = _MARKS[self._marks.transitions.get(transition.id)]
-        tooltip, name = (
-            labels.transition_tooltip(self._definition, transition),
-            f"move-{transition.id}-{index}",
-        )
+        tooltip = labels.transition_tooltip(self._definition, transition)
+        name = f"move-{transition.id}-{index}"
         shared = {"tooltip": tooltip} | style | ({"style": "dashed"} if transition.after else {})
         first = shared | {"id": f"{name}-upper", "dir": "back" if upwards else "none"}
         second = shared | {"id": f"{name}-lower", "dir": "none" if upwards else "forward"}

@@ -15,6 +15,7 @@ from statemachine.diagram.card_drawing import card_dot
 from statemachine.diagram.cards import find_card
 from statemachine.diagram.dot import to_dot
 from statemachine.diagram.focus import find_state, focus_dot
+from statemachine.diagram.mermaid import to_mermaid
 from statemachine.errors import DiagramError, InputError, quoted
 
 _PNG_OPTIONS = ["-Gdpi=120", "-Gsize=80,80"]
@@ -70,8 +71,6 @@ def draw(
     if focus and card:
         raise InputError("a diagram is of one state or of one card, not both")
     if kind == "mmd":
-        from statemachine.diagram.mermaid import to_mermaid
-
         if focus or card:
             raise InputError("a Mermaid diagram shows the whole machine; use .svg, .png or .dot")
         return to_mermaid(definition).encode()

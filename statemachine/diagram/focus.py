@@ -40,11 +40,10 @@ def ways_in(definition: Definition, state: State) -> list[Way]:
             source and holds(definition, state.path, source)
         ):
             continue
-        remarks = (
-            _arrival(definition, definition.states[target], state) for target in transition.targets
-        )
-        if (remark := next((remark for remark in remarks if remark is not None), None)) is not None:
-            ways.append(Way(transition, source, remark))
+        for target in transition.targets:
+            if (remark := _arrival(definition, definition.states[target], state)) is not None:
+                ways.append(Way(transition, source, remark))
+                break
     return ways
 
 
@@ -114,12 +113,8 @@ def focus_dot(definition: Definition, state: State) -> str:
     graph = new_graph(rankdir="LR", nodesep="0.25", ranksep="0.3")
     rows = labels.state_rows(definition, state)
     if state.children:
-        rows += labels.lines(
-            f"holds {', '.join(definition.states[path].name for path in state.children)}",
-            40,
-            4,
-            size=11,
-        )
+        names = ", ".join(definition.states[path].name for path in state.children)
+        rows += labels.lines(f"holds {names}", 40, 4, size=11)
     graph.node("focus", **box(definition, state) | {"label": labels.table(rows), "penwidth": "3"})
     for way in ways_in(definition, state):
         graph.edge(_neighbour(graph, definition, way, "from"), "focus", **_edge(definition, way))
@@ -138,9 +133,8 @@ def focus_dot(definition: Definition, state: State) -> str:
 
 
 def _neighbour(graph: Digraph, definition: Definition, way: Way, side: str) -> str:
-    name = (
-        f"{side}_{list(definition.states).index(way.other) if way.other is not None else 'outside'}"
-    )
+    number = "outside" if way.other is None else list(definition.states).index(way.other)
+    name = f"{side}_{number}"
     if any(line.startswith(f"\t{name} [") for line in graph.body):
         return name
     if way.other:
@@ -151,12 +145,8 @@ def _neighbour(graph: Digraph, definition: Definition, way: Way, side: str) -> s
         words = {"move": "any state", "open": "closed"}.get(
             way.transition.kind, "closed: the state beneath shows again"
         )
-        graph.node(
-            name,
-            labels.table(labels.lines(words, 24, 3, size=11)),
-            style="rounded,dashed",
-            tooltip=words,
-        )
+        label = labels.table(labels.lines(words, 24, 3, size=11))
+        graph.node(name, label, style="rounded,dashed", tooltip=words)
     return name
 
 

@@ -4,14 +4,14 @@ import html
 import re
 from threading import Lock
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, proxy
 
-from statemachine.definition.model import Definition
+from statemachine.definition.model import ROOT, Definition, State
 from statemachine.diagram.card_drawing import CENTRE, card_dot
 from statemachine.diagram.cards import UNKNOWN_CARD, Card, cards_of
 from statemachine.diagram.dot import to_dot
 from statemachine.diagram.files import render
-from statemachine.diagram.labels import FONT, INK, MUTED, shortened
+from statemachine.diagram.labels import FONT, INK, MUTED, shortened, with_glyph
 from statemachine.errors import InputError
 from statemachine.kernel.forecast.sightings import card_name
 from statemachine.records import Snapshot, Trace, trace_of
@@ -47,12 +47,9 @@ class Layout:
 
     def __init__(self, definition: Definition, card: Card | None = None) -> None:
         self._is_card = card is not None
-        self._version = definition.digest[:12]
+        # Layouts are cached by definition, and a strong reference would keep both for ever.
+        self._definition: Definition = proxy(definition)
         self._states = {path: f"state-{number}" for number, path in enumerate(definition.states)}
-        self._public = definition.public
-        self._reasons = definition.reasons
-        self._parents = {path: state.parent for path, state in definition.states.items()}
-        self._covers = {overlay.path: set(overlay.covers) for overlay in definition.overlays}
         drawing = render(card_dot(definition, card) if card else to_dot(definition), "svg").decode()
         self.overview = drawing[drawing.index("<svg") :]
         width, height = map(float, re.findall(r'viewBox="\S+ \S+ (\S+) (\S+)"', drawing)[0])
@@ -72,25 +69,19 @@ class Layout:
             self._slots.setdefault(name, []).append(len(self._pieces) - 1)
             position = element.start(2)
             outline = _OUTLINE.search(body, position)
-            points = (
-                [_Point(float(x), float(y)) for x, y in _POINT.findall(outline[1])]
-                if outline
-                else []
-            )
-            if points and name.startswith("state"):
-                self._anchors[name] = _Point(
-                    max(p.x for p in points) - 34, min(p.y for p in points)
-                )
-            elif points and 'class="node' in element[0]:
-                # The top left corner of a transition's label.
-                self._anchors[name] = _Point(min(p.x for p in points) - 4, min(p.y for p in points))
+            points = _POINT.findall(outline[1]) if outline else []
+            if points and 'class="edge' not in element[0]:
+                xs, ys = [float(x) for x, _ in points], [float(y) for _, y in points]
+                # A badge sits at the top right of a state, or the top left of a transition's label.
+                x = max(xs) - 34 if name.startswith("state") else min(xs) - 4
+                self._anchors[name] = _Point(x, min(ys))
         self._pieces.append(body[position:])
 
     def frame(self, snapshot: Snapshot) -> str:
         pieces, badges, trace = self._pieces.copy(), [], trace_of(snapshot)
         marks = {CENTRE: ("now", "now")} if self._is_card else self._state_marks(snapshot)
         # Transitions are numbered by version, so moves made before an edit go unmarked.
-        taken = trace.transitions if trace.version == self._version else []
+        taken = trace.transitions if trace.version == self._definition.digest[:12] else []
         for name, (style, word) in marks.items():
             for slot in self._slots.get(name, ()):
                 pieces[slot] = f" sm-{style}"
@@ -113,27 +104,21 @@ class Layout:
 
     def _state_marks(self, snapshot: Snapshot) -> dict[str, tuple[str, str]]:
         """For each active state's element, its style and the word on its badge."""
-        lineages = [self._lineage(leaf) for leaf in snapshot.configuration if leaf in self._states]
-        active = {path for lineage in lineages for path in lineage}
-        showing = _showing_overlay(self._covers, active)
+        active = _active(self._definition, snapshot)
+        showing = _showing_overlay(self._definition, active) or self._definition.states[ROOT]
         marks = {self._states[path]: ("around", "") for path in sorted(active)}
-        for lineage in lineages:
-            hidden = ("beneath", "open" if lineage[-1] else "beneath")
-            marks[self._states[lineage[0]]] = ("now", "now") if lineage[-1] == showing else hidden
+        for leaf in active.intersection(snapshot.configuration):
+            top = self._definition.lineage(leaf)[-1]
+            hidden = ("beneath", "open" if top.kind == "overlay" else "beneath")
+            marks[self._states[leaf]] = ("now", "now") if top is showing else hidden
         return marks
 
-    def _lineage(self, path: str) -> list[str]:
-        parent = self._parents[path]
-        return [path] if parent is None else [path, *self._lineage(parent)]
-
     def _header(self, snapshot: Snapshot, trace: Trace) -> str:
-        at, public = parse_time(snapshot.updated_at), self._public.get(snapshot.state)
-        state = f"{public.glyph} {snapshot.state}" if public and public.glyph else snapshot.state
+        at, state = parse_time(snapshot.updated_at), with_glyph(self._definition, snapshot.state)
         over = f" (over {snapshot.beneath})" if snapshot.beneath else ""
         doubt = f" · confidence {snapshot.confidence:g}" if snapshot.confidence < 1 else ""
-        why = " — ".join(
-            filter(None, (snapshot.reason, self._reasons.get(snapshot.reason), snapshot.note))
-        )
+        meaning = self._definition.reasons.get(snapshot.reason)
+        why = " — ".join(filter(None, (snapshot.reason, meaning, snapshot.note)))
         moves = [f"{number}. {_worded(move)}" for number, move in enumerate(snapshot.moves[:9], 1)]
         timers = [
             f"{timer.name} in {format_duration(max(0, timer.deadline - at))}"
@@ -161,8 +146,15 @@ class Layout:
         )
 
 
-def _showing_overlay(covers: dict[str, set[str]], active: set[str]) -> str:
-    return next((path for path, states in covers.items() if path in active and states & active), "")
+def _active(definition: Definition, snapshot: Snapshot) -> set[str]:
+    """A snapshot from before an edit may name states that are gone."""
+    leaves = (leaf for leaf in snapshot.configuration if leaf in definition.states)
+    return {state.path for leaf in leaves for state in definition.lineage(leaf)}
+
+
+def _showing_overlay(definition: Definition, active: set[str]) -> State | None:
+    opened = (overlay for overlay in definition.overlays if overlay.path in active)
+    return next((overlay for overlay in opened if active.intersection(overlay.covers)), None)
 
 
 def _worded(move: dict[str, str | None]) -> str:
@@ -194,24 +186,8 @@ def layout_of(definition: Definition, card: Card | None = None) -> Layout:
 
 
 def card_of(definition: Definition, snapshot: Snapshot) -> Card:
-    leaves = (leaf for leaf in snapshot.configuration if leaf in definition.states)
-    active = {state.path for leaf in leaves for state in definition.lineage(leaf)}
-    covers = {overlay.path: set(overlay.covers) for overlay in definition.overlays}
-    overlay = _showing_overlay(covers, active)
-    name = card_name(snapshot.state, definition.states[overlay] if overlay else None)
-    return cards_of(definition).get(name) or UNKNOWN_CARD
-
-
-class CardLayouts:
-    """Like a layout, but it draws each snapshot on its own card."""
-
-    def __init__(self, definition: Definition) -> None:
-        self._definition = definition
-        # So that a fault in finding or drawing cards is raised here, and not at some later frame.
-        layout_of(definition, next(iter(cards_of(definition).values())))
-
-    def frame(self, snapshot: Snapshot) -> str:
-        return render_svg(self._definition, snapshot, card=True)
+    overlay = _showing_overlay(definition, _active(definition, snapshot))
+    return cards_of(definition).get(card_name(snapshot.state, overlay)) or UNKNOWN_CARD
 
 
 def render_svg(

@@ -2,14 +2,13 @@
 
 import html
 import re
-from functools import cache
 from pathlib import Path
-from types import TracebackType
 from typing import Self
 
 from statemachine.definition.model import Definition
-from statemachine.diagram.frames import CardLayouts, layout_of
-from statemachine.diagram.labels import shortened
+from statemachine.diagram.cards import cards_of
+from statemachine.diagram.frames import Layout, card_of, layout_of
+from statemachine.diagram.labels import shortened, with_glyph
 from statemachine.errors import DiagramError
 from statemachine.records import Snapshot
 
@@ -20,7 +19,7 @@ _ACTIVE = re.compile(r'<g id="([^"]+)" class="\w+ sm-now"')
 _OURS = '<nav aria-label="Snapshots">'
 
 
-def frame_name(number: int, snapshot: Snapshot) -> str:
+def _frame_name(number: int, snapshot: Snapshot) -> str:
     words = (
         re.sub(r"[^A-Za-z0-9_-]+", "_", word)[:40] for word in (snapshot.agent, snapshot.state)
     )
@@ -31,11 +30,9 @@ class Gallery:
     """It writes as it goes, so that a long replay takes no more memory than a short one."""
 
     def __init__(self, definition: Definition, folder: Path, *, cards: bool = False) -> None:
-        self._layout_of = cache(
-            lambda machine: CardLayouts(machine) if cards else layout_of(machine)
-        )
-        self._folder, self._definition = folder, definition
-        self._layout_of(definition)
+        self._folder, self._cards = folder, cards
+        # A machine that cannot be drawn fails here, before any file is touched.
+        layout_of(definition, next(iter(cards_of(definition).values())) if cards else None)
         page = _PAGE.read_text(encoding="utf-8").replace("$machine", html.escape(definition.name))
         page = page.replace("/* viewer */", VIEWER.read_text(encoding="utf-8"))
         head, self._foot = page.split("<!-- rows -->\n")
@@ -45,7 +42,8 @@ class Gallery:
         self._page.write(head)
         # The engine shields itself from a subscriber's faults, so this one is raised at the end.
         self._error: OSError | DiagramError | None = None
-        self._first_frame = ""
+        # The page holds the first frame of each layout, by which its viewer measures the rest.
+        self._samples: dict[Layout, str] = {}
         self.count = 0
 
     def _clear(self, index: Path) -> None:
@@ -58,12 +56,10 @@ class Gallery:
         for name in _ROW.findall(earlier):
             (self._folder / name).unlink(missing_ok=True)
 
-    def add(self, snapshot: Snapshot, definition: Definition | None = None) -> None:
+    def add(self, snapshot: Snapshot, definition: Definition) -> None:
         """A child's snapshot comes with its own machine."""
         self.count += 1
-        definition = definition or self._definition
-        name, public = frame_name(self.count, snapshot), definition.public.get(snapshot.state)
-        state = f"{public.glyph or ''} {snapshot.state}" if public else snapshot.state
+        name, state = _frame_name(self.count, snapshot), with_glyph(definition, snapshot.state)
         at = snapshot.updated_at.isoformat(" ", "milliseconds").removesuffix("+00:00")
         details = " · ".join(
             filter(None, (at, snapshot.event, shortened(snapshot.note or "", 200)))
@@ -72,13 +68,15 @@ class Gallery:
             html.escape, (snapshot.agent, state, snapshot.reason, details)
         )
         try:
-            frame = self._layout_of(definition).frame(snapshot)
-            self._first_frame = self._first_frame or frame
-            active = " ".join(_ACTIVE.findall(frame))
+            layout = layout_of(definition, card_of(definition, snapshot) if self._cards else None)
+            frame = layout.frame(snapshot)
+            self._samples.setdefault(layout, frame)
+            sample, active = [*self._samples].index(layout), " ".join(_ACTIVE.findall(frame))
             (self._folder / name).write_text(frame, encoding="utf-8")
             self._page.write(
-                f'<a href="{name}" data-agent="{agent}" data-active="{active}">'
-                f"{agent} <b>{state}</b> {reason} <small>{details}</small></a>\n"
+                f'<a href="{name}" data-agent="{agent}" data-sample="{sample}"'
+                f' data-active="{active}">{agent} <b>{state}</b> {reason}'
+                f" <small>{details}</small></a>\n"
             )
         except (OSError, DiagramError) as error:
             self._error = error
@@ -86,13 +84,9 @@ class Gallery:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
+        samples = "".join(self._samples.values())
         with self._page:
-            self._page.write(self._foot.replace("<!-- first frame -->", self._first_frame))
+            self._page.write(self._foot.replace("<!-- samples -->", samples))
         if self._error:
             raise self._error

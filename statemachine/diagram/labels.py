@@ -52,21 +52,34 @@ def lines(
 def table(rows: Iterable[str], align: str = "center", padding: int = 0) -> str:
     cells = "".join(f'<tr><td align="{align}">{row}</td></tr>' for row in rows)
     frame = 'border="0" cellspacing="0" cellpadding="0" cellborder="0"'
-    if padding:
-        cells = (
-            f'<tr><td cellpadding="{padding}"><table {frame}>{cells}</table></td></tr>'
-            if cells
-            else ""
-        )
+    if cells and padding:
+        cells = f'<tr><td cellpadding="{padding}"><table {frame}>{cells}</table></td></tr>'
     return f"<<table {frame}>{cells}</table>>" if cells else ""
 
 
+def inherited(definition: Definition, path: str, part: str) -> Term | None:
+    """The `shows` or `reason` of a state, or else of the nearest state around it that has one."""
+    return next(filter(None, (getattr(it.view, part) for it in definition.lineage(path))), None)
+
+
+def shown_as(definition: Definition, state: State) -> str | None:
+    """The name that a state shows. Inside one whose `shows` varies, its own name is assumed."""
+    shows = inherited(definition, state.path, "shows")
+    if shows and shows.op == "const":
+        return str(shows.value)
+    return None if state.view.shows or state.children else state.name
+
+
 def public_of(definition: Definition, state: State) -> Public | None:
-    """What the state shows as, where that is fixed."""
-    shows = state.view.shows
-    if shows is None:
-        return None if state.children else definition.public.get(state.name)
-    return definition.public.get(shows.value) if shows.op == "const" else None
+    """The public state whose colour, glyph and meaning it is drawn with."""
+    name = shown_as(definition, state)
+    is_own = state.view.shows or name == state.name
+    return definition.public.get(name) if name and is_own else None
+
+
+def with_glyph(definition: Definition, name: str) -> str:
+    public = definition.public.get(name)
+    return f"{public.glyph} {name}" if public and public.glyph else name
 
 
 def meaning(definition: Definition, state: State) -> str:
@@ -96,7 +109,7 @@ def _choices(definition: Definition, term: Term, noun: str) -> str:
 
 
 def _values(definition: Definition, term: Term, followed: set[str]) -> Iterator[Any]:
-    """None stands for text that only a running agent could tell."""
+    """None stands for text that is not known until the machine runs."""
     if term.op == "const":
         yield from filter(None, [term.value])
     elif term.op == "param":
@@ -120,17 +133,13 @@ def emitted(actions: Iterable[Action]) -> str:
 
 
 def messages(actions: Iterable[Action]) -> list[str]:
-    """What these do to other agents."""
+    """In words, the actions that send to other agents or start them."""
     inner = (part for action in actions for part in action.walk())
     return list(dict.fromkeys(_action(part) for part in inner if part.op in ("post", "invoke")))
 
 
-def message_rows(actions: Iterable[Action], width: int = 40, mark: str = "") -> list[str]:
-    return [row for text in messages(actions) for row in output_rows(mark + text, width)]
-
-
-def output_rows(text: str, width: int = 40) -> list[str]:
-    return lines(text, width, 3, size=10, color=OUTPUT, tag="b")
+def _output_rows(texts: Iterable[str], width: int = 40) -> list[str]:
+    return [row for text in texts for row in lines(text, width, 3, size=10, color=OUTPUT, tag="b")]
 
 
 def _trigger(definition: Definition, transition: Transition) -> str:
@@ -140,12 +149,15 @@ def _trigger(definition: Definition, transition: Transition) -> str:
     return trigger_of(transition)
 
 
+def _guard(transition: Transition) -> str:
+    return f"when {transition.when.text}" if transition.when else ""
+
+
 def condition(transition: Transition, definition: Definition | None = None) -> str:
     """With a definition, it gives the default of a timer's parameter too."""
     trigger = _trigger(definition, transition) if definition else trigger_of(transition)
-    guard = f"when {transition.when.text}" if transition.when else ""
     usual = "at the start" if transition.kind == "initial" else "at once"
-    return " ".join(filter(None, (trigger, guard))) or usual
+    return " ".join(filter(None, (trigger, _guard(transition)))) or usual
 
 
 def actions(block: Iterable[Action]) -> str:
@@ -171,15 +183,14 @@ def state_rows(definition: Definition, state: State, mark: str = "") -> list[str
     if state.view.shows and state.view.shows.text != state.name:
         rows += lines(f"shows {_shown(definition, state.view.shows)}", 40, 4, size=10, color=MUTED)
     if not state.children:
-        reason = next(
-            filter(None, (item.view.reason for item in definition.lineage(state.path))), None
-        )
+        reason = inherited(definition, state.path, "reason")
         rows += lines(reasons(definition, reason), 40, 2, size=10, color=MUTED, tag="i")
     if state.kind == "overlay":
         rows += lines(coverage(definition, state), 40, 3, size=11)
     for occasion, block in (("entry", state.entry), ("exit", state.exit)):
-        rows += output_rows((names := emitted(block)) and f"emits {names} on {occasion}")
-    rows += message_rows(state.entry) + message_rows(state.exit, mark="on exit: ")
+        if names := emitted(block):
+            rows += _output_rows([f"emits {names} on {occasion}"])
+    rows += _output_rows(messages(state.entry) + [f"on exit: {it}" for it in messages(state.exit)])
     rows += lines(f"defers {', '.join(state.defer)}" if state.defer else "", 40, 3, size=11)
     return rows + listed_rows(state)
 
@@ -193,7 +204,7 @@ def holding_guard(state: State) -> Term | None:
 
 
 def listed(state: State) -> list[Transition]:
-    """The transitions told inside a state's box, instead of by a line."""
+    """The transitions written inside a state's box, instead of by a line."""
     by_guard = holding_guard(state) is not None
     return [
         item for item in state.transitions if not item.moves or (by_guard and item.kind != "move")
@@ -212,7 +223,7 @@ def listed_rows(state: State) -> list[str]:
 
 def _effect_rows(block: Sequence[Action], width: int = 40) -> list[str]:
     names = emitted(block)
-    return message_rows(block, width) + output_rows(names and f"emits {names}", width)
+    return _output_rows([*messages(block), names and f"emits {names}"], width)
 
 
 def glossary(definition: Definition) -> str:
@@ -268,16 +279,11 @@ def transition_rows(
 ) -> list[str]:
     rows = lines(mark, width, 1, size=11, tag="b")
     rows += lines(_trigger(definition, transition), width, most + 1, size=11, tag="b")
-    if transition.when:
-        rows += lines(f"when {transition.when.text}", width, most, size=11)
-    elif transition.is_eventless:
-        rows += lines("at once", width, 1, size=11)
+    rows += lines(_guard(transition) or "at once" * transition.is_eventless, width, most, size=11)
     rows += lines(reasons(definition, transition.reason), width, 2, size=10, color=MUTED, tag="i")
     return rows + _effect_rows(transition.do, width)
 
 
 def transition_tooltip(definition: Definition, transition: Transition) -> str:
-    guard = f"when {transition.when.text}" if transition.when else ""
-    return tooltip(
-        describe(definition, transition), guard, actions(transition.do), transition.description
-    )
+    move = describe(definition, transition)
+    return tooltip(move, _guard(transition), actions(transition.do), transition.description)

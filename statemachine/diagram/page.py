@@ -38,12 +38,7 @@ def code(text: str) -> str:
 def table(heading: str, columns: tuple[str, ...], rows: Iterable[Iterable[str]]) -> Iterator[str]:
     if body := [f"| {' | '.join(row)} |" for row in rows]:
         yield from (f"## {heading}", "") if heading else ()
-        yield from (
-            f"| {' | '.join(columns)} |",
-            "|---" * len(columns) + "|",
-            *body,
-            "",
-        )
+        yield from (f"| {' | '.join(columns)} |", "|---" * len(columns) + "|", *body, "")
 
 
 def pictured(definition: Definition) -> list[State]:
@@ -54,7 +49,7 @@ def pictured(definition: Definition) -> list[State]:
 
 
 def card_path(card: Card) -> str:
-    """Without its ending."""
+    """Without the file's extension."""
     return f"cards/{_slug(card.name)}"
 
 
@@ -209,8 +204,9 @@ def _move_row(definition: Definition, transition: Transition) -> tuple[str, ...]
     source = definition.label(transition.source) if transition.source else "any state"
     source = {"initial": "(start)", "open": "(closed)"}.get(transition.kind, source)
     targets = ", ".join(map(definition.label, transition.targets))
-    around = (state for target in transition.targets[:1] for state in definition.lineage(target))
-    reason = transition.reason or next(filter(None, (state.view.reason for state in around)), None)
+    reason = transition.reason
+    if not reason and transition.targets:
+        reason = labels.inherited(definition, transition.targets[0], "reason")
     when = code(labels.condition(transition, definition))
     return (
         source,

@@ -38,7 +38,7 @@ class Timing(NamedTuple):
 
     @property
     def origin(self) -> str:
-        """In short. A timer that is started again runs its whole time again."""
+        """What starts it, or starts it afresh, as in "started by ask"."""
         always = {it: None for start in self.starts if not start.condition for it in start.causes}
         maybe = {it: None for start in self.starts for it in start.causes if it not in always}
         phrases = (("by", always), ("in some cases by", maybe))
@@ -86,7 +86,7 @@ class Timings:
         )
 
     def _entries(self, path: str) -> tuple[str, ...]:
-        """In words, where a few events lead into the state. Each of them restarts its timers."""
+        """Names the events that enter the state and so restart its timers, if they are few."""
         moves = [it for it in self._definition.transitions.values() if path in it.targets]
         events = dict.fromkeys(event for move in moves for event in move.on)
         if not 0 < len(events) <= _MOST_ENTRIES or not all(move.on for move in moves):

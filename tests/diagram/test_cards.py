@@ -94,6 +94,19 @@ def test_two_guards_and_two_states_of_one_name_are_told_apart():
     assert ways(cards["down"]) == {("lift",): {"up": "from flat"}}
 
 
+def test_a_state_shows_what_the_state_around_it_says_whatever_its_own_name():
+    definition = machine("""
+        public: {up: {}, down: {}, idle: {description: Free.}}
+        events: {poke: {}, lift: {}, flip: {}}
+        states:
+          up: {transitions: [{on: poke, to: down}]}
+          down: {transitions: [{on: flip, to: flat}, {on: lift, to: up}]}
+          flat: {shows: down, states: {idle: }}
+    """)
+    assert ways(cards_of(definition)["down"]) == {("lift",): {"up": "from down"}}
+    assert b"Free." not in draw(definition, "dot")
+
+
 def test_a_card_owns_up_to_what_it_could_not_try():
     definition = machine("""
         public: {a: {}, b: {}}

@@ -1,7 +1,7 @@
 """`run --diagrams`."""
 
 import re
-from types import SimpleNamespace
+from unittest.mock import Mock
 
 from playwright.sync_api import expect
 
@@ -31,10 +31,10 @@ def test_someone_elses_page_is_left_alone(cli, tmp_path):
 
 
 def test_a_child_that_cannot_be_drawn_fails_the_run(cli, tmp_path, monkeypatch):
-    def only_the_parent(definition):
+    def only_the_parent(definition, card):
         if definition.name != "m":
             raise DiagramError("the layout took too long")
-        return SimpleNamespace(frame=lambda snapshot: "<svg/>")
+        return Mock(frame=lambda snapshot: "<svg/>")
 
     monkeypatch.setattr("statemachine.diagram.gallery.layout_of", only_the_parent)
     (tmp_path / "opinion.yaml").write_text(source(OPINION))
@@ -61,9 +61,9 @@ def test_the_page_steps_through_the_frames(cli, tmp_path):
         page.click("#next")
         expect(page.locator("#place")).to_have_text("2 of 2")
         expect(page.locator("[aria-current]")).to_contain_text(markup)
-        page.wait_for_function("document.querySelector('#frame').naturalWidth > 0")
+        page.wait_for_function("frame.complete && frame.naturalWidth > 0")
         assert page.locator("img").count() == 1
-        assert "#frame=4&agent=" in page.url
+        expect(page).to_have_url(re.compile("#frame=4&agent="))
         page.reload()
         expect(page.locator("#place")).to_have_text("2 of 2")
         expect(page.locator("#frame")).to_have_attribute("src", re.compile("^000004-.*-error"))
@@ -72,3 +72,13 @@ def test_the_page_steps_through_the_frames(cli, tmp_path):
         expect(page.locator(f"#viewer #{active}")).to_contain_text("error")
         expect(page.locator(f"#viewer #{active}")).to_be_in_viewport(ratio=1)
         assert serious_findings(page) == []
+
+        # A child's frames have another layout than the first frame.
+        (tmp_path / "opinion.yaml").write_text(source(OPINION))
+        (tmp_path / "m.yaml").write_text(source(PANEL))
+        (tmp_path / "day.jsonl").write_text(line(0, "opened", roles=["cto"]))
+        cli("run", tmp_path / "m.yaml", tmp_path / "day.jsonl", "--diagrams", tmp_path / "out")
+        page.goto((tmp_path / "out" / "index.html").as_uri())
+        (row := page.locator("nav a", has_text="thinking")).click()
+        active = row.get_attribute("data-active")
+        expect(page.locator(f"#viewer #{active}")).to_contain_text("thinking")
