@@ -127,7 +127,8 @@ def test_markup_stays_text(serve, visit):
     page.locator(".plate").click()
     for part in ("#agent-name", "#agent-why", "#agent-timeline", "#agent-diagram svg"):
         expect(page.locator(part)).to_contain_text(MARKUP)
-    assert (page.locator("img, body script").count(), page.title()) == (0, "(1) office")
+    expect(page).to_have_title("(1) office")
+    assert page.locator("img, body script").count() == 0
 
 
 def test_the_page_asks_for_the_token_once(serve, visit):
@@ -159,8 +160,8 @@ def test_those_who_need_a_person_come_first_among_300(serve, visit):
         ago(800, "z1", "meeting.joined", meeting="standup"),
         ago(300, "z1", "approval.requested", approval="a", note="the deploy"),
         ago(900, "z2", "agent.configured", name="Zoe\u0308"),
-        ago(400, "z2", "blocker.raised", blocker="key"),
-        ago(10, "z2", "run.failed", run="r"),
+        ago(361, "z2", "blocker.raised", blocker="key"),
+        ago(1, "z2", "run.failed", run="r"),
         ago(20, "z3", "question.asked", question="q"),
         ago(20, "z3", "agent.configured", name="long " * 30 + "east"),
     ]
@@ -181,17 +182,18 @@ def test_those_who_need_a_person_come_first_among_300(serve, visit):
     expect(page.locator("#chart-place")).to_have_text("Agents 51 to 100 of 300")
     page.get_by_label("Find an agent").fill("zoe")
     expect(page.locator("#chart-rows a")).to_have_text(["Zoë (z2)", "Zoë (z1)"])
-    expect(page.locator("#chart-totals")).to_contain_text("blocked 6m 30s")
+    expect(page.locator("#chart-totals")).to_contain_text("blocked 6m 0s")
     assert serious_findings(page) == []
     page.evaluate("history.back()")
     page.get_by_role("button", name="Theme").click()
+    expect(page.locator("#needy-count")).to_be_visible()
     expect(page.locator("#needy-count")).to_have_text("3 need a person. The filter hides 1.")
     assert serious_findings(page) == []
 
 
 def test_an_agents_page_is_whole_and_its_own_and_says_when_it_is_stale(serve, visit):
     served, name = serve(), "a/b+c %?#"
-    notes = [ago(600 - n, name, "run.progressed", run="r", note=f"step {n}") for n in range(60)]
+    notes = [ago(300 - n, name, "run.progressed", run="r", note=f"step {n}") for n in range(60)]
     served.http.post("api/events", json=[*notes, ago(0, "bob")]).raise_for_status()
     page = visit(served)
     page.locator(".plate").first.click()
@@ -273,6 +275,19 @@ def test_another_page_can_drop_the_badge_in(serve, browser, tmp_path):
     page.close()
 
 
+def test_a_child_has_its_own_glyphs_and_keeps_its_parent_when_it_changes(serve, visit):
+    served = serve("council")
+    served.send("budget", "council.convened", question="Go?", roles=["cto"])
+    child = (page := visit(served)).locator(".plate.child")
+    expect(child).to_contain_text("dispatched")
+    page.get_by_role("link", name="Timeline").click()
+    expect(page.locator("#chart-rows .band b").last).to_have_text("▷")
+    # The roster names each parent again every few seconds, which would hide the fault.
+    page.route("**/api/page/roster", lambda route: route.abort())
+    served.send("budget", "council.cancelled")
+    expect(child).to_contain_text("cancelled")
+
+
 def test_children_show_under_their_parent_with_their_own_machine(serve, visit):
     served = serve("council")
     for name in ("budget", "launch"):
@@ -280,11 +295,10 @@ def test_children_show_under_their_parent_with_their_own_machine(serve, visit):
     served.send("later", "council.closed")
     page = visit(served)
     expect(page.locator(".plate.child")).to_have_count(4)
-    names = page.locator(".plate").evaluate_all("all => all.map(item => item.dataset.agent)")
-    assert names == [
+    expect(page.locator(".plate .name")).to_have_text([
         "budget", "budget/task/cto", "budget/task/legal", "later",
         "launch", "launch/task/cto", "launch/task/legal",
-    ]  # fmt: skip
+    ])  # fmt: skip
     plate(page, "launch").click()
     page.locator("#agent-why").get_by_role("link", name="launch/task/cto").click()
     expect(page.locator("#agent-why")).to_contain_text("Ready for its role to take.")

@@ -1,10 +1,13 @@
 """The workbench, its diagram viewer and the API reference, in a real browser."""
 
+from pathlib import Path
+from tempfile import gettempdir
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.browsers import DESKTOP, PHONE, serious_findings
-from tests.server.served import Served
+from tests.browsers import DESKTOP, FIREFOX, PHONE, serious_findings
+from tests.server.served import Served, eventually
 from tests.support import ROOT
 
 
@@ -32,6 +35,24 @@ def steps(page):
     return page.locator("#bench-log > li")
 
 
+def download(page, folder):
+    if not FIREFOX:
+        with page.expect_download() as started:
+            press(page, "Download")
+        started.value.save_as(file := folder / started.value.suggested_filename)
+        return file
+
+    # Playwright drops Firefox's report of a link's download, but the file lands in its folder.
+    def landed():
+        files = Path(gettempdir()).glob("playwright-artifacts-*/*.scenarios.yaml")
+        return {file for file in files if file.stat().st_size}
+
+    earlier = landed()
+    press(page, "Download")
+    [file] = eventually(lambda: landed() - earlier)
+    return file
+
+
 def test_steps_become_a_scenario(served, visit, cli, tmp_path):
     page = visit(served, "#workbench")
     now, latest = page.locator("#bench-now"), steps(page).first
@@ -55,9 +76,7 @@ def test_steps_become_a_scenario(served, visit, cli, tmp_path):
     expect(now).to_contain_text("overloaded")
     press(page, "Save as a scenario")
     expect(page.get_by_text("They record what the machine did")).to_be_visible()
-    with page.expect_download() as download:
-        press(page, "Download")
-    download.value.save_as(file := tmp_path / download.value.suggested_filename)
+    file = download(page, tmp_path)
     assert file.name != "office.scenarios.yaml"
     assert "1 passed" in cli("test", file).out
     press(page, "Start again")
@@ -124,13 +143,13 @@ def test_the_viewer(served, visit):
     page.mouse.move(before["x"], before["y"])
     page.mouse.wheel(0, -120)
     expect(viewer.get_by_role("button", name="Follow")).to_have_attribute("aria-pressed", "false")
-    assert place()["width"] > before["width"] * 1.2
+    eventually(lambda: place()["width"] > before["width"] * 1.2)
     assert (place()["x"], place()["y"]) == pytest.approx((before["x"], before["y"]), abs=2)
     page.mouse.down()
     page.mouse.move(before["x"] + 40, before["y"])
     page.mouse.up()
     page.keyboard.press("ArrowLeft")
-    assert place()["x"] == pytest.approx(before["x"] + 100, abs=2)
+    eventually(lambda: place()["x"] == pytest.approx(before["x"] + 100, abs=2))
     page.keyboard.press("0")
     expect(viewer.locator("svg")).to_be_in_viewport(ratio=0.99)
     page.keyboard.press("f")

@@ -63,7 +63,7 @@ function showHealth({ problems }, { sources, receivers = {} }) {
   const all = Object.entries(sources);
   const pill = ([name, { connected, detail }]) =>
     el("li", { class: connected ? "up" : "down", title: detail }, `${connected ? "✓" : "×"} ${name} ${connected ? "connected" : "down"}`,
-      // What a source that is up cannot see follows a semicolon.
+      // After a semicolon, the detail of a connected source says what it cannot see.
       (connected && detail?.match(/; .*/)?.[0]) || "");
   refill(byId("sources"), all, () => all.map(pill));
   showAlerts([

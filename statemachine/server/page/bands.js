@@ -1,7 +1,7 @@
 // Time drawn as a band of states: for one agent, and for the office with a row for each.
 import { get, throttled } from "./api.js";
 import { byId, el, fill, refill } from "./dom.js";
-import { addressOf, badge, duration, when } from "./words.js";
+import { addressOf, badge, duration, machineOf, when } from "./words.js";
 
 const PERIODS = { "15 minutes": 900, hour: 3600, "8 hours": 28_800, day: 86_400, week: 604_800, "30 days": 2_592_000 };
 const ROWS_A_PAGE = 50;
@@ -77,7 +77,10 @@ export class OfficeChart {
     const labels = period.bands.map(({ agent }) => [agent, roster.labelOf(agent)]);
     // The links stay while the bands move, so that they keep the keyboard's focus.
     refill(byId("chart-rows"), labels, () => labels.map(([id, label]) => el("li", {}, el("a", { href: addressOf(id) }, el("bdi", {}, label)), el("div"))));
-    period.bands.forEach((item, row) => fill(byId("chart-rows").children[row].lastChild, band(machine, period, item)));
+    period.bands.forEach((item, row) => {
+      const own = machineOf(machine, roster.agents.get(item.agent)?.snapshot ?? {});
+      fill(byId("chart-rows").children[row].lastChild, band(own, period, item));
+    });
     fill(byId("chart-axis"), axis(period));
     fill(byId("chart-totals"), totals(machine, period.bands));
     fill(byId("chart-place"), all ? `Agents ${first + 1} to ${first + ids.length} of ${all}` : "No agents");

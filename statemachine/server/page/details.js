@@ -112,7 +112,7 @@ export class Details {
       Stale: snapshot.meta.stale === true && "Its source is down. This is the last that was heard.",
       Confidence: snapshot.confidence < 1 && `${Math.round(snapshot.confidence * 100)}%`,
       Since: [when(since), ", for ", ticking(since)],
-      Name: !this.page.roster.labelOf(this.id).includes(name) && name,
+      Name: !roster.labelOf(this.id).includes(name) && name,
       Id: name !== this.id && el("code", {}, this.id),
       Parent: above.length > 0 && above.map(link),
       Children: below.length > 0 && below.map(link),

@@ -59,5 +59,5 @@ export function setValues(parent, fields, valueFor) {
   }
 }
 
-// The least that makes an event of use: what it requires, and its JSON, which is the most to type.
+// Fills in the required fields, and the JSON ones, which are the most work to type.
 export const setExample = (form, fields) => setValues(form, fields.filter((field) => field.required || isJson(field)), (field) => field.example);

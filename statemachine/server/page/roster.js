@@ -55,11 +55,11 @@ export class Roster {
     };
   }
 
-  // A new name and a removal make no snapshot, so they are asked for.
+  // The stream tells of no new name and no removal, since neither makes a snapshot. This fetches them.
   refresh = throttled(500, async () => {
     const asked = this.#changes;
     const isNoNewer = (id) => (this.agents.get(id)?.change ?? 0) <= asked;
-    // What the last answer promised should have come by now, unless the stream is shut or stuck.
+    // The snapshots that the last roster listed should have come by now, unless the stream is shut or stuck.
     const hasMissed = [...this.#promised].some(([id, [seq]]) => (this.agents.get(id)?.snapshot.seq ?? 0) < seq);
     const everyone = this.#isBehind || hasMissed ? await get("api/agents") : [];
     this.#isBehind = false;
@@ -84,7 +84,7 @@ export class Roster {
     const at = Date.parse(snapshot.updatedAt);
     const since = old?.snapshot.state === snapshot.state ? old.since : at;
     const neededSince = needOf(snapshot) && (old?.neededSince ?? at);
-    this.agents.set(id, { name: old?.name ?? id, label: old?.label ?? shortened(id), snapshot, since, neededSince, change: ++this.#changes });
+    this.agents.set(id, { name: id, label: shortened(id), ...old, snapshot, since, neededSince, change: ++this.#changes });
     if (!old) this.#bearers = null;
     this.onChange(id);
     if (!old && snapshot.seq === 1) this.refresh();

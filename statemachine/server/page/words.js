@@ -40,7 +40,7 @@ const NEEDS = { error: "hit an error", blocker: "is blocked", approval: "needs a
 export const needInWords = (kind) => NEEDS[kind] ?? "needs a person";
 export const needNote = ({ meta }) => meta.needs_person_note ?? `It ${needInWords(meta.needs_person)}.`;
 
-export const familyOf = (machine) => [machine, ...machine.invoked.flatMap(familyOf)];
+const familyOf = (machine) => [machine, ...machine.invoked.flatMap(familyOf)];
 // A child has the words of its own machine.
 export const machineOf = (machine, { machine: name, state }) =>
   familyOf(machine).find((item) => (name ? item.name === name : state in item.states)) ?? machine;

@@ -91,7 +91,7 @@ export class Workbench {
     this.#earlier.push(before);
   }
 
-  // Since a reload, only the steps themselves are there to take back.
+  // A reload forgets the earlier trials. Undo then drops the last step.
   async #undo() {
     await this.#try(this.#earlier.at(-1) ?? { ...this.#trial, steps: this.#trial.steps.slice(0, -1) });
     this.#earlier.pop();
