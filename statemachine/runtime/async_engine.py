@@ -7,14 +7,15 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from statemachine.definition.model import Definition
-from statemachine.errors import InputError, UnknownAgentError, quoted, suggestion
+from statemachine.errors import InputError, StoreError, UnknownAgentError, quoted, suggestion
 from statemachine.records import Snapshot, Step
 from statemachine.runtime.consumers import Consumer
 from statemachine.runtime.engine import Engine
+from statemachine.runtime.events import check_name
 from statemachine.times import DurationLike, parse_duration
 
 _PAGE = 1_000
-_LOOK_FOR_OTHERS_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 
 _Args = ParamSpec("_Args")
 _Answer = TypeVar("_Answer")
@@ -31,7 +32,7 @@ def _awaited(
 
 
 async def follow_pages(engine: Engine, after: int) -> AsyncGenerator[list[Step]]:
-    """Steps as they commit. Those of other workers are looked for ten times a second."""
+    """Yields pages of steps as they commit, polling for other workers', until the engine closes."""
     loop, woken = asyncio.get_running_loop(), asyncio.Event()
 
     def wake() -> None:
@@ -49,8 +50,11 @@ async def follow_pages(engine: Engine, after: int) -> AsyncGenerator[list[Step]]
                 yield page
             if len(page) < _PAGE:
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_LOOK_FOR_OTHERS_SECONDS):
+                    async with asyncio.timeout(_POLL_SECONDS):
                         await woken.wait()
+    except StoreError:
+        if not engine._transactions.closed:
+            raise
     finally:
         watchers.discard(wake)
 
@@ -119,7 +123,8 @@ class AsyncEngine:
         It returns even if the agent leaves that state at once. Raises TimeoutError after `timeout`,
         which is measured in real time even with a manual clock.
         """
-        wanted, known = {state} if isinstance(state, str) else set(state), self.definition.public
+        wanted = {state} if isinstance(state, str) else set(state)
+        known = self.engine.definition_of(check_name("an agent's id", agent)).public
         for name in wanted - known.keys() if known else ():
             raise InputError(f"no state shows as {quoted(name)}{suggestion(str(name), known)}")
         seconds = None if timeout is None else parse_duration(timeout) / 1000
@@ -130,7 +135,7 @@ class AsyncEngine:
         raise TimeoutError("the engine closed before the agent reached the state")
 
     async def _from_now(self, agent: str) -> AsyncGenerator[Snapshot]:
-        """The agent's snapshot if it has one, and then everyone's new ones."""
+        """The agent's snapshot if it has one, then everyone's new ones until the engine closes."""
         heard, is_shared = asyncio.Queue[Snapshot](), self.engine._transactions.store.shared
         unsubscribe = self.subscribe(None if is_shared else heard.put)
         try:
@@ -138,7 +143,14 @@ class AsyncEngine:
             with suppress(UnknownAgentError):
                 yield await self.snapshot(agent)
             while not is_shared:
-                yield await heard.get()
+                try:
+                    async with asyncio.timeout(_POLL_SECONDS):
+                        snapshot = await heard.get()
+                except TimeoutError:
+                    if self.engine._transactions.closed:
+                        return
+                else:
+                    yield snapshot
             async with aclosing(self.follow(cursor)) as steps:
                 async for step in steps:
                     if step.snapshot:

@@ -100,12 +100,16 @@ class Consumer:
                 )
         end = self._store.cursor()
         seconds = None if timeout is None else parse_duration(timeout) / 1000
-        with self._moved:
-            self._moved.wait_for(lambda: self.cursor >= end or self._stopping.is_set(), seconds)
+        if self._thread.is_alive():
+            with self._moved:
+                self._moved.wait_for(lambda: self.cursor >= end or self._stopping.is_set(), seconds)
         return self.cursor >= end
 
     def stop(self) -> None:
         """Stops the consumer here, so that another worker can run it. Unread steps are kept."""
+        # A forked child does not get the thread, and may get its locks while they are held.
+        if not self._thread.is_alive():
+            return
         self._stopping.set()
         self._woken.set()
         if self._thread is not current_thread():

@@ -4,7 +4,7 @@ import pytest
 
 from statemachine import AsyncEngine, Engine, InputError, ManualClock, load
 from tests.runtime.bell import BELL, PATIENCE
-from tests.support import machine
+from tests.support import Agent, machine
 
 
 def run(test, store):
@@ -55,6 +55,35 @@ def test_wait_for_sees_a_state_that_came_and_went(store, tmp_path, monkeypatch):
 def test_wait_for_refuses_a_state_that_the_machine_does_not_declare():
     with pytest.raises(InputError, match="did you mean 'waiting'"):
         asyncio.run(AsyncEngine(load("office")).wait_for("a", state="wating"))
+
+
+def test_wait_for_takes_the_states_of_a_childs_own_machine():
+    engine = AsyncEngine(load("council"), clock=ManualClock())
+    engine.engine.send("c", "council.convened", {"question": "?", "roles": ["cto"]})
+    assert asyncio.run(engine.wait_for("c/task/cto", "dispatched")).machine == "delegation"
+
+
+@pytest.mark.parametrize("store", [None, "bell.db"])
+def test_closing_ends_a_wait_that_has_no_timeout(store, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    async def test(engine, clock):
+        # The wait begins by reading the agent, so this closes the engine in the middle of it.
+        monkeypatch.setattr(Engine, "_state", lambda self, agent: self.close() or state)
+        with pytest.raises(TimeoutError, match="the engine closed"):
+            await engine.wait_for("a", "wound")
+
+    state = Agent(BELL).engine._state("a")
+    run(test, store)
+
+
+def test_follow_ends_quietly_if_the_engine_closes_as_it_reads(tmp_path):
+    async def test(engine, clock):
+        read = engine.engine.steps
+        engine.engine.steps = lambda *args, **more: engine.engine.close() or read(*args, **more)
+        return [step async for step in engine.follow()]
+
+    assert run(test, tmp_path / "bell.db") == []
 
 
 def test_a_step_is_read_only_once_an_async_callback_has_ended():

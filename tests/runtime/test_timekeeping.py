@@ -3,6 +3,7 @@
 import queue
 import threading
 import time
+from unittest.mock import Mock
 
 import pytest
 
@@ -65,6 +66,17 @@ def test_a_timer_is_set_before_the_sender_runs_a_slow_subscriber(ticker, fired):
         engine.subscribe(lambda item: item.state == "armed" and seen.append(fired.get(timeout=20)))
         engine.send("a", "arm")
     assert seen == ["statemachine-timers"]
+
+
+def test_an_interrupt_while_timers_fire_loses_none_of_them():
+    fired = Mock(side_effect=[1, KeyboardInterrupt, 1, 1])
+    agent = Agent(machine(TICKER, fired=fired))
+    for name in "ab":
+        agent.engine.send(name, "arm")
+    with pytest.raises(KeyboardInterrupt):
+        agent.wait(1)
+    agent.wait(0)
+    assert [item.agent for item in agent.snapshots if item.state == "spent"] == ["a", "b"]
 
 
 def test_time_runs_on_when_the_system_clock_is_set_back_and_meets_it_again(monkeypatch):

@@ -4,7 +4,7 @@ import heapq
 from bisect import bisect_left, bisect_right
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from itertools import accumulate, islice
 from operator import itemgetter
 from threading import Lock
@@ -26,7 +26,7 @@ _cursor_of = itemgetter(0)
 
 
 class MemoryStore(Store):
-    """A write cannot fail, so a transaction has nothing to undo."""
+    """A write cannot fail, so a transaction has no writes to undo."""
 
     def __init__(self, *, keeps_journal: bool) -> None:
         super().__init__()
@@ -48,10 +48,21 @@ class MemoryStore(Store):
         self._consumers: dict[str, int] = {}
         self._claims: dict[str, Lock] = {}
         self._definition: Definition | None = None
-        self._taken: dict[str, AgentState] = {}
+        # The entries that this transaction took off the heap.
+        self._taken: list[tuple[float, str]] = []
 
     def transaction(self, *, exclusive: bool = False) -> AbstractContextManager[str | None]:
-        return nullcontext(self.version())
+        return self
+
+    def __enter__(self) -> str | None:
+        return self.version()
+
+    def __exit__(self, *error: object) -> None:
+        """Puts back the deadlines that did not fire, even if the transaction was interrupted."""
+        while self._taken:
+            deadline, agent = self._taken.pop()
+            if self.states[agent].deadline == deadline:
+                self.schedule(agent, deadline)
 
     def lock(self, agents: Collection[str]) -> dict[str, AgentState]:
         return {agent: self.states[agent] for agent in agents if agent in self.states}
@@ -63,9 +74,13 @@ class MemoryStore(Store):
         due: dict[str, AgentState] = {}
         while self._deadlines and self._deadlines[0][0] <= now and len(due) < most:
             deadline, agent = heapq.heappop(self._deadlines)
-            if agent in self.states and self.states[agent].deadline == deadline:
-                due[agent] = self.states[agent]
-        self._taken = dict(due)
+            if (
+                agent not in due
+                and (state := self.states.get(agent))
+                and state.deadline == deadline
+            ):
+                due[agent] = state
+                self._taken.append((deadline, agent))
         return due
 
     def due(self, by: int) -> list[str]:
@@ -83,9 +98,8 @@ class MemoryStore(Store):
             old, self.states[agent] = self.states.get(agent), state
             for ancestor in _ancestors(agent) if old is None else ():
                 self._descendants[ancestor].add(agent)
-            if old is None or old.deadline != state.deadline or agent in self._taken:
+            if old is None or old.deadline != state.deadline:
                 self.schedule(agent, state.deadline)
-        self._taken = {}
         for change in changes:
             if change.id is not None:
                 (ids := self._ids[change.agent]).add(change.id)

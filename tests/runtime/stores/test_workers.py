@@ -42,6 +42,29 @@ def test_what_a_forked_child_acknowledges_is_stored(durable):
         ]  # fmt: skip
 
 
+INHERITING = """
+import os, signal, sys
+from tests.runtime.bell import BELL
+from tests.support import Agent
+
+bell = Agent(BELL, store=":memory:")
+consumer = bell.engine.consume("mail", lambda step: None)
+# As if the consumer's thread held this lock at the fork.
+consumer._woken._cond.acquire()
+if not (child := os.fork()):
+    signal.alarm(20)
+    bell.send("wind")
+    has_read = consumer.wait()
+    bell.engine.close()
+    os._exit(has_read)
+os._exit(bool(os.waitpid(child, 0)[1]))
+"""
+
+
+def test_a_forked_child_never_waits_for_its_parents_consumer():
+    subprocess.run([sys.executable, "-c", INHERITING], cwd=ROOT, check=True)
+
+
 def test_a_worker_takes_up_anothers_definition_before_it_refuses_an_event(durable):
     bell = Agent(BELL, store=durable)
     with bell.engine, Engine(machine(BELL.replace("wind", "crank")), store=durable):
