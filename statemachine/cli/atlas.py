@@ -17,7 +17,7 @@ from statemachine.runtime.replay import Replay, read_events
 
 
 def sources(definition: Definition) -> dict[str, str]:
-    """The files that do not depend on fonts, by path. If these are fresh, the pictures are."""
+    """The text files, by path. Tests compare only these, since the pictures depend on fonts."""
     files = {"overview.dot": to_dot(definition)}
     for card in cards_of(definition).values():
         files[f"{card_path(card)}.dot"] = card_dot(definition, card)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 def read_board_params(
     definition: "Definition", settings: list[str] | None, *, has_board: bool
 ) -> "tuple[dict[str, object], Definition | None]":
-    """The parameters for `definition`, and the delegation machine that is to judge the board."""
+    """The parameters for `definition`, and the delegation machine to run the board's tasks."""
     if not has_board:
         return read_params(definition, settings), None
     from statemachine.definition.parameters import with_params

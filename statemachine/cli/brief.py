@@ -61,7 +61,7 @@ def brief(
 
 
 def _gather(handoffs: "Handoffs", file: str, tasks: list[str]) -> bool:
-    """Says whether the file is a board."""
+    """Adds a file's answers to `handoffs`, and returns whether it is a board."""
     from statemachine.integrations.hermes.board.database import SQLITE_HEADER
     from statemachine.machines.delegation.extraction import LONGEST_TEXT
 

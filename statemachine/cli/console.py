@@ -4,11 +4,12 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from statemachine.errors import InputError
+from statemachine.errors import InputError, StateMachineError
 from statemachine.times import parse_duration, parse_time
 
 if TYPE_CHECKING:
@@ -53,6 +54,13 @@ def usage(option: str) -> Iterator[None]:
         raise typer.BadParameter(printable(str(error)), param_hint=option) from None
 
 
+def require_extra(feature: str, extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise StateMachineError(
+            f"{feature} needs an extra: pip install '.[{extra}]' in the project's folder"
+        )
+
+
 def read_params(definition: "Definition", settings: list[str] | None) -> dict[str, object]:
     from statemachine.definition.parameters import parse_setting, with_params
 
@@ -63,7 +71,7 @@ def read_params(definition: "Definition", settings: list[str] | None) -> dict[st
 
 
 def read_until(until: str | None) -> tuple[int | None, int]:
-    """When a replay ends: at a time, or else so long after its last line."""
+    """When a replay ends: a time, or else None and the milliseconds after its last line."""
     if until is None:
         return None, 0
     with usage("--until"):

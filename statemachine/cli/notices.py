@@ -1,13 +1,12 @@
 """The options of `serve` that name receivers of notices."""
 
 from contextlib import ExitStack
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from statemachine.cli.console import complain, usage
-from statemachine.errors import InputError, StateMachineError
+from statemachine.cli.console import complain, require_extra, usage
+from statemachine.errors import InputError
 from statemachine.integrations.sources import secret
 from statemachine.times import parse_duration
 
@@ -51,13 +50,13 @@ def read_receivers(
     with usage("--notify-after"):
         wait = parse_duration(delay)
     for url in dict.fromkeys(map(str.strip, webhooks or ())):
-        _require("standardwebhooks", "--webhook")
+        require_extra("--webhook", "notices", "standardwebhooks")
         from statemachine.integrations.notices.webhook import SECRET_VARIABLE, Webhook
 
         with usage("--webhook"):
             receivers.append(Webhook(url, secret(SECRET_VARIABLE)))
     for url in dict.fromkeys(map(str.strip, notify or ())):
-        _require("apprise", "--notify")
+        require_extra("--notify", "notices", "apprise")
         from statemachine.integrations.notices.notifier import NEEDED, Notifier
 
         with usage("--notify"):
@@ -82,10 +81,3 @@ def start_receivers(receivers: "list[Receiver]", engine: "Engine", stack: ExitSt
                 f"The store keeps unread history for {name}, which is not given here. If it is"
                 f" gone for good, run: statemachine prune --store STORE --consumer {name}"
             )
-
-
-def _require(module: str, option: str) -> None:
-    if not find_spec(module):
-        raise StateMachineError(
-            f"{option} needs an extra: pip install '.[notices]' in the project's folder"
-        )

@@ -25,6 +25,7 @@ from statemachine.integrations.sources import Input, InputFormat, open_input
 
 if TYPE_CHECKING:
     from statemachine.kernel.explanation import Explanation
+    from statemachine.records import Output, Snapshot
     from statemachine.runtime.engine import Engine
     from statemachine.runtime.replay import Item, Outcome
 
@@ -151,17 +152,10 @@ class _Report:
         if not self._printed and not self.faults:
             complain(f"{self._file}: nothing in it starts or changes an agent")
 
-    def _show(self, item: object) -> None:
-        from statemachine.records import Output, Snapshot
-
+    def _show(self, item: "Snapshot | Output") -> None:
         self._printed += 1
         try:
-            if isinstance(item, Snapshot | Output) and self._as_json:
-                print(item.to_json())
-            elif isinstance(item, Snapshot):
-                self._timeline.snapshot(item)
-            elif isinstance(item, Output):
-                self._timeline.output(item)
+            self._timeline.show(item, as_json=self._as_json)
         except OSError as error:
             self._write_error = error
 

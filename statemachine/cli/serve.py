@@ -8,21 +8,22 @@ import typer
 
 from statemachine.cli import notices
 from statemachine.cli.board import read_board_params
-from statemachine.cli.console import Machine, Params, complain, printable, usage
-from statemachine.errors import StateMachineError
+from statemachine.cli.console import Machine, Params, complain, printable, require_extra, usage
 from statemachine.integrations.sources import LiveOptions, OptionError, open_live, secret
 from statemachine.times import parse_duration
 
 _TOKEN_VARIABLE = "STATEMACHINE_TOKEN"
 _READ_TOKEN_VARIABLE = "STATEMACHINE_READ_TOKEN"
 _SOURCES = "Sources of events"
+_LIBRARIES = ("cryptography", "fastapi", "httpx", "uvicorn", "watchfiles", "websockets")
 
 
-def _address(about: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(
-        metavar="URL", help=about, rich_help_panel=_SOURCES
-    )
-    return option
+def _source(metavar: str, about: str) -> object:
+    return typer.Option(metavar=metavar, help=about, rich_help_panel=_SOURCES)
+
+
+def _source_flag(name: str, about: str) -> object:
+    return typer.Option(name, help=about, rich_help_panel=_SOURCES)
 
 
 def serve(
@@ -55,62 +56,48 @@ def serve(
     ] = False,
     param: Params = None,
     demo: Annotated[
-        bool,
-        typer.Option(
-            "--demo",
-            help="Show simulated agents. Nothing is saved without --store.",
-            rich_help_panel=_SOURCES,
-        ),
+        bool, _source_flag("--demo", "Show simulated agents. Nothing is saved without --store.")
     ] = False,
-    gateway: Annotated[str | None, _address("Follow the agents of this OpenClaw gateway.")] = None,
+    gateway: Annotated[
+        str | None, _source("URL", "Follow the agents of this OpenClaw gateway.")
+    ] = None,
     gateway_admin: Annotated[
         bool,
-        typer.Option(
+        _source_flag(
             "--gateway-admin",
-            help="Ask the gateway for the operator.admin scope, which is needed to see every"
-            " approval request. The server never answers one.",
-            rich_help_panel=_SOURCES,
+            "Ask the gateway for the operator.admin scope, which is needed to see every approval"
+            " request. The server never answers one.",
         ),
     ] = False,
     gateway_fingerprint: Annotated[
         str | None,
-        typer.Option(
-            metavar="SHA256",
-            help="Accept only the gateway certificate with this fingerprint, such as a self-signed"
-            " one.",
-            rich_help_panel=_SOURCES,
+        _source(
+            "SHA256",
+            "Accept only the gateway certificate with this fingerprint, such as a self-signed one.",
         ),
     ] = None,
     relay: Annotated[
         str | None,
-        _address(
+        _source(
+            "URL",
             "Follow this Claw3D adapter, by acting as a proxy for it. Point Claw3D at this"
-            " server's /relay."
+            " server's /relay.",
         ),
     ] = None,
     relay_states: Annotated[
         bool,
-        typer.Option(
-            "--relay-states",
-            help="With --relay, show each agent's state under its avatar in Claw3D.",
-            rich_help_panel=_SOURCES,
+        _source_flag(
+            "--relay-states", "With --relay, show each agent's state under its avatar in Claw3D."
         ),
     ] = False,
     studio: Annotated[
-        str | None, _address("Follow the standup and tasks of this Claw3D Studio.")
+        str | None, _source("URL", "Follow the standup and tasks of this Claw3D Studio.")
     ] = None,
-    kanban: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="PATH", help="Follow this Hermes kanban board.", rich_help_panel=_SOURCES
-        ),
-    ] = None,
+    kanban: Annotated[Path | None, _source("PATH", "Follow this Hermes kanban board.")] = None,
     record: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="Append the sources' traffic to this file, for 'run --from gateway' to replay.",
-            rich_help_panel=_SOURCES,
+        _source(
+            "FILE", "Append the sources' traffic to this file, for 'run --from gateway' to replay."
         ),
     ] = None,
     webhook: notices.Webhooks = None,
@@ -129,7 +116,7 @@ def serve(
     """
     from statemachine import Engine, load
 
-    _require_extra()
+    require_extra("serve", "server", *_LIBRARIES)
     from statemachine.server.guard import check_tokens, is_loopback
     from statemachine.server.process import Process, listen
     from statemachine.server.service import Service
@@ -178,13 +165,3 @@ def serve(
             query = f"?token=${_READ_TOKEN_VARIABLE}" if token else ""
             complain(f"Give Claw3D ws://{here}/relay{query} as its gateway")
         process.run_until_signalled(listener)
-
-
-def _require_extra() -> None:
-    from importlib.util import find_spec
-
-    needed = ("cryptography", "fastapi", "httpx", "uvicorn", "watchfiles", "websockets")
-    if not all(map(find_spec, needed)):
-        raise StateMachineError(
-            "serve needs an extra: pip install '.[server]' in the project's folder"
-        )

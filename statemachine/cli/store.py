@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Annotated
@@ -106,8 +107,7 @@ def history(
       statemachine history alice --store office.db --at 2026-03-02T09:05:00Z
     """
     from statemachine.cli.timeline import Timeline
-    from statemachine.records import Output, Snapshot
-    from statemachine.runtime.durations import time_in_states
+    from statemachine.records import Snapshot
 
     if at and (since or until or totals):
         raise typer.BadParameter(
@@ -118,10 +118,8 @@ def history(
             "this option cannot be used with --at or --totals", param_hint="--outputs"
         )
     with usage("--at, --since or --until"):
-        start, end = (
-            parse_time(at or since or 0),
-            parse_time(limit) if (limit := at or until) else None,
-        )
+        start = parse_time(at or since or 0)
+        end = parse_time(limit) if (limit := at or until) else None
     with _opened(store) as opened:
         state, timeline = _state_of(opened, agent), Timeline(opened.kernel.definition)
         end = state.now if end is None else end
@@ -142,11 +140,8 @@ def history(
                 f"No engine has run its timers since {due}, so its state may differ after that."
             )
         for item in () if totals else shown:
-            if as_json:
-                print(item.to_json())
-            else:
-                timeline.output(item) if isinstance(item, Output) else timeline.snapshot(item)
-    spent = time_in_states(snapshots, start, end)
+            timeline.show(item, as_json=as_json)
+    spent = _time_in_states(snapshots, start, end)
     if totals and as_json:
         seconds = {shown: length / 1000 for shown, length in spent.items()}
         print(json.dumps({"agent": agent, "seconds": seconds}))
@@ -154,6 +149,15 @@ def history(
         print(f"\nTime in each state, up to {format_time(end)}")
         for name, length in spent.items():
             print(f"  {printable(name):<{max(map(len, spent))}}  {format_duration(length)}")
+
+
+def _time_in_states(snapshots: "list[Snapshot]", start: int, end: int) -> dict[str, int]:
+    """Milliseconds by public state between two times, the longest first."""
+    spent = Counter[str]()
+    changes = [max(start, parse_time(snapshot.updated_at)) for snapshot in snapshots]
+    for snapshot, entered, left in zip(snapshots, changes, [*changes[1:], end], strict=True):
+        spent[snapshot.state] += max(0, left - entered)
+    return dict(spent.most_common())
 
 
 def _between(

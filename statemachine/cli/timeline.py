@@ -37,12 +37,14 @@ class Timeline:
         self._day: date | None = None
         self._colored = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
-    def snapshot(self, snapshot: Snapshot, tail: str = "") -> None:
-        self._line(snapshot.updated_at, snapshot.agent, self.describe(snapshot) + tail)
-
-    def output(self, output: Output) -> None:
-        data = json.dumps(output.data, ensure_ascii=False)
-        self._line(output.at, output.agent, printable(f"» {output.output} {data}"))
+    def show(self, item: Snapshot | Output, *, as_json: bool) -> None:
+        if as_json:
+            print(item.to_json())
+        elif isinstance(item, Snapshot):
+            self._line(item.updated_at, item.agent, self.describe(item))
+        else:
+            data = json.dumps(item.data, ensure_ascii=False)
+            self._line(item.at, item.agent, printable(f"» {item.output} {data}"))
 
     def describe(self, snapshot: Snapshot) -> str:
         public = self._public.get(snapshot.machine, self._own).get(snapshot.state)

@@ -49,7 +49,7 @@ def load(
 
 
 def with_shipped_functions(definition: Definition) -> Definition:
-    """A name alone binds nothing: another machine must copy the declaration, arguments and all."""
+    """Binds shipped functions by name. Outside their family, the arguments must match too."""
     for family in FAMILIES if definition.functions else ():
         offered = import_module(family.functions).FUNCTIONS if family.functions else {}
         wanted = {

@@ -94,7 +94,7 @@ class Batch:
         return state
 
     def send(self, agent: str, event: str, data: Data, now: int, id_: str | None) -> AgentState:
-        """Gives the state that the event met."""
+        """Applies an event, and returns the agent's state from just before it."""
         before = self.reach(agent, now)
         state = self.states[agent] = before.configuration.kernel.step(before, event, data, now)
         self.changes.append(Change(agent, state, state.seq != before.seq, event, data, id_))
@@ -105,7 +105,7 @@ class Batch:
     def fire(self, until: float, each: float = NEVER) -> list[StepError]:
         """Fires timers in the order of their deadlines, at most `each` instants for one agent.
 
-        Gives the errors of those that this process cannot run, which stay due.
+        Returns the errors of timers whose host functions this process lacks. Those stay due.
         """
         waiting = [(state.deadline, agent, 1) for agent, state in self.states.items()]
         heapq.heapify(waiting)

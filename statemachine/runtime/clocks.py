@@ -13,7 +13,7 @@ from statemachine.times import DurationLike, TimeLike, parse_duration, parse_tim
 # Fires what is due, and gives the time at which to be called again.
 Wake = Callable[[], float]
 
-# A wait does not count time asleep, or notice that the system clock was set.
+# Waits are short, since one ignores time that the computer slept and changes to its clock.
 _LONGEST_WAIT = 1.0
 # Lets the host subscribe before timers that fell due while it was down are fired.
 _FIRST_WAIT = 0.25
@@ -79,7 +79,7 @@ class ManualClock:
 
 
 class ManualAlarm:
-    """An engine's hold on a `ManualClock`, which calls on every move and so needs no telling."""
+    """A `ManualClock` wakes its engines at every move, so this has no deadline to set."""
 
     is_real = is_stopped = False
 
@@ -107,7 +107,7 @@ class ManualAlarm:
 
 
 class TimerThread(Thread):
-    """No subscriber may run on it."""
+    """The thread that fires timers. `Delivery` knows it by type, and runs no subscriber on it."""
 
 
 class RealAlarm:

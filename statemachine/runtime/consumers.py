@@ -14,7 +14,7 @@ from statemachine.runtime.stores.base import Claim
 from statemachine.runtime.transactions import Transactions
 from statemachine.times import DurationLike, parse_duration
 
-# After a crash, a consumer hears again at most this many steps, or this long a time's worth.
+# How often the cursor is saved, which bounds the steps that are repeated after a crash.
 _SAVE_EVERY_STEPS = 100
 _SAVE_EVERY_SECONDS = 0.2
 _LOOK_FOR_OTHERS_SECONDS = 0.25
@@ -26,7 +26,7 @@ _STEPS_A_PAGE = 1000
 
 
 class NotYetError(Exception):
-    """From a callback: store the cursor, and offer this step again after so many seconds."""
+    """A callback raises this to be given the same step again after `seconds`."""
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
@@ -35,7 +35,7 @@ class NotYetError(Exception):
 def _awaiting(
     callback: Callable[[Step], object], loop: asyncio.AbstractEventLoop | None
 ) -> Callable[[Step], None]:
-    """A step counts as read only once a coroutine that the callback gives has ended."""
+    """Wraps a callback so that a coroutine it returns is run to its end on `loop`."""
 
     def call(step: Step) -> None:
         if inspect.iscoroutine(started := callback(step)):
@@ -51,7 +51,7 @@ def _awaiting(
 
 
 def steps_between(read: Callable[[int, int], list[Step]], after: int, end: int) -> Iterator[Step]:
-    """Those that pruning has left, up to the cursor `end`, read a page at a time."""
+    """Yields the steps past `after` and up to `end`, skipping any that were pruned."""
     while after < end:
         try:
             page = read(after, _STEPS_A_PAGE)
@@ -154,7 +154,7 @@ class Consumer:
         return self._claim is not None
 
     def _read_some(self) -> bool:
-        # Gaps that `remove` left at the end count as read.
+        # With no steps to read, the cursor still moves to `end`, past those of removed agents.
         end, save_by = self._store.cursor(), time.monotonic() + _SAVE_EVERY_SECONDS
         try:
             steps = self._read(self.cursor, limit=_SAVE_EVERY_STEPS) if end > self.cursor else []

@@ -60,7 +60,7 @@ class Delivery:
         return unsubscribe
 
     def report(self, error: StateMachineError) -> None:
-        """Queues a lasting fault, unless everyone who listens has been told of it."""
+        """Queues a lasting fault once. A new `on_error` subscriber makes it news again."""
         if str(error) not in self._reported:
             self._reported.add(str(error))
             self.queue.append(error)
@@ -118,14 +118,14 @@ class Delivery:
             if callback:
                 callback(item)
         except SystemExit as leaving:
-            # It ends its thread, but only when the others have heard.
+            # `drain` raises it again once the queue is empty, so that nobody misses a step.
             self._exit = leaving
         except (Exception, asyncio.CancelledError) as error:
             complain("subscriber_failed", error)
 
 
 def is_logging() -> bool:
-    """Whoever configures structlog has imported it, so nobody else waits for that import."""
+    """Whether the host has configured structlog. This never imports it, which is slow."""
     return "structlog" in sys.modules and _structlog().is_configured()
 
 
@@ -158,7 +158,7 @@ def complain(what: str, error: BaseException, **facts: object) -> None:
 
 
 def loop_for(callback: Callback) -> asyncio.AbstractEventLoop | None:
-    """The loop on which a coroutine that it gives is to run."""
+    """The running event loop, if any. An async callback is refused without one."""
     try:
         return asyncio.get_running_loop()
     except RuntimeError:
@@ -168,7 +168,7 @@ def loop_for(callback: Callback) -> asyncio.AbstractEventLoop | None:
 
 
 def _synchronous(callback: Callback, order: asyncio.Lock) -> Callback:
-    """A coroutine that it gives runs on the loop that subscribed it, one at a time."""
+    """Wraps a callback so that its coroutines run on the subscriber's loop, one at a time."""
     if (loop := loop_for(callback)) is None:
         return callback
 

@@ -40,7 +40,7 @@ class Effect:
 def stored_definition(
     store: Store, version: str | None, functions: Mapping[str, Callable[..., Any]] | None = None
 ) -> Definition:
-    """With the parameters that were set for it, and those of `functions` that it declares."""
+    """Loads a stored definition with its parameters, and binds those `functions` it declares."""
     if version is None:
         raise StoreError("the store is empty: no machine has run on it")
     document, known = dict(store.document(version)), functions or {}
@@ -92,7 +92,7 @@ def put_in_force(store: Store, old: Kernel | None, new: Kernel, now: int) -> lis
 
 
 class _Migrations:
-    """One for the machine, and one for each that it invokes."""
+    """Finds each agent's migration, which for a child is that of the invoked machine."""
 
     def __init__(self, old: Kernel, new: Kernel) -> None:
         if old.definition.name != new.definition.name:
@@ -148,7 +148,7 @@ def _carry_each(migrations: _Migrations, batch: Batch, now: int, effect: Effect)
             at = old.now
         try:
             migration = migrations.of(agent)
-            # It is judged as stored too, so that the answer fits what `status` shows.
+            # The stored state must fit too, so that a refusal matches what `status` shows.
             judged = migration.carry(stored, at if old is stored else stored.now)
             state = batch.states[agent] = judged if old is stored else migration.carry(old, at)
         except MisfitError as error:

@@ -2,7 +2,6 @@
 
 from asyncio import AbstractEventLoop
 from collections.abc import Callable, Iterable, Mapping
-from types import TracebackType
 from typing import Any, Self
 from weakref import WeakSet
 
@@ -62,6 +61,7 @@ class Engine:
             raise InputError(f"'clock' must be a ManualClock or None, not {quoted(clock)}")
         kept_for = None if retain is None else parse_duration(retain)
         self._store = opened = open_store(store, fsync=fsync)
+        # With no history to keep, `send` and `snapshot` go straight to this store's states.
         self._resident = opened if isinstance(opened, MemoryStore) and store is None else None
         self._alarm = RealAlarm() if clock is None else ManualAlarm(clock)
         self._transactions = Transactions(opened, dict(params or {}), self._alarm)
@@ -204,10 +204,9 @@ class Engine:
         if not callable(callback):
             raise InputError(f"a consumer needs a function to call, not {quoted(callback)}")
         after = min(_checked_cursor(after), self.cursor())
-        self._consumers.add(
-            reader := Consumer(self._transactions, self.steps, name, callback, after, loop)
-        )
-        return reader
+        consumer = Consumer(self._transactions, self.steps, name, callback, after, loop)
+        self._consumers.add(consumer)
+        return consumer
 
     def consumers(self) -> dict[str, int]:
         """Returns the saved cursor of each consumer by name, whether it is running or not.
@@ -273,12 +272,7 @@ class Engine:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *error: object) -> None:
         self.close()
 
     def _state(self, agent: str) -> AgentState:

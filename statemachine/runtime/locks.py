@@ -1,4 +1,4 @@
-"""Taking turns at a store, through its outages and across `fork`."""
+"""The lock on a store, and the hooks that hold it across `fork`."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -17,7 +17,7 @@ class StoreTimeoutError(StoreError):
 
 
 class OutageLock:
-    """When its holder times out, those who wait fail too, and do not each wait as long again."""
+    """A lock whose waiters fail when its holder times out, instead of each timing out in turn."""
 
     def __init__(self) -> None:
         # For work that never waits on a store.
@@ -44,7 +44,7 @@ class OutageLock:
 
     @contextmanager
     def held_to_fork(self) -> Iterator[bool]:
-        """False if it cannot be had, as when a host function forks in the middle of a step."""
+        """Yields whether it got the lock. It cannot if a host function forks during a step."""
         is_held = self._holder != get_ident() and self.plain.acquire(True, _WAIT_TO_FORK_SECONDS)
         parent = os.getpid()
         yield is_held
@@ -60,7 +60,7 @@ _forking = local()
 
 
 def around_forks(guard: Guard) -> None:
-    """Every fork happens inside this method's block, for as long as its object lives."""
+    """Runs every fork inside `with guard()`, for as long as the method's object lives."""
     _guards.append(WeakMethod(guard, _guards.remove))
 
 

@@ -5,9 +5,9 @@ together, or neither does.
 """
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, cast
 
 from statemachine import limits
 from statemachine.errors import InputError, StepError, quoted
@@ -17,14 +17,7 @@ from statemachine.kernel.state import NEVER, AgentState, Data
 from statemachine.kernel.step import ChildKernel, CooperatingKernel, Kernel
 from statemachine.runtime.batch import Batch, CatchUpError, Change
 from statemachine.runtime.events import check_name
-
-
-class Agents(Protocol):
-    """Where a batch finds those that it does not hold yet."""
-
-    def fetch(self, agent: str) -> AgentState | None: ...
-
-    def due(self, by: int) -> list[str]: ...
+from statemachine.runtime.stores.base import Store
 
 
 class _Letter(NamedTuple):
@@ -36,15 +29,15 @@ class _Letter(NamedTuple):
 
 
 class MessagingBatch(Batch):
-    """With no `agents`, those in `states` are all that there are."""
+    """Fetches from `store` the agents that messages go to. With none, `states` has them all."""
 
-    __slots__ = ("_agents", "_depth", "_is_busy", "_letters", "_read", "_starting")
+    __slots__ = ("_depth", "_is_busy", "_letters", "_read", "_starting", "_store")
 
     def __init__(
-        self, kernel: Kernel, states: dict[str, AgentState], agents: Agents | None = None
+        self, kernel: Kernel, states: dict[str, AgentState], store: Store | None = None
     ) -> None:
         super().__init__(kernel, states)
-        self._agents, self._is_busy = agents, False
+        self._store, self._is_busy = store, False
         self._letters = deque[_Letter]()
         # How many changes have had their mail collected.
         self._read = self._depth = 0
@@ -72,7 +65,7 @@ class MessagingBatch(Batch):
     def fire(
         self, until: float, each: float = NEVER, *, drops_failures: bool = True
     ) -> list[StepError]:
-        """As a plain batch does, though here one agent's timer may move another's deadline."""
+        """Like `Batch.fire`, but with no heap: one agent's timer may move another's deadline."""
         self._find_due_relatives(int(until))
         turns: dict[str, float] = {}
         stalled = []
@@ -117,14 +110,14 @@ class MessagingBatch(Batch):
 
     def _find_due_relatives(self, until: int) -> None:
         """The timers of parents and children fire in order, even after a time with no engine."""
-        if self._agents and self.kernel.children and (due := self._agents.due(until)):
+        if self._store and self.kernel.children and (due := self._store.due(until)):
             roots = {self.kernel.locate(agent).root for agent in self.states}
             for agent in due:
                 if self.kernel.locate(agent).root in roots:
                     self._find(agent)
 
     def _find(self, agent: str) -> AgentState | None:
-        if agent not in self.states and self._agents and (state := self._agents.fetch(agent)):
+        if agent not in self.states and self._store and (state := self._store.fetch(agent)):
             self.states[agent] = state
         return self.states.get(agent)
 
@@ -172,11 +165,9 @@ class MessagingBatch(Batch):
             )
         self._depth = letter.depth + 1
         sender, _, (kind, to, event, _), _ = letter
-        deliver: Callable[[_Letter], None] = {
-            "send": self._send, "start": self._start, "cancel": self._cancel,
-        }.get(kind, self._report)  # fmt: skip
+        handlers = {"send": self._send, "start": self._start, "cancel": self._cancel}
         try:
-            deliver(letter)
+            handlers.get(kind, self._report)(letter)
         except CatchUpError:
             raise
         except (InputError, StepError) as error:
@@ -201,9 +192,9 @@ class MessagingBatch(Batch):
         self._starting[child] -= 1
         kernel = self.kernel.locate(child).kernel
         if old := self._find(child):
-            # What the last child of this name had yet to tell is no longer wanted.
+            # Drop the waiting reports of the last child of this name. Only reports have no `to`.
             self._letters = deque(x for x in self._letters if x.sender != child or x.message.to)
-            state = _child(kernel).restart(old, letter.at)
+            state = cast(ChildKernel, kernel).restart(old, letter.at)
         else:
             state = kernel.start(letter.at)
         self._note(child, state, None, letter.sender)
@@ -216,17 +207,18 @@ class MessagingBatch(Batch):
                 self._send(letter)
             else:
                 old = self.states[child]
-                new = _child(Kernel.of(old)).cancel(old, letter.at)
+                new = cast(ChildKernel, Kernel.of(old)).cancel(old, letter.at)
                 self._note(child, new, old, letter.sender)
 
     def _report(self, letter: _Letter) -> None:
+        """Tells a parent of its child's output or end."""
         child, at, (kind, _, output, data), _ = letter
         _, _, parent, invoke, item = self.kernel.locate(child)
         if not (invoke and parent and self._find(parent)):
             return
         old = self.reach(parent, at)
         self._collect()
-        kernel = _cooperating(Kernel.of(old))
+        kernel = cast(CooperatingKernel, Kernel.of(old))
         if self._starting[child] or item not in (kernel.running(old, invoke) or ()):
             return
         if kind == "output":
@@ -254,13 +246,3 @@ class MessagingBatch(Batch):
 def batch_for(kernel: Kernel, states: dict[str, AgentState]) -> Batch:
     """A batch that holds every agent that there is."""
     return MessagingBatch(kernel, states) if kernel.talks else Batch(kernel, states)
-
-
-def _cooperating(kernel: Kernel) -> CooperatingKernel:
-    assert isinstance(kernel, CooperatingKernel)
-    return kernel
-
-
-def _child(kernel: Kernel) -> ChildKernel:
-    assert isinstance(kernel, ChildKernel)
-    return kernel

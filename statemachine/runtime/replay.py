@@ -79,7 +79,7 @@ def read_events(file: BinaryIO) -> Iterator[Item]:
 
 
 def journal_lines(steps: Iterable[Step]) -> Iterator[str]:
-    """Steps as an event file. Of the timers' steps it needs only the last, to end there.
+    """Steps as an event file. A timer's step is written only if it is last, to set the end time.
 
     What one agent caused in another is left out, since the replay will cause it again.
     """

@@ -28,7 +28,7 @@ class Scheduler:
         self._alarm.call(self._wake)
 
     def read(self, agent: str | None = None) -> dict[str, AgentState]:
-        """Agents as they are now. It waits for the lock only to fire a timer that is overdue."""
+        """Reads one agent or all. It takes the lock only if a timer is overdue, to fire it."""
         states, now = self._transactions.read(agent), self._alarm.time()
         if any(state.deadline <= now for state in states.values()) and self._can_fire():
             if agent is None:
@@ -65,7 +65,7 @@ class Scheduler:
         lock_due = partial(self._store.lock_due, most=_AGENTS_A_SLICE)
         while self._can_fire() and self._store.next_deadline() <= self._alarm.time():
             fired = self._fire(lock_due)
-            # Behind a long catch-up, or timers that cannot run here, the latest due get a turn.
+            # The newest timers must not starve behind a long catch-up, or ones that cannot run.
             if self._is_stalled or (fired >= TIMERS_A_SLICE and self._alarm.is_real):
                 each = TIMERS_A_SLICE // _AGENTS_A_SLICE
                 fired += self._fire(partial(lock_due, latest_first=True), each=each)
@@ -80,7 +80,7 @@ class Scheduler:
         until: float = NEVER,
         each: float = NEVER,
     ) -> float:
-        """Fires one slice, and counts it."""
+        """Fires one slice of timers in one transaction, and returns how many it fired."""
         with self._transactions.begin() as batch:
             now = self._transactions.now()
             batch.states, batch.allowance = lock(now), TIMERS_A_SLICE
@@ -103,9 +103,7 @@ class Scheduler:
         try:
             delivery.drain()
             self._fire_due()
-            if self._retain is not None or self._alarm.is_real:
-                return self._do_chores() if self._can_fire() else NEVER
-            return NEVER
+            return self._do_chores() if self._can_fire() else NEVER
         except StateMachineError as error:
             if not self._alarm.is_real:
                 raise
@@ -115,7 +113,7 @@ class Scheduler:
             return self._alarm.time() + _RETRY_MS
 
     def _do_chores(self) -> float:
-        """Gives the time at which there is next something to do."""
+        """Prunes and tidies when it is time to. Returns when to wake next."""
         now = self._alarm.time()
         if self._retain is not None and now >= self._next_prune:
             self._next_prune = now + min(_PRUNE_EVERY_MS, max(self._retain, _RETRY_MS))

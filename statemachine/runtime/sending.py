@@ -23,12 +23,18 @@ Fresh = tuple[Incoming, Data] | None
 def apply(
     transactions: Transactions, scheduler: Scheduler, events: Sequence[Incoming]
 ) -> list[Result]:
+    """Commits the events together, after the timers that are due before them.
+
+    If those timers are more than one slice, the batch is rehearsed on a copy with no lock held.
+    Unless that passes the catch-up limit, they are fired in slices and the batch is tried again.
+    """
     store, own_timers = transactions.store, _TIMERS_AN_EVENT * len(events)
     # Derived fields may call a slow host function, so they are worked out before the lock.
     kernel = store.kernel
     try:
         checked = _checked(kernel, events)
     except InputError:
+        # Another worker may have put in force a definition that takes these events.
         transactions.refresh()
         if kernel is store.kernel:
             raise
@@ -41,7 +47,7 @@ def apply(
                     checked = _checked(kernel := batch.kernel, events)
                 found = store.lock(agents)
                 batch.states, now = found.copy(), transactions.now()
-                # A rehearsal could not reach the agents that messages go to.
+                # A machine that sends messages gets no rehearsal, as a copy lacks the receivers.
                 is_last = is_rehearsed or kernel.talks
                 batch.allowance = own_timers + (limits.CATCH_UP if is_last else TIMERS_A_SLICE)
                 fresh = _without_repeats(store, events, checked)
@@ -49,7 +55,6 @@ def apply(
         except CatchUpError:
             if is_last:
                 raise
-        # Many timers fall due. Whether they are too many is found out with no lock held.
         rehearsal = Batch(batch.kernel, found.copy(), own_timers + limits.CATCH_UP)
         _play(rehearsal, fresh, now, looks_ahead=True)
         for agent, first in {event.agent: event.at for event in reversed(events)}.items():
@@ -87,7 +92,7 @@ def _without_repeats(store: Store, events: Sequence[Incoming], checked: list[Dat
 
 def _play(batch: Batch, fresh: list[Fresh], now: int, *, looks_ahead: bool) -> list[Result]:
     results = [_applied(batch, item, now) if item else Result("", None) for item in fresh]
-    # An event long past may leave more timers due than could be fired in any good time.
+    # An event dated long ago is refused if its agent could not then catch up with the present.
     for agent, state in batch.states.items() if looks_ahead else ():
         if now - state.deadline > limits.CATCH_UP:
             ahead = Batch(batch.kernel, {agent: state}, batch.allowance + _TIMERS_AN_EVENT)

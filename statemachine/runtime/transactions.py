@@ -1,4 +1,4 @@
-"""The one way to change a store: take the engine's lock, make a batch, commit, then tell."""
+"""The one way to change a store: lock the engine, make a batch, commit it, and tell readers."""
 
 import os
 import sys
@@ -29,9 +29,9 @@ class Transactions:
         store.report = self.delivery.report
         # Readers of the store, to be woken by each commit. They must return at once.
         self.watchers: set[Callable[[], object]] = set()
-        # Why no more can be done, once that is so.
+        # Empty while the engine is open, and then the message for those who still call it.
         self.closed = ""
-        # Every host function that this engine was given, since another worker may go back to it.
+        # Every host function ever given, since another worker may restore an older definition.
         self._bindings: dict[str, Callable[..., Any]] = {}
         around_forks(self._around_fork)
 
@@ -114,7 +114,7 @@ class Transactions:
             self.delivery.queue += changes
         if store.shared or store.next_deadline() < NEVER:
             self.alarm.set_soon()
-        # Nobody can have subscribed yet, so an edit at opening is told with the first later work.
+        # At opening nobody has subscribed yet, so the changes stay queued until the next drain.
         if old:
             self._tell(changes)
 

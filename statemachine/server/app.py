@@ -39,7 +39,7 @@ def create_app(
     /api route requires that token. Without it, the app serves only requests addressed to a loopback
     name or to one of `hosts`. `read_token` is a second token, for GET requests only.
     """
-    # Without a store there is no stream. That is better said now than at the first request.
+    # Raises now, and not at the first request, if the engine has no store.
     engine.feed(limit=0)
     service = Service(engine, token, read_token=read_token)
     return app_for(service, [hosts] if isinstance(hosts, str) else hosts)
@@ -54,11 +54,9 @@ def app_for(service: Service, hosts: Collection[str] = ()) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
-    for routes in (api.event_routes, api.agent_routes, api.machine_routes, api.health_routes):
+    contract = (api.event_routes, api.agent_routes, api.machine_routes, api.health_routes)
+    for routes in (*contract, hook_routes, metrics_routes, page_routes):
         app.include_router(routes(service))
-    app.include_router(hook_routes(service))
-    app.include_router(metrics_routes(service))
-    app.include_router(page_routes(service))
     app.add_route("/", lambda _: FileResponse(PAGE / "index.html"), include_in_schema=False)
     # Windows takes these from its registry, and a browser refuses a wrong one.
     for ending, kind in ((".js", "text/javascript"), (".css", "text/css")):
@@ -66,13 +64,13 @@ def app_for(service: Service, hosts: Collection[str] = ()) -> FastAPI:
     app.mount("/page", StaticFiles(directory=PAGE))
     for error in (StateMachineError, HTTPException, RequestValidationError):
         app.add_exception_handler(error, answer_error)
-    _state_refusals(app, has_token=service.token is not None)
+    _document_refusals(app, has_token=service.token is not None)
     app.add_middleware(Guard, token=service.token, hosts=hosts)
     return app
 
 
-def _state_refusals(app: FastAPI, *, has_token: bool) -> None:
-    """The guard and the error handlers answer outside the routes, where FastAPI does not look."""
+def _document_refusals(app: FastAPI, *, has_token: bool) -> None:
+    """Adds to OpenAPI what the guard and the error handlers answer, which FastAPI cannot see."""
     describe = app.openapi
     content = {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}
     refusals = {
@@ -94,7 +92,7 @@ def _state_refusals(app: FastAPI, *, has_token: bool) -> None:
             for operation in methods.values():
                 operation["responses"].pop("422", None)
                 operation["responses"] |= refusals
-                is_open = not (has_token and path != "/healthz")
+                is_open = not has_token or path == "/healthz"
                 operation["security"] = [{"token": []}, *([{}] if is_open else [])]
         return made
 

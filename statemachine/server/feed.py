@@ -114,13 +114,11 @@ class Feed:
     def _pass_on(self, page: list[Step]) -> None:
         self._cursor, chunks = page[-1].cursor, dict[tuple[int, bool], bytes]()
         for reader in list(self._readers):
-            kind = after, wants_outputs = (
-                max(reader.start, page[0].cursor - 1),
-                reader.wants_outputs,
-            )
-            if kind not in chunks:
+            after = max(reader.start, page[0].cursor - 1)
+            # Readers that need the same bytes share one encoding.
+            if (kind := (after, reader.wants_outputs)) not in chunks:
                 unseen = [step for step in page if step.cursor > after]
-                chunks[kind] = _encoded(_items(unseen, wants_outputs))
+                chunks[kind] = _encoded(_items(unseen, reader.wants_outputs))
             if len(reader.backlog) > limits.READER_BACKLOG_BYTES:
                 self._drop(reader)
             elif chunks[kind]:

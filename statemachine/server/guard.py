@@ -74,8 +74,8 @@ def _offered(request: HTTPConnection) -> bytes | None:
 def _only_reads(request: HTTPConnection) -> bool:
     if request.scope["type"] == "http":
         return request.scope["method"] in ("GET", "HEAD")
-    # The relay leads to a gateway, which may ask for no token. A program on this machine could
-    # dial that gateway itself, so it alone gains nothing. A proxy here passes on a public Host.
+    # The relay can write to a gateway, so a read token opens it only for local programs, which
+    # could dial that gateway anyway. Host is checked too, since a local proxy serves remote ones.
     host, _ = _address("//" + request.headers.get("host", ""))
     return request.client is not None and is_loopback(request.client.host) and is_loopback(host)
 
@@ -102,7 +102,7 @@ class Guard:
     def _object(self, request: HTTPConnection) -> tuple[int, str] | None:
         headers, is_socket = request.headers, request.scope["type"] == "websocket"
         name, port = _address("//" + headers.get("host", ""))
-        # A site can point its own name at this machine. It cannot come by the token that way.
+        # Against DNS rebinding. With a token any Host is safe, since that site would lack it.
         if not (self._token or is_loopback(name) or name in self._hosts):
             return 403, "this Host is not served; use localhost, or set a token"
         path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))

@@ -37,7 +37,7 @@ def metrics_routes(service: Service) -> APIRouter:
 
 
 class _Collector:
-    """It is no stored consumer, since history should not be kept for a scraper."""
+    """Keeps its cursor in memory, since a stored consumer would hold back pruning."""
 
     def __init__(self, service: Service) -> None:
         self._service, self._engine = service, service.engine

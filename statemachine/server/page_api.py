@@ -59,7 +59,7 @@ def _service_routes(service: Service) -> APIRouter:
 
     @router.get("/status")
     def status() -> Response:
-        # A service whose store does not answer has only stale news, and the page must say so.
+        # Raises if the store is down, so that the page can say that what it shows is stale.
         engine.cursor()
         return answer(
             {

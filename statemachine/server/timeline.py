@@ -16,7 +16,7 @@ _SLICES = 1000
 
 
 def recent_history(engine: Engine, latest: Snapshot, length: int) -> list[Snapshot]:
-    """It ends at `latest`, even if the store keeps no history or has moved on."""
+    """Up to `length` snapshots that end at `latest`, even if the store has none or newer ones."""
     with suppress(StoreError, UnknownAgentError):
         past = engine.history(latest.agent, last=length)
         return [*(item for item in past if item.seq < latest.seq), latest]

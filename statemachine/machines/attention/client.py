@@ -91,7 +91,7 @@ class Attention:
             if asked.output == "classify":
                 classifier = self._classifiers[asked.data["classifier"]]
                 allowed = classifier is None or classifier(context, speaker, text)
-                # The speech began no later for the classifier being slow.
+                # The time that the classifier took counts towards how long ago speech began.
                 waited = max(0, self.engine._alarm.time() / 1000 - asked.at.timestamp())
                 data["started_ago"] = parse_duration(started_ago) / 1000 + waited
                 data["verdict"] = "allow" if allowed else "deny"

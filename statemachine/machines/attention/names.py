@@ -9,7 +9,7 @@ from typing import Literal
 from statemachine import limits
 
 GREETINGS = "yo|hey|hi|hello|sup|ay|ayy|oi|ok|okay|alright|please"
-# No name by themselves, so "sparky bot" answers to "sparky" and "robot sparky" not to "robot".
+# Not names by themselves, so "sparky bot" answers to "sparky" and "robot sparky" not to "robot".
 _GENERIC = frozenset(("agent", "assistant", "chat", "chatbot", "discord", "helper", "robot"))
 _PAUSES = frozenset(",;:.!?。、،؛؟।")
 # Thai, Lao, Burmese, Khmer, kana and Han put no spaces between words.

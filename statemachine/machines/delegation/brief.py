@@ -128,7 +128,7 @@ def _key(text: str) -> str:
 
 
 def _merged(said: Iterable[_Said]) -> list[Statement]:
-    """What several roles said alike is said once, in all their names."""
+    """Joins equal statements into one, which lists all their roles."""
     found: dict[tuple[str, str], tuple[str, dict[str, str]]] = {}
     for label, text, role in said:
         if text:
@@ -153,7 +153,7 @@ def _tally(outputs: list[RoleOutput]) -> str:
 
 
 def _advise_alike(outputs: list[RoleOutput]) -> bool:
-    """We can compare words, but not what they mean. Silence agrees only with silence."""
+    """Only the same wording counts, and no advice at all differs from any advice."""
     return len({_key(output.recommendation or output.summary) for output in outputs}) == 1
 
 
@@ -210,7 +210,7 @@ def _choice(outputs: list[RoleOutput]) -> list[Statement]:
 
 
 def _condition(outputs: list[RoleOutput], verdict: str) -> str | None:
-    """What stands between now and the advice of roles with this verdict."""
+    """The label for advice that applies only once a more cautious verdict is settled."""
     if verdict == outputs[0].verdict or verdict in _OBJECTIONS:
         return None
     return "If it goes ahead" if outputs[0].verdict in _OBJECTIONS else "Once refined"
@@ -232,7 +232,7 @@ def _plan(outputs: list[RoleOutput]) -> Iterator[_Said]:
 
 
 def _team(outputs: list[RoleOutput]) -> list[Statement]:
-    """Only those named by the most cautious roles that named any."""
+    """The downstream roles of the most cautious verdict that names any."""
     for group in _by_verdict(outputs):
         label = _condition(outputs, group[0].verdict) or "Next"
         if team := _merged(
@@ -245,7 +245,7 @@ def _team(outputs: list[RoleOutput]) -> list[Statement]:
 
 
 def _milestone(outputs: list[RoleOutput]) -> list[Statement]:
-    """Among equals: that of a role which waits for no other, and then the one most asked for."""
+    """One artifact of the most cautious verdict: of a role that waits for none, then by votes."""
     downstream = {_key(role) for output in outputs for role in output.handoff.downstream_roles}
 
     def rank(statement: Statement) -> tuple[bool, int]:

@@ -38,23 +38,22 @@ def _version(value: object) -> str:
     return "1.0"
 
 
-class Evidence(Loose):
+class _Lists(Loose):
+    @classmethod
+    def from_bare(cls, value: object) -> object:
+        """A value in place of the whole group goes under the group's first key."""
+        return value if isinstance(value, cls) else {next(iter(cls.model_fields)): value}
+
+
+class Evidence(_Lists):
     citations: Texts = []
     artifacts_reviewed: Texts = []
     verification: Texts = []
 
-    @classmethod
-    def from_bare(cls, value: object) -> object:
-        return value if isinstance(value, cls) else {"citations": value}
 
-
-class Risks(Loose):
+class Risks(_Lists):
     material_risks: Texts = []
     residual_risk: Texts = []
-
-    @classmethod
-    def from_bare(cls, value: object) -> object:
-        return value if isinstance(value, cls) else {"material_risks": value}
 
 
 class Escalation(Loose):
@@ -76,14 +75,10 @@ class Escalation(Loose):
         return self
 
 
-class Handoff(Loose):
+class Handoff(_Lists):
     downstream_roles: Texts = []
     dependencies: Texts = []
     suggested_kanban_children: Texts = []
-
-    @classmethod
-    def from_bare(cls, value: object) -> object:
-        return value if isinstance(value, cls) else {"downstream_roles": value}
 
 
 _GROUPS = {

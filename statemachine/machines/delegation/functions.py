@@ -51,7 +51,7 @@ def _stems(text: str) -> str:
 
 
 def task_id_fault(written: object, task: str | None) -> str:
-    """An envelope may name its own task amid other words."""
+    """Empty unless the envelope names another task. Its own id may come amid other words."""
     envelope = valid_envelope(written) if task else None
     if not (task and envelope and envelope.task_id):
         return ""

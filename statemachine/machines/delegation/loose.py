@@ -1,4 +1,4 @@
-"""Field types that take a value as models and people write it, and the words for what is left."""
+"""Field types that accept what models and people write, and messages for what they refuse."""
 
 import re
 from typing import Annotated, Any

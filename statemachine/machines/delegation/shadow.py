@@ -44,7 +44,7 @@ class ShadowTask:
         self._state = self._kernel.step(self._state, event, checked, 0)
 
     def declared(self, event: str, data: Mapping[str, Any]) -> dict[str, Any]:
-        """The data without the fields that such a copy lacks."""
+        """The data without any fields that this copy of the machine does not declare."""
         declared = self._kernel.definition.events.get(event)
         names = {field.name for field in declared.fields} if declared else ()
         return {name: value for name, value in data.items() if name in names}
@@ -66,7 +66,7 @@ class ShadowTask:
         return str(self.snapshot.meta.get("escalated_to") or "")
 
     def ruling(self, envelope: RoleOutput) -> Ruling:
-        """For the last envelope that it was sent."""
+        """The ruling on `envelope`, which must be the last one sent."""
         if not self.decider:
             return Ruling(envelope)
         # The machine keeps only the beginning of a long question.
@@ -76,7 +76,7 @@ class ShadowTask:
 
 
 def first_ruling(kernel: Kernel, envelope: RoleOutput) -> Ruling:
-    """For an envelope that comes with no history, as the first result of its task."""
+    """The ruling on an envelope with no history, taken as the first result of its task."""
     task = ShadowTask(kernel)
     task.send("task.found", {"title": envelope.role})
     task.send("output.received", {"role_output": envelope.to_dict()})

@@ -18,7 +18,7 @@ from statemachine.runtime.clocks import real_time
 from statemachine.runtime.engine import Engine
 from statemachine.times import format_time
 
-# How many steps a new process reads again, so that the bulletin outlives a restart.
+# How many past steps a new process reads, so that the bulletin outlives a restart.
 _STEPS_RECALLED = 5_000
 
 

@@ -26,7 +26,7 @@ def stored_form(definition: Definition) -> Mapping[str, Any]:
 
 
 class Selection(NamedTuple):
-    """Some of the step record. Only the order "cursor" heeds `after` and gives true cursors."""
+    """A query on the steps. `after`, and the steps' cursors, hold only in the order "cursor"."""
 
     order: Literal["cursor", "newest", "time"]
     after: int = 0
@@ -55,7 +55,7 @@ class Store(ABC):
     # True if other processes may change it, so that the engine has to look now and then.
     shared = False
     is_read_only = False
-    # Where a store's own clock is to be believed over each worker's: its time, in a transaction.
+    # In a transaction, the time by the store's own clock, if it has one for all its workers.
     time: int | None = None
     # What states are read with. The engine sets it, and keeps it in step with `version`.
     kernel: Kernel
@@ -69,7 +69,7 @@ class Store(ABC):
 
     @abstractmethod
     def prune(self, before: int, begin: Begin) -> Iterator[int]:
-        """Deletes older steps that every consumer has read, and counts each short transaction's."""
+        """Deletes older steps that every consumer has read. Yields a count per transaction."""
 
     @abstractmethod
     def transaction(self, *, exclusive: bool = False) -> AbstractContextManager[str | None]:
@@ -97,7 +97,7 @@ class Store(ABC):
 
     @abstractmethod
     def family(self, agent: str) -> list[str]:
-        """The agent and those whose names go on from its name with a slash."""
+        """The agent, and those whose ids start with its id and a slash."""
 
     @abstractmethod
     def has_event(self, agent: str, id_: str) -> bool: ...
@@ -210,7 +210,7 @@ class Store(ABC):
             if next(self.select(unread._replace(after=cursor)), None)
         ]
 
-    # Its life.
+    # Upkeep.
 
     def upgrade(self) -> None:
         """Migrates a store of an older format, in one transaction."""

@@ -46,7 +46,7 @@ ALTER TABLE statemachine_store ADD COLUMN pruned_snapshot BIGINT NOT NULL DEFAUL
 CREATE TABLE statemachine_consumers (name TEXT PRIMARY KEY, cursor BIGINT NOT NULL);
 UPDATE statemachine_store SET format = 2, pruned = ({pruned}), pruned_snapshot = ({pruned})
 """
-# Put before a query, this lets it read format 1 as it lies.
+# Put before a query, this lets it read format 1 without an upgrade.
 AS_FORMAT_2 = (
     "WITH statemachine_steps AS NOT MATERIALIZED"
     " (SELECT *, NULL AS outputs, NULL AS removed FROM statemachine_journal) "
@@ -56,7 +56,7 @@ STEP_COLUMNS = "at, agent, seq, event, data, id, snapshot, outputs"
 # The rest of a line in an event file is a time and three names.
 _DATA_BYTES = limits.EVENT_LINE_BYTES - 4_000
 
-# Among a step's data, where no field can have this name.
+# The key of a step's sender among its data. No field can have this name.
 _SENDER = "$sender"
 
 # Reading by type finds damage in the row that has it, and not later in whoever uses the row.

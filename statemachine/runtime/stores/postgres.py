@@ -71,7 +71,7 @@ DROP INDEX statemachine_unnumbered;
 CREATE INDEX statemachine_unnumbered ON statemachine_steps (position) WHERE cursor IS NULL;
 {_NUMBER.format(most="ALL")}
 """
-# Format 1 as it lies, with the cursors that its own reader would give the snapshots.
+# Format 1 without an upgrade, with the cursors that its own reader would give the snapshots.
 _AS_NUMBERED = """WITH statemachine_steps AS (
     SELECT at, agent, seq, event, data, id, snapshot, NULL AS outputs, NULL AS removed,
         coalesce(cursor, numbered + count(*) FILTER (WHERE cursor IS NULL) OVER (ORDER BY position))

@@ -14,7 +14,7 @@ ANSWER_SECONDS = 15.0
 
 
 class Connection(psycopg.Connection[tuple[Any, ...]]):
-    # For work that grows with the store.
+    # Lifts the time limit, for work that grows with the store.
     is_patient = False
 
     @classmethod

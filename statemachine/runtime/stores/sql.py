@@ -46,7 +46,7 @@ class SqlStore(Store):
         self.name = name
         self._format = FORMAT
         self._is_closed = False
-        # Each agent's row as this process last wrote it. Decoding is skipped while it reads so.
+        # Each agent's row as this process last wrote it, so that the same text is not decoded.
         self._cache: dict[str, tuple[str, AgentState]] = {}
 
     @abstractmethod

@@ -136,7 +136,7 @@ class SqliteStore(SqlStore):
         return not has_tables and self._run("PRAGMA application_id") == [(0,)]
 
     def _use_wal(self) -> None:
-        # SQLite does not wait its turn for this one, which processes starting together all ask for.
+        # This pragma ignores the busy timeout, and processes that start together all run it.
         end = time.monotonic() + LOCK_WAIT_SECONDS
         while time.monotonic() < end:
             with suppress(StoreError):
@@ -197,13 +197,13 @@ class SqliteStore(SqlStore):
         return gone
 
     def lock(self, agents: Collection[str]) -> dict[str, AgentState]:
-        states, query = {}, "SELECT id, state FROM statemachine_agents WHERE id = ?"
+        states = {}
         for agent in agents:
             cached = self._cache.get(agent) if agent in self._verified else None
             if cached and cached[1].configuration.kernel is self.kernel:
                 states[agent] = cached[1]
-            else:
-                states |= self._states(self._run(query, (agent,)))
+            elif state := self.fetch(agent):
+                states[agent] = state
         return states
 
     def _write(self, agents: list[Row], steps: list[Row]) -> None:
