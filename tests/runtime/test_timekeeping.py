@@ -37,8 +37,14 @@ def ticker(fired):
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 @pytest.mark.parametrize("leaves", [False, True])
-def test_a_subscriber_that_blocks_or_exits_delays_no_timer(ticker, fired, leaves):
-    entered, release, heard = threading.Event(), threading.Event(), []
+def test_a_subscriber_that_blocks_or_exits_delays_no_timer(fired, leaves):
+    sent, entered, release, heard = threading.Event(), threading.Event(), threading.Event(), []
+
+    def fire():
+        # A sender that is still running subscribers would run `trouble` for the timer too.
+        sent.wait(PATIENCE)
+        fired.put(threading.current_thread().name)
+        return 1
 
     def trouble(snapshot):
         if (snapshot.agent, snapshot.state) == ("a", "spent"):
@@ -47,12 +53,13 @@ def test_a_subscriber_that_blocks_or_exits_delays_no_timer(ticker, fired, leaves
                 raise SystemExit
             release.wait(PATIENCE)
 
-    with Engine(ticker) as engine:
+    with Engine(machine(TICKER, fired=fire)) as engine:
         engine.subscribe(trouble)
         engine.subscribe(
             lambda snapshot: snapshot.state == "spent" and heard.append(snapshot.agent)
         )
         engine.send("a", "arm")
+        sent.set()
         assert entered.wait(PATIENCE)
         engine.send("b", "arm")
         assert [fired.get(timeout=PATIENCE) for _ in "ab"] == ["statemachine-timers"] * 2

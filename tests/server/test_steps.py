@@ -31,9 +31,10 @@ def events(chunk):
     return [(f.get("event"), f.get("id"), json.loads(f["data"])) for f in fields if "data" in f]
 
 
-async def caught_up(stream):
+async def read_until(stream, mark=b"retry:"):
+    """By default, until the stream has caught up. Steps may come in any number of chunks."""
     chunks = [await anext(stream)]
-    while b"retry:" not in chunks[-1]:
+    while mark not in chunks[-1]:
         chunks.append(await anext(stream))
     return events(b"".join(chunks))
 
@@ -52,10 +53,10 @@ def test_outputs_are_streamed_to_those_who_ask_and_a_step_has_its_id_at_its_end(
     async def read():
         feed = Feed(bell.engine)
         plain, full = await feed.follow(2), await feed.follow(2, outputs=True)
-        past = await caught_up(plain), await caught_up(full)
+        past = await read_until(plain), await read_until(full)
         bell.send("wind")
         bell.wait(60)
-        return past, (events(await anext(plain))[1:], events(await anext(full))[1:])
+        return past, [(await read_until(stream, b"id: 5"))[1:] for stream in (plain, full)]
 
     rung = zip(asyncio.run(read()), "35", bell.snapshots[2::2], bell.outputs, strict=True)
     for (plain, full), cursor, snapshot, output in rung:
@@ -70,7 +71,7 @@ def test_a_stream_that_resumes_from_a_pruned_cursor_is_told_and_brought_up_to_da
     bell.engine.prune(bell.clock.now)
 
     async def read():
-        return await caught_up(await Feed(bell.engine).follow(1, outputs=outputs))
+        return await read_until(await Feed(bell.engine).follow(1, outputs=outputs))
 
     (kind, _, told), *rest = asyncio.run(read())
     assert (kind, told["cursor"]) == ("pruned", 3)

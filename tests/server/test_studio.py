@@ -58,6 +58,7 @@ def test_a_standup_and_a_blocked_task_come_and_go(serve, studio):
 
 def test_what_ended_while_we_were_stopped_is_ended(serve, studio):
     served = serve("--studio", studio.url, STUDIO_ACCESS_TOKEN="letmein")
+    served.shows("alice", "meeting")
     served.shows("carol", "blocked")
     served.stop()
     studio.meeting, studio.tasks = None, [TASK | {"status": "done"}]

@@ -1,14 +1,10 @@
-"""Takes councils of five roles to their briefs for ever. Every worker sends the very same events.
-
-It forks for each line of input, as `crash_worker` does.
-"""
+"""Takes councils of five roles to their briefs for ever. Every worker sends the same events."""
 
 import itertools
-import os
 import random
-import sys
 
 from statemachine import Engine, load
+from tests.runtime.stores.restarting import acknowledge, fork_for_each_line
 
 COUNCIL = load("council")
 ROLES = ["cto", "cfo", "legal", "ops", "sales"]
@@ -26,17 +22,12 @@ def sit(engine, number, chance):
         engine.send(f"{name}/task/{role}", "output.received", said, id="said")
 
 
-def work(store, first):
-    engine, chance = Engine(COUNCIL, store=store), random.Random(f"{sys.argv[2]} {first}")
+def work(store, name, first):
+    engine, chance = Engine(COUNCIL, store=store), random.Random(f"{name} {first}")
     for number in itertools.count(first):
         sit(engine, number, chance)
-        os.write(1, f"ack {number}\n".encode())
+        acknowledge(number)
 
 
 if __name__ == "__main__":
-    for line in sys.stdin:
-        if (child := os.fork()) == 0:
-            os.write(1, f"pid {os.getpid()}\n".encode())
-            work(sys.argv[1], int(line))
-        os.waitpid(child, 0)
-        os.write(1, b"dead 0\n")
+    fork_for_each_line(work)

@@ -1,14 +1,10 @@
-"""Sends numbered events for ever on the real clock, and prints each number once it is acknowledged.
-
-It imports and loads first, then forks for each line of input, so that a restart costs no start-up.
-"""
+"""Sends numbered events for ever on the real clock, and acknowledges each that commits."""
 
 import itertools
-import os
-import sys
 import time
 
 from statemachine import Engine, StoreError
+from tests.runtime.stores.restarting import acknowledge, fork_for_each_line
 from tests.support import machine
 
 AGENTS = 7
@@ -32,13 +28,8 @@ def work(store, name, first):
                 break
             except StoreError:
                 time.sleep(0.02)
-        os.write(1, f"ack {number}\n".encode())
+        acknowledge(number)
 
 
 if __name__ == "__main__":
-    for line in sys.stdin:
-        if (child := os.fork()) == 0:
-            os.write(1, f"pid {os.getpid()}\n".encode())
-            work(sys.argv[1], sys.argv[2], int(line))
-        os.waitpid(child, 0)
-        os.write(1, b"dead 0\n")
+    fork_for_each_line(work)

@@ -1,13 +1,13 @@
-"""A sender or a consumer of outputs that timers emit. Like `crash_worker`, it forks to restart."""
+"""A sender or a consumer of outputs that timers emit."""
 
 import itertools
 import os
-import sys
 import threading
 import time
 
 from statemachine import Engine
 from tests.runtime.bell import BELL
+from tests.runtime.stores.restarting import acknowledge, fork_for_each_line
 from tests.support import machine
 
 QUICK_BELL = machine(BELL.replace("60s", "3ms"))
@@ -16,7 +16,7 @@ QUICK_BELL = machine(BELL.replace("60s", "3ms"))
 def send(engine, first):
     for number in itertools.count(first):
         engine.send(f"agent{number % 5}", "wind", id=number)
-        os.write(1, f"ack {number}\n".encode())
+        acknowledge(number)
         time.sleep(0.001)
 
 
@@ -26,18 +26,16 @@ def consume(engine, path):
     def act(step):
         for output in step.outputs:
             os.write(file, f"{output.to_json()}\n".encode())
-        os.write(1, f"ack {step.cursor}\n".encode())
+        acknowledge(step.cursor)
 
     engine.consume("mail", act)
     threading.Event().wait()
 
 
+def work(store, role, first):
+    engine = Engine(QUICK_BELL, store=store)
+    send(engine, first) if role == "sender" else consume(engine, role)
+
+
 if __name__ == "__main__":
-    store, role = sys.argv[1:]
-    for line in sys.stdin:
-        if (child := os.fork()) == 0:
-            os.write(1, f"pid {os.getpid()}\n".encode())
-            engine = Engine(QUICK_BELL, store=store)
-            send(engine, int(line)) if role == "sender" else consume(engine, role)
-        os.waitpid(child, 0)
-        os.write(1, b"dead 0\n")
+    fork_for_each_line(work)

@@ -111,6 +111,7 @@ def test_one_of_three_workers_is_killed_while_a_reader_follows_the_feed(postgres
 
         kill_at_random(workers[0], chance, between=follow)
         for worker in workers[1:]:
+            worker.progress(2)
             worker.kill()
         feed = check_nothing_lost_or_doubled(url, workers)
         follow()

@@ -5,23 +5,18 @@ import subprocess
 import sys
 from contextlib import closing
 
-import psycopg
 import pytest
 
 from statemachine import Engine, StoreError
 from statemachine.runtime.stores import open_store
 from tests.runtime.stores.test_contract import LAMP
+from tests.runtime.stores.test_formats import query
 from tests.support import ROOT, Agent, machine
 
 
-def run_sql(path, statement):
-    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
-        connection.execute(statement)
-
-
-def newer(path):
-    Agent(LAMP, store=path).engine.close()
-    run_sql(path, "UPDATE statemachine_store SET format = 3")
+def newer(store):
+    Agent(LAMP, store=store).engine.close()
+    query(store, "UPDATE statemachine_store SET format = 3")
 
 
 @pytest.mark.parametrize(
@@ -29,7 +24,7 @@ def newer(path):
     [
         (lambda path: path.write_text("Dear diary\n" * 100), "not a statemachine store"),
         (lambda path: path.write_text("x"), "not a statemachine store"),
-        (lambda path: run_sql(path, "CREATE TABLE tasks (id)"), "not a statemachine store"),
+        (lambda path: query(path, "CREATE TABLE tasks (id)"), "not a statemachine store"),
         (newer, "format 3, from a newer release"),
     ],
 )
@@ -42,9 +37,7 @@ def test_a_file_that_is_not_ours_to_use_is_refused_untouched(tmp_path, make, mes
 
 
 def test_a_newer_database_is_refused(postgres):
-    Agent(LAMP, store=(url := postgres.new_database())).engine.close()
-    with psycopg.connect(url) as connection:
-        connection.execute("UPDATE statemachine_store SET format = 3")
+    newer(url := postgres.new_database())
     with pytest.raises(StoreError, match="from a newer release"):
         Engine(machine(LAMP), store=url)
 
@@ -110,7 +103,7 @@ def test_a_damaged_agent_is_named_and_stops_no_other(tmp_path):
     lamp = Agent(LAMP, store=tmp_path / "a.db")
     for agent in "ab":
         lamp.engine.send(agent, "press")
-    run_sql(tmp_path / "a.db", "UPDATE statemachine_agents SET state = '[1' WHERE id = 'a'")
+    query(tmp_path / "a.db", "UPDATE statemachine_agents SET state = '[1' WHERE id = 'a'")
     with pytest.raises(StoreError, match="the agent 'a' is damaged"):
         lamp.send("press")
     lamp.wait(60)

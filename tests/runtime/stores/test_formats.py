@@ -35,7 +35,7 @@ def old(request, tmp_path):
 
 
 def query(store, text):
-    connect = psycopg.connect if "://" in store else sqlite3.connect
+    connect = psycopg.connect if "://" in str(store) else sqlite3.connect
     with closing(connect(store)) as connection:
         found = connection.execute(text)
         rows = found.fetchall() if found.description else None

@@ -1,0 +1,18 @@
+"""The far end of `Worker` in test_crashes.py. It forks to restart, which saves the imports."""
+
+import os
+import sys
+
+
+def acknowledge(number):
+    os.write(1, f"ack {number}\n".encode())
+
+
+def fork_for_each_line(work):
+    """Calls `work` with the command's arguments and the line's number, until it is killed."""
+    for line in sys.stdin:
+        if (child := os.fork()) == 0:
+            os.write(1, f"pid {os.getpid()}\n".encode())
+            work(*sys.argv[1:], int(line))
+        os.waitpid(child, 0)
+        os.write(1, b"dead 0\n")
