@@ -156,7 +156,9 @@ def open_live(
             )
     if wanted.studio:
         with _blaming("--studio"):
-            sources.append(studio.Studio(checked_url(wanted.studio, "http"), secrets[1], recorder))
+            url = checked_url(wanted.studio, "http")
+        is_only = not (address or wanted.kanban)
+        sources.append(studio.Studio(url, secrets[1], recorder, is_only_source=is_only))
     if wanted.kanban:
         with _blaming("--kanban"):
             family = family_of(definition)

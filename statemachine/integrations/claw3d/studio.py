@@ -22,9 +22,11 @@ _MEETING, _TASKS = "/api/office/standup/meeting", "/api/task-store"
 class Studio(Reconnecting):
     name = "studio"
 
-    def __init__(self, url: str, token: str | None, recorder: Recorder | None = None) -> None:
+    def __init__(
+        self, url: str, token: str | None, recorder: Recorder | None, *, is_only_source: bool
+    ) -> None:
         super().__init__(url, token)
-        self._recorder = recorder
+        self._recorder, self._is_only_source = recorder, is_only_source
         self._standup, self._tasks = Standup(), BlockedTasks()
         self._answers: dict[str, Json] = {}
         self._vouched_for: set[str] = set()
@@ -33,10 +35,12 @@ class Studio(Reconnecting):
     async def run(self, host: Host) -> None:
         for agent, meetings in (await host.stored("meetings")).items():
             self._standup.assume(agent, meetings)
-        # Stopping left these stale. Any that another source has lost will stay so.
-        self._stale = {agent for agent, up in (await host.stored("linked")).items() if up is False}
         for agent, blockers in (await host.stored("blockers")).items():
             self._tasks.assume(agent, blockers)
+        # An agent that our last stop left stale may be held no longer, as when its meeting timed
+        # out. But if there is another source, the agent may be that one's, which may be down.
+        stale = {agent for agent, up in (await host.stored("linked")).items() if up is False}
+        self._stale = stale if self._is_only_source else stale & self._held
         await super().run(host)
 
     def went_down(self, host: Host) -> None:

@@ -47,9 +47,11 @@ class Notifier(Receiver):
             self._has_just_told = False
             raise NotYetError(0)
         needs = [output.data for output in step.outputs if output.output == NEEDED]
+        # The clock is read first, so that a need which ends during the check is not thought old.
+        now = self._now()
         if not needs or (since := self._stands_since(step)) is None:
             return
-        if (left := since + self._delay - self._now()) > 0:
+        if (left := since + self._delay - now) > 0:
             raise NotYetError(min(left / 1000, _LOOK_AGAIN_SECONDS))
         # One approval may have given way to another since, within the same need.
         latest = self._engine.snapshot(step.agent).meta.get("needs_person_note")

@@ -124,6 +124,12 @@ class Runs:
             self._outbox.add(run.agent, kind.ends, **{kind.field: wait})
         run.waits.clear()
 
+    def untie(self, pending: set[str]) -> None:
+        """After a gap we only guess which waits are a run's. A list will tell when these end."""
+        for run in self:
+            if run.missed_answers:
+                run.waits = {wait: kind for wait, kind in run.waits.items() if wait not in pending}
+
     def lose_socket(self, conn: str) -> None:
         for run in self:
             if run.sockets == {conn}:

@@ -122,7 +122,7 @@ class Translator:
         elif _HEARS_QUESTIONS.intersection(texts(mapping(answer.get("auth")).get("scopes"))):
             self._hear_questions.add(self._conn)
         elif method in WAIT_LISTS:
-            self._waits.listing(self._conn, WAIT_LISTS[method], payload)
+            self._runs.untie(self._waits.listing(self._conn, WAIT_LISTS[method], payload))
         elif isinstance(answer.get("sessions"), list):
             self._sessions.listing(params, answer)
         elif method == "chat.abort" and answer.get("aborted"):

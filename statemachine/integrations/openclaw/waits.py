@@ -51,8 +51,8 @@ class Waits:
                 expires_in=expires and min(expires - start, limits.LONGEST_DURATION_MS) / 1000,
             )
 
-    def listing(self, conn: str, family: str, payload: object) -> None:
-        """What the last list held and this one lacks has been answered, or has lapsed."""
+    def listing(self, conn: str, family: str, payload: object) -> set[str]:
+        """Gives the ids listed. One that has left the list was answered, or has lapsed."""
         kind, records = FAMILIES[family], mappings(mapping(payload).get("questions", payload))
         for record in records:
             self.announced(kind, record, just_now=False)
@@ -60,6 +60,7 @@ class Waits:
         for gone in sorted(self._listed.get((conn, family), set()) - pending):
             self.resolve(kind, gone)
         self._listed[conn, family] = pending
+        return pending
 
     def resolve(self, kind: Wait, wait: str, agent: str = "") -> None:
         waiting = self._waiting.get(wait, agent)

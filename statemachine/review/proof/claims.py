@@ -1,6 +1,6 @@
 """A property's conditions, compiled to tests of one step."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -98,7 +98,9 @@ class Condition(Claim):
         test = f"{'not' if owner.kind == 'always' else 'bool'}({compiler.code(term)})"
         when = compiler.code(owner.when) if owner.when else "True"
         lines = ["step, e = e; s.work = step.before.work = 0", f"return {test} if {when} else None"]
-        self._test: Any = compiler.function((line, owner.place, term.text) for line in lines)
+        self._test: Callable[..., bool | None] = compiler.function(
+            (line, owner.place, term.text) for line in lines
+        )
         self._judges = lru_cache(None)(lambda event: matches(owner.on, event))
         self._spares = lru_cache(None)(lambda event: matches(owner.except_on, event))
 
@@ -109,11 +111,15 @@ class Condition(Claim):
             return None
         if self.property.except_on and any(self._spares(event) for event, _ in step.events):
             return None
-        data: Data | None = NO_DATA
-        if self.property.on:
-            data = next((data for event, data in step.events if self._judges(event)), None)
+        if not self.property.on:
+            return self._answer(step, NO_DATA)
+        # Sets that expire together are one step, with an event for each.
+        answers = (self._answer(step, data) for event, data in step.events if self._judges(event))
+        return max((answer for answer in answers if answer is not None), default=None)
+
+    def _answer(self, step: Step, data: Data) -> bool | None:
         try:
-            return None if data is None else self._test(step.after.values, (step, data), step.after)
+            return self._test(step.after.values, (step, data), step.after)
         except Exception as error:
             raise self._compiler.failure(error) from error
 

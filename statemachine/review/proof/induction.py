@@ -63,9 +63,7 @@ class Induction:
         if not self._may_break(known):
             return
         if not all(is_plain(it) and it.kind != "final" for it in self._machine.states.values()):
-            raise UnprovableError(
-                "it does not support final or history states, 'invoke' or 'defer'"
-            )
+            raise UnprovableError("it does not support final states or 'defer'")
         heard = (it for it in self._steps if matches(owner.on or ("*",), it))
         judged = [it for it in heard if not matches(owner.except_on, it)]
         start = self._started()

@@ -76,6 +76,20 @@ def test_an_unanswered_approval_ends_with_its_session(play):
     assert play(BEGIN, *calls) == "working@00:00 waiting@00:01 idle@00:02"
 
 
+@pytest.mark.parametrize("is_child", [False, True])
+@pytest.mark.parametrize(
+    ("asks", "answers"),
+    [("pre_approval_request", "post_approval_response"), ("pre_tool_call", "post_tool_call")],
+)
+def test_an_answer_ends_no_other_sessions_wait_with_the_same_call_id(play, asks, answers, is_child):
+    call = {"tool_name": "clarify", "tool_call_id": "call_0"}
+    ours, theirs = call | {"turn_id": "s:1"}, call | {"turn_id": "c:1"}
+    spawn = ("subagent_start", {"parent_session_id": "s", "child_session_id": "c"})
+    other = (0, *(spawn if is_child else ("pre_llm_call", CHILD)))
+    calls = (1, asks, ours), (2, asks, theirs), (3, answers, ours), (9, answers, theirs)
+    assert play(BEGIN, other, *calls).endswith("working@00:09")
+
+
 def test_a_question_ends_with_its_turn(play):
     asks = (1, "pre_tool_call", TURN | {"tool_name": "clarify", "tool_call_id": "t"})
     stops = (40, "turn_returned", TURN | {"interrupted": True})

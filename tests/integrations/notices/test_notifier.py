@@ -71,6 +71,21 @@ def test_a_need_that_ends_in_time_is_never_told(engine, clock, chat, notifying):
     assert chat.lines == ["left waiting needs a person. Needs approval: the deploy"]
 
 
+def test_a_need_that_lapses_while_it_is_looked_at_is_not_told(
+    engine, clock, chat, notifying, monkeypatch
+):
+    look_ahead = Notifier._look_ahead
+
+    def slowly(self, after):
+        look_ahead(self, after)
+        clock.advance(60)
+
+    monkeypatch.setattr(Notifier, "_look_ahead", slowly)
+    with notifying(engine):
+        ask(engine, "alice", expires_in=30)
+    assert chat.lines == []
+
+
 @pytest.mark.parametrize("again", ["approval", "error"])
 def test_a_new_need_waits_its_own_time(engine, clock, chat, notifying, again):
     with notifying(engine) as receiver:

@@ -26,16 +26,21 @@ def test_every_output_arrives_through_kills_and_failures(serve, hook, chat, offi
     flags = ["--webhook", f"http://{hook.address}", "--notify", f"json://{chat.address}"]
     flags += ["--notify-after", "0.3s"]
 
+    def ask(served, agent):
+        # It lapses, so one of its two outputs comes from a timer.
+        served.send(agent, "question.asked", question="q", expires_in=0.2)
+
     def traffic(served, life):
         with suppress(httpx.TransportError):
-            served.send(f"stuck-{life}", "blocker.raised", blocker="b")
-            for number in range(3):
-                # Each lapses, so half of these outputs come from timers.
-                served.send(f"a-{life}-{number}", "question.asked", question="q", expires_in=0.2)
+            for number in (1, 2):
                 time.sleep(0.1)
+                ask(served, f"a-{life}-{number}")
 
     for life in range(KILLS):
         served = serve(*flags, STATEMACHINE_WEBHOOK_SECRET=SECRET)
+        # However soon the kill comes, these give three outputs, and the third request fails.
+        served.send(f"stuck-{life}", "blocker.raised", blocker="b")
+        ask(served, f"a-{life}-0")
         (sender := threading.Thread(target=traffic, args=[served, life])).start()
         time.sleep(chance.uniform(0.1, 1.2))
         served.process.kill()

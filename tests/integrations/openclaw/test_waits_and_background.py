@@ -3,7 +3,7 @@
 import pytest
 
 from statemachine.integrations.openclaw.background import HEARTBEAT_PREVIEW
-from tests.integrations.openclaw.test_dashboard_faults import MAIN, Gateway
+from tests.integrations.openclaw.test_dashboard_faults import MAIN, Gateway, restart
 
 CHILD = "agent:alice:subagent:5b0c1d52-0"
 JOB = {"jobId": "j", "job": {"agentId": "alice", "name": "Digest"}}
@@ -57,6 +57,19 @@ def test_a_wait_that_was_answered_while_the_link_was_down_ends(gateway):
     assert gateway.now.state == "waiting"
     answer(gateway, "question.list", {"questions": []})
     assert gateway.now.state == "idle"
+
+
+@pytest.mark.parametrize("sign", ["delta", "final"])
+def test_after_a_restart_a_listed_wait_outlasts_a_run_that_is_not_its_own(gateway, sign):
+    pending = [{"id": "w", "request": {"agentId": "alice"}}]
+    gateway.stream("start")
+    answer(gateway, "plugin.approval.list", pending)
+    restart(gateway)
+    answer(gateway, "plugin.approval.list", pending)
+    gateway.chat(sign)
+    assert gateway.now.state == "waiting"
+    answer(gateway, "plugin.approval.list", [])
+    assert gateway.now.meta["needs_person"] is None
 
 
 def test_a_sub_agent_that_fails_is_named_and_is_no_error(gateway):

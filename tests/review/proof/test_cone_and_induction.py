@@ -275,3 +275,14 @@ def test_induction_follows_a_timer_through_a_pause():
     Induction(definition, verdicts[0].claim, 10_000).prove()
     with pytest.raises(UnprovableError):
         Induction(definition, verdicts[1].claim, 10_000).prove()
+
+
+def test_each_of_two_expiries_in_one_step_is_judged():
+    text = """
+        events: {go: }
+        vars: {a: set, b: set}
+        record: [{on: go, when: not a, do: ["a.add('x', 1m)", "b.add('y', 1m)"]}]
+        states: {only: }
+    """
+    keys = "on: [a.expired, b.expired], never: \"'y' in event.members\""
+    assert told(textwrap.dedent(text), keys)[0] == "fails     p"

@@ -128,6 +128,8 @@ class Turns(HookEvents):
         return turn
 
     def _within(self, turn: _Turn, hook: str, session: str, args: Json) -> None:
+        # Some models number their calls from 0, so two sessions may have the same id open.
+        call = f"{session}/{text(args.get('tool_call_id')) or turn.run}"
         if hook in ("post_llm_call", "on_session_end", "turn_returned"):
             self._turn_over(turn, session, args)
         elif hook == "subagent_start" and (child := text(args.get("child_session_id"))):
@@ -140,9 +142,9 @@ class Turns(HookEvents):
         elif hook in ("pre_approval_request", "post_approval_response"):
             # On the surface `smart` a model decides, and nobody is waited for.
             if args.get("surface") != "smart":
-                self._wait(turn, APPROVAL, hook, args, note=text(args.get("description")))
+                self._wait(turn, APPROVAL, hook, call, note=text(args.get("description")))
         elif hook.endswith("_tool_call") and args.get("tool_name") == "clarify":
-            self._wait(turn, QUESTION, hook, args, note="a question", expires_in=_QUESTION_SECONDS)
+            self._wait(turn, QUESTION, hook, call, note="a question", expires_in=_QUESTION_SECONDS)
         else:
             self._alive(turn, hook, session, args)
 
@@ -174,8 +176,7 @@ class Turns(HookEvents):
                 return
         self.tell(self.agent, "provider.degraded", note=note)
 
-    def _wait(self, turn: _Turn, kind: Wait, hook: str, args: Json, **data: object) -> None:
-        name = text(args.get("tool_call_id")) or turn.run
+    def _wait(self, turn: _Turn, kind: Wait, hook: str, name: str, **data: object) -> None:
         if hook.startswith("pre_"):
             turn.waits.add((kind, name))
             self.tell(self.agent, kind.begins, **{kind.field: name}, run=turn.run, **data)
