@@ -46,6 +46,11 @@ def texts(value: object) -> list[str]:
     return [found for item in value if (found := text(item))] if isinstance(value, list) else []
 
 
+def filled(data: Json) -> Json:
+    """An event's data without the fields for which the other program gave nothing."""
+    return {key: value for key, value in data.items() if value not in (None, "")}
+
+
 def number(value: object) -> float | None:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None

@@ -64,7 +64,7 @@ class OfficeSpanProcessor(SpanProcessor):
         operation, key = _operation(span), _id(span.context)
         run = self._runs.get(key)
         if operation == _AGENT and not (run and run.id == key):
-            # Nothing said so at its start.
+            # At its start, nothing marked this span as an agent's.
             run = self._begin(span, run)
         if not (run and run.is_open):
             return

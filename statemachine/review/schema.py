@@ -103,7 +103,8 @@ def _for_variants(definitions: dict[str, Schema]) -> dict[str, Schema]:
         return name if name == "Action" else f"Variant{name}"
 
     machine = copies[copy("Machine")]
-    machine["properties"]["params"]["anyOf"].insert(0, _MAP_VALUES)
+    # A variant may give a map parameter's entries directly, so any value will do.
+    machine["properties"]["params"]["anyOf"].insert(0, {"type": "object"})
     machine["properties"] |= {
         "extends": {"description": "A shipped name, or a path from this file.", "type": "string"},
         "drop": {"description": "What to leave out of the extended machine."}
@@ -113,10 +114,6 @@ def _for_variants(definitions: dict[str, Schema]) -> dict[str, Schema]:
         side: {"description": text, "type": "string"} for side, text in PLACINGS.items()
     }
     return copies
-
-
-# A variant may give a map parameter's entries directly, so any value will do.
-_MAP_VALUES = {"type": "object"}
 
 
 def _relinked(value: Any, rename: Callable[[str], str]) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from statemachine.integrations.fields import agent_id, mapping, mappings, text, texts
+from statemachine.integrations.fields import Json, agent_id, mapping, mappings, text, texts
 from statemachine.runtime.events import Incoming
 
 _PREFIX = "studio-standup:"
@@ -25,30 +25,21 @@ class Standup:
         """The changes since the last poll. Studio goes on returning a meeting that is complete."""
         fields = mapping(meeting)
         id_, phase = _PREFIX + text(fields.get("id"), 200), fields.get("phase")
-        present = (
-            texts(fields.get("participantOrder")) if phase in ("gathering", "in_progress") else []
-        )
-        names = {
-            agent_id(card.get("agentId")): text(card.get("agentName"))
-            for card in mappings(fields.get("cards"))
-        }
-        before, self._seats = (
-            self._seats,
-            {(agent, id_): phase == "in_progress" for agent in map(agent_id, present) if agent},
-        )
-        events = [
-            Incoming(agent, "meeting.left", {"meeting": left}, now)
+        is_on = phase in ("gathering", "in_progress")
+        present = map(agent_id, texts(fields.get("participantOrder")) if is_on else ())
+        cards = mappings(fields.get("cards"))
+        names = {agent_id(card.get("agentId")): text(card.get("agentName")) for card in cards}
+        before = self._seats
+        self._seats = {(agent, id_): phase == "in_progress" for agent in present if agent}
+        events: list[tuple[str, str, Json]] = [
+            (agent, "meeting.left", {"meeting": left})
             for agent, left in before
             if (agent, left) not in self._seats
         ]
         for (agent, _), started in self._seats.items():
             if (agent, id_) not in before:
-                events.append(
-                    Incoming(agent, "agent.configured", {"name": names.get(agent) or None}, now)
-                )
-                events.append(
-                    Incoming(agent, "meeting.joined", {"meeting": id_, "note": "Standup"}, now)
-                )
+                events.append((agent, "agent.configured", {"name": names.get(agent) or None}))
+                events.append((agent, "meeting.joined", {"meeting": id_, "note": "Standup"}))
             if started and not before.get((agent, id_)):
-                events.append(Incoming(agent, "meeting.started", {"meeting": id_}, now))
-        return events
+                events.append((agent, "meeting.started", {"meeting": id_}))
+        return [Incoming(*event, now) for event in events]

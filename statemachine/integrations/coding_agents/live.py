@@ -10,7 +10,7 @@ from statemachine.integrations.coding_agents.session import Session, agent_of, o
 from statemachine.integrations.coding_agents.signs import Signs
 from statemachine.integrations.fields import Json
 from statemachine.integrations.office_events import fitted
-from statemachine.integrations.openclaw.outbox import Recent
+from statemachine.integrations.recent import Recent
 from statemachine.integrations.sources import CodingAgent
 from statemachine.machines.registry import family_name
 from statemachine.runtime.clocks import real_time
@@ -92,7 +92,7 @@ class LiveSessions:
             self._leave(session.agent)
 
     def _leave(self, agent: str) -> None:
-        """Whoever was told that it needs a person is told that it no longer does."""
+        """Ends the agent's runs and error before its removal, so that `person_released` is sent."""
         self._leaves_at.pop(agent, None)
         with suppress(UnknownAgentError):
             runs = open_runs(self._engine.variables(agent))

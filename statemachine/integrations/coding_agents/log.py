@@ -7,7 +7,7 @@ from statemachine import limits
 from statemachine.errors import InputError
 from statemachine.integrations.coding_agents.session import Session, agent_of
 from statemachine.integrations.fields import mapping
-from statemachine.integrations.openclaw.outbox import Recent
+from statemachine.integrations.recent import Recent
 from statemachine.runtime.replay import Item, json_lines
 from statemachine.times import parse_time
 

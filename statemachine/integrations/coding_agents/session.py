@@ -10,9 +10,9 @@ from pathlib import PurePosixPath
 
 from statemachine.errors import InputError
 from statemachine.integrations.coding_agents import gemini
-from statemachine.integrations.fields import Json, agent_id, mapping, mappings, text
+from statemachine.integrations.fields import Json, agent_id, filled, mapping, mappings, text
 from statemachine.integrations.office_events import APPROVAL, QUESTION, Wait
-from statemachine.integrations.openclaw.outbox import Recent
+from statemachine.integrations.recent import Recent
 from statemachine.runtime.events import Incoming
 
 MAIN = ""
@@ -48,7 +48,7 @@ def agent_of(program: str, payload: object) -> str:
 
 
 def open_runs(stored: Json) -> list[str]:
-    """With those that the office has dropped as silent, while a wait of theirs stands."""
+    """The stored runs, and any that the office dropped as silent but that still has a wait."""
     tied = mapping(stored.get("approval_run")) | mapping(stored.get("question_run"))
     return sorted({*stored.get("runs", ()), *tied.values()})
 
@@ -85,7 +85,7 @@ class Session:
         if self._stored is None:
             folder = PurePosixPath(text(payload.get("cwd"), 4096).replace("\\", "/")).name
             self._tell("agent.configured", name=text(folder) or self.program)
-        # What became of these went unheard. One that goes on is opened anew by its next hook.
+        # We may have missed the ends of stored runs. If one goes on, its next hook reopens it.
         for run in open_runs(self._stored or {}):
             self._tell("run.aborted", run=run)
         self._stored, self.is_over = None, False
@@ -154,7 +154,7 @@ class Session:
         elif hook == "Elicitation":
             self._ask(run, QUESTION, call, tool)
         elif hook == "PermissionRequest" and tool not in _QUESTION_TOOLS:
-            # It does not name its call: that is the latest of those that are most like it.
+            # The hook names no call, so take the latest with the same input, or else the same tool.
             free = [item for item in reversed(run.calls.items()) if item[0] not in run.waits]
             free.sort(key=lambda item: (item[1] != what, item[1][0] != tool))
             self._ask(run, APPROVAL, free[0][0] if free else call, tool)
@@ -186,9 +186,8 @@ class Session:
         if run := self.runs.pop(owner, None):
             self.stopped = self.now
             self._tell(event, run=run.id, note=note)
-            # For an office from before waits ended with their run.
+            # An older office does not end a run's waits with the run.
             self._release(run, *run.waits)
 
     def _tell(self, event: str, **data: object) -> None:
-        given = {key: value for key, value in data.items() if value is not None}
-        self._events.append(Incoming(self.agent, event, given, self.now))
+        self._events.append(Incoming(self.agent, event, filled(data), self.now))

@@ -20,7 +20,7 @@ _HOOKS = {
     "gemini": "SessionStart SessionEnd BeforeAgent BeforeModel BeforeTool Notification AfterTool"
     " AfterAgent",
 }
-# Whichever installation wrote it.
+# Our hook's command contains this, whichever installation wrote it.
 _OURS = "statemachine/integrations/coding_agents/hook.py"
 
 
@@ -34,7 +34,7 @@ def settings_file(program: str) -> Path:
 
 
 def hook_command(program: str, port: int) -> str:
-    """Output or status 2 would answer for the agent, and Python gives 2 once we are uninstalled."""
+    """It hides output and status: 2 would deny the call, and Python gives 2 if hook.py is gone."""
     words = [sys.executable, "-I", "-S", str(Path(__file__).with_name("hook.py")), program]
     return f"{shlex.join(words)} {port} >/dev/null 2>&1 || true"
 

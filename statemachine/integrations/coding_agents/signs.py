@@ -1,4 +1,4 @@
-"""What a program fires no hook for, read from its own files, as the hooks that it might have fired.
+"""Reads a program's own files for what it fires no hook for, and makes up those hooks.
 
 None of these files is a documented interface. One that is missing or has changed gives no sign.
 """
@@ -12,7 +12,7 @@ from statemachine.integrations.coding_agents.session import MAIN, Run, Session
 from statemachine.integrations.fields import Json, mapping, number, parsed, text
 from statemachine.times import parse_time
 
-# What we look for is at a file's end, at most before Gemini CLI's patch to its whole history.
+# Signs are near a file's end, though Gemini CLI may add a patch to its whole history later.
 _TAIL_BYTES = 4_000_000
 # A hook reaches us a little after the moment that it tells of.
 _LAG_MS = 250
@@ -24,7 +24,7 @@ class Signs:
         self._status_files: list[Path] = []
 
     def read(self) -> Iterator[Json]:
-        """Each is to be heard before the next is drawn."""
+        """The session must hear each sign before the next is taken, which depends on its state."""
         session = self._session
         if session.program == "claude-code":
             yield from self._claude_code()
@@ -39,9 +39,9 @@ class Signs:
         """Each process keeps its status in sessions/, beside the projects/ of its transcript."""
         session, runs = self._session, self._session.runs.values()
         files, stamped = self._status_files, {}
-        for home in () if files else Path(session.transcript).parents[2:3]:
-            with suppress(OSError, ValueError):
-                files = list(home.glob("sessions/*.json"))
+        if not files:
+            with suppress(IndexError, OSError, ValueError):
+                files = list(Path(session.transcript).parents[2].glob("sessions/*.json"))
         for file in files:
             item = parsed(_tail(file, 0))
             if session.agent.endswith(f":{item.get('sessionId')}"):

@@ -1,8 +1,9 @@
 """Work that nobody in a chat began: sub-agents, scheduled jobs and heartbeats."""
 
 from statemachine.integrations.fields import Json, agent_id, first_line, mapping, text
-from statemachine.integrations.openclaw.outbox import Outbox, Recent, agent_of, session_of
+from statemachine.integrations.openclaw.outbox import Outbox, agent_of, session_of
 from statemachine.integrations.openclaw.runs import Runs
+from statemachine.integrations.recent import Recent
 
 # What the gateway writes in a transcript in place of a heartbeat's prompt.
 HEARTBEAT_PREVIEW = "[OpenClaw heartbeat poll]"

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from statemachine.errors import InputError
-from statemachine.integrations.fields import Json, mapping, text, texts
+from statemachine.integrations.fields import Json, parsed, text, texts
 
 
 def state_folder() -> Path:
@@ -26,8 +26,8 @@ class Device:
         self._file = folder / f"gateway-{hashlib.sha256(gateway.encode()).hexdigest()[:16]}.json"
         memory: Json = {}
         # The gateway gives all of this again, so a lost or damaged file costs little.
-        with suppress(FileNotFoundError, ValueError):
-            memory = mapping(json.loads(self._file.read_bytes()))
+        with suppress(FileNotFoundError):
+            memory = parsed(self._file.read_bytes())
         self.token, self.agents = text(memory.get("deviceToken"), 4096), texts(memory.get("agents"))
 
     def remember(self, token: str, agents: list[str]) -> None:

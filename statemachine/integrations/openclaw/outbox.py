@@ -1,29 +1,13 @@
 """The office events that one frame gives."""
 
-from collections import OrderedDict
-from typing import TypeVar
-
-from statemachine import limits
-from statemachine.integrations.fields import Json, agent_id, text
+from statemachine.integrations.fields import Json, agent_id, filled, text
 from statemachine.runtime.events import Incoming
-
-Key = TypeVar("Key")
-Value = TypeVar("Value")
-
-
-class Recent(OrderedDict[Key, Value]):
-    """Forgets its oldest entries, so that endless traffic takes bounded memory."""
-
-    def __setitem__(self, key: Key, value: Value) -> None:
-        super().__setitem__(key, value)
-        if len(self) > limits.COLLECTION_SIZE:
-            self.popitem(last=False)
 
 
 class Outbox:
     def __init__(self) -> None:
         self.now = 0
-        # False for one that the gateway no longer has.
+        # Each agent met, and whether the gateway still has it.
         self.agents: dict[str, bool] = {}
         self.default_agent = ""
         self._events: list[Incoming] = []
@@ -33,7 +17,7 @@ class Outbox:
         return agent_of(payload) or (self.default_agent if session_of(payload) == "global" else "")
 
     def meet(self, agent: str) -> None:
-        """Starts an agent. One kept from before may have been left stale, and is so no longer."""
+        """Starts a new agent, or restores the link of one that a store holds as stale."""
         if agent not in self.agents:
             self.agents[agent] = True
             self.add(agent, "link.restored")
@@ -45,8 +29,7 @@ class Outbox:
 
     def add(self, agent: str, event: str, **data: object) -> None:
         self.meet(agent)
-        given = {key: value for key, value in data.items() if value not in (None, "")}
-        self._events.append(Incoming(agent, event, given, self.now))
+        self._events.append(Incoming(agent, event, filled(data), self.now))
 
     def take(self) -> list[Incoming]:
         events, self._events = self._events, []

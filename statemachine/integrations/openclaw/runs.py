@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from statemachine.integrations.office_events import Wait
-from statemachine.integrations.openclaw.outbox import Outbox, Recent
+from statemachine.integrations.openclaw.outbox import Outbox
+from statemachine.integrations.recent import Recent
 
 # The gateway's own grace for a retry after a lifecycle error.
 RETRY_GRACE_MS = 15_000
@@ -38,7 +39,7 @@ class Run:
     waits: dict[str, Wait] = field(default_factory=dict)
     # True if they may have been answered in a gap.
     missed_answers: bool = False
-    # The sockets to an adapter that have told of it. No other would tell of its end.
+    # The adapter sockets that have reported it. Only these would report its end.
     sockets: set[str] = field(default_factory=set)
 
 
@@ -77,7 +78,7 @@ class Runs:
     def alive(
         self, agent: str, session: str, wire_id: str, event: str = "run.progressed"
     ) -> Run | None:
-        """Notes a sign of life. Gives None if it only trails the run's end."""
+        """Notes a sign of life. Gives None if the gateway has already said that the run ended."""
         ended_at, confirmed = self._ending(agent, wire_id)
         if confirmed:
             return None

@@ -1,8 +1,9 @@
 """What session rows say: how full a context is and, after a gap, which runs are still open."""
 
 from statemachine.integrations.fields import Json, mappings, number, text, texts
-from statemachine.integrations.openclaw.outbox import Outbox, Recent, session_of
+from statemachine.integrations.openclaw.outbox import Outbox, session_of
 from statemachine.integrations.openclaw.runs import Run, Runs
+from statemachine.integrations.recent import Recent
 
 _ENDINGS = {"done": "run.finished", "failed": "run.failed"}
 # A list with any other parameter is filtered, so a session's absence from it means nothing.
@@ -12,7 +13,7 @@ _UNFILTERED = {"limit", "offset", "includeGlobal", "includeUnknown"}
 class Sessions:
     def __init__(self, outbox: Outbox, runs: Runs) -> None:
         self._outbox, self._runs = outbox, runs
-        # Rows lag and contradict the stream, so they decide only until it has been caught up with.
+        # Rows lag behind the stream, so they open and close runs only just after a gap.
         self.is_behind = True
         self._heard: Recent[str, None] = Recent()
         self._listed: set[str] = set()
@@ -51,7 +52,7 @@ class Sessions:
         if self.is_behind and not answer.get("hasMore") and params.keys() <= _UNFILTERED:
             self.is_behind = False
             for run in self._runs:
-                # One known only from a store has no session, so a vague row may be its own.
+                # A run from the store has no session, so any unclear row of its agent may be its.
                 may_live = run.session in self._listed if run.session else run.agent in self._vague
                 if not run.certain and not may_live:
                     self._runs.presume_ended(run, "run.aborted")

@@ -12,8 +12,8 @@ from statemachine.integrations.fields import Json, text
 from statemachine.integrations.live import Host, SourceError
 from statemachine.integrations.office_events import fitted
 from statemachine.integrations.openclaw.kept_fields import kept
-from statemachine.integrations.openclaw.outbox import Recent
 from statemachine.integrations.openclaw.translator import WAIT_LISTS, Translator
+from statemachine.integrations.recent import Recent
 from statemachine.integrations.recorder import Recorder
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.events import Incoming

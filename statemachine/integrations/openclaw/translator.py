@@ -18,10 +18,11 @@ from statemachine.integrations.fields import (
 )
 from statemachine.integrations.office_events import APPROVAL, QUESTION
 from statemachine.integrations.openclaw.background import Background
-from statemachine.integrations.openclaw.outbox import Outbox, Recent, agent_of, session_of
+from statemachine.integrations.openclaw.outbox import Outbox, agent_of, session_of
 from statemachine.integrations.openclaw.runs import Run, Runs
 from statemachine.integrations.openclaw.sessions import Sessions
 from statemachine.integrations.openclaw.waits import ASK_TOOL, FAMILIES, Waits
+from statemachine.integrations.recent import Recent
 from statemachine.runtime.events import Incoming
 
 _CHAT_ENDINGS = {"final": "run.finished", "aborted": "run.aborted", "error": "run.failed"}

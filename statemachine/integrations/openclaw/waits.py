@@ -5,8 +5,9 @@ from pathlib import PurePosixPath
 from statemachine import limits
 from statemachine.integrations.fields import Json, mapping, mappings, number, text
 from statemachine.integrations.office_events import APPROVAL, QUESTION, Wait
-from statemachine.integrations.openclaw.outbox import Outbox, Recent
+from statemachine.integrations.openclaw.outbox import Outbox
 from statemachine.integrations.openclaw.runs import Run
+from statemachine.integrations.recent import Recent
 
 # Each family has the events FAMILY.requested and FAMILY.resolved, and the method FAMILY.list.
 FAMILIES = {
@@ -25,7 +26,7 @@ _QUESTION_NOTE = "a question"
 class Waits:
     def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox
-        # The agent that waits for each, or None once it is over, since its request may trail.
+        # By id, the agent that waits. None once it is over, so that a late request is ignored.
         self._waiting: Recent[str, str | None] = Recent()
         # By socket and family: what its latest list held.
         self._listed: Recent[tuple[str, str], set[str]] = Recent()

@@ -38,7 +38,7 @@ _STEADY |= {"call", "len", "min", "max", "default", "list", "if", "not", "and", 
 
 
 def values_of(type_: Type) -> tuple[Any, ...]:
-    """None at all for a type with too many."""
+    """Every value of a bool, an enum or None. Empty for any other type."""
     values = (False, True) if type_.kind == "bool" else type_.values
     return (*values, *[None] * type_.optional) if values or type_.kind == "none" else ()
 
@@ -54,7 +54,7 @@ class Abstraction:
         self.variable = cache(self._variable)
 
     def _remembered(self, work: Callable[[Any, int], Cases]) -> Callable[[Any, int], Cases]:
-        """By the term's identity, since hashing one is slow, and by the states that it reads."""
+        """Caches by the term's id, since hashing it is slow, and by `active` if it reads that."""
         known: dict[int, tuple[int, dict[int, Cases], object]] = {}
 
         def answer(term: Term | None, active: int) -> Cases:
@@ -137,18 +137,15 @@ class Abstraction:
                     (value, way & it) for way, found in ways for value, it in found.items()
                 )
         if op == "not" or op in _OPPOSITES:
-            test = truth(
-                args[0] if op == "not" else Term(_OPPOSITES[op], term.type, "", args), active
-            )
+            opposite = args[0] if op == "not" else Term(_OPPOSITES[op], term.type, "", args)
+            test = truth(opposite, active)
             return {True: test[False], False: test[True]}
+        if op not in _TESTS:
+            return ANY
         pairs = product(*(cases(arg, active).items() for arg in args))
-        return (
-            ANY
-            if op not in _TESTS
-            else _merged(
-                (UNKNOWN if UNKNOWN in (one, other) else _TESTS[op](one, other), mine & theirs)
-                for (one, mine), (other, theirs) in pairs
-            )
+        return _merged(
+            (UNKNOWN if UNKNOWN in (one, other) else _TESTS[op](one, other), mine & theirs)
+            for (one, mine), (other, theirs) in pairs
         )
 
     def _variable(self, name: str) -> Cases:

@@ -66,7 +66,7 @@ class _Due:
 
 
 class Claim:
-    """That no step fails. Every search tests this beside the properties."""
+    """The claim that no step fails. Every search tests it beside the properties."""
 
     property: Property | None = None
     kind = "never"

@@ -185,7 +185,7 @@ def _top(path: str) -> str:
 
 
 def _in_fallible(definition: Definition) -> Iterator[str]:
-    """The variables that something which can fail reads or changes, or is reached by way of."""
+    """The variables that an expression or action which can fail reads, writes or is guarded by."""
     terms = list(filter(can_fail, every_term(definition)))
     for action, _, tests in deeds(definition):
         if any(map(can_fail, (*action.args, *tests))):

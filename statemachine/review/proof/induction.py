@@ -1,8 +1,9 @@
 """Proves an `always` or a `never` for all events together, with any values and any timing.
 
 A step ends only when no eventless transition is enabled, so every state of an agent is such a
-settled one. The proof tries every settled state; then every step from one; then every step from
-one that a step can lead to. It follows `kernel/step.py`, but on the sets of `abstraction.py`.
+settled one. Three arguments are tried in turn: no settled state breaks the claim; no step from a
+settled state does; no step does from the start or from where another step ends. Steps follow
+`kernel/step.py`, but on the sets of `abstraction.py`.
 """
 
 from collections import defaultdict
@@ -27,6 +28,7 @@ Flow = defaultdict[int, States]
 Outcome = tuple[Microstep, list[Term]]
 _MOST_CONFIGURATIONS = 500
 _ROOM_FOR_A_STEP = 200
+_UNTRACKED = "the property depends on values that induction does not track"
 _RESULTS = {"clear": False, "start": "running", "stop": None, "discard": False}
 _PHASE_CHANGES = {"pause": ("running", "paused"), "resume": ("paused", "running")}
 
@@ -67,7 +69,9 @@ class Induction:
         heard = (it for it in self._steps if matches(owner.on or ("*",), it))
         judged = [it for it in heard if not matches(owner.except_on, it)]
         start = self._started()
-        for depth in (1, 2) if owner.on or claim.needs_past or not self._may_break(start) else ():
+        if not (owner.on or claim.needs_past) and self._may_break(start):
+            raise UnprovableError(_UNTRACKED)
+        for depth in (1, 2):
             if depth == 2:
                 known = self._stepped(known, list(self._steps), _flow())
                 known.update({at: known[at] | states for at, states in start.items()})
@@ -76,7 +80,7 @@ class Induction:
             moved = self._stepped(known, judged, idle := _flow())
             if not self._may_break(moved) and not self._may_break(idle):
                 return
-        raise UnprovableError("the property depends on values that induction does not track")
+        raise UnprovableError(_UNTRACKED)
 
     def _breach(self, active: int) -> Cases:
         claim, truth, bad = self._claim, self._facts.truth, self._claim.kind == "never"
@@ -230,25 +234,23 @@ class Induction:
                 while (more := states | self._done(active, states, action.then)) is not states:
                     states = more
             elif action.op in WRITES:
-                states = (
-                    self._changed(active, states, action) if action.name in self._read else states
-                )
+                if action.name in self._read:
+                    states = self._changed(active, states, action)
             elif action.op not in ("raise", "emit", "send", "cancel"):
                 raise UnprovableError(f"it does not support the action '{action.text}'")
             for note in (it for it in self._notes if it.value == action.name):
                 if (action.op, note.op) in (("raise", "raised"), ("emit", "emitted")):
-                    states = self._facts.written(states, note, {True: ALL}) | (
-                        states if note.args else NONE
-                    )
+                    noted = self._facts.written(states, note, {True: ALL})
+                    # `emitted` with a condition may stay false.
+                    states = noted | states if note.args else noted
         return states
 
     def _changed(self, active: int, states: States, action: Action) -> States:
         cases: Cases = {_RESULTS.get(action.op, True): ALL}
         if action.op == "assign":
             is_collection = self._machine.variables[action.name].type.kind in COLLECTIONS
-            cases = (self._facts.truth if is_collection else self._facts.cases)(
-                action.args[0], active
-            )
+            evaluate = self._facts.truth if is_collection else self._facts.cases
+            cases = evaluate(action.args[0], active)
         elif action.op in _PHASE_CHANGES:
             old, new = _PHASE_CHANGES[action.op]
             cases = dict(self._facts.variable(action.name))

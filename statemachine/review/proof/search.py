@@ -91,7 +91,7 @@ class Search:
                 self._space.take(state, timers, choice), node, choice, zone, state
             )
             if not isinstance(choice, Stimulus) and choice and max(choice) < 0:
-                # Strays by themselves are no way to anywhere, since none of them may be running.
+                # A step of strays alone is no way to a goal, since perhaps none is running.
                 self._findings.strayed |= reached is None or reached.key != node.key
                 continue
             (after_event if isinstance(choice, Stimulus) else after_wait)[reached] = None

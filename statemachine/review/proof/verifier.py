@@ -101,7 +101,7 @@ def _overall(verdicts: list[Verdict]) -> Verdict:
 
 
 def _is_certain(verdict: Verdict) -> bool:
-    """For a verdict on a cone. Only a trap's trace has not been played on the whole machine."""
+    """Whether a cone's verdict stands. Every trace but a trap's was replayed on the machine."""
     if verdict.outcome == "fails":
         return verdict.claim.kind != "always_reachable"
     return verdict.outcome == "holds" or verdict.why == _NOTHING_JUDGED

@@ -8,6 +8,7 @@ from statemachine.definition.checking.properties import sendable_events
 from statemachine.errors import StepError
 from statemachine.kernel.forecast.influence import Influence
 from statemachine.kernel.forecast.samples import Choices, Sampler, Stimulus, WideSampler
+from statemachine.kernel.state import NEVER
 from statemachine.kernel.step import Kernel
 from statemachine.review.proof.claims import Claim, Step
 from statemachine.review.proof.traces import START, Moment, play, until_sought
@@ -46,7 +47,7 @@ class Walker:
         for run in range(runs):
             played: list[Moment] = []
             for moment, step in play(self._kernel, self._moments()):
-                # Ending only when time moves lets endless timers of no length come to light.
+                # A run ends only as time moves, so an endless chain of zero timers is still found.
                 if len(played) >= RUN_LENGTH and moment.at > played[-1].at:
                     break
                 self._latest = step
@@ -66,7 +67,7 @@ class Walker:
         samples = self._wide_choices if random.random() < _SHARE_OF_WIDE_RUNS else self._choices
         for _ in range(RUN_LENGTH):
             due = self._kernel.timers.earliest(self._latest.after)
-            if due != float("inf") and (random.random() < patience or not self._events):
+            if due != NEVER and (random.random() < patience or not self._events):
                 now = max(now, random.choice((int(due), int(due), int(due) - 1)))
                 yield Moment(now, None)
             elif self._events:

@@ -53,7 +53,7 @@ def board_path(board: str | None = None) -> Path:
 
 
 def is_on_no_board(task: str, beside: Path) -> bool:
-    """Of those in the same Hermes as this one. While one cannot be read, it may be there."""
+    """Looks on every board of the Hermes that owns `beside`. False if one cannot be read."""
     beside = beside.resolve()
     root = beside.parents[3] if beside.match("kanban/boards/*/*") else beside.parent
     try:
@@ -125,10 +125,10 @@ def read_news(board: Board, after: int, statuses: dict[str, str]) -> News:
     events = board.rows("task_events", "id > ? ORDER BY id", after)
     touched = {event["task_id"] for event in events}
     touched |= {task["id"] for task in tasks if statuses.get(task["id"]) != task["status"]}
-    ids = json.dumps([task for task in touched if isinstance(task, str)])
-    of_those = "task_id IN (SELECT value FROM json_each(?)) ORDER BY id", ids
     if not touched:
         return News(tasks, [], [], [], [], cursor)
+    ids = json.dumps([task for task in touched if isinstance(task, str)])
+    of_those = "task_id IN (SELECT value FROM json_each(?)) ORDER BY id", ids
     runs, comments = board.rows("task_runs", *of_those), board.rows("task_comments", *of_those)
     return News(tasks, board.rows("task_links"), events, runs, comments, cursor)
 
@@ -139,7 +139,7 @@ def decoded(value: object) -> object:
         return None
     try:
         data = json.loads(value[: limits.EVENT_LINE_BYTES], parse_constant=str, parse_int=_whole)
-        # An engine refuses infinity, half a character and very deep nesting, and so do these.
+        # This raises for what an engine would refuse: infinity, half a character, deep nesting.
         from_json(json.dumps(data, allow_nan=False))
     except (ValueError, RecursionError):
         return value[: limits.EVENT_LINE_BYTES]

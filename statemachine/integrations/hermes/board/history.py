@@ -33,12 +33,12 @@ _INTERRUPTIONS = {
 _REVIEWS = ("review_requested", "changes_requested", "review_reopened")
 _MOVES = {"promoted": "ready", "specified": "todo", "decomposed": "todo", "scheduled": "scheduled"}
 _LONGEST_CLAIM = 365 * 86_400
-# Not a kind of Hermes', which never has a space in one.
+# Our own kind of event: make the task agree with its row. No kind of Hermes' has a space in it.
 _ROW = "the row"
 
 
 class Change(NamedTuple):
-    """`task` is as this left it, until the next is drawn. `key` is the same at each reading."""
+    """The next change may alter `task`. `key` is the same each time that the board is read."""
 
     task: Task
     events: list[tuple[str, Json]]
@@ -129,7 +129,7 @@ class History:
             task.last_event = position
         result, run = task.result, self._runs[name].get(event.get("run_id"), {})
         if kind == _ROW:
-            # What only the row shows is not seen at every reading, so no later id may rest on it.
+            # Another reading may not see this change, so it must not alter later events' ids.
             was_retold, key = task.is_retold, self._reconcile(task)
             task.is_retold = was_retold
         else:
@@ -216,10 +216,10 @@ class History:
             task.assign(agent_id(payload.get("assignee")))
         elif kind == "unlinked":
             task.parents.discard(text(payload.get("parent")))
-        elif kind in ("linked", "decomposed"):
-            for parent in (
-                [text(payload.get("parent"))] if kind == "linked" else self._links[task.id]
-            ):
+        elif kind == "linked":
+            self._link(task, text(payload.get("parent")))
+        elif kind == "decomposed":
+            for parent in self._links[task.id]:
                 self._link(task, parent)
         if kind in _MOVES:
             task.move(_MOVES[kind], _words(payload.get("reason")))
@@ -271,9 +271,8 @@ class History:
 
     def _flag(self, task: Task) -> bool:
         """Hermes releases a task when its parents are finished, whatever they said."""
-        for name in (
-            sorted(task.parents - task.flagged) if task.status in ("ready", "running") else ()
-        ):
+        is_released = task.status in ("ready", "running")
+        for name in sorted(task.parents - task.flagged) if is_released else ():
             parent = self.tasks.get(name)
             if parent and parent.result and (parent.result != "go" or parent.shadow.decider):
                 task.flagged.add(name)

@@ -145,7 +145,7 @@ class Kanban:
     def _write(
         self,
         verb: str,
-        options: list[tuple[str, str | None]] | list[tuple[str, str]],
+        options: Iterable[tuple[str, str | None]],
         task: str,
         *words: str,
         gives: Iterable[str],

@@ -58,7 +58,7 @@ class LiveBoard(Reconnecting):
         return [event._replace(at=None) for event in found if isinstance(event, Incoming)]
 
     def _pruned(self, host: Host) -> dict[str, int]:
-        """Up to when each agent has had its events, though their ids no longer bar a repeat."""
+        """Each agent's time up to which events are skipped, since pruning has lost their ids."""
         if self._retain is None:
             return {}
         horizon, stored = real_time() - self._retain, host.engine.snapshots()

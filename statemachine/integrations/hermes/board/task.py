@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from statemachine.errors import InputError, StepError
-from statemachine.integrations.fields import Json, mapping
+from statemachine.integrations.fields import Json, filled, mapping
 from statemachine.machines.delegation.envelope import RoleOutput
 from statemachine.machines.delegation.extraction import valid_envelope
 from statemachine.machines.delegation.loose import word
@@ -23,13 +23,13 @@ _NOBODY_RELEASED = "Created on hold, and released by Hermes with nobody's approv
 
 
 def id_to_check(task: str, written: object) -> str | None:
-    """A role may put a label of its own in `task_id`, and that names no other task."""
+    """The id that the envelope's `task_id` must match. None if it is only the role's own label."""
     envelope = valid_envelope(written)
     return task if envelope and HERMES_ID.search(envelope.task_id or "") else None
 
 
 def holds_envelope(metadata: object) -> bool:
-    """Valid or not."""
+    """Whether the metadata has an envelope's keys, even if it is not a valid one."""
     return any(word(key) in ("role_output", "verdict") for key in mapping(metadata))
 
 
@@ -62,8 +62,8 @@ class Task:
     # The metadata with which its role asked for a review.
     submitted: object = None
     events: list[tuple[str, Json]] = field(default_factory=list)
-    # Set at the first event that an earlier release would not have sent. A store that it filled
-    # gets that event late, so it must get all the later ones again, or it would end on that one.
+    # Set at the first event that an earlier release did not send. A store from that release gets
+    # the event out of order, so every later event takes a new id and is applied again after it.
     is_retold: bool = False
 
     @property
@@ -81,8 +81,7 @@ class Task:
     def tell(self, event: str, **data: object) -> None:
         if not self.shadow.takes(event):
             return
-        given = {key: value for key, value in data.items() if value is not None and value != ""}
-        given = self.shadow.declared(event, given)
+        given = self.shadow.declared(event, filled(data))
         self.events.append((event, given))
         # An engine would refuse it too, say why, and leave the task as it was.
         with suppress(InputError, StepError):
@@ -127,7 +126,7 @@ class Task:
 
     def _reopen(self) -> None:
         if self.shadow.is_in("cancelled"):
-            # That is final for the machine, but its assignee can still be held up by it.
+            # The machine never leaves `cancelled`, but the task can hold up its assignee again.
             self.shadow.restart()
             self.shadow.send("task.found", {"title": self.title, "on_board": True})
         if self.result:
@@ -207,7 +206,7 @@ class Task:
         self._conclude(metadata)
 
     def amend(self, metadata: object) -> None:
-        """It is told even if it seems unchanged: an earlier reading may have seen the original."""
+        """Sent even if it looks unchanged, since a store may hold the output before the edit."""
         self.tell("task.unblocked")
         if self.shadow.decider:
             # An edit cannot take back a question, and the machine ignores it if one is open.

@@ -6,7 +6,7 @@ from statemachine import limits
 from statemachine.integrations.fields import Json, agent_id, mapping, text
 from statemachine.integrations.hermes.board.database import decoded
 from statemachine.integrations.hermes.hooks.reader import HookEvents
-from statemachine.integrations.openclaw.outbox import Recent
+from statemachine.integrations.recent import Recent
 
 _PROGRESS_EVERY_MS = 30_000
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from statemachine.integrations.fields import Json, agent_id
+from statemachine.integrations.fields import Json, filled
 from statemachine.runtime.events import Incoming
 
 
@@ -21,20 +21,14 @@ class HookEvents(ABC):
 
     @abstractmethod
     def advance(self, until: float) -> None:
-        """With NEVER, whatever is pending is settled now, as at the end of a log."""
+        """Settles what falls due by `until`. NEVER settles everything, as at a log's end."""
 
     def take(self) -> list[Incoming]:
         events, self._events = self._events, []
         return events
 
     def tell(self, agent: str, event: str | None, **data: object) -> None:
-        given = {key: value for key, value in data.items() if value is not None and value != ""}
-        self._events.append(Incoming(agent, event, given, self.now))
-
-    def assignee(self, args: Json) -> str:
-        """A dispatcher's hooks are about other profiles' tasks."""
-        named = agent_id(args.get("assignee"))
-        return named if named and named != args.get("profile_name") else self.agent
+        self._events.append(Incoming(agent, event, filled(data), self.now))
 
     @abstractmethod
     def _hear(self, hook: str, args: Json) -> None: ...

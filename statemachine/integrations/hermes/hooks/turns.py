@@ -8,10 +8,10 @@ fails the run only once nothing has followed it for a while, or the turn is know
 
 from dataclasses import dataclass, field
 
-from statemachine.integrations.fields import Json, number, text
+from statemachine.integrations.fields import Json, agent_id, number, text
 from statemachine.integrations.hermes.hooks.reader import HookEvents
 from statemachine.integrations.office_events import APPROVAL, QUESTION, Wait
-from statemachine.integrations.openclaw.outbox import Recent
+from statemachine.integrations.recent import Recent
 from statemachine.kernel.state import NEVER
 
 _GRACE_MS = 10_000
@@ -43,7 +43,7 @@ class Turns(HookEvents):
         self._worker_run, self._worker_is_open = worker_run, False
         self._open: Recent[str, _Turn] = Recent()
         self._children: Recent[str, _Turn] = Recent()
-        # For each turn that is over: whether it was only thought to have failed.
+        # For each turn that is over: whether it failed. A late retry can reopen one that did.
         self._over: Recent[str, bool] = Recent()
         # When each turn whose error looked final is taken to have failed, the earliest first.
         self._failing: dict[_Turn, int] = {}
@@ -72,10 +72,8 @@ class Turns(HookEvents):
     def _ids(self, args: Json) -> tuple[str, str]:
         """The turn and the session. A turn's id begins with the session in which it began."""
         name = text(args.get("turn_id") or args.get("parent_turn_id"))
-        session, first = (
-            text(args.get("session_id") or args.get("parent_session_id")),
-            name.partition(":")[0],
-        )
+        session = text(args.get("session_id") or args.get("parent_session_id"))
+        first = name.partition(":")[0]
         # An approval names no session, and compression gives one a new id in mid-turn.
         if name in self._open and session not in self._children:
             return name, self._open[name].session
@@ -226,7 +224,9 @@ class Turns(HookEvents):
         """No hook tells of an unblocking, so the next claim or the completion stands for it."""
         if not (task := text(args.get("task_id"))):
             return
-        agent, run = self.assignee(args), f"{task}#{number(args.get('run_id'))}"
+        # A dispatcher's hooks are about other profiles' tasks.
+        named, run = agent_id(args.get("assignee")), f"{task}#{number(args.get('run_id'))}"
+        agent = named if named and named != args.get("profile_name") else self.agent
         if hook == "kanban_task_claimed":
             self.tell(agent, "run.started", run=run, note=task)
             self.tell(agent, "blocker.cleared", blocker=task)

@@ -63,7 +63,7 @@ class Feeder:
 
 
 class _OnExit(logging.Handler):
-    """`hermes -z` skips atexit, but every way out of Hermes that can shuts logging down first.
+    """Drains the feeder at exit. `hermes -z` skips atexit, but it does shut logging down.
 
     That closes each handler that exists, whether or not a logger uses it.
     """
