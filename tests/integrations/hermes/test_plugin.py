@@ -83,6 +83,20 @@ def test_hooks_return_while_the_store_hangs_and_are_written_afterwards(monkeypat
     assert states() == ["idle", "working", "idle"]
 
 
+def test_configuring_logging_ends_no_turn_and_the_exit_still_does(states):
+    program = f"""if True:
+        import logging.config
+        from {plugin.__name__} import feeder
+        feeder.EXIT_PATIENCE_SECONDS = 60
+        hear = feeder.Feeder("cto").hear
+        hear("pre_llm_call", {TURN})
+        logging.config.dictConfig({{"version": 1}})
+        hear("pre_approval_request", {TURN})
+    """
+    subprocess.run([sys.executable, "-c", program], check=True)
+    assert states() == ["idle", "working", "waiting", "idle"]
+
+
 def test_events_wait_for_a_store_that_cannot_be_opened_yet(home, states, caplog):
     (home / "office.db").write_text("Not a store")
     writer, now = recorder.Recorder("cto"), real_time()

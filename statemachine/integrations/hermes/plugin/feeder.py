@@ -4,6 +4,7 @@ import logging
 from contextlib import suppress
 from queue import Empty, Full, Queue
 from threading import Event, Lock, Thread
+from traceback import walk_stack
 from typing import Any
 
 from statemachine.integrations.hermes.plugin.calls import Call, kept
@@ -22,7 +23,7 @@ class Feeder:
         self._queue: Queue[Call | Event] = Queue(_MOST_QUEUED)
         self._lock = Lock()
         self._thread: Thread | None = None
-        self._on_exit: _OnExit | None = None
+        self._on_exit = _OnExit(None)
 
     def hear(self, hook: str, args: dict[str, Any], profile: str = "") -> None:
         """Returns at once, whatever state the store is in."""
@@ -30,13 +31,14 @@ class Feeder:
             if self._thread is None or not self._thread.is_alive():
                 self._thread = Thread(target=self._work, name="statemachine", daemon=True)
                 self._thread.start()
-            self._on_exit = self._on_exit or _OnExit(self)
+            if not self._on_exit.feeder:
+                self._on_exit = _OnExit(self)
         with suppress(Full):
             self._queue.put_nowait(Call(real_time(), hook, kept(args), profile))
 
     def drain(self) -> None:
         """Ends the open turns, and waits a little for the store."""
-        self._on_exit, done = None, Event()
+        done = Event()
         with suppress(Full):
             self._queue.put_nowait(done)
             if self._thread and self._thread.is_alive():
@@ -68,12 +70,14 @@ class _OnExit(logging.Handler):
     That closes each handler that exists, whether or not a logger uses it.
     """
 
-    def __init__(self, feeder: Feeder) -> None:
+    def __init__(self, feeder: Feeder | None) -> None:
         super().__init__()
-        self._feeder: Feeder | None = feeder
+        self.feeder = feeder
 
     def close(self) -> None:
-        feeder, self._feeder = self._feeder, None
-        if feeder:
+        feeder, self.feeder = self.feeder, None
+        # `dictConfig`, which uvicorn calls, closes every handler too, though the process goes on.
+        callers = (frame.f_globals.get("__name__") for frame, _ in walk_stack(None))
+        if feeder and "logging.config" not in callers:
             feeder.drain()
         super().close()
