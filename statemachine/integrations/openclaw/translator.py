@@ -18,10 +18,11 @@ from statemachine.integrations.fields import (
 )
 from statemachine.integrations.office_events import APPROVAL, QUESTION
 from statemachine.integrations.openclaw.background import Background
-from statemachine.integrations.openclaw.outbox import Outbox, Recent, agent_of, session_of
+from statemachine.integrations.openclaw.outbox import Outbox, agent_of, session_of
 from statemachine.integrations.openclaw.runs import Run, Runs
 from statemachine.integrations.openclaw.sessions import Sessions
 from statemachine.integrations.openclaw.waits import ASK_TOOL, FAMILIES, Waits
+from statemachine.integrations.recent import Recent
 from statemachine.runtime.events import Incoming
 
 _CHAT_ENDINGS = {"final": "run.finished", "aborted": "run.aborted", "error": "run.failed"}
@@ -122,7 +123,7 @@ class Translator:
         elif _HEARS_QUESTIONS.intersection(texts(mapping(answer.get("auth")).get("scopes"))):
             self._hear_questions.add(self._conn)
         elif method in WAIT_LISTS:
-            self._waits.listing(self._conn, WAIT_LISTS[method], payload)
+            self._runs.untie(self._waits.listing(self._conn, WAIT_LISTS[method], payload))
         elif isinstance(answer.get("sessions"), list):
             self._sessions.listing(params, answer)
         elif method == "chat.abort" and answer.get("aborted"):

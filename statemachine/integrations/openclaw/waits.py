@@ -5,8 +5,9 @@ from pathlib import PurePosixPath
 from statemachine import limits
 from statemachine.integrations.fields import Json, mapping, mappings, number, text
 from statemachine.integrations.office_events import APPROVAL, QUESTION, Wait
-from statemachine.integrations.openclaw.outbox import Outbox, Recent
+from statemachine.integrations.openclaw.outbox import Outbox
 from statemachine.integrations.openclaw.runs import Run
+from statemachine.integrations.recent import Recent
 
 # Each family has the events FAMILY.requested and FAMILY.resolved, and the method FAMILY.list.
 FAMILIES = {
@@ -25,7 +26,7 @@ _QUESTION_NOTE = "a question"
 class Waits:
     def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox
-        # The agent that waits for each, or None once it is over, since its request may trail.
+        # By id, the agent that waits. None once it is over, so that a late request is ignored.
         self._waiting: Recent[str, str | None] = Recent()
         # By socket and family: what its latest list held.
         self._listed: Recent[tuple[str, str], set[str]] = Recent()
@@ -51,8 +52,8 @@ class Waits:
                 expires_in=expires and min(expires - start, limits.LONGEST_DURATION_MS) / 1000,
             )
 
-    def listing(self, conn: str, family: str, payload: object) -> None:
-        """What the last list held and this one lacks has been answered, or has lapsed."""
+    def listing(self, conn: str, family: str, payload: object) -> set[str]:
+        """Gives the ids listed. One that has left the list was answered, or has lapsed."""
         kind, records = FAMILIES[family], mappings(mapping(payload).get("questions", payload))
         for record in records:
             self.announced(kind, record, just_now=False)
@@ -60,6 +61,7 @@ class Waits:
         for gone in sorted(self._listed.get((conn, family), set()) - pending):
             self.resolve(kind, gone)
         self._listed[conn, family] = pending
+        return pending
 
     def resolve(self, kind: Wait, wait: str, agent: str = "") -> None:
         waiting = self._waiting.get(wait, agent)
