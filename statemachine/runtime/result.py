@@ -1,6 +1,8 @@
 """What sending one event did."""
 
-from threading import Lock
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import RLock
 from weakref import WeakKeyDictionary
 
 from msgspec import Struct
@@ -10,10 +12,33 @@ from statemachine.kernel.state import NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
 from statemachine.records import Output, Snapshot, outputs_of
 from statemachine.runtime.batch import Change
+from statemachine.runtime.locks import around_forks
 
 _new_snapshot = object.__new__
-_explainers: WeakKeyDictionary[Kernel, Explainer] = WeakKeyDictionary()
-_explaining = Lock()
+
+
+class _Explainers:
+    """One for each kernel, used by one thread at a time."""
+
+    def __init__(self) -> None:
+        self._by_kernel: WeakKeyDictionary[Kernel, Explainer] = WeakKeyDictionary()
+        self._lock = RLock()
+        around_forks(self._held)
+
+    @contextmanager
+    def of(self, state: AgentState) -> Iterator[Explainer]:
+        with self._lock:
+            if (kernel := Kernel.of(state)) not in self._by_kernel:
+                self._by_kernel[kernel] = Explainer(kernel.definition)
+            yield self._by_kernel[kernel]
+
+    @contextmanager
+    def _held(self) -> Iterator[None]:
+        with self._lock:
+            yield
+
+
+_explainers = _Explainers()
 
 
 class Result(Struct, eq=False):
@@ -72,8 +97,8 @@ class Result(Struct, eq=False):
         if self._before is None:
             repeat = "An event with this id was applied before."
             return Explanation(repeat if self.duplicate else "There was no event to take.")
-        with _explaining:
-            return _explainer(self._before).event(self._before, self._event, self._data, self._now)
+        with _explainers.of(self._before) as explainer:
+            return explainer.event(self._before, self._event, self._data, self._now)
 
     def _all(self) -> list[Change]:
         steps = self._steps if isinstance(self._steps, list) else []
@@ -84,12 +109,5 @@ class Result(Struct, eq=False):
 
 
 def explain_agent(state: AgentState, now: int) -> Explanation:
-    with _explaining:
-        return _explainer(state).agent(state, now)
-
-
-def _explainer(state: AgentState) -> Explainer:
-    kernel = Kernel.of(state)
-    if kernel not in _explainers:
-        _explainers[kernel] = Explainer(kernel.definition)
-    return _explainers[kernel]
+    with _explainers.of(state) as explainer:
+        return explainer.agent(state, now)

@@ -65,6 +65,38 @@ def test_a_forked_child_never_waits_for_its_parents_consumer():
     subprocess.run([sys.executable, "-c", INHERITING], cwd=ROOT, check=True)
 
 
+EXPLAINING = """
+import os, signal, threading
+from tests.support import Agent, machine
+
+inside, forking = threading.Event(), threading.Event()
+os.register_at_fork(before=forking.set)
+text = '''
+    functions: {slow: {args: {}, returns: bool}}
+    events: {go: {}}
+    states: {a: {transitions: [{on: go, when: slow(), to: a}]}}
+'''
+
+def slow():
+    if threading.current_thread() is not threading.main_thread():
+        inside.set()
+        forking.wait()
+    return False
+
+result = Agent(machine(text, slow=slow)).send("go")
+threading.Thread(target=result.explain).start()
+assert inside.wait(20)
+if not (child := os.fork()):
+    signal.alarm(20)
+    os._exit(not result.explain().attempts)
+os._exit(bool(os.waitpid(child, 0)[1]))
+"""
+
+
+def test_a_child_forked_while_another_thread_explains_can_explain():
+    subprocess.run([sys.executable, "-c", EXPLAINING], cwd=ROOT, check=True)
+
+
 def test_a_worker_takes_up_anothers_definition_before_it_refuses_an_event(durable):
     bell = Agent(BELL, store=durable)
     with bell.engine, Engine(machine(BELL.replace("wind", "crank")), store=durable):
