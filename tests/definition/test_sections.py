@@ -1,9 +1,11 @@
-"""Text that is parsed a section at a time must give what the same bytes give, parsed whole."""
+"""Text that is parsed a section at a time must give what it gives when parsed whole."""
 
 import random
+from unittest.mock import patch
 
 import pytest
 
+from statemachine.definition.yaml import sections
 from statemachine.definition.yaml.document import parse_document
 from statemachine.errors import DefinitionError
 from tests.fuzz.mutations import mutate_text
@@ -28,6 +30,13 @@ def reading(source):
         return str(error)
 
 
+def assert_read_as_if_whole(text):
+    for source in (text, text.encode()):
+        with patch.object(sections, "_LONGEST_REMEMBERED", -1):
+            whole = reading(source)
+        assert reading(source) == whole, text
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -41,16 +50,23 @@ def reading(source):
         "a: 1\n---\nb: 2\n",
         "  a: 1\nb: 2\n",
         "# nothing\n",
+        "\ufeffa: é\nb: [é, 1]\n",
+        "a: 1\nb: " + "[" * 70 + "]" * 70,
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_awkward_text(text):
-    assert reading(text) == reading(text) == reading(text.encode())
+    assert_read_as_if_whole(text)
 
 
 def test_damaged_text():
     for seed in range(rounds(25, 600)):
         text = mutate_text(STARTER, random.Random(seed)).encode(errors="replace").decode()
-        whole = reading(text.encode())
-        # A fault in the encoding is placed by bytes or by characters.
-        assert reading(text) == whole or "UTF-8" in whole, seed
+        assert_read_as_if_whole(text)
+
+
+def test_an_edit_leaves_the_other_sections_parsed():
+    reading(STARTER.encode())
+    with patch.object(sections, "_parse", wraps=sections._parse) as parse:
+        reading("# moved down\n" + STARTER)
+    assert parse.call_count == 1

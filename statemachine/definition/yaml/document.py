@@ -6,23 +6,19 @@ before anything is constructed.
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import events
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
 from statemachine import limits
-from statemachine.definition.yaml.locations import SHIPPED
-from statemachine.definition.yaml.sections import Sections, parse
+from statemachine.definition.yaml.sections import PARSER_ERRORS, Section, parse_sections
 from statemachine.definition.yaml.spelling import Spelling
 from statemachine.errors import DefinitionError, Place, Problem, quoted
 
-_LONGEST_REMEMBERED = 100_000
 _WORDS = {
     spelling: value
     for word, value in {"true": True, "false": False, "null": None, "~": None, "": None}.items()
@@ -45,7 +41,7 @@ class Node:
     value: Any
     place: Place
     key_place: Place | None = None
-    # A fault was reported among its keys, so what it seems to lack is not worth a second message.
+    # One of its keys was reported as faulty, so a key that seems to be missing is not reported too.
     damaged: bool = False
     # How a scalar from a file is written there.
     spelling: Spelling | None = None
@@ -101,7 +97,7 @@ class Node:
 
 
 def read_source(path: Path) -> bytes:
-    """A file's bytes, but never more than it takes to see that there are too many."""
+    """A file's bytes, up to one more than the limit, so that a huge file is not read whole."""
     try:
         with path.open("rb") as file:
             return file.read(limits.DEFINITION_BYTES + 1)
@@ -113,16 +109,8 @@ def parse_document(source: str | bytes, file: str, problems: list[Problem]) -> N
     """The one document in `source`. Faults that leave it readable are added to `problems`."""
     if len(source) > limits.DEFINITION_BYTES:
         raise _refusal(Place(file), f"the file is larger than {limits.DEFINITION_BYTES:,} bytes")
-    if isinstance(source, str) and len(source) <= _LONGEST_REMEMBERED:
-        # An editor sends text at each keystroke. Faulty syntax is explained from the whole.
-        with suppress(YAMLError, AssertionError, ValueError, OverflowError):
-            sections, found = Sections(source), list[Problem]()
-            root = _TreeBuilder(iter(sections), file, found, sections).document()
-            problems += found
-            return root
     try:
-        stream = iter(_shipped_events(source)) if Path(file).parent == SHIPPED else parse(source)
-        return _TreeBuilder(stream, file, problems).document()
+        return _TreeBuilder(parse_sections(source), file, problems).document()
     except MarkedYAMLError as error:
         refusal = YamlSyntaxError([*problems, _syntax_problem(error, file, source)])
         # A block's context is where it began, which may be far above the fault.
@@ -133,15 +121,8 @@ def parse_document(source: str | bytes, file: str, problems: list[Problem]) -> N
         newline: Any = b"\n" if isinstance(source, bytes) else "\n"
         place = Place(file, source.count(newline, 0, error.position) + 1)
         raise _refusal(place, f"this is not UTF-8 text ({error.reason}); save as UTF-8") from None
-    except (YAMLError, AssertionError, ValueError, OverflowError) as error:
-        # The parser checks version directives and escapes with plain Python errors.
+    except PARSER_ERRORS as error:
         raise _refusal(Place(file), f"this is not valid YAML: {error}") from None
-
-
-@lru_cache(maxsize=2)
-def _shipped_events(source: str | bytes) -> tuple[Any, ...]:
-    """Parsing is most of a load, and each variant reads the machine that it extends."""
-    return tuple(parse(source))
 
 
 def _refusal(place: Place, message: str) -> DefinitionError:
@@ -172,14 +153,9 @@ def _hard_space(source: str | bytes, line: int) -> int | None:
 
 
 class _TreeBuilder:
-    def __init__(
-        self,
-        stream: Iterator[Any],
-        file: str,
-        problems: list[Problem],
-        sections: Sections | None = None,
-    ) -> None:
-        self._stream, self._sections = stream, sections
+    def __init__(self, sections: list[Section], file: str, problems: list[Problem]) -> None:
+        self._stream = self._events(sections)
+        self._lines_before = 0
         self._file = file
         self._problems = problems
         self._anchors: dict[str, tuple[Node, int, int]] = {}
@@ -201,6 +177,11 @@ class _TreeBuilder:
         if not found:
             raise _refusal(Place(self._file), "the file is empty")
         return found[0]
+
+    def _events(self, sections: list[Section]) -> Iterator[Any]:
+        for lines_before, section in sections:
+            self._lines_before = lines_before
+            yield from section
 
     def _node(self, event: Any, depth: int) -> Node:
         place = self._place(event)
@@ -276,8 +257,8 @@ class _TreeBuilder:
             raise _refusal(place, f"with aliases expanded, the file holds over {limit:,} values")
 
     def _place(self, event: Any) -> Place:
-        line = event.start_mark.line + (self._sections.first_line if self._sections else 0)
-        return Place(self._file, line + 1, event.start_mark.column + 1)
+        mark = event.start_mark
+        return Place(self._file, self._lines_before + mark.line + 1, mark.column + 1)
 
 
 def _whole_characters(text: str, place: Place) -> str:

@@ -1,69 +1,69 @@
-"""The parser's events, remembered for each top-level key, since an edit changes only one."""
+"""The parser's events, remembered for each top-level key.
+
+Parsing is most of a load, and the same text comes again and again: an edit changes one section,
+and each variant reads the machine that it extends.
+"""
 
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
+from statemachine import limits
+
+# The parser checks version directives and escapes with plain Python errors.
+PARSER_ERRORS = (YAMLError, AssertionError, ValueError, OverflowError)
+
+_LONGEST_REMEMBERED = 100_000
 _TOP_KEY = re.compile(r"^(?=\w+:\s)", re.MULTILINE)
 _OPENING = [events.StreamStartEvent, events.DocumentStartEvent, events.MappingStartEvent]
 
-
-def parse(source: str | bytes) -> Iterator[Any]:
-    """Events carry their positions, so the round-trip parser's comments would only cost time."""
-    yield from YAML(typ="safe", pure=True).parse(source)
+# How many lines of the file come before a section, and its events, whose lines count from there.
+Section = tuple[int, Iterable[Any]]
 
 
-class Sections:
-    """Raises YAMLError unless the text is a block mapping whose keys can be parsed apart."""
-
-    def __init__(self, source: str) -> None:
-        head, *rest = _TOP_KEY.split(source)
-        self._texts = [head + "".join(rest[:1]), *rest[1:]]
-        # Positions in the latest event count from this line.
-        self.first_line = 0
-
-    def __iter__(self) -> Iterator[Any]:
-        for number, text in enumerate(self._texts):
-            stream = iter(known) if (known := _remembered(text)) else _remembering(text, known)
-            opening = [event for _, event in zip(_OPENING, stream, strict=False)]
-            if [*map(type, opening)] != _OPENING or opening[-1].flow_style:
-                raise YAMLError
-            if opening[-1].start_mark.column:
-                raise YAMLError
-            yield from opening if number == 0 else ()
-            closing = yield from _entries(stream)
-            document_end, stream_end, *more = stream
-            if more or document_end.explicit:
-                raise YAMLError
-            self.first_line += stream_end.start_mark.line
-        yield closing
+def parse_sections(source: str | bytes) -> list[Section]:
+    """Text that is faulty, or cannot be parsed in parts, is one section that is parsed lazily."""
+    if len(source) <= _LONGEST_REMEMBERED:
+        with suppress(*PARSER_ERRORS):
+            return list(_sections(source if isinstance(source, str) else source.decode()))
+    return [(0, _parse(source))]
 
 
-def _entries(stream: Iterator[Any]) -> Generator[Any, None, Any]:
-    """The events inside a mapping. It returns the one that closes it."""
-    depth = 0
-    for event in stream:
-        depth += isinstance(event, events.CollectionStartEvent)
-        depth -= isinstance(event, events.CollectionEndEvent)
-        if depth < 0:
-            return event
-        yield event
-    raise YAMLError
+def _sections(source: str) -> Iterator[Section]:
+    head, *rest = _TOP_KEY.split(source)
+    lines_before = 0
+    for number, text in enumerate([head + "".join(rest[:1]), *rest[1:]]):
+        *found, closing, _, stream_end = _block_mapping(text)
+        yield lines_before, found[len(_OPENING) :] if number else found
+        lines_before += stream_end.start_mark.line
+    yield 0, [closing]
 
 
 @lru_cache(maxsize=64)
-def _remembered(text: str) -> list[Any]:
-    return []
+def _block_mapping(text: str) -> list[Any]:
+    """Raises YAMLError unless the text is a mapping at the margin that more keys could follow."""
+    stream = _parse(text)
+    found = list(islice(stream, len(_OPENING)))
+    if list(map(type, found)) != _OPENING or found[-1].flow_style or found[-1].start_mark.column:
+        raise YAMLError
+    depth = 1
+    # Deep nesting is slow to parse, and will be refused anyway.
+    while 0 < depth <= limits.NESTING:
+        found.append(event := next(stream))
+        depth += isinstance(event, events.CollectionStartEvent)
+        depth -= isinstance(event, events.CollectionEndEvent)
+    document_end, following = islice(stream, 2)
+    if depth or document_end.explicit or not isinstance(following, events.StreamEndEvent):
+        raise YAMLError
+    return [*found, document_end, following]
 
 
-def _remembering(text: str, memory: list[Any]) -> Iterator[Any]:
-    """Lazy, so that input past a limit is refused before the rest is parsed."""
-    found = []
-    for event in parse(text):
-        found.append(event)
-        yield event
-    memory[:] = found
+def _parse(source: str | bytes) -> Iterator[Any]:
+    """Events carry their positions, so the round-trip parser's comments would only cost time."""
+    yield from YAML(typ="safe", pure=True).parse(source)
