@@ -12,7 +12,7 @@ WRITES = (
 )  # fmt: skip
 # The actions whose name is that of an event, an id or an output.
 SIGNALS = ("raise", "send", "cancel", "emit", "post")
-# A sum is counted in, though it can pass the limit on numbers.
+# `+` and `-` are taken to be safe, though they can pass the limit on numbers.
 _INFALLIBLE = frozenset((
     "const", "param", "var", "let", "field", "member", "now", "active", "running", "done", "notes",
     "if", "list", "object", "join", "not", "and", "or", "default", "len", "min", "max", "round",
@@ -80,12 +80,12 @@ def every_term(definition: Definition) -> Iterator[Term]:
 
 
 def written_fields(data: Term) -> list[bool]:
-    """A field that was left out holds its declaration's type and default. Empty text does not."""
+    """Whether the file gives each field. One left out has no text, and its declared type."""
     declared = {field.name: field.type for field in data.type.fields}
     fields = zip(data.value, data.args, strict=True)
     return [bool(arg.text) or arg.type != declared.get(name) for name, arg in fields]
 
 
 def can_fail(term: Term | None) -> bool:
-    """As by dividing, indexing or calling. An operator that is not known here may."""
+    """Whether it may raise, as by dividing, indexing or calling. Any unlisted operator may."""
     return term is not None and any(part.op not in _INFALLIBLE for part in term.walk())

@@ -56,7 +56,7 @@ class Listener:
         """The term is used as a value of this type, or is compared with one."""
 
     def repeats(self, own: Node | None, *originals: Node | None) -> None:
-        """A variant picks something out by the original's text, or by the end of a path of keys."""
+        """A variant's `own` text picks something out, and repeats the end of the originals'."""
 
 
 listener: ContextVar[Listener] = ContextVar("listener", default=Listener())  # noqa: B039

@@ -195,7 +195,7 @@ def build_definition(root: Node, report: Report, children: Children | None = Non
 def _invoked(
     invokes: Mapping[str, Written], children: Children, declared: Declarations, report: Report
 ) -> dict[str, Definition]:
-    """Without a child, all that refers to it would seem faulty, so checking stops there."""
+    """Loads the children. Checking stops if one fails, as each use of it would seem faulty."""
     try:
         invoked = {key: children(key, node["machine"]) for key, (_, _, node) in invokes.items()}
     except DefinitionError as error:
@@ -213,7 +213,7 @@ def _public(shape: PublicShape, node: Node, chart: ChartChecker) -> Public:
 def _declare_internal_events(
     shape: MachineShape, outline: Outline, declared: Declarations
 ) -> set[str]:
-    """Declares what the machine sends, raises or finishes. Gives the ids that `cancel` may name."""
+    """Declares sent, raised and `done.state` events. Gives the ids that `cancel` may name."""
     actions = list(written_actions(shape))
     for action in actions:
         if action.send and action.to is None:

@@ -320,12 +320,16 @@ class Definition:
         return (*self.transitions.values(), *self.ignore, *self.record)
 
     @cached_property
-    def talks(self) -> bool:
-        """Whether a step of one agent can reach another."""
+    def actions(self) -> tuple[Action, ...]:
+        """Every action of a rule or a state, those inside an `if` or a `for_each` included."""
         blocks = [rule.do for rule in self.rules]
         blocks += [state.entry + state.exit for state in self.states.values()]
-        actions = (inner for block in blocks for action in block for inner in action.walk())
-        return any(action.op in ("post", "invoke") for action in actions)
+        return tuple(inner for block in blocks for action in block for inner in action.walk())
+
+    @cached_property
+    def talks(self) -> bool:
+        """Whether a step of one agent can reach another."""
+        return any(action.op in ("post", "invoke") for action in self.actions)
 
     def family(self, prefix: str = "") -> "Iterator[tuple[str, Definition]]":
         """It and all that it invokes, each with the ids that lead there, as in `panel.vote.`."""

@@ -132,7 +132,7 @@ def fields_schema(fields: Iterable[Field]) -> CoreSchema:
     entries = {}
     for field in fields:
         if field.transient and field.type.kind == "str":
-            # It is never kept, so its length is no burden.
+            # It is never stored, so its length has no limit.
             schema: CoreSchema = core_schema.str_schema(strict=True)
             schema = core_schema.nullable_schema(schema) if field.type.optional else schema
         elif field.transient and field.type.kind == "json":

@@ -14,7 +14,7 @@ from statemachine.definition.datatypes import Field
 from statemachine.definition.yaml.document import Node
 from statemachine.editor.descriptions import Description, describe
 from statemachine.editor.files import Files
-from statemachine.editor.keys import Route, keys_at, routes, supply_required
+from statemachine.editor.keys import Route, keys_at, routes, steps, supply_required
 from statemachine.editor.mending import closers, mended, parsed
 from statemachine.editor.reading import Reading
 from statemachine.errors import Place, offers
@@ -84,10 +84,7 @@ def _at_cursor(reading: Reading, root: Node, colon: str) -> Iterator[Completion]
 def _cursor(root: Node) -> tuple[Route, Node] | None:
     """The route to the key or value that holds the cursor, and what that is in."""
     for route, parent in routes(root):
-        steps = (
-            enumerate(parent.value) if isinstance(parent.value, list) else parent.entries.items()
-        )
-        for step, node in steps:
+        for step, node in steps(parent):
             if _CURSOR in str(step) or (isinstance(node.value, str) and _CURSOR in node.value):
                 return (*route, step), parent
     return None

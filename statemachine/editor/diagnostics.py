@@ -25,7 +25,7 @@ class Diagnostic(NamedTuple):
 
 
 def diagnose(files: Files, file: str) -> tuple[list[Diagnostic], set[str]]:
-    """Also gives the files that this one extends."""
+    """The diagnostics, and the files that this one extends or invokes."""
     bases = set()
 
     def read(path: Path) -> str | bytes:

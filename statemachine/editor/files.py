@@ -29,7 +29,7 @@ class Files:
         return read_source(Path(file)) if text is None else text
 
     def text(self, file: str | Path) -> str:
-        """One that cannot be read is empty."""
+        """Empty for a file that cannot be read."""
         try:
             source = self.read(file)
         except DefinitionError:

@@ -55,7 +55,7 @@ class Index:
         return min(touched, key=lambda span: span.end.column - span.start.column, default=None)
 
     def declarations(self, span: Span) -> list[Span]:
-        """With a variant's comes the one that it changes. A name with none has its uses."""
+        """A variant's declaration comes with the one that it changes. With none, gives the uses."""
         found = {place for entity in self.roles[span] for place in self._declared(entity)}
         kinds = {entity.symbol.kind for entity in self.roles[span]}
         changed = [e for place in found for e in self.roles[place] if e.symbol.kind in kinds]
@@ -102,7 +102,7 @@ class Index:
         self._spans[entity].add(span)
 
     def _add_repeat(self, own: Node, originals: list[Node]) -> None:
-        """Copies the originals' mentions. The texts end alike, but for spaces."""
+        """Gives `own` the originals' mentions, by matching characters from the end backwards."""
         theirs: list[Span | None] = []
         for original in originals:
             theirs += [None, *self._characters(original)]

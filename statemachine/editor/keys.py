@@ -1,6 +1,6 @@
 """Which keys may stand at a point in a file, by the JSON Schema of definitions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from statemachine.definition.yaml.document import Node
@@ -10,11 +10,15 @@ from statemachine.review.schema import Schema, json_schema
 Route = tuple[str | int, ...]
 
 
+def steps(node: Node) -> Iterable[tuple[str | int, Node]]:
+    """Each child, with its key or index."""
+    return enumerate(node.value) if isinstance(node.value, list) else node.entries.items()
+
+
 def routes(node: Node, route: Route = ()) -> Iterator[tuple[Route, Node]]:
     """The node and all that is in it."""
     yield route, node
-    steps = enumerate(node.value) if isinstance(node.value, list) else node.entries.items()
-    for step, child in steps:
+    for step, child in steps(node):
         yield from routes(child, (*route, step))
 
 

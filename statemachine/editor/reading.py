@@ -49,7 +49,7 @@ class Reading:
             self.problems += error.problems
 
     def is_current(self, files: Files) -> bool:
-        """One that stopped short may have missed a file which is there now."""
+        """Never true of a load that failed, since a file that it missed may be there now."""
         unchanged = (files.text(file) == text for file, text in self.sources.items())
         return self.definition is not None and all(unchanged)
 

@@ -63,7 +63,7 @@ def _is_shipped(file: str) -> bool:
 
 
 def _refuse_plain_text(index: Index, entities: set[Entity], old: str) -> None:
-    """Once a word has been made plain text, nothing tells whether equal text means that word."""
+    """If the enum is compared as plain text, text equal to the word may or may not mean it."""
     for reading, symbol in entities:
         if symbol.kind == "word" and symbol.owner in reading.recorder.enums_as_text:
             for written in reading.recorder.plain_text:

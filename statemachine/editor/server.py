@@ -39,7 +39,7 @@ class Server(LanguageServer):
         whole_texts = types.TextDocumentSyncKind.Full
         super().__init__("statemachine", version("agent-statemachine"), whole_texts)
         self._indexer = Indexer()
-        # Each open machine, with the files that it extends. It stays one whatever is deleted.
+        # Each open machine, with the files that it reads. Once here, it stays until it is closed.
         self._machines: dict[str, set[str]] = {}
         self._waiting: list[str] = []
         self._timer: asyncio.TimerHandle | None = None
@@ -84,7 +84,7 @@ class Server(LanguageServer):
         return not top_entries(self.workspace.get_text_document(uri).source)
 
     def _watch_files(self) -> None:
-        """A base that is not open may change on disk."""
+        """Asks to be told of changes on disk, since an extended file may not be open."""
         workspace = self.client_capabilities.workspace
         watching = workspace and workspace.did_change_watched_files
         if watching and watching.dynamic_registration:

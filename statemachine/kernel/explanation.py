@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import Literal
 
 from statemachine.definition.datatypes import Type
+from statemachine.definition.deeds import SIGNALS
 from statemachine.definition.model import Action, Definition, Record, Term, Transition
 from statemachine.definition.values import brief_list, format_value
 from statemachine.errors import Place
@@ -21,6 +22,10 @@ from statemachine.kernel.timers import Timer
 from statemachine.times import format_duration, format_time
 
 _LONGEST_VALUE = 80
+# The terms whose values an explanation quotes.
+_READINGS = ("var", "param", "field", "active", "now", "index", "get", "remaining", "sum")
+
+Outcome = Literal["taken", "refused", "preempted", "ignored", "waiting", "chose"]
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class Attempt:
     """A transition, or an `ignore` or `record` entry. `clauses` are those that decided it."""
 
     rule: str
-    outcome: Literal["taken", "refused", "preempted", "ignored", "waiting", "chose"]
+    outcome: Outcome
     clauses: tuple[Clause, ...]
     place: Place
 
@@ -181,7 +186,7 @@ class Explainer:
                     yield f"children that have not ended: {brief_list(names, 10)}"
 
     def _fault(self, way: Transition, state: AgentState) -> tuple[Clause, ...]:
-        """A guard that would raise, which only its code can explain."""
+        """The guard as a clause, if trying it now would raise."""
         if way.when and not any(term.op == "field" for term in way.when.walk()):
             try:
                 self._value(way.when, way.place, NO_DATA, state)
@@ -199,7 +204,7 @@ class Explainer:
                 yield variable.name, f"{variable.name} {change}"
 
     def _concerns(self, refused: Transition, variables: set[str], states: int) -> bool:
-        """Every eventless transition is tried at every step, and most have no part in it."""
+        """Whether to mention it. Most eventless transitions read nothing that the step changed."""
         if not refused.is_eventless or refused.when is None:
             return True
         nodes = self._kernel.tree.nodes
@@ -225,9 +230,7 @@ class Explainer:
         self, rule: Transition, holds: bool, clauses: tuple[Clause, ...], moved: set[int]
     ) -> Attempt:
         lost = rule.moves and rule.kind != "open" and rule.id not in moved
-        outcome: Literal["taken", "refused", "preempted"] = (
-            "refused" if not holds else "preempted" if lost else "taken"
-        )
+        outcome: Outcome = "refused" if not holds else "preempted" if lost else "taken"
         return Attempt(describe(self._definition, rule), outcome, clauses, rule.place)
 
     def _watch(self, rule: Transition | Record, holds: bool, data: Data, state: AgentState) -> None:
@@ -248,17 +251,14 @@ class Explainer:
         compiler = self._kernel.compiler
         for action in actions:
             if action.op == "if":
-                holds = bool(self._value(action.args[0], action.place, data, copy))
-                grounds = (
-                    self._clauses(action.args[0], True, action.place, data, copy) if holds else ()
-                )
+                holds, grounds = self._grounds(action.args[0], action.place, data, copy)
                 branch = action.then if holds else action.otherwise
                 self._follow(entry, branch, since + grounds, data, copy)
                 continue
             if action.op == "assign":
                 self._note_choice(entry, action, since, data, copy)
             for inner in action.walk() if "*" not in entry.on else ():
-                if inner.op not in ("raise", "send", "cancel", "emit", "post"):
+                if inner.op not in SIGNALS:
                     self._written.add(inner.name)
             compiler.function(compiler.statements([action]))(copy.values, data, copy)
 
@@ -271,14 +271,21 @@ class Explainer:
         term, place = action.args[0], action.place
         while term.op == "if":
             test, then, otherwise = term.args
-            holds = bool(self._value(test, place, data, copy))
-            since += self._clauses(test, True, place, data, copy) if holds else ()
+            holds, grounds = self._grounds(test, place, data, copy)
+            since += grounds
             term = then if holds else otherwise
         self._choices.pop(action.name, None)
         if reason := self._value(term, place, data, copy):
             where = f"the record entry at {PurePath(entry.place.file).name}:{entry.place.line}"
             rule = f"{where} chose the reason {reason} for {action.name}"
             self._choices[action.name] = Attempt(rule, "chose", since, entry.place)
+
+    def _grounds(
+        self, test: Term, place: Place, data: Data, state: AgentState
+    ) -> tuple[bool, tuple[Clause, ...]]:
+        """Whether the test holds, and if so the clauses that make it hold."""
+        holds = bool(self._value(test, place, data, state))
+        return holds, self._clauses(test, True, place, data, state) if holds else ()
 
     def _clauses(
         self, test: Term, holds: bool, place: Place, data: Data, state: AgentState
@@ -302,18 +309,8 @@ class Explainer:
             yield term
 
     def _readings(self, term: Term, place: Place, data: Data, state: AgentState) -> dict[str, str]:
-        """The values that a term reads. An entry stands for its whole map, if it exists."""
-        if term.op in (
-            "var",
-            "param",
-            "field",
-            "active",
-            "now",
-            "index",
-            "get",
-            "remaining",
-            "sum",
-        ):
+        """The values that a term reads. Of a map, only the entry is quoted, if that exists."""
+        if term.op in _READINGS:
             with suppress(Exception):
                 value = self._value(term, place, data, state)
                 return {term.text: _worded(term.type, value, state.now)}

@@ -40,7 +40,7 @@ class Intake:
         return checked
 
     def check_message(self, event: str, data: Data, sender: str) -> Data:
-        """For another agent's event, which says who that is if it has the field `sender`."""
+        """For an event from another agent. A declared `sender` field defaults to its name."""
         fields = self._declared[event].fields if event in self._declared else ()
         is_signed = any(field.name == "sender" for field in fields)
         return self.check(event, {"sender": sender, **data} if is_signed else data)
@@ -77,32 +77,20 @@ class Intake:
     def _deriver(self, event: Event, validate: Callable[[Any], Data]) -> Callable[[Any], Data]:
         place = self._definition.places["events", event.name]
         transient = [field for field in event.fields if field.transient]
+        derived = [field for field in event.fields if field.name in event.derived]
+        terms = {field.name: event.derived[field.name] for field in derived}
         # In this code `v` is the data as it was given, and `e` as it has been checked.
-        code = self._compiler.code
-        terms = {
-            item.name: event.derived[item.name]
-            for item in event.fields
-            if item.name in event.derived
-        }
         lines = [
-            (f"if {name!r} not in v: e[{name!r}] = {code(term)}", place, term.text)
+            (f"if {name!r} not in v: e[{name!r}] = {self._compiler.code(term)}", place, term.text)
             for name, term in terms.items()
         ]
         formulas = self._compiler.function([*lines, ("pass", place, "")])
-        # A journal from before one of these was declared has no way to derive it.
-        assumed = {f.name: f.default for f in event.fields if f.name in terms}
-        assumed = {name: value for name, value in assumed.items() if value is not None}
+        # An old journal lacks a field that was declared later and cannot derive it, so it defaults.
+        assumed = {field.name: field.default for field in derived if field.default is not None}
         needed = terms.keys() - assumed.keys() or terms.keys()
-        never_null = [
-            f.name for f in event.fields if f.name in event.derived and not f.type.optional
-        ]
-
+        never_null = [field.name for field in derived if not field.type.optional]
         # A replay gives these as fields, so a formula's result must pass where a field would.
-        checks = [
-            (field, importer(field))
-            for field in event.fields
-            if field.name in event.derived and field.type.kind not in ("bool", "enum")
-        ]
+        checks = [(it, importer(it)) for it in derived if it.type.kind not in ("bool", "enum")]
 
         def derive(given: Any) -> Data:
             data = validate(given)

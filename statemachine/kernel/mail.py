@@ -29,7 +29,7 @@ def mail_of(state: AgentState) -> tuple[Message, ...]:
 
 def post(state: AgentState, *messages: Message) -> None:
     state.mail = (*mail_of(state), *messages)
-    # An engine commits a step by its short path only if nothing is left due.
+    # This keeps the engine off its fast path, which delivers no mail.
     state.deadline = min(state.deadline, state.now)
 
 
@@ -53,7 +53,7 @@ def start_children(
     event: str | None,
     data: Callable[[str], Data | None],
 ) -> list[str]:
-    """Gives their items. That of an only child is empty."""
+    """Gives the member that each child is for. Without `for_each`, that is the empty text."""
     items = [""] if members is None else [item for item in members if isinstance(item, str)]
     items = list(dict.fromkeys(items))
     if len(items) > limits.CHILDREN:

@@ -125,7 +125,7 @@ class Migration:
                     misfits.append(f"whose '{name}' is not a valid {variables[name].type}")
 
     def _carry_deferred(self, queue: list[Any], state: AgentState, misfits: list[str]) -> None:
-        """Each is offered at once, in order, for the new rules to take or defer."""
+        """Makes each deferred event due at once, in order, for the new rules to take or defer."""
         definition = self._new.definition
         for event, data in queue:
             waiting = Pending(state.now, f"{RELEASE}{event}", event, data)

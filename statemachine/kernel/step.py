@@ -15,10 +15,10 @@ A step is all or nothing: it changes a copy, so the state passed in stays good i
 Timers are steps of their own. The caller runs `expire` while `deadline` is not after the event.
 Variables that expire at one instant do so in one step, so no view shows half of that instant.
 
-An event that an active state defers joins a queue, with no trace of 1, unless a transition in that
-state's layer takes it; those of the state's ancestors are not asked. Each event that is free to go
-again is a step of its own, like a timer of no length. What a step asks of other agents is left in
-its `mail`, for the runtime to deliver.
+An event that an active state defers joins a queue, before rule 1 is applied, unless a transition
+in that state's layer takes it; those of the state's ancestors are not asked. Once no active state
+defers it, it is a step of its own, like a timer of no length. What a step asks of other agents is
+left in its `mail`, for the runtime to deliver.
 """
 
 from collections.abc import Callable
@@ -65,7 +65,7 @@ class Kernel:
     """A definition compiled. It holds no agent, and threads may share it."""
 
     def __new__(cls, definition: Definition, watcher: Watcher | None = None) -> "Kernel":
-        """A machine that keeps to itself runs none of the code for those that do not."""
+        """Gives a `CooperatingKernel` only where it is needed, so other machines run faster."""
         cooperates = definition.talks or DEFERRED in definition.variables
         return super().__new__(CooperatingKernel if cooperates else cls)
 
@@ -80,7 +80,7 @@ class Kernel:
         self.timers = Timers(definition)
         self.planner = Planner(self, self.tree, self.compiler, self.timers, self._guard_code)
         self.intake = Intake(self.compiler)
-        self._facts = Facts(definition, self.compiler, self._guard_code)
+        self._facts = Facts(self.compiler, self._guard_code)
 
     @staticmethod
     def of(state: AgentState) -> "Kernel":
@@ -325,7 +325,7 @@ class CooperatingKernel(Kernel):
         return event in self._reporters and self.running(state, self._reporters[event]) is None
 
     def _takes_now(self, state: AgentState, event: str, data: Data) -> bool:
-        """Takes an event that an active state defers, if a transition outranks that, or keeps it.
+        """Queues an event that an active state defers, unless a transition takes it at once.
 
         A guard reads what `record` wrote, so both are tried on a copy.
         """
@@ -359,7 +359,7 @@ class CooperatingKernel(Kernel):
         return event
 
     def _take(self, state: AgentState, chosen: tuple[int, ...], data: Data) -> None:
-        """What cancelled children said is dropped, or it would pass for their successors' word."""
+        """Drops deferred events from cancelled children, which would seem to be from new ones."""
         before = state.values.copy()
         super()._take(state, chosen, data)
         slots = self.compiler.slots

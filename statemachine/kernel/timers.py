@@ -1,10 +1,9 @@
 """An agent's deadlines: timer variables, set members, `after` transitions and sent events."""
 
-from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from statemachine.definition.model import Action, Definition
+from statemachine.definition.model import Definition
 from statemachine.kernel.codegen.microstep_code import after_timers
 from statemachine.kernel.members import LargeSet, without_due
 from statemachine.kernel.state import DONE, NEVER, AgentState, Data, Move, Pending
@@ -18,13 +17,6 @@ class Timer(NamedTuple):
     transition: int | None = None
 
 
-def _actions(definition: Definition) -> Iterator[Action]:
-    blocks = [entry.do for entry in definition.record]
-    blocks += [transition.do for transition in definition.transitions.values()]
-    blocks += [state.entry + state.exit for state in definition.states.values()]
-    return (inner for block in blocks for action in block for inner in action.walk())
-
-
 class Timers:
     def __init__(self, definition: Definition) -> None:
         self._definition = definition
@@ -35,7 +27,7 @@ class Timers:
         ]
         self._timer_slots = [slot for slot, _, is_set in self._expiring if not is_set]
         self.set_slots = [slot for slot, _, is_set in self._expiring if is_set]
-        marked = {action.name for action in _actions(definition) if action.op == "mark"}
+        marked = {action.name for action in definition.actions if action.op == "mark"}
         self.marked_sets = [slot for slot, name, _ in self._expiring if name in marked]
         self._awaited = cache(self._awaited_by)
         self.transitions = {

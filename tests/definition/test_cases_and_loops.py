@@ -217,9 +217,9 @@ def test_a_test_before_a_loop_does_not_cover_what_the_loop_changes():
         ({"for_each": "event.xs", "do": {"for_each": "event.xs", "do": "n = 1"}}, "loops passed"),
         ("n = 9 ** (9 ** len(event.text))", "a number passed the limit"),
         ("n = 3 ** 9 ** 9", "a number passed the limit"),
-        ("n = round(9.0 ** 9 ** 9)", "OverflowError"),
+        ("n = round(9.0 ** 9 ** 9)", "a number passed the limit"),
         ("n = 2 ** (n - 1)", "a whole number has no negative power"),
-        ("n = round((n - 1) ** 0.5)", "ValueError"),
+        ("n = round((n - 1) ** 0.5)", "-1 cannot be raised to the power 0.5"),
     ],
 )  # fmt: skip
 def test_too_much_work_fails_the_step_and_not_the_next(action, message):

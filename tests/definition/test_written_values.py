@@ -44,6 +44,23 @@ def test_default_covers_a_missing_key_or_position(expression, note):
     assert agent.now.note == note
 
 
+def with_let(written):
+    variables = "vars: {a: int, b: {type: int, initial: 5}}\n"
+    return variables + f"let:\n  x: {written}\n" + "states: {s: {meta: {x: '{x}'}}}"
+
+
+@pytest.mark.parametrize("style", ["|", ">-"])
+def test_a_comment_cannot_hide_the_later_lines_of_an_expression(style):
+    [problem] = problems(with_let(f"{style}\n    a == 0  # why\n    and b == 0"))
+    assert problem.startswith("m.yaml:4:13: the lines of an expression are joined")
+    last = with_let(f"{style}\n    '#' != ''\n    and b == 0  # why")
+    assert Agent(last).now.meta == {"x": False}
+
+
+def test_a_carriage_return_in_an_expression_is_a_space():
+    assert Agent(with_let('"(a +\\r b)"')).now.meta == {"x": 5}
+
+
 SENDING = """
 events: {go: {k: str}}
 record: [{on: go, do: [{send: ring, after: 5s, id: 'KEY'}, {cancel: 'KEY'}]}]

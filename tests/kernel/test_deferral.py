@@ -63,7 +63,7 @@ def test_one_that_fails_when_it_is_offered_is_reported_and_does_not_bar_the_rest
     notes(agent, "a", "bad", "b")
     agent.send("free")
     assert agent.vars == {"seen": ["a", "b"], "defer.queue": []}
-    assert ["ZeroDivisionError" in str(error) for error in agent.errors] == [True]
+    assert ["division by zero" in str(error) for error in agent.errors] == [True]
 
 
 def test_a_deferral_outranks_ancestors_but_not_its_own_state_or_those_inside():

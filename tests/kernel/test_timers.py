@@ -123,7 +123,7 @@ def test_a_timer_that_fails_is_dropped_and_reported_and_the_agent_lives_on():
     """)
     agent.wait(5)
     [error] = agent.errors
-    assert "m.yaml:4:52: 'n = 1 // 0' failed with ZeroDivisionError" in str(error)
+    assert "m.yaml:4:52: 'n = 1 // 0' failed: division by zero" in str(error)
     assert (agent.now.state, agent.vars) == ("a", {"n": 0})
     assert agent.send("go").snapshots[0].state == "b"
 

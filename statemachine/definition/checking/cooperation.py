@@ -40,7 +40,7 @@ Written = tuple[Draft, InvokeShape, Node]
 
 
 def written_invokes(outline: Outline, report: Report) -> dict[str, Written]:
-    """By id."""
+    """Every `invoke` entry, by its id."""
     found: dict[str, Written] = {}
     for draft in outline.drafts.values():
         for index, shape in enumerate(getattr(draft.shape, "invoke", ())):
@@ -58,7 +58,7 @@ def written_invokes(outline: Outline, report: Report) -> dict[str, Written]:
 def declare_reports(
     written: Written, child: Definition, declared: Declarations, report: Report
 ) -> None:
-    """Declares the events by which the children are heard."""
+    """Declares the events that tell the parent of its children's outputs and of their end."""
     _, shape, node = written
     events: dict[str, tuple[Field, ...]] = {f"done.invoke.{shape.id}": ()}
     for name, fields in child.outputs.items():

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, get_args
 
 from statemachine.definition.checking.report import Report
-from statemachine.definition.datatypes import UNKNOWN, Field
+from statemachine.definition.datatypes import Field
 from statemachine.definition.expressions import operators
 from statemachine.definition.expressions.property_terms import Observer, reads_step
 from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.syntax import ExpressionText
+from statemachine.definition.expressions.terms import FAULTY
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Definition, Event, Property, PropertyKind, Term, matches
 from statemachine.definition.values import import_value
@@ -23,7 +24,7 @@ _NAME = re.compile(r"\w[\w-]{0,99}")
 
 
 def sendable_events(definition: Definition) -> dict[str, Event]:
-    """What a host or a child may send. If that is anything, the names that rules hear will do."""
+    """What a host or a child may send. Of undeclared events, only those that a rule names."""
     events = {name: e for name, e in definition.events.items() if e.origin in ("declared", "child")}
     if definition.accepts_undeclared:
         heard = [pattern.replace("*", "other") for rule in definition.rules for pattern in rule.on]
@@ -33,9 +34,7 @@ def sendable_events(definition: Definition) -> dict[str, Event]:
 
 def timer_events(definition: Definition) -> dict[str, Event]:
     """What time alone can bring: expiries, `after` transitions, and events sent for later."""
-    actions = [action for rule in definition.rules for action in rule.do]
-    actions += (item for state in definition.states.values() for item in state.entry + state.exit)
-    sent = {inner.name for action in actions for inner in action.walk() if inner.op == "send"}
+    sent = {action.name for action in definition.actions if action.op == "send"}
     timed = (item.source for item in definition.transitions.values() if item.after)
     afters = {f"after.{definition.label(path)}": path for path in timed}
     for name, path in afters.items():
@@ -105,15 +104,15 @@ class PropertyChecker:
 
     def _condition(self, text: str, node: Node, scope: Scope) -> Term:
         with self._report.at(node):
-            if text not in scope.names and (found := self._state_named(text)):
-                raise ValueError(f"'{text}' is a state, not a condition; write active('{found}')")
+            if text not in scope.names and self._is_state(text):
+                raise ValueError(f"'{text}' is a state, not a condition; write active('{text}')")
             source = ExpressionText(text, node)
             return operators.condition(Observer(source, self._definition).term(source.tree, scope))
-        return Term("const", UNKNOWN, "")
+        return FAULTY
 
-    def _state_named(self, text: str) -> str | None:
+    def _is_state(self, text: str) -> bool:
         states = list(self._definition.states.values())[1:]
-        return text if any(text in (state.name, state.path) for state in states) else None
+        return any(text in (state.name, state.path) for state in states)
 
     def _events(
         self, patterns: Sequence[str], node: Node, known: Mapping[str, Event]

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from statemachine.definition.checking.declarations import Declarations, check_event_name
 from statemachine.definition.checking.report import Report
-from statemachine.definition.datatypes import DURATION, STR, UNKNOWN, Field, Type
+from statemachine.definition.datatypes import DURATION, STR, Field, Type
 from statemachine.definition.expressions import loops, operators
 from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.statements import check_chosen_value, check_statement
 from statemachine.definition.expressions.templates import check_template
-from statemachine.definition.expressions.terms import check_expression, constant
+from statemachine.definition.expressions.terms import FAULTY, check_expression, constant
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Action, Definition, Event, Term, matches
 from statemachine.definition.values import format_value
@@ -19,7 +19,6 @@ from statemachine.definition.yaml.shape import ActionShape
 from statemachine.errors import InputError, offer, quoted, suggestion
 from statemachine.times import parse_duration
 
-_FAULTY = Term("const", UNKNOWN, "")
 _ACTION_KEYS = {
     "if": {"do", "else"},
     "for_each": {"as", "do"},
@@ -87,7 +86,7 @@ class RuleChecker:
         with self._report.at(node):
             term = operators.condition(check_expression(text, scope, node))
             return _timeless(term) if eventless else term
-        return _FAULTY
+        return FAULTY
 
     def delay(self, text: str | None, node: Node, scope: Scope) -> Term | None:
         if text is None:
@@ -97,7 +96,7 @@ class RuleChecker:
         except InputError:
             with self._report.at(node):
                 return operators.expect(check_expression(text, scope, node), DURATION)
-        return _FAULTY
+        return FAULTY
 
     def template(
         self, value: object, node: Node, scope: Scope, wanted: Type | None, *, live: bool = False
@@ -108,7 +107,7 @@ class RuleChecker:
         with self._report.at(node):
             term = check_template(value, scope, node, wanted)
             return _timeless(term) if live else term
-        return _FAULTY
+        return FAULTY
 
     def actions(
         self, written: Sequence[ActionShape | str], node: Node, scope: Scope
@@ -142,7 +141,7 @@ class RuleChecker:
         text = f"{op} {name}"
         _refuse_template(node["id" if op == "send" else "cancel"])
         if op == "if":
-            test = self.guard(name, node["if"], scope, eventless=False) or _FAULTY
+            test = self.guard(name, node["if"], scope, eventless=False) or FAULTY
             then = self.actions(shape.do, node["do"], scope.given(test))
             otherwise = self.actions(shape.else_, node["else"], scope.given(test, holds=False))
             return Action(op, "", (test,), text, node.place, then, otherwise)
@@ -159,7 +158,7 @@ class RuleChecker:
         args = [self._data(shape.data, self._fields_of(op, name), node["data"], scope)]
         if op == "send":
             listener.get().refers("id", shape.id or name, node["id" if shape.id else op])
-            args.append(self.delay(shape.after or "0s", node["after"], scope) or _FAULTY)
+            args.append(self.delay(shape.after or "0s", node["after"], scope) or FAULTY)
             args.append(constant(shape.id or name))
         return Action(op, name, tuple(args), text, node.place)
 
@@ -181,12 +180,12 @@ class RuleChecker:
             raise ValueError(f"{owner} declares no event {quoted(name)}{suggestion(name, known)}")
         args = [
             self.message(known[name], shape.data, node["data"], scope),
-            self.template(address, node["to"], scope, STR) or _FAULTY,
+            self.template(address, node["to"], scope, STR) or FAULTY,
         ]
         if shape.after is not None:
             listener.get().refers("id", shape.id or name, node["id" if shape.id else "send"])
             args += (
-                self.delay(shape.after, node["after"], scope) or _FAULTY,
+                self.delay(shape.after, node["after"], scope) or FAULTY,
                 constant(shape.id or name),
             )
         return Action("post", name, tuple(args), f"send {name} to {address}", node.place)
@@ -198,10 +197,10 @@ class RuleChecker:
         return self._data(data, fields, node, scope)
 
     def _loop(self, shape: ActionShape, node: Node, scope: Scope) -> Action:
-        collection = _FAULTY
+        collection = FAULTY
         with self._report.at(node["for_each"]):
             collection = check_expression(shape.for_each or "", scope, node["for_each"])
-        # A later round may find None where an earlier one has written.
+        # One round may set a variable to None, so a test before the loop does not cover the next.
         member, inside = loops.over(collection, shape.as_, scope.after_writing(_targets(shape)))
         do = self.actions(shape.do, node["do"], inside)
         text = f"for each {shape.as_} in {collection.text}"
@@ -245,7 +244,7 @@ def _targets(shape: ActionShape) -> Iterator[str]:
 
 
 def _as_spelt(value: object, node: Node) -> object:
-    """Where text is wanted, `1.10` and `007` are not numbers. A store gets the text too."""
+    """Keeps `1.10` or `007` as text, in the node too, since a store saves the node's value."""
     if node.spelling and isinstance(node.value, int | float):
         shown = value if isinstance(value, str) else format_value(constant(value).type, value)
         if shown != node.spelling.text:
@@ -254,7 +253,7 @@ def _as_spelt(value: object, node: Node) -> object:
 
 
 def _refuse_template(id_: Node) -> None:
-    """Only in a file, so that a store which holds such a machine still opens."""
+    """Refuses `{…}` in an id. Only in a file, so that a store with such a machine still opens."""
     if id_.spelling and "{" in id_.spelling.text:
         raise ValueError(
             f"an id is a fixed name, so {quoted(id_.spelling.text)} is not filled in; to give "

@@ -12,6 +12,7 @@ from statemachine.errors import Place, quoted
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _DURATION = re.compile(rf"{_QUOTED}|(?<![\w.])((?:\d+(?:\.\d+)?(?:ms|min|[smhdw]))+)\b")
 _TEMPLATE_PART = re.compile(rf"""\{{\{{|\}}\}}|\{{((?:{_QUOTED}|[^{{}}'"])*)\}}|[{{}}]""")
+_COMMENT = re.compile(rf"{_QUOTED}|(#)")
 _HABITS = {"&&": "and", "||": "or", "===": "==", "!==": "!="}
 
 
@@ -35,7 +36,7 @@ class ExpressionText:
             limit = limits.EXPRESSION_LENGTH
             message = f"this is longer than {limit:,} characters; move parts of it into 'let'"
             raise ExpressionError(message, node.place)
-        self.text = text.replace("\n", " ").strip()
+        self.text = re.sub("[\r\n]", " ", text).strip()
         self._bytes = self.text.encode(errors="replace")
         # The stand-in is as long as the duration, so every column stays true.
         python = _DURATION.sub(
@@ -44,6 +45,8 @@ class ExpressionText:
         self.tree: ast.AST = self._parse(python, statement)
         if _height(self.tree) > limits.EXPRESSION_NESTING:
             raise self.error(f"this nests deeper than {limits.EXPRESSION_NESTING} levels")
+        if "#" in text:
+            self._refuse_lines_after_comment()
 
     def segment(self, node: ast.AST) -> str:
         start, end = getattr(node, "col_offset", 0), getattr(node, "end_col_offset", None)
@@ -75,6 +78,18 @@ class ExpressionText:
             hint = "; to compare, write ==" if isinstance(body[0], ast.Assign) else ""
             raise self.error(f"{quoted(self.text)} is not an expression{hint}")
         return body[0].value
+
+    def _refuse_lines_after_comment(self) -> None:
+        """Only in a file, so that a store which holds such a machine still opens."""
+        comment = next((found for found in _COMMENT.finditer(self.text) if found[1]), None)
+        if comment and (spelling := self.node.spelling):
+            start, end = spelling.span(self._start + comment.start(), self._start + len(self.text))
+            if start.line != end.line:
+                raise ExpressionError(
+                    "the lines of an expression are joined, so this comment would hide those"
+                    " after it; move it above the key",
+                    start,
+                )
 
     def _advice(self, error: SyntaxError) -> str:
         for habit, word in _HABITS.items():

@@ -57,6 +57,8 @@ _PROPERTIES = {
     "set": {"notes": STR},
 }
 _NOW = Term("now", TIME, "now")
+# Stands for an expression whose fault has been reported.
+FAULTY = Term("const", UNKNOWN, "")
 RESERVED = {"event", "now", *_YAML_WORDS, *_BUILTINS}
 
 
@@ -174,7 +176,7 @@ class Checker:
         properties = _PROPERTIES.get(owner.type.kind, {})
         fields = {field.name: field.type for field in operators.present(owner).type.fields}
         if name in properties:
-            # With `now` among its parts, everything that is wary of the clock is wary of it.
+            # It has `now` as a part, so that every check for a reading of the clock finds it.
             parts = (owner, _NOW) if name == "remaining" else (owner,)
             return Term(name, properties[name], text, parts)
         if name in fields or owner.type == UNKNOWN:

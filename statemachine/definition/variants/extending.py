@@ -21,7 +21,7 @@ Reader = Callable[[Path], str | bytes]
 def expand_variant(root: Node, problems: list[Problem], read: Reader = read_source) -> Node:
     """The whole machine that `root` stands for. One that extends nothing is given back as it is."""
     chain = [root]
-    while isinstance(chain[-1].value, dict) and "extends" in chain[-1].value:
+    while "extends" in chain[-1].entries:
         chain.append(_base_of(chain, problems, read))
     whole = chain.pop()
     _refuse_misspelt_extends(whole, problems)
@@ -57,9 +57,8 @@ def _next_file(reference: object, files: list[Path]) -> Path:
 
 
 def _refuse_misspelt_extends(root: Node, problems: list[Problem]) -> None:
-    """Otherwise all that the designer would hear of is what a whole machine lacks."""
-    keys = list(root.value) if isinstance(root.value, dict) else []
-    for key in get_close_matches("extends", keys, n=1, cutoff=0.8):
+    """Otherwise the file would pass for a whole machine, and be told of all that one needs."""
+    for key in get_close_matches("extends", root.entries, n=1, cutoff=0.8):
         message = f"unknown key {quoted(key)}; did you mean 'extends'?"
         raise _refusal(problems, root[key].heading, message)
 

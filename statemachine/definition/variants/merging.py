@@ -130,7 +130,7 @@ class Merger:
         return edited_rules(base, own, self._report, new_first=first)
 
     def _overlays(self, base: Node, own: Node) -> Node:
-        """The first one shows, so `above` and `below` say where one goes. A new one goes last."""
+        """Overlays rank in file order. `above` and `below` move one, and a new one goes last."""
         merged = _each(self._state)(base, own)
         ranked = dict(merged.entries)
         for name, written in own.entries.items():
@@ -144,7 +144,7 @@ class Merger:
 
     def _state(self, base: Node, own: Node, joins: dict[str, Join] | None = None) -> Node:
         """Under `states`, a name stands for a child, or else for any one state further inside."""
-        if not isinstance(own["states"].value, dict) or "states" not in own.entries:
+        if "states" not in own.entries or not isinstance(own["states"].value, dict):
             return _merged(base, own, self._state_joins | {"states": _NAMED} | (joins or {}))
         others = {key: item for key, item in own.entries.items() if key != "states"}
         state = self._state(base, replace(own, value=others), joins)
@@ -253,7 +253,7 @@ def _find(parent: Node, reference: str) -> Route | None:
 
 
 def _keys(node: Node, route: Route) -> Iterator[Node | None]:
-    """Those of the names along a route, as far as it goes."""
+    """The key of each name along a route, as far as those names exist."""
     for section, name in zip(route[::2], route[1::2], strict=True):
         if name in node[section].entries:
             node = node[section][name]

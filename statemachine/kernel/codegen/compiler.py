@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from traceback import walk_tb
+from types import FrameType
 from typing import Any
 from weakref import WeakValueDictionary, finalize
 
@@ -26,18 +27,20 @@ _INFIX = {"==", "!=", "<", "<=", ">", ">=", "in", "not in"}
 _ARITHMETIC = {"+", "-", "*", "/", "//", "%"}
 _OPERATIONS = (
     mail.cancel_children, mail.send_to, mail.start_children,
-    operations.add, operations.bounded, operations.cancel, operations.deadline, operations.discard,
-    operations.emit, operations.joined, operations.mark, operations.notes, operations.raise_event,
-    operations.schedule, operations.sized, operations.is_paused, operations.named_members,
-    operations.pause, operations.power, operations.remaining, operations.resume, operations.spend,
-    operations.whole_power, abs, all, any, bool, filter, format, int, len, map, max, min, round,
-    sum,
+    operations.add, operations.bounded, operations.bounded_time, operations.cancel,
+    operations.cancel_all, operations.deadline, operations.discard, operations.emit,
+    operations.is_paused, operations.joined, operations.mark, operations.named_members,
+    operations.notes, operations.pause, operations.power, operations.raise_event,
+    operations.remaining, operations.resume, operations.schedule, operations.sized,
+    operations.spend, operations.whole_power,
+    abs, all, any, bool, filter, format, int, len, map, max, min, round, sum,
 )  # fmt: skip
+_OUR_PACKAGES = ("statemachine.definition.", "statemachine.kernel.")
 _PLAIN_JSON = ("bool", "int", "float", "str", "enum", "none")
 _COLLECTIONS = ("list", "map", "set")
-# Copying or searching one member or character, against working out one term.
+# The cost of copying or searching one member or character, where evaluating one term costs 1.
 _COPYING = 0.01
-# Putting one member into words.
+# The cost of formatting one member as text.
 _WORDING = 10
 # Whether the code being written stands inside a loop. Threads may share a compiler.
 _in_loop = ContextVar("in_loop", default=False)
@@ -81,12 +84,13 @@ class Compiler:
 
     def failure(self, error: Exception) -> StepError:
         """An exception from compiled code, placed in the definition."""
-        cause = f"{type(error).__name__}: {error}"
+        callee = None
         for frame, number in reversed(list(walk_tb(error.__traceback__))):
             if function := self._functions.get(frame.f_code.co_filename):
                 _, place, text = vars(function)["lines"][number - 2]
-                return StepError(f"'{text}' failed with {cause}", place)
-        return StepError(f"the step failed with {cause}")
+                return StepError(f"'{text}' {_failed(error, callee)}", place)
+            callee = frame
+        return StepError(f"the step failed with {type(error).__name__}: {error}")
 
     def statements(self, actions: Iterable[Action], indent: str = "") -> Iterator[Line]:
         for action in actions:
@@ -103,7 +107,7 @@ class Compiler:
                 yield from self.statements(action.otherwise, indent + " ")
 
     def _message(self, action: Action) -> str:
-        """Its data leaves as JSON, for the receiver to check as it would a host's."""
+        """An action for another agent. Its data goes as JSON, to be checked as a host's is."""
         args = [self.code(arg) for arg in action.args]
         if action.op == "post":
             name, data = repr(action.name), self.exported(action.args[0])
@@ -248,7 +252,7 @@ class Compiler:
         return self.code(term) if term.type.kind == "json" else self.exported(term)
 
     def _loop(self, term: Term) -> str:
-        """Lambdas, since Python allows no `:=` in what a comprehension goes through."""
+        """Uses `map` and `filter`, since Python allows no `:=` in a comprehension's iterable."""
         if term.op == "local":
             return f"member{term.value}"
         member, value, *tests = term.args if term.op == "each" else term.args[0].args
@@ -257,7 +261,7 @@ class Compiler:
             head, code = f"lambda {self.code(member)}:", self.code(value)
             if tests:
                 members = f"filter({head} {' and '.join(map(self.test, tests))}, {members})"
-            # A list of lists or of texts is as large as all of them, once it is stored.
+            # Each inner list or text is counted too, since storing the result copies it.
             if term.op == "each" and value.type.kind in (*_COLLECTIONS, "str"):
                 code = f"spend(s, {code}, {_COPYING if value.type.is_text else 1})"
         values = f"map({head} {code}, {members})"
@@ -268,7 +272,7 @@ class Compiler:
     def _members(self, local: Term, body_size: int) -> str:
         source = local.args[0]
         code = f"spend(s, {self.code(source)}, {body_size + 1})"
-        # Most of what a machine remembers is empty most of the time.
+        # A set or map variable is usually empty, and then there is nothing to list or count.
         is_remembered = source.op in ("keys", "values") and source.args[0].op == "var"
         return f"({self.code(source.args[0])} and {code})" if is_remembered else code
 
@@ -291,7 +295,8 @@ class Compiler:
             if step.op == "const"
             else all(arg.op == "len" for arg in term.args)
         )
-        return f"({code})" if counts else f"bounded({code})"
+        check = "bounded_time" if term.type.kind == "time" else "bounded"
+        return f"({code})" if counts else f"{check}({code})"
 
     def _text(self, term: Term) -> str:
         code = self.code(term)
@@ -356,6 +361,20 @@ def _goes_through(term: Term, part: Term) -> bool:
         return part is term.args[1] and part.type.kind in ("list", "str")
     linear = ("+", "==", "!=", "keys", "values", "notes", "call")
     return term.op in linear and part.type.kind in _COLLECTIONS
+
+
+def _failed(error: Exception, callee: FrameType | None) -> str:
+    """Names the class only of a host's exception. `callee` is what compiled code had called."""
+    if callee:
+        is_ours = callee.f_globals.get("__name__", "").startswith(_OUR_PACKAGES)
+    else:
+        # Python's operators leave no frame, but neither does a host's function written in C.
+        is_ours = isinstance(error, ZeroDivisionError | LookupError)
+    if not is_ours:
+        return f"failed with {type(error).__name__}: {error}"
+    if isinstance(error, ZeroDivisionError):
+        return "failed: division by zero"
+    return f"failed: there is no key {error}" if isinstance(error, KeyError) else f"failed: {error}"
 
 
 def _show_in_tracebacks(function: Compiled, filename: str, body: Iterable[Line]) -> None:

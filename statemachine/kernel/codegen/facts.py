@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from statemachine import limits
-from statemachine.definition.model import Definition, Record, matches
+from statemachine.definition.model import Record, matches
 from statemachine.kernel.codegen.compiler import Compiler, Line
 from statemachine.kernel.state import Compiled
 
@@ -11,15 +11,14 @@ from statemachine.kernel.state import Compiled
 class Facts(dict[str, Compiled | None]):
     """By event: a function that runs its records, or answers True if it is to be ignored."""
 
-    def __init__(
-        self, definition: Definition, compiler: Compiler, guard_code: Callable[[Record], str]
-    ) -> None:
-        self._definition, self._compiler, self._guard_code = definition, compiler, guard_code
+    def __init__(self, compiler: Compiler, guard_code: Callable[[Record], str]) -> None:
+        self._definition = compiler.definition
+        self._compiler, self._guard_code = compiler, guard_code
 
     def __missing__(self, event: str) -> Compiled | None:
         lines = list(self._lines(event))
         facts = self._compiler.function(lines) if lines else None
-        # Undeclared names are without number, so only so many are remembered.
+        # A host may send any number of undeclared names, so the table is bounded.
         if event in self._definition.events or len(self) < limits.COLLECTION_SIZE:
             self[event] = facts
         return facts
@@ -34,8 +33,5 @@ class Facts(dict[str, Compiled | None]):
                 yield from self._compiler.statements(entry.do, " ")
 
     def _test(self, entry: Record, then: str) -> Line:
-        return (
-            f"if {self._guard_code(entry)}: {then}",
-            entry.place,
-            entry.when.text if entry.when else "",
-        )
+        text = entry.when.text if entry.when else ""
+        return f"if {self._guard_code(entry)}: {then}", entry.place, text

@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from statemachine.definition.model import Action, Definition, State, Term, Transition
+from statemachine.definition.model import Action, State, Term, Transition
 from statemachine.kernel.codegen.compiler import Compiler, Line
-from statemachine.kernel.codegen.operations import cancel_all
 from statemachine.kernel.codegen.views import Speakers, Views
 from statemachine.kernel.semantics.microstep import Microstep
 from statemachine.kernel.semantics.tree import StateNode, Tree
@@ -32,20 +31,13 @@ class _Outcome:
 
 
 class Effects:
-    def __init__(
-        self, definition: Definition, tree: Tree, compiler: Compiler, views: Views
-    ) -> None:
-        self._definition, self._tree, self._compiler, self._views = (
-            definition,
-            tree,
-            compiler,
-            views,
-        )
+    def __init__(self, tree: Tree, compiler: Compiler, views: Views) -> None:
+        self._tree, self._compiler, self._views = tree, compiler, views
         # Most states do nothing as they are left or entered, and a wide move passes many.
         self._acting = sum(node.bit for node in tree.nodes.values() if _acts(node.state))
 
     def of(self, step: Microstep, before: int) -> Iterator[Line]:
-        active, place = before, step.taken[0].place
+        statements, place = self._compiler.statements, step.taken[0].place
         if step.records:
             slots = range(len(self._tree.history_slots))
             records = (
@@ -56,12 +48,12 @@ class Effects:
         yield from self._cancels(*exited)
         for node in reversed(exited):
             active = before & ~(step.exited & ~_up_to(node))
-            yield from self._seeing(active, self._statements(node.state.exit))
+            yield from self._seeing(active, statements(node.state.exit))
         active = kept = before & ~step.exited
         for transition in step.taken:
             source = self._tree.nodes[transition.source]
             if transition.do:
-                yield from self._seeing(active, self._statements(transition.do))
+                yield from self._seeing(active, statements(transition.do))
             # The start sets the machine's own timers; opening again restarts an overlay's.
             if transition.kind in ("initial", "open") and source.bit & active:
                 yield from self._seeing(active, self._cancels(source), self._schedules(source))
@@ -71,7 +63,7 @@ class Effects:
         acting = self._acting | sum(owner.bit for owner in defaults)
         for node in self._tree.each(step.entered & acting):
             active = kept | step.entered & _up_to(node)
-            entry = self._statements((*node.state.entry, *defaults[node]))
+            entry = statements((*node.state.entry, *defaults[node]))
             yield from self._seeing(
                 active, entry, self._schedules(node), self._finishes(node, active)
             )
@@ -99,13 +91,9 @@ class Effects:
             yield f"s.active = {active:#x}", lines[0][1], ""
         yield from lines
 
-    def _statements(self, actions: Iterable[Action]) -> Iterator[Line]:
-        return self._compiler.statements(actions)
-
     def _cancels(self, *nodes: StateNode) -> Iterator[Line]:
         if keys := [key for node in nodes for key in after_timers(node.state)]:
-            function = self._compiler.share(cancel_all, cancel_all)
-            yield f"{function}(s, {{{', '.join(map(repr, keys))}}})", nodes[0].state.place, "after"
+            yield f"cancel_all(s, {{{', '.join(map(repr, keys))}}})", nodes[0].state.place, "after"
 
     def _schedules(self, node: StateNode) -> list[Line]:
         return self.schedules(after_timers(node.state))
@@ -123,7 +111,7 @@ class Effects:
         self, transition: Transition, step: Microstep, before: int, active: int, outcome: _Outcome
     ) -> Iterator[Line]:
         """Records the move, and makes it the cause of its layer's view if it entered what shows."""
-        source, label = self._tree.nodes[transition.source], self._definition.label
+        source, label = self._tree.nodes[transition.source], self._compiler.definition.label
         if transition.kind == "close":
             # With no reason of its own, the snapshot gives it that of the state which shows again.
             name = source.state.name
@@ -147,7 +135,7 @@ class Effects:
         )
         yield from self._recorded(transition, origin, label(target.state.path), reason, outcome)
         if entered & speakers.heard:
-            # A restored state speaks for itself; so does one entered by a move with no reason.
+            # The state's own reason shows if history restored it, or if the move gives none.
             can_speak = bool(speakers.innermost("reason")) and target in speakers.lineage
             defers = can_speak and (restores or transition.reason is None)
             yield from self._caused(transition, source.layer, None if defers else reason, outcome)

@@ -9,6 +9,9 @@ from statemachine.definition.values import brief_list
 from statemachine.kernel.members import LARGEST_DICT, LargeSet, Members
 from statemachine.kernel.state import PAUSED, AgentState, Data, Pending
 
+# The years 1 to 9999, in epoch milliseconds. No other time can be written as text.
+_FIRST_TIME, _LAST_TIME = -62_135_596_800_000, 253_402_300_799_999
+
 Collection = TypeVar("Collection", bound=Sized)
 
 
@@ -18,15 +21,27 @@ def bounded(number: float) -> float:
     return number
 
 
+def bounded_time(time: int) -> int:
+    if not _FIRST_TIME <= time <= _LAST_TIME:
+        raise OverflowError("a time fell outside the years 1 to 9999")
+    return time
+
+
 def whole_power(base: int, exponent: int) -> float:
     if exponent < 0:
         raise ValueError("a whole number has no negative power; write the base as in 2.0")
-    # The limit is passed long before, and a true power of this size would take for ever.
+    # Any exponent past 64 passes the limit too, and would take very long to compute.
     return bounded(base ** (min(exponent, 64) if abs(base) > 1 else exponent))
 
 
 def power(base: float, exponent: float) -> float:
-    return bounded(math.pow(base, exponent))
+    try:
+        result = math.pow(base, exponent)
+    except OverflowError:
+        result = math.inf
+    except ValueError:
+        raise ValueError(f"{base:g} cannot be raised to the power {exponent:g}") from None
+    return bounded(result)
 
 
 def spend(state: AgentState, collection: Collection, each: float) -> Collection:

@@ -38,8 +38,8 @@ class Planner:
         self._kernel, self._tree, self._compiler, self._timers = kernel, tree, compiler, timers
         self._guard_code = guard_code
         self._resolver = Resolver(tree)
-        self.views = Views(definition, tree, compiler)
-        self._effects = Effects(definition, tree, compiler, self.views)
+        self.views = Views(tree, compiler)
+        self._effects = Effects(tree, compiler, self.views)
         self._starts_in_history = any(
             definition.states[target].is_history
             for transition in definition.transitions.values()
@@ -61,14 +61,12 @@ class Planner:
     def chooser(self, configuration: Configuration, event: str) -> Compiled | None:
         with self._lock:
             chains = self.candidates(configuration.active, event)
-            return self._remember(
-                configuration.choosers, event, self._compile(chains) if chains else None
-            )
+            return self._remember(configuration.choosers, event, self._chooser(chains))
 
     def chooser_below(
         self, configuration: Configuration, event: str, holders: list[StateNode]
     ) -> Compiled | None:
-        """For an event that these states defer, which the states around them do not hear."""
+        """The chooser for an event that `holders` defer. It leaves out their ancestors."""
         key, nodes = f" {event}", self._tree.nodes
         deaf = {node for holder in holders for node in list(holder.lineage())[1:]}
         with self._lock:
@@ -78,9 +76,7 @@ class Planner:
                 configuration.active,
                 lambda item: matches(item.on, event) and nodes[item.source] not in deaf,
             )
-            return self._remember(
-                configuration.choosers, key, self._compile(chains) if chains else None
-            )
+            return self._remember(configuration.choosers, key, self._chooser(chains))
 
     def timer_chooser(self, transition: Transition) -> Compiled:
         with self._lock:
@@ -138,7 +134,6 @@ class Planner:
         return entry
 
     def _describe(self, active: int) -> Configuration:
-        eventless = self.candidates(active, None)
         return Configuration(
             self._kernel,
             self._definition,
@@ -147,7 +142,7 @@ class Planner:
             tuple(overlay.state.name for overlay in self._tree.overlays if overlay.bit & active),
             self._resolver.is_finished(active),
             self.views.compile(active),
-            self._compile(eventless) if eventless else None,
+            self._chooser(self.candidates(active, None)),
         )
 
     def _offering(self, active: int) -> Sequence[StateNode]:
@@ -160,6 +155,9 @@ class Planner:
     def _chains(self, active: int, wanted: Callable[[Transition], bool]) -> list[Chain]:
         chains = (tuple(filter(wanted, _in_reach(leaf, active))) for leaf in self._offering(active))
         return list(dict.fromkeys(chain for chain in chains if chain))
+
+    def _chooser(self, chains: list[Chain]) -> Compiled | None:
+        return self._compile(chains) if chains else None
 
     def _compile(self, chains: list[Chain]) -> Compiled:
         tries = [[(self._guard_code(item), item) for item in chain] for chain in chains]

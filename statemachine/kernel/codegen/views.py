@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from statemachine.definition.expressions.terms import constant
-from statemachine.definition.model import Definition, Term
+from statemachine.definition.model import Term
 from statemachine.kernel.codegen.compiler import Compiler, Line
 from statemachine.kernel.semantics.tree import StateNode, Tree
 from statemachine.kernel.state import NO_DATA, Compiled
@@ -24,8 +24,8 @@ class Speakers:
 
 
 class Views:
-    def __init__(self, definition: Definition, tree: Tree, compiler: Compiler) -> None:
-        self._definition, self._tree, self._compiler = definition, tree, compiler
+    def __init__(self, tree: Tree, compiler: Compiler) -> None:
+        self._definition, self._tree, self._compiler = compiler.definition, tree, compiler
         self._with_meta = sum(it.bit for it in tree.nodes.values() if it.state.view.meta)
         self._with_meta &= ~tree.root.bit
 
@@ -48,14 +48,10 @@ class Views:
             if found := speakers.innermost(key):
                 lines.append(self._line(f"if not {key}: {key} = {{}} or None", *found))
         confidence = speakers.innermost("confidence")
-        if not confidence:
-            lines.append(("confidence = 1.0", place, ""))
-        else:
-            lines.append(
-                self._line(
-                    "confidence = 1.0 if (c := {}) >= 1 else c + 0.0 if c > 0 else 0.0", *confidence
-                )
-            )
+        clamped = "confidence = 1.0 if (c := {}) >= 1 else c + 0.0 if c > 0 else 0.0"
+        lines.append(
+            self._line(clamped, *confidence) if confidence else ("confidence = 1.0", place, "")
+        )
         lines += self._meta(active, speakers, layer)
         lines.append(("return shows, reason, note, confidence, meta, beneath", place, ""))
         return self._compiler.function(lines)
@@ -79,7 +75,7 @@ class Views:
         return self._line(f"{variable} = {{}}", *self._name(speakers))
 
     def suppliers(self, active: int, part: Term) -> list[Term | None]:
-        """The terms that may give a part of the snapshot, for a proof. None may be anything."""
+        """For a proof: the terms that may give a part of the snapshot. None means any value."""
         layer = self.showing_layer(active)
         speakers = self.speakers(active, layer)
         shows, reason = self._name(speakers)[0], speakers.innermost("reason")
@@ -90,7 +86,7 @@ class Views:
             return [it if it and it.type.kind in ("bool", "enum", "none") else None for it in terms]
         if part.value != "reason" or not reason or any(it.is_parallel for it in speakers.lineage):
             return [shows if part.value == "state" else None]
-        # The last move may have given its own, as it read at that time.
+        # The last move may have given a reason, whose value is known only if it is constant.
         paths = {node.state.path for node in speakers.lineage}
         given = (it.reason for it in self._definition.transitions.values() if paths & {*it.targets})
         return [reason[0], *(it if it.op == "const" else None for it in given if it)]
@@ -120,8 +116,7 @@ class Views:
         names = [name for name in self._definition.public if name in (shows.type.values or [name])]
         usual = entries(None)
         own = [f"if shows == {name!r}: {it}" for name in names if (it := entries(name)) != usual]
-        lines = [usual, *own]
-        return [(line, node.state.place, "meta") for line in lines]
+        return [(line, node.state.place, "meta") for line in (usual, *own)]
 
     def _line(self, pattern: str, term: Term, node: StateNode) -> Line:
         return pattern.format(self._compiler.code(term)), node.state.place, term.text

@@ -104,7 +104,7 @@ class Resolver:
     def _effective_targets(
         self, transition: Transition, history: tuple[int, ...], defaults: Defaults
     ) -> int:
-        """The targets, with history replaced by its record or default. With neither, it stays."""
+        """The targets, with each history state replaced by its record or default, if any."""
         targets = 0
         for node in map(self._tree.nodes.__getitem__, transition.targets):
             if not node.state.is_history:

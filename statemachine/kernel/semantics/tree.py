@@ -16,8 +16,8 @@ class StateNode:
     parent: "StateNode | None" = field(repr=False)
     # 0 for the main states, then one for each overlay.
     layer: int
+    # History states are left out.
     children: "list[StateNode]" = field(default_factory=list, repr=False)
-    histories: "list[StateNode]" = field(default_factory=list, repr=False)
     # The bits of its descendants, and of itself with its ancestors.
     below: int = 0
     above: int = 0
@@ -80,6 +80,7 @@ class Tree:
             self.overlays.append(node)
             node.layer = len(self.overlays)
         if parent:
-            (parent.histories if state.is_history else parent.children).append(node)
+            if not state.is_history:
+                parent.children.append(node)
             for ancestor in parent.lineage():
                 ancestor.below |= bit
