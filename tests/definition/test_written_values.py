@@ -53,7 +53,7 @@ def with_let(written):
 def test_a_comment_cannot_hide_the_later_lines_of_an_expression(style):
     [problem] = problems(with_let(f"{style}\n    a == 0  # why\n    and b == 0"))
     assert problem.startswith("m.yaml:4:13: the lines of an expression are joined")
-    last = with_let(f"{style}\n    '#' != ''\n    and b == 0  # why")
+    last = with_let(f"{style}\n    '#' != ''\n    and b == 0  # why\n    # and why not")
     assert Agent(last).now.meta == {"x": False}
 
 

@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator
+from itertools import groupby
 
 from statemachine import limits
 from statemachine.definition.yaml.document import Node
@@ -13,6 +14,7 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _DURATION = re.compile(rf"{_QUOTED}|(?<![\w.])((?:\d+(?:\.\d+)?(?:ms|min|[smhdw]))+)\b")
 _TEMPLATE_PART = re.compile(rf"""\{{\{{|\}}\}}|\{{((?:{_QUOTED}|[^{{}}'"])*)\}}|[{{}}]""")
 _COMMENT = re.compile(rf"{_QUOTED}|(#)")
+_WORD = re.compile(r"\S+")
 _HABITS = {"&&": "and", "||": "or", "===": "==", "!==": "!="}
 
 
@@ -82,13 +84,15 @@ class ExpressionText:
     def _refuse_lines_after_comment(self) -> None:
         """Only in a file, so that a store which holds such a machine still opens."""
         comment = next((found for found in _COMMENT.finditer(self.text) if found[1]), None)
-        if comment and (spelling := self.node.spelling):
-            start, end = spelling.span(self._start + comment.start(), self._start + len(self.text))
-            if start.line != end.line:
+        if not (comment and self.node.spelling):
+            return
+        words = _WORD.finditer(self.text, comment.start())
+        for _, line in groupby(words, lambda it: self.node.place_at(self._start + it.start()).line):
+            if not next(line)[0].startswith("#"):
                 raise ExpressionError(
                     "the lines of an expression are joined, so this comment would hide those"
                     " after it; move it above the key",
-                    start,
+                    self.node.place_at(self._start + comment.start()),
                 )
 
     def _advice(self, error: SyntaxError) -> str:

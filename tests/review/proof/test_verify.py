@@ -166,7 +166,7 @@ def test_each_list_of_events_is_searched(verified):
 @pytest.mark.parametrize(
     ("transition", "told"),
     [
-        ("{on: go, when: 1 / n > 0, to: a}", "ZeroDivisionError"),
+        ("{on: go, when: 1 / n > 0, to: a}", "division by zero"),
         ("{on: go, do: [raise: go]}", "still moving after 1,000 steps"),
         ("{after: 0s, to: a}", "timers with no delay"),
     ],
