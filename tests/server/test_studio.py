@@ -67,6 +67,17 @@ def test_what_ended_while_we_were_stopped_is_ended(serve, studio):
     again.shows("carol", "idle")
 
 
+def test_studio_does_not_vouch_for_the_agents_of_a_source_that_is_down(serve, studio):
+    served = serve("--studio", studio.url, STUDIO_ACCESS_TOKEN="letmein")
+    served.shows("carol", "blocked")
+    served.send("bert", "link.lost")
+    served.stop()
+    again = serve("--studio", studio.url, "--kanban", "absent.db", STUDIO_ACCESS_TOKEN="letmein")
+    # Links are restored in one batch, in order of name.
+    again.shows("carol", "blocked")
+    assert again.agent("bert")["meta"]["stale"]
+
+
 def test_a_missing_token_is_named(serve, studio):
     serve("--studio", studio.url).source("studio", connected=False, saying="STUDIO_ACCESS_TOKEN")
 
