@@ -3,6 +3,7 @@
 import queue
 import threading
 import time
+from unittest.mock import Mock
 
 import pytest
 
@@ -36,8 +37,14 @@ def ticker(fired):
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 @pytest.mark.parametrize("leaves", [False, True])
-def test_a_subscriber_that_blocks_or_exits_delays_no_timer(ticker, fired, leaves):
-    entered, release, heard = threading.Event(), threading.Event(), []
+def test_a_subscriber_that_blocks_or_exits_delays_no_timer(fired, leaves):
+    sent, entered, release, heard = threading.Event(), threading.Event(), threading.Event(), []
+
+    def fire():
+        # A sender that is still running subscribers would run `trouble` for the timer too.
+        sent.wait(PATIENCE)
+        fired.put(threading.current_thread().name)
+        return 1
 
     def trouble(snapshot):
         if (snapshot.agent, snapshot.state) == ("a", "spent"):
@@ -46,12 +53,13 @@ def test_a_subscriber_that_blocks_or_exits_delays_no_timer(ticker, fired, leaves
                 raise SystemExit
             release.wait(PATIENCE)
 
-    with Engine(ticker) as engine:
+    with Engine(machine(TICKER, fired=fire)) as engine:
         engine.subscribe(trouble)
         engine.subscribe(
             lambda snapshot: snapshot.state == "spent" and heard.append(snapshot.agent)
         )
         engine.send("a", "arm")
+        sent.set()
         assert entered.wait(PATIENCE)
         engine.send("b", "arm")
         assert [fired.get(timeout=PATIENCE) for _ in "ab"] == ["statemachine-timers"] * 2
@@ -65,6 +73,17 @@ def test_a_timer_is_set_before_the_sender_runs_a_slow_subscriber(ticker, fired):
         engine.subscribe(lambda item: item.state == "armed" and seen.append(fired.get(timeout=20)))
         engine.send("a", "arm")
     assert seen == ["statemachine-timers"]
+
+
+def test_an_interrupt_while_timers_fire_loses_none_of_them():
+    fired = Mock(side_effect=[1, KeyboardInterrupt, 1, 1])
+    agent = Agent(machine(TICKER, fired=fired))
+    for name in "ab":
+        agent.engine.send(name, "arm")
+    with pytest.raises(KeyboardInterrupt):
+        agent.wait(1)
+    agent.wait(0)
+    assert [item.agent for item in agent.snapshots if item.state == "spent"] == ["a", "b"]
 
 
 def test_time_runs_on_when_the_system_clock_is_set_back_and_meets_it_again(monkeypatch):

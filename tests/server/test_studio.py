@@ -58,12 +58,24 @@ def test_a_standup_and_a_blocked_task_come_and_go(serve, studio):
 
 def test_what_ended_while_we_were_stopped_is_ended(serve, studio):
     served = serve("--studio", studio.url, STUDIO_ACCESS_TOKEN="letmein")
+    served.shows("alice", "meeting")
     served.shows("carol", "blocked")
     served.stop()
     studio.meeting, studio.tasks = None, [TASK | {"status": "done"}]
     again = serve("--studio", studio.url, STUDIO_ACCESS_TOKEN="letmein")
     again.shows("alice", "idle")
     again.shows("carol", "idle")
+
+
+def test_studio_does_not_vouch_for_the_agents_of_a_source_that_is_down(serve, studio):
+    served = serve("--studio", studio.url, STUDIO_ACCESS_TOKEN="letmein")
+    served.shows("carol", "blocked")
+    served.send("bert", "link.lost")
+    served.stop()
+    again = serve("--studio", studio.url, "--kanban", "absent.db", STUDIO_ACCESS_TOKEN="letmein")
+    # Links are restored in one batch, in order of name.
+    again.shows("carol", "blocked")
+    assert again.agent("bert")["meta"]["stale"]
 
 
 def test_a_missing_token_is_named(serve, studio):
