@@ -36,6 +36,7 @@ def run_console(text):
         status = re.fullmatch(r"\[exit status (\d+)]", shown[-1]) if shown else None
         shown = shown[:-1] if status else shown
         assert done.returncode == (int(status[1]) if status else 0), f"{command}\n{done.stdout}"
+        assert "Traceback" not in done.stdout, f"{command}\n{done.stdout}"
         for line in shown:
             pattern = ".*".join(re.escape(part.strip()) for part in line.split("..."))
             assert re.search(pattern, done.stdout), f"{command}\nlacks: {line}\n{done.stdout}"

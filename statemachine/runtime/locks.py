@@ -1,10 +1,11 @@
 """The lock on a store, and the hooks that hold it across `fork`."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from threading import Lock, get_ident, local
-from weakref import WeakMethod
+from typing import Protocol
+from weakref import ref
 
 from statemachine.errors import StoreError
 
@@ -54,21 +55,25 @@ class OutageLock:
             self.plain = Lock()
 
 
-Guard = Callable[[], AbstractContextManager[None]]
-_guards: list[WeakMethod[Guard]] = []
+class Guard(Protocol):
+    def around_fork(self) -> AbstractContextManager[None]: ...
+
+
+# Not WeakMethod: one that its own callback discards prints a traceback when Python exits.
+_guards: list[ref[Guard]] = []
 _forking = local()
 
 
 def around_forks(guard: Guard) -> None:
-    """Runs every fork inside `with guard()`, for as long as the method's object lives."""
-    _guards.append(WeakMethod(guard, _guards.remove))
+    """Runs every fork inside `with guard.around_fork()`, for as long as the guard lives."""
+    _guards.append(ref(guard, _guards.remove))
 
 
 def _before_fork() -> None:
     _forking.stack = ExitStack()
     for reference in _guards.copy():
         if guard := reference():
-            _forking.stack.enter_context(guard())
+            _forking.stack.enter_context(guard.around_fork())
 
 
 def _after_fork() -> None:

@@ -23,7 +23,7 @@ class _Explainers:
     def __init__(self) -> None:
         self._by_kernel: WeakKeyDictionary[Kernel, Explainer] = WeakKeyDictionary()
         self._lock = RLock()
-        around_forks(self._held)
+        around_forks(self)
 
     @contextmanager
     def of(self, state: AgentState) -> Iterator[Explainer]:
@@ -33,7 +33,7 @@ class _Explainers:
             yield self._by_kernel[kernel]
 
     @contextmanager
-    def _held(self) -> Iterator[None]:
+    def around_fork(self) -> Iterator[None]:
         with self._lock:
             yield
 

@@ -33,7 +33,7 @@ class Transactions:
         self.closed = ""
         # Every host function ever given, since another worker may restore an older definition.
         self._bindings: dict[str, Callable[..., Any]] = {}
-        around_forks(self._around_fork)
+        around_forks(self)
 
     def now(self) -> int:
         """The time, inside a transaction."""
@@ -153,7 +153,7 @@ class Transactions:
         return Kernel(stored_definition(self.store, version, self._bindings))
 
     @contextmanager
-    def _around_fork(self) -> Iterator[None]:
+    def around_fork(self) -> Iterator[None]:
         """A connection that crosses a fork loses or mixes up commits, so each side opens one."""
         parent = os.getpid()
         with self._lock.held_to_fork() as is_idle, self.store.reading.held_to_fork() as is_unread:
