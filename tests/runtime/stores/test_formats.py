@@ -115,12 +115,14 @@ def test_reading_commands_leave_format_1_to_the_workers_that_still_use_it(old, c
 
 
 READING = """
-import os, sys
+import contextlib, io, os, sys
 from statemachine import Engine, StoreError, load
 from statemachine.cli.app import main
-import statemachine.cli.timeline, statemachine.runtime.stores.sqlite
 
 office = load("office")
+# A rehearsal on another store imports everything, since the user below may not read the checkout.
+with contextlib.suppress(SystemExit), contextlib.redirect_stdout(io.StringIO()):
+    main(["status", "--store", sys.argv[2]])
 # Permissions do not bind root.
 os.geteuid() or os.seteuid(65534) or os.setresuid(65534, 65534, 65534)
 with Engine(office, store=sys.argv[1]) as engine:
@@ -135,7 +137,8 @@ main(["status", "--store", sys.argv[1]])
 
 @pytest.mark.parametrize("upgraded", [False, True])
 @pytest.mark.parametrize(("of_file", "of_folder"), [(0o444, 0o777), (0o666, 0o555)])
-def test_a_read_only_file_is_read_and_left_as_it_is(upgraded, of_file, of_folder):
+def test_a_read_only_file_is_read_and_left_as_it_is(upgraded, of_file, of_folder, tmp_path):
+    other = shutil.copy(FIXTURES / "store-format-1.db", tmp_path)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(shutil.copy(FIXTURES / "store-format-1.db", folder))
         if upgraded:
@@ -144,7 +147,7 @@ def test_a_read_only_file_is_read_and_left_as_it_is(upgraded, of_file, of_folder
         path.chmod(of_file)
         os.chmod(folder, of_folder)  # noqa: PTH101
         done = subprocess.run(
-            [sys.executable, "-c", READING, path], cwd=ROOT, capture_output=True, text=True
+            [sys.executable, "-c", READING, path, other], cwd=ROOT, capture_output=True, text=True
         )
         assert done.returncode == 0, done.stderr
         counts, refusal, *status = done.stdout.splitlines()
