@@ -29,6 +29,9 @@ class Model(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         # A HOLD reply stays open from `is_holding` until `released`.
         self.is_holding, self.released = threading.Event(), threading.Event()
+        # While this is clear, the reply to a tool's result is held back.
+        self.may_conclude = threading.Event()
+        self.may_conclude.set()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
 
@@ -42,6 +45,8 @@ class _Handler(BaseHTTPRequestHandler):
         if marker == "FAIL":
             self.send_error(401)
             return
+        if not marker:
+            self.server.may_conclude.wait()
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()

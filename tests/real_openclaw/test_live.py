@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import contextmanager
 
 import pytest
 
@@ -14,6 +15,14 @@ WAIT = " working waiting working idle"
 
 def passes_through(served, agent, states):
     eventually(lambda: served.states(agent) == states, PATIENCE)
+
+
+@contextmanager
+def run_kept_open(rig):
+    """An answer is found by polling, and a mock model would end the run before the next poll."""
+    rig.model.may_conclude.clear()
+    yield
+    rig.model.may_conclude.set()
 
 
 def test_a_run_an_abort_an_approval_and_a_crash(rig):
@@ -56,14 +65,18 @@ def test_whoever_waits_for_a_person_is_seen(rig):
         telegram.say(marker)
         passes_through(admin, "bob", f"{story} working waiting")
         asked = eventually(lambda: re.search(r"/approve \S+", " ".join(telegram.heard)), PATIENCE)
-        telegram.say(f"{asked[0]} allow-once")
+        with run_kept_open(rig):
+            telegram.say(f"{asked[0]} allow-once")
+            passes_through(admin, "bob", f"{story} working waiting working")
         passes_through(admin, "bob", story := story + WAIT)
 
     telegram.say("MOCK_ASK")
     passes_through(admin, "bob", f"{story} working waiting")
     reader.shows("bob", "waiting")
     eventually(lambda: "Which colour?" in " ".join(telegram.heard), PATIENCE)
-    telegram.say("Red")
+    with run_kept_open(rig):
+        telegram.say("Red")
+        passes_through(admin, "bob", f"{story} working waiting working")
     passes_through(admin, "bob", story + WAIT)
     passes_through(reader, "bob", "idle working idle working idle" + WAIT)
 
@@ -72,7 +85,9 @@ def test_whoever_waits_for_a_person_is_seen(rig):
         passes_through(served, "alice", "idle working waiting")
     [question] = rig.gateway.call("question.list")["questions"]
     answers = {"answers": {"colour": ["Red"]}}
-    rig.gateway.call("question.resolve", id=question["id"], answers=answers)
+    with run_kept_open(rig):
+        rig.gateway.call("question.resolve", id=question["id"], answers=answers)
+        passes_through(admin, "alice", "idle working waiting working")
     for served in (reader, admin):
         passes_through(served, "alice", "idle" + WAIT)
 

@@ -207,14 +207,15 @@ class Observer(Reconnecting):
 
     async def _listen(self, link: _Link, hello: Json) -> None:
         tick = number(mapping(hello.get("policy")).get("tickIntervalMs")) or _USUAL_TICK_MS
-        tick, listed_at = min(max(tick, 100), _USUAL_TICK_MS) / 1000, time.monotonic()
+        tick = min(max(tick, 100), _USUAL_TICK_MS) / 1000
+        next_look = time.monotonic() + _LOOK_SECONDS
         while True:
             with suppress(TimeoutError):
-                async with asyncio.timeout(min(tick, _LOOK_SECONDS)):
+                async with asyncio.timeout(min(tick, next_look - time.monotonic())):
                     await link.receive()
-            if time.monotonic() >= listed_at + _LOOK_SECONDS:
+            if time.monotonic() >= next_look:
                 await self._catch_up(link, hello)
-                listed_at = time.monotonic()
+                next_look = time.monotonic() + _LOOK_SECONDS
             if time.monotonic() > link.heard_at + tick:
                 # Claw3D's adapters promise ticks and send none, so silence alone proves nothing.
                 with suppress(TimeoutError):
