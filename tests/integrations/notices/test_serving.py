@@ -17,7 +17,7 @@ from statemachine.cli.notices import start_receivers
 from tests.integrations.notices.receiving import SECRET
 from tests.server.served import eventually
 
-KILLS = int(os.environ.get("STATEMACHINE_TEST_KILLS", 2))
+KILLS = int(os.environ.get("STATEMACHINE_KILLS", 2))
 
 
 def test_every_output_arrives_through_kills_and_failures(serve, hook, chat, office, tmp_path):
