@@ -45,6 +45,7 @@ class Server(LanguageServer):
         self._timer: asyncio.TimerHandle | None = None
         handlers: dict[str, Callable[[Any], object]] = {
             types.INITIALIZED: lambda _: self._watch_files(),
+            types.EXIT: lambda _: self._drop_checks(),
             types.TEXT_DOCUMENT_DID_OPEN: lambda params: self._changed(params.text_document.uri),
             types.TEXT_DOCUMENT_DID_CHANGE: lambda params: self._changed(params.text_document.uri),
             types.TEXT_DOCUMENT_DID_CLOSE: lambda params: self._closed(params.text_document.uri),
@@ -112,6 +113,11 @@ class Server(LanguageServer):
             self._timer.cancel()
         if self._waiting:
             self._timer = asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._check_next)
+
+    def _drop_checks(self) -> None:
+        """A check after `exit` writes to a closed stream, which pygls reports by writing again."""
+        self._waiting.clear()
+        self._check_soon(())
 
     def _check_next(self) -> None:
         uri = self._waiting.pop(0)
