@@ -9,7 +9,9 @@ import graphviz
 
 from statemachine.definition.deeds import deeds, view_terms
 from statemachine.definition.model import Action, Definition, Public, State, Term, Transition
+from statemachine.diagram.timers import Timings
 from statemachine.kernel.explanation import describe, trigger_of
+from statemachine.kernel.forecast.sightings import Trigger
 from statemachine.times import format_duration
 
 FONT = "Helvetica,Arial,sans-serif"
@@ -227,19 +229,31 @@ def _effect_rows(block: Sequence[Action], width: int = 40) -> list[str]:
 
 
 def glossary(definition: Definition) -> str:
-    """What stands below the chart: the names in its guards, and the outputs that no move emits."""
+    """Below the chart: the names and timers in its guards, and the outputs that no move emits."""
     guards = [item.when for item in definition.transitions.values() if item.when and item.moves]
     guards += (shows for shows, _ in view_terms(definition, "shows"))
     used = {term.value for guard in guards for term in guard.walk() if term.op == "let"}
     named = [f"{name} = {body.text}" for name, body in definition.lets.items() if name in used]
+    timers = _durations(definition, guards)
     outputs = [
         f"on {', '.join(entry.on)}: emits {names}"
         for entry in definition.record
         if (names := emitted(entry.do))
     ]
     sections = _section("Names in guards", named, MUTED)
+    sections += _section("Timers in guards, from their last start", timers, MUTED)
     sections += _section("Outputs in any state", outputs, OUTPUT)
     return f'<<table border="0" cellpadding="3">{sections}</table>>' if sections else ""
+
+
+def _durations(definition: Definition, guards: list[Term]) -> list[str]:
+    read = {term.value for guard in guards for term in guard.walk() if term.op == "var"}
+    timings = Timings(definition)
+    return [
+        f"{'a member of ' * (variable.type.kind == 'set')}{name} lasts {duration}"
+        for name, variable in definition.variables.items()
+        if name in read and (duration := timings.of(Trigger(f"{name}.expired")).duration)
+    ]
 
 
 def _section(title: str, texts: list[str], color: str) -> str:

@@ -24,6 +24,21 @@ def marked(svg, style):
     return [words(group) for group in groups if style in group.get("class", "") and words(group)]
 
 
+def test_a_chart_says_how_long_the_timers_in_its_guards_last():
+    definition = machine("""
+        params: {rest_time: 90s}
+        events: {go: {}}
+        vars: {rest: timer, unread: timer, count: {type: int, initial: 0}}
+        let: {rested: not rest.running}
+        states:
+          a: {transitions: [{on: go, to: b, do: [rest.start(rest_time), unread.start(5s)]}]}
+          b: {transitions: [{when: rested and count == 0, to: a}]}
+    """)
+    text = words(ElementTree.fromstring(render_svg(definition)))
+    assert re.findall(r"\w+ lasts", text) == ["rest lasts"]
+    assert "rest lasts 90 s (rest_time)" in text
+
+
 def test_every_edge_is_drawn():
     definition = machine("""
         events: {e1: {}, e2: {}, e3: {}, e4: {}, up: {}, down: {}, again: {}, anywhere: {}}
