@@ -1,1 +1,0 @@
-"""The released import paths of what is now in `statemachine.machines`."""

@@ -1,5 +1,0 @@
-"""A released import path."""
-
-from statemachine.machines.office.bulletin import Bulletin
-
-__all__ = ["Bulletin"]

@@ -1,5 +1,0 @@
-"""A released import path."""
-
-from statemachine.integrations.hermes.board.kanban import Kanban
-
-__all__ = ["Kanban"]

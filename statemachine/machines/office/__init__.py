@@ -1,1 +1,0 @@
-"""What reads an office: routing, the bulletin and appearances."""
