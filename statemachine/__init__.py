@@ -15,9 +15,9 @@ from statemachine.errors import (
 )
 
 if TYPE_CHECKING:
+    from statemachine.agents.registry import load
     from statemachine.definition.model import Definition
     from statemachine.diagram.frames import render_svg
-    from statemachine.machines.registry import load
     from statemachine.records import Output, Snapshot, Step
     from statemachine.review.exchange.transitions_export import to_transitions
     from statemachine.review.exchange.transitions_import import from_transitions
@@ -63,7 +63,7 @@ _HOMES = {
     "Snapshot": "records",
     "Step": "records",
     "from_transitions": "review.exchange.transitions_import",
-    "load": "machines.registry",
+    "load": "agents.registry",
     "render_svg": "diagram.frames",
     "to_transitions": "review.exchange.transitions_export",
 }

@@ -13,7 +13,7 @@ from contextlib import suppress
 import discord
 
 from statemachine import Engine, UnknownAgentError, load
-from statemachine.machines.attention import Attention
+from statemachine.agents.attention import Attention
 
 # Takes the message and a line of context for the prompt. Gives the reply, or None for silence.
 Model = Callable[[discord.Message, str], Awaitable[str | None]]

@@ -14,9 +14,9 @@ def read_board_params(
     """The parameters for `definition`, and the delegation machine to run the board's tasks."""
     if not has_board:
         return read_params(definition, settings), None
+    from statemachine.agents.registry import family_name
     from statemachine.definition.parameters import with_params
     from statemachine.integrations.hermes.board.machine import delegation_machine
-    from statemachine.machines.registry import family_name
 
     if family_name(definition) == "delegation":
         params = read_params(definition, settings)

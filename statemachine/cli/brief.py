@@ -62,8 +62,8 @@ def brief(
 
 def _gather(handoffs: "Handoffs", file: str, tasks: list[str]) -> bool:
     """Adds a file's answers to `handoffs`, and returns whether it is a board."""
+    from statemachine.agents.delegation.extraction import LONGEST_TEXT
     from statemachine.integrations.hermes.board.database import SQLITE_HEADER
-    from statemachine.machines.delegation.extraction import LONGEST_TEXT
 
     name = "<stdin>" if file == "-" else file
     with nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream:

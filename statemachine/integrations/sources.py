@@ -175,7 +175,7 @@ def _blaming(option: str) -> Iterator[None]:
 
 
 def _check_together(wanted: LiveOptions, definition: "Definition") -> None:
-    from statemachine.machines.registry import family_name
+    from statemachine.agents.registry import family_name
 
     if wanted.gateway and wanted.relay:
         raise OptionError("a relay observes its gateway too; leave out --gateway")

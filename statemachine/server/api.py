@@ -10,9 +10,9 @@ from fastapi.routing import APIRoute
 from starlette.routing import Match
 from starlette.types import Scope
 
+from statemachine.agents import shapes
+from statemachine.agents.registry import FAMILIES, Family, family_name
 from statemachine.diagram.frames import render_svg
-from statemachine.machines import shapes
-from statemachine.machines.registry import FAMILIES, Family, family_name
 from statemachine.server import limits, schemas
 from statemachine.server.service import Service
 from statemachine.server.wire import answer, read_json

@@ -4,8 +4,8 @@ import asyncio
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
+from statemachine.agents.registry import family_name
 from statemachine.integrations.sources import CodingAgent
-from statemachine.machines.registry import family_name
 from statemachine.runtime.clocks import real_time
 from statemachine.server import limits
 from statemachine.server.service import Service

@@ -8,12 +8,12 @@ from typing import Any
 
 from watchfiles import awatch
 
+from statemachine.agents.registry import family_name, load
 from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.model import ROOT, Definition
 from statemachine.definition.values import export_value
 from statemachine.definition.yaml.locations import SHIPPED, shipped_names
 from statemachine.errors import InputError, StateMachineError, quoted
-from statemachine.machines.registry import family_name, load
 from statemachine.runtime.engine import Engine
 from statemachine.times import format_duration
 

@@ -7,10 +7,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from statemachine.agents.names import display_name
 from statemachine.diagram.frames import render_svg
 from statemachine.errors import UnknownAgentError
 from statemachine.integrations.fields import mapping
-from statemachine.machines.names import display_name
 from statemachine.runtime.clocks import real_time
 from statemachine.server import limits
 from statemachine.server.library import outline

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from statemachine.machines.shapes import Output, Shape, Snapshot, Step
+from statemachine.agents.shapes import Output, Shape, Snapshot, Step
 
 
 class Event(Shape):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from statemachine.agents.registry import family_name
 from statemachine.definition.datatypes import Field
 from statemachine.definition.model import Definition
 from statemachine.definition.values import export_value
@@ -15,7 +16,6 @@ from statemachine.definition.yaml.locations import SHIPPED
 from statemachine.definition.yaml.reading import read_shape
 from statemachine.errors import DefinitionError, InputError, Problem
 from statemachine.integrations.fields import text
-from statemachine.machines.registry import family_name
 from statemachine.review.scenarios.shape import ScenarioFileShape, StepShape
 from statemachine.server.workbench import Json, Trial, try_steps
 from statemachine.times import format_time

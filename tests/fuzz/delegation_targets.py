@@ -7,10 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from statemachine import Engine, InputError, ManualClock, StateMachineError, load
+from statemachine.agents.delegation import Packet, make_brief, read_envelope
 from statemachine.integrations.hermes.board.follower import BoardFollower
 from statemachine.integrations.hermes.board.handoffs import Handoffs
 from statemachine.integrations.hermes.hooks.log import read_hook_log
-from statemachine.machines.delegation import Packet, make_brief, read_envelope
 from statemachine.runtime.replay import Replay
 from tests.fuzz.mutations import mutate_data, mutate_text
 from tests.integrations.hermes.boards import RECORDED, FakeBoard

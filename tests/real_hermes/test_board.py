@@ -9,7 +9,7 @@ import pytest
 
 from statemachine import Engine, StoreError, load
 from statemachine.integrations.hermes.board.follower import BoardFollower
-from statemachine.integrations.hermes.board.kanban import Kanban
+from statemachine.integrations.hermes.kanban import Kanban
 from tests.support import ROOT
 from tests.test_docs import BLOCK
 

@@ -9,8 +9,8 @@ from fastapi import FastAPI
 from starlette.testclient import TestClient
 
 from statemachine import Engine, StoreError, load
+from statemachine.agents.office_routes import Present
 from statemachine.integrations.demo import ROUND_MS, demo_events
-from statemachine.machines.office.routes import Present
 from statemachine.server import create_app, limits
 from statemachine.server.app import PAGE
 from statemachine.times import parse_time

@@ -10,12 +10,12 @@ from contextlib import suppress
 from starlette.websockets import WebSocket, WebSocketDisconnect
 from websockets.asyncio.client import ClientConnection
 
+from statemachine.agents.appearance import appearances
 from statemachine.errors import StoreError
 from statemachine.integrations.fields import Json, agent_id, mapping, mappings, text
 from statemachine.integrations.live import Host
 from statemachine.integrations.openclaw.relay import Passage, Relay
 from statemachine.integrations.openclaw.tap import Tap
-from statemachine.machines.office.appearance import appearances
 from statemachine.runtime.engine import Engine
 
 _LOOK_SECONDS = 0.25

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from threading import Lock
 
+from statemachine.agents.registry import family_name
 from statemachine.errors import StateMachineError, UnknownAgentError
 from statemachine.integrations.coding_agents.session import Session, agent_of, open_runs
 from statemachine.integrations.coding_agents.signs import Signs
@@ -12,7 +13,6 @@ from statemachine.integrations.fields import Json
 from statemachine.integrations.office_events import fitted
 from statemachine.integrations.recent import Recent
 from statemachine.integrations.sources import CodingAgent
-from statemachine.machines.registry import family_name
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.events import Incoming

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
+from statemachine.agents.registry import family_name
 from statemachine.definition.model import Definition
 from statemachine.errors import InputError
-from statemachine.machines.registry import family_name
 
 Family = Literal["office", "delegation"]
 

@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 
+from statemachine.agents.names import display_name
 from statemachine.errors import InputError, UnknownAgentError
 from statemachine.integrations.notices.receiver import DeliveryError, Receiver
-from statemachine.machines.names import display_name
 from statemachine.records import Step
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.consumers import NotYetError, steps_between

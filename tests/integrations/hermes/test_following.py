@@ -5,9 +5,9 @@ import json
 import pytest
 
 from statemachine import InputError, StoreError, load
+from statemachine.agents.delegation.packet import HEADING
 from statemachine.integrations.hermes.board.database import board_path
 from statemachine.integrations.hermes.family import family_of
-from statemachine.machines.delegation.packet import HEADING
 from tests.integrations.hermes.boards import GO, NO_GO, FakeBoard, asking
 
 

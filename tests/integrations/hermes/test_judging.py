@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from statemachine.machines.delegation.packet import HEADING
+from statemachine.agents.delegation.packet import HEADING
 from tests.integrations.hermes.boards import GO, FakeBoard, Watcher, asking
 from tests.support import ROOT
 

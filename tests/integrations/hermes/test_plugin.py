@@ -11,13 +11,13 @@ from types import SimpleNamespace
 import pytest
 
 from statemachine import Engine, load
+from statemachine.agents.delegation.packet import HEADING
 from statemachine.integrations.hermes import plugin
 from statemachine.integrations.hermes.board.follower import BoardFollower
 from statemachine.integrations.hermes.home import hermes_root
 from statemachine.integrations.hermes.plugin import recorder, turn_ends
 from statemachine.integrations.hermes.plugin.calls import Call
 from statemachine.integrations.hermes.plugin.feeder import Feeder
-from statemachine.machines.delegation.packet import HEADING
 from statemachine.runtime.clocks import real_time
 from tests.integrations.hermes.boards import GO, NO_GO
 from tests.support import FIXTURES, ROOT

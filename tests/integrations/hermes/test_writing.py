@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from statemachine import InputError, StoreError
-from statemachine.integrations.hermes.board.kanban import Kanban
+from statemachine.integrations.hermes.kanban import Kanban
 from tests.integrations.hermes.boards import GO
 from tests.integrations.hermes.test_plugin import PACKET
 

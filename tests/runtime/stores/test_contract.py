@@ -7,7 +7,7 @@ import pytest
 from statemachine import Engine, InputError, ManualClock, StepError, StoreError, UnknownAgentError
 from statemachine.records import trace_of
 from statemachine.runtime.replay import Replay, journal_lines, read_events
-from tests.machines.office.days import random_day
+from tests.agents.office.days import random_day
 from tests.support import Agent
 
 LAMP = """

@@ -9,7 +9,7 @@ import pytest
 from statemachine import Engine, ManualClock
 from statemachine.runtime.editing import stored_definition
 from statemachine.runtime.stores import open_store
-from tests.machines.office.days import random_day
+from tests.agents.office.days import random_day
 from tests.runtime.stores.test_contract import LAMP
 from tests.support import FIXTURES, START, Agent, machine
 

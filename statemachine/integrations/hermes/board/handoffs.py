@@ -4,6 +4,11 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
+from statemachine.agents.delegation.brief import Brief, make_brief
+from statemachine.agents.delegation.envelope import RoleOutput
+from statemachine.agents.delegation.extraction import parsed, read_envelope, valid_envelope
+from statemachine.agents.delegation.packet import HEADING
+from statemachine.agents.delegation.shadow import Ruling
 from statemachine.definition.model import Definition
 from statemachine.errors import InputError, quoted
 from statemachine.integrations.fields import Json, agent_id, mapping, mappings, number
@@ -11,11 +16,6 @@ from statemachine.integrations.hermes.board.database import News, open_board, re
 from statemachine.integrations.hermes.board.history import History
 from statemachine.integrations.hermes.board.machine import delegation_machine
 from statemachine.integrations.hermes.board.task import Task, holds_envelope
-from statemachine.machines.delegation.brief import Brief, make_brief
-from statemachine.machines.delegation.envelope import RoleOutput
-from statemachine.machines.delegation.extraction import parsed, read_envelope, valid_envelope
-from statemachine.machines.delegation.packet import HEADING
-from statemachine.machines.delegation.shadow import Ruling
 
 
 class Handoffs:

@@ -11,13 +11,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from statemachine import limits
+from statemachine.agents.delegation.shadow import ShadowTask
 from statemachine.definition.model import Definition
 from statemachine.errors import InputError
 from statemachine.integrations.fields import Json, agent_id, mapping, number, text, texts
 from statemachine.integrations.hermes.board.database import News, decoded
 from statemachine.integrations.hermes.board.task import DELETED, Task
 from statemachine.kernel.step import Kernel
-from statemachine.machines.delegation.shadow import ShadowTask
 from statemachine.times import parse_time
 
 _INTERRUPTIONS = {

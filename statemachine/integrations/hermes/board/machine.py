@@ -2,10 +2,10 @@
 
 import os
 
+from statemachine.agents.delegation.shadow import shipped_machine
+from statemachine.agents.registry import family_name, load
 from statemachine.definition.model import Definition
 from statemachine.errors import InputError
-from statemachine.machines.delegation.shadow import shipped_machine
-from statemachine.machines.registry import family_name, load
 
 _VARIABLE = "STATEMACHINE_DELEGATION"
 

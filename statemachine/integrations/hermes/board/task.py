@@ -8,12 +8,12 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from statemachine.agents.delegation.envelope import RoleOutput
+from statemachine.agents.delegation.extraction import valid_envelope
+from statemachine.agents.delegation.loose import word
+from statemachine.agents.delegation.shadow import ShadowTask
 from statemachine.errors import InputError, StepError
 from statemachine.integrations.fields import Json, filled, mapping
-from statemachine.machines.delegation.envelope import RoleOutput
-from statemachine.machines.delegation.extraction import valid_envelope
-from statemachine.machines.delegation.loose import word
-from statemachine.machines.delegation.shadow import ShadowTask
 
 # A comment that starts with one of these answers an escalation.
 APPROVED, DECLINED = "APPROVED", "DECLINED"

@@ -1,12 +1,12 @@
 """Whether `kanban_complete` may go ahead."""
 
+from statemachine.agents.delegation.extraction import read_envelope
+from statemachine.agents.delegation.functions import task_id_fault
+from statemachine.agents.delegation.packet import HEADING
 from statemachine.errors import InputError
 from statemachine.integrations.fields import mapping, text
 from statemachine.integrations.hermes.board.database import board_path, open_board
 from statemachine.integrations.hermes.board.task import id_to_check
-from statemachine.machines.delegation.extraction import read_envelope
-from statemachine.machines.delegation.functions import task_id_fault
-from statemachine.machines.delegation.packet import HEADING
 
 _PATIENCE_SECONDS = 0.5
 

@@ -6,6 +6,7 @@ import os
 from collections import deque
 from pathlib import Path
 
+from statemachine.agents.registry import load, with_shipped_functions
 from statemachine.errors import StoreError
 from statemachine.integrations.hermes.board.history import run_name
 from statemachine.integrations.hermes.home import hermes_root
@@ -13,7 +14,6 @@ from statemachine.integrations.hermes.hooks.turns import Turns
 from statemachine.integrations.hermes.plugin.calls import Call
 from statemachine.integrations.office_events import fitted
 from statemachine.kernel.state import NEVER
-from statemachine.machines.registry import load, with_shipped_functions
 from statemachine.runtime.editing import stored_definition
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.events import Incoming

@@ -4,15 +4,15 @@ import os
 from collections.abc import Callable
 from contextlib import closing
 
+from statemachine.agents.delegation import Packet
+from statemachine.agents.routing import route
 from statemachine.errors import InputError, StoreError
 from statemachine.integrations.fields import Json, mapping, text, texts
 from statemachine.integrations.hermes.board.database import board_path
 from statemachine.integrations.hermes.board.handoffs import Handoffs
-from statemachine.integrations.hermes.board.kanban import default_key, task_body
 from statemachine.integrations.hermes.board.machine import delegation_machine
+from statemachine.integrations.hermes.kanban import default_key, task_body
 from statemachine.integrations.hermes.plugin.recorder import open_office
-from statemachine.machines.delegation import Packet
-from statemachine.machines.office.routing import route
 from statemachine.runtime.clocks import ManualClock
 from statemachine.runtime.editing import stored_definition
 from statemachine.runtime.engine import Engine

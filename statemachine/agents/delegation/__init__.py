@@ -1,0 +1,8 @@
+"""What goes to a role and what comes back: the packet, the envelope, and the brief made of them."""
+
+from statemachine.agents.delegation.brief import Brief, make_brief
+from statemachine.agents.delegation.envelope import RoleOutput
+from statemachine.agents.delegation.extraction import read_envelope
+from statemachine.agents.delegation.packet import Packet
+
+__all__ = ["Brief", "Packet", "RoleOutput", "make_brief", "read_envelope"]
