@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from statemachine.agents.registry import load
     from statemachine.definition.model import Definition
     from statemachine.diagram.frames import render_svg
+    from statemachine.exchange.transitions_export import to_transitions
+    from statemachine.exchange.transitions_import import from_transitions
     from statemachine.records import Output, Snapshot, Step
-    from statemachine.review.exchange.transitions_export import to_transitions
-    from statemachine.review.exchange.transitions_import import from_transitions
     from statemachine.runtime.async_engine import AsyncEngine
     from statemachine.runtime.clocks import ManualClock
     from statemachine.runtime.consumers import Consumer
@@ -62,10 +62,10 @@ _HOMES = {
     "Result": "runtime.result",
     "Snapshot": "records",
     "Step": "records",
-    "from_transitions": "review.exchange.transitions_import",
+    "from_transitions": "exchange.transitions_import",
     "load": "agents.registry",
     "render_svg": "diagram.frames",
-    "to_transitions": "review.exchange.transitions_export",
+    "to_transitions": "exchange.transitions_export",
 }
 
 if not TYPE_CHECKING:

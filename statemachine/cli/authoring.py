@@ -75,8 +75,8 @@ def stubs(
     Example:
       statemachine stubs office -o office_types.py
     """
+    from statemachine.analysis.stubs import HEADING, stub_text
     from statemachine.definition.loader import load_file
-    from statemachine.review.stubs import HEADING, stub_text
 
     if output and output.suffix != ".py":
         raise typer.BadParameter("this writes Python; end the name in .py", param_hint="--output")
@@ -98,6 +98,6 @@ def schema() -> None:
     Example:
       statemachine schema > statemachine.schema.json
     """
-    from statemachine.review.schema import schema_text
+    from statemachine.analysis.schema import schema_text
 
     print(schema_text(), end="")

@@ -28,8 +28,8 @@ def check(
       statemachine check desk.yaml
       statemachine check --strict office
     """
+    from statemachine.analysis.lint.linter import lint
     from statemachine.definition.loader import load_file
-    from statemachine.review.lint.linter import lint
 
     failed = False
     for file in files:

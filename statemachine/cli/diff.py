@@ -15,10 +15,10 @@ from statemachine.integrations.sources import InputFormat, open_input
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from statemachine.analysis.diff.comparison import Comparison
+    from statemachine.analysis.diff.timelines import Entry, Fault, Timelines
     from statemachine.definition.model import Definition
     from statemachine.integrations.sources import Input
-    from statemachine.review.difference.comparison import Comparison
-    from statemachine.review.difference.timelines import Entry, Fault, Timelines
     from statemachine.runtime.replay import Item
 
 _KINDS = (".svg", ".png", ".dot")
@@ -82,7 +82,7 @@ def diff(
       statemachine diff old.yaml new.yaml --events day.jsonl -o change.svg
     """
     from statemachine import load
-    from statemachine.review.difference.comparison import Comparison
+    from statemachine.analysis.diff.comparison import Comparison
 
     if output and output.suffix.lower() not in _KINDS:
         message = f"cannot write {quoted(output.suffix)}; end the name in {', '.join(_KINDS)}"
@@ -105,7 +105,7 @@ def diff(
 
 
 def _print_changes(comparison: "Comparison") -> None:
-    from statemachine.review.difference.changes import report_lines
+    from statemachine.analysis.diff.changes import report_lines
 
     for line in report_lines(comparison.changes):
         color = None if os.environ.get("NO_COLOR") else _COLORS.get(line.lstrip()[:1])
@@ -115,8 +115,8 @@ def _print_changes(comparison: "Comparison") -> None:
 
 
 def _draw(comparison: "Comparison", output: Path) -> None:
+    from statemachine.analysis.diff.drawing import comparison_dot
     from statemachine.diagram.files import render
-    from statemachine.review.difference.drawing import comparison_dot
 
     content = render(comparison_dot(comparison), output.suffix.lower().removeprefix("."))
     output.parent.mkdir(parents=True, exist_ok=True)
@@ -127,7 +127,7 @@ def _replay(
     old: "Definition", new: "Definition", file: str, given: "Input", ending: tuple[int | None, int]
 ) -> bool:
     """True if some line or timer failed, on either machine."""
-    from statemachine.review.difference.timelines import SideBySide
+    from statemachine.analysis.diff.timelines import SideBySide
 
     replay, progress, failed = SideBySide(old, new), Progress(), False
     file = "<stdin>" if file == "-" else file

@@ -34,9 +34,9 @@ def import_(
       statemachine import door.scxml -o door.yaml
     """
     from statemachine.definition.yaml.document import read_source
-    from statemachine.review.exchange.scxml_family import Family
-    from statemachine.review.exchange.scxml_import import import_scxml
-    from statemachine.review.exchange.xstate_import import import_xstate
+    from statemachine.exchange.scxml_family import Family
+    from statemachine.exchange.scxml_import import import_scxml
+    from statemachine.exchange.xstate_import import import_xstate
 
     if file.suffix.lower() in (".js", ".mjs", ".ts", ".jsx", ".tsx"):
         advice = "code cannot be imported; save JSON.stringify(machine.config) as a .json file"
@@ -61,7 +61,7 @@ def export(machine: Machine, output: Output = None) -> None:
       statemachine export desk.yaml -o desk.scxml
     """
     from statemachine.definition.loader import load_file
-    from statemachine.review.exchange.scxml_export import export_scxml
+    from statemachine.exchange.scxml_export import export_scxml
 
     if output and output.suffix.lower() in (".mmd", ".svg", ".png", ".dot"):
         raise typer.BadParameter(

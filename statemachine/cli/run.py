@@ -24,10 +24,10 @@ from statemachine.errors import StateMachineError
 from statemachine.integrations.sources import Input, InputFormat, open_input
 
 if TYPE_CHECKING:
-    from statemachine.kernel.explanation import Explanation
     from statemachine.records import Output, Snapshot
     from statemachine.runtime.engine import Engine
     from statemachine.runtime.replay import Item, Outcome
+    from statemachine.simulation.explanation import Explanation
 
 
 def run(

@@ -14,8 +14,8 @@ from statemachine.cli.console import printable
 from statemachine.errors import DefinitionError, InputError
 
 if TYPE_CHECKING:
+    from statemachine.analysis.scenarios.reading import Loader, Scenario
     from statemachine.definition.model import Definition
-    from statemachine.review.scenarios.reading import Loader, Scenario
 
 
 def test(
@@ -59,8 +59,8 @@ def test(
 
 
 def _files(given: str) -> Iterator[Path]:
+    from statemachine.analysis.scenarios.finding import scenario_files
     from statemachine.definition.yaml.locations import SHIPPED, shipped_names
-    from statemachine.review.scenarios.finding import scenario_files
 
     if given in shipped_names():
         folder = SHIPPED / "scenarios"
@@ -84,7 +84,7 @@ def _files(given: str) -> Iterator[Path]:
 
 class _Session:
     def __init__(self, load: "Loader") -> None:
-        from statemachine.review.scenarios.running import Runner
+        from statemachine.analysis.scenarios.running import Runner
 
         self._load, self._runner = load, Runner()
         # By digest, since several files may reach one machine by different paths.
@@ -92,7 +92,7 @@ class _Session:
         self.counts = Counter(passed=0)
 
     def run(self, file: Path) -> None:
-        from statemachine.review.scenarios.reading import read_scenarios
+        from statemachine.analysis.scenarios.reading import read_scenarios
 
         try:
             scenarios = read_scenarios(file, self._load)
@@ -113,8 +113,8 @@ class _Session:
             print(printable(f"        {line}"))
 
     def report_coverage(self, *, list_inherited: bool) -> bool:
-        from statemachine.kernel.explanation import describe
-        from statemachine.review.scenarios.running import untaken
+        from statemachine.analysis.scenarios.running import untaken
+        from statemachine.simulation.explanation import describe
 
         any_missed = False
         for definition, taken in self._taken.values():

@@ -45,9 +45,9 @@ def verify(
       statemachine verify desk.yaml --only a_failure_always_shows
     """
     from statemachine import load
+    from statemachine.analysis.verify import report, verifier
+    from statemachine.analysis.verify.traces import event_file
     from statemachine.definition.parameters import with_params
-    from statemachine.review.proof import report, verifier
-    from statemachine.review.proof.traces import event_file
 
     definition, progress = load(machine), Progress()
     definition = with_params(definition, read_params(definition, param))

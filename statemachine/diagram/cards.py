@@ -12,9 +12,9 @@ from statemachine.diagram.conditions import all_of, condition, in_all, tests_pas
 from statemachine.diagram.labels import public_of, shown_as
 from statemachine.diagram.timers import Timing, Timings
 from statemachine.errors import DiagramError, InputError, StepError, quoted, suggestion
-from statemachine.kernel.forecast.sightings import BENEATH, Outcome, Sighting, Trigger, card_name
-from statemachine.kernel.forecast.survey import survey
-from statemachine.kernel.forecast.wording import either, with_data
+from statemachine.simulation.sightings import BENEATH, Outcome, Sighting, Trigger, card_name
+from statemachine.simulation.survey import survey
+from statemachine.simulation.wording import either, with_data
 
 
 @dataclass(frozen=True)

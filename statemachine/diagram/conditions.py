@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 from statemachine.definition.model import Term, Transition
-from statemachine.kernel.forecast.sightings import BENEATH
+from statemachine.simulation.sightings import BENEATH
 
 _Item = TypeVar("_Item")
 _MOST_ALTERNATIVES = 2

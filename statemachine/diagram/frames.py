@@ -13,8 +13,8 @@ from statemachine.diagram.dot import to_dot
 from statemachine.diagram.files import render
 from statemachine.diagram.labels import FONT, INK, MUTED, shortened, with_glyph
 from statemachine.errors import InputError
-from statemachine.kernel.forecast.sightings import card_name
 from statemachine.records import Snapshot, Trace, trace_of
+from statemachine.simulation.sightings import card_name
 from statemachine.times import format_duration, format_time, parse_time
 
 _HEADER_HEIGHT = 122

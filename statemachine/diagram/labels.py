@@ -10,8 +10,8 @@ import graphviz
 from statemachine.definition.deeds import deeds, view_terms
 from statemachine.definition.model import Action, Definition, Public, State, Term, Transition
 from statemachine.diagram.timers import Timings
-from statemachine.kernel.explanation import describe, trigger_of
-from statemachine.kernel.forecast.sightings import Trigger
+from statemachine.simulation.explanation import describe, trigger_of
+from statemachine.simulation.sightings import Trigger
 from statemachine.times import format_duration
 
 FONT = "Helvetica,Arial,sans-serif"

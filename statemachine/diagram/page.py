@@ -10,7 +10,7 @@ from statemachine.definition.values import format_value
 from statemachine.diagram import labels
 from statemachine.diagram.cards import Card, Target, Way, cards_of
 from statemachine.diagram.focus import covering
-from statemachine.kernel.forecast.wording import either
+from statemachine.simulation.wording import either
 
 _INTRODUCTION = (
     "`make diagrams` writes this page from the YAML. The public moves and the cards are found by"

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from statemachine.definition.deeds import deeds
 from statemachine.definition.model import ROOT, Action, Definition, Record, Term
 from statemachine.diagram.conditions import conjunct
-from statemachine.kernel.explanation import describe
-from statemachine.kernel.forecast.sightings import Trigger
-from statemachine.kernel.forecast.wording import either, spoken
 from statemachine.kernel.step import Kernel
+from statemachine.simulation.explanation import describe
+from statemachine.simulation.sightings import Trigger
+from statemachine.simulation.wording import either, spoken
 
 # Which of an action's arguments is its time.
 _TIME_ARGUMENT = {"start": 0, "mark": 0, "add": 1, "send": 1}

@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from statemachine.analysis.lint.linter import lint
 from statemachine.definition.loader import load_text
 from statemachine.definition.yaml.spelling import Span
 from statemachine.editor.files import Files
 from statemachine.errors import DefinitionError, Place
-from statemachine.review.lint.linter import lint
 
 # A name, a quoted text, or else the rest of the line.
 _MARKED = re.compile(r"""\w[\w.*-]*|'[^']*'|"[^"]*"|.*?(?=\s+#|\s*$)""")

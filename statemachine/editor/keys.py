@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from functools import cache
 
+from statemachine.analysis.schema import Schema, json_schema
 from statemachine.definition.yaml.document import Node
-from statemachine.review.schema import Schema, json_schema
 
 # The keys and indexes that lead from the top of a file to a value.
 Route = tuple[str | int, ...]

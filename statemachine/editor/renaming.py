@@ -5,13 +5,13 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from statemachine.analysis.lint.linter import lint
 from statemachine.definition.yaml.locations import SHIPPED
 from statemachine.definition.yaml.spelling import Span
 from statemachine.editor.files import Files
 from statemachine.editor.index import Entity, Index, Indexer
 from statemachine.editor.reading import Reading
 from statemachine.errors import InputError, Place, quoted
-from statemachine.review.lint.linter import lint
 
 
 class Renaming(NamedTuple):

@@ -8,8 +8,6 @@ from weakref import WeakSet
 from statemachine.definition.model import Definition
 from statemachine.definition.values import export_value
 from statemachine.errors import InputError, StateMachineError, UnknownAgentError, quoted
-from statemachine.kernel.explanation import Explanation
-from statemachine.kernel.forecast.prediction import Forecast, forecast
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.records import Output, Snapshot, Step
 from statemachine.runtime.clocks import ManualAlarm, ManualClock, RealAlarm
@@ -23,6 +21,8 @@ from statemachine.runtime.stores import Location, open_store
 from statemachine.runtime.stores.base import LATEST
 from statemachine.runtime.stores.memory import MemoryStore
 from statemachine.runtime.transactions import Transactions
+from statemachine.simulation.explanation import Explanation
+from statemachine.simulation.prediction import Forecast, forecast
 from statemachine.times import DurationLike, TimeLike, parse_duration, parse_time
 
 

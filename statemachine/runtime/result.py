@@ -7,12 +7,12 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
-from statemachine.kernel.explanation import Explainer, Explanation
 from statemachine.kernel.state import NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
 from statemachine.records import Output, Snapshot, outputs_of
 from statemachine.runtime.batch import Change
 from statemachine.runtime.locks import around_forks
+from statemachine.simulation.explanation import Explainer, Explanation
 
 _new_snapshot = object.__new__
 

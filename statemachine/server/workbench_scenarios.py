@@ -8,6 +8,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from statemachine.agents.registry import family_name
+from statemachine.analysis.scenarios.shape import ScenarioFileShape, StepShape
 from statemachine.definition.datatypes import Field
 from statemachine.definition.model import Definition
 from statemachine.definition.values import export_value
@@ -16,7 +17,6 @@ from statemachine.definition.yaml.locations import SHIPPED
 from statemachine.definition.yaml.reading import read_shape
 from statemachine.errors import DefinitionError, InputError, Problem
 from statemachine.integrations.fields import text
-from statemachine.review.scenarios.shape import ScenarioFileShape, StepShape
 from statemachine.server.workbench import Json, Trial, try_steps
 from statemachine.times import format_time
 

@@ -3,7 +3,7 @@
 import pytest
 
 from statemachine import StepError
-from statemachine.review.lint.linter import lint
+from statemachine.analysis.lint.linter import lint
 from tests.definition.test_expressions import with_value
 from tests.support import Agent, machine, problems
 

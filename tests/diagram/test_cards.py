@@ -8,7 +8,7 @@ from statemachine import InputError, render_svg
 from statemachine.diagram.cards import cards_of
 from statemachine.diagram.files import draw
 from statemachine.diagram.page import moves_page
-from statemachine.kernel.forecast import survey
+from statemachine.simulation import survey
 from tests.diagram.test_drawing import marked, words
 from tests.support import Agent, machine, shipped
 

@@ -7,14 +7,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from statemachine import DefinitionError, StateMachineError, load
-from statemachine.review.difference.changes import report_lines
-from statemachine.review.difference.comparison import Comparison
-from statemachine.review.lint.linter import lint
-from statemachine.review.proof.verifier import verify
-from statemachine.review.stubs import stub_text
+from statemachine.analysis.diff.changes import report_lines
+from statemachine.analysis.diff.comparison import Comparison
+from statemachine.analysis.lint.linter import lint
+from statemachine.analysis.stubs import stub_text
+from statemachine.analysis.verify.verifier import verify
+from tests.analysis.test_cases_and_loops import VOTE
 from tests.fuzz.mutations import mutate_data, mutate_text
 from tests.fuzz.targets import exercise
-from tests.review.test_cases_and_loops import VOTE
 from tests.runtime.stores.test_messaging import OPINION, PANEL, PLAYER
 from tests.support import source
 

@@ -11,9 +11,9 @@ import uvicorn
 
 from statemachine import Engine, ManualClock, StateMachineError, load
 from statemachine.definition.loader import bind
-from statemachine.review.exchange.scxml_export import export_scxml
-from statemachine.review.exchange.scxml_import import import_scxml
-from statemachine.review.exchange.xstate_import import import_xstate
+from statemachine.exchange.scxml_export import export_scxml
+from statemachine.exchange.scxml_import import import_scxml
+from statemachine.exchange.xstate_import import import_xstate
 from statemachine.server import create_app
 from statemachine.server.process import listen
 from tests.fuzz.mutations import VALUES, mutate_data, mutate_text

@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from statemachine import load
-from statemachine.review.scenarios.reading import read_scenarios
-from statemachine.review.scenarios.running import Runner
+from statemachine.analysis.scenarios.reading import read_scenarios
+from statemachine.analysis.scenarios.running import Runner
 from tests.fuzz.mutations import mutate_data, mutate_text
 from tests.fuzz.outer_targets import check_answer, service, word
 from tests.fuzz.targets import SAMPLES, line_files

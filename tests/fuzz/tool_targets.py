@@ -10,6 +10,8 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.trace import StatusCode, set_span_in_context
 
 from statemachine import DefinitionError, Engine, InputError, ManualClock
+from statemachine.analysis.scenarios.reading import read_scenarios
+from statemachine.analysis.scenarios.running import Runner
 from statemachine.editor.completion import complete
 from statemachine.editor.diagnostics import diagnose
 from statemachine.editor.files import Files
@@ -20,8 +22,6 @@ from statemachine.editor.renaming import rename
 from statemachine.errors import Place
 from statemachine.integrations.coding_agents.settings import hook_command, set_hooks
 from statemachine.integrations.otel import OfficeSpanProcessor
-from statemachine.review.scenarios.reading import read_scenarios
-from statemachine.review.scenarios.running import Runner
 from tests.fuzz.feature_targets import KETTLE, loaded, machines
 from tests.fuzz.mutations import VALUES, mutate_data, mutate_text
 from tests.fuzz.targets import office

@@ -6,7 +6,7 @@ Set CHARTS to try more.
 import os
 
 from statemachine import Engine, ManualClock
-from statemachine.review.exchange.transitions_export import to_transitions
+from statemachine.exchange.transitions_export import to_transitions
 from tests.kernel.charts import Chart, words
 
 

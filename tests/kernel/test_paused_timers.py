@@ -3,7 +3,7 @@
 import pytest
 
 from statemachine import Engine
-from statemachine.review.proof.verifier import verify
+from statemachine.analysis.verify.verifier import verify
 from tests.support import Agent, machine, problems
 
 OVEN = """

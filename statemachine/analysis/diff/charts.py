@@ -1,0 +1,238 @@
+"""Changes to states, overlays, moves and facts, and to their order."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from statemachine.analysis.diff.aspects import Describer
+from statemachine.analysis.diff.changes import Aspects, Change, compared
+from statemachine.analysis.diff.meaning import Footprint, Meaning, Rule, inversions, targets_key
+from statemachine.analysis.diff.pairing import pair_rules
+from statemachine.definition.deeds import terms_of
+from statemachine.definition.model import ROOT, Definition, State, Transition, matches
+from statemachine.definition.values import brief_list
+from statemachine.diagram.dot import Mark
+from statemachine.diagram.labels import holding_guard
+from statemachine.simulation.explanation import describe
+
+# What the first line of a change has already told of something added or removed.
+_TOLD = ("name", "on", "when", "after", "to")
+_NAMED_RIVALS = 3
+
+
+def rule_name(definition: Definition, rule: Rule) -> str:
+    guard = f" when {' '.join(rule.when.text.split())}" if rule.when else ""
+    if isinstance(rule, Transition):
+        return describe(definition, rule) + guard
+    return f"{'ignore' if rule in definition.ignore else 'record'} on {', '.join(rule.on)}{guard}"
+
+
+class ChartComparison:
+    """After `changes`, the marks say which states and transitions they concern."""
+
+    def __init__(self, old: Definition, new: Definition, meaning: Meaning) -> None:
+        self._old, self._new, self._meaning = old, new, meaning
+        self._before, self._after = Describer(old, meaning), Describer(new, meaning)
+        self.state_marks: dict[str, Mark] = {}
+        self.transition_marks: dict[int, Mark] = {}
+
+    def changes(self) -> Iterator[Change]:
+        old, new = self._old, self._new
+        for path in {**new.states, **old.states}:
+            before, after = old.states.get(path), new.states.get(path)
+            yield from self._state(before, after)
+            yield from self._rules("Moves", _written(before), _written(after))
+            if before and after and before.kind == after.kind == "parallel":
+                yield from self._regions(before, after)
+        yield from self._overlay_order()
+        yield from self._rules("Facts", old.ignore, new.ignore)
+        yield from self._rules("Facts", old.record, new.record)
+        yield from self._expiry_order()
+
+    def _state(self, before: State | None, after: State | None) -> Iterator[Change]:
+        state, definition = (after, self._new) if after else (before, self._old)
+        assert state is not None
+        section = "Overlays" if state.kind == "overlay" else "States" if state.path else "Machine"
+        old = self._before.state(before) if before else None
+        new = self._after.state(after) if after else None
+        name = definition.label(state.path).rstrip("′")
+        if change := compared(section, name, state.place, *_untold(old, new)):
+            self.state_marks[state.path] = _mark(change)
+            if before and after and after.initial:
+                targets = before.initial.targets if before.initial else ()
+                if targets_key(targets) != targets_key(after.initial.targets):
+                    self.transition_marks[after.initial.id] = "changed"
+            if before is None and state.kind == "overlay":
+                change = replace(change, details=change.details + tuple(self._rank(state)))
+            elif before and after and state.kind == "overlay":
+                change = replace(change, details=change.details + tuple(self._hides(before, after)))
+            yield change
+
+    def _hides(self, before: State, after: State) -> Iterator[str]:
+        """The states that an edit to `covers` hides or reveals."""
+        states, label = self._new.states, self._new.label
+        if not {*before.covers} <= states.keys():
+            return
+        both = self._meaning.can_both_be_active
+        leaves = [
+            path
+            for path, state in states.items()
+            if not (state.children or state.is_history) and self._new.lineage(path)[-1].path == ROOT
+        ]
+        old, new = (
+            [leaf for leaf in leaves if any(both(leaf, path) for path in overlay.covers)]
+            for overlay in (before, after)
+        )
+        for how, these, others in (("now also hides", new, old), ("no longer hides", old, new)):
+            if changed := [leaf for leaf in these if leaf not in others]:
+                for leaf in changed:
+                    self.state_marks.setdefault(leaf, "affected")
+                yield f"{how}: {', '.join(map(label, changed))}"
+
+    def _rank(self, overlay: State) -> Iterator[str]:
+        """Where a new overlay stands among those that can cover the same state."""
+        others = self._new.overlays
+        index = others.index(overlay)
+        for how, side in (("hidden by", others[:index]), ("shows over", others[index + 1 :])):
+            if names := [other.name for other in side if self._cover_alike(overlay, other)]:
+                yield f"{how}: {', '.join(names)}"
+
+    def _cover_alike(self, one: State, other: State) -> bool:
+        both = self._meaning.can_both_be_active
+        return any(both(mine, theirs) for mine in one.covers for theirs in other.covers)
+
+    def _rules(self, section: str, old: Sequence[Rule], new: Sequence[Rule]) -> Iterator[Change]:
+        pairs = pair_rules(old, new, self._meaning)
+        kept = set(pairs.values())
+        for rule in old:
+            if rule not in kept:
+                yield from self._rule(section, rule, None)
+        for index, rule in enumerate(new):
+            for change in self._rule(section, pairs.get(rule), rule):
+                # Where a new transition stands among those that it competes with is part of it.
+                is_new = section == "Moves" and rule not in pairs and pairs
+                details = self._standing(rule, new[:index], new[index + 1 :]) if is_new else ()
+                yield replace(change, details=change.details + details)
+        ranks = {rule: rank for rank, rule in enumerate(old)}
+        overtaken: dict[Rule, list[Rule]] = {}
+        for rule, other in inversions((ranks[pairs[rule]], rule) for rule in new if rule in pairs):
+            if len(overtaken.get(rule, ())) <= _NAMED_RIVALS and (
+                self._compete(rule, other) or self._compete(pairs[rule], pairs[other])
+            ):
+                overtaken.setdefault(rule, []).append(other)
+        for rule, others in overtaken.items():
+            detail = f"now {'tried' if section == 'Moves' else 'runs'} before: {self._list(others)}"
+            name = rule_name(self._new, rule)
+            yield self._marked(rule, Change(section, "reordered", name, rule.place, (detail,)))
+
+    def _rule(self, section: str, before: Rule | None, after: Rule | None) -> Iterator[Change]:
+        rule, definition = (after, self._new) if after else (before, self._old)
+        assert rule is not None
+        old = self._before.rule(before) if before else None
+        new = self._after.rule(after) if after else None
+        if change := compared(section, rule_name(definition, rule), rule.place, *_untold(old, new)):
+            yield self._marked(rule, change)
+
+    def _standing(
+        self, rule: Rule, above: Sequence[Rule], below: Sequence[Rule]
+    ) -> tuple[str, ...]:
+        sides = {"after": above, "before": below}
+        rivals = {
+            key: list(islice((it for it in side if self._compete(rule, it)), _NAMED_RIVALS + 1))
+            for key, side in sides.items()
+        }
+        return tuple(f"tried {key}: {self._list(found)}" for key, found in rivals.items() if found)
+
+    def _compete(self, one: Rule, other: Rule) -> bool:
+        opens = {getattr(rule, "kind", "") == "open" for rule in (one, other)}
+        return len(opens) == 1 and self._meaning.compete(one, other)
+
+    def _list(self, rules: Sequence[Rule]) -> str:
+        rest = "; and more" * (len(rules) > _NAMED_RIVALS)
+        return "; ".join(rule_name(self._new, rule) for rule in rules[:_NAMED_RIVALS]) + rest
+
+    def _marked(self, rule: Rule, change: Change) -> Change:
+        if isinstance(rule, Transition):
+            self.transition_marks.setdefault(rule.id, _mark(change))
+        return change
+
+    def _regions(self, before: State, after: State) -> Iterator[Change]:
+        """The first region shows, and an earlier one acts first and wins a conflict."""
+        states = self._new.states
+        kept = {path for path in after.children if not states[path].is_history} & {*before.children}
+        old, new = ([states[p].name for p in it.children if p in kept] for it in (before, after))
+        if old != new:
+            self.state_marks.setdefault(after.path, "changed")
+            details = (f"- regions: {', '.join(old)}", f"+ regions: {', '.join(new)}")
+            yield Change("States", "reordered", self._new.label(after.path), after.place, details)
+
+    def _overlay_order(self) -> Iterator[Change]:
+        ranks = {overlay.path: rank for rank, overlay in enumerate(self._old.overlays)}
+        kept = ((ranks[item.path], item) for item in self._new.overlays if item.path in ranks)
+        overtaken: dict[tuple[State, str], list[str]] = defaultdict(list)
+        for overlay, other in inversions(kept):
+            if self._cover_alike(overlay, other):
+                overtaken[overlay, "shows over"].append(other.name)
+            elif self._footprint(overlay).clashes(self._footprint(other)):
+                overtaken[overlay, "acts before"].append(other.name)
+        for (overlay, how), names in overtaken.items():
+            self.state_marks.setdefault(overlay.path, "changed")
+            detail = f"now {how}: {', '.join(names)}"
+            yield Change("Overlays", "reordered", overlay.name, overlay.place, (detail,))
+
+    def _footprint(self, overlay: State) -> Footprint:
+        states = self._new.states.values()
+        return Footprint.of_states(it for it in states if it.path.partition(".")[0] == overlay.path)
+
+    def _expiry_order(self) -> Iterator[Change]:
+        """Variables that expire at one instant are heard in the order of their declarations."""
+        new, ranks = self._new, {name: rank for rank, name in enumerate(self._old.variables)}
+        listeners = {
+            name: [rule for rule in new.rules if matches(rule.on, f"{name}.expired")]
+            for name, variable in new.variables.items()
+            if name in ranks and variable.type.kind in ("set", "timer")
+        }
+        overtaken = defaultdict(list)
+        for name, other in inversions((ranks[name], name) for name in listeners if listeners[name]):
+            if _order_matters(listeners[name], listeners[other]):
+                overtaken[name].append(other)
+        for name, others in overtaken.items():
+            detail = f"at one instant, now expires before: {brief_list(others)}"
+            yield Change("Variables", "reordered", name, new.places["vars", name], (detail,))
+
+
+def _written(state: State | None) -> list[Transition]:
+    """Without the two that stand for an overlay's `while`, which is compared as a key."""
+    if state is None:
+        return []
+    has_while = holding_guard(state) is not None
+    return [item for item in state.transitions if item.kind == "move" or not has_while]
+
+
+def _order_matters(first: list[Rule], second: list[Rule]) -> bool:
+    """For two events, given the rules that take each."""
+    parts = (part for rule in first for term in terms_of(rule) for part in term.walk())
+    if first == second and not any(part.op == "field" for part in parts):
+        return False
+    return any(_interfere(one, other) for one in first for other in second)
+
+
+def _interfere(one: Rule, other: Rule) -> bool:
+    # The facts of every expiry are recorded before any move is chosen.
+    if isinstance(one, Transition) != isinstance(other, Transition):
+        return False
+    if isinstance(one, Transition) and isinstance(other, Transition) and (one.moves or other.moves):
+        return True
+    return Footprint.of(one.do, one.when).clashes(Footprint.of(other.do, other.when))
+
+
+def _untold(old: Aspects | None, new: Aspects | None) -> tuple[Aspects | None, Aspects | None]:
+    if old is not None and new is not None:
+        return old, new
+    rest = {key: aspect for key, aspect in (old or new or {}).items() if key not in _TOLD}
+    return (None, rest) if old is None else (rest, None)
+
+
+def _mark(change: Change) -> Mark:
+    return "changed" if change.verb == "reordered" else change.verb

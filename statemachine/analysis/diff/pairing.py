@@ -1,0 +1,54 @@
+"""Tells which new rule is which old one, since rules need have no names."""
+
+from collections import defaultdict, deque
+from collections.abc import Hashable, Sequence
+
+from statemachine.analysis.diff.meaning import Meaning, Rule, action_key, term_key
+from statemachine.definition.model import Transition
+
+
+def pair_rules(old: Sequence[Rule], new: Sequence[Rule], meaning: Meaning) -> dict[Rule, Rule]:
+    """Each new rule that has a forerunner, with it. The closest likenesses are paired first."""
+    likenesses = {rule: _likenesses(rule, meaning) for rule in (*old, *new)}
+    pairs: dict[Rule, Rule] = {}
+    for level in range(max(map(len, likenesses.values()), default=0)):
+        taken = set(pairs.values())
+        waiting: dict[Hashable, deque[Rule]] = defaultdict(deque)
+        for rule in old:
+            if rule not in taken and likenesses[rule][level] is not None:
+                waiting[likenesses[rule][level]].append(rule)
+        for rule in new:
+            if rule not in pairs and (alike := waiting.get(likenesses[rule][level])):
+                pairs[rule] = alike.popleft()
+    return pairs
+
+
+def _likenesses(rule: Rule, meaning: Meaning) -> list[Hashable]:
+    """What two rules may have in common, from everything to little. None is no likeness."""
+    is_move = isinstance(rule, Transition)
+    kind, after = getattr(rule, "kind", ""), getattr(rule, "after", None)
+    trigger = kind, meaning.heard(rule.on), term_key(after)
+    actions = frozenset(map(action_key, rule.do))
+    written = frozenset(action.name for outer in rule.do for action in outer.walk())
+    effect = kind, frozenset(getattr(rule, "targets", ())) or written
+    guard = term_key(rule.when)
+    words = tuple(term_key(getattr(rule, key, None)) for key in ("reason", "note"))
+    return [
+        (
+            trigger,
+            effect,
+            guard,
+            tuple(map(action_key, rule.do)),
+            words,
+            getattr(rule, "reenter", 0),
+        ),
+        (trigger, effect, guard, actions),
+        (trigger, effect, guard),
+        (trigger, effect, term_key(rule.when, through_lets=True)),
+        (trigger, effect, actions),
+        (trigger, effect),
+        (trigger, guard) if rule.on or after or guard else None,
+        (effect, guard, actions),
+        (effect, bool(after)) if is_move and (effect[1] or kind == "close") else None,
+        trigger if is_move and (rule.on or after) else None,
+    ]

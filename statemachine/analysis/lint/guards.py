@@ -1,0 +1,210 @@
+"""Rules that can never apply, and guards between which only their order decides."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+from statemachine.analysis.lint.finding import Finding
+from statemachine.analysis.lint.logic import (
+    ALWAYS,
+    Formula,
+    Solver,
+    Subject,
+    Translator,
+    conjuncts,
+    negated,
+    tests,
+)
+from statemachine.definition.checking.properties import sendable_events
+from statemachine.definition.deeds import deeds
+from statemachine.definition.model import Action, Definition, Record, State, Transition, matches
+from statemachine.definition.values import format_value
+from statemachine.errors import Place, quoted
+
+Rule = Transition | Record
+
+
+class Guards:
+    """After `findings`, `dead` holds the transitions that are never taken."""
+
+    def __init__(self, definition: Definition) -> None:
+        self._definition, self._logic, self._solver = definition, Translator(definition), Solver()
+        self._events = list({**definition.events, **sendable_events(definition)})
+        self._raised = {deed.action.name for deed in deeds(definition) if deed.action.op == "raise"}
+        self._formulas = {
+            rule: self._logic.formula(rule.when, rule.on) for rule in definition.rules
+        }
+        self._taken: dict[tuple[str, ...], dict[str, None]] = {(): {"": None}}
+        self.dead: set[Rule] = set()
+
+    def findings(self) -> Iterator[Finding]:
+        for rule in self._definition.rules:
+            if finding := self._impossible(rule) or self._shadowed(rule):
+                self.dead.add(rule)
+                yield finding
+            yield from self._impossible_branches(rule.do, rule.on, rule)
+        for state in self._definition.states.values():
+            yield from self._impossible_branches((*state.entry, *state.exit), (), state)
+            yield from self._overlaps(state)
+
+    def _impossible(self, rule: Rule) -> Finding | None:
+        if rule.when is None:
+            return None
+        message = f"{quoted(rule.when.text)} can never be true"
+        if not self._solver.excludes(self._formulas[rule]):
+            if not isinstance(rule, Transition) or rule.kind != "move":
+                return None
+            if not self._solver.excludes(self._formulas[rule], self._logic.active(rule.source)):
+                return None
+            message += f" in '{self._definition.label(rule.source)}'"
+        return Finding(rule.place, "impossible", message, owners=(rule,))
+
+    def _impossible_branches(
+        self, actions: tuple[Action, ...], on: tuple[str, ...], owner: Rule | State
+    ) -> Iterator[Finding]:
+        logic = Translator(self._definition, in_actions=True)
+        for action in (inner for outer in actions for inner in outer.walk() if inner.op == "if"):
+            if self._solver.excludes(logic.formula(action.args[0], on)):
+                message = f"{quoted(action.args[0].text)} can never be true"
+                yield Finding(action.place, "impossible", message, owners=(owner,))
+
+    def _triggers(self, rule: Rule) -> dict[str, None]:
+        """The events that a rule takes, or "" for one that needs none."""
+        if rule.on not in self._taken:
+            known = self._events if any("*" in pattern for pattern in rule.on) else rule.on
+            self._taken[rule.on] = {name: None for name in known if matches(rule.on, name)}
+        return self._taken[rule.on]
+
+    def _shadowed(self, rule: Rule) -> Finding | None:
+        if not isinstance(rule, Transition) or rule.kind == "initial":
+            return None
+        source = self._definition.states[rule.source]
+        rivals = [] if rule.is_eventless or rule.kind == "open" else self._outrun(rule, source)
+        if not rivals and not rule.after:
+            rivals = self._outranked(rule, source)
+        if not rivals:
+            return None
+        places = sorted({rival.place for rival in rivals})
+        lines = list(dict.fromkeys(_line(place, rule.place) for place in places))
+        which = f"the rule on line {lines[0]} always comes"
+        if len(lines) > 1:
+            which = f"the rules on lines {', '.join(lines[:5])} always come"
+        return Finding(rule.place, "shadowed", f"this is never taken: {which} first", "", (rule,))
+
+    def _outrun(self, rule: Transition, source: State) -> list[Rule]:
+        """What always leaves the state before this rule's event or time can come."""
+        for rival in (
+            source.transitions if self._solver.spend(len(source.transitions) // 10) else ()
+        ):
+            if rival is rule or rival.when or rival.on or not self._leaves(rival):
+                continue
+            if rival.after is None:
+                return [rival]
+            if rule.after is None:
+                continue
+            is_tie = rival.after == rule.after
+            is_fixed = rival.after.op == rule.after.op == "const"
+            if rival.id < rule.id if is_tie else is_fixed and rival.after.value < rule.after.value:
+                return [rival]
+        return []
+
+    def _leaves(self, transition: Transition) -> bool:
+        inside = f"{transition.source}." if transition.source else ""
+        return transition.kind == "close" or (
+            transition.kind == "move"
+            and any(not target.startswith(inside) for target in transition.targets)
+        )
+
+    def _outranked(self, rule: Transition, source: State) -> list[Rule]:
+        """The rules that between them take every event that this one could, if there are such."""
+        earlier = source.transitions[: source.transitions.index(rule)]
+        # A closed overlay hears only its `open`.
+        earlier = tuple(item for item in earlier if rule.kind != "open" or item.kind == "open")
+        chains = [earlier] if rule.kind == "open" else self._chains(source, earlier)
+        winners: list[Rule] = []
+        for chain in chains:
+            for event in self._triggers(rule):
+                if not self._solver.spend(1 + len(chain) // 10):
+                    return []
+                rivals = [*self._droppers(event), *(r for r in chain if self._competes(r, event))]
+                passed_over = (negated(self._formulas[rival]) for rival in rivals)
+                if not rivals or not self._solver.excludes(self._formulas[rule], *passed_over):
+                    return []
+                both = (r for r in rivals if not self._exclusive(rule, r))
+                winners += both
+        return winners
+
+    def _chains(
+        self, state: State, above: tuple[Transition, ...]
+    ) -> Iterator[tuple[Transition, ...]]:
+        """For each leaf in a state, the transitions that are tried on the way up."""
+        if not state.children:
+            yield above
+        for child in map(self._definition.states.__getitem__, state.children):
+            if not child.is_history:
+                yield from self._chains(child, child.transitions + above)
+
+    def _competes(self, rival: Transition, event: str) -> bool:
+        return rival.after is None and event in self._triggers(rival)
+
+    def _droppers(self, event: str) -> list[Rule]:
+        """A guarded `ignore` cannot count: it reads the variables before `record` changes them."""
+        if not event or event in self._raised or event.startswith("done.state."):
+            return []
+        ignored = self._definition.ignore
+        return [entry for entry in ignored if not entry.when and matches(entry.on, event)]
+
+    def _exclusive(self, one: Rule, other: Rule) -> bool:
+        return self._solver.excludes(self._formulas[one], self._formulas[other])
+
+    def _overlaps(self, state: State) -> Iterator[Finding]:
+        """A list that ends in a rule with no guard is meant to be read in order."""
+        live = [
+            t for t in state.transitions if t.kind == "move" and not t.after and t not in self.dead
+        ]
+        fallbacks = {
+            event for t in live if self._formulas[t] == ALWAYS for event in self._triggers(t)
+        }
+        reported = set()
+        for one, other in combinations([item for item in live if item.when], 2):
+            if not self._solver.spend():
+                return
+            shared = (self._triggers(one).keys() & self._triggers(other).keys()) - fallbacks
+            differ = (one.targets, one.do, one.reason) != (other.targets, other.do, other.reason)
+            if shared and differ and other not in reported and (found := self._overlap(one, other)):
+                reported.add(other)
+                yield found
+
+    def _overlap(self, one: Transition, other: Transition) -> Finding | None:
+        """Guards on separate matters are an order of priority; two ranges of one value are not."""
+        first, second = self._formulas[one], self._formulas[other]
+        mine, theirs = _ranges(first), _ranges(second)
+        contested = [
+            subject for subject in mine if theirs.get(subject, mine[subject]) != mine[subject]
+        ]
+        witness = self._solver.witness(first, second) if contested else None
+        if witness is None or one.when is None or other.when is None:
+            return None
+        subject = contested[0]
+        example = f" when {subject.text} is {format_value(subject.type, witness[subject])}"
+        message = (
+            f"{quoted(other.when.text)} and {quoted(one.when.text)} "
+            f"on line {_line(one.place, other.place)} "
+            f"can both be true{example if subject.text else ''}, and then only the earlier is taken"
+        )
+        return Finding(other.place, "overlap", message, owners=(one, other))
+
+
+def _line(place: Place, seen_from: Place) -> str:
+    """A variant's rules and those that it extends are in different files."""
+    return str(place.line) if place.file == seen_from.file else f"{place.line} of {place.file}"
+
+
+def _ranges(formula: Formula) -> dict[Subject, set[Formula]]:
+    """For each value that a guard confines to a range or a list, how it does so."""
+    ranges: dict[Subject, set[Formula]] = {}
+    for part in conjuncts(formula):
+        inner = list(tests(part))
+        subjects = {test.subject for test in inner}
+        if len(subjects) == 1 and all(test.value is not None for test in inner):
+            ranges.setdefault(subjects.pop(), set()).add(part)
+    return ranges

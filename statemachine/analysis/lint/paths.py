@@ -1,0 +1,129 @@
+"""States that nothing leads to or out of."""
+
+from collections.abc import Collection, Iterator
+
+from statemachine.analysis.lint.finding import Finding
+from statemachine.definition.model import ROOT, Definition, State, Transition
+
+
+def entered_by(definition: Definition, targets: tuple[str, ...]) -> set[str]:
+    """The targets, the states around them, and all that is entered by default as a result."""
+    entered: set[str] = set()
+    waiting = [targets]
+    while waiting:
+        fresh = {s.path: s for path in waiting.pop() for s in definition.lineage(path)}
+        fresh = {path: state for path, state in fresh.items() if path not in entered}
+        entered |= fresh.keys()
+        parents = {state.parent for state in fresh.values()}
+        for state in fresh.values():
+            if state.kind == "parallel":
+                regions = (
+                    path for path in state.children if not definition.states[path].is_history
+                )
+                waiting.append(tuple(regions))
+            elif state.is_history:
+                parent = definition.states[state.parent or ROOT]
+                waiting += [item.targets for item in [state.initial or parent.initial] if item]
+            elif state.initial and state.path not in parents:
+                waiting.append(state.initial.targets)
+    return entered
+
+
+def _can_finish(definition: Definition, state: State) -> bool:
+    children = [definition.states[path] for path in state.children]
+    if state.kind == "parallel":
+        return all(_can_finish(definition, child) for child in children if not child.is_history)
+    return any(child.kind == "final" for child in children)
+
+
+class Paths:
+    def __init__(self, definition: Definition, dead: Collection[object]) -> None:
+        self._definition = definition
+        done = {
+            f"done.state.{state.name}"
+            for state in definition.states.values()
+            if _can_finish(definition, state)
+        }
+
+        def can_fire(item: Transition) -> bool:
+            never = (
+                on.startswith("done.state.") and on[-1] != "*" and on not in done for on in item.on
+            )
+            return item.moves and item not in dead and not (item.on and all(never))
+
+        self._live = {
+            path: list(filter(can_fire, state.transitions))
+            for path, state in definition.states.items()
+        }
+        self.reached = self._reach()
+
+    def findings(self) -> Iterator[Finding]:
+        for state in self._definition.states.values():
+            name = self._definition.label(state.path)
+            if state.path not in self.reached:
+                if state.parent is None or state.parent in self.reached:
+                    message = (
+                        f"nothing {'leads to' if state.parent is not None else 'opens'} '{name}'"
+                    )
+                    yield Finding(state.place, "unreachable", message, name, (state,))
+            elif message := self._dead_end(state, name):
+                yield Finding(state.place, "dead_end", message, name, (state,))
+
+    def _reach(self) -> set[str]:
+        definition, reached = self._definition, set[str]()
+        waiting: list[tuple[str, ...]] = [(ROOT,)]
+        waiting += [
+            item.targets
+            for overlay in definition.overlays
+            for item in self._live[overlay.path]
+            if item.kind == "open"
+        ]
+        recalled = {s.parent or ROOT for s in definition.states.values() if s.kind == "history"}
+        while waiting:
+            fresh = entered_by(definition, waiting.pop()) - reached
+            reached |= fresh
+            for state in map(definition.states.__getitem__, fresh):
+                waiting += [item.targets for item in self._live[state.path] if item.kind == "move"]
+                # Shallow history enters a child by default, however it was entered at first.
+                if state.parent in recalled:
+                    family = [p for p in definition.states[state.parent].children if p in reached]
+                    if any(definition.states[path].kind == "history" for path in family):
+                        waiting += [(path,) for path in family if definition.states[path].children]
+        return reached
+
+    def _dead_end(self, state: State, name: str) -> str:
+        if state.kind == "overlay":
+            closes = any(item.kind == "close" for item in self._live[state.path])
+            return "" if closes else f"nothing closes '{name}'"
+        lineage = self._definition.lineage(state.path)
+        if state.children or state.kind != "state" or lineage[-1].path != ROOT:
+            return ""
+        # The only state of a machine or a region is not a place to be stuck in.
+        around = next((item for item in lineage[1:] if len(item.children) > 1), None)
+        if around is None or around.kind == "parallel":
+            return ""
+        if any(self._is_way_out(item, lineage) for item in self._in_force(lineage)):
+            return ""
+        return f"nothing leads out of '{name}'; if it is an end, give it 'type: final'"
+
+    def _in_force(self, lineage: list[State]) -> Iterator[Transition]:
+        """The transitions of the states that can be active together with this one."""
+        for index, state in enumerate(lineage):
+            yield from self._live[state.path]
+            if state.kind == "parallel":
+                beside = [path for path in state.children if path != lineage[index - 1].path]
+                while beside:
+                    path = beside.pop()
+                    beside += self._definition.states[path].children
+                    yield from self._live[path] if path in self.reached else ()
+
+    def _is_way_out(self, transition: Transition, lineage: list[State]) -> bool:
+        leaf, paths = lineage[0].path, {state.path for state in lineage}
+        for target in transition.targets:
+            fork = next(item for item in self._definition.lineage(target) if item.path in paths)
+            inside_region = f"{transition.source}.".startswith(f"{fork.path}.")
+            if fork.kind == "parallel" and fork.path != target and inside_region:
+                continue
+            if leaf not in entered_by(self._definition, (target,)):
+                return True
+        return False

@@ -1,0 +1,171 @@
+"""Runs scenarios on the engine's own steps, and counts the transitions that they take."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+
+from statemachine.analysis.scenarios.matching import fits, mismatches
+from statemachine.analysis.scenarios.reading import Scenario
+from statemachine.analysis.scenarios.shape import StepShape
+from statemachine.definition.model import Definition, Record, Transition
+from statemachine.definition.yaml.document import Node
+from statemachine.errors import InputError, Problem, StepError, quoted, suggestion
+from statemachine.kernel.mail import BELOW, addressed
+from statemachine.kernel.state import AgentState, Data
+from statemachine.kernel.step import Kernel
+from statemachine.records import outputs_of
+from statemachine.runtime.batch import Batch, Change
+from statemachine.runtime.messaging import batch_for
+from statemachine.simulation.explanation import Explainer
+from statemachine.times import format_duration, parse_duration
+
+_AGENT = "agent"
+# A short timer that restarts itself would otherwise make a long wait run for hours.
+_STEPS_IN_A_WAIT = 100_000
+_STORY_LINES = 12
+
+
+@dataclass
+class Outcome:
+    problems: list[Problem] = field(default_factory=list)
+    # What led up to a failure.
+    story: list[str] = field(default_factory=list)
+    taken: set[int] = field(default_factory=set)
+
+    def lines(self) -> list[str]:
+        return [*map(str, self.problems), *(f"  {line}" for line in self.story)]
+
+
+def untaken(definition: Definition, taken: set[int]) -> tuple[list[Transition], int]:
+    """The transitions that no scenario took, and how many there are in all."""
+    counted = [item for item in definition.transitions.values() if item.kind != "initial"]
+    missed = [item for item in counted if item.id not in taken]
+    return sorted(missed, key=lambda item: item.place), len(counted)
+
+
+class Runner:
+    """It compiles each machine once for all its scenarios."""
+
+    def __init__(self) -> None:
+        self._enabled: set[int] = set()
+        self._kernel = cache(lambda definition: Kernel(definition, self._watch))
+
+    def run(self, scenario: Scenario) -> Outcome:
+        """Stops at the first step that goes wrong."""
+        self._enabled.clear()
+        try:
+            play = _Play(self._kernel(scenario.definition), scenario.start, self._enabled)
+        except (InputError, StepError) as error:
+            return Outcome([Problem(scenario.place, f"the agent cannot start: {error}")])
+        for step, node in scenario.steps:
+            if problems := list(play.step(step, node)):
+                return Outcome(problems, play.story(), play.taken)
+        return Outcome(taken=play.taken)
+
+    def _watch(
+        self, owner: Transition | Record, holds: bool, data: Data, state: AgentState
+    ) -> None:
+        # These may leave no move to count; and as they exit nothing, no rival can displace them.
+        if holds and isinstance(owner, Transition) and (owner.kind == "open" or not owner.moves):
+            self._enabled.add(owner.id)
+
+
+class _Play:
+    """One agent going through one scenario, with its children and those that it sends to."""
+
+    def __init__(self, kernel: Kernel, start: int, enabled: set[int]) -> None:
+        self._kernel, self._enabled = kernel, enabled
+        self._start = self._now = start
+        self._steps: list[Change] = []
+        self._latest: list[Change] = []
+        self._sent: tuple[AgentState, str, Data] | None = None
+        self.taken: set[int] = set()
+        batch = batch_for(kernel, {})
+        batch.reach(_AGENT, start)
+        self._commit(batch)
+
+    def step(self, step: StepShape, node: Node) -> Iterator[Problem]:
+        try:
+            if step.send is not None:
+                self._send(_named(step.to), step.send, step.data)
+            elif step.wait is not None:
+                self._wait(parse_duration(step.wait))
+        except (InputError, StepError) as error:
+            self._enabled.clear()
+            self._latest, self._sent = [], None
+            if step.refused is None or not fits(f"...{step.refused}...", str(error)):
+                wanted = f"expected {quoted(step.refused)}, found: " if step.refused else ""
+                yield Problem(node["refused"].place, f"{wanted}{error}")
+                return
+        else:
+            if step.refused is not None:
+                yield Problem(
+                    node["refused"].place,
+                    f"expected {step.send} to be refused, but it was accepted",
+                )
+        if step.expect:
+            if (agent := _named(step.expect.agent)) not in self._states:
+                hint = suggestion(step.expect.agent or "", list(map(_written, self._states)))
+                yield Problem(node["expect"]["agent"].place, f"there is no such agent{hint}")
+                return
+            own = [item for item in self._latest if item.agent == agent]
+            shown = [item.state.shown[0] for item in own if item.has_snapshot]
+            outputs = [output for item in own for output in outputs_of(agent, item.state)]
+            yield from mismatches(step.expect, node["expect"], self._states[agent], shown, outputs)
+
+    def story(self) -> list[str]:
+        rows = [self._row(step) for step in self._steps[-_STORY_LINES:]]
+        widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
+        lines = ["…"] * (len(self._steps) > _STORY_LINES)
+        lines += [f"{at:>{widths[0]}}  {cause:<{widths[1]}}  {shown}" for at, cause, shown in rows]
+        state = self._sent[0] if self._sent else self._states[_AGENT]
+        explainer = Explainer(state.configuration.definition)
+        if self._sent:
+            why = explainer.event(*self._sent, self._now)
+        else:
+            why = explainer.agent(state, self._now)
+        return [*lines, why.summary, *(f"  {item}" for item in (*why.attempts, *why.timers))]
+
+    def _send(self, agent: str, event: str, written: Data) -> None:
+        data = self._kernel.locate(agent).kernel.intake.check(event, written)
+        batch = batch_for(self._kernel, self._states.copy())
+        self._sent = batch.send(agent, event, data, self._now, None), event, data
+        self._commit(batch)
+
+    def _wait(self, duration: int) -> None:
+        self._now += duration
+        self._sent = None
+        batch = batch_for(self._kernel, self._states.copy())
+        for _ in range(_STEPS_IN_A_WAIT):
+            due, agent = min((state.deadline, agent) for agent, state in batch.states.items())
+            if due > self._now:
+                self._commit(batch)
+                return
+            batch.reach(agent, int(due))
+        raise StepError(f"timers fired over {_STEPS_IN_A_WAIT:,} times; wait for a shorter time")
+
+    def _commit(self, batch: Batch) -> None:
+        for step in batch.changes:
+            if step.error:
+                raise step.error
+        self._states, self._latest = batch.states, batch.changes
+        self._steps += batch.changes
+        self.taken |= self._enabled
+        own = (step for step in batch.changes if Kernel.of(step.state) is self._kernel)
+        self.taken.update(move.transition for step in own for move in step.state.moves)
+
+    def _row(self, step: Change) -> tuple[str, str, str]:
+        state = step.state
+        cause = step.event or (state.latest[2] or "start" if step.has_snapshot else "a timer")
+        shown = f"{state.shown[0]} ({state.shown[1]})" if step.has_snapshot else "no change"
+        emitted = "".join(f"  » {name}" for name, _ in state.outputs)
+        cause = cause if step.agent == _AGENT else f"{_written(step.agent)}: {cause}"
+        return f"+{format_duration(state.now - self._start)}", cause, shown + emitted
+
+
+def _named(address: str | None) -> str:
+    return addressed(_AGENT, address or _AGENT)
+
+
+def _written(agent: str) -> str:
+    return BELOW + agent.removeprefix(f"{_AGENT}/") if agent.startswith(f"{_AGENT}/") else agent

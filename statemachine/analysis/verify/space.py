@@ -1,0 +1,232 @@
+"""An agent's states with the clock taken out, so that there are only so many.
+
+Here it is always time 0. A timer that is due has the deadline 0, and any other has FAR plus its
+position among the state's timers. So after a step, a deadline tells which timer it was before, or,
+if it is below FAR, the length of one just started. What a paused timer has left is lost here, but
+for whether it is anything at all.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+from statemachine.analysis.verify.claims import Step, event_step, first_step, timer_step
+from statemachine.definition.deeds import deeds
+from statemachine.definition.model import DEFERRED, Term
+from statemachine.kernel.codegen.operations import is_paused
+from statemachine.kernel.members import LargeSet, Members
+from statemachine.kernel.state import NO_DATA, PAUSED, AgentState
+from statemachine.kernel.step import Kernel
+from statemachine.simulation.influence import Influence
+from statemachine.simulation.samples import Stimulus
+
+FAR = 1 << 60
+# How far a count or a collection may grow if it is compared with nothing larger.
+_SMALLEST_BOUND = 3
+
+# An event, or the positions of the timers that run out together: none, if one is already due.
+# A negative number is a stray: a set or a timer outside the cone, which may expire at any moment.
+Choice = Stimulus | tuple[int, ...]
+# The step of a stray that no rule hears.
+_UNHEARD = -FAR
+# A variable's slot and a set's member; or None and a position among the pending events.
+Handle = tuple[int | None, Any]
+Key = tuple[Hashable, ...]
+
+
+def has_stray(choice: Choice) -> bool:
+    return not isinstance(choice, Stimulus) and min(choice, default=0) < 0
+
+
+class Space:
+    def __init__(
+        self,
+        kernel: Kernel,
+        influence: Influence,
+        stimuli: list[Stimulus],
+        strays: Sequence[str] = (),
+        *,
+        idles: bool = False,
+    ) -> None:
+        """`strays` are those that some rule hears. `idles` adds a step for those that none does."""
+        slots = [~kernel.compiler.slots[name] for name in strays]
+        self._strays = [it for n in range(len(slots)) for it in combinations(slots, n + 1)]
+        self._lone_strays = self._strays + [(_UNHEARD,)] * idles
+        self._kernel, self._influence, self._stimuli = kernel, influence, stimuli
+        variables = list(enumerate(kernel.definition.variables.values()))
+        freezers: dict[str, Callable[[Any], Hashable]] = {"timer": _phase, "set": self._members}
+        self.loses_lengths = influence.pauses_timers
+        self._frozen = partial(_frozen, in_order=True) if influence.reads_key_order else _frozen
+        self._told_apart = [
+            (slot, freezers.get(item.type.kind, self._frozen))
+            for slot, item in variables
+            if item.name in influence.variables
+        ]
+        self._expiring = [slot for slot, item in variables if item.type.kind in freezers]
+        self._tallies = self._counting_maps()
+        growing = self._growing()
+        self._bounds = [
+            (slot, item.name, self._bound(item.name, item.default))
+            for slot, item in variables
+            if item.name in growing
+        ]
+
+    def start(self) -> Step:
+        return first_step(self._kernel, 0)
+
+    def choices(self, state: AgentState, timers: list[Handle]) -> Iterator[Choice]:
+        if state.deadline == 0:
+            yield ()
+        else:
+            yield from self._stimuli
+            for size in range(len(timers)):
+                for due in combinations(range(len(timers)), size + 1):
+                    yield due
+                    yield from (due + strays for strays in self._strays)
+        if not state.configuration.finished:
+            yield from self._lone_strays
+
+    def take(self, state: AgentState, timers: list[Handle], choice: Choice) -> Step:
+        if isinstance(choice, Stimulus):
+            return event_step(self._kernel, state, choice.event, choice.data, 0)
+        if choice == (_UNHEARD,):
+            return Step(state, state, (("", NO_DATA),))
+        state = state.successor(0)
+        for slot in (~position for position in choice if position < 0):
+            is_set = isinstance(state.values[slot], (dict, LargeSet))
+            state.values[slot] = {0: (0, None)} if is_set else 0
+        _set_deadlines(state, ((timers[position], 0) for position in choice if position >= 0))
+        return timer_step(self._kernel, state)
+
+    def timers(self, state: AgentState) -> dict[Handle, int]:
+        """Each running timer and its deadline, in an order that equal states share."""
+        found: dict[Handle, int] = {}
+        if state.configuration.finished:
+            return found
+        for slot in self._expiring:
+            value = state.values[slot]
+            if isinstance(value, int):
+                found[slot, None] = value
+            elif isinstance(value, (dict, LargeSet)):
+                found |= {(slot, key): due for key, due in _ordered(value) if due is not None}
+        return found | {(None, index): item.deadline for index, item in enumerate(state.pending)}
+
+    def settled(self, state: AgentState) -> tuple[AgentState, list[Handle]]:
+        """A state fresh from a step, with its deadlines renumbered for the next; and its timers."""
+        timers, state = self.timers(state), state.successor(0)
+        deadlines = [due and FAR + position for position, due in enumerate(timers.values())]
+        _set_deadlines(state, zip(timers, deadlines, strict=True))
+        state.deadline = min(deadlines, default=FAR)
+        for slot in self._expiring if self.loses_lengths else ():
+            if is_paused(state.values[slot]):
+                state.values[slot] = _phase(state.values[slot])
+        return state, list(timers)
+
+    def key(self, state: AgentState, earlier: AgentState | None = None, known: Key = ()) -> Key:
+        """Equal for states that behave alike. `known` is the key of `earlier`, to save work."""
+        new = state.values
+        if earlier is None:
+            parts = [freeze(new[slot]) for slot, freeze in self._told_apart]
+        else:
+            old = earlier.values
+            parts = [
+                part if new[slot] is old[slot] else freeze(new[slot])
+                for (slot, freeze), part in zip(self._told_apart, known, strict=False)
+            ]
+        pending = tuple(
+            (item.deadline > 0, item.key, item.event, self._frozen(item.data))
+            for item in state.pending
+        )
+        causes = state.causes if self._influence.reads_causes else None
+        return (*parts, state.active, state.history, pending, causes)
+
+    def beyond_bounds(self, state: AgentState) -> str | None:
+        """The bound that this state has passed, in words."""
+        for slot, name, bound in self._bounds:
+            value = state.values[slot]
+            if isinstance(value, (dict, list, str, LargeSet)):
+                if len(value) > bound:
+                    return f"len({name}) up to {bound:g}"
+                counts = value.values() if name in self._tallies and isinstance(value, dict) else ()
+                if any(abs(count or 0) > bound for count in counts):
+                    return f"each value of {name} up to {bound:g}"
+            elif value and abs(value) > bound:
+                return f"{name} up to {bound:g}"
+        sent = sum(item.event is not None for item in state.pending)
+        if sent > (most := _SMALLEST_BOUND + len({item.key for item in state.pending})):
+            return f"up to {most} sent events waiting"
+        return None
+
+    def _members(self, members: Members) -> Hashable:
+        if self._influence.reads_notes:
+            return tuple((key, _phase(due), note) for key, (due, note) in members.items())
+        # A mark's number means nothing.
+        return tuple((isinstance(key, str) and key, _phase(due)) for key, due in _ordered(members))
+
+    def _counting_maps(self) -> set[str]:
+        return {
+            action.name
+            for action, _, _ in deeds(self._kernel.definition)
+            if action.op == "put" and action.args[1].type.is_number
+            if any(map(_accumulates, action.args[1].walk()))
+        }
+
+    def _growing(self) -> set[str]:
+        """The variables that matter, and that repeating one event could make ever larger."""
+        growing = self._tallies | {
+            action.name
+            for action, _, _ in deeds(self._kernel.definition)
+            if action.op in ("mark", "append")
+            or any(_accumulates(term) for arg in action.args[:1] for term in arg.walk())
+        }
+        growing.add(DEFERRED)
+        variables = self._kernel.definition.variables
+        sizeable = ("int", "float", "str", "list", "map", "set")
+        return {
+            n for n in growing & self._influence.variables if variables[n].type.kind in sizeable
+        }
+
+    def _bound(self, name: str, initial: Any) -> float:
+        marks = [*self._influence.landmarks(name), initial]
+        sizes = [
+            len(mark) if isinstance(mark, str | list | dict) else abs(mark or 0) for mark in marks
+        ]
+        return max(_SMALLEST_BOUND, max(sizes) + 1)
+
+
+def _accumulates(term: Term) -> bool:
+    return term.op in ("+", "-", "*", "**", "sum", "join") and any(
+        part.op == "var" for part in term.walk()
+    )
+
+
+def _phase(timer: int | str | None) -> Hashable:
+    if timer.__class__ is str and is_paused(timer) and timer != f"{PAUSED}0":
+        return f"{PAUSED}1"
+    return timer > 0 if isinstance(timer, int) else timer
+
+
+def _ordered(members: Members) -> list[tuple[str | int, int | None]]:
+    keys = members if len(members) < 2 else sorted(members, key=lambda key: (type(key) is str, key))
+    return [(key, members[key][0]) for key in keys]
+
+
+def _frozen(value: Any, in_order: bool = False) -> Hashable:
+    if isinstance(value, dict):
+        pairs = ((key, _frozen(item, in_order)) for key, item in value.items())
+        return tuple(pairs) if in_order else frozenset(pairs)
+    return tuple(_frozen(item, in_order) for item in value) if isinstance(value, list) else value
+
+
+def _set_deadlines(state: AgentState, deadlines: Iterable[tuple[Handle, int]]) -> None:
+    values = state.values
+    for (slot, key), due in deadlines:
+        if slot is None:
+            changed = state.pending[key]._replace(deadline=due)
+            state.pending = (*state.pending[:key], changed, *state.pending[key + 1 :])
+        elif key is None:
+            values[slot] = due
+        else:
+            values[slot] = {**values[slot], key: (due, values[slot][key][1])}
+    state.deadline = 0

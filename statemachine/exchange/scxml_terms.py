@@ -1,0 +1,109 @@
+"""Checked terms to ECMAScript. A duration is a number of milliseconds there, as it is here."""
+
+import json
+from collections.abc import Mapping
+
+from statemachine.definition.model import Definition, Term
+from statemachine.errors import quoted
+from statemachine.exchange.writing import Names
+
+_SCALARS = ("bool", "int", "float", "str", "enum", "duration", "none")
+_INFIX = {
+    "is": "==", "is not": "!=", "and": "&&", "or": "||",
+    "<": "<", "<=": "<=", ">": ">", ">=": ">=", "+": "+", "-": "-", "*": "*", "/": "/",
+}  # fmt: skip
+_RESERVED = """
+    In Infinity Math NaN _event _ioprocessors _name _sessionid _x arguments case catch const
+    debugger delete do enum eval export extends function implements instanceof interface let new
+    package private protected public static super switch this throw typeof undefined var void
+"""
+
+
+class Unwritable(Exception):  # noqa: N818
+    """Says which part has no counterpart in SCXML."""
+
+
+class Script:
+    def __init__(self, definition: Definition, ids: Mapping[str, str]) -> None:
+        self._definition, self._ids = definition, ids
+        self._names = Names(_RESERVED.split())
+        self._variables = self._names.assign({name: name for name in definition.variables})
+
+    def variable(self, name: str) -> str:
+        type_ = self._definition.variables[name].type
+        if type_.kind not in _SCALARS:
+            raise Unwritable(f"'{name}' is a {type_}")
+        return self._variables[name]
+
+    def condition(self, term: Term) -> str:
+        # An empty collection is false here and true in ECMAScript.
+        if term.type.kind not in _SCALARS:
+            raise Unwritable(f"{quoted(term.text)} is a {term.type}")
+        return self.code(term)
+
+    def code(self, term: Term) -> str:
+        match term.op:
+            case "const" if term.type.kind in _SCALARS:
+                return json.dumps(term.value)
+            case "param" if term.type.kind in _SCALARS:
+                return json.dumps(self._definition.params[term.value].default)
+            case "var":
+                return self.variable(term.value)
+            case "field":
+                return self._field(term)
+            case "active" if term.value in self._ids:
+                return f"In('{self._ids[term.value]}')"
+            case "==" | "!=":
+                return f"({self._equality(term.op, *term.args)})"
+            case "in" | "not in" if term.args[1].op == "list":
+                member, items = term.args[0], term.args[1].args
+                found = " || ".join(self._equality("==", member, item) for item in items) or "false"
+                return f"{'!' * (term.op == 'not in')}({found})"
+        return self._operation(term, [self.condition(arg) for arg in term.args])
+
+    def _equality(self, op: str, left: Term, right: Term) -> str:
+        # A field that was left out is `undefined`, which equals `null` only loosely.
+        is_loose = all(side.type.optional or side.type.kind == "none" for side in (left, right))
+        return f"{self.condition(left)} {op if is_loose else f'{op}='} {self.condition(right)}"
+
+    def _field(self, term: Term) -> str:
+        """SCXML neither converts nor derives a field on arrival, and fills in no default."""
+        events, code = self._definition.events.values(), f"_event.data.{term.value}"
+        defaults = [f.default for event in events for f in event.fields if f.name == term.value]
+        is_plain = term.type.kind in set(_SCALARS) - {"duration"} and not any(
+            term.value in event.derived for event in events
+        )
+        if not is_plain or any(default != defaults[0] for default in defaults):
+            raise Unwritable(f"{quoted(term.text)} has no counterpart")
+        if defaults[0] is None:
+            return code
+        return f"({code} != null ? {code} : {json.dumps(defaults[0])})"
+
+    def _operation(self, term: Term, args: list[str]) -> str:
+        if term.op in _INFIX:
+            code = f"({f' {_INFIX[term.op]} '.join(args)})"
+            if term.op in ("and", "or") and any(arg.type != term.type for arg in term.args):
+                return f"!!{code}" if term.type.kind == "bool" else code
+            scales = term.type.kind == "duration" and term.op in ("*", "/")
+            return f"Math.round{code}" if scales else code
+        match term.op:
+            case "let":
+                return args[0]
+            case "not":
+                return f"!{args[0]}"
+            case "if":
+                return f"({args[0]} ? {args[1]} : {args[2]})"
+            case "default":
+                return f"({args[0]} != null ? {args[0]} : {args[1]})"
+            case "%":
+                return f"(({args[0]} % {args[1]} + {args[1]}) % {args[1]})"
+            case "//":
+                return f"Math.floor({args[0]} / {args[1]})"
+            case "abs" | "min" | "max" if not term.type.is_text:
+                return f"Math.{term.op}({', '.join(args)})"
+            case "join" if all(arg.type.kind != "duration" for arg in term.args):
+                return f"({' + '.join(args if term.args[0].type.is_text else [repr(''), *args])})"
+            case "object":
+                pairs = zip(map(json.dumps, term.value), args, strict=True)
+                return f"({{{', '.join(f'{key}: {code}' for key, code in pairs)}}})"
+        raise Unwritable(f"{quoted(term.text)} has no counterpart")

@@ -1,0 +1,370 @@
+"""Why, and why not. The kernel is pure, so a step is explained by running it again, watched."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Literal
+
+from statemachine.definition.datatypes import Type
+from statemachine.definition.deeds import SIGNALS
+from statemachine.definition.model import Action, Definition, Record, Term, Transition
+from statemachine.definition.values import brief_list, format_value
+from statemachine.errors import Place
+from statemachine.kernel.codec import dump_state, restore_state
+from statemachine.kernel.codegen.operations import is_paused, remaining
+from statemachine.kernel.mail import Message, child_address, mail_of
+from statemachine.kernel.state import NO_DATA, AgentState, Compiled, Data
+from statemachine.kernel.step import CooperatingKernel, Kernel
+from statemachine.kernel.timers import Timer
+from statemachine.simulation.prediction import causes_of_moves
+from statemachine.simulation.wording import either
+from statemachine.times import format_duration, format_time
+
+_LONGEST_VALUE = 80
+# The terms whose values an explanation quotes.
+_READINGS = ("var", "param", "field", "active", "now", "index", "get", "remaining", "sum")
+
+Outcome = Literal["taken", "refused", "preempted", "ignored", "waiting", "chose"]
+
+
+@dataclass(frozen=True)
+class Clause:
+    """A part of a guard, with the values that it read."""
+
+    text: str
+    values: dict[str, str]
+
+    def __str__(self) -> str:
+        values = ", ".join(f"{name} = {value}" for name, value in self.values.items())
+        return f"`{self.text}`" + (f" ({values})" if values else "")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A transition, or an `ignore` or `record` entry. `clauses` are those that decided it."""
+
+    rule: str
+    outcome: Outcome
+    clauses: tuple[Clause, ...]
+    place: Place
+
+    def __str__(self) -> str:
+        clauses = " and ".join(map(str, self.clauses))
+        if self.outcome == "chose":
+            return f"{self.rule}, since {clauses}" if clauses else self.rule
+        verdict = {
+            "taken": f"taken, since {clauses}" if clauses else "taken",
+            "refused": f"a guard refused: not so that {clauses}",
+            "preempted": "lost to another transition that leaves the same state",
+            "ignored": f"ignored, since {clauses}" if clauses else "ignored",
+            "waiting": f"needs {clauses}" if clauses else "",
+        }[self.outcome]
+        return f"{self.rule}: {verdict}" if verdict else self.rule
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """`str()` gives it in plain words."""
+
+    summary: str
+    attempts: tuple[Attempt, ...] = ()
+    timers: tuple[str, ...] = ()
+    # What an event changed in the agent's variables.
+    changes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return "\n  ".join([self.summary, *self.changes, *map(str, self.attempts), *self.timers])
+
+    def to_dict(self) -> Data:
+        attempts = [
+            {
+                "rule": attempt.rule,
+                "outcome": attempt.outcome,
+                "clauses": [{"text": item.text, "values": item.values} for item in attempt.clauses],
+                "place": str(attempt.place),
+                "text": str(attempt),
+            }
+            for attempt in self.attempts
+        ]
+        return {
+            "summary": self.summary,
+            "attempts": attempts,
+            "timers": list(self.timers),
+            "changes": list(self.changes),
+        }
+
+
+def trigger_of(transition: Transition) -> str:
+    """What fires a transition, apart from its guard."""
+    if transition.after:
+        return f"after {transition.after.text}"
+    return f"on {', '.join(transition.on)}" if transition.on else ""
+
+
+def describe(definition: Definition, transition: Transition) -> str:
+    source = definition.label(transition.source)
+    targets = ", ".join(map(definition.label, transition.targets))
+    if transition.kind in ("open", "close"):
+        move = f"{transition.kind} {source}"
+    else:
+        move = f"{source} → {targets}" if targets else f"stay in {source}"
+    return f"{move} {trigger_of(transition)}".rstrip()
+
+
+class Explainer:
+    """Not safe from threads: the caller holds a lock."""
+
+    def __init__(self, definition: Definition) -> None:
+        self._definition = definition
+        self._kernel = Kernel(definition, self._watch)
+        self._evaluators: dict[Term, Compiled] = {}
+        self._tried: list[tuple[Transition | Record, bool, tuple[Clause, ...]]] = []
+        # By variable: the `record` entry that last put a reason in it.
+        self._choices: dict[str, Attempt] = {}
+        # The variables set by the `record` entries that name the event, even to the same value.
+        self._written: set[str] = set()
+
+    def event(self, before: AgentState, event: str, data: Data, now: int) -> Explanation:
+        self._tried, self._choices, self._written = [], {}, set()
+        state = restore_state(self._kernel, dump_state(before))
+        after = self._kernel.step(state, event, data, now)
+        if holders := self._deferrers(state, after, event):
+            waits = "It is offered again once no active state defers it."
+            return Explanation(f"{event} was deferred by {holders}. {waits}")
+        moved = {move.transition for move in after.moves}
+        changes = dict(self._changes(state, after))
+        affected = self._written | changes.keys()
+        attempts: dict[object, Attempt] = {}
+        for rule, holds, clauses in self._tried:
+            if isinstance(rule, Record):
+                if holds and rule in self._definition.ignore:
+                    ignored = Attempt(
+                        f"ignore on {', '.join(rule.on)}", "ignored", clauses, rule.place
+                    )
+                    return Explanation(f"{event} was ignored.", (ignored,))
+            elif holds or (
+                rule not in attempts and self._concerns(rule, affected, state.active ^ after.active)
+            ):
+                attempts[rule] = self._attempt(rule, holds, clauses, moved)
+        recorded = any(isinstance(rule, Record) and holds for rule, holds, _ in self._tried)
+        return Explanation(
+            _outcome(event, state, after, list(attempts.values()), recorded),
+            (*self._choices.values(), *attempts.values()),
+            changes=(*changes.values(), *filter(None, map(_asked, mail_of(after)))),
+        )
+
+    def agent(self, current: AgentState, now: int) -> Explanation:
+        """Why the agent shows what it shows, and the transitions that could move it next."""
+        state = restore_state(self._kernel, dump_state(current)).successor(now)
+        causes, ways = causes_of_moves(current, state.now), []
+        for way in self._kernel.planner.ways_out(state.configuration):
+            rule, fault = describe(self._definition, way), self._fault(way, state)
+            if way.is_eventless and way.id in causes:
+                rule += f" on {either(causes[way.id])}"
+            if way.id in causes or fault:
+                ways.append(Attempt(rule, "waiting", fault, way.place))
+        timers = self._kernel.timers.each(state)
+        timers.sort(key=lambda timer: timer.deadline)
+        due = (_due(timer, state.now) for timer in timers)
+        return Explanation(self._why(state), tuple(ways), (*due, *self._awaited(state)))
+
+    def _deferrers(self, before: AgentState, after: AgentState, event: str) -> str:
+        if isinstance(self._kernel, CooperatingKernel):
+            deferrals = self._kernel.deferrals
+            if len(deferrals.queue(after)) > len(deferrals.queue(before)):
+                return " and ".join(node.state.name for node in deferrals.holders(before, event))
+        return ""
+
+    def _awaited(self, state: AgentState) -> Iterator[str]:
+        if isinstance(self._kernel, CooperatingKernel):
+            if queue := self._kernel.deferrals.queue(state):
+                yield f"{len(queue)} deferred: {brief_list([event for event, _ in queue])}"
+            for invoke in self._definition.invokes.values():
+                if items := self._kernel.running(state, invoke):
+                    names = [child_address(invoke.id, item) for item in items]
+                    yield f"children that have not ended: {brief_list(names, 10)}"
+
+    def _fault(self, way: Transition, state: AgentState) -> tuple[Clause, ...]:
+        """The guard as a clause, if trying it now would raise."""
+        if way.when and not any(term.op == "field" for term in way.when.walk()):
+            try:
+                self._value(way.when, way.place, NO_DATA, state)
+            except Exception:
+                return (self._clause(way.when, way.place, NO_DATA, state),)
+        return ()
+
+    def _changes(self, before: AgentState, after: AgentState) -> Iterator[tuple[str, str]]:
+        variables = self._definition.variables.values()
+        for variable, *values in zip(variables, before.values, after.values, strict=True):
+            if values[0] != values[1] and not variable.is_internal:
+                old, new = (_worded(variable.type, value, after.now) for value in values)
+                # A set's members may only have a new deadline or note.
+                change = f"was {old}, and is now {new}" if old != new else "was updated"
+                yield variable.name, f"{variable.name} {change}"
+
+    def _concerns(self, refused: Transition, variables: set[str], states: int) -> bool:
+        """Whether to mention it. Most eventless transitions read nothing that the step changed."""
+        if not refused.is_eventless or refused.when is None:
+            return True
+        nodes = self._kernel.tree.nodes
+        return refused.moves and any(
+            term.op == "now"
+            or (term.op == "var" and term.value in variables)
+            or (term.op == "active" and nodes[term.value].bit & states)
+            for term in refused.when.walk()
+        )
+
+    def _why(self, state: AgentState) -> str:
+        shows, reason, note, _, _, beneath = state.shown
+        meaning = self._definition.reasons.get(reason) or ""
+        at, _, event, _ = state.latest
+        sentences = [f"Shows {shows} ({reason}).", meaning, note and f"Note: {note}."]
+        if beneath:
+            overlay = self._kernel.planner.showing_overlay(state.configuration)
+            sentences.append(f"The overlay '{overlay}' covers {beneath}.")
+        sentences.append(f"Last changed at {format_time(at)}, by {event or 'its start'}.")
+        return " ".join(filter(None, sentences))
+
+    def _attempt(
+        self, rule: Transition, holds: bool, clauses: tuple[Clause, ...], moved: set[int]
+    ) -> Attempt:
+        lost = rule.moves and rule.kind != "open" and rule.id not in moved
+        outcome: Outcome = "refused" if not holds else "preempted" if lost else "taken"
+        return Attempt(describe(self._definition, rule), outcome, clauses, rule.place)
+
+    def _watch(self, rule: Transition | Record, holds: bool, data: Data, state: AgentState) -> None:
+        clauses = self._clauses(rule.when, holds, rule.place, data, state) if rule.when else ()
+        self._tried.append((rule, holds, clauses))
+        if holds and isinstance(rule, Record):
+            self._follow(rule, rule.do, clauses, data, state.successor(state.now))
+
+    def _follow(
+        self,
+        entry: Record,
+        actions: tuple[Action, ...],
+        since: tuple[Clause, ...],
+        data: Data,
+        copy: AgentState,
+    ) -> None:
+        """Runs a `record` entry one action at a time, to see what it sets and on what grounds."""
+        compiler = self._kernel.compiler
+        for action in actions:
+            if action.op == "if":
+                holds, grounds = self._grounds(action.args[0], action.place, data, copy)
+                branch = action.then if holds else action.otherwise
+                self._follow(entry, branch, since + grounds, data, copy)
+                continue
+            if action.op == "assign":
+                self._note_choice(entry, action, since, data, copy)
+            for inner in action.walk() if "*" not in entry.on else ():
+                if inner.op not in SIGNALS:
+                    self._written.add(inner.name)
+            compiler.function(compiler.statements([action]))(copy.values, data, copy)
+
+    def _note_choice(
+        self, entry: Record, action: Action, since: tuple[Clause, ...], data: Data, copy: AgentState
+    ) -> None:
+        values = self._definition.variables[action.name].type.values
+        if not values or not self._definition.reasons.keys() >= set(values):
+            return
+        term, place = action.args[0], action.place
+        while term.op == "if":
+            test, then, otherwise = term.args
+            holds, grounds = self._grounds(test, place, data, copy)
+            since += grounds
+            term = then if holds else otherwise
+        self._choices.pop(action.name, None)
+        if reason := self._value(term, place, data, copy):
+            where = f"the record entry at {PurePath(entry.place.file).name}:{entry.place.line}"
+            rule = f"{where} chose the reason {reason} for {action.name}"
+            self._choices[action.name] = Attempt(rule, "chose", since, entry.place)
+
+    def _grounds(
+        self, test: Term, place: Place, data: Data, state: AgentState
+    ) -> tuple[bool, tuple[Clause, ...]]:
+        """Whether the test holds, and if so the clauses that make it hold."""
+        holds = bool(self._value(test, place, data, state))
+        return holds, self._clauses(test, True, place, data, state) if holds else ()
+
+    def _clauses(
+        self, test: Term, holds: bool, place: Place, data: Data, state: AgentState
+    ) -> tuple[Clause, ...]:
+        deciding = self._deciding(test, holds, place, data, state)
+        return tuple(self._clause(term, place, data, state) for term in deciding)
+
+    def _clause(self, term: Term, place: Place, data: Data, state: AgentState) -> Clause:
+        return Clause(term.text, self._readings(term, place, data, state))
+
+    def _deciding(
+        self, term: Term, holds: bool, place: Place, data: Data, state: AgentState
+    ) -> Iterator[Term]:
+        """The first false part of an `and`, or the first true part of an `or`; else the whole."""
+        if term.op == ("or" if holds else "and"):
+            part = next(
+                arg for arg in term.args if bool(self._value(arg, place, data, state)) == holds
+            )
+            yield from self._deciding(part, holds, place, data, state)
+        else:
+            yield term
+
+    def _readings(self, term: Term, place: Place, data: Data, state: AgentState) -> dict[str, str]:
+        """The values that a term reads. Of a map, only the entry is quoted, if that exists."""
+        if term.op in _READINGS:
+            with suppress(Exception):
+                value = self._value(term, place, data, state)
+                return {term.text: _worded(term.type, value, state.now)}
+        parts = (self._readings(arg, place, data, state) for arg in term.args)
+        return {name: value for part in parts for name, value in part.items()}
+
+    def _value(self, term: Term, place: Place, data: Data, state: AgentState) -> object:
+        if term not in self._evaluators:
+            self._evaluators[term] = self._kernel.compiler.evaluator(term, place)
+        # On a copy, so that a second look at a loop does not count towards the step's limit.
+        return self._evaluators[term](state.values, data, state.successor(state.now))
+
+
+def _asked(message: Message) -> str | None:
+    kind, to, event, _ = message
+    with_event = f" with {event}" if event else ""
+    return {
+        "send": f"sends {event} to {to}",
+        "start": f"starts {to}{with_event}",
+        "cancel": f"cancels {to}{with_event}",
+    }.get(kind)
+
+
+def _outcome(
+    event: str, before: AgentState, after: AgentState, attempts: list[Attempt], recorded: bool
+) -> str:
+    if before.configuration.finished:
+        return f"{event} came after the machine had finished."
+    if after.shown[0] != before.shown[0]:
+        return f"{event} led from {before.shown[0]} to {after.shown[0]}."
+    if any(attempt.outcome == "taken" for attempt in attempts):
+        return f"{event} took a transition, and {after.shown[0]} still shows."
+    if after.shown[1] != before.shown[1]:
+        return f"{event} changed the reason for {after.shown[0]} to {after.shown[1]}."
+    heard = "was recorded, but moved nothing" if recorded else "moved nothing"
+    why = "a guard refused each transition tried" if attempts else "no transition takes it"
+    return f"{event} {heard} in {after.shown[0]}: {why}."
+
+
+def _worded(type_: Type, value: object, now: int) -> str:
+    if type_.kind == "timer":
+        if is_paused(value):
+            return f"paused with {format_duration(remaining(str(value), now))} left"
+        return (
+            f"{format_duration(value - now)} left"
+            if isinstance(value, int)
+            else str(value or "stopped")
+        )
+    if type_.kind in ("set", "list"):
+        return f"[{format_value(type_, value)[:_LONGEST_VALUE]}]"
+    if type_.is_text or value is None:
+        return repr(value)[:_LONGEST_VALUE]
+    return format_value(type_, value)[:_LONGEST_VALUE]
+
+
+def _due(timer: Timer, now: int) -> str:
+    return f"{timer.name} falls due in {format_duration(max(0, timer.deadline - now))}"

@@ -1,0 +1,169 @@
+"""One agent's forecast: what it comes to show if nothing happens, and on each event."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import groupby, islice
+from weakref import WeakKeyDictionary
+
+from statemachine.errors import StepError
+from statemachine.kernel.state import NEVER, AgentState, Data
+from statemachine.kernel.step import ChildKernel, Kernel
+from statemachine.simulation.samples import Stimulus
+from statemachine.simulation.trials import Allowance, Trials, timer_steps
+from statemachine.simulation.wording import either, spoken, with_data
+from statemachine.times import format_time
+
+MOST_TIMER_STEPS = 500
+MOST_EVENT_STEPS = 5_000
+MOST_CHANGES = 20
+# Timers of no length fire before a sender has its answer. More than this are taken for a cycle.
+_MOST_AT_ONCE = 100
+
+_trials: WeakKeyDictionary[Kernel, Trials] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class TimedChange:
+    """`at` is in epoch milliseconds."""
+
+    at: int
+    state: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class EventChange:
+    """`data` is an example with which the event has this effect, as a host would send it."""
+
+    event: str
+    state: str
+    reason: str
+    data: Data
+    # The event and that example in words.
+    text: str
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The changes of state or reason that lie ahead. `str()` gives them in plain sentences."""
+
+    now: int
+    state: str
+    if_nothing_happens: tuple[TimedChange, ...]
+    on_event: tuple[EventChange, ...]
+    cut_short: bool
+    # True if it has a parent or children, or sends to others. None of those is run.
+    leaves_out_others: bool = False
+
+    def to_dict(self) -> Data:
+        timed = [vars(item) | {"at": format_time(item.at)} for item in self.if_nothing_happens]
+        caused = [
+            {"event": item.event, "state": item.state, "reason": item.reason}
+            for item in self.on_event
+        ]
+        cut = {"cut_short": True} if self.cut_short else {}
+        alone = {"leaves_out_others": True} if self.leaves_out_others else {}
+        return {"if_nothing_happens": timed, "on_event": caused, **cut, **alone}
+
+    def __str__(self) -> str:
+        ending = ["The forecast stops here, at its limit."] * self.cut_short
+        if self.leaves_out_others:
+            ending.append("This leaves out what other agents do, on their timers too.")
+        return "\n".join([*self._timed_sentences(), *self._event_sentences(), *ending])
+
+    def _timed_sentences(self) -> Iterator[str]:
+        if not self.cut_short and not self.if_nothing_happens:
+            yield f"Stays {self.state} if nothing happens."
+        earlier = self.state
+        for index, change in enumerate(self.if_nothing_happens):
+            wait = change.at - self.now
+            # On a real clock, part of a second would only be noise.
+            wait = wait if wait < 1000 else round(wait, -3)
+            opening = _opening(earlier, change)
+            reason = f" ({change.reason})" * (change.state != earlier)
+            if index:
+                yield f"Then {opening[0].lower()}{opening[1:]} {spoken(wait)} from now{reason}."
+            else:
+                yield f"{opening} in {spoken(wait)} if nothing happens{reason}."
+            earlier = change.state
+
+    def _event_sentences(self) -> Iterator[str]:
+        """Events with the same outcome share a sentence, as do many outcomes of one event."""
+        causes: dict[tuple[str, str], list[str]] = {}
+        for event, group in groupby(self.on_event, lambda change: change.event):
+            changes = list(group)
+            if len(changes) > 2 and len({change.reason for change in changes}) == 1:
+                states = either(change.state for change in changes if change.state != self.state)
+                outcome = f"Becomes {states}", f" ({changes[0].reason})"
+                causes.setdefault(outcome, []).append(f"{event}, depending on its data")
+                continue
+            for change in changes:
+                reason = f" ({change.reason})" * (change.state != self.state)
+                outcome = _opening(self.state, change), reason
+                causes.setdefault(outcome, []).append(change.text)
+        for (opening, reason), events in causes.items():
+            yield f"{opening} on {either(events)}{reason}."
+
+
+def _opening(earlier: str, change: TimedChange | EventChange) -> str:
+    if change.state == earlier:
+        return f"Its reason becomes {change.reason}"
+    return f"Becomes {change.state}"
+
+
+def forecast(state: AgentState, now: int) -> Forecast:
+    """It runs the kernel on copies, so the agent stays as it is and nobody hears any output."""
+    now = max(now, state.now)
+    for_timers, for_events = Allowance(MOST_TIMER_STEPS), Allowance(MOST_EVENT_STEPS)
+    *_, state = state, *timer_steps(state, for_timers, now)
+    timed, last = [], state
+    for after in timer_steps(state, for_timers):
+        if after.shown[:2] != last.shown[:2]:
+            timed.append(TimedChange(after.now, *after.shown[:2]))
+        last = after
+    # An engine takes back an instant whose timers never come to rest.
+    certain = tuple(change for change in timed[:MOST_CHANGES] if change.at < last.deadline)
+    caused: dict[tuple[str, str, str], EventChange] = {}
+    for stimulus, steps in _event_steps(state, for_events, now):
+        key = stimulus.event, *steps[-1].shown[:2]
+        if key[1:] != state.shown[:2] and key not in caused:
+            text = with_data(state.configuration.kernel.definition, stimulus)
+            caused[key] = EventChange(*key, deepcopy(stimulus.written), text)
+    kernel = Kernel.of(state)
+    has_others = kernel.talks or isinstance(kernel, ChildKernel)
+    has_others &= not state.configuration.finished
+    is_cut = last.deadline != NEVER or len(timed) > MOST_CHANGES or for_events.is_spent
+    return Forecast(now, state.shown[0], certain, tuple(caused.values()), is_cut, has_others)
+
+
+def causes_of_moves(state: AgentState, now: int) -> dict[int, dict[str, None]]:
+    """By a transition's id, the events that would take it now, and the timers that are to."""
+    causes: dict[int, dict[str, None]] = {}
+    for stimulus, steps in _event_steps(state, Allowance(MOST_EVENT_STEPS), now):
+        for move in (move for step in steps for move in step.moves):
+            causes.setdefault(move.transition, {})[stimulus.event] = None
+    for after in timer_steps(state, Allowance(MOST_TIMER_STEPS)):
+        for move in after.moves:
+            causes.setdefault(move.transition, {})[after.latest[2] or ""] = None
+    return causes
+
+
+def _event_steps(
+    state: AgentState, allowance: Allowance, now: int
+) -> Iterator[tuple[Stimulus, list[AgentState]]]:
+    """Each event worth trying, with its step and those of the timers that are due at once."""
+    kernel: Kernel = state.configuration.kernel
+    if kernel not in _trials:
+        _trials[kernel] = Trials(kernel)
+    for stimulus in _trials[kernel].on(state):
+        if allowance.is_spent:
+            return
+        try:
+            after = allowance.charge(kernel.step(state, stimulus.event, stimulus.data, now))
+        except StepError:
+            allowance.charge_failure()
+            continue
+        steps = [after, *islice(timer_steps(after, allowance, now), _MOST_AT_ONCE)]
+        if steps[-1].deadline > now:
+            yield stimulus, steps

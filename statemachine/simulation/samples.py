@@ -1,0 +1,179 @@
+"""The values that a search sends in each event's fields."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, pairwise, product
+from string import ascii_lowercase
+from typing import Any, NamedTuple
+
+from statemachine import limits
+from statemachine.definition.datatypes import Field
+from statemachine.definition.model import Event
+from statemachine.definition.values import export_value
+from statemachine.kernel.intake import Intake
+from statemachine.kernel.state import Data
+from statemachine.simulation.influence import Influence
+
+# For each field, its values as a host would write them. None leaves the field out.
+Choices = dict[str, Sequence[Any]]
+Given = Mapping[tuple[str, str], Sequence[Any]]
+
+_USUAL: dict[str, list[Any]] = {
+    "int": [0, 1],
+    "float": [0.0, 1.0],
+    "duration": [60_000],
+    "time": [0],
+}
+# A search tries each of its events and their values from every state, so it takes only so many.
+MOST_STIMULI = 10_000
+# Each further id doubles the states that a set can be in.
+_MOST_IDS = 4
+_MOST_WIDE_IDS = 100
+_WIDE_DURATIONS = [0, 1_000, 600_000, 3_600_000, 10_800_000, 86_400_000, 2_592_000_000]
+_WIDE: dict[str, list[Any]] = {
+    "int": [-100, -5, -1, 0, 1, 2, 7, 100, 1000],
+    "float": [-100.0, -0.5, 0.0, 0.3, 0.95, 2.5, 1000.0],
+    "duration": _WIDE_DURATIONS,
+    "time": _WIDE_DURATIONS,
+}
+
+
+class Stimulus(NamedTuple):
+    """An event with its data, as written in a file and as the kernel takes it."""
+
+    event: str
+    written: Data
+    data: Data
+
+    @classmethod
+    def of(cls, intake: Intake, declared: Event, values: Data) -> "Stimulus":
+        # A derived field that is left out would be computed, so its None has to be written.
+        derived = declared.derived
+        written = {key: item for key, item in values.items() if item is not None or key in derived}
+        check = intake.check_report if declared.origin == "child" else intake.check
+        return cls(declared.name, written, check(declared.name, written))
+
+
+class Sampler:
+    def __init__(self, influence: Influence, given: Given, ids: int = 2) -> None:
+        needed = influence.members_needed()
+        ids = max([ids, *(count for count in needed if count <= _MOST_IDS)])
+        self._influence, self._given = influence, given
+        self.ids = [f"{ascii_lowercase[n % 26]}{n // 26 or ''}" for n in range(ids)]
+        self.lacks_ids = any(count > ids for count in needed)
+        # The fields that matter, of which it chose some values among endless ones.
+        self.sampled: set[str] = set()
+
+    def choices(self, event: Event) -> Choices:
+        """Derived fields are sent directly, unless there are samples of what they come from."""
+        derives = any(
+            item.transient and (event.name, item.name) in self._given for item in event.fields
+        )
+        choices: Choices = {}
+        for field in event.fields:
+            is_derived = field.name in event.derived
+            if (event.name, field.name) in self._given:
+                choices[field.name] = self._given[event.name, field.name]
+            elif (is_derived and derives) or (field.transient and event.derived and not derives):
+                continue
+            elif self._matters(event, field, derives=derives):
+                choices[field.name] = self._values(field)
+                if field.type.kind not in ("bool", "enum"):
+                    self.sampled.add(field.name)
+            elif field.is_required or is_derived:
+                choices[field.name] = self._values(field)[:1]
+        return choices
+
+    def _matters(self, event: Event, field: Field, *, derives: bool) -> bool:
+        formulas = event.derived.values() if derives else ()
+        return self._influence.reads_field(event.name, field.name) or any(
+            term.op == "field" and term.value == field.name
+            for formula in formulas
+            for term in formula.walk()
+        )
+
+    def _members(self, record: Field) -> Choices:
+        reads = self._influence.reads_member
+        return {
+            item.name: self._values(item)[: None if reads(item.name) else 1]
+            for item in record.type.fields
+            if item.is_required or reads(item.name)
+        }
+
+    def _values(self, field: Field) -> list[Any]:
+        return [None] * field.type.optional + self._present_values(field)
+
+    def _present_values(self, field: Field) -> list[Any]:
+        type_, landmarks = field.type, self._influence.landmarks(field.name)
+        match type_.kind:
+            case "bool":
+                return [False, True]
+            case "enum":
+                return list(type_.values)
+            case "int" | "float" | "duration" | "time":
+                return [export_value(type_, number) for number in _numbers(field, landmarks)]
+            case "record":
+                return list(islice(combinations(self._members(field)), MOST_STIMULI + 1))
+            case "list" if type_.item:
+                items = self._values(Field(field.name, type_.item))
+                lengths = _lengths(landmarks, limits.COLLECTION_SIZE)
+                lists = [
+                    [],
+                    *([item] for item in items),
+                    *(items[:1] * n for n in lengths if n > 1),
+                ]
+                # What counts distinct members, such as a quorum, needs several in one list.
+                return [*lists, list(self.ids)] if type_.item.kind == "str" else lists
+            case "map" if type_.key and type_.item:
+                key = self._values(Field("", type_.key))[0]
+                return [{}, *({key: item} for item in self._values(Field(field.name, type_.item)))]
+        texts = (value for value in (field.default, *landmarks) if isinstance(value, str))
+        long = ("a" * length for length in _lengths(landmarks, limits.TEXT_LENGTH))
+        return list(dict.fromkeys([*self.ids, *texts, *long]))
+
+
+class WideSampler(Sampler):
+    """For random runs, which can afford the values that nobody thought of."""
+
+    def __init__(self, influence: Influence) -> None:
+        ids = 2 * max(influence.members_needed(), default=1)
+        super().__init__(influence, {}, min(ids, _MOST_WIDE_IDS))
+
+    def _present_values(self, field: Field) -> list[Any]:
+        usual, type_ = super()._present_values(field), field.type
+        if type_.kind in _WIDE:
+            return [*usual, *(export_value(type_, n) for n in _clamped(field, _WIDE[type_.kind]))]
+        if type_.kind == "list":
+            return [*usual, [item for items in usual[:20] for item in items[:1]]]
+        return [*usual, ""] if type_.kind == "str" else usual
+
+
+def combinations(choices: Choices) -> Iterator[Data]:
+    return (dict(zip(choices, values, strict=True)) for values in product(*choices.values()))
+
+
+def _lengths(landmarks: list[Any], most: int) -> list[int]:
+    """A number that text or a list is compared with can only be its length."""
+    marks = [int(mark) for mark in landmarks if not isinstance(mark, str)]
+    return sorted({n for mark in marks for n in (mark - 1, mark, mark + 1) if 0 <= n <= most})
+
+
+def _numbers(field: Field, landmarks: list[Any]) -> list[Any]:
+    """Each number that the field is compared with, and one on either side of it."""
+    kind = field.type.kind
+    marks = sorted(mark for mark in landmarks if not isinstance(mark, str))
+    if not marks:
+        numbers = _USUAL[kind]
+    elif kind == "float":
+        between = [round((one + other) / 2, 12) for one, other in pairwise(marks)]
+        numbers = [marks[0] - 1, *marks, *between, marks[-1] + 1]
+    else:
+        numbers = [int(mark) + offset for mark in marks for offset in (-1, 0, 1)]
+    return _clamped(field, [*numbers, *([] if field.default is None else [field.default])])
+
+
+def _clamped(field: Field, numbers: list[Any]) -> list[Any]:
+    is_temporal = field.type.kind in ("duration", "time")
+    most = limits.LONGEST_DURATION_MS if is_temporal else limits.LARGEST_NUMBER
+    low = (0 if is_temporal else -most) if field.minimum is None else field.minimum
+    high = most if field.maximum is None else field.maximum
+    return sorted({min(max(number, low), high) for number in numbers})
