@@ -7,8 +7,8 @@ from graphlib import TopologicalSorter
 from tests.support import ROOT
 
 LAYERS = [
-    "limits", "errors", "times", "definition", "kernel", "records", "diagram", "runtime", "review",
-    "machines", "agents", "integrations", "editor", "server", "cli",
+    "limits", "errors", "times", "definition", "kernel", "records", "simulation", "runtime",
+    "diagram", "exchange", "analysis", "agents", "integrations", "editor", "server", "cli",
 ]  # fmt: skip
 PACKAGE = ROOT / "statemachine"
 
@@ -32,11 +32,11 @@ def imported_names(path):
 
 
 def imported_layers(path):
-    """A name from the package's export list counts as `machines`, the highest that it reaches."""
+    """A name from the package's export list counts as `agents`, the highest that it reaches."""
     for package, _, rest in (name.partition(".") for name in imported_names(path)):
         if package == "statemachine":
             layer = rest.partition(".")[0]
-            yield layer if layer in LAYERS else "machines"
+            yield layer if layer in LAYERS else "agents"
 
 
 def test_no_modules_import_one_another_in_a_circle():
@@ -63,7 +63,7 @@ def test_imports_run_downwards():
     assert upwards == []
 
 
-def test_nothing_from_review_down_names_a_shipped_machine():
+def test_nothing_from_analysis_down_names_a_shipped_machine():
     particular = re.compile(r"\b(meeting|office|attention|delegation|approval)\b", re.IGNORECASE)
-    low = (path for path, level in modules() if level <= LAYERS.index("review"))
+    low = (path for path, level in modules() if level <= LAYERS.index("analysis"))
     assert [path.name for path in low if particular.search(path.read_text())] == []
