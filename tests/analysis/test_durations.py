@@ -11,7 +11,7 @@ LAMP = """
 machine: lamp
 reasons: [switched]
 reason: switched
-events: [dark, dim, bright]
+events: {dark: {}, dim: {}, bright: {}}
 transitions: [{on: dark, to: dark}, {on: dim, to: dim}, {on: bright, to: bright}]
 states: {dark: {}, dim: {}, bright: {}}
 """
