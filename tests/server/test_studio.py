@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from statemachine.integrations.claw3d.standup import Standup
+from statemachine.integrations.claw3d.tasks import BlockedTasks
 from tests.support import FIXTURES
 
 LINES = (FIXTURES / "gateway" / "studio-standup.jsonl").read_text().splitlines()
@@ -85,3 +86,23 @@ def test_a_missing_token_is_named(serve, studio):
 def test_a_participants_id_is_cleaned_like_any_other():
     meeting = MEETINGS["gathering"] | {"participantOrder": ["\tbob ", "b\0b"]}
     assert {event.agent for event in Standup().seen(0, meeting)} == {"bob"}
+
+
+@pytest.mark.parametrize(
+    "card",
+    [
+        {"id": "run:agent:carol:main:r1", "runId": "r1"},
+        {"id": "chat:agent:carol:main:7"},
+        {"id": "history:agent:carol:main:3"},
+        {"runId": "r1"},
+    ],
+)
+def test_a_card_that_claw3d_blocked_by_itself_is_no_blocker(card):
+    assert BlockedTasks().seen(0, [TASK | card]) == []
+
+
+def test_such_a_blocker_in_the_store_is_cleared():
+    (board := BlockedTasks()).assume("carol", ["studio-task:run:r1"])
+    assert [event.event for event in board.seen(0, [TASK | {"id": "run:r1"}])] == [
+        "blocker.cleared"
+    ]

@@ -2,10 +2,18 @@
 
 from collections.abc import Iterable
 
-from statemachine.integrations.fields import agent_id, mappings, text
+from statemachine.integrations.fields import Json, agent_id, mappings, text
 from statemachine.runtime.events import Incoming
 
 _PREFIX = "studio-task:"
+# The ids of the cards that Claw3D makes from chat messages. Their titles are the user's own words.
+_FROM_CHAT = ("run:", "chat:", "history:")
+
+
+def _is_blocker(task: Json) -> bool:
+    """A card that is tied to a run is `blocked` if the run failed, which the office knows of."""
+    is_automatic = task.get("runId") or text(task.get("id")).startswith(_FROM_CHAT)
+    return task.get("status") == "blocked" and not task.get("isArchived") and not is_automatic
 
 
 class BlockedTasks:
@@ -26,7 +34,7 @@ class BlockedTasks:
         before, self._blocked = self._blocked, {}
         for task in mappings(tasks):
             agent, id_ = agent_id(task.get("assignedAgentId")), text(task.get("id"), 200)
-            if agent and id_ and task.get("status") == "blocked" and not task.get("isArchived"):
+            if agent and id_ and _is_blocker(task):
                 self._blocked[agent, _PREFIX + id_] = text(task.get("title")) or id_
         raised = [
             Incoming(agent, "blocker.raised", {"blocker": blocker, "note": title}, now)
