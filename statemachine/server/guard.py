@@ -1,15 +1,20 @@
-"""What every request passes first: the checks of Host, Origin and token."""
+"""What every request passes first: the checks of Host, Origin, local user and token."""
 
 import hmac
+import secrets
 from collections.abc import Collection
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
+import anyio
 from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from statemachine.errors import InputError
+from statemachine.server.sign_ins import SignIns
+from statemachine.server.socket_owner import can_tell_owners, is_ours
 from statemachine.server.wire import refusal
 
 _HEADERS = {
@@ -30,24 +35,39 @@ def is_loopback(host: str) -> bool:
 
 
 class Token:
-    """The secret that grants everything, and perhaps a second one that only reads."""
+    """The secret that grants everything, and perhaps a second one that only reads.
 
-    def __init__(self, secret: str, read_secret: str | None = None) -> None:
-        self._secret = secret.encode()
+    If none is set, one is made. Then only the commands that are a person's need it.
+    """
+
+    def __init__(self, secret: str | None, read_secret: str | None = None) -> None:
+        self.is_set = bool(secret)
+        self._secret = (secret or secrets.token_urlsafe(24)).encode()
         self._read_secret = read_secret.encode() if read_secret else None
-        # Browsers send a cookie to every port of a host, so it must not be the token itself.
-        self.cookie = hmac.new(self._secret, b"page", "sha256").hexdigest()
-        self.cookie_name = (
-            f"statemachine_{hmac.new(self._secret, b'name', 'sha256').hexdigest()[:8]}"
-        )
+        self.sign_ins = SignIns(self._secret)
+
+    def sign_in_link(self, page: str) -> str:
+        """Only for a token that was made. A browser sends a URL's fragment to nobody."""
+        return f"{page}#token={self._secret.decode()}"
 
     def admits(self, request: HTTPConnection) -> bool:
         if self.is_read_token(request):
             return _only_reads(request)
         if (offered := _offered(request)) is not None:
             return hmac.compare_digest(offered, self._secret)
-        cookie = request.cookies.get(self.cookie_name, "")
-        return hmac.compare_digest(cookie.encode(), self.cookie.encode())
+        return self.sign_ins.is_open(self.cookie_of(request))
+
+    def require(self, request: HTTPConnection, command: str) -> None:
+        """Stops a command that only a person may give, unless the request holds the token."""
+        if not self.admits(request):
+            raise HTTPException(
+                401,
+                f"only a person may give '{command}', so it needs the token: open the sign-in link"
+                " that 'serve' printed, or send 'Authorization: Bearer TOKEN'",
+            )
+
+    def cookie_of(self, request: HTTPConnection) -> str:
+        return request.cookies.get(self.sign_ins.cookie_name, "")
 
     def is_read_token(self, request: HTTPConnection) -> bool:
         secret = self._read_secret
@@ -82,22 +102,35 @@ def _only_reads(request: HTTPConnection) -> bool:
 
 class Guard:
     def __init__(self, app: ASGIApp, token: Token | None, hosts: Collection[str]) -> None:
-        self._app, self._token = app, token
+        self._app, self._token = app, token if token and token.is_set else None
         self._hosts = {host.lower() for host in hosts}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_with_headers(message: Message) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
+        request, is_stream = HTTPConnection(scope), False
+
+        async def send_checked(message: Message) -> None:
+            nonlocal is_stream
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                is_stream = headers.get("content-type", "").startswith("text/event-stream")
+            elif is_stream and self._token and not self._token.admits(request):
+                # Its session was signed out after the stream began.
+                message = {"type": "http.response.body"}
+                answering.cancel()
             await send(message)
 
-        objection = None if scope["type"] == "lifespan" else self._object(HTTPConnection(scope))
-        if objection is None:
-            await self._app(scope, receive, send_with_headers)
-        elif scope["type"] == "websocket":
-            await send({"type": "websocket.close", "code": 1008})
-        else:
-            await refusal(*objection)(scope, receive, send_with_headers)
+        objection = self._object(request)
+        with anyio.CancelScope() as answering:
+            if objection is None:
+                await self._app(scope, receive, send_checked)
+            elif scope["type"] == "websocket":
+                await send({"type": "websocket.close", "code": 1008})
+            else:
+                await refusal(*objection)(scope, receive, send_checked)
 
     def _object(self, request: HTTPConnection) -> tuple[int, str] | None:
         headers, is_socket = request.headers, request.scope["type"] == "websocket"
@@ -120,7 +153,21 @@ class Guard:
             if self._token.is_read_token(request):
                 return 403, "this token only reads"
             return 401, "send the token as 'Authorization: Bearer TOKEN'"
+        # A host that lists its names has opened the service to others, often through a proxy.
+        if not (self._token or self._hosts) and _is_another_user(request):
+            return 403, "with no token set, only the service's own user and root are answered"
         return None
+
+
+def _is_another_user(request: HTTPConnection) -> bool:
+    host, port = request.scope.get("server") or ("", None)
+    if not (port and is_loopback(host) and can_tell_owners((host, port))):
+        return False
+    # Given this header, uvicorn reports the client that it names instead of the real one.
+    if request.client is None or "x-forwarded-for" in request.headers:
+        return True
+    # Starlette's test client has a name where a socket has an address.
+    return request.client.host != "testclient" and not is_ours(request.client, (host, port))
 
 
 def _address(url: str) -> tuple[str, int | None]:

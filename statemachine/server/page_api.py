@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from statemachine.agents.names import display_name
 from statemachine.diagram.frames import render_svg
@@ -44,21 +44,25 @@ def _service_routes(service: Service) -> APIRouter:
     async def sign_in(request: Request) -> Response:
         response = answer({})
         if token := service.token:
-            is_secure = request.url.scheme == "https"
-            response.set_cookie(
-                token.cookie_name, token.cookie, httponly=True, samesite="strict", secure=is_secure
-            )
+            if not token.admits(request):
+                raise HTTPException(401, "that is not the token")
+            name, is_secure = token.sign_ins.cookie_name, request.url.scheme == "https"
+            # A browser has one session, so that signing out leaves no earlier one open.
+            token.sign_ins.end(token.cookie_of(request))
+            cookie = token.sign_ins.begin()
+            response.set_cookie(name, cookie, httponly=True, samesite="strict", secure=is_secure)
         return response
 
     @router.delete("/session")
-    async def sign_out() -> Response:
+    async def sign_out(request: Request) -> Response:
         response = answer({})
         if token := service.token:
-            response.delete_cookie(token.cookie_name)
+            token.sign_ins.end(token.cookie_of(request))
+            response.delete_cookie(token.sign_ins.cookie_name)
         return response
 
     @router.get("/status")
-    def status() -> Response:
+    def status(request: Request) -> Response:
         # Raises if the store is down, so that the page can say that what it shows is stale.
         engine.cursor()
         return answer(
@@ -68,7 +72,7 @@ def _service_routes(service: Service) -> APIRouter:
                 "machines": library.names,
                 "versions": library.versions,
                 "problems": library.problems.copy(),
-                "hasToken": service.token is not None,
+                "isSignedIn": service.token is not None and service.token.admits(request),
                 "longestHistory": limits.HISTORY_SNAPSHOTS,
             }
         )

@@ -1,12 +1,17 @@
+import os
 import socket
+import sys
 
+import httpx
 import pytest
+from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.testclient import TestClient
 
 from statemachine.errors import InputError
 from statemachine.server import create_app
 from statemachine.server.guard import Token
+from statemachine.server.socket_owner import is_ours
 
 EVENT = {"agent": "alice"}
 
@@ -160,3 +165,76 @@ def test_wrong_usage_starts_nothing(cli, tmp_path, monkeypatch, args, said):
         address = f"127.0.0.1:{ours.getsockname()[1]}"
         ran = cli("serve", *(arg.replace("OURS", address) for arg in args))
     assert (ran.status, said in ran.err, list(tmp_path.iterdir())) == (2, True, [])
+
+
+def test_signing_out_ends_that_session_and_its_stream_for_good(serve):
+    served = serve(STATEMACHINE_TOKEN="open-sesame")
+    other = dict(served.http.post("api/page/session").cookies)
+    served.http.cookies.clear()
+    ended = dict(served.http.post("api/page/session").cookies)
+    with (
+        httpx.Client(base_url=served.url, cookies=ended, trust_env=False) as browser,
+        browser.stream("GET", "api/stream") as stream,
+    ):
+        lines = stream.iter_lines()
+        assert next(lines) == "retry: 1000"
+        browser.delete("api/page/session").raise_for_status()
+        served.send("alice")
+        assert "alice" not in "".join(lines)
+    served.stop()
+    again = serve(STATEMACHINE_TOKEN="open-sesame")
+    statuses = [
+        httpx.get(f"{again.url}api/agents", cookies=cookies, trust_env=False).status_code
+        for cookies in (ended, other)
+    ]
+    assert statuses == [401, 200]
+
+
+def test_a_made_token_is_needed_for_a_persons_command():
+    token = Token(None)
+    secret = token.sign_in_link("http://localhost/").removeprefix("http://localhost/#token=")
+
+    def request(*headers):
+        return HTTPConnection({"type": "http", "headers": headers})
+
+    token.require(request((b"authorization", f"Bearer {secret}".encode())), "approve")
+    for headers in ([], [(b"authorization", b"Bearer ")]):
+        with pytest.raises(HTTPException, match="only a person may give 'approve'"):
+            token.require(request(*headers), "approve")
+
+
+as_root = pytest.mark.skipif(
+    sys.platform != "linux" or os.geteuid() != 0, reason="only root can make another user's socket"
+)
+
+
+def socket_of(uid, family=socket.AF_INET):
+    made = socket.socket(family)
+    os.fchown(made.fileno(), uid, uid)
+    return made
+
+
+@as_root
+@pytest.mark.parametrize(("token", "statuses"), [("", [200, 403, 403]), ("sesame", [200] * 3)])
+def test_with_no_token_another_local_user_is_refused(serve, token, statuses):
+    served = serve(STATEMACHINE_TOKEN=token)
+
+    def status(uid, more=""):
+        with socket_of(uid) as link:
+            link.connect(("127.0.0.1", httpx.URL(served.url).port))
+            head = f"GET /api/agents HTTP/1.1\nhost: localhost\nauthorization: Bearer {token}\n"
+            link.sendall(f"{head}{more}\n".replace("\n", "\r\n").encode())
+            return int(link.recv(100).split()[1])
+
+    assert [status(0), status(65534), status(0, "x-forwarded-for: 127.0.0.1\n")] == statuses
+
+
+@as_root
+@pytest.mark.parametrize("uid", [0, 65534])
+def test_a_socket_that_was_closed_is_nobodys(uid):
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket_of(uid) as link:
+        link.connect(listener.getsockname())
+        ends = link.getsockname(), link.getpeername()
+        assert is_ours(*ends) == (uid == 0)
+        link.close()
+        assert not is_ours(*ends)

@@ -89,7 +89,7 @@ async function poll(count) {
   }
   page.status = status;
   page.roster.listen();
-  byId("sign-out").hidden = !status.hasToken;
+  byId("sign-out").hidden = !status.isSignedIn;
   showHealth(status, health);
   showView();
   if (count % POLLS_A_ROSTER === 0) for (const part of [page.roster, chart, details]) part?.refresh();
