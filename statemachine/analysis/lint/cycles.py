@@ -1,12 +1,12 @@
 """Eventless transitions that can lead round for ever, which would make a step fail."""
 
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from statemachine.analysis.lint.finding import Finding
 from statemachine.analysis.lint.logic import Formula, Solver, Translator, negated
-from statemachine.analysis.lint.paths import entered_by
+from statemachine.analysis.lint.paths import Paths
 from statemachine.definition.model import ROOT, Action, Definition, Transition
 from statemachine.errors import quoted
 
@@ -27,8 +27,8 @@ _STATES = "active()"
 
 
 class Cycles:
-    def __init__(self, definition: Definition, reached: Collection[str]) -> None:
-        self._definition, self._solver = definition, Solver()
+    def __init__(self, definition: Definition, paths: Paths) -> None:
+        self._definition, self._paths, self._solver = definition, paths, Solver()
         # Whether their guards can all hold. Leaves inherit transitions, so the same sets recur.
         self._can_hold: dict[frozenset[Transition], bool] = {}
         # Two thresholds keep a pair of moves apart by their values, so those have to count.
@@ -36,7 +36,7 @@ class Cycles:
         leaves = [
             path
             for path, state in definition.states.items()
-            if path in reached and not state.children and not state.is_history
+            if path in paths.reached and not state.children and not state.is_history
         ]
         self._edges = {leaf: list(self._from_leaf(leaf)) for leaf in leaves}
         for overlay in definition.overlays:
@@ -117,15 +117,13 @@ class Cycles:
 
     def _may_enter(self, transition: Transition) -> set[str]:
         states = self._definition.states
-        entered = entered_by(self._definition, transition.targets)
+        entered = self._paths.entered_by(transition.targets)
         for memory in [states[path] for path in entered if states[path].is_history]:
             parent = states[memory.parent or ROOT]
             if memory.kind == "history":
-                entered = entered.union(
-                    *(entered_by(self._definition, (c,)) for c in parent.children)
-                )
+                entered = entered.union(*(self._paths.entered_by((c,)) for c in parent.children))
             else:
-                entered |= {path for path in states if parent in self._definition.lineage(path)}
+                entered = entered | {it for it in states if parent in self._definition.lineage(it)}
         return entered
 
     def _beside(self, transition: Transition, leaf: str) -> bool:

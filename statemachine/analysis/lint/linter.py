@@ -16,7 +16,7 @@ def lint(definition: Definition) -> list[Finding]:
     paths = Paths(definition, guards.dead)
     findings += paths.findings()
     findings += hidden_overlays(definition, paths.reached)
-    findings += Cycles(definition, paths.reached).findings()
+    findings += Cycles(definition, paths).findings()
     findings += Uses(definition).findings()
     findings += missing_from_public(definition, paths.reached)
     findings += idle_keys(definition)

@@ -1,32 +1,12 @@
 """States that nothing leads to or out of."""
 
 from collections.abc import Collection, Iterator
+from functools import cache
 
 from statemachine.analysis.lint.finding import Finding
 from statemachine.definition.model import ROOT, Definition, State, Transition
-
-
-def entered_by(definition: Definition, targets: tuple[str, ...]) -> set[str]:
-    """The targets, the states around them, and all that is entered by default as a result."""
-    entered: set[str] = set()
-    waiting = [targets]
-    while waiting:
-        fresh = {s.path: s for path in waiting.pop() for s in definition.lineage(path)}
-        fresh = {path: state for path, state in fresh.items() if path not in entered}
-        entered |= fresh.keys()
-        parents = {state.parent for state in fresh.values()}
-        for state in fresh.values():
-            if state.kind == "parallel":
-                regions = (
-                    path for path in state.children if not definition.states[path].is_history
-                )
-                waiting.append(tuple(regions))
-            elif state.is_history:
-                parent = definition.states[state.parent or ROOT]
-                waiting += [item.targets for item in [state.initial or parent.initial] if item]
-            elif state.initial and state.path not in parents:
-                waiting.append(state.initial.targets)
-    return entered
+from statemachine.kernel.semantics.microstep import Resolver
+from statemachine.kernel.semantics.tree import Tree
 
 
 def _can_finish(definition: Definition, state: State) -> bool:
@@ -38,7 +18,8 @@ def _can_finish(definition: Definition, state: State) -> bool:
 
 class Paths:
     def __init__(self, definition: Definition, dead: Collection[object]) -> None:
-        self._definition = definition
+        self._definition, self._resolver = definition, Resolver(Tree(definition))
+        self.entered_by = cache(self._entered_by)
         done = {
             f"done.state.{state.name}"
             for state in definition.states.values()
@@ -69,6 +50,13 @@ class Paths:
             elif message := self._dead_end(state, name):
                 yield Finding(state.place, "dead_end", message, name, (state,))
 
+    def _entered_by(self, targets: tuple[str, ...]) -> set[str]:
+        """The targets, the states around them, and all that is entered by default as a result."""
+        step = self._resolver.default_entry(targets)
+        # History states are never active, so they are found among the targets.
+        followed = (path for _, default in step.defaults for path in default.targets)
+        return {*targets, *followed, *(node.state.path for node in step.entries)}
+
     def _reach(self) -> set[str]:
         definition, reached = self._definition, set[str]()
         waiting: list[tuple[str, ...]] = [(ROOT,)]
@@ -80,7 +68,7 @@ class Paths:
         ]
         recalled = {s.parent or ROOT for s in definition.states.values() if s.kind == "history"}
         while waiting:
-            fresh = entered_by(definition, waiting.pop()) - reached
+            fresh = self.entered_by(waiting.pop()) - reached
             reached |= fresh
             for state in map(definition.states.__getitem__, fresh):
                 waiting += [item.targets for item in self._live[state.path] if item.kind == "move"]
@@ -124,6 +112,6 @@ class Paths:
             inside_region = f"{transition.source}.".startswith(f"{fork.path}.")
             if fork.kind == "parallel" and fork.path != target and inside_region:
                 continue
-            if leaf not in entered_by(self._definition, (target,)):
+            if leaf not in self.entered_by((target,)):
                 return True
         return False

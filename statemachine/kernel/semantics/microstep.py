@@ -1,10 +1,15 @@
-"""Where a set of transitions leads: conflicts, domains, history and default entry, as in SCXML."""
+"""Where a set of transitions leads: conflicts, domains and history, as in SCXML.
 
+What happens inside each region is the answer of the `transitions` library: see `regions.py`.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
+from operator import itemgetter
 
 from statemachine.definition.model import Transition
-from statemachine.kernel.semantics.regions import Regions
+from statemachine.kernel.semantics.regions import Region
 from statemachine.kernel.semantics.tree import StateNode, Tree
 
 _REMEMBERED_MOVES = 2_000
@@ -15,6 +20,9 @@ Defaults = list[tuple[StateNode, Transition]]
 @dataclass
 class Microstep:
     taken: list[Transition]
+    # The states exited and entered: in order, and then as sets.
+    exits: list[StateNode] = field(default_factory=list)
+    entries: list[StateNode] = field(default_factory=list)
     exited: int = 0
     entered: int = 0
     # For each transition, the states that it entered.
@@ -26,9 +34,11 @@ class Microstep:
 
 
 class Resolver:
+    """Not safe from threads: the caller holds a lock."""
+
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self._regions = Regions(tree)
+        self._region_under = cache(Region)
         # Regions multiply configurations, but each transition does the same in most of them.
         self._move = lru_cache(_REMEMBERED_MOVES)(self._work_out)
 
@@ -39,16 +49,31 @@ class Resolver:
             if memory.parent and memory.parent.bit & leaving:
                 step.records[slot] = self.record(memory, active)
         history = tuple(step.records.get(slot, old) for slot, old in enumerate(history))
-        for transition, scope in scopes.items():
-            exited, entered, defaults = self._move(transition, scope, active & scope, history)
-            step.exited |= exited
-            step.entered |= entered
-            step.arrivals[transition] = entered
-            step.defaults += defaults
+        # Scopes do not overlap, so this is file order. Exits run the other way.
+        for transition, scope in sorted(scopes.items(), key=itemgetter(1)):
+            move = self._move(transition, scope, active & scope, history)
+            step.exits[:0] = move.exits
+            step.entries += move.entries
+            step.exited |= move.exited
+            step.entered |= move.entered
+            step.arrivals[transition] = move.entered
+            step.defaults += move.defaults
         if self.is_finished(active & ~step.exited | step.entered):
-            # A finished machine hears nothing more, so an overlay left open would hide it for good.
-            step.exited |= active & ~self._tree.root.below & ~self._tree.root.bit
-            step.entered &= self._tree.root.below
+            self._close_overlays(step, active)
+        return step
+
+    def default_entry(self, targets: Iterable[str]) -> Microstep:
+        """The entry of these states by an agent that is in none, and has recorded no history.
+
+        It covers the layer of each target from its top. Where two targets exclude each other, only
+        the later in the file is entered.
+        """
+        step, history = Microstep([]), (0,) * len(self._tree.history_slots)
+        wanted = self._wanted(targets, history, step.defaults)
+        for top in (self._tree.root, *self._tree.overlays):
+            if top.bit & wanted:
+                self._enter(top, None, wanted, history, step)
+        step.entered = _bits(step.entries)
         return step
 
     def is_finished(self, active: int) -> bool:
@@ -56,13 +81,64 @@ class Resolver:
         top = self._tree.each(main & -main)
         return bool(top) and top[0].state.kind == "final"
 
+    def _close_overlays(self, step: Microstep, active: int) -> None:
+        """A finished machine hears nothing more, so an overlay left open would hide it for good."""
+        overlays = [top for top in reversed(self._tree.overlays) if top.bit & active]
+        closed = [node for top in overlays for node in self._exits(top, None, active)]
+        step.exits = closed + [node for node in step.exits if not node.layer]
+        step.entries = [node for node in step.entries if not node.layer]
+        step.exited, step.entered = _bits(step.exits), _bits(step.entries)
+
     def _work_out(
         self, transition: Transition, scope: int, active: int, history: tuple[int, ...]
-    ) -> tuple[int, int, Defaults]:
-        """The states that one transition exits and enters, and the defaults that it follows."""
-        defaults: Defaults = []
-        goal = self._goal(transition, scope, history, defaults) if scope else 0
-        return *self._regions.move(active, goal, scope), defaults
+    ) -> Microstep:
+        """What one transition does by itself. `active` holds only the states within `scope`."""
+        step = Microstep([transition])
+        if not scope:
+            return step
+        first = self._tree.each(scope & -scope)[0]
+        domain = first.parent
+        top = _top_of_region(domain or first)
+        if active:
+            step.exits = self._exits(top, domain, active)
+        if transition.kind != "close":
+            wanted = self._wanted(transition.targets, history, step.defaults)
+            self._enter(top, domain, wanted, history, step)
+        step.exited, step.entered = _bits(step.exits), _bits(step.entries)
+        return step
+
+    def _exits(self, top: StateNode, domain: StateNode | None, active: int) -> list[StateNode]:
+        """The active states below `domain`, which is in the region under `top` or around it."""
+        region = self._region_under(top)
+        leaf = domain if domain and domain.is_parallel else self._tree.last(active & region.leaves)
+        inner = [it for child in reversed(leaf.children) for it in self._exits(child, None, active)]
+        return inner if leaf is domain else inner + region.exits(leaf, domain)
+
+    def _enter(
+        self,
+        top: StateNode,
+        domain: StateNode | None,
+        wanted: int,
+        history: tuple[int, ...],
+        step: Microstep,
+    ) -> None:
+        """Adds to `step` the entries below `domain` that make the `wanted` states active."""
+        region, here = self._region_under(top), domain
+        while here is None or not here.bit & region.leaves:
+            ahead = region.states & here.below if here else region.states
+            if here and here.state.initial and not wanted & ahead:
+                # The library stopped here: the initial state is deeper than a child, or a history.
+                step.defaults.insert(0, (here, here.state.initial))
+                wanted |= self._wanted(here.state.initial.targets, history, step.defaults)
+            first = here.children[0] if here else top
+            target = self._tree.last(wanted & ahead or first.bit)
+            entries = region.entries(here, target)
+            passed = entries[entries.index(target) : -1]
+            step.defaults[:0] = [(it, it.state.initial) for it in passed if it.state.initial]
+            step.entries += entries
+            here = entries[-1]
+        for child in here.children:
+            self._enter(child, None, wanted, history, step)
 
     def _without_conflicts(
         self, active: int, history: tuple[int, ...], chosen: list[Transition]
@@ -92,7 +168,7 @@ class Resolver:
             return source.bit | source.below
         if transition.kind == "open" or not transition.targets:
             return 0
-        targets = self._effective_targets(transition, history, [])
+        targets = self._effective_targets(transition.targets, history, [])
         if not targets & ~source.below and not transition.reenter:
             return source.below
         for node in source.lineage():
@@ -102,18 +178,18 @@ class Resolver:
         raise AssertionError("a lineage ends at the top")
 
     def _effective_targets(
-        self, transition: Transition, history: tuple[int, ...], defaults: Defaults
+        self, paths: Iterable[str], history: tuple[int, ...], defaults: Defaults
     ) -> int:
         """The targets, with each history state replaced by its record or default, if any."""
         targets = 0
-        for node in map(self._tree.nodes.__getitem__, transition.targets):
+        for node in map(self._tree.nodes.__getitem__, paths):
             if not node.state.is_history:
                 targets |= node.bit
             elif record := history[self._tree.history_slots[node]]:
                 targets |= record
             elif node.state.initial and node.parent:
                 defaults.append((node.parent, node.state.initial))
-                targets |= self._effective_targets(node.state.initial, history, defaults)
+                targets |= self._effective_targets(node.state.initial.targets, history, defaults)
             else:
                 targets |= node.bit
         return targets
@@ -124,29 +200,17 @@ class Resolver:
             return sum(leaf.bit for leaf in self._tree.leaves(active & memory.parent.below))
         return sum(child.bit for child in memory.parent.children) & active
 
-    def _goal(
-        self, transition: Transition, scope: int, history: tuple[int, ...], defaults: Defaults
-    ) -> int:
-        """Every state that is active within `scope` once the transition is done."""
-        if transition.kind == "close":
-            return 0
-        wanted = self._wanted(transition, history, defaults)
-        first = self._tree.each(scope & -scope)[0]
-        goal, waiting = 0, [first.parent or first]
-        while waiting:
-            node = waiting.pop()
-            goal |= node.bit
-            if node.is_parallel or not node.children:
-                waiting += node.children
-                continue
-            if node.state.initial and not any(child.bit & wanted for child in node.children):
-                defaults.insert(0, (node, node.state.initial))
-                wanted |= self._wanted(node.state.initial, history, defaults)
-            waiting.append(next((c for c in node.children if c.bit & wanted), node.children[0]))
-        return goal & scope
-
-    def _wanted(self, transition: Transition, history: tuple[int, ...], defaults: Defaults) -> int:
+    def _wanted(self, paths: Iterable[str], history: tuple[int, ...], defaults: Defaults) -> int:
+        """The effective targets and their ancestors."""
         wanted = 0
-        for target in self._tree.each(self._effective_targets(transition, history, defaults)):
+        for target in self._tree.each(self._effective_targets(paths, history, defaults)):
             wanted |= target.above
         return wanted
+
+
+def _top_of_region(node: StateNode) -> StateNode:
+    return next(it for it in node.lineage() if it.parent is None or it.parent.is_parallel)
+
+
+def _bits(nodes: list[StateNode]) -> int:
+    return sum(node.bit for node in nodes)

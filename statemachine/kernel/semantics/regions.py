@@ -1,19 +1,21 @@
-"""Exits and entries, as the `transitions` library works them out.
+"""Exits and entries, in order, as the `transitions` library makes them.
 
 The library is right inside a plain hierarchy and wrong across parallel states, so the chart is cut
-into regions at those and at the overlays. Each region is one `HierarchicalMachine`.
+into regions at those and at the overlays. Each region is one `HierarchicalMachine`, which decides
+which states are exited and entered, in what order, and the descent to initial states.
 """
 
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any
 
-from transitions.extensions.nesting import HierarchicalMachine
+from transitions.extensions.nesting import HierarchicalMachine, NestedState
 
-from statemachine.kernel.semantics.tree import StateNode, Tree
+from statemachine.kernel.semantics.tree import StateNode
 
-_OFF = "off"
-_REMEMBERED_MOVES = 20_000
+# The library keeps an ancestor that source and target share, where SCXML exits all that is below
+# the transition's domain. So a move is made in two halves, through this extra child of the domain.
+_EMPTY = "empty"
 
 
 @dataclass
@@ -21,81 +23,60 @@ class _Probe:
     """A throwaway model on which the library makes one move."""
 
     state: str
-    exited: int = 0
-    entered: int = 0
+    passed: list[StateNode] = field(default_factory=list)
 
 
-def _note(side: str, bit: int, event: Any) -> None:
-    setattr(event.model, side, getattr(event.model, side) | bit)
+def _note(node: StateNode, event: Any) -> None:
+    event.model.passed.append(node)
 
 
 class Region:
-    """A hierarchy whose leaves are atomic or parallel states. It is `off` when none is active."""
+    """The hierarchy from `top` down to atomic and parallel states, which are its `leaves`.
 
-    def __init__(self, tops: list[StateNode]) -> None:
-        self._names: dict[int, str] = {0: _OFF}
-        self.states = 0
-        self.leaves = 0
-        self._states = [self._describe(top, "") for top in tops]
+    A `domain` of None stands for what is around `top`. Not safe from threads.
+    """
 
-    def _describe(self, node: StateNode, prefix: str) -> dict[str, Any]:
-        # The library splits names at `_`, which ours may hold, so it gets numbers.
-        name = f"s{node.bit.bit_length()}"
-        children = [] if node.is_parallel else node.children
+    def __init__(self, top: StateNode) -> None:
+        self.states = self.leaves = 0
+        self._names: dict[StateNode | None, str] = {None: ""}
+        states: list[Any] = [_EMPTY, self._state(top, None)]
+        self._machine = HierarchicalMachine(
+            None, states, _EMPTY, auto_transitions=False, send_event=True
+        )
+        # One entry for each state and each of its ancestors at most, so these need no bound.
+        self.exits, self.entries = cache(self._exits), cache(self._entries)
+
+    def _state(self, node: StateNode, parent: StateNode | None) -> NestedState:
+        self._names[node] = f"{self._names[parent]}{_name(node)}{NestedState.separator}"
         self.states |= node.bit
-        if not children:
+        note = partial(_note, node)
+        state = NestedState(_name(node), on_enter=note, on_exit=note)
+        if node.is_parallel or not node.children:
             self.leaves |= node.bit
-            self._names[node.bit] = prefix + name
-        return {
-            "name": name,
-            "children": [self._describe(child, f"{prefix}{name}_") for child in children],
-            "on_exit": [partial(_note, "exited", node.bit)],
-            "on_enter": [partial(_note, "entered", node.bit)],
-        }
+            return state
+        children = (self._state(child, node) for child in node.children)
+        state.add_substates([NestedState(_EMPTY), *children])
+        # The library knows only a child as initial state. It stops at a state that has another.
+        targets = node.state.initial.targets if node.state.initial else ()
+        state.initial = next(
+            (_name(it) for it in node.children if targets == (it.state.path,)), None
+        )
+        return state
 
-    @cached_property
-    def _machine(self) -> HierarchicalMachine:
-        states: list[Any] = [_OFF, *self._states]
-        return HierarchicalMachine(None, states, _OFF, auto_transitions=False, send_event=True)
+    def _exits(self, leaf: StateNode, domain: StateNode | None) -> list[StateNode]:
+        """The states exited when `leaf` is active and everything below `domain` is left."""
+        return self._move(self._names[leaf][:-1], self._names[domain] + _EMPTY)
 
-    def move(self, leaf: int, goal: int) -> tuple[int, int]:
-        """The states exited and entered between two leaves. 0 stands for `off`."""
-        source, probe = self._names[leaf], _Probe(self._names[leaf])
-        self._machine.add_transition("move", source, self._names[goal])
-        try:
-            self._machine.trigger_event(probe, "move")
-        finally:
-            del self._machine.events["move"]
-        return probe.exited, probe.entered
+    def _entries(self, domain: StateNode | None, target: StateNode) -> list[StateNode]:
+        """The states entered from `domain` down to `target`, and on through initial states."""
+        return self._move(self._names[domain] + _EMPTY, self._names[target][:-1])
+
+    def _move(self, source: str, target: str) -> list[StateNode]:
+        probe = _Probe(source)
+        self._machine.to_state(probe, target)
+        return probe.passed
 
 
-class Regions:
-    """Not safe from threads: the caller holds a lock."""
-
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
-        tops = [tree.root.children, *([overlay] for overlay in tree.overlays)]
-        for node in tree.nodes.values():
-            tops += [[child] for child in node.children if node.is_parallel]
-        regions = map(Region, tops)
-        self._region_of = {node: region for region in regions for node in tree.each(region.leaves)}
-        self._moves: dict[tuple[int, int], tuple[int, int]] = {}
-
-    def move(self, active: int, goal: int, scope: int) -> tuple[int, int]:
-        """The states exited and entered when the active states within `scope` become `goal`."""
-        touched = self._tree.each((active | goal) & scope)
-        exited = entered = 0
-        for region in {self._region_of[node] for node in touched if node in self._region_of}:
-            left, came = self._remembered(region, active & region.leaves, goal & region.leaves)
-            # The library keeps a shared ancestor; SCXML re-enters it if it is inside the domain.
-            kept = active & region.states & scope & ~left
-            exited |= left | kept
-            entered |= came | kept
-        return exited, entered
-
-    def _remembered(self, region: Region, leaf: int, goal: int) -> tuple[int, int]:
-        if (leaf, goal) not in self._moves:
-            if len(self._moves) >= _REMEMBERED_MOVES:
-                self._moves.clear()
-            self._moves[leaf, goal] = region.move(leaf, goal)
-        return self._moves[leaf, goal]
+def _name(node: StateNode) -> str:
+    """The library splits names at `_`, which ours may hold, so it gets numbers."""
+    return f"s{node.bit.bit_length()}"

@@ -59,6 +59,10 @@ class Tree:
             states ^= lowest
         return nodes
 
+    def last(self, states: int) -> StateNode:
+        """The node of a set that comes last in the file. Of one lineage, that is the innermost."""
+        return self._in_order[states.bit_length() - 1]
+
     def _paths(self, states: int) -> tuple[str, ...]:
         return tuple(node.state.path for node in self.each(states))
 
