@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from contextvars import ContextVar
+from datetime import datetime
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -52,12 +53,47 @@ class StepError(StateMachineError):
         self.place = place
 
 
+class RefusedError(StateMachineError):
+    """A command is not legal now. The agent is unchanged.
+
+    `reason` is a reason code and `note` says why in words. `allowed` names the commands that are
+    legal. `retry_at` is the time at which timers alone would make this one legal, or None.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        reason: str = "",
+        note: str = "",
+        allowed: Iterable[str] = (),
+        retry_at: datetime | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.reason, self.note, self.allowed, self.retry_at = reason, note, list(allowed), retry_at
+
+
 class UnknownAgentError(StateMachineError, LookupError):
     """No agent has this id."""
 
 
 class StoreError(StateMachineError):
     """A store cannot be opened, read or written, or its agents do not fit the definition."""
+
+
+class DamagedAgentError(StoreError):
+    """One agent's stored state cannot be read. The store and the other agents are sound."""
+
+
+class BusyError(StoreError):
+    """Another worker holds the family of `agent`, so the work has to be tried again."""
+
+    def __init__(self, message: str, agent: str = "") -> None:
+        super().__init__(message)
+        self.agent = agent
+
+
+class ConflictError(StoreError):
+    """A checkpoint no longer has the value that its writer last saw. Nothing was changed."""
 
 
 class PrunedError(StoreError):

@@ -11,6 +11,7 @@ EXPRESSION_TERMS = 2_000  # Counted with every `let` expanded.
 LOOP_NESTING = 8
 
 EVENT_LINE_BYTES = 1_000_000
+EVENT_DATA_BYTES = EVENT_LINE_BYTES - 4_000  # The rest of a line is a time and three names.
 GATEWAY_LINE_BYTES = 32_000_000  # OpenClaw allows frames of 25 MiB.
 NAME_LENGTH = 256
 TEXT_LENGTH = 100_000
@@ -29,4 +30,5 @@ DEFERRED = 250  # Well under MICROSTEPS, since they may all be offered at one in
 MICROSTEPS = 1_000
 LOOP_WORK = 2_000_000  # In one step: the terms that loops work out, and the members that they copy.
 CATCH_UP = 100_000  # Timers that one call may have to fire to get from one time to another.
+AHEAD_MS = 60_000  # How far in the future an event may be dated, on a real clock.
 LAYOUT_SECONDS = 60

@@ -1,4 +1,4 @@
-"""What a step asks of other agents. The kernel only writes it down, and the runtime delivers it."""
+"""What a step asks of other agents. The kernel only writes it down, and `advance` delivers it."""
 
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
@@ -14,23 +14,16 @@ BELOW = "./"
 
 
 class Message(NamedTuple):
-    """`data` is JSON. An `output` and an `end` go to the sender's parent, and have no `to`."""
+    """`data` is JSON. The last three kinds go to the sender's parent, and have no `to`."""
 
-    kind: Literal["send", "start", "cancel", "output", "end"]
+    kind: Literal["send", "start", "cancel", "output", "end", "error"]
     to: str = ""
     event: str | None = None
     data: Data | None = None
 
 
-def mail_of(state: AgentState) -> tuple[Message, ...]:
-    """Only a step that has mail sets the attribute, so that no other step pays for it."""
-    return getattr(state, "mail", ())
-
-
 def post(state: AgentState, *messages: Message) -> None:
-    state.mail = (*mail_of(state), *messages)
-    # This keeps the engine off its fast path, which delivers no mail.
-    state.deadline = min(state.deadline, state.now)
+    state.mail += messages
 
 
 def send_to(state: AgentState, to: str, event: str, data: Data) -> None:
@@ -64,6 +57,7 @@ def start_children(
     post(state, *(Message("start", child_address(invoke, i), event, data(i)) for i in items))
     if not items:
         state.pending += (Pending(state.now, f" {invoke}", f"done.invoke.{invoke}", {}),)
+        state.deadline = min(state.deadline, state.now)
     return items
 
 
@@ -76,7 +70,7 @@ def cancel_children(
 ) -> None:
     """A state that is left in the step that entered it starts no child at all."""
     running = {child_address(invoke, item): item for item in items or ()}
-    mail = mail_of(state)
+    mail = state.mail
     unborn = {item.to for item in mail if item.kind == "start" and item.to in running}
     state.mail = tuple(item for item in mail if item.kind != "start" or item.to not in unborn)
     state.pending = tuple(item for item in state.pending if item.key != f" {invoke}")

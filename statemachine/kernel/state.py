@@ -32,6 +32,13 @@ class Move(NamedTuple):
     transition: int
 
 
+class Refusal(NamedTuple):
+    """Why a command was refused: a reason code, and words for people."""
+
+    reason: str
+    note: str
+
+
 class Pending(NamedTuple):
     """An event sent for later, or an `after`, whose `key` is its transition's timer name."""
 
@@ -73,8 +80,8 @@ class AgentState:
     """
 
     __slots__ = (
-        "active", "causes", "configuration", "deadline", "history", "latest", "mail", "moves",
-        "now", "outputs", "pending", "raised", "seq", "shown", "values", "work",
+        "active", "causes", "configuration", "deadline", "history", "is_ignored", "latest", "mail",
+        "moves", "now", "outputs", "pending", "raised", "refusal", "seq", "shown", "values", "work",
     )  # fmt: skip
 
     configuration: Configuration
@@ -97,8 +104,11 @@ class AgentState:
     moves: tuple[Move, ...]
     raised: tuple[tuple[str, Data], ...]
     outputs: tuple[tuple[str, Data], ...]
-    # Messages for other agents. Read it with `mail_of`.
+    # Messages for other agents, which `advance` delivers.
     mail: tuple[Any, ...]
+    # Whether an `ignore` entry dropped the event, and why a command was refused, if it was.
+    is_ignored: bool
+    refusal: Refusal | None
     # What its loops have cost. The first loop sets it, so that other steps pay nothing.
     work: int
 
@@ -116,5 +126,7 @@ class AgentState:
         new.seq = self.seq
         new.shown = self.shown
         new.latest = self.latest
-        new.moves = new.raised = new.outputs = ()
+        new.moves = new.raised = new.outputs = new.mail = ()
+        new.is_ignored = False
+        new.refusal = None
         return new

@@ -12,13 +12,13 @@ A step handles one event and runs to completion:
 5. The step counts as a snapshot if it made a move or changed the public view.
 
 A step is all or nothing: it changes a copy, so the state passed in stays good if it raises.
-Timers are steps of their own. The caller runs `expire` while `deadline` is not after the event.
+Timers are steps of their own. `advance` runs `expire` while `deadline` is not after the event.
 Variables that expire at one instant do so in one step, so no view shows half of that instant.
 
 An event that an active state defers joins a queue, before rule 1 is applied, unless a transition
 in that state's layer takes it; those of the state's ancestors are not asked. Once no active state
 defers it, it is a step of its own, like a timer of no length. What a step asks of other agents is
-left in its `mail`, for the runtime to deliver.
+left in its `mail`, for `advance` to deliver.
 """
 
 from collections.abc import Callable
@@ -42,7 +42,7 @@ from statemachine.kernel.codegen.facts import Facts
 from statemachine.kernel.codegen.planner import Planner
 from statemachine.kernel.deferral import RELEASE, Deferrals
 from statemachine.kernel.intake import Intake
-from statemachine.kernel.mail import ADDRESSEE, Message, mail_of, post, send_to
+from statemachine.kernel.mail import ADDRESSEE, Message, post, send_to
 from statemachine.kernel.semantics.tree import Tree
 from statemachine.kernel.state import NEVER, NO_CAUSE, NO_DATA, AgentState, Data
 from statemachine.kernel.timers import Timers
@@ -114,7 +114,8 @@ class Kernel:
         state.causes = (NO_CAUSE,) * (len(self.tree.overlays) + 1)
         state.now, state.deadline, state.seq = now, NEVER, 0
         state.shown, state.latest = ("", "", None, 1.0, NO_DATA, None), (now, None, None, ())
-        state.pending = state.moves = state.raised = state.outputs = ()
+        state.pending = state.moves = state.raised = state.outputs = state.mail = ()
+        state.is_ignored, state.refusal = False, None
         return state
 
     def start(self, now: int) -> AgentState:
@@ -135,6 +136,7 @@ class Kernel:
             if facts is not None and (
                 state.configuration.finished or facts(state.values, data, state)
             ):
+                state.is_ignored = not state.configuration.finished
                 return state
             self._offer(state, event, data)
             if state.raised or state.configuration.eventless:
@@ -338,7 +340,7 @@ class CooperatingKernel(Kernel):
             self.deferrals.keep(state, event, data)
             return False
         state.values, state.pending, state.deadline = trial.values, trial.pending, trial.deadline
-        state.raised, state.outputs, state.mail = trial.raised, trial.outputs, mail_of(trial)
+        state.raised, state.outputs, state.mail = trial.raised, trial.outputs, trial.mail
         self._take(state, chosen, data)
         self._settle(state)
         return True
@@ -416,5 +418,5 @@ class ChildKernel(CooperatingKernel):
 
 
 def _after_mail_of(earlier: AgentState, state: AgentState) -> AgentState:
-    state.mail = mail_of(earlier) + mail_of(state)
+    state.mail = earlier.mail + state.mail
     return state

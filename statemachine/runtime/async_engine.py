@@ -8,10 +8,10 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from statemachine.definition.model import Definition
 from statemachine.errors import InputError, StoreError, UnknownAgentError, quoted, suggestion
+from statemachine.kernel.names import check_name
 from statemachine.records import Snapshot, Step
 from statemachine.runtime.consumers import Consumer
 from statemachine.runtime.engine import Engine
-from statemachine.runtime.events import check_name
 from statemachine.times import DurationLike, parse_duration
 
 _PAGE = 1_000

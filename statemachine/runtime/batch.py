@@ -133,8 +133,7 @@ class Batch:
                 if not drops_failures or isinstance(failure.__cause__, UnboundFunctionError):
                     raise
                 new, error = kernel.abandon(state), failure
-            has_mail = type(kernel) is not Kernel and hasattr(new, "mail")
-            if new.seq != state.seq or new.outputs or error or has_mail:
+            if new.seq != state.seq or new.outputs or error or new.mail:
                 changes.append(Change(agent, new, new.seq != state.seq, error=error))
             state = new
             if state.deadline > first.deadline:

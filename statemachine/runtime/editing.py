@@ -11,7 +11,6 @@ from statemachine.definition.loader import bind, family_functions, load_data
 from statemachine.definition.model import Definition
 from statemachine.definition.parameters import with_params
 from statemachine.errors import DefinitionError, InputError, StepError, StoreError
-from statemachine.kernel.mail import mail_of
 from statemachine.kernel.migration import Migration, MisfitError
 from statemachine.kernel.state import AgentState
 from statemachine.kernel.step import Kernel
@@ -156,7 +155,7 @@ def _carry_each(migrations: _Migrations, batch: Batch, now: int, effect: Effect)
         except StepError as error:
             effect.misfits[f"for whom {error}"] += 1
         else:
-            if state.seq != old.seq or state.outputs or mail_of(state):
+            if state.seq != old.seq or state.outputs or state.mail:
                 batch.changes.append(Change(agent, state, state.seq != old.seq))
             if judged.seq != stored.seq:
                 effect.changes[stored.shown[0], judged.shown[0]] += 1

@@ -8,12 +8,13 @@ from weakref import WeakSet
 from statemachine.definition.model import Definition
 from statemachine.definition.values import export_value
 from statemachine.errors import InputError, StateMachineError, UnknownAgentError, quoted
+from statemachine.kernel.names import check_name
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.records import Output, Snapshot, Step
 from statemachine.runtime.clocks import ManualAlarm, ManualClock, RealAlarm
 from statemachine.runtime.consumers import Consumer
 from statemachine.runtime.delivery import loop_for
-from statemachine.runtime.events import Incoming, check_id, check_name, read_event
+from statemachine.runtime.events import Incoming, check_id, read_event
 from statemachine.runtime.result import Result, explain_agent
 from statemachine.runtime.scheduler import Scheduler
 from statemachine.runtime.sending import apply

@@ -12,11 +12,11 @@ from typing import NamedTuple, cast
 from statemachine import limits
 from statemachine.errors import InputError, StepError, quoted
 from statemachine.kernel.codegen.compiler import UnboundFunctionError
-from statemachine.kernel.mail import Message, addressed, mail_of
+from statemachine.kernel.mail import Message, addressed
+from statemachine.kernel.names import check_name
 from statemachine.kernel.state import NEVER, AgentState, Data
 from statemachine.kernel.step import ChildKernel, CooperatingKernel, Kernel
 from statemachine.runtime.batch import Batch, CatchUpError, Change
-from statemachine.runtime.events import check_name
 from statemachine.runtime.stores.base import Store
 
 
@@ -148,7 +148,7 @@ class MessagingBatch(Batch):
 
     def _collect(self) -> None:
         for change in self.changes[self._read :]:
-            for message in mail_of(change.state):
+            for message in change.state.mail:
                 message = message._replace(to=addressed(change.agent, message.to))
                 self._starting[message.to] += message.kind == "start"
                 self._letters.append(_Letter(change.agent, change.state.now, message, self._depth))

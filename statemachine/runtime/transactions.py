@@ -62,6 +62,8 @@ class Transactions:
         with self._lock.plain:
             if store.states.get(agent) is not old or new.deadline <= new.now or self.closed:
                 return False
+            if new.mail:
+                return False
             store.states[agent] = new
             if new.deadline != old.deadline:
                 store.schedule(agent, new.deadline)

@@ -13,7 +13,7 @@ from statemachine.definition.values import brief_list, format_value
 from statemachine.errors import Place
 from statemachine.kernel.codec import dump_state, restore_state
 from statemachine.kernel.codegen.operations import is_paused, remaining
-from statemachine.kernel.mail import Message, child_address, mail_of
+from statemachine.kernel.mail import Message, child_address
 from statemachine.kernel.state import NO_DATA, AgentState, Compiled, Data
 from statemachine.kernel.step import CooperatingKernel, Kernel
 from statemachine.kernel.timers import Timer
@@ -151,7 +151,7 @@ class Explainer:
         return Explanation(
             _outcome(event, state, after, list(attempts.values()), recorded),
             (*self._choices.values(), *attempts.values()),
-            changes=(*changes.values(), *filter(None, map(_asked, mail_of(after)))),
+            changes=(*changes.values(), *filter(None, map(_asked, after.mail))),
         )
 
     def agent(self, current: AgentState, now: int) -> Explanation:

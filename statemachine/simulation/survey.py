@@ -15,7 +15,6 @@ from itertools import count, groupby, islice
 from statemachine.definition.model import Definition, matches
 from statemachine.errors import StepError
 from statemachine.kernel.deferral import RELEASE
-from statemachine.kernel.mail import mail_of
 from statemachine.kernel.state import AgentState
 from statemachine.kernel.step import Kernel
 from statemachine.simulation.samples import Stimulus
@@ -180,7 +179,7 @@ class _Search:
             self._allowance.charge_failure()
             return earlier
         self._allowance.charge(state)
-        if mail_of(state):
+        if state.mail:
             # Mail leaves a step due at once, which only an engine needs.
             state.deadline = self._kernel.timers.earliest(state)
         if state.seq == earlier.state.seq and self._ignores(earlier.state, stimulus):

@@ -10,12 +10,12 @@ from statemachine.analysis.scenarios.shape import StepShape
 from statemachine.definition.model import Definition, Record, Transition
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import InputError, Problem, StepError, quoted, suggestion
+from statemachine.kernel.advance import advance
+from statemachine.kernel.agents import Agents, AgentStep, Progress, Sent
 from statemachine.kernel.mail import BELOW, addressed
 from statemachine.kernel.state import AgentState, Data
 from statemachine.kernel.step import Kernel
 from statemachine.records import outputs_of
-from statemachine.runtime.batch import Batch, Change
-from statemachine.runtime.messaging import batch_for
 from statemachine.simulation.explanation import Explainer
 from statemachine.times import format_duration, parse_duration
 
@@ -76,13 +76,13 @@ class _Play:
     def __init__(self, kernel: Kernel, start: int, enabled: set[int]) -> None:
         self._kernel, self._enabled = kernel, enabled
         self._start = self._now = start
-        self._steps: list[Change] = []
-        self._latest: list[Change] = []
+        self._steps: list[AgentStep] = []
+        self._latest: list[AgentStep] = []
         self._sent: tuple[AgentState, str, Data] | None = None
         self.taken: set[int] = set()
-        batch = batch_for(kernel, {})
-        batch.reach(_AGENT, start)
-        self._commit(batch)
+        self._agents = Agents(kernel)
+        self._states = self._agents.states
+        self._commit(advance(self._agents, Sent(_AGENT), start))
 
     def step(self, step: StepShape, node: Node) -> Iterator[Problem]:
         try:
@@ -128,33 +128,34 @@ class _Play:
 
     def _send(self, agent: str, event: str, written: Data) -> None:
         data = self._kernel.locate(agent).kernel.intake.check(event, written)
-        batch = batch_for(self._kernel, self._states.copy())
-        self._sent = batch.send(agent, event, data, self._now, None), event, data
-        self._commit(batch)
+        progress = advance(self._agents, Sent(agent, event, data), self._now)
+        assert progress.own is not None
+        assert progress.own.before is not None
+        self._sent = progress.own.before, event, data
+        self._commit(progress)
 
     def _wait(self, duration: int) -> None:
         self._now += duration
         self._sent = None
-        batch = batch_for(self._kernel, self._states.copy())
-        for _ in range(_STEPS_IN_A_WAIT):
-            due, agent = min((state.deadline, agent) for agent, state in batch.states.items())
-            if due > self._now:
-                self._commit(batch)
-                return
-            batch.reach(agent, int(due))
-        raise StepError(f"timers fired over {_STEPS_IN_A_WAIT:,} times; wait for a shorter time")
+        progress = advance(self._agents, None, self._now, _STEPS_IN_A_WAIT)
+        if progress.fired >= _STEPS_IN_A_WAIT:
+            raise StepError(
+                f"timers fired over {_STEPS_IN_A_WAIT:,} times; wait for a shorter time"
+            )
+        self._commit(progress)
 
-    def _commit(self, batch: Batch) -> None:
-        for step in batch.changes:
-            if step.error:
-                raise step.error
-        self._states, self._latest = batch.states, batch.changes
-        self._steps += batch.changes
+    def _commit(self, progress: Progress) -> None:
+        for error in (*progress.postponed, *(step.error for step in progress.steps)):
+            if error:
+                raise error
+        self._agents.update(progress.states)
+        self._latest = progress.steps
+        self._steps += progress.steps
         self.taken |= self._enabled
-        own = (step for step in batch.changes if Kernel.of(step.state) is self._kernel)
+        own = (step for step in progress.steps if Kernel.of(step.state) is self._kernel)
         self.taken.update(move.transition for step in own for move in step.state.moves)
 
-    def _row(self, step: Change) -> tuple[str, str, str]:
+    def _row(self, step: AgentStep) -> tuple[str, str, str]:
         state = step.state
         cause = step.event or (state.latest[2] or "start" if step.has_snapshot else "a timer")
         shown = f"{state.shown[0]} ({state.shown[1]})" if step.has_snapshot else "no change"

@@ -1,0 +1,418 @@
+"""The one driver: takes agents through due timers, an event, and the messages that follow.
+
+The engine commits what `advance` returns, and every tool reads it. `step.py` has the rules of one
+step; these are the rules for a sequence of steps:
+
+1. A family is a root agent with its descendants. Before an agent gets an event or a message, the
+   family's due timers fire, in order of deadline and then of agent id.
+2. An agent that does not exist is started first. Only a parent can start a child.
+3. After each step, that agent's timers of no length fire, which releases its deferred events.
+4. Messages are delivered in the order in which they were sent, until there are none.
+5. An event is all or nothing, with the messages that it causes: a failure raises StepError.
+6. So is a timer, but it has no caller. A failed timer is dropped, as a step with an `error`, and a
+   child's parent hears `error.invoke.ID`. The other timers go on.
+7. A refused command is a step, and changes nothing.
+"""
+
+import heapq
+from collections import Counter, deque
+from collections.abc import Iterable
+from typing import NamedTuple, cast
+
+from statemachine import limits
+from statemachine.errors import (
+    BusyError,
+    DamagedAgentError,
+    InputError,
+    StateMachineError,
+    StepError,
+    quoted,
+)
+from statemachine.kernel.agents import Agents, AgentStep, Progress, Sent, check_size
+from statemachine.kernel.codegen.compiler import UnboundFunctionError
+from statemachine.kernel.mail import Message, addressed
+from statemachine.kernel.names import check_name
+from statemachine.kernel.state import NO_DATA, AgentState, Data
+from statemachine.kernel.step import ChildKernel, CooperatingKernel, Kernel
+
+# Each receiver with overdue timers costs a few stack frames. Past this, they fire as in rule 3.
+_NESTED_FAMILIES = 20
+_ERROR_LENGTH = 1_000
+
+
+class CatchUpError(InputError):
+    """More timers are due before an event than the budget allows."""
+
+
+def advance(
+    agents: Agents, event: Sent | None, now: int, budget: float = limits.CATCH_UP
+) -> Progress:
+    """Gives the steps up to `now`, and the new states. It changes nothing, not even `agents`.
+
+    With no event, it fires the timers of `agents.states` and their families, and stops early once
+    `budget` of them have fired. With an event, it raises CatchUpError instead.
+    """
+    run = _Run(agents, budget)
+    if event is None:
+        postponed = run.fire_timers(agents.states, now)
+        return Progress(run.steps, run.states, None, run.fired, postponed)
+    own = run.apply(event, now)
+    return Progress(run.steps, run.states, own, run.fired)
+
+
+def advance_alone(
+    state: AgentState,
+    now: int,
+    event: str | None = None,
+    data: Data = NO_DATA,
+    budget: float = limits.CATCH_UP,
+) -> tuple[AgentState, list[AgentStep]]:
+    """`advance` for one agent, with its mail left undelivered. Gives its new state and steps."""
+    agents = Agents(Kernel.of(state), {"": state}, delivers_mail=False)
+    progress = advance(agents, None if event is None else Sent("", event, data), now, budget)
+    return progress.states.get("", state), progress.steps
+
+
+def drop_timer(agents: Agents, agent: str, error: StepError) -> Progress:
+    """Applies rule 6 to an agent's next timer, which failed outside the kernel, as in a store."""
+    run = _Run(agents, limits.CATCH_UP)
+    run.drop_timer(agent, error)
+    return Progress(run.steps, run.states)
+
+
+class _Letter(NamedTuple):
+    sender: str
+    at: int
+    message: Message
+    # How many messages led to this one.
+    depth: int
+
+
+class _Run:
+    """The working state of one call: what has changed so far, and how to undo it."""
+
+    __slots__ = ("_undo", "agents", "budget", "fired", "firing", "states", "steps")
+
+    def __init__(self, agents: Agents, budget: float) -> None:
+        self.agents, self.budget, self.fired = agents, budget, 0
+        self.states: dict[str, AgentState] = {}
+        self.steps: list[AgentStep] = []
+        self._undo: list[tuple[str, AgentState | None]] = []
+        # The agents whose events or timers are being delivered, outermost first.
+        self.firing: tuple[str, ...] = ()
+
+    def get(self, agent: str) -> AgentState | None:
+        return self.states.get(agent) or self.agents.get(agent)
+
+    def put(self, agent: str, state: AgentState) -> None:
+        self._undo.append((agent, self.states.get(agent)))
+        self.states[agent] = state
+
+    def record(self, step: AgentStep) -> None:
+        self.steps.append(step)
+        if step.state.refusal is None:
+            self.put(step.agent, step.state)
+
+    def apply(self, sent: Sent, now: int) -> AgentStep | None:
+        agent = sent.agent
+        state = self.agents.get(agent)
+        if self.agents.kernel.children or (state and state.deadline <= max(now, state.now)):
+            self.catch_up(agent, now)
+            state = self.get(agent)
+        if state is None:
+            first = len(self.steps)
+            state = self.start(agent, now, None)
+            self._deliver(agent, first)
+            state = self.states[agent]
+        if sent.event is None:
+            return None
+        first = len(self.steps)
+        own = self.step(state, sent, now, None)
+        self._deliver(agent, first)
+        return own
+
+    def start(self, agent: str, now: int, sender: str | None) -> AgentState:
+        if parent := self.agents.kernel.locate(agent).parent:
+            raise InputError(f"there is no agent {quoted(agent)}; only {parent!r} can start it")
+        self.record(AgentStep(agent, self.agents.kernel.start(now), True, sender=sender))
+        return self.fire_own(agent, now)
+
+    def step(self, before: AgentState, sent: Sent, now: int, sender: str | None) -> AgentStep:
+        agent, event, data = sent.agent, sent.event, sent.data
+        state = before.configuration.kernel.step(before, event, data, now)
+        step = AgentStep(
+            agent, state, state.seq != before.seq, event, data, sent.id, before, sender
+        )
+        self.record(step)
+        if state.deadline <= state.now:
+            self.fire_own(agent, now)
+        return step
+
+    def catch_up(self, agent: str, now: int) -> None:
+        """Rule 1."""
+        state = self.get(agent)
+        until = max(now, state.now) if state else now
+        if postponed := self.fire_timers([agent], until):
+            raise postponed[0]
+        if self.fired >= self.budget and self._due([agent, *self.states], until):
+            raise _too_many(agent)
+
+    def fire_timers(self, agents: Iterable[str], until: int) -> tuple[StateMachineError, ...]:
+        """Gives the reasons why any stay due, other than the budget."""
+        queue = self._due(agents, until)
+        postponed: dict[str, StateMachineError] = {}
+        while queue and self.fired < self.budget:
+            deadline, agent = heapq.heappop(queue)
+            state = self.get(agent)
+            if agent in postponed or state is None or state.deadline != deadline:
+                continue
+            changed = len(self._undo)
+            try:
+                self._fire_with_mail(agent, state)
+            except (StepError, BusyError) as error:
+                postponed[agent] = error
+            for name in {name for name, _ in self._undo[changed:]}:
+                if (deadline := self.states[name].deadline) <= until:
+                    heapq.heappush(queue, (deadline, name))
+        return tuple(postponed.values())
+
+    def fire_own(self, agent: str, now: int) -> AgentState:
+        """Fires an agent's due timers, and leaves their mail to the delivery in progress."""
+        state = cast(AgentState, self.get(agent))
+        while state.deadline <= now or state.deadline <= state.now:
+            if self.fired >= self.budget:
+                raise _too_many(agent)
+            state = self._fire_instant(agent, state)
+        return state
+
+    def drop_timer(self, agent: str, error: StepError) -> None:
+        """Rule 6. If the parent cannot take the news either, the timer is still dropped."""
+        state = cast(AgentState, self.get(agent))
+        mark = self._mark()
+        step = AgentStep(agent, Kernel.of(state).abandon(state), False, error=error)
+        self.record(step)
+        try:
+            self._deliver(agent, mark[1])
+        except StepError:
+            self._roll_back(mark)
+            self.record(step)
+
+    def _due(self, agents: Iterable[str], until: int) -> list[tuple[float, str]]:
+        """A heap of the due agents in these agents' families."""
+        names, kernel = set(agents), self.agents.kernel
+        if kernel.children and self.agents.delivers_mail:
+            for root in {kernel.locate(agent).root for agent in agents}:
+                names.update(self.agents.due_in_family(root, until))
+        due = []
+        for name in names:
+            try:
+                state = self.get(name)
+            except DamagedAgentError:
+                continue
+            if state and state.deadline <= until:
+                due.append((state.deadline, name))
+        heapq.heapify(due)
+        return due
+
+    def _fire_with_mail(self, agent: str, state: AgentState) -> None:
+        mark, budget = self._mark(), self.budget
+        # The budget is looked at between timers, so that no slice ends inside a delivery.
+        self.budget = self.fired + limits.CATCH_UP
+        try:
+            self._fire_instant(agent, state)
+            self._deliver(agent, mark[1])
+        except (StepError, CatchUpError, BusyError) as error:
+            self._roll_back(mark)
+            if isinstance(error, BusyError) or _lacks_function(error):
+                raise
+            try:
+                self.drop_timer(agent, StepError(str(error)))
+            except BusyError:
+                self._roll_back(mark)
+                raise
+        finally:
+            self.budget = budget
+
+    def _fire_instant(self, agent: str, first: AgentState) -> AgentState:
+        """Fires all that is due at the agent's deadline. If it raises, nothing has changed."""
+        state, kernel = first, Kernel.of(first)
+        steps = []
+        for _ in range(limits.MICROSTEPS + len(first.pending)):
+            try:
+                new, error = kernel.expire(state), None
+            except StepError as failure:
+                if _lacks_function(failure):
+                    raise
+                new, error = kernel.abandon(state), failure
+            if new.seq != state.seq or new.outputs or new.mail or error:
+                steps.append(AgentStep(agent, new, new.seq != state.seq, error=error))
+            state = new
+            if state.deadline > first.deadline:
+                break
+        else:
+            cycle = " → ".join(dict.fromkeys(step.state.shown[0] for step in steps[-100:]))
+            error = StepError(
+                f"timers with no delay keep firing forever, in the cycle {cycle or first.shown[0]}"
+            )
+            state = kernel.abandon(first)
+            steps = [AgentStep(agent, state, False, error=error)]
+        self.fired += len(steps) or 1
+        self.steps += steps
+        self.put(agent, state)
+        return state
+
+    def _deliver(self, agent: str, first: int) -> None:
+        """Rule 4, for the steps from the index `first` on."""
+        if self.agents.kernel.talks and self.agents.delivers_mail:
+            outer, self.firing = self.firing, (*self.firing, agent)
+            try:
+                _Delivery(self, first).run()
+            finally:
+                self.firing = outer
+
+    def _mark(self) -> tuple[int, int]:
+        return len(self._undo), len(self.steps)
+
+    def _roll_back(self, mark: tuple[int, int]) -> None:
+        del self.steps[mark[1] :]
+        while len(self._undo) > mark[0]:
+            agent, state = self._undo.pop()
+            if state is None:
+                del self.states[agent]
+            else:
+                self.states[agent] = state
+
+
+class _Delivery:
+    """The messages that one event or timer causes, directly or through other messages."""
+
+    def __init__(self, run: _Run, first: int) -> None:
+        self._run, self._kernel = run, run.agents.kernel
+        self._letters = deque[_Letter]()
+        # The index of the first step whose mail has not been queued.
+        self._unread, self._depth = first, 0
+        # The children that a queued letter will start anew.
+        self._starting = Counter[str]()
+
+    def run(self) -> None:
+        self._collect()
+        for _ in range(limits.MESSAGES):
+            if not self._letters:
+                return
+            self._hand_over(self._letters.popleft())
+        if self._letters:
+            raise self._endless(f"one event led to over {limits.MESSAGES:,} messages")
+
+    def _collect(self) -> None:
+        for step in self._run.steps[self._unread :]:
+            mail = step.state.mail
+            if step.error and self._kernel.locate(step.agent).parent:
+                mail += (Message("error", data={"error": str(step.error)[:_ERROR_LENGTH]}),)
+            for message in mail:
+                message = message._replace(to=addressed(step.agent, message.to))
+                if message.kind == "start":
+                    self._starting[message.to] += 1
+                self._letters.append(_Letter(step.agent, step.state.now, message, self._depth))
+        self._unread = len(self._run.steps)
+
+    def _endless(self, what: str) -> StepError:
+        names = {step.agent for step in self._run.steps[-20:]}
+        return StepError(f"{what}, among {', '.join(map(quoted, sorted(names)))}")
+
+    def _hand_over(self, letter: _Letter) -> None:
+        if letter.depth >= limits.MESSAGE_CHAIN:
+            raise self._endless(
+                f"a chain of messages exceeded the limit of {limits.MESSAGE_CHAIN:,}"
+            )
+        self._depth = letter.depth + 1
+        sender, _, (kind, to, event, _), _ = letter
+        handlers = {"send": self._send, "start": self._start, "cancel": self._cancel}
+        try:
+            handlers.get(kind, self._report)(letter)
+        except CatchUpError:
+            raise
+        except (InputError, StepError, DamagedAgentError) as error:
+            receiver = quoted(to or self._kernel.locate(sender).parent)
+            what = f"{receiver} could not handle {event or f'the {kind}'} from {quoted(sender)}"
+            raise StepError(f"{what}: {error}") from error.__cause__
+        self._collect()
+
+    def _send(self, letter: _Letter) -> None:
+        sender, at, (_, to, event, data), _ = letter
+        self._catch_up(check_name("an agent's id", to), at)
+        run = self._run
+        state = run.fire_own(to, at) if run.get(to) else run.start(to, at, sender)
+        if event:
+            checked = Kernel.of(state).intake.check_message(event, data or {}, sender)
+            self._step(state, Sent(to, event, checked), letter)
+
+    def _catch_up(self, receiver: str, at: int) -> None:
+        """Another family's overdue timers succeed or fail by themselves, not with this message."""
+        locate, firing = self._kernel.locate, self._run.firing
+        roots = {locate(agent).root for agent in firing}
+        if len(firing) < _NESTED_FAMILIES and locate(receiver).root not in roots:
+            self._run.fire_timers([receiver], at - 1)
+            # Their mail has been delivered.
+            self._unread = len(self._run.steps)
+
+    def _start(self, letter: _Letter) -> None:
+        child = check_name("a child's name", letter.message.to)
+        self._starting[child] -= 1
+        kernel = cast(ChildKernel, self._kernel.locate(child).kernel)
+        if old := self._run.get(child):
+            # Drop the queued reports of the last child of this name. Only reports have no `to`.
+            self._letters = deque(x for x in self._letters if x.sender != child or x.message.to)
+            state = kernel.restart(old, letter.at)
+        else:
+            state = kernel.start(letter.at)
+        self._run.record(AgentStep(child, state, True, sender=letter.sender))
+        self._send(letter)
+
+    def _cancel(self, letter: _Letter) -> None:
+        child = letter.message.to
+        if self._run.get(child) is None:
+            return
+        old = self._run.fire_own(child, letter.at)
+        if old.configuration.finished:
+            return
+        if letter.message.event:
+            self._send(letter)
+        else:
+            new = cast(ChildKernel, Kernel.of(old)).cancel(old, letter.at)
+            self._run.record(AgentStep(child, new, new.seq != old.seq, sender=letter.sender))
+
+    def _report(self, letter: _Letter) -> None:
+        """Tells a parent of its child's output, failure or end."""
+        child, at, (kind, _, output, data), _ = letter
+        _, _, parent, invoke, item = self._kernel.locate(child)
+        if not (invoke and parent and self._run.get(parent)):
+            return
+        state = self._run.fire_own(parent, at)
+        self._collect()
+        kernel = cast(CooperatingKernel, Kernel.of(state))
+        if self._starting[child] or item not in (kernel.running(state, invoke) or ()):
+            return
+        if kind == "end":
+            self._run.put(parent, state := kernel.without_child(state, invoke, item))
+            if not kernel.running(state, invoke):
+                self._step(state, Sent(parent, f"done.invoke.{invoke.id}", {}), letter)
+            return
+        event = f"{invoke.id}.{output}" if kind == "output" else f"error.invoke.{invoke.id}"
+        if event in kernel.definition.events:
+            checked = kernel.intake.check_report(event, data or {}, item)
+            self._step(state, Sent(parent, event, checked), letter)
+
+    def _step(self, state: AgentState, sent: Sent, letter: _Letter) -> None:
+        check_size(sent.event or "", sent.data)
+        self._run.step(state, sent, letter.at, letter.sender)
+
+
+def _lacks_function(error: Exception) -> bool:
+    return isinstance(error.__cause__, UnboundFunctionError)
+
+
+def _too_many(agent: str) -> CatchUpError:
+    return CatchUpError(
+        f"the timers of {quoted(agent)} would fire over {limits.CATCH_UP:,} times to"
+        " catch up; check the event's 'at', or wait until the engine has caught up"
+    )
