@@ -34,6 +34,7 @@ def import_(
       statemachine import door.scxml -o door.yaml
     """
     from statemachine.definition.yaml.document import read_source
+    from statemachine.exchange.formats import refuse_unread_format
     from statemachine.exchange.scxml_family import Family
     from statemachine.exchange.scxml_import import import_scxml
     from statemachine.exchange.xstate_import import import_xstate
@@ -41,12 +42,14 @@ def import_(
     if file.suffix.lower() in (".js", ".mjs", ".ts", ".jsx", ".tsx"):
         advice = "code cannot be imported; save JSON.stringify(machine.config) as a .json file"
         raise typer.BadParameter(advice, param_hint="FILE")
+    source = read_source(file)
+    refuse_unread_format(source, str(file))
     # The machines that it invokes need files of their own, and stdout is only one.
     family = Family(output.stem) if output else None
-    if file.suffix.lower() == ".json":
-        imported = import_xstate(read_source(file), str(file))
+    if file.suffix.lower() == ".json" or source.lstrip().startswith(b"{"):
+        imported = import_xstate(source, str(file))
     else:
-        imported = import_scxml(read_source(file), str(file), family)
+        imported = import_scxml(source, str(file), family)
     _deliver(imported.yaml, imported.losses, file, output)
     for name, text in family.files.items() if family else ():
         _deliver(text, [], file, output and output.with_name(name))

@@ -27,4 +27,6 @@ def lsp(
     from statemachine.editor.server import Server
 
     gc.freeze()  # The protocol's classes are many, and would be searched for garbage at each edit.
-    Server().start_io()
+    server = Server()
+    server.start_io()
+    raise typer.Exit(server.exit_status)

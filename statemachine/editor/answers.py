@@ -14,9 +14,9 @@ from statemachine.errors import Place
 class Answers:
     """`note` is left for the designer to read. A rename that is refused raises InputError."""
 
-    def __init__(self, translator: Translator, indexer: Indexer, uri: str) -> None:
+    def __init__(self, translator: Translator, indexer: Indexer) -> None:
         self._translator, self._indexer = translator, indexer
-        self._files, self._file = translator.files, translator.file(uri)
+        self._files, self._file = translator.files, translator.file
         self.note = ""
 
     def completion(self, params: types.CompletionParams) -> list[types.CompletionItem]:

@@ -3,6 +3,7 @@
 import os
 from functools import cache
 from pathlib import Path
+from urllib.parse import SplitResult, urlsplit
 
 from lsprotocol import types
 from pygls.uris import to_fs_path
@@ -13,7 +14,7 @@ from statemachine.editor.completion import Completion
 from statemachine.editor.diagnostics import Diagnostic
 from statemachine.editor.files import Files
 from statemachine.editor.outline import Heading
-from statemachine.errors import Place
+from statemachine.errors import InputError, Place
 
 # The protocol's outlines and completions have separate lists of icons, which share these names.
 _ICONS = {
@@ -24,23 +25,25 @@ _ICONS = {
 
 
 class Translator:
-    """For the editor's files as they stand at one moment."""
+    """For the editor's files as they stand at one moment, seen from the document at `uri`.
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        documents = workspace.text_documents.values()
+    One path may be open several times, as a file and as a commit's version of it in a diff view.
+    So a document sees only the open documents whose URIs differ from its own in the path alone.
+    """
+
+    def __init__(self, workspace: Workspace, uri: str) -> None:
+        self._workspace, self._is_on_disk = workspace, uri.startswith("file:")
+        self.file = workspace.get_text_document(uri).path
+        opened = workspace.text_documents.values()
+        documents = [item for item in opened if _without_path(item.uri) == _without_path(uri)]
         folders = [to_fs_path(folder.uri) for folder in workspace.folders.values()]
-        beside = [str(Path(item.path).parent) for item in documents if item.uri.startswith("file:")]
-        self.files = Files(
-            {item.path: item.source for item in documents},
-            list(filter(None, folders or [workspace.root_path])) or beside,
-        )
+        beside = [str(Path(item.path).parent) for item in documents]
+        searched = list(filter(None, folders or [workspace.root_path])) or beside
+        texts = {item.path: item.source for item in documents}
+        self.files = Files(texts, searched if self._is_on_disk else ())
         self._uris = {os.path.realpath(item.path): item.uri for item in documents}
         # pygls would also end a line at a form feed or U+2028, which editors do not.
         self._lines = cache(lambda file: [f"{line}\n" for line in self.files.lines(file)])
-
-    def file(self, uri: str) -> str:
-        return self._workspace.get_text_document(uri).path
 
     def uri(self, file: str) -> str:
         real = os.path.realpath(file)
@@ -95,5 +98,11 @@ class Translator:
     def edit(self, spans: list[Span], text: str) -> types.WorkspaceEdit:
         changes: dict[str, list[types.TextEdit]] = {}
         for location in map(self.location, spans):
+            if location.uri.startswith("file:") and not self._is_on_disk:
+                raise InputError("this name is also written in a file on disk; rename it there")
             changes.setdefault(location.uri, []).append(types.TextEdit(location.range, text))
         return types.WorkspaceEdit(changes)
+
+
+def _without_path(uri: str) -> SplitResult:
+    return urlsplit(uri)._replace(path="")

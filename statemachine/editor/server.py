@@ -43,8 +43,11 @@ class Server(LanguageServer):
         self._machines: dict[str, set[str]] = {}
         self._waiting: list[str] = []
         self._timer: asyncio.TimerHandle | None = None
+        # The protocol asks for 1 unless the editor has sent `shutdown`.
+        self.exit_status = 1
         handlers: dict[str, Callable[[Any], object]] = {
             types.INITIALIZED: lambda _: self._watch_files(),
+            types.SHUTDOWN: lambda _: setattr(self, "exit_status", 0),
             types.EXIT: lambda _: self._drop_checks(),
             types.TEXT_DOCUMENT_DID_OPEN: lambda params: self._changed(params.text_document.uri),
             types.TEXT_DOCUMENT_DID_CHANGE: lambda params: self._changed(params.text_document.uri),
@@ -62,7 +65,7 @@ class Server(LanguageServer):
             # The first key of a new file is worth completing too.
             if not self._serves(uri) and (answer != Answers.completion or not self._is_new(uri)):
                 return None
-            answers = Answers(Translator(self.workspace), self._indexer, uri)
+            answers = Answers(Translator(self.workspace, uri), self._indexer)
             try:
                 result = answer(answers, params)
             except InputError as error:
@@ -123,8 +126,8 @@ class Server(LanguageServer):
         uri = self._waiting.pop(0)
         try:
             if self._serves(uri):
-                translator = Translator(self.workspace)
-                found, self._machines[uri] = diagnose(translator.files, translator.file(uri))
+                translator = Translator(self.workspace, uri)
+                found, self._machines[uri] = diagnose(translator.files, translator.file)
                 params = types.PublishDiagnosticsParams(
                     uri,
                     list(map(translator.diagnostic, found)),

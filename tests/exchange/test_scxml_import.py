@@ -169,3 +169,20 @@ def test_the_onentry_of_an_initial_runs_before_its_transition():
     )
     assert [output.data["label"] for output in Agent(result.definition).outputs] == list("1234")
     assert "runs first in the initial <transition>" in result.losses[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "told"),
+    [
+        ("a.mmd", "%% door\nstateDiagram-v2\r\n  [*] --> a\n", "2:1: this is a Mermaid diagram"),
+        ("a.md", "# Door\n```mermaid\nflowchart LR\n```\n", "3:1: this is a Mermaid diagram"),
+        ("a.puml", "\ufeff@startuml\n[*] --> a\n@enduml\n", "1:1: this is a PlantUML diagram"),
+        ("a.json", "digraph { a -> b }", "1:1: this is a Graphviz diagram"),
+        ("a.yaml", "machine: door\n", "1:1: this is already a machine's YAML"),
+    ],
+)
+def test_another_format_is_named_with_those_that_are_read(cli, tmp_path, name, text, told):
+    (tmp_path / name).write_bytes(text.encode())
+    ran = cli("import", tmp_path / name)
+    assert (ran.status, ran.out) == (1, "")
+    assert f"{name}:{told}; only SCXML and XState's JSON can be imported" in ran.err
