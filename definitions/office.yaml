@@ -27,8 +27,8 @@ reasons:
   dependency_wait: Something that the work needs is missing.
   meeting_active: In a meeting.
   high_load: There is, or just was, too much to do.
-  recent_failure: Something failed a short while ago.
-  runtime_signal: As the agent last reported.
+  recent_failure: Something failed.
+  runtime_signal: It follows from what the agent has reported.
   manual_override: A person set this state.
   unknown: Nothing reliable has been heard.
 
@@ -123,7 +123,9 @@ public:
     meta: {presence: error, interruptible: true, bulletin: hit an error}
 
 # What holds unless a name above says otherwise.
-#   needs_person   what a person is needed for, whatever shows: error, blocker, approval or answer
+#   needs_person   what a person is needed for first, whatever shows: error, blocker, approval or answer
+#   needs          a line for each open need
+#   last_turn      how the latest stretch ended: finished, interrupted, failed or lost
 meta:
   presence: idle
   available: false
@@ -132,14 +134,19 @@ meta:
   held_back: null
   bulletin:
     cases:
-      - {when: need is None, then: null}
-      - {when: stuck and need == 'approval', then: blocked waiting on approval}
-      - {when: stuck, then: blocked}
-      - {when: need == 'approval', then: needs approval}
-      - {then: needs an answer}
+      - {when: announced is None, then: null}
+      - {when: stuck and announced == 'approval', then: blocked waiting on approval}
+      - {when: stuck or announced == 'blocker', then: blocked}
+      - {when: announced == 'approval', then: needs approval}
+      - {when: announced == 'answer', then: needs an answer}
+      - {then: hit an error}
   stale: "{not linked}"
-  needs_person: "{need}"
-  needs_person_note: "{need_note}"
+  needs_person: "{announced}"
+  needs_person_id: "{announced_id}"
+  needs_person_note: "{None if announced is None else need_note}"
+  needs: "{[] if announced is None else need_lines}"
+  last_turn: "{None if busy else turn_end}"
+  last_turn_run: "{None if busy else turn_run}"
 confidence: "{certainty}"
 
 # -------------------------------------------------------------------------------------- 2. Numbers
@@ -170,6 +177,8 @@ params:
 enums:
   Tier: [intern, probation, contractor, employee, senior, lead]
   Override: [focused, blocked, recovering, degraded]
+  Outcome: [approved, denied, answered, cleared, lapsed, withdrawn]
+  TurnEnd: [finished, interrupted, failed, lost]
 
 # --------------------------------------------------------------------------------------- 3. Events
 
@@ -189,7 +198,7 @@ events:
   error.cleared: {}
 
   approval.requested: {approval: str, expires_in: "duration?", run: "str?"}   # it ends with `run`
-  approval.resolved: {approval: str}
+  approval.resolved: {approval: str, approved: "bool?", by: "str?"}
   question.asked: {question: str, expires_in: "duration?", run: "str?"}
   question.answered: {question: str}
   dependency.awaited: {dependency: str}
@@ -220,8 +229,8 @@ events:
   link.restored: {}
 
 outputs:
-  person_needed: {kind: str, note: str}   # `needs_person` was set, or changed to another kind
-  person_released: {kind: str}            # it cleared
+  person_needed: {kind: str, note: str}           # a need came to the front
+  person_released: {kind: str, outcome: Outcome}  # the last need ended
 
 # --------------------------------------------------------------------------------------- 4. Memory
 
@@ -237,6 +246,8 @@ vars:
   subruns: set              # those of `runs` that have a parent
   failed_subruns: set       # those that failed in this stretch while other work went on
   ended: set
+  turn_end: "TurnEnd?"      # how the latest run of this stretch ended; a subrun counts only if no other has
+  turn_run: "str?"
   failure: "str?"           # what the latest error was
   asked_focus: bool         # a run in this stretch started with `focus`
   strained: bool            # this stretch was overloaded at some time
@@ -250,6 +261,8 @@ vars:
   blockers: set
   patience: timer           # runs out when waiting counts as blocked
   announced: "str?"         # what the host was last told that a person is needed for
+  announced_id: "str?"
+  outcome: {type: Outcome, initial: cleared}   # how the latest need ended
 
   approval_run: "map[str, str]"   # the run that an approval ends with, if it named one
   question_run: "map[str, str]"
@@ -292,11 +305,37 @@ let:
       - {when: blockers, then: blocker}
       - {when: approvals, then: approval}
       - {when: questions, then: answer}
+      - {when: signal_left.running and signalled == 'error', then: error}
+      - {when: signal_left.running and signalled == 'blocked', then: blocker}
+  need_id:
+    cases:
+      - {when: active('error'), then: run}
+      - {when: blockers, then: "{[id for id in blockers][0]}"}
+      - {when: approvals, then: "{[id for id in approvals][0]}"}
+      - {when: questions, then: "{[id for id in questions][0]}"}
+      - {when: signals_need, then: signal}
+  announced_is_first:
+    cases:
+      - {when: announced_id is None, then: false}
+      - {when: active('error'), then: "{announced_id == 'run'}"}
+      - {when: blockers, then: "{announced_id in blockers}"}
+      - {when: approvals, then: "{announced_id in approvals}"}
+      - {when: questions, then: "{announced_id in questions}"}
+      - {then: "{announced_id == 'signal'}"}
+  signals_need: signal_left.running and (signalled == 'error' or signalled == 'blocked')
+  failure_line: default(failure, 'A run failed')
+  signal_line: signal_note or ('It reports an error' if signalled == 'error' else 'It reports that it is blocked')
   need_note:
     cases:
-      - {when: need is None, then: null}
-      - {when: active('error'), then: "{default(failure, 'A run failed')}"}
-      - {then: "{wait_note}"}
+      - {when: active('error'), then: "{failure_line}"}
+      - {when: blockers or approvals or questions, then: "{wait_note}"}
+      - {when: signals_need, then: "{signal_line}"}
+  need_lines: >-
+    ([failure_line] if active('error') else [])
+    + (['Blocked by: ' + str(blockers)] if blockers else [])
+    + (['Needs approval: ' + str(approvals)] if approvals else [])
+    + (['Needs an answer: ' + str(questions)] if questions else [])
+    + ([signal_line] if signals_need else [])
   own_runs: len(runs) - len(subruns)
   too_many_runs: own_runs > run_limit[tier]
   overload: too_many_runs or queued > queue_limit or pressure
@@ -316,15 +355,21 @@ let:
 
 initial: idle
 
-# This holds in every state. It moves nothing, and runs once the moves below have settled.
+# These hold in every state. They move nothing, and run once the moves below have settled.
 transitions:
   - when: need != announced
     description: The host is told when a person is needed, and when no longer.
     do:
       - if: need is None
-        do: [{emit: person_released, data: {kind: "{default(announced, '')}"}}]
-        else: [{emit: person_needed, data: {kind: "{default(need, '')}", note: "{default(need_note, '')}"}}]
+        do: [{emit: person_released, data: {kind: "{default(announced, '')}", outcome: "{outcome}"}}]
+        else: &tell [{emit: person_needed, data: {kind: "{default(need, '')}", note: "{default(need_note, '')}"}}]
       - announced = need
+      - announced_id = need_id
+  - when: announced is not None and not announced_is_first
+    description: The host is told when another need of the same kind comes to the front.
+    do:
+      - {if: announced_id is not None, do: *tell}   # an agent stored with no id has been told already
+      - announced_id = need_id
 
 states:
   operational:
@@ -391,6 +436,7 @@ states:
                   - {when: cooling and not overload, to: recovering}
               recovering:
                 reason: "{cooling_from}"
+                note: "{'After hard work' if cooling_from == 'high_load' else 'After a failure: ' + failure_line}"
                 meta: {presence: "{'working' if busy else 'idle'}"}
                 transitions:
                   - {when: overload, to: overloaded}
@@ -412,11 +458,10 @@ states:
   error:
     reason: recent_failure
     entry: [heard = true]
-    exit: [cooldown.start(cooldown_time), cooling_from = 'recent_failure']
+    exit: [cooldown.start(cooldown_time), cooling_from = 'recent_failure', outcome = 'cleared']
     transitions:
       - on: [error.cleared, run.opened]
         to: recovering
-        do: [failure = None]
         description: Someone cleared the error, or a new run was heard from. A run that was open already does not end it.
       - on: run.failed
         when: event.run not in failed_subruns
@@ -450,7 +495,7 @@ overlays:
         description: The meeting has started.
 
   override:
-    description: A person's choice. It never hides something that needs a person.
+    description: A person's choice. It never hides a wait, a blocker or a failed run.
     covers: [on_duty]
     while: override_left.running
     shows: "{overridden}"
@@ -492,7 +537,7 @@ record:
   - on: [run.started, run.progressed]
     when: not busy
     description: A stretch begins.
-    do: [warmup.start(focus_after), marathon.start(intense_after)]
+    do: [warmup.start(focus_after), marathon.start(intense_after), turn_end = None]
   - on: [run.started, run.progressed]
     description: A run opens, or shows that it is alive.
     do:
@@ -508,7 +553,16 @@ record:
     do:
       - if: event.run in subruns and len(runs) > 1
         do: ["failed_subruns.add(event.run, remember_runs, note=event.note)"]
-        else: ["failure = event.note or 'Run ' + event.run + ' failed'"]
+        else:
+          - failure = event.note or 'Run ' + event.run + ' failed'
+          - turn_end = 'failed'
+          - turn_run = event.run
+  - on: run.finished
+    when: event.run in runs and (event.run not in subruns or turn_end is None)
+    do: [turn_end = 'finished', turn_run = event.run]
+  - on: run.aborted
+    when: event.run in runs and (event.run not in subruns or turn_end is None)
+    do: [turn_end = 'interrupted', turn_run = event.run]
   - on: [run.finished, run.aborted, run.failed]
     description: A run ends. If that ends a hard stretch, the cool-down starts.
     do:
@@ -524,12 +578,12 @@ record:
       - for_each: approval_run
         do:
           - if: approval_run[item] == event.run
-            do: [approvals.discard(item), approval_run.discard(item)]
+            do: [approvals.discard(item), approval_run.discard(item), outcome = 'withdrawn']
       - for_each: question_run
         do:
           - if: question_run[item] == event.run
-            do: [questions.discard(item), question_run.discard(item)]
-  - {on: runs.expired, when: not busy, do: [heard = false]}
+            do: [questions.discard(item), question_run.discard(item), outcome = 'withdrawn']
+  - {on: runs.expired, when: not busy, do: [heard = false, turn_end = 'lost', turn_run = None]}
   - on: [run.*, approvals.expired]
     when: event.run is not None
     description: Word from a run is a sign of life. An approval that lapses is none.
@@ -545,7 +599,14 @@ record:
       - approvals.add(event.approval, default(event.expires_in, approval_time), note=event.note)
   - on: approval.resolved
     when: event.approval in approvals
-    do: [approvals.discard(event.approval), silence.start(silent_after)]
+    do:
+      - approvals.discard(event.approval)
+      - silence.start(silent_after)
+      - assign: outcome
+        cases:
+          - {when: event.approved is None, then: answered}
+          - {when: event.approved == true, then: approved}
+          - {then: denied}
   - on: question.asked
     when: event.question not in questions
     do:
@@ -553,7 +614,7 @@ record:
       - questions.add(event.question, default(event.expires_in, approval_time), note=event.note)
   - on: question.answered
     when: event.question in questions
-    do: [questions.discard(event.question), silence.start(silent_after)]
+    do: [questions.discard(event.question), silence.start(silent_after), outcome = 'answered']
   - on: [approval.requested, question.asked]
     when: event.run is not None
     description: The wait is tied to its run.
@@ -577,7 +638,8 @@ record:
   - on: blocker.raised
     do:
       - blockers.add(event.blocker, note=event.note)
-  - {on: blocker.cleared, do: [blockers.discard(event.blocker)]}
+  - {on: blocker.cleared, do: [blockers.discard(event.blocker), outcome = 'cleared']}
+  - {on: [approvals.expired, questions.expired, signal_left.expired], do: [outcome = 'lapsed']}
 
   # Load and health
   - on: agent.configured
@@ -613,6 +675,11 @@ record:
       - signal_confidence = event.confidence
       - signal_note = event.note
       - signal_left.start(default(event.expires_in, signal_time))
+      - outcome = 'cleared'
+  - on: error.cleared
+    when: signalled == 'error'
+    description: A person can clear an error that the agent reported, too.
+    do: [signal_left.stop(), outcome = 'cleared']
 
   # After every event
   - {on: "*", when: not pending, do: [patience.stop()]}
@@ -644,10 +711,12 @@ properties:
       - &work [run.*, error.cleared, approval.*, load.reported]
       - &meetings [meeting.*, run.started, run.failed, error.cleared, blocker.*]
       - &waits [approval.*, dependency.*, blocker.*, override.*, signal.reported]
-      - &health [provider.*, qa.*, link.*, run.failed, error.cleared]
+      - &health [provider.*, link.*, run.failed, error.cleared]
     samples: &few
       run: a
+      note: null
       parent: null
+      approved: null
       approval.requested.run: null
       approval: a
       dependency: a
@@ -702,22 +771,23 @@ properties:
   nobody_who_needs_a_person_is_missed:
     description: Whatever shows, `needs_person` names the first thing that needs a person.
     always:
-      - (snapshot.meta.needs_person == 'error') == active('error')
+      - not active('error') or snapshot.meta.needs_person == 'error'
       - not blockers or snapshot.meta.needs_person in ['error', 'blocker']
       - not approvals or snapshot.meta.needs_person in ['error', 'blocker', 'approval']
-      - (snapshot.meta.needs_person is None) == (not (active('error') or blockers or approvals or questions))
+      - (snapshot.meta.needs_person is None) == (not (active('error') or blockers or approvals or questions or signals_need))
     over: &needs
       - [run.failed, error.cleared, approval.*, question.*, blocker.*, meeting.joined]
       - [run.failed, approval.requested, question.asked, blocker.raised, override.set, signal.reported]
     samples: &one
-      {run: a, approval: a, question: a, blocker: a, meeting: a, expires_in: null, note: null,
+      {run: a, approval: a, question: a, blocker: a, meeting: a, expires_in: null, note: null, approved: null,
        approval.requested.run: null, question.asked.run: null,
-       override.set.state: focused, signal.reported.state: idle}
+       override.set.state: focused, signal.reported.state: [idle, blocked, error]}
 
   every_need_is_announced:
-    description: Each change of `needs_person` is an output, and nothing else is.
+    description: Each need that comes to the front is an output, and so is the end of the last. Nothing else is.
     always:
-      - emitted('person_needed') == (changed(snapshot.meta.needs_person) and snapshot.meta.needs_person is not None)
+      - not changed(snapshot.meta.needs_person) or emitted('person_needed') == (snapshot.meta.needs_person is not None)
+      - changed(snapshot.meta.needs_person) or emitted('person_needed') == changed(snapshot.meta.needs_person_id)
       - emitted('person_released') == (changed(snapshot.meta.needs_person) and snapshot.meta.needs_person is None)
     over: *needs
     samples: *one
@@ -728,7 +798,7 @@ properties:
     when: before('a' in approvals) and not before(event.run in ended)
     always: ('a' not in approvals) == before('a' in approval_run and approval_run['a'] == event.run)
     over: [run.aborted, approval.*]
-    samples: {run: [a, b], approval.requested.run: [null, a, b], approval: [a, b], expires_in: null}
+    samples: {run: [a, b], approval.requested.run: [null, a, b], approval: [a, b], expires_in: null, note: null, approved: null}
 
   work_is_counted:
     description: However runs overlap, an agent is never idle with one open, nor engaged with none.
@@ -736,7 +806,7 @@ properties:
       - active('idle') and busy
       - active('engaged') and not busy
     over: [run.started, run.finished]
-    samples: {parent: null}
+    samples: {parent: null, note: null}
 
   every_state_is_reachable:
     description: All ten states can show without an override or a signal.
@@ -752,3 +822,4 @@ properties:
       - snapshot.state == 'meeting'
       - snapshot.state == 'error'
     over: [run.*, error.cleared, approval.*, blocker.*, load.reported, provider.*, meeting.*]
+    samples: {note: null, approved: null}

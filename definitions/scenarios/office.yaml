@@ -22,6 +22,23 @@ scenarios:
     - {send: run.finished, data: {run: a}, expect: {state: working, vars: {runs: [b]}}}
     - {send: run.aborted, data: {run: b}, expect: idle}
 
+  The snapshot tells a finished turn from an interrupted one:
+    - {send: run.started, data: {run: a}, expect: {meta: {last_turn: null}}}
+    - {send: run.finished, data: {run: a}, expect: {meta: {last_turn: finished, last_turn_run: a}}}
+    - {send: run.started, data: {run: b}, expect: {meta: {last_turn: null, last_turn_run: null}}}
+    - {send: run.aborted, data: {run: b}, expect: {meta: {last_turn: interrupted, last_turn_run: b}}}
+    - {send: run.started, data: {run: c}}
+    - {wait: 1h, expect: {meta: {last_turn: lost}}}
+    - {send: run.failed, data: {run: d}, expect: {meta: {last_turn: failed}}}
+
+  A turn ends as its own run did, once its sub-agents have ended too:
+    - {send: run.started, data: {run: a}}
+    - {send: run.started, data: {run: b, parent: a}}
+    - {send: run.started, data: {run: c, parent: a}}
+    - {send: run.finished, data: {run: b}, expect: {meta: {last_turn: null}}}
+    - {send: run.aborted, data: {run: a}, expect: {meta: {last_turn: null}}}
+    - {send: run.finished, data: {run: c}, expect: {meta: {last_turn: interrupted, last_turn_run: a}}}
+
   Two minutes of unbroken work is focus:
     - {send: run.started, data: {run: a}}
     - {wait: 1m 59s, expect: working}
@@ -114,6 +131,48 @@ scenarios:
       expect: {outputs: [{output: person_needed, data: {kind: error, note: HTTP 401}}]}
     - {send: error.cleared, expect: {outputs: [{output: person_needed, data: {kind: approval}}]}}
 
+  Every open need can be read, and each is told as it comes to the front:
+    - {send: approval.requested, data: {approval: p, note: deploy}}
+    - {send: question.asked, data: {question: q, note: which colour}}
+    - send: approval.requested
+      data: {approval: r, note: delete}
+      expect:
+        outputs: []
+        meta: {needs_person_id: p, needs: ["Needs approval: deploy, delete", "Needs an answer: which colour"]}
+    - send: approval.resolved
+      data: {approval: p, approved: true}
+      expect:
+        outputs: [{output: person_needed, data: {kind: approval, note: "Needs approval: delete"}}]
+        meta: {needs_person_id: r}
+    - send: approval.resolved
+      data: {approval: r}
+      expect: {outputs: [{output: person_needed, data: {kind: answer}}], meta: {needs: ["Needs an answer: which colour"]}}
+
+  A need that ends behind the front one is no news:
+    - {send: blocker.raised, data: {blocker: a}}
+    - {send: blocker.raised, data: {blocker: b}}
+    - {send: blocker.cleared, data: {blocker: b}, expect: {outputs: []}}
+
+  A release says how the need ended:
+    - {send: approval.requested, data: {approval: p}}
+    - send: approval.resolved
+      data: {approval: p, approved: true, by: ops}
+      expect: {outputs: [{output: person_released, data: {kind: approval, outcome: approved}}]}
+    - {send: approval.requested, data: {approval: q}}
+    - send: approval.resolved
+      data: {approval: q, approved: false}
+      expect: {outputs: [{output: person_released, data: {outcome: denied}}]}
+    - {send: approval.requested, data: {approval: r}}
+    - {send: approval.resolved, data: {approval: r}, expect: {outputs: [{output: person_released, data: {outcome: answered}}]}}
+    - {send: approval.requested, data: {approval: s}}
+    - {wait: 30m, expect: {outputs: [{output: person_released, data: {outcome: lapsed}}]}}
+    - {send: blocker.raised, data: {blocker: b}}
+    - {send: blocker.cleared, data: {blocker: b}, expect: {outputs: [{output: person_released, data: {outcome: cleared}}]}}
+    - {send: question.asked, data: {question: q, run: a}}
+    - {send: run.aborted, data: {run: a}, expect: {outputs: [{output: person_released, data: {outcome: withdrawn}}]}}
+    - {send: run.failed, data: {run: b}}
+    - {send: run.started, data: {run: c}, expect: {outputs: [{output: person_released, data: {outcome: cleared}}]}}
+
   An approval pauses the work, which then resumes where it was:
     - {send: run.started, data: {run: a, focus: true}}
     - send: approval.requested
@@ -188,7 +247,7 @@ scenarios:
       data: {run: a}
       expect: {state: error, reason: recent_failure, note: Run a failed}
     - {wait: 1d, expect: error}
-    - {send: error.cleared, expect: {state: recovering, reason: recent_failure}}
+    - {send: error.cleared, expect: {state: recovering, reason: recent_failure, note: "After a failure: Run a failed"}}
     - {wait: 59s, expect: recovering}
     - {wait: 1s, expect: idle}
 
@@ -296,6 +355,16 @@ scenarios:
       data: {state: working, confidence: 0.7}
       expect: {state: working, reason: runtime_signal, confidence: 0.7}
     - {wait: 2m, expect: {state: idle, confidence: 1}}
+
+  An error or a block that the agent reports needs a person while it stands:
+    - send: signal.reported
+      data: {state: error, note: HTTP 401}
+      expect: {outputs: [{output: person_needed, data: {kind: error, note: HTTP 401}}]}
+    - {send: signal.reported, data: {state: error, note: HTTP 401}, expect: {outputs: []}}
+    - {send: error.cleared, expect: {state: idle, outputs: [{output: person_released, data: {outcome: cleared}}]}}
+    - {send: signal.reported, data: {state: blocked}, expect: {meta: {needs_person: blocker, needs_person_id: signal}}}
+    - {send: meeting.joined, data: {meeting: standup}, expect: {meta: {needs_person: blocker, bulletin: blocked}}}
+    - {wait: 2m, expect: {outputs: [{output: person_released, data: {kind: blocker, outcome: lapsed}}]}}
 
   An override shows above a signal:
     - {send: override.set, data: {state: recovering}}

@@ -66,7 +66,14 @@ export interface OfficeMeta {
   stale: boolean;
   /** What a person is needed for, whatever state shows. */
   needs_person: "error" | "blocker" | "approval" | "answer" | null;
+  /** With `needs_person`, it identifies the need: the id of an approval, a question or a blocker, or "run" or "signal". */
+  needs_person_id: string | null;
   needs_person_note: string | null;
+  /** A line for each open need, the front one first. */
+  needs: string[];
+  /** How the latest stretch of work ended. Null while a run is open. */
+  last_turn: "finished" | "interrupted" | "failed" | "lost" | null;
+  last_turn_run: string | null;
 }
 
 export type OfficeAgentStateSnapshot = Snapshot<OfficeAgentState, AgentStateReason, OfficeMeta>;

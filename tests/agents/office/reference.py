@@ -80,7 +80,7 @@ class Office:
             if not self.runs:
                 self.stretch_start = now
             if run not in self.runs:
-                self._error("cleared", {})
+                self._error("cleared", None)
             self.runs[run] = now
             self.subruns |= {run} if "parent" in data else set()
             self.focus |= data.get("focus", False)
@@ -94,6 +94,8 @@ class Office:
         self.failed |= verb == "failed" and not (run in self.subruns and self.runs)
 
     def _error(self, verb, data):
+        if self.signal == "error" and data is not None:
+            self.signal_until = self.now
         if self.failed:
             self.failed, self.cool_until, self.cool_reason = (
                 False,
@@ -176,7 +178,9 @@ class Office:
         kinds = {kind for kind, _ in self.asks}
         holding = {"error": self.failed, "blocker": self.blockers}
         holding |= {kind: kind in kinds for kind in ("approval", "answer")}
-        return next((kind for kind, holds in holding.items() if holds), None)
+        signal = self.signal if self.now < self.signal_until else None
+        signalled = {"error": "error", "blocked": "blocker"}.get(signal)
+        return next((kind for kind, holds in holding.items() if holds), signalled)
 
     def view(self):
         """The state, reason, confidence, presence and what a person is needed for."""
