@@ -3,7 +3,6 @@
 # ruff: noqa: PT028  (`test` is a command here, not a pytest test)
 
 from collections import Counter
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from statemachine.cli.console import printable
-from statemachine.errors import DefinitionError, InputError
+from statemachine.cli.functions import Functions, load_machine
+from statemachine.errors import DefinitionError
 
 if TYPE_CHECKING:
     from statemachine.analysis.scenarios.reading import Loader, Scenario
@@ -36,6 +36,7 @@ def test(
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with status 1 if any transition is never taken.")
     ] = False,
+    functions: Functions = None,
 ) -> None:
     """Run a machine's tests, and list the transitions that they miss.
 
@@ -46,40 +47,16 @@ def test(
       statemachine test desk.yaml
       statemachine test office --machine my-office.yaml
     """
-    from statemachine import load
+    from statemachine.analysis.scenarios.finding import scenario_files_at
 
-    files = dict.fromkeys(file for path in paths for file in _files(path))
-    other = load(machine) if machine else None
-    session = _Session(cache(lambda named: other or load(named)))
+    files = dict.fromkeys(file for path in paths for file in scenario_files_at(path))
+    other = load_machine(machine, functions) if machine else None
+    session = _Session(cache(lambda named: other or load_machine(named, functions)))
     for file in files:
         session.run(file)
     missed = session.report_coverage(list_inherited=strict)
     print(", ".join(f"{count} {verdict}" for verdict, count in session.counts.items()))
     raise typer.Exit(int(session.counts.keys() != {"passed"} or (strict and missed)))
-
-
-def _files(given: str) -> Iterator[Path]:
-    from statemachine.analysis.scenarios.finding import scenario_files
-    from statemachine.definition.yaml.locations import SHIPPED, shipped_names
-
-    if given in shipped_names():
-        folder = SHIPPED / "scenarios"
-        found = [
-            file
-            for file in scenario_files(folder)
-            if file.relative_to(folder).parts[0].startswith(given)
-        ]
-    elif Path(given).is_dir():
-        found = scenario_files(Path(given))
-    else:
-        # A machine's file stands for the scenarios that `new` put beside it.
-        beside = Path(given).with_suffix(".scenarios.yaml")
-        found = [beside if beside.is_file() else Path(given)]
-    if not found:
-        raise InputError(
-            f"{given}: found no scenarios; no YAML file here has both 'machine' and 'scenarios'"
-        )
-    yield from found
 
 
 class _Session:

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from statemachine import limits
+from statemachine.errors import InputError
 
 
 def is_scenario_file(path: Path) -> bool:
@@ -29,3 +30,29 @@ def scenario_files(folder: Path) -> list[Path]:
         elif path.name.endswith((".scenarios.yaml", ".scenarios.yml")) or is_scenario_file(path):
             found.append(path)
     return found
+
+
+def scenarios_of(machine: str) -> list[Path]:
+    """A shipped machine's scenario files, or the one that `new` puts beside a machine's file."""
+    from statemachine.definition.yaml.locations import SHIPPED, shipped_names
+
+    for name in shipped_names():
+        if machine == name or Path(machine).resolve() == (SHIPPED / f"{name}.yaml").resolve():
+            folder = SHIPPED / "scenarios"
+            files = scenario_files(folder)
+            return [file for file in files if file.relative_to(folder).parts[0].startswith(name)]
+    beside = Path(machine).parent / f"{Path(machine).stem}.scenarios.yaml"
+    return [beside] if beside.is_file() else []
+
+
+def scenario_files_at(given: str) -> list[Path]:
+    """The files that a path on the command line stands for. Raises InputError."""
+    from statemachine.definition.yaml.locations import shipped_names
+
+    if given in shipped_names() or not Path(given).is_dir():
+        return scenarios_of(given) or [Path(given)]
+    if found := scenario_files(Path(given)):
+        return found
+    raise InputError(
+        f"{given}: found no scenarios; no YAML file here has both 'machine' and 'scenarios'"
+    )

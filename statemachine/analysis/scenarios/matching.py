@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from statemachine.analysis.scenarios.shape import ExpectShape, OutputShape
+from statemachine.analysis.scenarios.shape import ExpectShape, OutputShape, StepShape
 from statemachine.definition.datatypes import Type
 from statemachine.definition.values import export_value
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import InputError, Problem, quoted, suggestion
-from statemachine.kernel.state import AgentState
+from statemachine.kernel.state import AgentState, Refusal
 from statemachine.records import Output, Snapshot
 from statemachine.times import parse_duration, parse_time
 
@@ -36,6 +36,23 @@ def mismatches(
     yield from _variables(expect.vars, state, node["vars"])
     if "outputs" in given:
         yield from _outputs(expect.outputs, outputs, node["outputs"])
+
+
+def unexpected_refusal(step: StepShape, refusal: Refusal | str | None) -> str:
+    """How the outcome of a step differs from its `refused`, if it does.
+
+    `refusal` is the machine's refusal of a command, the text of an error, or None if neither came.
+    """
+    wanted = step.refused
+    if refusal is None:
+        return "" if wanted is None else f"expected {step.send} to be refused, but it was accepted"
+    reason, note = (None, refusal) if isinstance(refusal, str) else refusal
+    if wanted is not None and (wanted == reason or fits(f"...{wanted}...", note)):
+        return ""
+    found = f"{step.send} was refused with the reason {reason}: {note}" if reason else note
+    if wanted:
+        return f"expected {quoted(wanted)}, found: {found}"
+    return f"{found.rstrip('.')}; if that is right, add 'refused: {reason}'" if reason else found
 
 
 def fits(wanted: Any, found: Any) -> bool:

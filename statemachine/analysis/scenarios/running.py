@@ -1,19 +1,19 @@
-"""Runs scenarios on the engine's own steps, and counts the transitions that they take."""
+"""Runs scenarios on `kernel.advance`, and counts the transitions that they take."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
-from statemachine.analysis.scenarios.matching import fits, mismatches
+from statemachine.analysis.scenarios.matching import mismatches, unexpected_refusal
 from statemachine.analysis.scenarios.reading import Scenario
 from statemachine.analysis.scenarios.shape import StepShape
 from statemachine.definition.model import Definition, Record, Transition
 from statemachine.definition.yaml.document import Node
-from statemachine.errors import InputError, Problem, StepError, quoted, suggestion
+from statemachine.errors import InputError, Problem, StepError, suggestion
 from statemachine.kernel.advance import advance
 from statemachine.kernel.agents import Agents, AgentStep, Progress, Sent
 from statemachine.kernel.mail import BELOW, addressed
-from statemachine.kernel.state import AgentState, Data
+from statemachine.kernel.state import AgentState, Data, Refusal
 from statemachine.kernel.step import Kernel
 from statemachine.records import outputs_of
 from statemachine.simulation.explanation import Explainer
@@ -26,7 +26,7 @@ _STORY_LINES = 12
 
 
 @dataclass
-class Outcome:
+class ScenarioResult:
     problems: list[Problem] = field(default_factory=list)
     # What led up to a failure.
     story: list[str] = field(default_factory=list)
@@ -50,17 +50,17 @@ class Runner:
         self._enabled: set[int] = set()
         self._kernel = cache(lambda definition: Kernel(definition, self._watch))
 
-    def run(self, scenario: Scenario) -> Outcome:
+    def run(self, scenario: Scenario) -> ScenarioResult:
         """Stops at the first step that goes wrong."""
         self._enabled.clear()
         try:
             play = _Play(self._kernel(scenario.definition), scenario.start, self._enabled)
         except (InputError, StepError) as error:
-            return Outcome([Problem(scenario.place, f"the agent cannot start: {error}")])
+            return ScenarioResult([Problem(scenario.place, f"the agent cannot start: {error}")])
         for step, node in scenario.steps:
             if problems := list(play.step(step, node)):
-                return Outcome(problems, play.story(), play.taken)
-        return Outcome(taken=play.taken)
+                return ScenarioResult(problems, play.story(), play.taken)
+        return ScenarioResult(taken=play.taken)
 
     def _watch(
         self, owner: Transition | Record, holds: bool, data: Data, state: AgentState
@@ -85,24 +85,18 @@ class _Play:
         self._commit(advance(self._agents, Sent(_AGENT), start))
 
     def step(self, step: StepShape, node: Node) -> Iterator[Problem]:
+        refusal: Refusal | str | None = None
         try:
             if step.send is not None:
-                self._send(_named(step.to), step.send, step.data)
+                refusal = self._send(_named(step.to), step.send, step.data)
             elif step.wait is not None:
                 self._wait(parse_duration(step.wait))
         except (InputError, StepError) as error:
             self._enabled.clear()
-            self._latest, self._sent = [], None
-            if step.refused is None or not fits(f"...{step.refused}...", str(error)):
-                wanted = f"expected {quoted(step.refused)}, found: " if step.refused else ""
-                yield Problem(node["refused"].place, f"{wanted}{error}")
-                return
-        else:
-            if step.refused is not None:
-                yield Problem(
-                    node["refused"].place,
-                    f"expected {step.send} to be refused, but it was accepted",
-                )
+            self._latest, self._sent, refusal = [], None, str(error)
+        if message := unexpected_refusal(step, refusal):
+            yield Problem(node["refused"].place, message)
+            return
         if step.expect:
             if (agent := _named(step.expect.agent)) not in self._states:
                 hint = suggestion(step.expect.agent or "", list(map(_written, self._states)))
@@ -116,7 +110,7 @@ class _Play:
     def story(self) -> list[str]:
         rows = [self._row(step) for step in self._steps[-_STORY_LINES:]]
         widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
-        lines = ["…"] * (len(self._steps) > _STORY_LINES)
+        lines = ["…"] if len(self._steps) > _STORY_LINES else []
         lines += [f"{at:>{widths[0]}}  {cause:<{widths[1]}}  {shown}" for at, cause, shown in rows]
         state = self._sent[0] if self._sent else self._states[_AGENT]
         explainer = Explainer(state.configuration.definition)
@@ -126,13 +120,16 @@ class _Play:
             why = explainer.agent(state, self._now)
         return [*lines, why.summary, *(f"  {item}" for item in (*why.attempts, *why.timers))]
 
-    def _send(self, agent: str, event: str, written: Data) -> None:
+    def _send(self, agent: str, event: str, written: Data) -> Refusal | None:
         data = self._kernel.locate(agent).kernel.intake.check(event, written)
         progress = advance(self._agents, Sent(agent, event, data), self._now)
         assert progress.own is not None
         assert progress.own.before is not None
         self._sent = progress.own.before, event, data
+        if refusal := progress.own.state.refusal:
+            self._enabled.clear()
         self._commit(progress)
+        return refusal
 
     def _wait(self, duration: int) -> None:
         self._now += duration
@@ -145,9 +142,9 @@ class _Play:
         self._commit(progress)
 
     def _commit(self, progress: Progress) -> None:
-        for error in (*progress.postponed, *(step.error for step in progress.steps)):
-            if error:
-                raise error
+        failed = (it.error for it in progress.steps if it.error and not self._is_handled(it.agent))
+        for error in (*progress.postponed, *failed):
+            raise error
         self._agents.update(progress.states)
         self._latest = progress.steps
         self._steps += progress.steps
@@ -155,10 +152,22 @@ class _Play:
         own = (step for step in progress.steps if Kernel.of(step.state) is self._kernel)
         self.taken.update(move.transition for step in own for move in step.state.moves)
 
+    def _is_handled(self, agent: str) -> bool:
+        """Whether the agent is a child, and a transition of its parent takes its failure."""
+        _, _, parent, invoke, _ = self._kernel.locate(agent)
+        if not (parent and invoke):
+            return False
+        transitions = self._kernel.locate(parent).kernel.definition.transitions.values()
+        return any(f"error.invoke.{invoke.id}" in it.on for it in transitions)
+
     def _row(self, step: AgentStep) -> tuple[str, str, str]:
         state = step.state
         cause = step.event or (state.latest[2] or "start" if step.has_snapshot else "a timer")
         shown = f"{state.shown[0]} ({state.shown[1]})" if step.has_snapshot else "no change"
+        if state.refusal or step.error:
+            shown = (
+                f"refused ({state.refusal.reason})" if state.refusal else f"failed: {step.error}"
+            )
         emitted = "".join(f"  » {name}" for name, _ in state.outputs)
         cause = cause if step.agent == _AGENT else f"{_written(step.agent)}: {cause}"
         return f"+{format_duration(state.now - self._start)}", cause, shown + emitted

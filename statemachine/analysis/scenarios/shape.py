@@ -39,10 +39,12 @@ class ExpectShape(Shape):
 
 
 class StepShape(Shape):
-    send: Text | None = Field(default=None, description="An event.")
+    send: Text | None = Field(default=None, description="An event, a command or the end of a task.")
     to: Text | None = Field(default=None, description="Another agent, or `./ID/ITEM` for a child.")
     data: Values = Field(default={}, description="Its fields.")
-    refused: Text | None = Field(default=None, description="Words of the error that it must give.")
+    refused: Text | None = Field(
+        default=None, description="The reason of its refusal, or words of the note or the error."
+    )
     wait: Text | None = Field(default=None, description="A duration, such as 90s or 1h 30m.")
     expect: Annotated[ExpectShape, or_short(ExpectShape, "state")] | None = Field(
         default=None, description="What must hold afterwards: a state's name, or several keys."
