@@ -141,7 +141,7 @@ meta:
       - {when: announced == 'answer', then: needs an answer}
       - {then: hit an error}
   stale: "{not linked}"
-  needs_person: "{announced}"
+  needs_person: "{need}"
   needs_person_id: "{announced_id}"
   needs_person_note: "{None if announced is None else need_note}"
   needs: "{[] if announced is None else need_lines}"
@@ -537,11 +537,11 @@ record:
   - on: [run.started, run.progressed]
     when: not busy
     description: A stretch begins.
-    do: [warmup.start(focus_after), marathon.start(intense_after), turn_end = None]
+    do: [warmup.start(focus_after), marathon.start(intense_after)]
   - on: [run.started, run.progressed]
     description: A run opens, or shows that it is alive.
     do:
-      - {if: event.run not in runs, do: [raise: run.opened]}
+      - {if: event.run not in runs, do: [{raise: run.opened}, turn_end = turn_end if busy else None]}
       - runs.add(event.run, lost_after, note=event.note)
   - {on: run.started, when: event.focus, do: [asked_focus = true]}
   - on: [run.started, run.progressed]
@@ -638,7 +638,8 @@ record:
   - on: blocker.raised
     do:
       - blockers.add(event.blocker, note=event.note)
-  - {on: blocker.cleared, do: [blockers.discard(event.blocker), outcome = 'cleared']}
+  - {on: blocker.cleared, do: [blockers.discard(event.blocker)]}
+  - {on: [blocker.cleared, signal.reported], do: [outcome = 'cleared']}
   - {on: [approvals.expired, questions.expired, signal_left.expired], do: [outcome = 'lapsed']}
 
   # Load and health
@@ -675,7 +676,6 @@ record:
       - signal_confidence = event.confidence
       - signal_note = event.note
       - signal_left.start(default(event.expires_in, signal_time))
-      - outcome = 'cleared'
   - on: error.cleared
     when: signalled == 'error'
     description: A person can clear an error that the agent reported, too.
@@ -784,13 +784,20 @@ properties:
        override.set.state: focused, signal.reported.state: [idle, blocked, error]}
 
   every_need_is_announced:
-    description: Each need that comes to the front is an output, and so is the end of the last. Nothing else is.
+    description: Each change of `needs_person` is an output, and nobody is released while a need stands.
     always:
-      - not changed(snapshot.meta.needs_person) or emitted('person_needed') == (snapshot.meta.needs_person is not None)
-      - changed(snapshot.meta.needs_person) or emitted('person_needed') == changed(snapshot.meta.needs_person_id)
+      - not changed(snapshot.meta.needs_person) or snapshot.meta.needs_person is None or emitted('person_needed')
       - emitted('person_released') == (changed(snapshot.meta.needs_person) and snapshot.meta.needs_person is None)
     over: *needs
     samples: *one
+
+  the_next_need_is_announced:
+    description: A need that comes to the front is told, even after another of its kind. Nothing else is.
+    always: >-
+      emitted('person_needed') == (snapshot.meta.needs_person is not None
+      and (changed(snapshot.meta.needs_person) or changed(snapshot.meta.needs_person_id)))
+    over: [approval.*, blocker.*]
+    samples: {approval: [a, b], blocker: [a, b], approval.requested.run: null, expires_in: null, note: null, approved: null}
 
   a_wait_ends_with_its_own_run:
     description: The end of a run takes its own approval away, and leaves any other.
