@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from statemachine.cli.console import Progress, complain, printable, read_until
+from statemachine.cli.functions import Functions, load_machine
 from statemachine.errors import quoted
 from statemachine.integrations.sources import InputFormat, open_input
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from statemachine.integrations.sources import Input
     from statemachine.runtime.replay import Item
 
-_KINDS = (".svg", ".png", ".dot")
+_KINDS = (".md", ".svg", ".png", ".dot")
 _COLORS = {"+": "green", "-": "red"}
 _MOST_AGENTS = 20
 
@@ -41,7 +42,8 @@ def diff(
             "--output",
             "-o",
             metavar="FILE",
-            help="Draw the changes in this .svg, .png or .dot file.",
+            help="Write a page for a reviewer to this .md file, or draw the changes in this .svg,"
+            " .png or .dot file.",
         ),
     ] = None,
     events: Annotated[
@@ -68,6 +70,15 @@ def diff(
             help="Preview the edit's effect on the agents in this store, without changing them.",
         ),
     ] = None,
+    scenarios: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATH",
+            help="Run these scenarios for the review page. Default: those of OLD and NEW."
+            " Can be repeated.",
+        ),
+    ] = None,
+    functions: Functions = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with status 1 if there is any change.")
     ] = False,
@@ -81,7 +92,6 @@ def diff(
       statemachine diff old.yaml new.yaml
       statemachine diff old.yaml new.yaml --events day.jsonl -o change.svg
     """
-    from statemachine import load
     from statemachine.analysis.diff.comparison import Comparison
 
     if output and output.suffix.lower() not in _KINDS:
@@ -90,7 +100,7 @@ def diff(
     if events is None and (until or source is not InputFormat.EVENTS):
         raise typer.BadParameter("this option needs --events FILE", param_hint="--until or --from")
     ending = read_until(until)
-    before, after = load(old), load(new)
+    before, after = load_machine(old, functions), load_machine(new, functions)
     comparison = Comparison(before, after)
     _print_changes(comparison)
     failed = strict and bool(comparison.changes)
@@ -99,7 +109,9 @@ def diff(
             failed |= _replay(before, after, events, given, ending)
     if store is not None:
         failed |= _preview(before, after, store)
-    if output:
+    if output and output.suffix.lower() == ".md":
+        _review(comparison, before, (old, new), scenarios, output)
+    elif output:
         _draw(comparison, output)
     raise typer.Exit(int(failed))
 
@@ -121,6 +133,32 @@ def _draw(comparison: "Comparison", output: Path) -> None:
     content = render(comparison_dot(comparison), output.suffix.lower().removeprefix("."))
     output.parent.mkdir(parents=True, exist_ok=True)
     output.write_bytes(content)
+
+
+def _review(
+    comparison: "Comparison",
+    old: "Definition",
+    names: tuple[str, str],
+    scenarios: list[str] | None,
+    output: Path,
+) -> None:
+    from statemachine.analysis.diff import checks
+    from statemachine.analysis.diff.review import Review
+    from statemachine.analysis.scenarios.finding import scenario_files_at, scenarios_of
+
+    new, progress = comparison.new, Progress()
+    find = scenario_files_at if scenarios else scenarios_of
+    files = dict.fromkeys(file for path in scenarios or names[::-1] for file in find(path))
+    properties = checks.check_properties(old, new, progress.update)
+    progress.clear()
+    Review(
+        old,
+        new,
+        comparison,
+        checks.check_scenarios(old, new, files),
+        properties,
+        checks.new_warnings(old, new),
+    ).write(output, names)
 
 
 def _replay(

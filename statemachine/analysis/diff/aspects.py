@@ -152,7 +152,8 @@ class Describer:
         return Aspect(", ".join(on), (bool(on), self._meaning.heard(on)))
 
     def _actions(self, actions: Sequence[Action]) -> Aspect:
-        return Aspect(_actions_text(actions), actions, self._meaning.same_actions)
+        texts = tuple(map(_action_text, actions))
+        return Aspect("; ".join(texts), actions, self._meaning.same_actions, texts)
 
     def _states(self, paths: Sequence[str]) -> Aspect:
         labels = (self._definition.label(path) if path else "the machine" for path in paths)

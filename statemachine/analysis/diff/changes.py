@@ -22,6 +22,8 @@ class Aspect(NamedTuple):
     text: str
     value: Any
     same: Callable[[Any, Any], bool] = eq
+    # The text of each action, if it is a list of them.
+    actions: tuple[str, ...] = ()
 
 
 # The order of a value's entries, which is worth telling only when it changes.
@@ -42,6 +44,8 @@ class Change:
     subject: str
     place: Place | None
     details: tuple[str, ...] = ()
+    # The designer's own words for the thing, which tell a reviewer what it is for.
+    description: str = ""
 
 
 def compared(
@@ -57,15 +61,27 @@ def compared(
             if key == ORDER and not (before and after):
                 continue
             # Whether something changed never rests on whether there are words for it.
-            details += lines or [f"~ {key}"] * bool(before and after)
+            if before and after:
+                lines = [*lines, *_actions_apart(before, after)] or [f"~ {key}"]
+            details += lines
     verb: Verb = "added" if old is None else "removed" if new is None else "changed"
     is_same = verb == "changed" and not details
     return None if is_same else Change(section, verb, subject, place, tuple(details))
 
 
+def _actions_apart(before: Aspect, after: Aspect) -> Iterator[str]:
+    """One action is easy to miss between two long lines that are otherwise the same."""
+    if set(before.actions) & set(after.actions):
+        yield from (f"no longer does: {it}" for it in before.actions if it not in after.actions)
+        yield from (f"now also does: {it}" for it in after.actions if it not in before.actions)
+
+
+def in_order(changes: Iterable[Change]) -> list[Change]:
+    return sorted(changes, key=lambda change: SECTIONS.index(change.section))
+
+
 def report_lines(changes: Iterable[Change]) -> Iterator[str]:
-    ordered = sorted(changes, key=lambda change: SECTIONS.index(change.section))
-    for section, group in groupby(ordered, key=lambda change: change.section):
+    for section, group in groupby(in_order(changes), key=lambda change: change.section):
         yield section
         for change in group:
             place = f"  ({change.place.file}:{change.place.line})" if change.place else ""

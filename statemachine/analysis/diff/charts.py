@@ -63,16 +63,16 @@ class ChartComparison:
                 targets = before.initial.targets if before.initial else ()
                 if targets_key(targets) != targets_key(after.initial.targets):
                     self.transition_marks[after.initial.id] = "changed"
-            if before is None and state.kind == "overlay":
-                change = replace(change, details=change.details + tuple(self._rank(state)))
-            elif before and after and state.kind == "overlay":
-                change = replace(change, details=change.details + tuple(self._hides(before, after)))
-            yield change
+            if after and after.kind == "overlay":
+                effects = *self._hides(before, after), *(() if before else self._rank(after))
+                change = replace(change, details=change.details + effects)
+            yield replace(change, description=state.description)
 
-    def _hides(self, before: State, after: State) -> Iterator[str]:
-        """The states that an edit to `covers` hides or reveals."""
+    def _hides(self, before: State | None, after: State) -> Iterator[str]:
+        """The states that a new overlay, or an edit to `covers`, hides or reveals."""
         states, label = self._new.states, self._new.label
-        if not {*before.covers} <= states.keys():
+        covered = before.covers if before else ()
+        if not {*covered} <= states.keys():
             return
         both = self._meaning.can_both_be_active
         leaves = [
@@ -81,10 +81,11 @@ class ChartComparison:
             if not (state.children or state.is_history) and self._new.lineage(path)[-1].path == ROOT
         ]
         old, new = (
-            [leaf for leaf in leaves if any(both(leaf, path) for path in overlay.covers)]
-            for overlay in (before, after)
+            [leaf for leaf in leaves if any(both(leaf, path) for path in covers)]
+            for covers in (covered, after.covers)
         )
-        for how, these, others in (("now also hides", new, old), ("no longer hides", old, new)):
+        hides = "now also hides" if before else "hides"
+        for how, these, others in ((hides, new, old), ("no longer hides", old, new)):
             if changed := [leaf for leaf in these if leaf not in others]:
                 for leaf in changed:
                     self.state_marks.setdefault(leaf, "affected")
@@ -132,7 +133,7 @@ class ChartComparison:
         old = self._before.rule(before) if before else None
         new = self._after.rule(after) if after else None
         if change := compared(section, rule_name(definition, rule), rule.place, *_untold(old, new)):
-            yield self._marked(rule, change)
+            yield self._marked(rule, replace(change, description=rule.description))
 
     def _standing(
         self, rule: Rule, above: Sequence[Rule], below: Sequence[Rule]
@@ -149,7 +150,7 @@ class ChartComparison:
         return len(opens) == 1 and self._meaning.compete(one, other)
 
     def _list(self, rules: Sequence[Rule]) -> str:
-        rest = "; and more" * (len(rules) > _NAMED_RIVALS)
+        rest = "; and more" if len(rules) > _NAMED_RIVALS else ""
         return "; ".join(rule_name(self._new, rule) for rule in rules[:_NAMED_RIVALS]) + rest
 
     def _marked(self, rule: Rule, change: Change) -> Change:

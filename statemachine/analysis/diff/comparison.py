@@ -1,10 +1,13 @@
 """Every change in meaning between two definitions."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from statemachine.analysis.diff.aspects import Describer
+from statemachine.analysis.diff.cards import CardChange, changed_cards
 from statemachine.analysis.diff.changes import Aspects, Change, compared, plain
 from statemachine.analysis.diff.charts import ChartComparison, rule_name
 from statemachine.analysis.diff.meaning import Meaning
@@ -13,6 +16,7 @@ from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.deeds import terms_of
 from statemachine.definition.model import Definition, State, Transition
 from statemachine.diagram.dot import Marks
+from statemachine.errors import DiagramError
 
 # For each section: its key in the file, its entries in a definition, and how to describe one.
 _Section = tuple[
@@ -47,6 +51,7 @@ class Comparison:
 
     def __init__(self, old: Definition, new: Definition) -> None:
         self.old, self.new = Renaming(old, new).restated(), new
+        self._old_as_loaded = old
         self._meaning = Meaning(self.old, new)
         self._charts = ChartComparison(self.old, new, self._meaning)
         self.changes = [*self._charts.changes(), *self._settings()]
@@ -54,6 +59,13 @@ class Comparison:
             self.changes += self._declarations(section)
         self.changes += self._invoked()
         self.marks = Marks(self._charts.state_marks, self._charts.transition_marks)
+
+    @cached_property
+    def cards(self) -> list[CardChange]:
+        """The cards that differ. This runs both machines, so it takes a few seconds."""
+        with suppress(DiagramError):
+            return list(changed_cards(self._old_as_loaded, self.new)) if self.changes else []
+        return []
 
     def _invoked(self) -> Iterator[Change]:
         """The changes inside each machine that both invoke."""
@@ -92,7 +104,8 @@ class Comparison:
             for it in (self.old, self.new)
         )
         for name in new | old:
-            place = (self.new if name in new else self.old).places.get((key, name))
+            holder = self.new if name in new else self.old
+            place = holder.places.get((key, name))
             if change := compared(section, name, place, old.get(name), new.get(name)):
                 details = change.details
                 if change.verb == "changed" and section in _READ_AS:
@@ -101,7 +114,8 @@ class Comparison:
                     details = details[1:]  # Its name.
                 elif section == "Properties" and change.verb != "changed":
                     details = tuple(line for line in details if not line[2:].startswith("samples."))
-                yield replace(change, details=details)
+                about = getattr(entries(holder)[name], "description", "")
+                yield replace(change, details=details, description=about)
 
     def _readers(self, op: str, name: str) -> tuple[str, ...]:
         """What a changed parameter or `let` bears on. The diagram marks those too."""

@@ -6,14 +6,25 @@ from statemachine.analysis.diff.changes import report_lines
 from statemachine.analysis.diff.comparison import Comparison
 from statemachine.definition.model import Definition, State
 from statemachine.diagram import labels
-from statemachine.diagram.dot import to_dot
+from statemachine.diagram.dot import Mark, Marks, to_dot
 
 _COLUMNS, _ROWS = 3, 18
 _SIGNS = {"+": "#1a7f37", "-": "#cf222e"}
 
 
-def comparison_dot(comparison: Comparison) -> str:
-    return to_dot(_both(comparison), replace(comparison.marks, caption=_caption(comparison)))
+def comparison_dot(comparison: Comparison, *, has_caption: bool = True) -> str:
+    new, marks = comparison.new, comparison.marks
+    # A rule far from a state can change its ways out, as a timer's length does.
+    names = {card.name for card in comparison.cards if card.ways}
+    affected: dict[str, Mark] = {
+        path: "affected"
+        for path, state in new.states.items()
+        if not (state.children or state.is_history) and labels.shown_as(new, state) in names
+    }
+    caption = _caption(comparison) if has_caption else ""
+    return to_dot(
+        _both(comparison), Marks({**affected, **marks.states}, marks.transitions, caption)
+    )
 
 
 def _both(comparison: Comparison) -> Definition:

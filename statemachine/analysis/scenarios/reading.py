@@ -34,15 +34,18 @@ class Scenario:
     steps: list[tuple[StepShape, Node]]
 
 
-def read_scenarios(path: Path, load: Loader) -> list[Scenario]:
-    """Raises DefinitionError, for faults in the file or in its machine."""
+def read_scenarios(path: Path, load: Loader, machine: str | None = None) -> list[Scenario]:
+    """Raises DefinitionError, for faults in the file or in its machine.
+
+    `machine` takes the place of the one that the file names.
+    """
     report = Report([])
     root = parse_document(read_source(path), str(path), report.problems)
     if isinstance(root.value, dict) and root.value.keys() & {"states", "extends"}:
         message = "this is a machine; 'test' takes scenario files, which have the key 'scenarios'"
         raise DefinitionError([Problem(root.place, message)])
     shape = read_shape(ScenarioFileShape, root, report.problems)
-    definition = load(_machine(shape.machine, root["machine"], path))
+    definition = load(machine or _machine(shape.machine, root["machine"], path))
     definition, start = _setting(shape, root, definition, _START, report)
     if not shape.scenarios:
         report.lacks(root["scenarios"], "there are no scenarios here")

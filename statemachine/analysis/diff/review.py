@@ -1,0 +1,181 @@
+"""One Markdown page on which to approve a change, with its pictures."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from urllib.parse import quote
+
+from statemachine.analysis.diff.cards import CardChange
+from statemachine.analysis.diff.changes import Change, in_order
+from statemachine.analysis.diff.charts import rule_name
+from statemachine.analysis.diff.checks import Check, ScenarioChecks
+from statemachine.analysis.diff.comparison import Comparison
+from statemachine.analysis.diff.drawing import comparison_dot
+from statemachine.analysis.lint.finding import Finding
+from statemachine.definition.model import Definition
+from statemachine.diagram.card_drawing import card_dot
+from statemachine.diagram.files import render_all
+from statemachine.diagram.page import code, prose, table
+from statemachine.simulation.wording import either
+
+# A pull request's comment holds 65,536 characters, so long lists are cut and counted.
+_MOST_FAILURES = 5
+_MOST_WAYS = 12
+_PLURALS = {"holds": "hold", "passes": "pass"}
+_ABOUT_CHANGES = "A line with `-` is the old version, and a line with `+` is the new one."
+_ABOUT_CARDS = (
+    "These are found by running both versions on sample events, so a rare way out may be missing."
+    " A changed condition is listed above, and shows here only where it opens or closes a way."
+)
+
+
+@dataclass
+class Review:
+    """`old` and `new` are as they were loaded. `sections` are more Markdown, by summary line."""
+
+    old: Definition
+    new: Definition
+    comparison: Comparison
+    scenarios: ScenarioChecks
+    properties: list[Check]
+    warnings: list[Finding]
+    sections: dict[str, list[str]] = field(default_factory=dict)
+
+    def write(self, page: Path, names: tuple[str, str]) -> None:
+        """The pictures go beside the page, in a folder named after it."""
+        folder = page.with_name(f"{page.stem}-pictures")
+        pictures = _Pictures(quote(folder.name))
+        text = "\n".join(self._lines(names, pictures))
+        drawings = render_all(list(pictures.sources.values()), "svg") if pictures.sources else []
+        (folder if drawings else page.parent).mkdir(parents=True, exist_ok=True)
+        for stale in (*folder.glob("change.svg"), *folder.glob("card-*.svg")):
+            stale.unlink()
+        for name, drawing in zip(pictures.sources, drawings, strict=True):
+            (folder / name).write_bytes(drawing)
+        page.write_text(text, encoding="utf-8", newline="\n")
+
+    def _lines(self, names: tuple[str, str], pictures: "_Pictures") -> Iterator[str]:
+        yield from (f"# Review of {prose(self.new.name)}", "")
+        yield from (f"From {code(names[0])} to {code(names[1])}.", "")
+        yield from (*(f"- {line}" for line in (*self._summary(), *self.sections)), "")
+        if changes := self.comparison.changes:
+            yield from ("## What changed", "", _ABOUT_CHANGES, "", *_changes(changes))
+            picture = comparison_dot(self.comparison, has_caption=False)
+            yield from (pictures.add("change", "The chart, with each change marked", picture), "")
+        if self.warnings:
+            yield from ("## New warnings", "", *_block(map(str, self.warnings)))
+        yield from _checks("Properties", self.properties, "holds")
+        yield from _checks("Scenarios", self.scenarios.checks, "passes")
+        if untested := self._untested():
+            yield from ("No scenario takes these new or changed transitions:", "")
+            yield from (*(f"- {code(name)}" for name in untested), "")
+        if cards := self.comparison.cards:
+            yield from ("## Ways out, before and after", "", _ABOUT_CARDS, "")
+            for number, card in enumerate(sorted(cards, key=lambda it: not it.ways), 1):
+                yield from self._card(card, f"card-{number}", pictures)
+        for lines in self.sections.values():
+            yield from lines
+
+    def _summary(self) -> Iterator[str]:
+        changes, cards = self.comparison.changes, self.comparison.cards
+        yield f"**Changes in meaning:** {len(changes) or 'none'}."
+        if changes:
+            names = ", ".join(code(card.name) for card in cards if card.ways)
+            yield f"**States whose ways out change:** {names or 'none was found'}."
+        yield f"**Properties:** {_tally(self.properties, 'holds')}."
+        yield f"**Scenarios:** {_tally(self.scenarios.checks, 'passes')}."
+        if self.warnings:
+            yield f"**New warnings:** {len(self.warnings)}."
+
+    def _untested(self) -> list[str]:
+        marks = self.comparison.marks.transitions
+        return [
+            rule_name(self.new, item)
+            for item in self.new.transitions.values()
+            if marks.get(item.id) in ("added", "changed") and item.kind != "initial"
+            if self.scenarios.checks and item.id not in self.scenarios.taken
+        ]
+
+    def _card(self, change: CardChange, name: str, pictures: "_Pictures") -> Iterator[str]:
+        status = " (new)" if not change.before else "" if change.after else " (removed)"
+        yield from (f"### {prose(change.name)}{status}", "")
+        rows = [
+            (
+                either(map(code, way.causes)),
+                prose(way.target),
+                *(prose(it) if it else "**does not lead there**" for it in (way.before, way.after)),
+            )
+            for way in change.ways[:_MOST_WAYS]
+        ]
+        yield from table("", ("On", "To", "Before", "After"), rows)
+        if len(change.ways) > _MOST_WAYS:
+            yield from (f"The cards show {len(change.ways) - _MOST_WAYS} more differences.", "")
+        if change.lost or change.gained:
+            signed = (*(f"- {it}" for it in change.lost), *(f"+ {it}" for it in change.gained))
+            yield from _block(signed, "diff")
+        yield from ("<details><summary>The card, before and after</summary>", "")
+        sides = ("before", self.old, change.before), ("after", self.new, change.after)
+        for side, definition, card in sides:
+            if card:
+                picture = pictures.add(f"{name}-{side}", side, card_dot(definition, card))
+                yield from (f"{side.capitalize()}:", "", picture, "")
+        yield from ("</details>", "")
+
+
+class _Pictures:
+    """Collects DOT as the page is written, so that all is laid out in one go."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self.sources: dict[str, str] = {}
+
+    def add(self, name: str, description: str, source: str) -> str:
+        self.sources[f"{name}.svg"] = source
+        return f"![{description}]({self._folder}/{name}.svg)"
+
+
+def _changes(changes: Iterable[Change]) -> Iterator[str]:
+    for section, group in groupby(in_order(changes), key=lambda change: change.section):
+        yield from (f"### {section}", "")
+        for change in group:
+            where = change.place and f" ({prose(Path(change.place.file).name)}:{change.place.line})"
+            yield from (f"**{change.verb.capitalize()}** {code(change.subject)}{where or ''}", "")
+            if change.description:
+                yield from (f"> {prose(change.description)}", "")
+            details = [" ".join(detail.split()) for detail in change.details]
+            yield from _block((it if it[0] in "+-" else f"  {it}" for it in details), "diff")
+
+
+def _tally(checks: Sequence[Check], good: str) -> str:
+    if not checks:
+        return "there are none"
+    bad = [check for check in checks if check.after != good]
+    worse = [f"{code(it.name)} {_verdict(it)}" for it in bad if it.before != it.after]
+    parts = worse[:_MOST_FAILURES]
+    if len(worse) > _MOST_FAILURES:
+        parts.append(f"so do {len(worse) - _MOST_FAILURES} more")
+    tally = f"{len(checks) - len(bad)} of {len(checks)} {_PLURALS[good]}"
+    return "; ".join([tally, *parts])
+
+
+def _verdict(check: Check) -> str:
+    return "**now fails**" if check.after == "fails" else f"is now **{check.after}**"
+
+
+def _checks(heading: str, checks: Sequence[Check], good: str) -> Iterator[str]:
+    """Those that went wrong or came right. The ones that changed come first."""
+    notable = [it for it in checks if it.after != good or it.before not in (good, "")]
+    notable.sort(key=lambda check: (check.before == check.after, check.after != "fails"))
+    rows = ((prose(it.name), it.before or "—", it.after) for it in notable)
+    yield from table(heading, ("Name", "Before", "After"), rows)
+    for check in [it for it in notable if it.after == "fails"][:_MOST_FAILURES]:
+        yield from (f"**{prose(check.name)}**", "", *_block(check.details))
+
+
+def _block(lines: Iterable[str], language: str = "text") -> Iterator[str]:
+    """A fenced block, with a fence that nothing in it can close."""
+    if text := "\n".join(lines):
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+        yield from (f"{fence}{language}", text, fence, "")
