@@ -73,7 +73,7 @@ class Field:
 
     @property
     def is_internal(self) -> bool:
-        """True for a variable that `invoke` or `defer` added, and that no file declares."""
+        """True for the variable of an invoke, a calendar or `defer`, which no file declares."""
         return "." in self.name
 
     @property

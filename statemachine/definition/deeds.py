@@ -17,7 +17,7 @@ _INFALLIBLE = frozenset((
     "const", "param", "var", "let", "field", "member", "now", "active", "running", "done", "notes",
     "if", "list", "object", "join", "not", "and", "or", "default", "len", "min", "max", "round",
     "==", "!=", "<", "<=", ">", ">=", "in", "not in", "is", "is not", "+", "-",
-    "paused", "remaining", "before", "snapshot", "meta", "moved", "emitted", "output",
+    "paused", "remaining", "before", "snapshot", "meta", "moved", "emitted", "output", "refused",
 ))  # fmt: skip
 
 

@@ -15,8 +15,11 @@ from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.model import Term
 from statemachine.definition.yaml.document import Node
 
-# Parameters, variables, `let`s and functions are all a "name": an expression has one set of them.
-Kind = Literal["name", "state", "event", "output", "type", "field", "property", "rule", "id"]
+# Parameters, variables, calendars, `let`s and functions are all a "name": an expression has one set
+# of them. A command is an "event".
+Kind = Literal[
+    "name", "state", "event", "output", "type", "field", "property", "rule", "id", "task",
+]  # fmt: skip
 
 
 class Listener:

@@ -16,6 +16,7 @@ from statemachine.definition.checking.chart import ChartChecker
 from statemachine.definition.checking.cooperation import (
     CooperationChecker,
     Written,
+    declare_endings,
     declare_reports,
     written_invokes,
 )
@@ -25,17 +26,26 @@ from statemachine.definition.checking.outline import Outline
 from statemachine.definition.checking.properties import PropertyChecker
 from statemachine.definition.checking.report import Report
 from statemachine.definition.checking.rules import RuleChecker, written_actions
+from statemachine.definition.checking.tasks import check_tasks
+from statemachine.definition.datatypes import STR
 from statemachine.definition.listener import Listener, listener
-from statemachine.definition.model import Definition, Public, Record
+from statemachine.definition.model import Definition, Public, Record, endings
 from statemachine.definition.variants.extending import Reader, expand_variant
 from statemachine.definition.yaml.document import Node, parse_document, read_source
 from statemachine.definition.yaml.locations import SHIPPED, locate, locate_from, shipped_names
 from statemachine.definition.yaml.reading import read_shape
-from statemachine.definition.yaml.shape import IgnoreShape, MachineShape, PublicShape, RecordShape
+from statemachine.definition.yaml.shape import (
+    IgnoreShape,
+    MachineShape,
+    PublicShape,
+    RecordShape,
+    RefuseShape,
+)
 from statemachine.errors import DefinitionError, InputError, Place, Problem, quoted, suggestion
 
 _SECTIONS = (
     "reasons", "public", "params", "vars", "let", "events", "outputs", "functions", "properties",
+    "commands", "tasks", "calendars",
 )  # fmt: skip
 # In a `document`, the documents of the machines that it invokes, by id. No file can have this key.
 INVOKED_KEY = "$invoked"
@@ -150,9 +160,14 @@ def build_definition(root: Node, report: Report, children: Children | None = Non
     declared = Declarations(shape, root, report, outline.find)
     invokes = written_invokes(outline, report)
     invoked = _invoked(invokes, children or InvokedFiles(root.place.file), declared, report)
+    tasks = check_tasks(shape.tasks, root["tasks"], declared, report)
+    of_tasks = {key: written for key, written in invokes.items() if written[1].task}
+    for written in of_tasks.values():
+        declare_endings(written, tasks, declared, report)
     send_ids = _declare_internal_events(shape, outline, declared)
     rules = RuleChecker(declared, report, send_ids, shape.undeclared_events == "accept")
     rules.children = invoked
+    rules.task_endings = {event for key in of_tasks for event in endings(key)}
     chart = ChartChecker(outline, declared, rules, report)
     if not shape.reasons:
         report.lacks(
@@ -183,8 +198,16 @@ def build_definition(root: Node, report: Report, children: Children | None = Non
         record=tuple(
             _record(item, root["record"][i], rules, report) for i, item in enumerate(shape.record)
         ),
+        refuse=tuple(
+            _refusal(item, root["refuse"][i], rules, declared, report)
+            for i, item in enumerate(shape.refuse)
+        ),
+        tasks=frozen(tasks),
+        calendars=frozen(declared.calendars),
+        let_descriptions=frozen(declared.let_descriptions),
+        kind=shape.kind,
         edits=read_edits(shape, root, outline, report),
-        places=frozen(_places(shape, root)),
+        places=frozen(_places(shape, root, declared)),
         document=root.plain() | ({INVOKED_KEY: documents} if documents else {}),
     )
     definition = CooperationChecker(declared, rules, report).completed(definition, outline, invokes)
@@ -197,7 +220,11 @@ def _invoked(
 ) -> dict[str, Definition]:
     """Loads the children. Checking stops if one fails, as each use of it would seem faulty."""
     try:
-        invoked = {key: children(key, node["machine"]) for key, (_, _, node) in invokes.items()}
+        invoked = {
+            key: children(key, node["machine"])
+            for key, (_, shape, node) in invokes.items()
+            if shape.machine
+        }
     except DefinitionError as error:
         raise DefinitionError([*report.problems, *error.problems]) from None
     for key, child in invoked.items():
@@ -242,11 +269,30 @@ def _record(shape: IgnoreShape, node: Node, rules: RuleChecker, report: Report) 
     return Record(tuple(shape.on), guard, actions, node.place, shape.description, allow)
 
 
-def _places(shape: MachineShape, root: Node) -> dict[tuple[str, str], Place]:
-    return {
+def _refusal(
+    shape: RefuseShape, node: Node, rules: RuleChecker, declared: Declarations, report: Report
+) -> Record:
+    scope = rules.command_scope(shape.on, node["on"])
+    guard = rules.guard(shape.when, node["when"], scope, eventless=False)
+    scope = scope.given(guard)
+    reason = rules.template(shape.reason, node["reason"], scope, declared.types["Reason"])
+    note = rules.template(shape.note, node["note"], scope, STR.or_none)
+    allow = read_allowances(shape.allow, node["allow"], report)
+    return Record(tuple(shape.on), guard, (), node.place, shape.description, allow, reason, note)
+
+
+def _places(
+    shape: MachineShape, root: Node, declared: Declarations
+) -> dict[tuple[str, str], Place]:
+    places = {
         (section, name): root[section][
             index if isinstance(root[section].value, list) else name
         ].heading
         for section in _SECTIONS
         for index, name in enumerate(getattr(shape, section))
     }
+    # A command is among a definition's events, and a calendar has a variable.
+    places |= {("events", name): places["commands", name] for name in shape.commands}
+    for name, calendar in declared.calendars.items():
+        places["vars", calendar.variable] = places["calendars", name]
+    return places

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from statemachine.definition.calendars import Calendar
 from statemachine.definition.datatypes import STR, Field, Type
 from statemachine.errors import Place
 
@@ -26,7 +27,8 @@ class Term:
     running, paused, done, remaining, notes, index, get, keys, values, if, list, object (the keys),
     join, format (Python's specification), local (how many loops are around its own; its part is the
     list that it comes from), each (parts: a local, a value, tests). Only a property has: before,
-    snapshot (a field's name), meta (a key), moved (two paths or None), emitted (a name), output.
+    snapshot (a field's name), meta (a key), moved (two paths or None), emitted (a name), output,
+    refused.
     """
 
     op: str
@@ -45,6 +47,17 @@ class Term:
         """The parts of a `join`, with any `join` among them opened up."""
         for arg in self.args:
             yield from arg.joined_parts() if arg.op == "join" else [arg]
+
+    @cached_property
+    def ops(self) -> frozenset[str]:
+        """The operators of this term and of all below it."""
+        return frozenset((self.op,)).union(*(arg.ops for arg in self.args))
+
+    @cached_property
+    def reads(self) -> frozenset[str]:
+        """The variables that it reads, through each `let`."""
+        own = [self.value] if self.op == "var" else []
+        return frozenset(own).union(*(arg.reads for arg in self.args))
 
     @cached_property
     def size(self) -> int:
@@ -67,6 +80,7 @@ class Action:
     cancel: id                       emit: output; data
     post: event; data, agent, and perhaps delay, id
     invoke: variable; members, event, data                        dismiss: variable; event, data
+    start_task: variable; data                                    stop_task: variable
     """
 
     op: str
@@ -81,6 +95,12 @@ class Action:
         yield self
         for action in (*self.then, *self.otherwise):
             yield from action.walk()
+
+    @cached_property
+    def writes(self) -> frozenset[str]:
+        """The variables that it, or an action inside it, may change."""
+        others = ("if", "for_each", "raise", "send", "cancel", "emit", "post")
+        return frozenset(action.name for action in self.walk() if action.op not in others)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +133,7 @@ class Transition:
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """An entry of `record`, or of `ignore`, where it has no actions."""
+    """An entry of `record`; or of `ignore` or `refuse`, where it has no actions."""
 
     on: tuple[str, ...]
     when: Term | None
@@ -121,6 +141,9 @@ class Record:
     place: Place
     description: str = ""
     allow: tuple[str, ...] = ()
+    # Only `refuse` has these.
+    reason: Term | None = None
+    note: Term | None = None
 
 
 @dataclass(frozen=True)
@@ -174,25 +197,39 @@ class Public:
     pace: float = 1.0
 
 
-Origin = Literal["declared", "expiry", "sent", "raised", "child"]
+Origin = Literal["declared", "expiry", "sent", "raised", "child", "calendar"]
+Actor = Literal["model", "person", "host"]
 
 
 @dataclass(frozen=True)
 class Event:
-    """`origin` says who sends it: a host, an expiry, `send`, the step itself, or a child."""
+    """An event or a command.
+
+    `origin` says who sends it: a host, an expiry, `send`, the step itself, a child or a task, or
+    a calendar.
+    """
 
     name: str
     origin: Origin
     fields: tuple[Field, ...] = ()
     derived: Mapping[str, Term] = field(default_factory=dict)
+    # Only a command has these.
+    by: tuple[Actor, ...] = ()
+    description: str = ""
+
+    @property
+    def is_command(self) -> bool:
+        return bool(self.by)
 
     @property
     def can_wait(self) -> bool:
-        return self.origin not in ("raised", "expiry")
+        return self.origin not in ("raised", "expiry", "calendar") and not self.by
 
 
 # What `for_each` adds to the fields of a child's output.
 ITEM = Field("item", STR, description="The member that the child was started for.")
+# The field of `error.invoke.ID`.
+ERROR = Field("error", STR, description="What went wrong.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,8 +249,46 @@ class Invoke:
         return self.start.name
 
     def is_heard_as(self, event: Event) -> bool:
-        own = event.name.startswith(f"{self.id}.") or event.name == f"done.invoke.{self.id}"
-        return own and event.origin == "child"
+        if event.name.startswith(("done.invoke.", "error.invoke.")):
+            return event.origin == "child" and event.name in endings(self.id)
+        return event.origin == "child" and event.name.startswith(f"{self.id}.")
+
+
+def endings(invoke: str) -> tuple[str, str]:
+    """The events for the success and the failure of the invoke with this id."""
+    return f"done.invoke.{invoke}", f"error.invoke.{invoke}"
+
+
+@dataclass(frozen=True)
+class Task:
+    """Host code that a state can invoke. Its terms read only constants and parameters."""
+
+    name: str
+    args: tuple[Field, ...]
+    returns: Type | None
+    timeout: Term | None
+    attempts: Term
+    backoff: Term
+    description: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class TaskInvoke:
+    """`start` is among its state's entry actions, and `stop` among the exit actions."""
+
+    id: str
+    state: str
+    task: Task
+    start: Action
+    stop: Action
+
+    @property
+    def variable(self) -> str:
+        """It holds the invocation; `{}` once that has ended; or None outside the state."""
+        return self.start.name
+
+    def is_heard_as(self, event: Event) -> bool:
+        return event.name in endings(self.id)
 
 
 @dataclass(frozen=True)
@@ -284,7 +359,15 @@ class Definition:
     bindings: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     # The parameters that a host has set, as JSON data.
     settings: Mapping[str, Any] = field(default_factory=dict)
+    # The invokes of machines, and those of tasks. They share one set of ids.
     invokes: Mapping[str, Invoke] = field(default_factory=dict)
+    task_invokes: Mapping[str, TaskInvoke] = field(default_factory=dict)
+    tasks: Mapping[str, Task] = field(default_factory=dict)
+    calendars: Mapping[str, Calendar] = field(default_factory=dict)
+    refuse: tuple[Record, ...] = ()
+    let_descriptions: Mapping[str, str] = field(default_factory=dict)
+    # What sort of machine it says that it is. The engine gives that no meaning.
+    kind: str | None = None
 
     def __repr__(self) -> str:
         return f"<Definition {self.name!r} from {self.file}>"
@@ -299,6 +382,10 @@ class Definition:
         """What a store knows it by: the digest, unless a host has set parameters."""
         both = json.dumps([self.digest, self.settings], sort_keys=True)
         return hashlib.sha256(both.encode()).hexdigest() if self.settings else self.digest
+
+    @cached_property
+    def commands(self) -> Mapping[str, Event]:
+        return {name: event for name, event in self.events.items() if event.is_command}
 
     @cached_property
     def overlays(self) -> tuple[State, ...]:
@@ -317,7 +404,7 @@ class Definition:
     @cached_property
     def rules(self) -> tuple[Transition | Record, ...]:
         """Everything that can have an `on`, a guard and actions."""
-        return (*self.transitions.values(), *self.ignore, *self.record)
+        return (*self.transitions.values(), *self.refuse, *self.ignore, *self.record)
 
     @cached_property
     def actions(self) -> tuple[Action, ...]:
@@ -336,6 +423,18 @@ class Definition:
         yield prefix, self
         for invoke in self.invokes.values():
             yield from invoke.machine.family(f"{prefix}{invoke.id}.")
+
+    def unscheduled(self, opened: Collection[str] = ()) -> "Definition":
+        """A copy whose calendars set no timers, so that a search can send their events at will.
+
+        Its agents start with the calendars in `opened` open, and the others closed.
+        """
+        variables = dict(self.variables)
+        for name, calendar in self.calendars.items():
+            if variable := variables.get(calendar.variable):
+                variables[variable.name] = replace(variable, default=name in opened)
+        calendars = {name: replace(it, is_scheduled=False) for name, it in self.calendars.items()}
+        return replace(self, variables=variables, calendars=calendars)
 
     def lineage(self, path: str) -> list[State]:
         """The state and its ancestors, innermost first, ending at ROOT or at its overlay."""

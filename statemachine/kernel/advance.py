@@ -33,7 +33,7 @@ from statemachine.kernel.codegen.compiler import UnboundFunctionError
 from statemachine.kernel.mail import Message, addressed
 from statemachine.kernel.names import check_name
 from statemachine.kernel.state import NO_DATA, AgentState, Data
-from statemachine.kernel.step import ChildKernel, CooperatingKernel, Kernel
+from statemachine.kernel.step import ChildKernel, Kernel
 
 # Each receiver with overdue timers costs a few stack frames. Past this, they fire as in rule 3.
 _NESTED_FAMILIES = 20
@@ -389,7 +389,7 @@ class _Delivery:
             return
         state = self._run.fire_own(parent, at)
         self._collect()
-        kernel = cast(CooperatingKernel, Kernel.of(state))
+        kernel = Kernel.of(state)
         if self._starting[child] or item not in (kernel.running(state, invoke) or ()):
             return
         if kind == "end":

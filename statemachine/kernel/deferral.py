@@ -16,6 +16,7 @@ class Deferrals:
     def __init__(self, definition: Definition, tree: Tree) -> None:
         self._events = definition.events
         self._nodes = [node for node in tree.nodes.values() if node.state.defer]
+        self.are_possible = bool(self._nodes)
         self._slot = list(definition.variables).index(DEFERRED) if self._nodes else None
 
     def holders(self, state: AgentState, event: str) -> list[StateNode]:

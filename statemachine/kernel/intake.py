@@ -46,7 +46,7 @@ class Intake:
         return self.check(event, {"sender": sender, **data} if is_signed else data)
 
     def check_report(self, event: str, data: Data, item: str = "") -> Data:
-        """For a child's output or end. `check` refuses these, so that no host can forge one."""
+        """For news of a child or a task. `check` refuses these, so that no host can forge one."""
         record = Field(event, Type("record", fields=self._definition.events[event].fields))
         checked: Data = importer(record)({"item": item, **data} if item else data)
         return checked
@@ -56,7 +56,11 @@ class Intake:
             raise InputError(f"an event's name is text, not {quoted(name)}")
         if name not in self._declared:
             if (known := self._definition.events.get(name)) and known.origin == "child":
+                if any(it.is_heard_as(known) for it in self._definition.task_invokes.values()):
+                    raise InputError(f"{name} comes only from a task; give the engine its handler")
                 raise InputError(f"{name} comes only from a child; send to the child by its name")
+            if known and known.origin == "calendar":
+                raise InputError(f"{name} comes only from its calendar")
             if not self._definition.accepts_undeclared:
                 raise InputError(f"unknown event {quoted(name)}{suggestion(name, self._declared)}")
             check_event_name(name)

@@ -3,14 +3,14 @@
 from typing import Any
 
 from statemachine.definition.datatypes import Field, Type
-from statemachine.definition.model import DEFERRED, ROOT, Transition
+from statemachine.definition.model import DEFERRED, ROOT, TaskInvoke, Transition
 from statemachine.definition.values import export_fields, export_value, import_value
 from statemachine.errors import InputError
 from statemachine.kernel.codegen.microstep_code import after_timers
 from statemachine.kernel.deferral import RELEASE
 from statemachine.kernel.mail import ADDRESSEE
 from statemachine.kernel.semantics.tree import StateNode
-from statemachine.kernel.state import AgentState, Pending
+from statemachine.kernel.state import AgentState, Data, Pending, timer_key
 from statemachine.kernel.step import Kernel
 
 EDIT_EVENT = "definition.changed"
@@ -39,9 +39,11 @@ class Migration:
         state.active = self._active(old, misfits)
         self._carry_variables(old, state, misfits)
         fresh = self._carry_pending(old, state, misfits)
+        self._carry_tasks(old, state, misfits)
         if misfits:
             raise MisfitError(*dict.fromkeys(misfits))
         state.configuration = self._new.planner.configuration(state.active)
+        self._new.calendars.start(state, known=self._old.definition.calendars)
         self._carry_memory(old, state)
         self._new.planner.start_timers(state, fresh)
         state = self._new.review(state, EDIT_EVENT, now)
@@ -124,12 +126,43 @@ class Migration:
                 if value != before.default:
                     misfits.append(f"whose '{name}' is not a valid {variables[name].type}")
 
+    def _carry_tasks(self, old: AgentState, state: AgentState, misfits: list[str]) -> None:
+        """An invocation goes on, with its key. To cancel it silently could run its work twice."""
+        for key, before in self._old.definition.task_invokes.items():
+            if not (invocation := self._old.invocations.get(old, key)):
+                continue
+            after = self._new.definition.task_invokes.get(key)
+            if after and before.state not in self._displaced and after.task.name == invocation.task:
+                timer = next(
+                    (it for it in old.pending if it.key == timer_key(before.variable)), None
+                )
+                try:
+                    args = export_fields(
+                        after.task.args, _refitted(invocation.args, after.task.args)
+                    )
+                    self._new.invocations.carry(state, invocation._replace(args=args), timer)
+                except InputError:
+                    misfits.append(f"running the task '{invocation.task}', whose args have changed")
+            elif self._is_cancelled(before, state):
+                if after:
+                    state.values[self._new.invocations.slots[key]] = None
+            else:
+                misfits.append(f"running the task '{invocation.task}' as '{key}', which is gone")
+
+    def _is_cancelled(self, invoke: TaskInvoke, state: AgentState) -> bool:
+        """Whether the edit says that the invocation may be given up."""
+        node = self._successor(invoke.state)
+        is_left = invoke.state in self._displaced or not (node and node.bit & state.active)
+        return is_left or invoke.variable in self._edits.variables
+
     def _carry_deferred(self, queue: list[Any], state: AgentState, misfits: list[str]) -> None:
         """Makes each deferred event due at once, in order, for the new rules to take or defer."""
         definition = self._new.definition
         for event, data in queue:
             waiting = Pending(state.now, f"{RELEASE}{event}", event, data)
-            if event in definition.events and event in self._old.definition.events:
+            if event in definition.commands:
+                misfits.append(f"with a deferred '{event}', which is now a command")
+            elif event in definition.events and event in self._old.definition.events:
                 state.pending += self._sent(waiting, misfits)
             elif definition.accepts_undeclared:
                 state.pending += (waiting._replace(data={}),)
@@ -147,6 +180,8 @@ class Migration:
             if successor and node.state.path not in self._displaced:
                 keys |= self._paired(after_timers(node.state), after_timers(successor.state))
         for pending in old.pending:
+            if pending.key in self._old.invocations.by_timer | self._old.calendars.by_timer:
+                continue
             if ADDRESSEE in (pending.data or ()):
                 state.pending += (pending,)
             elif pending.event and pending.key != RELEASE:
@@ -172,15 +207,16 @@ class Migration:
         name = str(pending.event)
         if (event := self._new.definition.events.get(name)) is None:
             return ()
+        if event.is_command:
+            misfits.append(f"awaiting a '{name}', which is now a command")
+            return ()
+        before = self._old.definition.events[name].fields
+        if event.fields == before:
+            return (pending,)
         fields = tuple(field for field in event.fields if not field.transient)
-        given = export_fields(self._old.definition.events[name].fields, pending.data or {})
-        kept = {field.name: given[field.name] for field in fields if field.name in given}
         try:
-            return (
-                pending._replace(
-                    data=import_value(Field(name, Type("record", fields=fields)), kept)
-                ),
-            )
+            data = _refitted(export_fields(before, pending.data or {}), fields)
+            return (pending._replace(data=data),)
         except InputError:
             misfits.append(f"awaiting a '{name}' whose fields have changed")
             return ()
@@ -210,6 +246,13 @@ class Migration:
         """If the edit left the view with no reason, the old one stands until the next move."""
         if not state.configuration.view(state.values, {}, state)[1]:
             state.causes = tuple((reason or old.shown[1], note) for reason, note in state.causes)
+
+
+def _refitted(given: Data, fields: tuple[Field, ...]) -> Data:
+    """JSON data checked against these fields, without those that are gone. Raises InputError."""
+    kept = {field.name: given[field.name] for field in fields if field.name in given}
+    checked: Data = import_value(Field("data", Type("record", fields=fields)), kept)
+    return checked
 
 
 def _converted(before: Field, after: Field, value: Any) -> Any:

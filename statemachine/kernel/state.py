@@ -48,6 +48,11 @@ class Pending(NamedTuple):
     data: Data | None = None
 
 
+def timer_key(variable: str) -> str:
+    """The key of a task's or a calendar's timer. The spaces keep it apart from every event's id."""
+    return f" {variable} timer"
+
+
 # A microstep's compiled actions, and where it ends.
 Plan = tuple[Compiled, "Configuration"]
 
@@ -111,6 +116,13 @@ class AgentState:
     refusal: Refusal | None
     # What its loops have cost. The first loop sets it, so that other steps pay nothing.
     work: int
+
+    def set_timer(self, timer: Pending) -> None:
+        self.pending += (timer,)
+        self.deadline = min(self.deadline, timer.deadline)
+
+    def cancel_timer(self, key: str) -> None:
+        self.pending = tuple(timer for timer in self.pending if timer.key != key)
 
     def successor(self, now: int) -> "AgentState":
         """A copy for the next step to change. Time never runs backwards for an agent."""

@@ -1,4 +1,4 @@
-"""The rules of execution. They are the W3C SCXML algorithm's, with facts and overlays added.
+"""The rules of execution. They are the W3C SCXML algorithm's, with `record` and overlays added.
 
 A step handles one event and runs to completion:
 
@@ -13,12 +13,15 @@ A step handles one event and runs to completion:
 
 A step is all or nothing: it changes a copy, so the state passed in stays good if it raises.
 Timers are steps of their own. `advance` runs `expire` while `deadline` is not after the event.
-Variables that expire at one instant do so in one step, so no view shows half of that instant.
+Variables and calendars that change at one instant do so in one step, so no view shows half of it.
 
 An event that an active state defers joins a queue, before rule 1 is applied, unless a transition
 in that state's layer takes it; those of the state's ancestors are not asked. Once no active state
 defers it, it is a step of its own, like a timer of no length. What a step asks of other agents is
 left in its `mail`, for `advance` to deliver.
+
+A command is refused if the agent has finished, if a `refuse` or `ignore` entry matches, or if none
+of the transitions that rule 2 picks names it. A refusal changes nothing, and is left in `refusal`.
 """
 
 from collections.abc import Callable
@@ -27,24 +30,28 @@ from typing import Any, NamedTuple
 from statemachine import limits
 from statemachine.definition.model import (
     CANCEL_EVENT,
-    DEFERRED,
     ROOT,
     Action,
     Definition,
     Invoke,
     Record,
+    TaskInvoke,
     Transition,
 )
 from statemachine.definition.values import export_fields
 from statemachine.errors import InputError, StepError, quoted
+from statemachine.kernel.calendar_timers import CalendarTimers
+from statemachine.kernel.codegen.availability import Availability
 from statemachine.kernel.codegen.compiler import Compiler
-from statemachine.kernel.codegen.facts import Facts
 from statemachine.kernel.codegen.planner import Planner
+from statemachine.kernel.codegen.recording import Recording
 from statemachine.kernel.deferral import RELEASE, Deferrals
 from statemachine.kernel.intake import Intake
+from statemachine.kernel.invocations import Invocations
 from statemachine.kernel.mail import ADDRESSEE, Message, post, send_to
+from statemachine.kernel.refusals import Refusals
 from statemachine.kernel.semantics.tree import Tree
-from statemachine.kernel.state import NEVER, NO_CAUSE, NO_DATA, AgentState, Data
+from statemachine.kernel.state import NEVER, NO_CAUSE, NO_DATA, AgentState, Data, Refusal
 from statemachine.kernel.timers import Timers
 
 # Told of each guard tried: whose it is, its answer, and the event's data and state that it saw.
@@ -64,11 +71,6 @@ class Member(NamedTuple):
 class Kernel:
     """A definition compiled. It holds no agent, and threads may share it."""
 
-    def __new__(cls, definition: Definition, watcher: Watcher | None = None) -> "Kernel":
-        """Gives a `CooperatingKernel` only where it is needed, so other machines run faster."""
-        cooperates = definition.talks or DEFERRED in definition.variables
-        return super().__new__(CooperatingKernel if cooperates else cls)
-
     def __init__(self, definition: Definition, watcher: Watcher | None = None) -> None:
         self.definition, self.talks = definition, definition.talks
         self.children = {key: ChildKernel(item.machine) for key, item in definition.invokes.items()}
@@ -80,7 +82,22 @@ class Kernel:
         self.timers = Timers(definition)
         self.planner = Planner(self, self.tree, self.compiler, self.timers, self._guard_code)
         self.intake = Intake(self.compiler)
-        self._facts = Facts(self.compiler, self._guard_code)
+        self.deferrals = Deferrals(definition, self.tree)
+        self.invocations = Invocations(definition, self.compiler.fixed_value)
+        self.calendars = CalendarTimers(definition)
+        self.availability = Availability(self.compiler, self.planner)
+        self._refusals = Refusals(self.tree, self.compiler, self.planner, self._guard_code)
+        self._recording = Recording(self.compiler, self._guard_code)
+        self._reporters = {
+            name: invoke
+            for invoke in definition.invokes.values()
+            for name, event in definition.events.items()
+            if invoke.is_heard_as(event)
+        }
+        self._defers = self.deferrals.are_possible
+        # The events that need more than rules 1 to 5.
+        self._special = {*definition.commands, *self._reporters}
+        self._special.update(self.invocations.by_ending, self.calendars.by_event)
 
     @staticmethod
     def of(state: AgentState) -> "Kernel":
@@ -118,10 +135,13 @@ class Kernel:
         state.is_ignored, state.refusal = False, None
         return state
 
-    def start(self, now: int) -> AgentState:
+    def start(self, now: int, seq: int = 0) -> AgentState:
+        """A new agent, whose snapshots are numbered from one more than `seq`."""
         state, root = self.blank(now), self.definition.states[ROOT]
         assert root.initial is not None
+        state.seq = seq
         try:
+            self.calendars.start(state)
             self._take(state, (root.initial.id,), NO_DATA)
             self._settle(state)
             return self._conclude(state, None)
@@ -132,9 +152,12 @@ class Kernel:
         """The state after one event, whose data the caller has checked."""
         state = old.successor(now)
         try:
-            facts = self._facts[event]
-            if facts is not None and (
-                state.configuration.finished or facts(state.values, data, state)
+            if event in self._special or self._defers:
+                return self._special_step(old, state, event, data)
+            # The rest is `_deliver`, written out since nearly every step comes this way.
+            record = self._recording[event]
+            if record is not None and (
+                state.configuration.finished or record(state.values, data, state)
             ):
                 state.is_ignored = not state.configuration.finished
                 return state
@@ -162,22 +185,122 @@ class Kernel:
     def abandon(self, old: AgentState) -> AgentState:
         """Drops the timer on which `expire` failed, which would otherwise bar every later event."""
         state = old.successor(int(self.timers.earliest(old)))
-        if not self.timers.expire_variables(state):
-            self.timers.take_pending(state)
+        if not self._changes_due(state):
+            pending = self.timers.take_pending(state)
+            if pending.key == RELEASE:
+                self.deferrals.drop_next(state)
+                self.deferrals.call_next(state)
+            elif pending.key in self.invocations.by_timer:
+                self.invocations.end(state, self.invocations.by_timer[pending.key])
         state.deadline = self.timers.earliest(state)
         return state
 
     def review(self, old: AgentState, event: str, now: int) -> AgentState:
-        """The state once eventless transitions and the view have caught up with an edit."""
-        state = old.successor(now)
+        """The state once invokes, eventless transitions and the view have followed an edit."""
+        state, definition = old.successor(now), self.definition
+        invokes: list[Invoke | TaskInvoke] = [*definition.invokes.values()]
         try:
+            for invoke in (*invokes, *definition.task_invokes.values()):
+                is_active = bool(self.tree.nodes[invoke.state].bit & state.active)
+                if is_active == (state.values[self.compiler.slots[invoke.variable]] is None):
+                    self._run(state, invoke.start if is_active else invoke.stop)
+                    self.invocations.mark_edit(state, invoke.id)
             self._settle(state)
             return self._conclude(state, event)
         except Exception as error:
             raise self._failure(error) from error
 
-    def _expire_variables(self, state: AgentState) -> str | None:
+    def running(self, state: AgentState, invoke: Invoke) -> list[str] | None:
+        """The items of the invoke's children that have not ended, or None outside its state."""
+        items: list[str] | None = state.values[self.compiler.slots[invoke.variable]]
+        return items
+
+    def without_child(self, old: AgentState, invoke: Invoke, item: str) -> AgentState:
+        state, others = old.successor(old.now), self.running(old, invoke) or ()
+        state.values[self.compiler.slots[invoke.variable]] = [x for x in others if x != item]
+        return state
+
+    def _special_step(
+        self, old: AgentState, state: AgentState, event: str, data: Data
+    ) -> AgentState:
+        if event in self.definition.commands:
+            if refusal := self._obey(state, event, data):
+                state = old.successor(state.now)
+                state.refusal = refusal
+                return state
+        elif not (self._is_current(state, event) and self._deliver(state, event, data)):
+            return state
+        return self._conclude(state, event)
+
+    def _obey(self, state: AgentState, command: str, data: Data) -> Refusal | None:
+        if refusal := self._refusals.before_record(state, command, data):
+            return refusal
+        self._ignores(state, command, data)
+        choosers = state.configuration.choosers
+        choose = choosers.get(command) or self.planner.chooser(state.configuration, command)
+        chosen = choose(state.values, data, state) if choose else ()
+        if not self.planner.takes_by_name(state, chosen, command):
+            return self._refusals.untaken(state, command, data)
+        self._take(state, chosen, data)
+        self._settle(state)
+        return None
+
+    def _is_current(self, state: AgentState, event: str) -> bool:
+        """Notes a task's end or a calendar's change. Gives False for news that is out of date."""
+        if invoke := self.invocations.by_ending.get(event):
+            if exists := self.invocations.get(state, invoke) is not None:
+                self.invocations.end(state, invoke)
+            return exists
+        if event in self.calendars.by_event:
+            return not state.configuration.finished and self.calendars.change(state, event)
+        reporter = self._reporters.get(event)
+        return reporter is None or self.running(state, reporter) is not None
+
+    def _deliver(self, state: AgentState, event: str, data: Data) -> bool:
+        """Rules 1 to 4. Gives False if the event was deferred or dropped."""
+        if self._defers and self.deferrals.holders(state, event):
+            return self._takes_now(state, event, data)
+        if state.configuration.finished:
+            return False
+        if self._ignores(state, event, data):
+            state.is_ignored = True
+            return False
+        self._offer(state, event, data)
+        self._settle(state)
+        return True
+
+    def _takes_now(self, state: AgentState, event: str, data: Data) -> bool:
+        """Queues an event that an active state defers, unless a transition takes it at once.
+
+        A guard reads what `record` wrote, so both are tried on a copy.
+        """
+        holders, trial = self.deferrals.holders(state, event), state.successor(state.now)
+        choose = self.planner.chooser_below(state.configuration, event, holders)
+        heard = choose and not self._ignores(trial, event, data)
+        chosen = choose(trial.values, data, trial) if choose and heard else ()
+        sources = (self.tree.nodes[self.definition.transitions[id_].source] for id_ in chosen)
+        if {node.layer for node in sources}.isdisjoint(node.layer for node in holders):
+            self.deferrals.keep(state, event, data)
+            return False
+        state.values, state.pending, state.deadline = trial.values, trial.pending, trial.deadline
+        state.raised, state.outputs, state.mail = trial.raised, trial.outputs, trial.mail
+        self._take(state, chosen, data)
+        self._settle(state)
+        return True
+
+    def _run(self, state: AgentState, action: Action) -> None:
+        run = self.compiler.function(self.compiler.statements([action]))
+        try:
+            run(state.values, NO_DATA, state)
+        except Exception as error:
+            raise self._failure(error) from error
+
+    def _changes_due(self, state: AgentState) -> list[tuple[str, Data]]:
         expired = self.timers.expire_variables(state)
+        return expired + self.calendars.fire_due(state) if self.calendars.by_timer else expired
+
+    def _expire_variables(self, state: AgentState) -> str | None:
+        expired = self._changes_due(state)
         if not expired:
             return None
         heard = [(event, data) for event, data in expired if not self._ignores(state, event, data)]
@@ -188,19 +311,25 @@ class Kernel:
 
     def _fire_pending(self, state: AgentState) -> str:
         pending = self.timers.take_pending(state)
-        if pending.event is None:
-            choose = self.planner.timer_chooser(self.timers.transitions[pending.key])
+        _, key, event, data = pending
+        if key == RELEASE:
+            self.deferrals.drop_next(state)
+        if event is None:
+            choose = self.planner.timer_chooser(self.timers.transitions[key])
             if chosen := choose(state.values, NO_DATA, state):
                 self._take(state, chosen, NO_DATA)
-        elif not self._ignores(state, pending.event, pending.data or NO_DATA):
-            self._offer(state, pending.event, pending.data or NO_DATA)
-        self._settle(state)
+            self._settle(state)
+        elif data and ADDRESSEE in data:
+            data = dict(data)
+            send_to(state, data.pop(ADDRESSEE), event, data)
+        elif key not in self.invocations.by_timer or self.invocations.fire(state, pending):
+            self._deliver(state, event, data or NO_DATA)
         return self.timers.event_of(pending)
 
     def _ignores(self, state: AgentState, event: str, data: Data) -> bool:
         """Runs the event's `record` entries, unless an `ignore` entry drops it."""
-        facts = self._facts[event]
-        return facts is not None and bool(facts(state.values, data, state))
+        record = self._recording[event]
+        return record is not None and bool(record(state.values, data, state))
 
     def _offer(self, state: AgentState, event: str, data: Data) -> bool:
         """Gives whether any transition took the event."""
@@ -245,6 +374,8 @@ class Kernel:
         )
 
     def _conclude(self, state: AgentState, event: str | None) -> AgentState:
+        if self._defers:
+            self.deferrals.call_next(state)
         shown = state.configuration.view(state.values, NO_DATA, state)
         if state.moves or shown != state.shown:
             state.latest = (state.now, state.shown[0] or None, event, state.moves)
@@ -268,122 +399,8 @@ class Kernel:
         return f"{self.compiler.share(owner, watched)}(v, e, s)"
 
 
-class CooperatingKernel(Kernel):
-    """For a machine that defers events, sends to other agents, or has children."""
-
-    def __init__(self, definition: Definition, watcher: Watcher | None = None) -> None:
-        super().__init__(definition, watcher)
-        self.deferrals = Deferrals(definition, self.tree)
-        self._reporters = {
-            name: invoke
-            for invoke in definition.invokes.values()
-            for name, event in definition.events.items()
-            if invoke.is_heard_as(event)
-        }
-
-    def step(self, old: AgentState, event: str, data: Data, now: int) -> AgentState:
-        if self._is_stale(old, event):
-            return old.successor(now)
-        if not self.deferrals.holders(old, event):
-            return super().step(old, event, data, now)
-        state = old.successor(now)
-        try:
-            return self._conclude(state, event) if self._takes_now(state, event, data) else state
-        except Exception as error:
-            raise self._failure(error) from error
-
-    def abandon(self, old: AgentState) -> AgentState:
-        state = super().abandon(old)
-        if any(item.key == RELEASE and item not in state.pending for item in old.pending):
-            self.deferrals.drop_next(state)
-            self.deferrals.call_next(state)
-        return state
-
-    def review(self, old: AgentState, event: str, now: int) -> AgentState:
-        """An edit may also have put the agent into a state that invokes, or taken it out of one."""
-        state = old.successor(now)
-        for invoke in self.definition.invokes.values():
-            is_active = bool(self.tree.nodes[invoke.state].bit & state.active)
-            if is_active == (self.running(state, invoke) is None):
-                self._run(state, invoke.start if is_active else invoke.stop)
-        return _after_mail_of(state, super().review(state, event, now))
-
-    def running(self, state: AgentState, invoke: Invoke) -> list[str] | None:
-        items: list[str] | None = state.values[self.compiler.slots[invoke.variable]]
-        return items
-
-    def without_child(self, old: AgentState, invoke: Invoke, item: str) -> AgentState:
-        state, others = old.successor(old.now), self.running(old, invoke) or ()
-        state.values[self.compiler.slots[invoke.variable]] = [x for x in others if x != item]
-        return state
-
-    def _run(self, state: AgentState, action: Action) -> None:
-        try:
-            self.compiler.function(self.compiler.statements([action]))(state.values, NO_DATA, state)
-        except Exception as error:
-            raise self._failure(error) from error
-
-    def _is_stale(self, state: AgentState, event: str) -> bool:
-        return event in self._reporters and self.running(state, self._reporters[event]) is None
-
-    def _takes_now(self, state: AgentState, event: str, data: Data) -> bool:
-        """Queues an event that an active state defers, unless a transition takes it at once.
-
-        A guard reads what `record` wrote, so both are tried on a copy.
-        """
-        holders, trial = self.deferrals.holders(state, event), state.successor(state.now)
-        choose = self.planner.chooser_below(state.configuration, event, holders)
-        heard = choose and not self._ignores(trial, event, data)
-        chosen = choose(trial.values, data, trial) if choose and heard else ()
-        sources = (self.tree.nodes[self.definition.transitions[id_].source] for id_ in chosen)
-        if {node.layer for node in sources}.isdisjoint(node.layer for node in holders):
-            self.deferrals.keep(state, event, data)
-            return False
-        state.values, state.pending, state.deadline = trial.values, trial.pending, trial.deadline
-        state.raised, state.outputs, state.mail = trial.raised, trial.outputs, trial.mail
-        self._take(state, chosen, data)
-        self._settle(state)
-        return True
-
-    def _fire_pending(self, state: AgentState) -> str:
-        _, key, event, data = min(state.pending, key=lambda pending: pending.deadline)
-        data = dict(data or ())
-        if key == RELEASE:
-            self.deferrals.drop_next(state)
-        if event and ADDRESSEE in data:
-            self.timers.take_pending(state)
-            send_to(state, data.pop(ADDRESSEE), event, data)
-        elif event and self.deferrals.holders(state, event):
-            self.timers.take_pending(state)
-            self._takes_now(state, event, data)
-        else:
-            return super()._fire_pending(state)
-        return event
-
-    def _take(self, state: AgentState, chosen: tuple[int, ...], data: Data) -> None:
-        """Drops deferred events from cancelled children, which would seem to be from new ones."""
-        before = state.values.copy()
-        super()._take(state, chosen, data)
-        slots = self.compiler.slots
-        stale = {
-            event
-            for event, invoke in self._reporters.items()
-            if before[slots[invoke.variable]] is not state.values[slots[invoke.variable]]
-        }
-        if stale:
-            queue = self.deferrals.queue(state)
-            self.deferrals.replace(state, [item for item in queue if item[0] not in stale])
-
-    def _conclude(self, state: AgentState, event: str | None) -> AgentState:
-        self.deferrals.call_next(state)
-        return super()._conclude(state, event)
-
-
-class ChildKernel(CooperatingKernel):
+class ChildKernel(Kernel):
     """For an invoked machine, whose outputs and end are told to its parent."""
-
-    def __new__(cls, definition: Definition) -> "ChildKernel":
-        return object.__new__(cls)
 
     def cancel(self, old: AgentState, now: int) -> AgentState:
         """Takes the move that `invoke` added to the machine, whatever else would hear its event."""
@@ -399,13 +416,13 @@ class ChildKernel(CooperatingKernel):
         leaving = old.successor(now)
         for invoke in self.definition.invokes.values():
             self._run(leaving, invoke.stop)
-        state = self.start(leaving.now)
-        state.seq += old.seq
+        state = self.start(leaving.now, old.seq)
         state.latest = (state.now, old.shown[0], *state.latest[2:])
-        return _after_mail_of(leaving, state)
+        state.mail = leaving.mail + state.mail
+        return state
 
     def step(self, old: AgentState, event: str, data: Data, now: int) -> AgentState:
-        is_over = old.configuration.finished
+        is_over = old.configuration.finished and event not in self.definition.commands
         return old.successor(now) if is_over else super().step(old, event, data, now)
 
     def _conclude(self, state: AgentState, event: str | None) -> AgentState:
@@ -415,8 +432,3 @@ class ChildKernel(CooperatingKernel):
         if state.configuration.finished:
             post(state, Message("end"))
         return super()._conclude(state, event)
-
-
-def _after_mail_of(earlier: AgentState, state: AgentState) -> AgentState:
-    state.mail = earlier.mail + state.mail
-    return state

@@ -116,8 +116,10 @@ class Timers:
 
     def _awaited_by(self, id_: int) -> set[str]:
         transition = self._definition.transitions[id_]
-        terms = transition.when.walk() if transition.when else ()
-        return {*transition.on, *(f"{term.value}.expired" for term in terms if term.op == "var")}
+        read = transition.when.reads if transition.when else frozenset()
+        calendars = [it for it in self._definition.calendars.values() if it.variable in read]
+        changes = (calendar.event(opens) for calendar in calendars for opens in (True, False))
+        return {*transition.on, *(f"{name}.expired" for name in read), *changes}
 
     def take_pending(self, state: AgentState) -> Pending:
         """Removes the first `after` or sent event to fall due. A tie goes to the one set first."""

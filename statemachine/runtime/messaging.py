@@ -15,7 +15,7 @@ from statemachine.kernel.codegen.compiler import UnboundFunctionError
 from statemachine.kernel.mail import Message, addressed
 from statemachine.kernel.names import check_name
 from statemachine.kernel.state import NEVER, AgentState, Data
-from statemachine.kernel.step import ChildKernel, CooperatingKernel, Kernel
+from statemachine.kernel.step import ChildKernel, Kernel
 from statemachine.runtime.batch import Batch, CatchUpError, Change
 from statemachine.runtime.stores.base import Store
 
@@ -218,7 +218,7 @@ class MessagingBatch(Batch):
             return
         old = self.reach(parent, at)
         self._collect()
-        kernel = cast(CooperatingKernel, Kernel.of(old))
+        kernel = Kernel.of(old)
         if self._starting[child] or item not in (kernel.running(old, invoke) or ()):
             return
         if kind == "output":

@@ -15,7 +15,7 @@ from statemachine.kernel.codec import dump_state, restore_state
 from statemachine.kernel.codegen.operations import is_paused, remaining
 from statemachine.kernel.mail import Message, child_address
 from statemachine.kernel.state import NO_DATA, AgentState, Compiled, Data
-from statemachine.kernel.step import CooperatingKernel, Kernel
+from statemachine.kernel.step import Kernel
 from statemachine.kernel.timers import Timer
 from statemachine.simulation.prediction import causes_of_moves
 from statemachine.simulation.wording import either
@@ -170,20 +170,18 @@ class Explainer:
         return Explanation(self._why(state), tuple(ways), (*due, *self._awaited(state)))
 
     def _deferrers(self, before: AgentState, after: AgentState, event: str) -> str:
-        if isinstance(self._kernel, CooperatingKernel):
-            deferrals = self._kernel.deferrals
-            if len(deferrals.queue(after)) > len(deferrals.queue(before)):
-                return " and ".join(node.state.name for node in deferrals.holders(before, event))
+        deferrals = self._kernel.deferrals
+        if len(deferrals.queue(after)) > len(deferrals.queue(before)):
+            return " and ".join(node.state.name for node in deferrals.holders(before, event))
         return ""
 
     def _awaited(self, state: AgentState) -> Iterator[str]:
-        if isinstance(self._kernel, CooperatingKernel):
-            if queue := self._kernel.deferrals.queue(state):
-                yield f"{len(queue)} deferred: {brief_list([event for event, _ in queue])}"
-            for invoke in self._definition.invokes.values():
-                if items := self._kernel.running(state, invoke):
-                    names = [child_address(invoke.id, item) for item in items]
-                    yield f"children that have not ended: {brief_list(names, 10)}"
+        if queue := self._kernel.deferrals.queue(state):
+            yield f"{len(queue)} deferred: {brief_list([event for event, _ in queue])}"
+        for invoke in self._definition.invokes.values():
+            if items := self._kernel.running(state, invoke):
+                names = [child_address(invoke.id, item) for item in items]
+                yield f"children that have not ended: {brief_list(names, 10)}"
 
     def _fault(self, way: Transition, state: AgentState) -> tuple[Clause, ...]:
         """The guard as a clause, if trying it now would raise."""

@@ -148,7 +148,7 @@ def test_named_things_are_dropped():
     ("text", "fault"),
     [
         ("params: {patince: 1m}", "v.yaml:2:10: unknown parameter 'patince'; did you mean 'patience'?"),
-        ("params: {zoom: 1}", "v.yaml:2:10: unknown parameter 'zoom'; write a new one as {type,"),
+        ("params: {zoom: 1}", "v.yaml:2:10: unknown parameter 'zoom'; to add one, write zoom: {type: int,"),
         ("params: {patience: soon}", "v.yaml:2:20: 'soon' is not a duration"),
         ("states: {bussy: {note: x}}", "v.yaml:2:10: unknown state 'bussy', and no transition leads to it as a new state; did you mean 'busy'?"),
         ("states: {idle: {nte: x}}", "v.yaml:2:17: unknown key 'nte'; did you mean 'note'?"),

@@ -9,7 +9,7 @@ from statemachine.errors import quoted, suggestion
 
 WARNING_KINDS = (
     "unreachable", "dead_end", "shadowed", "overlap", "impossible", "cycle", "unused",
-    "not_public", "no_effect", "hidden",
+    "not_public", "no_effect", "hidden", "unhandled",
 )  # fmt: skip
 
 

@@ -15,9 +15,11 @@ from statemachine.definition.checking.report import Report
 from statemachine.definition.checking.rules import RuleChecker
 from statemachine.definition.datatypes import JSON, STR, UNKNOWN, Field, Type
 from statemachine.definition.expressions.terms import check_expression, constant
+from statemachine.definition.listener import listener
 from statemachine.definition.model import (
     CANCEL_EVENT,
     DEFERRED,
+    ERROR,
     ITEM,
     ROOT,
     Action,
@@ -25,16 +27,20 @@ from statemachine.definition.model import (
     Event,
     Invoke,
     State,
+    Task,
+    TaskInvoke,
     Term,
     Transition,
     View,
+    endings,
     matches,
 )
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import EnteredShape, InvokeShape, MessageShape
-from statemachine.errors import quoted, suggestion
+from statemachine.errors import DefinitionError, offer, quoted, suggestion
 
 _ID = re.compile(r"[\w-]{1,64}")
+_MACHINE_KEYS = {"for_each", "start", "cancel"}
 
 Written = tuple[Draft, InvokeShape, Node]
 
@@ -52,7 +58,21 @@ def written_invokes(outline: Outline, report: Report) -> dict[str, Written]:
                 report.add(node["id"].place, f"another invoke has the id '{shape.id}'")
             else:
                 found[shape.id] = draft, shape, node
+            _check_keys(shape, node, report)
+    if any(bool(shape.task) == bool(shape.machine) for _, shape, _ in found.values()):
+        # Each use of its events would seem faulty too.
+        raise DefinitionError(report.problems)
     return found
+
+
+def _check_keys(shape: InvokeShape, node: Node, report: Report) -> None:
+    if bool(shape.task) == bool(shape.machine):
+        report.lacks(node, "an invoke has exactly one of 'task' and 'machine'")
+        return
+    kind, others = ("task", _MACHINE_KEYS) if shape.task else ("machine", {"data"})
+    for key in shape.model_fields_set & others:
+        hint = "" if shape.task else "; give it as 'start: {event, data}'"
+        report.add(node[key].heading, f"the invoke of a {kind} does not take '{key}'{hint}")
 
 
 def declare_reports(
@@ -60,10 +80,35 @@ def declare_reports(
 ) -> None:
     """Declares the events that tell the parent of its children's outputs and of their end."""
     _, shape, node = written
-    events: dict[str, tuple[Field, ...]] = {f"done.invoke.{shape.id}": ()}
+    done, error = endings(shape.id)
+    events: dict[str, tuple[Field, ...]] = {done: ()}
+    if error not in declared.events:
+        events[error] = (ERROR, ITEM) if shape.for_each else (ERROR,)
     for name, fields in child.outputs.items():
         says_who = shape.for_each and all(field.name != "item" for field in fields)
         events[f"{shape.id}.{name}"] = (*fields, ITEM) if says_who else fields
+    _declare(events, node, declared, report)
+
+
+def declare_endings(
+    written: Written, tasks: Mapping[str, Task], declared: Declarations, report: Report
+) -> None:
+    """Declares the events that tell of a task's end."""
+    _, shape, node = written
+    name = shape.task or ""
+    listener.get().refers("task", name, node["task"])
+    offer(name, tasks)
+    if name not in tasks:
+        report.add(node["task"].place, f"unknown task {quoted(name)}{suggestion(name, tasks)}")
+    returns = tasks[name].returns if name in tasks else UNKNOWN
+    result = (Field("result", returns, description="What the task gave."),) if returns else ()
+    done, error = endings(shape.id)
+    _declare({done: result, error: (ERROR,)}, node, declared, report)
+
+
+def _declare(
+    events: Mapping[str, tuple[Field, ...]], node: Node, declared: Declarations, report: Report
+) -> None:
     for name, fields in events.items():
         if name in declared.events:
             message = f"'{name}' is already an event here; give the invoke another id"
@@ -79,15 +124,22 @@ class CooperationChecker:
         self, definition: Definition, outline: Outline, invokes: Mapping[str, Written]
     ) -> Definition:
         """The definition with its invokes and deferrals, and the variables that they need."""
-        states, checked = dict(definition.states), {}
+        states = dict(definition.states)
+        children = {key: self._invoke(*it) for key, it in invokes.items() if it[1].machine}
+        tasks = {
+            key: self._task_invoke(definition.tasks[shape.task], draft, shape, node)
+            for key, (draft, shape, node) in invokes.items()
+            if shape.task and shape.task in definition.tasks
+        }
         variables, places = dict(definition.variables), dict(definition.places)
-        for name, written in invokes.items():
-            invoke = checked[name] = self._invoke(*written)
+        checked: list[Invoke | TaskInvoke] = [*children.values(), *tasks.values()]
+        for invoke in checked:
             state = states[invoke.state]
             states[state.path] = replace(
                 state, entry=(*state.entry, invoke.start), exit=(*state.exit, invoke.stop)
             )
-            variables[invoke.variable] = Field(invoke.variable, Type("list", True, item=STR))
+            type_ = Type("list", item=STR) if isinstance(invoke, Invoke) else JSON
+            variables[invoke.variable] = Field(invoke.variable, type_.or_none)
             places["vars", invoke.variable] = invoke.start.place
         for path, draft in outline.drafts.items():
             if isinstance(draft.shape, EnteredShape) and draft.shape.defer:
@@ -99,7 +151,8 @@ class CooperationChecker:
         return replace(
             definition,
             states=frozen(states),
-            invokes=frozen(checked),
+            invokes=frozen(children),
+            task_invokes=frozen(tasks),
             variables=frozen(variables),
             places=frozen(places),
         )
@@ -110,10 +163,17 @@ class CooperationChecker:
             found = [e for name, e in self._declared.events.items() if matches((pattern,), name)]
             if found and pattern != "*" and not any(event.can_wait for event in found):
                 message = (
-                    f"'{pattern}' cannot be deferred, because raised events and timer expiries"
-                    " are always handled at once"
+                    f"'{pattern}' cannot be deferred, because commands, raised events, timer"
+                    " expiries and a calendar's events are always handled at once"
                 )
                 self._report.add(node[index].place, message)
+
+    def _task_invoke(self, task: Task, draft: Draft, shape: InvokeShape, node: Node) -> TaskInvoke:
+        data = self._rules.data(shape.data, task.args, node["data"], self._declared.scope)
+        variable, text = f"task.{shape.id}", f"invoke {shape.id}: {task.name}"
+        start = Action("start_task", variable, (data,), text, node.place)
+        stop = Action("stop_task", variable, (), f"cancel {shape.id}", node.place)
+        return TaskInvoke(shape.id, draft.path, task, start, stop)
 
     def _invoke(self, draft: Draft, shape: InvokeShape, node: Node) -> Invoke:
         child, scope = self._rules.children[shape.id], self._declared.scope

@@ -1,4 +1,4 @@
-"""The sections that declare names: types, parameters, variables, events, outputs, functions."""
+"""The sections that declare names, from types and parameters to events, commands and calendars."""
 
 import keyword
 import re
@@ -9,8 +9,10 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from statemachine import limits
+from statemachine.definition.calendars import Calendar, check_zone, parse_date, parse_hours
 from statemachine.definition.checking.report import Report
 from statemachine.definition.datatypes import (
+    BOOL,
     DURATION,
     PLAIN,
     STR,
@@ -24,12 +26,17 @@ from statemachine.definition.expressions.loops import free_names
 from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.syntax import ExpressionError, ExpressionText
 from statemachine.definition.expressions.templates import check_template, expressions_in
-from statemachine.definition.expressions.terms import RESERVED, check_expression
+from statemachine.definition.expressions.terms import RESERVED, check_expression, kind_of_name
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Event, Function, Origin, Term
 from statemachine.definition.values import import_value
 from statemachine.definition.yaml.document import Node
-from statemachine.definition.yaml.shape import EventFieldShape, FieldShape, MachineShape
+from statemachine.definition.yaml.shape import (
+    CommandShape,
+    EventFieldShape,
+    FieldShape,
+    MachineShape,
+)
 from statemachine.errors import InputError, quoted
 from statemachine.times import parse_duration
 
@@ -57,13 +64,20 @@ class Declarations:
         self._declare_types()
         self.params = {name: self._param(name) for name in shape.params}
         self.variables = {name: self._variable(name) for name in shape.vars}
+        self.calendars = {name: self._calendar(name) for name in shape.calendars}
         self.functions = {name: self._function(name) for name in shape.functions}
         self.scope = Scope(self._names, self.functions, find_state)
+        self.let_descriptions: dict[str, str] = {}
         self.lets = self._lets()
         self.outputs = {name: self._output(name) for name in shape.outputs}
-        self._common = self._fields(shape.events.get("*") or {}, root["events"]["*"])
-        self.events = {name: self._event(name) for name in shape.events if name != "*"}
-        self._declare_expiries()
+        self._common = self.fields(shape.events.get("*") or {}, root["events"]["*"])
+        self.events = {
+            name: self._event(Event(name, "declared"), fields or {}, root["events"][name])
+            for name, fields in shape.events.items()
+            if name != "*"
+        }
+        self.events |= {name: self._command(name) for name in shape.commands}
+        self._declare_automatic_events()
 
     def declare_implicit(self, name: str, origin: Origin, *fields: Field) -> None:
         """Adds an event that only the machine itself causes. It has the common optional fields."""
@@ -81,7 +95,7 @@ class Declarations:
             self._declare_type(Type("enum", name=name, values=tuple(choices)), root["enums"][name])
         for name, fields in shape.types.items():
             node = root["types"][name]
-            self._declare_type(Type("record", name=name, fields=self._fields(fields, node)), node)
+            self._declare_type(Type("record", name=name, fields=self.fields(fields, node)), node)
 
     def _declare_type(self, type_: Type, node: Node) -> None:
         listener.get().declares("type", type_.name, node, type_)
@@ -96,7 +110,7 @@ class Declarations:
         else:
             self.types[type_.name] = type_
 
-    def _type(self, text: str, node: Node, *, of_variable: bool = False) -> Type:
+    def named_type(self, text: str, node: Node, *, of_variable: bool = False) -> Type:
         listener.get().refers("type", text, node)
         with self._report.at(node):
             type_ = parse_type(text, self.types)
@@ -113,7 +127,7 @@ class Declarations:
         return None
 
     def _field(self, name: str, shape: FieldShape, node: Node, type_: Type | None = None) -> Field:
-        field = Field(name, type_ or self._type(shape.type, node["type"]))
+        field = Field(name, type_ or self.named_type(shape.type, node["type"]))
         if (shape.min, shape.max) != (None, None) and field.type.kind not in _BOUNDED:
             self._report.add(node.heading, "min and max are for numbers, durations and times")
             return field
@@ -129,7 +143,7 @@ class Declarations:
             field, default=default, type=field.type if default is None else field.type.required
         )
 
-    def _fields(self, shapes: Mapping[str, FieldShape], node: Node) -> tuple[Field, ...]:
+    def fields(self, shapes: Mapping[str, FieldShape], node: Node) -> tuple[Field, ...]:
         for name in shapes:
             if not name.isidentifier() or keyword.iskeyword(name):
                 self._report.add(
@@ -150,7 +164,7 @@ class Declarations:
                 " use letters, digits and _, and avoid Python's keywords",
             )
         elif name in RESERVED or name in self._names:
-            owner = f"a {self._names[name].op}" if name in self._names else "built in"
+            owner = f"a {kind_of_name(self._names[name])}" if name in self._names else "built in"
             self._report.add(node.heading, f"the name '{name}' is already {owner}")
         else:
             return True
@@ -168,7 +182,7 @@ class Declarations:
 
     def _variable(self, name: str) -> Field:
         shape, node = self._shape.vars[name], self._root["vars"][name]
-        type_ = self._type(shape.type, node["type"], of_variable=True)
+        type_ = self.named_type(shape.type, node["type"], of_variable=True)
         field = Field(name, type_, description=shape.description)
         initial = self._value(field, shape.initial, node["initial"])
         if type_.kind in ("set", "timer") and shape.initial not in (None, []):
@@ -184,17 +198,39 @@ class Declarations:
             listener.get().declares("name", name, node, ("variable", field))
         return replace(field, default=initial)
 
+    def _calendar(self, name: str) -> Calendar:
+        shape, node = self._shape.calendars[name], self._root["calendars"][name]
+        with self._report.at(node["zone"]):
+            check_zone(shape.zone)
+        if not shape.hours:
+            self._report.lacks(node, f"'{name}' is never open; give it some 'hours'")
+        for index, text in enumerate(shape.hours):
+            with self._report.at(node["hours"][index]):
+                parse_hours(text)
+        closed = set()
+        for index, text in enumerate(shape.except_):
+            with self._report.at(node["except"][index]):
+                closed.add(parse_date(text))
+        hours, dates = tuple(shape.hours), tuple(sorted(closed))
+        calendar = Calendar(name, shape.zone, hours, dates, shape.description)
+        variable = Field(calendar.variable, BOOL, False, description=shape.description)
+        self.variables[variable.name] = variable
+        if self._claim(name, node):
+            self._names[name] = Term("var", BOOL, name, value=variable.name)
+            listener.get().declares("name", name, node, ("calendar", replace(variable, name=name)))
+        return calendar
+
     def _function(self, name: str) -> Function:
         shape, node = self._shape.functions[name], self._root["functions"][name]
         self._claim(name, node)
-        returns = self._type(shape.returns, node["returns"])
-        function = Function(self._fields(shape.args, node["args"]), returns, shape.description)
+        returns = self.named_type(shape.returns, node["returns"])
+        function = Function(self.fields(shape.args, node["args"]), returns, shape.description)
         listener.get().declares("name", name, node, function)
         return function
 
     def _output(self, name: str) -> tuple[Field, ...]:
         node = self._root["outputs"][name]
-        fields = self._fields(self._shape.outputs[name] or {}, node)
+        fields = self.fields(self._shape.outputs[name] or {}, node)
         listener.get().declares("output", name, node, fields)
         return fields
 
@@ -202,15 +238,17 @@ class Declarations:
         """Checks each `let` after those it uses, so that their order in the file is free."""
         node = self._root["let"]
         texts = {
-            name: text for name, text in self._shape.let.items() if self._claim(name, node[name])
+            name: self._undescribed(name, node[name])
+            for name in self._shape.let
+            if self._claim(name, node[name])
         }
         self._names |= {name: Term("let", UNKNOWN, name, value=name) for name in texts}
-        uses = {name: _names_in(node[name]) & texts.keys() for name in texts}
+        uses = {name: _names_in(texts[name]) & texts.keys() for name in texts}
         bodies: dict[str, Term] = {}
         try:
             for name in TopologicalSorter(uses).static_order():
-                with self._report.at(node[name]):
-                    body = bodies[name] = self._let(texts[name], node[name])
+                with self._report.at(texts[name]):
+                    body = bodies[name] = self._let(texts[name])
                     self._names[name] = Term("let", body.type, name, (body,), name)
         except CycleError as error:
             cycle = error.args[1]
@@ -222,25 +260,52 @@ class Declarations:
             listener.get().declares("name", name, node[name], self._names[name])
         return {name: bodies[name] for name in texts if name in bodies}
 
-    def _let(self, written: object, node: Node) -> Term:
-        if isinstance(written, str):
-            return check_expression(written, self.scope, node)
-        return check_template(written, self.scope, node, UNKNOWN)
+    def _undescribed(self, name: str, node: Node) -> Node:
+        """Notes a let's description, and gives the node of its expression or its cases."""
+        rest = dict(node.entries)
+        if (description := rest.pop("description", None)) and description.value is not None:
+            if description.children:
+                self._report.add(description.place, "expected text; quote it")
+            self.let_descriptions[name] = str(description.value)
+        if "value" not in rest:
+            return replace(node, value=rest) if rest else node
+        for key in rest.keys() - {"value"}:
+            hint = "; inside { }, quote text that holds a comma" if rest[key].value is None else ""
+            self._report.add(
+                rest[key].heading, f"'value' cannot have {quoted(key)} beside it{hint}"
+            )
+        return rest["value"]
 
-    def _event(self, name: str) -> Event:
-        events = self._root["events"]
-        try:
-            check_event_name(name)
-        except InputError as error:
-            self._report.add(events[name].heading, str(error))
+    def _let(self, node: Node) -> Term:
+        if "cases" in node.entries:
+            return check_template(node.plain(), self.scope, node, UNKNOWN)
+        if not isinstance(node.value, str | int | float):
+            raise ValueError(f"expected an expression, found {quoted(node.plain())}")
+        return check_expression(str(node.value), self.scope, node)
+
+    def _command(self, name: str) -> Event:
+        shape, node = self._shape.commands[name] or CommandShape(), self._root["commands"][name]
+        if name in self.events:
+            self._report.add(node.heading, f"'{name}' is also under 'events'; keep one of the two")
+        if not shape.by:
+            self._report.add(node["by"].heading, "'by' is empty; write model, person or host")
+        by = tuple(dict.fromkeys(shape.by)) or ("host",)
+        command = Event(name, "declared", by=by, description=shape.description)
+        return self._event(command, shape.fields, node)
+
+    def _event(self, event: Event, written: Mapping[str, EventFieldShape], heading: Node) -> Event:
+        """The event or command with its fields, after those that all events have."""
+        with self._report.at(Node(None, heading.heading)):
+            check_event_name(event.name)
+        common = self._shape.events.get("*") or {}, self._root["events"]["*"]
+        own = written, heading["fields"] if event.is_command else heading
         fields: dict[str, Field] = {}
         formulas: dict[str, tuple[str, Node]] = {}
-        for owner in ("*", name):
-            shapes = self._shape.events.get(owner) or {}
-            fields |= {field.name: field for field in self._fields(shapes, events[owner])}
+        for shapes, owner in (common, own):
+            fields |= {field.name: field for field in self.fields(shapes, owner)}
             for key, shape in shapes.items():
                 if shape.derived is not None:
-                    formulas[key] = shape.derived, events[owner][key]["derived"]
+                    formulas[key] = shape.derived, owner[key]["derived"]
         known = {key: field for key, field in fields.items() if key not in formulas}
         derived = {}
         for key, (text, node) in formulas.items():
@@ -250,24 +315,34 @@ class Declarations:
                     check_expression(text, scope, node), fields[key].type
                 )
             known = known | {key: fields[key]}
-        event = Event(name, "declared", tuple(fields.values()), derived)
-        listener.get().declares("event", name, events[name], event)
+        event = replace(event, fields=tuple(fields.values()), derived=derived)
+        listener.get().declares("event", event.name, heading, event)
         return event
 
-    def _declare_expiries(self) -> None:
-        members = Field("members", Type("list", item=STR))
+    def _declare_automatic_events(self) -> None:
         for name, variable in self.variables.items():
-            if variable.type.kind in ("set", "timer"):
-                event = f"{name}.expired"
-                listener.get().implies(event, "name", name, slice(len(name)))
-                if event in self.events:
-                    place = self._root["events"][event].heading
-                    self._report.add(
-                        place,
-                        f"'{event}' is sent automatically when '{name}' expires;"
-                        " remove it from 'events'",
-                    )
-                self.declare_implicit(event, "expiry", *[members] * (variable.type.kind == "set"))
+            if variable.type.kind == "set":
+                members = Field("members", Type("list", item=STR))
+                self._declare_automatic(name, "expired", "expires", "expiry", members)
+            elif variable.type.kind == "timer":
+                self._declare_automatic(name, "expired", "expires", "expiry")
+        for name in self.calendars:
+            self._declare_automatic(name, "began", "opens", "calendar")
+            self._declare_automatic(name, "ended", "closes", "calendar")
+
+    def _declare_automatic(
+        self, name: str, suffix: str, cause: str, origin: Origin, *fields: Field
+    ) -> None:
+        event = f"{name}.{suffix}"
+        listener.get().implies(event, "name", name, slice(len(name)))
+        if event in self.events:
+            section = "commands" if self.events[event].is_command else "events"
+            self._report.add(
+                self._root[section][event].heading,
+                f"'{event}' is sent automatically when '{name}' {cause};"
+                f" remove it from '{section}'",
+            )
+        self.declare_implicit(event, origin, *fields)
 
 
 def _names_in(let: Node) -> set[str]:

@@ -33,7 +33,7 @@ def sendable_events(definition: Definition) -> dict[str, Event]:
 
 
 def timer_events(definition: Definition) -> dict[str, Event]:
-    """What time alone can bring: expiries, `after` transitions, and events sent for later."""
+    """What time alone can bring: expiries, `after` transitions, calendars and delayed events."""
     sent = {action.name for action in definition.actions if action.op == "send"}
     timed = (item.source for item in definition.transitions.values() if item.after)
     afters = {f"after.{definition.label(path)}": path for path in timed}
@@ -42,7 +42,7 @@ def timer_events(definition: Definition) -> dict[str, Event]:
     return {name: Event(name, "expiry") for name in afters} | {
         name: event
         for name, event in definition.events.items()
-        if event.origin in ("expiry", "sent") or name in sent
+        if event.origin in ("expiry", "sent", "calendar") or name in sent
     }
 
 

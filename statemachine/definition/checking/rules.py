@@ -49,6 +49,7 @@ class RuleChecker:
         self._send_ids, self._any_event = send_ids, any_event
         # The invoked machines, by id.
         self.children: Mapping[str, Definition] = {}
+        self.task_endings: set[str] = set()
 
     def event_scope(self, on: Sequence[str], node: Node, *, raised: bool = True) -> Scope:
         """Checks an `on`, and gives the scope of the events that it takes."""
@@ -68,6 +69,27 @@ class RuleChecker:
                 if not usable and not self._any_event and pattern != "*":
                     raise self._unknown_event(pattern, only_raised=bool(found))
                 taken |= usable
+        return self._declared.scope.for_events(list(taken.values()))
+
+    def command_scope(self, on: Sequence[str], node: Node) -> Scope:
+        """Checks the `on` of a `refuse` entry, which takes only commands."""
+        events = self._declared.events
+        commands = {name: event for name, event in events.items() if event.is_command}
+        taken: dict[str, Event] = {}
+        for index, pattern in enumerate(on):
+            found = {name: item for name, item in commands.items() if matches((pattern,), name)}
+            listener.get().takes(found or [pattern], node[index])
+            offer(pattern, commands)
+            taken |= found
+            if not found and pattern in events:
+                self._report.add(
+                    node[index].place,
+                    f"'{pattern}' is an event, which is a fact and cannot be refused;"
+                    " declare it under 'commands', or drop it with 'ignore'",
+                )
+            elif not found and pattern != "*":
+                message = f"unknown command {quoted(pattern)}{suggestion(pattern, commands)}"
+                self._report.add(node[index].place, message)
         return self._declared.scope.for_events(list(taken.values()))
 
     def _unknown_event(self, pattern: str, *, only_raised: bool) -> ValueError:
@@ -155,7 +177,7 @@ class RuleChecker:
         if shape.to is not None:
             return self._post(name, shape, node, scope)
         listener.get().refers("output" if op == "emit" else "event", name, node[op])
-        args = [self._data(shape.data, self._fields_of(op, name), node["data"], scope)]
+        args = [self.data(shape.data, self._fields_of(op, name), node["data"], scope)]
         if op == "send":
             listener.get().refers("id", shape.id or name, node["id" if shape.id else op])
             args.append(self.delay(shape.after or "0s", node["after"], scope) or FAULTY)
@@ -194,7 +216,7 @@ class RuleChecker:
         """An event's data as a host would give it. The runtime fills in a `sender`."""
         filled = event.derived.keys() | ({"sender"} - data.keys())
         fields = tuple(field for field in event.fields if field.name not in filled)
-        return self._data(data, fields, node, scope)
+        return self.data(data, fields, node, scope)
 
     def _loop(self, shape: ActionShape, node: Node, scope: Scope) -> Action:
         collection = FAULTY
@@ -210,13 +232,20 @@ class RuleChecker:
         if op != "emit":
             offer(name, self._declared.events)
             event = self._declared.events[check_event_name(name)]
+            if event.is_command:
+                raise ValueError(
+                    f"'{name}' is a command, and a machine cannot give itself one;"
+                    f" {op} an event instead"
+                )
+            if event.origin == "calendar" or name in self.task_endings:
+                raise ValueError(f"'{name}' is sent automatically; {op} another event")
             return tuple(field for field in event.fields if not field.transient)
         outputs = self._declared.outputs
         if name not in outputs:
             raise ValueError(f"unknown output {quoted(name)}{suggestion(name, outputs)}")
         return outputs[name]
 
-    def _data(
+    def data(
         self, data: dict[str, object], fields: tuple[Field, ...], node: Node, scope: Scope
     ) -> Term:
         names = [field.name for field in fields]

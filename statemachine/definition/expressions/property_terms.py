@@ -20,11 +20,14 @@ _STEP_FUNCTIONS = {
     "left": "left('state')",
     "moved": "moved('from', 'to')",
     "emitted": "emitted('output') or emitted('output', condition)",
+    "refused": "refused()",
 }
 
 
 def reads_step(term: Term) -> bool:
-    return any(part.op in ("before", "moved", "emitted", "field") for part in term.walk())
+    return any(
+        part.op in ("before", "moved", "emitted", "refused", "field") for part in term.walk()
+    )
 
 
 def shown_names(definition: Definition) -> Iterator[tuple[State, Type]]:
@@ -108,16 +111,18 @@ class Observer(Checker):
                 inner = replace(scope, names={**scope.names, "output": self._output(output)})
                 checked = (operators.condition(self.term(test, inner)) for test in tests)
                 return Term("emitted", BOOL, text, tuple(checked), output)
+            case "refused", []:
+                return Term("refused", BOOL, text)
         raise ValueError(f"write {_STEP_FUNCTIONS[name]}")
 
     def _before(self, node: ast.AST, scope: Scope, text: str) -> Term:
         # What is known not to be None now may have been None then.
         then = frozenset(term for term in scope.present if term.op == "field")
         term = self.term(node, replace(scope, present=then))
-        if any(part.op in ("before", "moved", "emitted") for part in term.walk()):
+        if any(part.op in ("before", "moved", "emitted", "refused") for part in term.walk()):
             raise ValueError(
                 "before() and changed() take a value, and cannot contain before(),"
-                " changed(), entered(), left(), moved() or emitted()"
+                " changed(), entered(), left(), moved(), emitted() or refused()"
             )
         return Term("before", term.type, text, (term,))
 

@@ -7,7 +7,7 @@ from statemachine.definition.expressions import loops, operators
 from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.expressions.templates import check_cases
-from statemachine.definition.expressions.terms import ARITHMETIC, Checker, constant
+from statemachine.definition.expressions.terms import ARITHMETIC, Checker, constant, kind_of_name
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Action, Term
 from statemachine.definition.yaml.document import Node
@@ -74,15 +74,14 @@ def _statement(source: ExpressionText, scope: Scope) -> tuple[str, Term, list[Te
 
 
 def _variables(scope: Scope) -> list[str]:
-    return [name for name, term in scope.names.items() if term.op == "var"]
+    return [name for name, term in scope.names.items() if kind_of_name(term) == "var"]
 
 
 def _variable(name: str, scope: Scope) -> Term:
     term = scope.names.get(name)
     if term is None:
         raise ValueError(f"unknown variable {quoted(name)}{suggestion(name, _variables(scope))}")
-    if term.op != "var":
-        kind = "loop's member" if term.op == "local" else term.op
+    if (kind := kind_of_name(term)) != "var":
         raise ValueError(f"'{name}' is a {kind}, and only a variable can change")
     return term
 

@@ -81,6 +81,13 @@ def check_expression(text: str, scope: Scope, node: Node, start: int = 0) -> Ter
     return Checker(source).term(source.tree, scope)
 
 
+def kind_of_name(term: Term) -> str:
+    """What a message calls the thing that a name stands for."""
+    if term.op == "var" and term.value != term.text:
+        return "calendar"
+    return "loop's member" if term.op == "local" else term.op
+
+
 def is_too_large(term: Term) -> bool:
     return term.size > limits.EXPRESSION_TERMS or term.height > limits.EXPRESSION_NESTING
 
@@ -182,6 +189,8 @@ class Checker:
         if name in fields or owner.type == UNKNOWN:
             return Term("member", fields.get(name, UNKNOWN), text, (owner,), name)
         hint = suggestion(name, [*properties, *fields])
+        if owner.op == "now":
+            hint = "; for days and hours, declare a calendar under 'calendars' and test its name"
         raise ValueError(f"{quoted(owner.text)} is {owner.type} and has no {quoted(name)}{hint}")
 
     def _index(self, owner: Term, key: Term, text: str) -> Term:

@@ -6,14 +6,14 @@ from statemachine.definition.model import matches
 from statemachine.definition.yaml.document import Node
 
 
-def without_dropped_events(base: Node, events_before: Node) -> Node:
+def without_dropped_events(base: Node, original: Node) -> Node:
     """Takes out of each `over` and `samples` what named only events that are gone."""
-    events = base["events"]
-    if not base.entries.keys() >= {"properties", "events"} or events is events_before:
+    events, events_before = _sendable(base), _sendable(original)
+    if "properties" not in base.entries or events.keys() == events_before.keys():
         return base
 
-    def sends(pattern: Node, declared: Node) -> bool:
-        return any(matches((str(pattern.value),), name) for name in declared.entries)
+    def sends(pattern: Node, declared: dict[str, Node]) -> bool:
+        return any(matches((str(pattern.value),), name) for name in declared)
 
     def over(listed: Node) -> Node:
         if not isinstance(listed.value, list):
@@ -37,6 +37,14 @@ def without_dropped_events(base: Node, events_before: Node) -> Node:
     return replace(base, value=base.entries | {"properties": properties})
 
 
-def _fields(events: Node) -> set[str]:
-    pairs = [(name, field) for name, event in events.entries.items() for field in event.entries]
+def _sendable(machine: Node) -> dict[str, Node]:
+    """The fields of each event and command."""
+    none = Node(None, machine.place)
+    commands = machine.entries.get("commands", none).entries
+    fields = {name: command.entries.get("fields", none) for name, command in commands.items()}
+    return machine.entries.get("events", none).entries | fields
+
+
+def _fields(events: dict[str, Node]) -> set[str]:
+    pairs = [(name, field) for name, event in events.items() for field in event.entries]
     return {field for _, field in pairs} | {f"{name}.{field}" for name, field in pairs}

@@ -90,6 +90,9 @@ _DECLARATIONS: dict[str, Join] = {
     "enums": _NAMED,
     "types": _each(_FIELDS),
     "events": _each(_FIELDS),
+    "commands": _each(partial(_merged, joins={"fields": _FIELDS})),
+    "tasks": _each(partial(_merged, joins={"args": _FIELDS})),
+    "calendars": _each(_merged),
     "outputs": _each(_FIELDS),
     "functions": _each(partial(_merged, joins={"args": _FIELDS})),
     "vars": _FIELDS,
@@ -122,7 +125,7 @@ class Merger:
             **_DECLARATIONS,
             "params": self._params,
             "overlays": self._overlays,
-            **dict.fromkeys(("record", "ignore"), partial(self._rules, first=False)),
+            **dict.fromkeys(("record", "ignore", "refuse"), partial(self._rules, first=False)),
         }
         return self._state(base, replace(variant, value=own), joins)
 
@@ -175,17 +178,21 @@ class Merger:
         for name, written in own.entries.items():
             if name not in base.entries and "type" not in written.entries:
                 hint = suggestion(name, base.entries)
-                hint = hint if "did you mean" in hint else "; write a new one as {type, default}"
-                self._report.add(written.heading, f"unknown parameter {quoted(name)}{hint}")
+                example = f"{name}: {{type: {type_of_bare(written.plain())}, default: …}}"
+                if "unknown" in example.removeprefix(name):
+                    example = f"{name}: {{type: …, default: …}}"
+                hint = f"{hint} To" if "did you mean" in hint else "; to"
+                message = f"unknown parameter {quoted(name)}{hint} add one, write {example}"
+                self._report.add(written.heading, message)
         return _merged(base, own, rest=_parameter)
 
     def _without(self, base: Node, drop: Node) -> Node:
-        events = base["events"]
+        original = base
         for section, names in read_shape(DropShape, drop, self._report.problems):
             for index, name in enumerate(names if section in DropShape.model_fields else ()):
                 with self._report.at(drop[section][index]):
                     base = _dropped(base, section, name, drop[section][index])
-        return without_dropped_events(base, events)
+        return without_dropped_events(base, original)
 
 
 def _placed(ranked: dict[str, Node], name: str, sides: list[str], other: Node) -> dict[str, Node]:

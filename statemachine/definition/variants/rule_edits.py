@@ -1,4 +1,4 @@
-"""A variant's edits to a list of rules: transitions, `open`, `close`, `record` or `ignore`."""
+"""A variant's edits to a list of rules: transitions, `open`, `close`, `record` and the like."""
 
 from dataclasses import replace
 from itertools import product

@@ -157,6 +157,9 @@ _OTHER_ENGINES_KEYS = {
     "event": "on", "trigger": "on", "target": "to", "dest": "to", "guard": "when", "cond": "when",
     "conditions": "when", "action": "do", "actions": "do", "delay": "after", "children": "states",
 }  # fmt: skip
+_REPEAT = "; to repeat, write 'after' on a transition whose 'to' is its own state"
+_AT_A_TIME = "; for a time of day, declare a calendar under 'calendars' and write 'on: NAME.began'"
+_MISSING_FEATURES = {"every": _REPEAT, "interval": _REPEAT, "at": _AT_A_TIME, "cron": _AT_A_TIME}
 
 
 def _report_unknown_keys(value: object, node: Node, problems: list[Problem]) -> None:
@@ -166,6 +169,8 @@ def _report_unknown_keys(value: object, node: Node, problems: list[Problem]) -> 
             node.damaged = True
             ours = _OTHER_ENGINES_KEYS.get(key, "")
             hint = suggestion(ours if ours in keys else key, keys)
+            if key in _MISSING_FEATURES and keys.keys() & {"after", "transitions"}:
+                hint = _MISSING_FEATURES[key]
             if item is None and "did you mean" not in hint:
                 hint = "; inside { }, quote text that holds a comma"
             problems.append(Problem(node[key].heading, f"unknown key {quoted(key)}{hint}"))

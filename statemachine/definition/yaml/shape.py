@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from statemachine.definition.model import Actor
 from statemachine.definition.yaml.reading import Shape, Text, many, or_short, or_text, text_or_cases
 
 Names = Annotated[list[Text], many(Text)]
@@ -96,6 +97,51 @@ class FunctionShape(Shape):
     returns: Text = Field(description="The type of its result.")
 
 
+class CommandShape(Shape):
+    """A request, which the machine may refuse."""
+
+    description: Text = Field(default="", description="What it does, for whoever may give it.")
+    by: Annotated[list[Actor], many(Actor)] = Field(
+        default=["host"], description="Who may give it: `model`, `person` or `host`, or a list."
+    )
+    fields: EventFields = Field(default={}, description="Its data, as for an event.")
+
+
+class TaskShape(Shape):
+    """Host code that a state can invoke."""
+
+    description: Text = Field(default="", description="Words for the reader.")
+    args: Fields = Field(default={}, description="What its handler is given.")
+    returns: Text | None = Field(default=None, description="The type of its result, if any.")
+    timeout: Text | None = Field(default=None, description="How long one attempt may take.")
+    attempts: Text = Field(default="1", description="How many failures end it.")
+    backoff: Text = Field(default="1s", description="The wait after a failure. It doubles.")
+
+
+class CalendarShape(Shape):
+    """Opening hours. Its name is a condition, and it sends `NAME.began` and `NAME.ended`."""
+
+    description: Text = Field(default="", description="Words for the reader.")
+    zone: Text = Field(description="A time zone, such as `Europe/Berlin`.")
+    hours: Names = Field(description='When it is open, such as "Mon-Fri 09:00-17:00".')
+    except_: Names = Field(default=[], alias="except", description="Dates when it stays closed.")
+
+
+class LetShape(Shape):
+    """A named expression with a description. It has `value` or `cases`."""
+
+    value: Text | None = Field(default=None, description="The expression.")
+    cases: list[CaseShape] = Field(default=[], description="The first that holds gives the value.")
+    description: Text = Field(default="", description="Words that stand for it in diagrams.")
+
+
+def _let(value: object) -> object:
+    return value if isinstance(value, dict) and "value" in value else text_or_cases(value)
+
+
+Let = Annotated[Any, BeforeValidator(_let, json_schema_input_type=LetShape | str | float | bool)]
+
+
 class RuleShape(Shape):
     """Something that `check` may warn about."""
 
@@ -105,6 +151,18 @@ class RuleShape(Shape):
 class IgnoreShape(RuleShape):
     on: Names = Field(description="An event, a list of them, `prefix.*` or `*`.")
     when: Text | None = Field(default=None, description="A guard.")
+    description: Text = Field(default="", description="Words for the reader.")
+
+
+class RefuseShape(RuleShape):
+    on: Names = Field(description="A command, a list of them, `prefix.*` or `*`.")
+    when: Text | None = Field(default=None, description="A guard.")
+    reason: TextOrCases | None = Field(
+        default=None, description="A declared reason. Default: the agent's own."
+    )
+    note: TextOrCases | None = Field(
+        default=None, description="Words for whoever gave it. `{expression}` is filled in."
+    )
     description: Text = Field(default="", description="Words for the reader.")
 
 
@@ -183,10 +241,16 @@ Message = Annotated[MessageShape, or_short(MessageShape, "event")]
 
 
 class InvokeShape(Shape):
-    """Children that run for as long as the state is active."""
+    """A task, or child machines, that run for as long as the state is active."""
 
-    id: Text = Field(description="It names them, and their outputs arrive as `ID.OUTPUT`.")
-    machine: Text = Field(description="A shipped name, or a path from this file's folder.")
+    id: Text = Field(description="Its name in `done.invoke.ID`, `error.invoke.ID` and `ID.OUTPUT`.")
+    task: Text | None = Field(default=None, description="A declared task.")
+    data: dict[str, Any] = Field(
+        default={}, description="The task's arguments. `{expression}` is filled in."
+    )
+    machine: Text | None = Field(
+        default=None, description="A shipped name, or a path from this file's folder."
+    )
     for_each: Text | None = Field(
         default=None, description="A collection. Each member, called `item`, gets a child."
     )
@@ -199,7 +263,7 @@ class InvokeShape(Shape):
 class EnteredShape(ParentShape):
     defer: Names = Field(default=[], description="Events that wait until this state is left.")
     invoke: Annotated[list[InvokeShape], many(InvokeShape)] = Field(
-        default=[], description="Machines to run as children while this state is active."
+        default=[], description="Tasks and child machines to run while this state is active."
     )
     entry: Actions = Field(default=[], description="Actions on entering.")
     exit: Actions = Field(default=[], description="Actions on leaving.")
@@ -278,6 +342,9 @@ class DropShape(Shape):
     public: Names = Field(default=[], description="Public names that no longer show.")
     params: Names = Field(default=[], description="Parameters that nothing reads any more.")
     events: Names = Field(default=[], description="Events that a host may no longer send.")
+    commands: Names = Field(default=[], description="Commands that may no longer be given.")
+    tasks: Names = Field(default=[], description="Tasks that no state invokes any more.")
+    calendars: Names = Field(default=[], description="Calendars that nothing reads any more.")
     outputs: Names = Field(default=[], description="Outputs that are no longer emitted.")
     functions: Names = Field(default=[], description="Functions that are no longer called.")
     vars: Names = Field(default=[], description="Variables that nothing uses any more.")
@@ -309,6 +376,9 @@ class MachineShape(ParentShape):
     """A state machine."""
 
     machine: Text = Field(description="The machine's name.")
+    kind: Text | None = Field(
+        default=None, description="What sort of machine it is. A variant inherits it."
+    )
     reasons: Described = Field(default={}, description="Every reason that a move may give.")
     enums: dict[str, list[Text]] = Field(
         default={}, description="Lists of words, each a type by its name."
@@ -323,6 +393,9 @@ class MachineShape(ParentShape):
     events: dict[str, EventFields | None] = Field(
         default={}, description='What a host may send, with its fields. "*" holds common ones.'
     )
+    commands: dict[str, CommandShape | None] = Field(
+        default={}, description="What may be asked of the machine, and may be refused."
+    )
     undeclared_events: Literal["refuse", "accept"] = Field(
         default="refuse", description="Whether a host may send other names."
     )
@@ -332,12 +405,19 @@ class MachineShape(ParentShape):
     functions: dict[str, FunctionShape] = Field(
         default={}, description="Functions that the host binds."
     )
+    tasks: dict[str, TaskShape | None] = Field(
+        default={}, description="Host code that a state can invoke."
+    )
+    calendars: dict[str, CalendarShape] = Field(default={}, description="Opening hours, by name.")
     vars: dict[str, Annotated[VariableShape, or_short(VariableShape, "type")]] = Field(
         default={}, description="An agent's memory: a type, or `{type, initial}`."
     )
-    let: dict[str, TextOrCases] = Field(default={}, description="Names for expressions.")
+    let: dict[str, Let] = Field(default={}, description="Names for expressions.")
     overlays: dict[str, OverlayShape] = Field(
         default={}, description="What can cover the main states. The first open one wins."
+    )
+    refuse: list[RefuseShape] = Field(
+        default=[], description="Why commands are refused. The first that matches is given."
     )
     ignore: list[IgnoreShape] = Field(default=[], description="Events to drop.")
     record: list[RecordShape] = Field(

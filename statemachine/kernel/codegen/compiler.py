@@ -16,18 +16,19 @@ from weakref import WeakValueDictionary, finalize
 
 from statemachine import limits
 from statemachine.definition.datatypes import Field, Type
-from statemachine.definition.model import Action, Definition, Term
+from statemachine.definition.model import DEFERRED, Action, Definition, Term
 from statemachine.definition.values import export_value, format_value, importer
 from statemachine.errors import Place, StepError
 from statemachine.kernel import mail
 from statemachine.kernel.codegen import operations
-from statemachine.kernel.state import DONE, Compiled
+from statemachine.kernel.invocations import start_task
+from statemachine.kernel.state import DONE, NO_DATA, AgentState, Compiled, timer_key
 
 _INFIX = {"==", "!=", "<", "<=", ">", ">=", "in", "not in"}
 _ARITHMETIC = {"+", "-", "*", "/", "//", "%"}
 _OPERATIONS = (
-    mail.cancel_children, mail.send_to, mail.start_children,
-    operations.add, operations.bounded, operations.bounded_time, operations.cancel,
+    mail.cancel_children, mail.send_to, mail.start_children, start_task,
+    operations.add, operations.bounded, operations.bounded_time, operations.without_events,
     operations.cancel_all, operations.deadline, operations.discard, operations.emit,
     operations.is_paused, operations.joined, operations.mark, operations.named_members,
     operations.notes, operations.pause, operations.power, operations.raise_event,
@@ -82,6 +83,14 @@ class Compiler:
     def evaluator(self, term: Term, place: Place) -> Compiled:
         return self.function([(f"return {self.code(term)}", place, term.text)])
 
+    def fixed_value(self, term: Term, place: Place) -> Any:
+        """The value of a term that reads only constants and parameters."""
+        evaluate = self.evaluator(term, place)
+        try:
+            return evaluate([], NO_DATA, AgentState())
+        except Exception as error:
+            raise self.failure(error) from error
+
     def failure(self, error: Exception) -> StepError:
         """An exception from compiled code, placed in the definition."""
         callee = None
@@ -95,6 +104,8 @@ class Compiler:
     def statements(self, actions: Iterable[Action], indent: str = "") -> Iterator[Line]:
         for action in actions:
             yield indent + self._statement(action), action.place, action.text
+            if action.op in ("dismiss", "stop_task") and DEFERRED in self.slots:
+                yield indent + self._dropping_deferred(action), action.place, action.text
             if action.op == "for_each":
                 with _looping():
                     body = list(self.statements(action.then, indent + " "))
@@ -121,7 +132,24 @@ class Compiler:
             return f"{variable} = start_children(s, {invoke!r}, {args[0]}, {message})"
         return f"{variable} = cancel_children(s, {invoke!r}, {variable}, {message})"
 
+    def _task(self, action: Action) -> str:
+        variable, invoke = f"v[{self.slots[action.name]}]", action.name.partition(".")[2]
+        if action.op == "stop_task":
+            return f"{variable} = None; s.cancel_timer({timer_key(action.name)!r})"
+        task, args = self.definition.task_invokes[invoke].task, self.exported(action.args[0])
+        return f"{variable} = start_task(s, {invoke!r}, {task.name!r}, {args})"
+
+    def _dropping_deferred(self, stop: Action) -> str:
+        """A cancelled invoke's deferred events would later seem to be from its next run."""
+        definition, key = self.definition, stop.name.partition(".")[2]
+        invoke = definition.invokes.get(key) or definition.task_invokes[key]
+        events = {name for name, event in definition.events.items() if invoke.is_heard_as(event)}
+        queue = f"v[{self.slots[DEFERRED]}]"
+        return f"{queue} = without_events({queue}, {self.share(stop.name, events)})"
+
     def _statement(self, action: Action) -> str:
+        if action.op in ("start_task", "stop_task"):
+            return self._task(action)
         if action.op in ("post", "invoke", "dismiss"):
             return self._message(action)
         args = [self.code(arg) for arg in action.args]
@@ -137,7 +165,7 @@ class Compiler:
             case "send":
                 return f"schedule(s, {args[2]}, {args[1]}, {action.name!r}, {args[0]})"
             case "cancel":
-                return f"cancel(s, {action.name!r})"
+                return f"s.cancel_timer({action.name!r})"
             case "emit":
                 return f"emit(s, {action.name!r}, {args[0]})"
         variable = f"v[{self.slots[action.name]}]"

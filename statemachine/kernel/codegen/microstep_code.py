@@ -44,9 +44,9 @@ class Effects:
                 hex(step.records[n]) if n in step.records else f"s.history[{n}]" for n in slots
             )
             yield f"s.history = ({', '.join(records)},)", place, "history"
-        exited = self._tree.each(step.exited & self._acting)
+        exited = [node for node in step.exits if node.bit & self._acting]
         yield from self._cancels(*exited)
-        for node in reversed(exited):
+        for node in exited:
             active = before & ~(step.exited & ~_up_to(node))
             yield from self._seeing(active, statements(node.state.exit))
         active = kept = before & ~step.exited
@@ -61,7 +61,7 @@ class Effects:
         for owner, default in step.defaults:
             defaults[owner] += default.do
         acting = self._acting | sum(owner.bit for owner in defaults)
-        for node in self._tree.each(step.entered & acting):
+        for node in (node for node in step.entries if node.bit & acting):
             active = kept | step.entered & _up_to(node)
             entry = statements((*node.state.entry, *defaults[node]))
             yield from self._seeing(

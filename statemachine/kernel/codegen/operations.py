@@ -141,8 +141,8 @@ def schedule(
     state.pending = sized((*state.pending, Pending(deadline(state, lasting), key, event, data)))
 
 
-def cancel(state: AgentState, key: str) -> None:
-    state.pending = tuple(pending for pending in state.pending if pending.key != key)
+def without_events(queue: list[Any], events: set[str]) -> list[Any]:
+    return [entry for entry in queue if entry[0] not in events]
 
 
 def cancel_all(state: AgentState, keys: set[str]) -> None:

@@ -103,6 +103,14 @@ class Planner:
                 source.plans, (chosen, history) if recalls else chosen, (actions, target)
             )
 
+    def takes_by_name(self, state: AgentState, chosen: tuple[int, ...], event: str) -> bool:
+        """Whether a chosen transition that names the event is left once conflicts are settled."""
+        taken = [self._definition.transitions[id_] for id_ in chosen]
+        if len({event in transition.on for transition in taken}) > 1:
+            with self._lock:
+                taken = self._resolver.resolve(state.active, state.history, taken).taken
+        return any(event in transition.on for transition in taken)
+
     def ways_out(self, configuration: Configuration) -> list[Transition]:
         """Every transition that could make the next move."""
         chains = self._chains(configuration.active, lambda transition: transition.moves)

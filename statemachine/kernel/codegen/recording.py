@@ -8,8 +8,11 @@ from statemachine.kernel.codegen.compiler import Compiler, Line
 from statemachine.kernel.state import Compiled
 
 
-class Facts(dict[str, Compiled | None]):
-    """By event: a function that runs its records, or answers True if it is to be ignored."""
+class Recording(dict[str, Compiled | None]):
+    """By event: a function that runs its records, or answers True if it is to be ignored.
+
+    A command's `ignore` entries are left to `Refusals`, which says why it is refused.
+    """
 
     def __init__(self, compiler: Compiler, guard_code: Callable[[Record], str]) -> None:
         self._definition = compiler.definition
@@ -17,15 +20,15 @@ class Facts(dict[str, Compiled | None]):
 
     def __missing__(self, event: str) -> Compiled | None:
         lines = list(self._lines(event))
-        facts = self._compiler.function(lines) if lines else None
+        function = self._compiler.function(lines) if lines else None
         # A host may send any number of undeclared names, so the table is bounded.
         if event in self._definition.events or len(self) < limits.COLLECTION_SIZE:
-            self[event] = facts
-        return facts
+            self[event] = function
+        return function
 
     def _lines(self, event: str) -> Iterator[Line]:
         for entry in self._definition.ignore:
-            if matches(entry.on, event):
+            if matches(entry.on, event) and event not in self._definition.commands:
                 yield self._test(entry, "return True")
         for entry in self._definition.record:
             if matches(entry.on, event) and entry.do:
