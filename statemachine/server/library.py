@@ -17,6 +17,9 @@ from statemachine.errors import InputError, StateMachineError, quoted
 from statemachine.runtime.engine import Engine
 from statemachine.times import format_duration
 
+_NOT_LOADED = "The saved file does not load. The last good version stays in force."
+_NOT_SWAPPED = "Live agents stay on the earlier version. Only the workbench runs the saved file."
+
 
 class Library:
     """`served` is the shipped name or the path by which the engine's machine was loaded."""
@@ -31,8 +34,8 @@ class Library:
         files = {file, *(Path(place.file) for item in machines for place in item.places.values())}
         folders = {path.parent for item in files for path in (item.absolute(), item.resolve())}
         self._folders = {SHIPPED, *folders}
-        # What is wrong with each file as last saved. The version before it stays in use.
-        self.problems: dict[str, str] = {}
+        # For each file whose last save is not in force: which version runs where, and why.
+        self.problems: dict[str, tuple[str, str]] = {}
 
     @property
     def names(self) -> list[str]:
@@ -64,8 +67,10 @@ class Library:
 
     def _reload(self, report: Callable[[str], None]) -> None:
         for name, old in self._loaded.copy().items():
+            outcome = _NOT_LOADED
             try:
                 new = load(name)
+                outcome = _NOT_SWAPPED
                 if new.digest != old.digest:
                     self._loaded[name] = new
                 # Another process may have put its own definition in force meanwhile.
@@ -75,9 +80,9 @@ class Library:
                     report(f"Reloaded {new.file}")
                 self.problems.pop(name, None)
             except StateMachineError as error:
-                if self.problems.get(name) != str(error):
-                    report(f"{error}\nThe last good version stays in force.")
-                self.problems[name] = str(error)
+                if self.problems.get(name) != (outcome, str(error)):
+                    report(f"{error}\n{outcome}")
+                self.problems[name] = outcome, str(error)
 
 
 def outline(definition: Definition) -> dict[str, Any]:
@@ -101,6 +106,8 @@ def outline(definition: Definition) -> dict[str, Any]:
         "version": definition.digest[:12],
         "description": definition.description,
         "isOffice": family_name(definition) == "office",
+        "tellsNeeds": any("person_needed" in item.outputs for _, item in definition.family()),
+        "sets": [name for name, item in definition.variables.items() if item.type.kind == "set"],
         "states": states | public,
         "reasons": dict(definition.reasons),
         "events": events,
@@ -116,15 +123,15 @@ def _field(field: Field) -> dict[str, Any]:
         "type": str(field.type),
         "values": field.type.values,
         "required": field.is_required,
-        "default": _typed(field.type, field.default),
+        "default": as_typed(field.type, field.default),
         "description": field.description,
     }
 
 
-def _typed(type_: Type, value: Any) -> object:
+def as_typed(type_: Type, value: Any) -> object:
     """The value as JSON data, but with durations as a person would type them."""
     if value is not None and type_.kind == "duration":
         return format_duration(value)
     if value and type_.key and type_.item:
-        return {key: _typed(type_.item, item) for key, item in value.items()}
+        return {key: as_typed(type_.item, item) for key, item in value.items()}
     return export_value(type_, value)

@@ -21,6 +21,7 @@ from statemachine.server.wire import answer, read_json
 from statemachine.server.workbench import read_trial, try_steps
 from statemachine.server.workbench_scenarios import (
     examples,
+    first_event,
     own_scenarios,
     uploaded,
     write_scenario,
@@ -72,6 +73,7 @@ def _service_routes(service: Service) -> APIRouter:
                 "machines": library.names,
                 "versions": library.versions,
                 "problems": library.problems.copy(),
+                "needsToken": service.token is not None and service.token.is_set,
                 "isSignedIn": service.token is not None and service.token.admits(request),
                 "longestHistory": limits.HISTORY_SNAPSHOTS,
             }
@@ -80,6 +82,10 @@ def _service_routes(service: Service) -> APIRouter:
     @router.get("/machine")
     def machine() -> Response:
         return answer(outline(engine.definition))
+
+    @router.get("/first-event")
+    def suggest() -> Response:
+        return answer({"agent": "alice"} | first_event(engine.definition))
 
     return router
 
@@ -146,15 +152,18 @@ def _workbench_routes(service: Service) -> APIRouter:
     @router.get("")
     def machine(name: str) -> Response:
         definition = library.get(name)
-        scenarios = own_scenarios(definition)
-        extras = {"scenarios": scenarios, "examples": examples(definition, scenarios)}
+        samples = {
+            item.name: examples(item, own_scenarios(item)) for _, item in definition.family()
+        }
+        extras = {"scenarios": own_scenarios(definition), "examples": samples}
         return answer(outline(definition) | extras)
 
     @router.post("")
     async def run(request: Request) -> Response:
         body = mapping(await read_json(request))
         trial = await asyncio.to_thread(read_trial, library, body)
-        return answer(await asyncio.to_thread(try_steps, trial, card=bool(body.get("card"))))
+        chosen, card = str(body.get("chosen")), bool(body.get("card"))
+        return answer(await asyncio.to_thread(try_steps, trial, chosen=chosen, card=card))
 
     @router.post("/download")
     async def download(request: Request) -> Response:

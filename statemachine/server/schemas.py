@@ -2,12 +2,15 @@
 
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from statemachine.agents.shapes import Output, Shape, Snapshot, Step
 
 
 class Event(Shape):
+    # The one request that every machine accepts.
+    model_config = ConfigDict(json_schema_extra={"examples": [{"agent": "alice"}]})
+
     agent: str
     event: str | None = Field(None, description="Without it, the agent only starts.")
     data: dict[str, Any] | None = None

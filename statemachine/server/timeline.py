@@ -1,11 +1,10 @@
 """What the page works out from an agent's history: since when, and for how long."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import groupby, pairwise
 from typing import Any
 
+from statemachine.analysis.durations import spans, totals
 from statemachine.errors import StoreError, UnknownAgentError
 from statemachine.records import Snapshot
 from statemachine.runtime.engine import Engine
@@ -72,19 +71,12 @@ def band(engine: Engine, agent: str, start: int, end: int) -> dict[str, Any]:
     within = engine.history(agent, since=start / 1000, until=end / 1000)
     # An agent that has not changed for long may have had all its history pruned.
     snapshots = [*before, *within] or [engine.snapshot(agent)]
-    arrivals = [
-        (state, min(end, max(start, parse_time(next(group).updated_at))))
-        for state, group in groupby(snapshots, state_of)
-    ]
-    totals = Counter[str]()
+    found = list(spans(snapshots, start, end))
     stays: list[list[Any]] = []
-    for (state, came), (_, left) in pairwise([*arrivals, ("", end)]):
-        if left == came:
-            continue
-        totals[state] += left - came
-        if stays and left - stays[-1][1] < (end - start) / _SLICES:
+    for span in found:
+        if stays and span.end - stays[-1][1] < (end - start) / _SLICES:
             # No one state describes it.
-            stays[-1] = [None, stays[-1][1], left]
+            stays[-1] = [None, stays[-1][1], span.end]
         else:
-            stays.append([state, came, left])
-    return {"agent": agent, "stays": stays, "totals": totals}
+            stays.append([span.value, span.start, span.end])
+    return {"agent": agent, "stays": stays, "totals": totals(found)}

@@ -3,6 +3,7 @@
 import json
 from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -10,13 +11,16 @@ from statemachine.definition.model import Definition
 from statemachine.definition.parameters import with_params
 from statemachine.diagram.frames import render_svg
 from statemachine.errors import InputError, StepError
-from statemachine.kernel.mail import addressed
-from statemachine.kernel.timers import Timer
-from statemachine.records import Output, Snapshot, trace_of
-from statemachine.runtime.clocks import ManualClock
-from statemachine.runtime.engine import Engine
+from statemachine.kernel.advance import advance
+from statemachine.kernel.agents import Agents, Progress, Sent
+from statemachine.kernel.mail import BELOW, addressed
+from statemachine.kernel.state import AgentState
+from statemachine.kernel.step import Kernel
+from statemachine.records import Snapshot, outputs_of
 from statemachine.server import limits
-from statemachine.server.library import Library
+from statemachine.server.library import Library, as_typed
+from statemachine.simulation.explanation import Explainer
+from statemachine.simulation.prediction import forecast
 from statemachine.times import format_duration, parse_duration, parse_time
 
 Json = dict[str, Any]
@@ -24,6 +28,10 @@ Json = dict[str, Any]
 _AGENT = "workbench"
 _START = "2026-01-05T09:00:00Z"
 _MOMENTS_A_STEP = 200
+
+# Compiling is slow, so kernels and explainers are shared. An explainer is not safe from threads.
+_kernel_of, _explainer_of = lru_cache(maxsize=8)(Kernel), lru_cache(maxsize=16)(Explainer)
+_one_trial_at_a_time = Lock()
 
 
 class Trial(NamedTuple):
@@ -34,6 +42,8 @@ class Trial(NamedTuple):
     params: Json
     start: int
     steps: list[Json]
+    # Why each of the page's other parameters is not in force.
+    unfit: tuple[str, ...] = ()
 
 
 def read_trial(library: Library, body: Json) -> Trial:
@@ -45,12 +55,21 @@ def read_trial(library: Library, body: Json) -> Trial:
         raise InputError(f"the workbench takes {limits.WORKBENCH_STEPS} steps; start again")
     if not isinstance(params, dict):
         raise InputError("params are an object of names and values")
+    # An edit may have removed a parameter that is set, or narrowed it. The trial goes on without.
+    fitting, unfit = {}, []
+    for name, value in params.items():
+        try:
+            with_params(definition, {name: value})
+            fitting[name] = value
+        except InputError as error:
+            unfit.append(str(error))
     return Trial(
         Path(body["machine"]).name,
-        _with_params(definition, json.dumps(params)),
-        {**definition.settings, **params},
+        _with_params(definition, json.dumps(fitting)),
+        {**definition.settings, **fitting},
         parse_time(body.get("start") or _START),
         steps,
+        tuple(unfit),
     )
 
 
@@ -68,117 +87,153 @@ def _with_params(definition: Definition, params: str) -> Definition:
     return with_params(definition, json.loads(params))
 
 
-def try_steps(trial: Trial, *, card: bool = False) -> Json:
-    """What each step did, and where the last one left the agent."""
-    with Engine(trial.definition, clock=(clock := ManualClock(trial.start / 1000))) as engine:
-        bench = _Bench(engine, clock)
-        log = [bench.take(step) for step in ({}, *trial.steps)]
-        snapshot = engine.snapshot(_AGENT)
-        return {
-            "log": log,
-            "snapshot": snapshot.to_dict(),
-            "variables": bench.variables,
-            "now": parse_time(clock.now),
-            "forecast": engine.forecast(_AGENT).to_dict(),
-            "diagram": render_svg(trial.definition, snapshot, card=card),
-        }
+def replay(trial: Trial) -> "Bench":
+    with _one_trial_at_a_time:
+        bench = Bench(_kernel_of(trial.definition), trial.start)
+        for step in ({}, *trial.steps):
+            bench.take(step)
+        return bench
 
 
-class _Bench:
-    """A step is told as moments: the send itself, or each time at which timers fired."""
+def try_steps(trial: Trial, *, chosen: str = "", card: bool = False) -> Json:
+    """What each step did, every agent's snapshot, and a close look at the `chosen` one."""
+    bench = replay(trial)
+    states = bench.agents.states
+    agent = next((agent for agent in states if _address(agent) == chosen), _AGENT)
+    state = states[agent]
+    return {
+        "log": bench.log,
+        "unfit": trial.unfit,
+        "now": bench.now,
+        "agents": [_shown(*item) for item in states.items()],
+        "chosen": _address(agent),
+        "variables": bench.variables(state),
+        "forecast": forecast(state, bench.now).to_dict(),
+        "diagram": render_svg(state.configuration.definition, Snapshot(agent, state), card=card),
+    }
 
-    def __init__(self, engine: Engine, clock: ManualClock) -> None:
-        self._engine, self._clock = engine, clock
-        self._start = parse_time(clock.now)
+
+def _address(agent: str) -> str:
+    """As a scenario's `to` names the agent. The scratch agent itself has the empty address."""
+    if agent.startswith(f"{_AGENT}/"):
+        return BELOW + agent.removeprefix(f"{_AGENT}/")
+    return "" if agent == _AGENT else agent
+
+
+def _shown(agent: str, state: AgentState) -> Json:
+    return Snapshot(agent, state).to_dict() | {"agent": _address(agent)}
+
+
+class Bench:
+    """Logs each step as moments: the send itself, or each time at which timers fired."""
+
+    def __init__(self, kernel: Kernel, start: int) -> None:
+        self.agents, self.now, self._start = Agents(kernel), start, start
+        self.log: list[Json] = []
         self._give_up_at = monotonic() + limits.WORKBENCH_SECONDS
-        self._heard: list[Snapshot | Output | Exception] = []
-        self._moments: list[Json] = []
-        self._left_out = 0
-        self.variables: dict[str, str] = {}
-        engine.subscribe(
-            self._heard.append, on_output=self._heard.append, on_error=self._heard.append
-        )
 
-    def take(self, step: Json) -> Json:
+    def take(self, step: Json) -> None:
         """The empty step starts the agent."""
-        self._moments, self._left_out = [], 0
-        explanation = refused = None
+        self._check_time()
+        states, before = self.agents.states, dict(self.agents.states)
+        target = addressed(_AGENT, step.get("to") or _AGENT)
+        entry: Json = {"step": step, "refused": None, "moments": [], "leftOut": 0}
+        self.log.append(entry)
         if "send" in step:
-            agent = addressed(_AGENT, step.get("to", _AGENT))
             try:
-                result = self._engine.send(agent, step["send"], step.get("data"))
-                explanation = result.explain().to_dict()
+                entry |= self._send(target, step)
             except (InputError, StepError) as error:
-                refused = str(error)
-            self._note([])
+                entry["refused"] = str(error)
         elif "wait" in step:
-            self._wait(parse_time(self._clock.now) + parse_duration(step["wait"]))
+            self._wait(self.now + parse_duration(step["wait"]))
         else:
-            self._engine.start(_AGENT)
-            self._note([])
-        now, before = self._engine.snapshot(_AGENT), self.variables
-        self.variables = self._read_variables()
-        return {
-            "step": step,
-            "elapsed": self._elapsed(),
-            "state": now.state,
-            "reason": now.reason,
-            "refused": refused,
-            "explanation": explanation,
-            "moments": self._moments,
-            "leftOut": self._left_out,
-            "changes": {
-                name: [old, self.variables[name]]
-                for name, old in before.items()
-                if old != self.variables[name]
-            },
+            self._commit(advance(self.agents, Sent(_AGENT), self.now), [])
+        entry["elapsed"] = self._since_start(self.now)
+        entry["after"] = _shown(_AGENT, states[_AGENT])
+        if target != _AGENT and target in states:
+            entry["target"] = _shown(target, states[target])
+        entry["changes"] = {
+            f"{_address(agent)} {name}".strip(): change
+            for agent in dict.fromkeys((_AGENT, target))
+            if agent in before
+            for name, change in self._changes(before[agent], states[agent]).items()
         }
 
-    def _read_variables(self) -> dict[str, str]:
-        declared, worded = self._engine.definition.variables, {}
-        for name, value in self._engine.variables(_AGENT).items():
-            if declared[name].type.kind != "timer":
-                worded[name] = json.dumps(value, ensure_ascii=False)
-            elif value in (None, "done", "paused"):
-                worded[name] = value or "stopped"
+    def variables(self, state: AgentState) -> dict[str, str]:
+        declared, worded = state.configuration.definition.variables.values(), {}
+        for variable, value in zip(declared, state.values, strict=True):
+            if variable.is_internal:
+                continue
+            typed = as_typed(variable.type, value)
+            if variable.type.kind == "duration" and typed is not None:
+                worded[variable.name] = str(typed)
+            elif variable.type.kind != "timer":
+                worded[variable.name] = json.dumps(typed, ensure_ascii=False)
+            elif typed in (None, "done", "paused"):
+                worded[variable.name] = str(typed or "stopped")
             else:
-                worded[name] = f"due at +{format_duration(parse_time(value) - self._start)}"
+                worded[variable.name] = f"due at +{self._since_start(parse_time(typed))}"
         return worded
 
+    def _changes(self, before: AgentState, after: AgentState) -> dict[str, list[str]]:
+        old, new = self.variables(before), self.variables(after)
+        return {name: [old[name], new[name]] for name in old if old[name] != new[name]}
+
+    def _send(self, agent: str, step: Json) -> Json:
+        event, kernel = step["send"], self.agents.kernel.locate(agent).kernel
+        data = kernel.intake.check(event, step.get("data"))
+        progress = advance(self.agents, Sent(agent, event, data), self.now)
+        assert progress.own is not None
+        assert progress.own.before is not None
+        self._commit(progress, [])
+        explainer = _explainer_of(kernel.definition)
+        return {
+            "explanation": explainer.event(progress.own.before, event, data, self.now).to_dict()
+        }
+
     def _wait(self, end: int) -> None:
-        while timers := self._timers():
-            if (due := min(timer.deadline for _, timer in timers)) > end:
+        """Stops at each deadline, so that the log can name even a timer that moves nothing."""
+        states = self.agents.states
+        while (due := min(state.deadline for state in states.values())) <= end:
+            self._check_time()
+            self.now = max(self.now, int(due))
+            timers = [
+                f"{_address(agent)} {timer.name}".strip()
+                for agent, state in states.items()
+                if state.deadline == due
+                for timer in Kernel.of(state).timers.each(state)
+                if timer.deadline == due
+            ]
+            progress = advance(self.agents, None, self.now)
+            self._commit(progress, timers)
+            if progress.postponed:
                 break
-            self._clock.advance_to(max(due, parse_time(self._clock.now)) / 1000)
-            fired = [it.name for agent, it in timers if (agent, it.deadline) == (_AGENT, due)]
-            self._note(fired, unless_empty=True)
-        self._clock.advance_to(end / 1000)
+        self.now = end
 
-    def _timers(self) -> list[tuple[str, Timer]]:
-        """Other agents' too, since those can change this one, or never end."""
-        snapshots = self._engine.snapshots()
-        return [(item.agent, timer) for item in snapshots for timer in trace_of(item).timers]
+    def _commit(self, progress: Progress, timers: list[str]) -> None:
+        self.agents.update(progress.states)
+        entry, steps = self.log[-1], progress.steps
+        if len(entry["moments"]) == _MOMENTS_A_STEP:
+            entry["leftOut"] += 1
+            return
+        failures = [*(step.error for step in steps if step.error), *progress.postponed]
+        moment = {
+            "elapsed": self._since_start(self.now),
+            "timers": timers,
+            "snapshots": [_shown(step.agent, step.state) for step in steps if step.has_snapshot],
+            "outputs": [
+                output.to_dict()
+                for step in steps
+                for output in outputs_of(_address(step.agent), step.state)
+            ],
+            "failures": list(map(str, failures)),
+        }
+        entry["moments"].append(moment)
 
-    def _note(self, timers: list[str], *, unless_empty: bool = False) -> None:
-        # A short repeating timer and a long wait could otherwise run for years.
+    def _check_time(self) -> None:
+        """A short repeating timer and a long wait could otherwise run for years."""
         if monotonic() > self._give_up_at:
             raise InputError("these steps take too long; try a shorter wait")
-        # The log is one agent's.
-        heard = [item for item in self._heard if getattr(item, "agent", _AGENT) == _AGENT]
-        self._heard.clear()
-        if unless_empty and not (timers or heard):
-            return
-        if len(self._moments) == _MOMENTS_A_STEP:
-            self._left_out += 1
-        else:
-            moment = {
-                "elapsed": self._elapsed(),
-                "timers": timers,
-                "snapshots": [item.to_dict() for item in heard if isinstance(item, Snapshot)],
-                "outputs": [item.to_dict() for item in heard if isinstance(item, Output)],
-                "failures": [str(item) for item in heard if isinstance(item, Exception)],
-            }
-            self._moments.append(moment)
 
-    def _elapsed(self) -> str:
-        return format_duration(parse_time(self._clock.now) - self._start)
+    def _since_start(self, time: int) -> str:
+        return format_duration(time - self._start)

@@ -15,9 +15,10 @@ from statemachine.definition.values import export_value
 from statemachine.definition.yaml.document import parse_document, read_source
 from statemachine.definition.yaml.locations import SHIPPED
 from statemachine.definition.yaml.reading import read_shape
-from statemachine.errors import DefinitionError, InputError, Problem
+from statemachine.errors import DefinitionError, InputError, Problem, StateMachineError
 from statemachine.integrations.fields import text
-from statemachine.server.workbench import Json, Trial, try_steps
+from statemachine.runtime.engine import Engine
+from statemachine.server.workbench import Json, Trial, replay
 from statemachine.times import format_time
 
 _RECORDED = "The expectations were recorded from what the machine did."
@@ -87,6 +88,19 @@ def examples(definition: Definition, scenarios: list[Json]) -> dict[str, Json]:
     return found
 
 
+def first_event(definition: Definition) -> Json:
+    """An event that a new agent accepts, for a newcomer to send. Empty if there is none."""
+    scenarios = own_scenarios(definition)
+    tried = [scenario["accepted"][0] for scenario in scenarios if scenario["accepted"]]
+    tried += [{"send": name, "data": data} for name, data in examples(definition, []).items()]
+    with Engine(definition) as engine:
+        for number, step in enumerate(tried):
+            with suppress(StateMachineError):
+                engine.send(f"agent-{number}", step["send"], step["data"])
+                return {"event": step["send"], "data": step["data"]}
+    return {}
+
+
 def _made_up(field: Field) -> object:
     type_ = field.type
     if type_.is_number:
@@ -103,7 +117,7 @@ def _made_up(field: Field) -> object:
 
 
 def write_scenario(trial: Trial) -> str:
-    steps = [_written(entry) for entry in try_steps(trial)["log"]]
+    steps = [step for entry in replay(trial).log for step in _written(entry)]
     scenario = {"description": _RECORDED, "params": trial.params, "steps": steps}
     document = {
         "machine": trial.machine,
@@ -117,13 +131,23 @@ def write_scenario(trial: Trial) -> str:
     return written.getvalue()
 
 
-def _written(entry: Json) -> Json:
-    step = {key: value for key, value in entry["step"].items() if value not in ({}, None)}
+def _written(entry: Json) -> list[Json]:
+    step = {key: value for key, value in entry["step"].items() if value not in ({}, None, "")}
     if entry["refused"]:
         # A place in the file would break the scenario at the next edit.
-        return step | {"refused": entry["refused"].rpartition(".yaml:")[2].split(": ", 1)[-1]}
-    expect = {"state": entry["state"], "reason": entry["reason"]}
-    outputs = [item["output"] for moment in entry["moments"] for item in moment["outputs"]]
-    if outputs and not entry["leftOut"]:
-        expect["outputs"] = outputs
-    return step | {"expect": expect}
+        return [step | {"refused": entry["refused"].rpartition(".yaml:")[2].split(": ", 1)[-1]}]
+    written = [step | {"expect": _expectation(entry, entry["after"])}]
+    if target := entry.get("target"):
+        written.append({"expect": {"agent": target["agent"]} | _expectation(entry, target)})
+    return written
+
+
+def _expectation(entry: Json, snapshot: Json) -> Json:
+    expect = {"state": snapshot["state"], "reason": snapshot["reason"]}
+    outputs = [
+        item["output"]
+        for moment in entry["moments"]
+        for item in moment["outputs"]
+        if item["agent"] == snapshot["agent"]
+    ]
+    return expect | {"outputs": outputs} if outputs and not entry["leftOut"] else expect

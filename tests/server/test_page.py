@@ -1,18 +1,30 @@
 """The page, in a real browser."""
 
 import re
+import shlex
 import signal
+import subprocess
 import time
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browsers import DESKTOP, PHONE, serious_findings
 from tests.server.mock_gateway import MockGateway
+from tests.server.served import eventually
 
 MARKUP = """<img src=x onerror="document.title='run'"></svg><script>alert(1)</script>&amp;"""
 SET_VISIBLE = """(shown) => {
     Object.defineProperty(document, "hidden", {value: !shown, configurable: true});
     document.dispatchEvent(new Event("visibilitychange"));
+}"""
+COUNT_NOTIFICATIONS = """{
+    const show = ServiceWorkerRegistration.prototype.showNotification;
+    ServiceWorkerRegistration.prototype.showNotification = function (title, options) {
+        localStorage.shown = JSON.stringify([...JSON.parse(localStorage.shown ?? "[]"), title]);
+        return show.call(this, title, options);
+    };
+    undefined;
 }"""
 
 
@@ -27,7 +39,7 @@ def plate(page, agent):
 def test_a_nameplate_follows_its_agent(serve, visit):
     served = serve()
     page = visit(served)
-    expect(page.locator("#no-plates")).to_contain_text("No agents yet")
+    expect(page.locator("#welcome")).to_contain_text("No agents yet")
     served.send("alice", "agent.configured", name="Alice")
     served.send("alice", "run.started", run="r1", note="Fixing the build")
     served.send("bob")
@@ -84,7 +96,7 @@ def test_an_override_by_keyboard_on_a_phone(serve, visit):
     page.get_by_role("button", name="Clear override").press("Enter")
     expect(page.locator("#agent-badge")).to_contain_text("idle")
     page.locator("#agent summary").press("Enter")
-    expect(page.get_by_text("run.started, run.progressed")).to_be_visible()
+    expect(page.get_by_text("run started, run progressed")).to_be_visible()
     page.keyboard.press("Escape")
     expect(plate(page, "alice")).to_be_focused()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
@@ -175,6 +187,10 @@ def test_those_who_need_a_person_come_first_among_300(serve, visit):
         page.set_viewport_size(size)
         for one in first.all():
             expect(one).to_be_in_viewport(ratio=1)
+    for count in page.locator("#counts button:visible").all():
+        expect(count).to_be_in_viewport(ratio=1)
+    page.get_by_role("button", name="Bulletin").click()
+    expect(page.locator("#bulletin li").first).to_be_in_viewport()
     page.get_by_role("button", name="Show more (289 left)").click()
     expect(page.locator("#ranked .candidate")).to_have_count(80)
     page.get_by_role("link", name="Timeline").click()
@@ -233,31 +249,174 @@ def test_an_agents_page_is_whole_and_its_own_and_says_when_it_is_stale(serve, vi
     expect(page.get_by_text("no such agent")).to_be_visible()
 
 
-def test_a_tab_out_of_sight_notifies_once_for_each_new_need(serve, visit):
+def want_notifications(page):
+    """The real ones, and a list of the titles that any tab has shown."""
+    page.context.grant_permissions(["notifications"])
+    page.context.add_init_script(COUNT_NOTIFICATIONS)
+    for tab in page.context.pages:
+        tab.evaluate(COUNT_NOTIFICATIONS)
+    page.get_by_role("button", name="Notify me").click()
+    expect(page.locator("#notify")).to_have_attribute("aria-pressed", "true")
+
+
+def told(page):
+    return page.evaluate("JSON.parse(localStorage.shown ?? '[]')")
+
+
+def shows_notifications(page, *bodies):
+    read = """async () => {
+        const worker = await navigator.serviceWorker.getRegistration("page/");
+        return (await worker?.getNotifications() ?? []).map(({ body }) => body).sort();
+    }"""
+    eventually(lambda: page.evaluate(read) == list(bodies))
+
+
+def test_each_need_is_told_once_by_name_and_closes_even_after_a_reload(serve, visit):
     served = serve()
     served.send("old", "run.failed", run="r")
     expect(plate(page := visit(served), "old")).to_be_visible()
-    # A headless browser shows no notifications, so this keeps those that it is asked for.
-    page.evaluate("""() => {
-        window.told = [];
-        window.Notification = class {
-            static permission = "granted";
-            static requestPermission = async () => "granted";
-            constructor(title, { body }) { told.push(Object.assign(this, { title, body })); }
-            close() { this.closed = true; }
-        };
-    }""")
-    page.get_by_role("button", name="Notify me").click()
+    want_notifications(page)
     page.evaluate(SET_VISIBLE, False)
-    served.send("alice", "approval.requested", approval="a", note="<b>")
-    served.send("alice", "meeting.joined", meeting="m")
+    events = [
+        ago(0, "a1", "agent.configured", name="Alice"),
+        ago(0, "a1", "approval.requested", approval="a", note="<b>"),
+    ]
+    served.http.post("api/events", json=events).raise_for_status()
+    shows_notifications(page, "Needs approval: <b>")
+    served.send("a1", "meeting.joined", meeting="m")
+    served.send("a1", "approval.requested", approval="b", note="second")
     expect(page).to_have_title("(2) office")
-    served.send("alice", "approval.resolved", approval="a")
-    expect(page).to_have_title("(1) office")
-    told = page.evaluate("told.map(({ title, body, closed }) => [title, body, closed])")
-    assert told == [["alice needs approval", "Needs approval: <b>", True]]
-    page.evaluate("told[0].onclick()")
-    expect(page.locator("#agent-name")).to_have_text("alice")
+    served.send("a1", "approval.resolved", approval="a")
+    shows_notifications(page, "Needs approval: second")
+    page.reload()
+    expect(plate(page, "a1")).to_be_visible()
+    served.send("a1", "approval.resolved", approval="b")
+    shows_notifications(page)
+    assert told(page) == ["Alice needs approval"] * 2
+
+
+def test_a_tab_that_is_not_signed_in_keeps_no_notification_back(serve, visit):
+    served = serve(STATEMACHINE_TOKEN="open-sesame")
+    expect((first := visit(served)).locator("#sign-in")).to_be_visible()
+    second = visit(served)
+    second.get_by_label("needs its token").fill("open-sesame")
+    second.keyboard.press("Enter")
+    want_notifications(second)
+    for tab in (first, second):
+        expect(tab.locator("#welcome")).to_be_visible()
+    served.send("alice", "approval.requested", approval="a")
+    shows_notifications(first, "Needs approval: a")
+    second.close()
+    served.send("bob", "blocker.raised", blocker="key")
+    shows_notifications(first, "Blocked by: key", "Needs approval: a")
+    assert told(first) == ["alice needs approval", "bob is blocked"]
+
+
+def test_after_a_network_cut_only_the_need_that_stands_is_told(serve, visit):
+    served = serve()
+    served.send("alice")
+    plate(page := visit(served), "alice").click()
+    want_notifications(page)
+    page.context.set_offline(True)
+    expect(page.locator("#alerts")).to_contain_text("out of reach")
+    page.get_by_role("button", name="Set override").click()
+    expect(page.locator("#override-result")).to_contain_text("The service is out of reach.")
+    for number in "12345678":
+        served.send("alice", "approval.requested", approval=number)
+        served.send("alice", "approval.resolved", approval=number)
+    served.send("bob", "blocker.raised", blocker="key")
+    page.context.set_offline(False)
+    shows_notifications(page, "Blocked by: key")
+    assert told(page) == ["bob is blocked"]
+
+
+@pytest.mark.parametrize(("machine", "token"), [("office", "it's secret"), ("council", "")])
+def test_what_an_empty_office_offers_works(serve, visit, machine, token):
+    served = serve(machine, STATEMACHINE_TOKEN=token)
+    page = visit(served, f"#token={token}".replace(" ", "%20") if token else "")
+    expect(commands := page.locator("#welcome pre")).to_have_count(2 if token else 1)
+    request, *others = commands.all_inner_texts()
+    subprocess.run(["/bin/sh", "-c", request], env={"STATEMACHINE_TOKEN": token}, check=True)
+    expect(plate(page, "alice")).to_be_visible()
+    expect(page.locator("#welcome")).to_be_hidden()
+    assert "token" not in page.url
+    for command in others:
+        demo = serve(*shlex.split(command.removeprefix("statemachine serve")))
+        eventually(lambda demo=demo: demo.agent("alice"))
+
+
+def test_every_open_need_shows_and_a_finished_turn_is_marked_until_seen(serve, visit):
+    served = serve()
+    served.send("alice", "approval.requested", approval="a", note="deploy")
+    served.send("alice", "question.asked", question="q", note="Which region?")
+    for agent, end in (("bob", "finished"), ("cy", "aborted"), ("dee", "finished")):
+        served.send(agent, "run.started", run="r")
+        served.send(agent, f"run.{end}", run="r")
+    page, other = visit(served), visit(served)
+    needs = ["Needs approval: deploy", "Needs an answer: Which region?"]
+    expect(plate(page, "alice").locator(".note")).to_have_text(needs)
+    marked = ".plate:has(.finished) .name"
+    expect(page.locator(marked)).to_have_text(["bob", "dee"])
+    plate(page, "bob").click()
+    expect(other.locator(marked)).to_have_text(["dee"])
+    page.goto(served.url + "#agents/alice")
+    expect(page.locator("#agent-needs li")).to_have_text(needs)
+    other.get_by_role("button", name="Mark all seen").click()
+    other.reload()
+    expect(plate(other, "dee")).to_be_visible()
+    expect(other.locator(marked)).to_have_count(0)
+    served.send("bob", "run.started", run="r2")
+    served.send("bob", "run.finished", run="r2")
+    expect(other.locator(marked)).to_have_text(["bob"])
+
+
+def test_focus_and_typing_survive(serve, visit):
+    served = serve()
+    served.send("alice")
+    served.send("bob", "run.failed", run="r")
+    plate(page := visit(served), "alice").focus()
+    served.send("alice", "blocker.raised", blocker="key")
+    expect(page.locator("#needy [data-agent=alice]")).to_be_focused()
+    (line := page.locator("#bulletin a", has_text="bob")).focus()
+    served.send("cy", "run.failed", run="r")
+    expect(page.locator("#bulletin")).to_contain_text("cy hit an error")
+    expect(line).to_be_focused()
+    page.keyboard.press("Enter")
+    page.get_by_label("Note").fill("half a th")
+    page.keyboard.press("Escape")
+    served.send("bob", "error.cleared")
+    expect(page.locator("#agent-badge")).to_contain_text("recovering")
+    expect(page.get_by_label("Note")).to_have_value("half a th")
+    expect(page.get_by_label("Note")).to_be_focused()
+
+
+def test_times_are_read_and_shown_as_a_person_means_them(serve, visit):
+    served = serve()
+    served.http.post("api/events", json=ago(90_310, "alice", "blocker.raised", blocker="key"))
+    served.send("bob", "approval.requested", approval="a", expires_in="5m")
+    page = visit(served, "#timeline")
+    page.locator("#chart-period").select_option(label="Last week")
+    page.reload()
+    expect(page.locator("#chart-totals")).to_contain_text("blocked 1d 1h 5m")
+    page.goto(served.url + "#agents/bob")
+    expect(page.locator("#agent-timeline li").first).to_contain_text("approval requested")
+    for typed, said in (
+        ("20", "Add a unit: 20s, 20m or 20h."),
+        ("0", "at once"),
+        ("0m", "at once"),
+    ):
+        (length := page.get_by_label("For how long")).fill(typed)
+        page.keyboard.press("Enter")
+        assert said in length.evaluate("input => input.validationMessage")
+    assert served.agent("bob")["overlays"] == []
+
+
+def test_a_councils_question_stays_on_its_tile(serve, visit):
+    served = serve("council")
+    served.send("budget", "council.convened", question="Launch in May?", roles=["cto", "legal"])
+    served.send("budget/task/cto", "output.received", role_output={"role": "cto", "verdict": "go"})
+    expect(tile := plate(visit(served), "budget")).to_contain_text("Waiting for legal")
+    expect(tile).to_contain_text("Launch in May?")
 
 
 def test_another_page_can_drop_the_badge_in(serve, browser, tmp_path):

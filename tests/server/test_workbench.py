@@ -83,6 +83,7 @@ def test_what_a_childs_timer_causes_is_logged_at_its_own_time(tmp_path):
     log = log_of(tmp_path, PANEL, {"send": "opened", "data": {"roles": ["cto"]}}, {"wait": "30m"})
     [moment] = log[-1]["moments"]
     assert (moment["elapsed"], moment["snapshots"][-1]["state"]) == ("10m", "decided")
+    assert [item["agent"][:2] for item in moment["snapshots"]] == ["./", ""]
 
 
 def test_a_saved_scenario_runs_elsewhere_with_the_served_parameters(ticker, cli, tmp_path):
@@ -99,7 +100,10 @@ def test_a_saved_scenario_runs_elsewhere_with_the_served_parameters(ticker, cli,
 def test_every_field_has_an_example_and_every_default_can_be_typed(client, machine):
     outline = client.get(API, params={"name": machine}).json()
     steps = [
-        {"send": event, "data": {f["name"]: outline["examples"][event][f["name"]] for f in fields}}
+        {
+            "send": event,
+            "data": {f["name"]: outline["examples"][machine][event][f["name"]] for f in fields},
+        }
         for event, fields in outline["events"].items()
     ]
     params = {field["name"]: field["default"] for field in outline["params"]}
@@ -127,9 +131,14 @@ def test_a_file_that_is_no_scenario_is_refused_with_the_cause(client, text, caus
     assert cause in upload(client, text.encode()).json()["error"]
 
 
-@pytest.mark.parametrize(
-    "bad", [{"params": [1]}, {"params": {"nope": 1}}, {"start": "noon"}, {"steps": [{"wait": "x"}]}]
-)
+@pytest.mark.parametrize("bad", [{"params": [1]}, {"start": "noon"}, {"steps": [{"wait": "x"}]}])
 def test_a_bad_trial_is_refused(client, bad):
     body = json.dumps({"machine": "office", "steps": []} | bad)
     assert client.post(API, content=body).status_code == 422
+
+
+def test_a_parameter_that_does_not_fit_is_named_and_the_rest_apply(client):
+    load = {"send": "load.reported", "data": {"queued": 4}}
+    found = tried(client, load, params={"nope": 1, "queue_limit": 3})
+    assert found["agents"][0]["state"] == "overloaded"
+    assert ["'nope'" in cause for cause in found["unfit"]] == [True]

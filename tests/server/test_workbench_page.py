@@ -10,6 +10,18 @@ from tests.browsers import DESKTOP, FIREFOX, PHONE, serious_findings
 from tests.server.served import Served, eventually
 from tests.support import ROOT
 
+VARIANT = "machine: mine\nextends: office\n{}\n"
+LAMP = """
+machine: lamp
+reasons: [r]
+reason: r
+params: {glow: {type: duration, default: 5m}}
+events: {pressed: {by: str}}
+states:
+  dark: {transitions: [{on: pressed, to: lit}]}
+  lit: {transitions: [{after: glow, to: dark}]}
+"""
+
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
@@ -185,3 +197,93 @@ def test_the_api_reference_can_try_a_route(served, visit):
     press(page, "Try it out")
     press(page, "Execute")
     expect(page.locator(".live-responses-table")).to_contain_text('"ok": true')
+
+
+def test_the_api_references_example_is_accepted(serve, visit):
+    page = visit(served := serve(), "docs")
+    page.get_by_text("/api/events").click()
+    press(page, "Try it out")
+    press(page, "Execute")
+    eventually(lambda: served.agent("alice"))
+
+
+def test_a_council_is_played_to_its_end(served, visit, cli, tmp_path):
+    page = visit(served, "#workbench/council")
+    send(page, "council.convened", roles='["cto", "legal"]')
+    expect(steps(page).first).to_contain_text("./task/legal Output dispatch")
+    for role in ("cto", "legal"):
+        page.locator("#bench-family").get_by_role("button", name=role).click()
+        expect(page.locator("#bench-now")).to_contain_text("dispatched")
+        send(page, "output.received", role_output=f'{{"role": "{role}", "verdict": "go"}}')
+        expect(page.locator("#bench-now")).to_contain_text("accepted")
+    expect(steps(page).first).to_contain_text("agreed Every role has answered.")
+    expect(steps(page).first).to_contain_text("Output brief")
+    expect(steps(page).nth(2)).to_contain_text("The question has gone to every role.")
+    page.locator("#bench-agent").select_option(index=0)
+    expect(page.locator("#bench-variables")).to_contain_text("allowed2h")
+    press(page, "Save as a scenario")
+    expect(page.locator("#bench-yaml")).to_be_visible()
+    assert "1 passed" in cli("test", download(page, tmp_path)).out
+
+
+def test_no_other_tab_loses_your_steps(serve, visit, tmp_path):
+    (file := tmp_path / "mine.yaml").write_text(VARIANT.format(""))
+    mine = visit(served := serve("mine.yaml"), "#workbench")
+    press(mine, "Share a link")
+    expect(mine.locator("#bench-link")).to_be_visible()
+    link = mine.locator("#bench-link").input_value()
+    press(mine, "Close")
+    for _ in range(3):
+        press(mine, "+1m")
+    expect(steps(mine)).to_have_count(4)
+    other = visit(served, link.removeprefix(served.url))
+    expect(other.locator("#bench-now")).to_contain_text("clock at +0")
+    press(other, "+10m")
+    expect(steps(other)).to_have_count(2)
+    mine.reload()
+    expect(steps(mine)).to_have_count(4)
+    press(other, "Start again")
+    expect(steps(other)).to_have_count(1)
+    file.write_text(VARIANT.format("public: {idle: {glyph: Z}}"))
+    expect(mine.locator("#bench-now")).to_contain_text("Zidle")
+    expect(steps(mine)).to_have_count(4)
+    mine.close()
+    later = visit(served, "#workbench")
+    for count in (1, 2, 1):
+        expect(steps(later)).to_have_count(count)
+        press(later, "Undo")
+    expect(steps(later)).to_have_count(4)
+
+
+def test_an_edit_says_what_runs_where_and_the_workbench_goes_on(serve, visit, tmp_path):
+    (file := tmp_path / "lamp.yaml").write_text(LAMP)
+    (served := serve("lamp.yaml")).send("live")
+    page = visit(served, "#workbench")
+    page.locator("summary", has_text="Parameters").click()
+    page.get_by_label("glow").fill("1m")
+    press(page, "Apply")
+    expect(page.locator("#bench-params-set")).to_contain_text("1 set")
+    page.get_by_label("glow").fill("3")
+    page.get_by_label("by").first.fill("half a na")
+    file.write_text(LAMP.replace("default: 5m", "default: 5m, min: 2m").replace("dark", "unlit"))
+    expect(page.locator("#alerts")).to_contain_text("Live agents stay on the earlier version")
+    expect(page.locator("#bench-now")).to_contain_text("unlit")
+    expect(page.locator("#bench-unfit")).to_contain_text("not in force: the parameter 'glow'")
+    expect(page.get_by_label("glow")).to_have_value("3")
+    expect(page.get_by_label("by").first).to_have_value("half a na")
+    for button, count in (("Send", 2), ("Send", 3), ("Undo", 2), ("Start again", 1)):
+        press(page, button)
+        expect(steps(page)).to_have_count(count)
+
+
+def test_an_error_is_in_sight_however_far_the_log_is_scrolled(served, visit):
+    page = visit(served, "#workbench")
+    page.set_viewport_size(PHONE)
+    send(page, "run.started")
+    press(page, "+1h")
+    expect(steps(page)).to_have_count(3)
+    steps(page).last.scroll_into_view_if_needed()
+    page.get_by_label("Move the clock").fill("soon")
+    press(page, "Wait")
+    expect(page.locator("#bench-problem")).to_contain_text("soon")
+    expect(page.locator("#bench-problem")).to_be_in_viewport(ratio=0.9)

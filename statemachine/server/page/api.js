@@ -3,18 +3,23 @@
 // Long enough for the first layout of a large diagram.
 const PATIENCE_MS = 70_000;
 
-export class Refusal extends Error {
-  constructor(status, message) {
+// `status` is absent if no answer came. `refused` says why the machine refused a command.
+export class Failure extends Error {
+  constructor(message, status, refused) {
     super(message);
-    this.status = status;
+    Object.assign(this, { status, refused });
   }
 }
 
+function unanswered(error) {
+  throw new Failure(error.name === "TimeoutError" ? "The service has stopped answering." : "The service is out of reach.");
+}
+
 export async function ask(path, options, patience = PATIENCE_MS) {
-  const response = await fetch(path, { ...options, signal: AbortSignal.timeout(patience) });
-  if (response.ok) return response.json();
+  const response = await fetch(path, { ...options, signal: AbortSignal.timeout(patience) }).catch(unanswered);
+  if (response.ok) return response.json().catch(unanswered);
   const body = await response.json().catch(() => ({ error: `the service answered ${response.status}` }));
-  throw new Refusal(response.status, body.error);
+  throw new Failure(body.error, response.status, body.refused);
 }
 
 export const get = (path, query) => ask(query ? `${path}?${new URLSearchParams(query)}` : path);

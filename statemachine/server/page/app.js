@@ -1,5 +1,5 @@
 // Joins the parts of the page, and keeps asking how the service and its sources are.
-import { ask, get, pause, post, Refusal } from "./api.js";
+import { ask, pause } from "./api.js";
 import { aroundTheOffice } from "./around.js";
 import { OfficeChart } from "./bands.js";
 import { Details } from "./details.js";
@@ -7,6 +7,9 @@ import { byId, el, fill, refill } from "./dom.js";
 import { Notices } from "./notices.js";
 import { Plates } from "./plates.js";
 import { Roster } from "./roster.js";
+import { offerSignIn, signInByLink, signOut } from "./sign-in.js";
+import { Turns } from "./turns.js";
+import { welcome } from "./welcome.js";
 import { clock, tick, when } from "./words.js";
 import { Workbench } from "./workbench.js";
 
@@ -15,10 +18,12 @@ const POLLS_A_ROSTER = 5;
 const FROZEN_AFTER_MS = 5000;
 
 const page = { machine: null, status: null, isStale: false, roster: new Roster(changed) };
+page.turns = new Turns(page.roster, () => plates.redraw());
 const chart = new OfficeChart(page);
 const plates = new Plates(page, (found) => chart.list(found));
 const notices = new Notices(page);
 const refreshAround = aroundTheOffice(page);
+const refreshWelcome = welcome(page);
 const workbench = new Workbench();
 let details = null;
 let lastList = "#agents";
@@ -26,9 +31,11 @@ let lastList = "#agents";
 // With no id, anything may have changed.
 function changed(id) {
   plates.redraw();
-  notices.changed(id);
+  page.turns.changed(id);
+  notices.changed();
   if (!id || id === details?.id) details?.changed();
   refreshAround();
+  refreshWelcome();
 }
 
 // An address is #VIEW, #VIEW/NAME or #VIEW/NAME?QUERY.
@@ -69,14 +76,11 @@ function showHealth({ problems }, { sources, receivers = {} }) {
   showAlerts([
     ...all.filter(([, source]) => !source.connected).map(([name, { detail }]) => [`The ${name} is down, so its agents may be stale.`, detail]),
     ...Object.entries(receivers).filter(([, receiver]) => !receiver.connected).map(([name, { detail }]) => [`Notices are not reaching ${name}.`, detail]),
-    ...Object.values(problems).map((text) => ["A saved file does not load. The last good version stays in force.", text]),
+    ...Object.values(problems),
   ]);
 }
 
-function causeOf(error) {
-  if (error instanceof Refusal) return `The service reports a fault: ${error.message}.`;
-  return error.name === "TimeoutError" ? "The service has stopped answering." : "The service is out of reach.";
-}
+const causeOf = ({ status, message }) => (status ? `The service reports a fault: ${message}.` : message);
 
 async function poll(count) {
   const briefly = (path) => ask(path, {}, FROZEN_AFTER_MS);
@@ -87,6 +91,7 @@ async function poll(count) {
     byId("title").textContent = page.machine.name;
     changed();
   }
+  if (status.isSignedIn) offerSignIn(null);
   page.status = status;
   page.roster.listen();
   byId("sign-out").hidden = !status.isSignedIn;
@@ -95,51 +100,36 @@ async function poll(count) {
   if (count % POLLS_A_ROSTER === 0) for (const part of [page.roster, chart, details]) part?.refresh();
 }
 
-// The token is traded for a cookie that scripts cannot read, and is kept nowhere.
-function signIn() {
-  const form = byId("sign-in");
-  // Nothing that was shown may outlast the right to see it.
-  if (page.status) location.reload();
-  showAlerts([]);
-  form.hidden = false;
-  form.elements.token.focus();
-  return new Promise((resolve) => {
-    form.onsubmit = async (event) => {
-      event.preventDefault();
-      // A header is bytes.
-      const token = String.fromCharCode(...new TextEncoder().encode(form.elements.token.value.trim()));
-      try {
-        await post("api/page/session", {}, { authorization: `Bearer ${token}` }, FROZEN_AFTER_MS);
-      } catch (error) {
-        return fill(form.querySelector(".problem"), error.status === 401 ? "The service did not accept that token." : causeOf(error));
-      }
-      form.reset();
-      form.hidden = true;
-      resolve();
-    };
-  });
-}
-
 const root = document.documentElement;
 root.dataset.theme = localStorage.getItem("theme") ?? "";
 byId("theme").onclick = () => {
   const now = root.dataset.theme || (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
   localStorage.setItem("theme", (root.dataset.theme = now === "dark" ? "light" : "dark"));
 };
-byId("sign-out").onclick = () => ask("api/page/session", { method: "DELETE" }).then(signIn, (error) => alert(`You are still signed in. ${causeOf(error)}`));
-window.addEventListener("hashchange", showView);
-window.addEventListener("keydown", ({ key }) => key === "Escape" && details && (location.hash = lastList));
+byId("sign-out").onclick = signOut;
+window.addEventListener("hashchange", () => signInByLink().then(showView));
+window.addEventListener("keydown", ({ key, target }) => {
+  // In a field, Escape belongs to the field: it closes a menu, or cancels an input method.
+  if (key === "Escape" && details && !target.closest("form, select")) location.hash = lastList;
+});
 document.addEventListener("visibilitychange", () => page.status && page.roster.listen());
 setInterval(() => page.isStale || tick(), 1000);
 
+await signInByLink();
 for (let count = 0; ; count++) {
   const error = await poll(count).catch((failure) => failure);
   page.isStale = document.body.classList.toggle("cut-off", Boolean(error) && error.status !== 401);
   notices.showTitle();
-  if (error?.status === 401) await signIn();
-  else {
+  if (error?.status === 401) {
+    // Nothing that was shown may outlast the right to see it.
+    if (page.status) location.reload();
+    showAlerts([]);
+    // The polls go on, since another tab may sign in.
+    offerSignIn("This service needs its token, the value of STATEMACHINE_TOKEN");
+  } else if (error) {
+    page.roster.hangUp();
     const since = page.status ? ` It shows how things stood at ${when(page.status.now).textContent}.` : "";
-    if (error) showAlerts([["Nothing is coming in, so this page is stale.", `${causeOf(error)}${since} Trying again.`]]);
-    await pause(POLL_MS);
+    showAlerts([["Nothing is coming in, so this page is stale.", `${causeOf(error)}${since} Trying again.`]]);
   }
+  await pause(POLL_MS);
 }

@@ -11,6 +11,13 @@ export function aroundTheOffice(page) {
   const { roster } = page;
   const lengths = { ranked: 8, unavailable: 20, bulletin: 20 };
 
+  for (const button of byId("jumps").children) {
+    button.onclick = () => {
+      byId(button.value).focus();
+      byId(button.value).parentElement.scrollIntoView();
+    };
+  }
+
   function list(id, all, draw, ending) {
     const shown = all.slice(0, lengths[id]).map((item) => ({ ...item, label: roster.labelOf(item.agent) }));
     const onclick = () => {
@@ -37,7 +44,8 @@ export function aroundTheOffice(page) {
   }
 
   const refresh = throttled(1000, async () => {
-    if (!page.machine.isOffice) return byId("around").classList.add("absent");
+    for (const id of ["around", "jumps"]) byId(id).classList.toggle("absent", !page.machine.isOffice);
+    if (!page.machine.isOffice) return;
     const [{ ranked, unavailable }, lines] = await Promise.all([get("api/office/routing"), get("api/office/bulletin")]);
     list("ranked", ranked, (item) => candidate(item), ranked.length === 0 && "Nobody.");
     list("unavailable", unavailable, (item) => candidate(item, item.why));

@@ -7,7 +7,9 @@ const PERIODS = { "15 minutes": 900, hour: 3600, "8 hours": 28_800, day: 86_400,
 const ROWS_A_PAGE = 50;
 
 for (const menu of document.querySelectorAll(".period")) {
-  fill(menu, Object.entries(PERIODS).map(([words, value]) => el("option", { value, selected: words === "hour" }, `Last ${words}`)));
+  fill(menu, Object.entries(PERIODS).map(([words, value]) => el("option", { value }, `Last ${words}`)));
+  menu.value = localStorage.getItem(menu.id) ?? PERIODS.hour;
+  menu.addEventListener("change", () => localStorage.setItem(menu.id, menu.value));
 }
 
 export const fetchBands = (ids, menu) => get("api/page/timeline", [["seconds", menu.value], ...ids.map((id) => ["agent", id])]);

@@ -5,12 +5,12 @@ import { byId, el, fill, refill } from "./dom.js";
 import { ifNothingHappens, onEvent, others } from "./forecast.js";
 import { fieldsForm } from "./forms.js";
 import { needOf } from "./roster.js";
-import { addressOf, badge, beneath, count, duration, machineOf, needNote, reasonOf, ticking, when } from "./words.js";
+import { addressOf, badge, beneath, count, duration, eventInWords, machineOf, needsOf, reasonOf, subjectOf, ticking, when } from "./words.js";
 
 const FIRST_ENTRIES = 50;
 const OVERRIDE_WORDS = {
   state: { label: "Show it as" },
-  expires_in: { label: "For how long", example: "20m" },
+  expires_in: { label: "For how long", example: "20m", mustLast: true },
   note: { label: "Note" },
 };
 
@@ -61,7 +61,7 @@ export class Details {
     const { state, forecast } = outlook;
     this.#drawWhy(this.page.roster.agents.get(this.id));
     refill(byId("agent-forecast"), [state, forecast.if_nothing_happens], () => [ifNothingHappens(machine, state, forecast, (at) => ticking(at, "until")), others(forecast)]);
-    refill(byId("agent-next"), forecast.on_event, () => onEvent(machine, forecast));
+    refill(byId("agent-next"), forecast.on_event, () => onEvent(machine, forecast, (event) => eventInWords(machine, event)));
     fill(byId("agent-band"), period.bands.map((item) => band(machine, period, item)), axis(period), totals(machine, period.bands));
     this.#drawOverride(outlook);
   });
@@ -73,7 +73,7 @@ export class Details {
     const { history, diagram } = past;
     const entry = (snapshot, index) => {
       const lasted = history[index + 1] && ` · for ${duration(Date.parse(history[index + 1].updatedAt) - Date.parse(snapshot.updatedAt))}`;
-      const facts = el("small", {}, when(snapshot.updatedAt), lasted, ` · ${snapshot.event ?? "start"}`, snapshot.note && [" · ", el("bdi", {}, snapshot.note)]);
+      const facts = el("small", {}, when(snapshot.updatedAt), lasted, " · ", eventInWords(machineOf(machine, snapshot), snapshot.event), snapshot.note && [" · ", el("bdi", {}, snapshot.note)]);
       return el("li", {}, badge(machine, snapshot), " ", beneath(machine, snapshot), " ", reasonOf(machine, snapshot), facts);
     };
     refill(byId("agent-timeline"), [history.length, history.at(-1)], () => history.map(entry).reverse());
@@ -87,8 +87,9 @@ export class Details {
   });
 
   #drawHeading() {
-    const { roster, machine } = this.page;
+    const { roster, machine, turns } = this.page;
     const agent = roster.agents.get(this.id);
+    if (agent && !document.hidden) turns.markSeen([agent.snapshot]);
     refill(byId("agent-name"), roster.labelOf(this.id), (label) => label);
     fill(byId("agent-badge"), agent && badge(machine, agent.snapshot));
     byId("agent-body").hidden = !agent;
@@ -105,9 +106,11 @@ export class Details {
     const [above, below] = [relatives([parent]), relatives(roster.childrenOf(this.id))];
     const link = (other) => el("div", {}, el("a", { href: addressOf(other.agent) }, roster.labelOf(other.agent)), " ", badge(this.page.machine, other));
     const facts = {
+      About: subjectOf(snapshot),
       Meaning: machine.states[snapshot.state]?.description,
       Why: reasonOf(machine, snapshot),
       Note: snapshot.note,
+      "Last turn": snapshot.meta.last_turn,
       Beneath: snapshot.beneath && [badge(machine, { state: snapshot.beneath }), " shows again when this ends."],
       Stale: snapshot.meta.stale === true && "Its source is down. This is the last that was heard.",
       Confidence: snapshot.confidence < 1 && `${Math.round(snapshot.confidence * 100)}%`,
@@ -124,9 +127,9 @@ export class Details {
   #drawNeed({ snapshot, neededSince }) {
     const need = needOf(snapshot);
     byId("agent-need").hidden = !need;
-    byId("error-clear").hidden = need !== "error";
-    const words = need && [el("strong", {}, "It has needed a person for ", ticking(neededSince), ". "), el("bdi", {}, needNote(snapshot))];
-    fill(byId("agent-need-words"), words);
+    byId("error-clear").hidden = need !== "error" || !("error.cleared" in machineOf(this.page.machine, snapshot).events);
+    fill(byId("agent-need-words"), need && el("strong", {}, "It has needed a person for ", ticking(neededSince), "."));
+    refill(byId("agent-needs"), need && needsOf(snapshot), (lines) => lines?.map((line) => el("li", {}, el("bdi", {}, line))));
   }
 
   #offerOverride() {
@@ -150,7 +153,8 @@ export class Details {
 
   async #send(where, event, data) {
     const inWords = (message) => message.replace(`${event}: `, "").replaceAll(/'(\w+)'/g, (quoted, name) => (OVERRIDE_WORDS[name]?.label ? `“${OVERRIDE_WORDS[name].label}”` : quoted));
-    const problem = await post("api/events", { agent: this.id, event, data }).then(() => null, (error) => `Not done: ${inWords(error.message)}`);
+    const failed = ({ status, message }) => (status ? `Not done: ${inWords(message)}` : `${message} Check whether this was done once it is back.`);
+    const problem = await post("api/events", { agent: this.id, event, data }).then(() => null, failed);
     if (this.#isOpen) fill(byId(where), problem);
     this.refresh();
   }

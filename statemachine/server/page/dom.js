@@ -2,8 +2,21 @@
 
 export const byId = (id) => document.getElementById(id);
 
+// What tells a control from its neighbours, whichever drawing it belongs to.
+const identityOf = (control) => control.getAttribute("href") ?? control.getAttribute("name") ?? control.tagName;
+
+// If `change` moves or replaces the control that has the keyboard's focus, that control gets it back.
+export function keepingFocus(parent, change) {
+  const focused = document.activeElement;
+  if (focused === parent || !parent.contains(focused)) return change();
+  const alike = () => [...parent.querySelectorAll(focused.tagName)].filter((control) => identityOf(control) === identityOf(focused));
+  const place = alike().indexOf(focused);
+  change();
+  (focused.isConnected ? focused : (alike()[place] ?? alike().at(-1)))?.focus({ preventScroll: true });
+}
+
 export function fill(parent, ...children) {
-  parent.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  keepingFocus(parent, () => parent.replaceChildren(...children.flat(Infinity).filter(Boolean)));
   return parent;
 }
 

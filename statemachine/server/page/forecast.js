@@ -1,6 +1,6 @@
 // What comes next for an agent, as the engine foretells it.
 import { el } from "./dom.js";
-import { badge, reasonOf } from "./words.js";
+import { badge, eventInWords, reasonOf } from "./words.js";
 
 const TIMED_SHOWN = 4;
 
@@ -9,7 +9,7 @@ export function ifNothingHappens(machine, now, { if_nothing_happens: changes, cu
   if (changes.length === 0) return el("p", {}, isCut ? "No change is in sight." : `It stays ${now} if nothing happens.`);
   const line = (change, index) => {
     const verb = change.state === (changes[index - 1]?.state ?? now) ? "stays " : "becomes ";
-    return el("li", {}, "In ", waitUntil(Date.parse(change.at)), ` it ${verb}`, badge(machine, change), el("small", {}, reasonOf(machine, change)));
+    return el("li", {}, "In ", waitUntil(Date.parse(change.at)), ` it ${verb}`, badge(machine, change), el("small", {}, change.event ? eventInWords(machine, change.event) : reasonOf(machine, change)));
   };
   const more = changes.length > TIMED_SHOWN && el("li", { class: "muted" }, "More changes follow.");
   return [el("p", { class: "muted" }, "If nothing happens:"), el("ol", { class: "rows" }, changes.slice(0, TIMED_SHOWN).map(line), more)];
@@ -17,8 +17,10 @@ export function ifNothingHappens(machine, now, { if_nothing_happens: changes, cu
 
 export const others = (forecast) => forecast.leaves_out_others && el("small", {}, "This leaves out what other agents do, on their timers too.");
 
-export function onEvent(machine, { on_event: changes, cut_short: isCut }) {
-  const line = ([state, causes]) => el("li", {}, badge(machine, { state }), " on ", el("code", {}, [...new Set(causes.map(({ event }) => event))].join(", ")));
+// `word` gives an event as it is to be shown.
+export function onEvent(machine, { on_event: changes, cut_short: isCut }, word) {
+  const listed = (causes) => [...new Set(causes.map(({ event }) => event))].map((event, index) => [index > 0 && ", ", word(event)]);
+  const line = ([state, causes]) => el("li", {}, badge(machine, { state }), " on ", listed(causes));
   const ending = isCut ? "There may be more than the forecast had time to try." : changes.length === 0 && "No event changes it.";
   return el("ul", { class: "rows" }, [...Map.groupBy(changes, ({ state }) => state)].map(line), ending && el("li", { class: "muted" }, ending));
 }

@@ -1,5 +1,5 @@
 // A form made from declared fields. The service checks the values, and says what is wrong.
-import { el } from "./dom.js";
+import { el, refill } from "./dom.js";
 
 const isJson = ({ kind }) => ["json", "list", "set", "map", "record"].includes(kind);
 const isNumber = ({ kind }) => kind === "int" || kind === "float";
@@ -15,7 +15,16 @@ function control(field) {
   }
   const placeholder = usual || (example != null && `e.g. ${asTyped(field, example)}`);
   if (isJson(field)) return el("textarea", { name, placeholder, rows: 3, spellcheck: "false", oninput: checkJson });
-  return el("input", { name, placeholder, type: isNumber(field) ? "number" : "text", step: kind === "float" && "any", autocomplete: "off" });
+  if (isNumber(field)) return el("input", { name, placeholder, type: "number", step: kind === "float" && "any" });
+  return el("input", { name, placeholder, autocomplete: "off", oninput: kind === "duration" && ((event) => checkDuration(event, field)) });
+}
+
+// To the service a bare number is seconds, which is seldom what a person means by it.
+export function checkDuration({ target }, { mustLast } = {}) {
+  const text = target.value.trim();
+  const [isBare, isZero] = [/^[\d.]+$/.test(text), /0/.test(text) && !/[1-9]/.test(text)];
+  if (isZero) target.setCustomValidity(mustLast ? "That would end at once. Give a time such as 20m." : "");
+  else target.setCustomValidity(isBare ? `Add a unit: ${text}s, ${text}m or ${text}h.` : "");
 }
 
 function checkJson({ target }) {
@@ -49,6 +58,20 @@ export function fieldsForm(fields, verb, submit, ...moreButtons) {
     rows.map((field) => el("label", { title: field.description }, caption(field), control(field))),
     el("div", { class: "buttons" }, el("button", { class: "primary" }, verb), moreButtons),
   );
+}
+
+// Draws the form again if `data` has changed. What was typed stays, unless it is a form for another `purpose`.
+export function refillForm(parent, purpose, data, draw) {
+  const controls = () => [...parent.querySelectorAll("[name]")];
+  const typed = new Map(parent.purpose === purpose ? controls().map((input) => [input.name, input]) : []);
+  parent.purpose = purpose;
+  refill(parent, [purpose, data], draw);
+  for (const input of controls()) {
+    const old = typed.get(input.name) ?? input;
+    if (old === input || !old.value) continue;
+    input.value = old.value;
+    input.dispatchEvent(new Event("input"));
+  }
 }
 
 export function setValues(parent, fields, valueFor) {

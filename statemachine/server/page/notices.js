@@ -1,13 +1,27 @@
 // Tells a person who is looking elsewhere: by a count in the tab's title, and by the browser's notifications.
+import { pause, throttled } from "./api.js";
 import { byId } from "./dom.js";
 import { needOf } from "./roster.js";
-import { addressOf, needInWords } from "./words.js";
+import { Saved } from "./saved.js";
+import { addressOf, needInWords, needsOf } from "./words.js";
+
+// Changes that were held up arrive together. A need that is met within this time is not told.
+const SETTLE_MS = 300;
 
 const isWanted = () => window.Notification?.permission === "granted" && localStorage.getItem("notify") === "on";
+const identityOf = ({ meta }) => `${meta.needs_person}:${meta.needs_person_id}`;
+
+// A service worker's notifications outlive the page, so they can be closed after a reload. Phones allow no others.
+async function registration() {
+  const registered = await navigator.serviceWorker.register("page/notices-worker.js");
+  while (!registered.active) await pause(50);
+  return registered;
+}
 
 export class Notices {
-  // For each agent that needs a person: the kind of need, and the notification that told of it.
-  #needs = new Map();
+  // For each agent that needs a person: which need was told, by any tab, and the time of its snapshot.
+  #told = new Saved("told");
+  #isOpening = true;
 
   constructor(page) {
     this.page = page;
@@ -17,43 +31,59 @@ export class Notices {
       this.showTitle();
       if (Notification.permission === "denied") alert("The browser blocks notifications from this site. Allow them in its site settings.");
     };
+    navigator.serviceWorker?.addEventListener("message", ({ data }) => (location.hash = data));
   }
 
-  changed(id) {
-    const { roster } = this.page;
-    const snapshot = roster.agents.get(id)?.snapshot;
-    const kind = snapshot ? needOf(snapshot) : null;
-    const old = this.#needs.get(id);
-    if (kind === (old?.kind ?? null)) return;
-    old?.notification?.close();
+  changed() {
+    if (!this.page.roster.isLoaded) return;
     // Needs that stood when the page opened are on the screen already.
-    const isNews = roster.isLoaded && roster.isWatchkeeper && isWanted();
-    if (kind) this.#needs.set(id, { kind, notification: isNews ? this.#notify(snapshot) : null });
-    else this.#needs.delete(id);
-    this.showTitle();
+    if (this.#isOpening && this.page.roster.givesNotices) this.#takeNews();
+    this.#isOpening = false;
+    this.#update();
   }
 
   showTitle() {
     const { machine, isStale } = this.page;
     if (!machine) return;
-    document.title = `${this.#needs.size ? `(${this.#needs.size}) ` : ""}${machine.name}${isStale ? " (stale)" : ""}`;
-    byId("notify").hidden = !(machine.isOffice && window.Notification && window.isSecureContext);
+    const count = this.#needy.length;
+    document.title = `${count ? `(${count}) ` : ""}${machine.name}${isStale ? " (stale)" : ""}`;
+    byId("notify").hidden = !(machine.tellsNeeds && window.Notification && navigator.serviceWorker);
     byId("notify").ariaPressed = isWanted();
   }
 
-  #notify(snapshot) {
-    const { agent, meta } = snapshot;
-    const options = { body: meta.needs_person_note ?? "", tag: agent, renotify: true, icon: "page/icon.svg" };
-    try {
-      const notification = new Notification(`${this.page.roster.labelOf(agent)} ${needInWords(needOf(snapshot))}`, options);
-      notification.onclick = () => {
-        location.hash = addressOf(agent);
-        window.focus();
-      };
-      return notification;
-    } catch (error) {
-      // Phones allow them only from a service worker.
-      console.warn(error);
-    }
+  get #needy() {
+    return [...this.page.roster.agents.values()].filter(({ snapshot }) => needOf(snapshot));
   }
+
+  // The agents whose need has not been told. One whose name has not come yet is left for later.
+  #takeNews() {
+    const told = this.#told.read();
+    const needy = this.#needy.filter(({ isNamed }) => isNamed);
+    const isNews = ({ snapshot, neededSince }) => {
+      const [need, at] = told.get(snapshot.agent) ?? [];
+      return need !== identityOf(snapshot) || neededSince > Date.parse(at);
+    };
+    this.#told.write(needy.map(({ snapshot }) => [snapshot.agent, [identityOf(snapshot), snapshot.updatedAt]]));
+    return needy.filter(isNews).map(({ snapshot }) => snapshot);
+  }
+
+  #update = throttled(0, async () => {
+    const { roster } = this.page;
+    this.showTitle();
+    await pause(SETTLE_MS);
+    if (!roster.givesNotices || !roster.isCurrent) return;
+    const news = this.#takeNews();
+    if (window.Notification?.permission !== "granted") return;
+    const worker = await registration();
+    for (const open of await worker.getNotifications()) {
+      const snapshot = roster.agents.get(open.tag)?.snapshot;
+      if (!snapshot || identityOf(snapshot) !== open.data.need) open.close();
+    }
+    if (!isWanted()) return;
+    for (const snapshot of news) {
+      const data = { need: identityOf(snapshot), page: location.origin + location.pathname, address: addressOf(snapshot.agent) };
+      const options = { body: needsOf(snapshot).join("\n"), tag: snapshot.agent, renotify: true, icon: "page/icon.svg", data };
+      await worker.showNotification(`${roster.labelOf(snapshot.agent)} ${needInWords(needOf(snapshot))}`, options);
+    }
+  });
 }

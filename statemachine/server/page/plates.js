@@ -1,10 +1,13 @@
 // The nameplates, with those who need a person first, and the search and the counts that filter them.
-import { byId, el, fill } from "./dom.js";
+import { byId, el, fill, keepingFocus } from "./dom.js";
 import { needOf } from "./roster.js";
-import { addressOf, badge, beneath, machineOf, needNote, reasonOf, ticking } from "./words.js";
+import { addressOf, badge, beneath, machineOf, needsOf, reasonOf, subjectOf, ticking } from "./words.js";
 
 const MOST_SHOWN = 500;
 const ROOMY_UP_TO = 30;
+const NEEDS_ON_A_PLATE = 3;
+// Counted and filtered as if it were a state.
+const FINISHED = Symbol("finished");
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 const byLetters = new Intl.Collator("en", { usage: "search", sensitivity: "base" }).compare;
 const byUrgency = (a, b) => (a.neededSince ?? Infinity) - (b.neededSince ?? Infinity) || byName(a.name, b.name);
@@ -37,6 +40,7 @@ export class Plates {
       this.#matches.clear();
       this.redraw();
     };
+    byId("mark-seen").onclick = () => page.turns.markSeen([...page.roster.agents.values()].map(({ snapshot }) => snapshot));
   }
 
   redraw() {
@@ -44,8 +48,10 @@ export class Plates {
     this.#isDue = true;
     requestAnimationFrame(() => {
       this.#isDue = false;
-      this.#drawCounts();
-      this.#drawPlates();
+      keepingFocus(byId("floor"), () => {
+        this.#drawCounts();
+        this.#drawPlates();
+      });
     });
   }
 
@@ -54,9 +60,12 @@ export class Plates {
   }
 
   #drawCounts() {
-    const { machine, roster } = this.page;
+    const { machine, roster, turns } = this.page;
+    const snapshots = [...roster.agents.values()].map(({ snapshot }) => snapshot);
     const counts = new Map(Object.keys(machine.states).map((state) => [state, 0]));
-    for (const { snapshot } of roster.agents.values()) counts.set(snapshot.state, (counts.get(snapshot.state) ?? 0) + 1);
+    for (const { state } of snapshots) counts.set(state, (counts.get(state) ?? 0) + 1);
+    counts.set(FINISHED, snapshots.filter((snapshot) => turns.isUnseen(snapshot)).length);
+    byId("mark-seen").hidden = counts.get(FINISHED) === 0;
     for (const state of this.#counters.keys()) if (!counts.has(state)) counts.set(state, 0);
     for (const [state, count] of counts) {
       const counter = this.#counters.get(state) ?? this.#newCounter(state);
@@ -71,7 +80,7 @@ export class Plates {
       this.#only = this.#only === state ? null : state;
       this.redraw();
     };
-    const counter = el("button", { type: "button", onclick }, badge(this.page.machine, { state }), el("span"));
+    const counter = el("button", { type: "button", onclick }, state === FINISHED ? finishedMark() : badge(this.page.machine, { state }), el("span"));
     this.#counters.set(state, byId("counts").appendChild(counter));
     return counter;
   }
@@ -79,7 +88,8 @@ export class Plates {
   #find() {
     const sought = byId("search").value.trim().normalize();
     const isSought = (text) => this.#matches.get(text) ?? this.#matches.set(text, contains(text.normalize(), sought)).get(text);
-    const passes = ({ name, snapshot }) => [null, snapshot.state].includes(this.#only) && (!sought || isSought(`${name} ${snapshot.agent}`));
+    const isCounted = (snapshot) => (this.#only === FINISHED ? this.page.turns.isUnseen(snapshot) : [null, snapshot.state].includes(this.#only));
+    const passes = ({ name, snapshot }) => isCounted(snapshot) && (!sought || isSought(`${name} ${snapshot.agent}`));
     return underParents([...this.page.roster.agents.values()].filter(passes).sort(byUrgency));
   }
 
@@ -98,7 +108,7 @@ export class Plates {
     byId("needy-count").textContent = `${allNeedy} ${allNeedy === 1 ? "needs" : "need"} a person.${filtered}`;
     byId("needs").hidden = allNeedy === 0;
     byId("plates").classList.toggle("crowded", agents.size > ROOMY_UP_TO);
-    byId("no-plates").textContent = isLoaded ? footnote(agents.size, found.length) : "";
+    byId("no-plates").textContent = isLoaded && agents.size > 0 ? footnote(found.length) : "";
     this.onFound(found.map(({ snapshot }) => snapshot.agent));
   }
 
@@ -123,31 +133,34 @@ export class Plates {
   }
 
   #inscribed({ snapshot, since, neededSince }) {
-    const { machine, roster } = this.page;
+    const { machine, roster, turns } = this.page;
     const plate = this.#plates.get(snapshot.agent);
     const label = roster.labelOf(snapshot.agent);
-    const key = [machine.version, label, snapshot.seq, snapshot.updatedAt, since, neededSince].join();
+    const key = [machine.version, label, snapshot.seq, snapshot.updatedAt, since, neededSince, turns.isUnseen(snapshot)].join();
     if (plate.key === key) return plate;
     plate.key = key;
     const need = needOf(snapshot);
-    const note = need ? needNote(snapshot) : snapshot.note;
+    const notes = need ? needsOf(snapshot) : [snapshot.note].filter(Boolean);
     const hidesOverride = snapshot.overlays.includes("override") && snapshot.reason !== "manual_override";
     plate.style.setProperty("--accent", machineOf(machine, snapshot).states[snapshot.state]?.color || "gray");
     return fill(
       plate,
       el("bdi", { class: "name" }, label),
       el("span", { class: "since muted", title: need ? "Time waiting for a person" : "Time in this state" }, ticking(neededSince ?? since)),
-      el("span", {}, badge(machine, snapshot), " ", beneath(machine, snapshot), hidesOverride && el("small", {}, "Has a hidden override.")),
+      el("span", {}, badge(machine, snapshot), " ", beneath(machine, snapshot), turns.isUnseen(snapshot) && [" ", finishedMark()], hidesOverride && el("small", {}, "Has a hidden override.")),
+      subjectOf(snapshot) && el("bdi", { class: "note subject" }, subjectOf(snapshot)),
       !need && el("span", { class: "reason" }, reasonOf(machine, snapshot)),
-      note && el("bdi", { class: "note", title: note }, note),
+      notes.slice(0, NEEDS_ON_A_PLATE).map((note) => el("bdi", { class: "note", title: note }, note)),
+      notes.length > NEEDS_ON_A_PLATE && el("small", {}, `and ${notes.length - NEEDS_ON_A_PLATE} more`),
     );
   }
 }
 
 const newPlate = (id) => el("a", { class: "plate", href: addressOf(id), "data-agent": id });
 
-function footnote(all, found) {
-  if (all === 0) return "No agents yet. Each appears with its first event, from a source or from POST /api/events.";
+const finishedMark = () => el("span", { class: "finished", title: "It has finished a turn since you last opened it." }, "✓ finished");
+
+function footnote(found) {
   if (found === 0) return "No agent matches.";
   return found > MOST_SHOWN ? `Showing ${MOST_SHOWN} of ${found}. Search, or choose a state, to find the rest.` : "";
 }

@@ -16,18 +16,23 @@ export class Roster {
   agents = new Map();
   isLoaded = false;
   // Of all the tabs on this service, one stays live when it is out of sight, and gives the notices.
-  isWatchkeeper = false;
+  givesNotices = false;
   #changes = 0;
   #isBehind = true;
   #promised = new Map();
   #bearers = null;
   #stream;
+  #openings = 0;
+  #lock;
 
   // `onChange` is given the id of an agent that changed, came or went.
   constructor(onChange) {
     this.onChange = onChange;
-    // The lock is held until the tab closes. Plain HTTP from another host has no locks, and no notices.
-    navigator.locks?.request(`watch:${location.pathname}`, () => new Promise(() => (this.isWatchkeeper = true)));
+  }
+
+  // Whether it has caught up since the stream last opened.
+  get isCurrent() {
+    return this.#stream?.readyState === EventSource.OPEN && !this.#isBehind;
   }
 
   // Its name, with its id if another agent's name looks the same.
@@ -42,17 +47,30 @@ export class Roster {
     return [...this.agents].filter(([, agent]) => agent.parent === id).map(([child]) => child);
   }
 
-  // A browser retries a broken stream by itself, but not one that was refused.
-  // It also allows only six connections to a host, so a tab out of sight gives its own up.
+  // Call it whenever the service has answered. A tab that is not signed in must not take the lock.
   listen() {
-    if (document.hidden && !this.isWatchkeeper) return this.#stream?.close();
+    // The lock is held until the tab closes. Plain HTTP from another host has no locks, and no notices.
+    this.#lock ??= navigator.locks?.request(`watch:${location.pathname}`, () => {
+      this.givesNotices = true;
+      this.onChange();
+      return new Promise(() => {});
+    });
+    // A browser allows only six connections to a host, so a tab out of sight gives its own up.
+    if (document.hidden && !this.givesNotices) return this.hangUp();
     if (this.#stream && this.#stream.readyState !== EventSource.CLOSED) return;
     this.#stream = new EventSource("api/stream");
     this.#stream.onmessage = ({ data }) => this.#take(JSON.parse(data));
+    this.#stream.onerror = () => this.hangUp();
     this.#stream.onopen = () => {
+      this.#openings++;
       this.#isBehind = true;
       this.refresh();
     };
+  }
+
+  // A stream that resumed would replay all that it missed as news. A new one starts from how things stand.
+  hangUp() {
+    this.#stream?.close();
   }
 
   // The stream tells of no new name and no removal, since neither makes a snapshot. This fetches them.
@@ -61,8 +79,8 @@ export class Roster {
     const isNoNewer = (id) => (this.agents.get(id)?.change ?? 0) <= asked;
     // The snapshots that the last roster listed should have come by now, unless the stream is shut or stuck.
     const hasMissed = [...this.#promised].some(([id, [seq]]) => (this.agents.get(id)?.snapshot.seq ?? 0) < seq);
-    const everyone = this.#isBehind || hasMissed ? await get("api/agents") : [];
-    this.#isBehind = false;
+    const [openings, wasBehind] = [this.#openings, this.#isBehind];
+    const everyone = wasBehind || hasMissed ? await get("api/agents") : [];
     const rows = (this.#promised = new Map((await get("api/page/roster")).map(([id, ...row]) => [id, row])));
     for (const id of this.agents.keys()) {
       if (!rows.has(id) && isNoNewer(id)) {
@@ -73,7 +91,8 @@ export class Roster {
     }
     for (const snapshot of everyone) if (isNoNewer(snapshot.agent)) this.#take(snapshot);
     for (const [id, row] of rows) this.#describe(id, ...row);
-    if (this.isLoaded) return;
+    if (!wasBehind) return;
+    this.#isBehind = openings !== this.#openings;
     this.isLoaded = true;
     this.onChange();
   });
@@ -87,13 +106,13 @@ export class Roster {
     this.agents.set(id, { name: id, label: shortened(id), ...old, snapshot, since, neededSince, change: ++this.#changes });
     if (!old) this.#bearers = null;
     this.onChange(id);
-    if (!old && snapshot.seq === 1) this.refresh();
+    if (!old && !this.#isBehind) this.refresh();
   }
 
   #describe(id, seq, name, since, neededSince, parent) {
     const agent = this.agents.get(id);
     if (!agent) return;
-    const known = agent.snapshot.seq === seq ? { name, parent, since, neededSince } : { name, parent };
+    const known = agent.snapshot.seq === seq ? { name, parent, isNamed: true, since, neededSince } : { name, parent, isNamed: true };
     if (Object.entries(known).every(([key, value]) => agent[key] === value)) return;
     if (name !== agent.name) this.#bearers = null;
     Object.assign(agent, known, { label: shortened(name) });

@@ -7,7 +7,7 @@ export const clock = { ahead: 0, now: () => Date.now() + clock.ahead };
 export function duration(ms) {
   const seconds = Math.max(0, Math.floor(ms / 1000));
   const [days, hours, minutes] = [seconds / 86400, (seconds / 3600) % 24, (seconds / 60) % 60].map(Math.floor);
-  if (days) return `${days}d ${hours}h`;
+  if (days) return `${days}d ${hours}h ${minutes}m`;
   if (hours) return `${hours}h ${minutes}m`;
   return minutes ? `${minutes}m ${seconds % 60}s` : `${seconds}s`;
 }
@@ -38,7 +38,30 @@ export const addressOf = (agent) => `#agents/${encodeURIComponent(agent)}`;
 
 const NEEDS = { error: "hit an error", blocker: "is blocked", approval: "needs approval", answer: "needs an answer" };
 export const needInWords = (kind) => NEEDS[kind] ?? "needs a person";
-export const needNote = ({ meta }) => meta.needs_person_note ?? `It ${needInWords(meta.needs_person)}.`;
+// A line for each open need, the most pressing first.
+export const needsOf = ({ meta }) => (meta.needs?.length ? meta.needs : [meta.needs_person_note ?? `It ${needInWords(meta.needs_person)}.`]);
+
+// What the agent's work is about, unless its note says so already.
+export function subjectOf({ meta, note }) {
+  const subject = meta.title ?? meta.question;
+  return typeof subject === "string" && !note?.includes(subject) && subject;
+}
+
+export const spaced = (name) => name.replaceAll(/[._]+/g, " ");
+
+// An event or a timer, as a phrase. Its exact name shows on hover.
+export function eventInWords(machine, event) {
+  return el("span", { title: event }, event ? phraseOf(machine, event) : "started");
+}
+
+function phraseOf({ events, sets }, event) {
+  if (Object.hasOwn(events, event)) return spaced(event);
+  const [, expired] = event.match(/^(.+)\.expired$/) ?? [];
+  if (expired) return sets.includes(expired) ? `time up for one of its ${spaced(expired)}` : `time up for its ${spaced(expired)} timer`;
+  const [, outcome, work] = event.match(/^(done|error)\.invoke\.(.+)/) ?? [];
+  if (outcome) return `${spaced(work)} ${outcome === "done" ? "finished" : "failed"}`;
+  return event.startsWith("after.") ? `time up in ${spaced(event.slice("after.".length))}` : spaced(event);
+}
 
 const familyOf = (machine) => [machine, ...machine.invoked.flatMap(familyOf)];
 // A child has the words of its own machine.

@@ -1,18 +1,21 @@
 // What one step of the workbench did.
 import { el } from "./dom.js";
-import { badge, beneath, count } from "./words.js";
+import { badge, beneath, count, reasonOf } from "./words.js";
 
 const MOMENTS_UNFOLDED = 5;
 
 const json = (data) => Object.keys(data ?? {}).length > 0 && el("code", { class: "data" }, JSON.stringify(data));
+
+const whose = ({ agent }) => agent && [el("code", {}, agent), " "];
+const noteOf = ({ note }) => note && [" ", el("bdi", { class: "note" }, note)];
 
 function moment(machine, { elapsed, timers, snapshots, outputs, failures }) {
   return el(
     "div",
     { class: "moment" },
     timers.length > 0 && el("small", {}, `At +${elapsed}, `, el("code", {}, timers.join(", ")), " fired"),
-    snapshots.length > 0 && el("p", { class: "buttons" }, snapshots.map((shown) => ["→", badge(machine, shown), beneath(machine, shown)])),
-    outputs.map(({ output, data }) => el("p", {}, "Output ", el("strong", {}, output), " ", json(data))),
+    snapshots.map((shown) => el("p", {}, whose(shown), "→ ", badge(machine, shown), " ", beneath(machine, shown), " ", reasonOf(machine, shown), noteOf(shown))),
+    outputs.map(({ agent, output, data }) => el("p", {}, whose({ agent }), "Output ", el("strong", {}, output), " ", json(data))),
     failures.map((failure) => el("p", { class: "problem" }, failure)),
   );
 }

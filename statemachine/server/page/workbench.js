@@ -1,14 +1,13 @@
-// Tries a machine on a scratch agent. A trial is the steps, the parameters and the starting time.
-// The browser keeps one for each machine, and the service replays it.
+// Tries a machine on a scratch agent. The browser keeps the steps, and the service replays them.
 import { get, post } from "./api.js";
 import { byId, download, el, fill, refill } from "./dom.js";
 import { ifNothingHappens, onEvent, others } from "./forecast.js";
-import { fieldsForm, setExample, setValues } from "./forms.js";
-import { badge, beneath, duration, reasonOf } from "./words.js";
+import { checkDuration, fieldsForm, refillForm, setExample, setValues } from "./forms.js";
+import { badge, beneath, duration, machineOf, reasonOf } from "./words.js";
 import { logEntry } from "./workbench-log.js";
+import { Trials } from "./workbench-trials.js";
 
 const API = "api/page/workbench";
-const NEW_TRIAL = { steps: [], params: {}, start: null };
 
 const shortName = (name) => name.split(/[\\/]/).at(-1);
 const addressOf = (name) => `#workbench/${encodeURIComponent(shortName(name))}`;
@@ -28,8 +27,10 @@ export class Workbench {
   #name = null;
   #version = null;
   #machine = null;
-  #trial = NEW_TRIAL;
-  #earlier = [];
+  #trials = null;
+  // The address of the agent that is shown and sent to, and that agent's machine.
+  #chosen = "";
+  #chosenMachine = null;
   #uploaded = [];
   #queue = Promise.resolve();
 
@@ -39,8 +40,10 @@ export class Workbench {
       event.preventDefault();
       this.#add({ wait: clock.elements.wait.value });
     };
+    clock.elements.wait.oninput = checkDuration;
     clock.addEventListener("click", ({ target }) => target.type === "button" && this.#add({ wait: target.value }));
     byId("bench-machine").onchange = ({ target }) => (location.hash = addressOf(target.value));
+    byId("bench-agent").onchange = ({ target }) => this.#choose(target.value);
     byId("bench-event").onchange = () => this.#drawForm();
     byId("bench-scenario").onchange = ({ target }) => this.#play(this.#scenarios[target.value]);
     byId("bench-open").onclick = () => byId("bench-file").click();
@@ -67,13 +70,24 @@ export class Workbench {
     else if (query.has("steps")) this.#inTurn(() => this.#change(linked(query.get("steps"))));
   }
 
+  get #trial() {
+    return this.#trials.current;
+  }
+
   get #scenarios() {
     return [...this.#uploaded, ...this.#machine.scenarios];
   }
 
   // Each change builds on the last, however fast they are clicked.
   #inTurn(work) {
-    this.#queue = this.#queue.then(work).catch((error) => fill(byId("bench-problem"), error.message));
+    this.#queue = this.#queue.then(work).catch((error) => fill(byId("bench-problem"), error.message).scrollIntoView({ block: "nearest" }));
+  }
+
+  #choose(address) {
+    this.#inTurn(() => {
+      this.#chosen = address;
+      return this.#try(this.#trial);
+    });
   }
 
   #add(step) {
@@ -86,15 +100,15 @@ export class Workbench {
   }
 
   async #change(changes) {
-    const before = this.#trial;
-    await this.#try({ ...before, ...changes });
-    this.#earlier.push(before);
+    const trial = { ...this.#trial, ...changes };
+    await this.#try(trial);
+    this.#trials.add(trial);
   }
 
-  // A reload forgets the earlier trials. Undo then drops the last step.
-  async #undo() {
-    await this.#try(this.#earlier.at(-1) ?? { ...this.#trial, steps: this.#trial.steps.slice(0, -1) });
-    this.#earlier.pop();
+  // It goes back even to a trial that no longer runs, or those before it would be out of reach.
+  #undo() {
+    this.#trials.undo();
+    return this.#try(this.#trial);
   }
 
   async #load(name) {
@@ -102,20 +116,15 @@ export class Workbench {
       this.#version = null;
       throw error;
     });
-    if (name !== this.#machine?.file) [this.#earlier, this.#uploaded] = [[], []];
+    if (name !== this.#machine?.file) [this.#trials, this.#uploaded, this.#chosen] = [new Trials(name), [], ""];
     [this.#machine, this.#version] = [{ ...machine, file: name }, machine.version];
-    this.#trial = JSON.parse(localStorage.getItem(`workbench:${name}`)) ?? NEW_TRIAL;
+    this.#chosenMachine = machineOf(this.#machine, { machine: this.#chosenMachine?.name });
     this.#drawMenus();
-    // An edit may have removed a parameter that was set.
-    const params = Object.entries(this.#trial.params).filter(([key]) => machine.params.some((field) => field.name === key));
-    await this.#try({ ...this.#trial, params: Object.fromEntries(params) });
+    await this.#try(this.#trial);
   }
 
   async #try(trial) {
-    const result = await post(API, { machine: this.#machine.file, ...trial, card: byId("bench-card").checked });
-    this.#trial = trial;
-    this.#draw(result);
-    localStorage.setItem(`workbench:${this.#machine.file}`, JSON.stringify(trial));
+    this.#draw(trial, await post(API, { machine: this.#machine.file, ...trial, chosen: this.#chosen, card: byId("bench-card").checked }));
   }
 
   async #upload(input) {
@@ -146,39 +155,62 @@ export class Workbench {
   }
 
   #drawMenus() {
-    const { events, params } = this.#machine;
-    const menu = byId("bench-event");
-    const chosen = menu.value;
-    fill(menu, Object.keys(events).map((event) => el("option", { selected: event === chosen }, event)));
+    const { file, params } = this.#machine;
     const scenarios = this.#scenarios.map(({ name }, value) => el("option", { value }, name));
     fill(byId("bench-scenario"), el("option", { value: "" }, "Load a scenario…"), scenarios);
     const apply = (given) => this.#inTurn(() => this.#change({ params: given }));
-    fill(byId("bench-params"), fieldsForm(params, "Apply", apply)).parentElement.hidden = params.length === 0;
-    byId("bench-params").shown = null;
-    this.#drawForm();
+    refillForm(byId("bench-params"), file, params, () => fieldsForm(params, "Apply", apply));
+    byId("bench-params").parentElement.hidden = params.length === 0;
   }
 
   #drawForm() {
-    const send = byId("bench-event").value;
-    const fields = this.#machine.events[send]?.map((field) => ({ ...field, example: this.#machine.examples[send][field.name] }));
+    const { name, events } = this.#chosenMachine;
+    const menu = byId("bench-event");
+    const picked = menu.value;
+    refill(menu, Object.keys(events), (names) => names.map((event) => el("option", { selected: event === picked }, event)));
+    const send = menu.value;
+    const fields = events[send]?.map((field) => ({ ...field, example: this.#machine.examples[name][send][field.name] }));
     const example = () => el("button", { type: "button", onclick: ({ target }) => setExample(target.form, fields) }, "Fill in an example");
-    refill(byId("bench-form"), [send, fields], () => fields && fieldsForm(fields, "Send", (data) => this.#add({ send, data }), example()));
+    const submit = (data) => this.#add({ send, data, ...(byId("bench-agent").value && { to: byId("bench-agent").value }) });
+    refillForm(byId("bench-form"), `${name} ${send}`, fields, () => fields && fieldsForm(fields, "Send", submit, example()));
   }
 
-  #draw({ log, snapshot, variables, now, forecast, diagram }) {
-    const machine = this.#machine;
-    const { params } = this.#trial;
+  #drawFamily(agents) {
+    const label = ({ agent, state }) => `${agent || this.#machine.name} (${state})`;
+    const menu = byId("bench-agent");
+    refill(menu, agents.map(label), () => agents.map((item) => el("option", { value: item.agent }, label(item))));
+    menu.value = this.#chosen;
+    menu.parentElement.hidden = agents.length === 1;
+    const member = (item) =>
+      el("button", { type: "button", "aria-pressed": String(item.agent === this.#chosen), onclick: () => this.#choose(item.agent) }, item.agent || this.#machine.name, " ", badge(this.#machine, item));
+    fill(byId("bench-family"), agents.length > 1 && agents.map(member));
+  }
+
+  #drawParams(params, unfit) {
+    const form = byId("bench-params");
+    fill(byId("bench-params-set"), Object.keys(params).length > 0 && ` (${Object.keys(params).length} set)`);
+    fill(byId("bench-unfit"), unfit.map((cause) => el("p", {}, `A value that you set is not in force: ${cause}`)));
+    // What is being typed there stays until the trial's parameters change.
+    const shown = JSON.stringify([this.#machine.file, params]);
+    if (form.shown !== shown) setValues(form, this.#machine.params, ({ name }) => params[name]);
+    form.shown = shown;
+  }
+
+  #draw({ params }, { log, unfit, agents, chosen, variables, now, forecast, diagram }) {
+    const snapshot = agents.find(({ agent }) => agent === chosen);
+    const machine = machineOf(this.#machine, snapshot);
+    [this.#chosen, this.#chosenMachine] = [chosen, machine];
     const note = snapshot.note && [" ", el("bdi", { class: "note" }, snapshot.note)];
     const elapsed = el("span", { class: "muted" }, ` · clock at +${log.at(-1).elapsed}`);
+    const asCode = (event) => el("code", {}, event);
     fill(byId("bench-problem"));
     fill(byId("bench-now"), badge(machine, snapshot), " ", beneath(machine, snapshot), " ", reasonOf(machine, snapshot), note, elapsed);
-    fill(byId("bench-next"), ifNothingHappens(machine, snapshot.state, forecast, (at) => duration(at - now)), others(forecast), onEvent(machine, forecast));
+    fill(byId("bench-next"), ifNothingHappens(machine, snapshot.state, forecast, (at) => duration(at - now)), others(forecast), onEvent(machine, forecast, asCode));
     fill(byId("bench-variables"), Object.entries(variables).map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
-    fill(byId("bench-log"), log.reverse().map((entry, age) => logEntry(machine, entry, age === 0))).parentElement.scrollTop = 0;
-    fill(byId("bench-params-set"), Object.keys(params).length > 0 && ` (${Object.keys(params).length} set)`);
-    // What is being typed there stays until the parameters in force change.
-    if (byId("bench-params").shown !== params) setValues(byId("bench-params"), machine.params, ({ name }) => params[name]);
-    byId("bench-params").shown = params;
+    fill(byId("bench-log"), log.reverse().map((entry, age) => logEntry(this.#machine, entry, age === 0))).parentElement.scrollTop = 0;
+    this.#drawFamily(agents);
+    this.#drawForm();
+    this.#drawParams(params, unfit);
     byId("bench-diagram").show(diagram);
   }
 }
