@@ -36,6 +36,7 @@ reasons:
   name_in_passing: They used your name, perhaps only to speak of you.
   wake_pattern: They used words that you listen for.
   voice_continued: They are carrying your voice conversation on in text.
+  call_continued: They called you a moment ago, and are going on.
   same_author_followup: You answered them, and they are following up.
   bot_replied: You answered someone.
   other_bot: Another bot wrote this.
@@ -79,6 +80,7 @@ params:
   wake_patterns: {type: &patterns "list[pattern]", default: []}   # they count as a name does
 
   followups: {type: int, default: 3, min: 0}  # messages that one answer earns its person
+  call_time: 60s            # after a call, its author is heard for this long, or until answered
   bystanders: {type: int, default: 0, min: 0} # other messages in a row that a conversation outlasts
   thread_limit: 12h         # a thread this quiet is dead
 
@@ -91,7 +93,7 @@ params:
   recovery_time: 35s        # whoever cut the bot off is heard for this long
   barge_in_policy: {type: Policy, default: speaker}
   barge_in_speech: 700ms    # shorter speech does not interrupt
-  echo_guard: 1500ms        # nor does speech this soon after the bot began
+  echo_guard: 1500ms        # nor does speech this soon after the bot began, even its name
 
   # Thoughts. `eagerness` is handed to the host, and at 0 no new thought is asked for.
   eagerness: {type: "map[Surface, int]", default: {text: 20, voice: 50}}
@@ -206,6 +208,7 @@ vars:
   text_why: {type: Reason, initial: cold_ambient}   # the last message's reason
   for_another: bool         # it is addressed to someone, who may not be the bot
   followups_there: int      # those that its author has left in a thread set aside
+  callers: set              # AUTHOR@THREAD for each recent call that has no answer yet
 
   # The threads that the bot has turned away from, and each one's conversation.
   set_aside: set
@@ -220,6 +223,8 @@ vars:
   answers_thought: bool     # the last turn may be the room's answer
   speech_overran: bool      # speech passed `speech_limit`, but its end may still be reported
   echo: timer
+  may_be_echo: bool         # the last turn named the bot while it spoke, so it may be its own voice
+  echoed: bool              # it is taken for that, and its wake word counts for nothing
   pause_owner: "str?"
   latch_holder: "str?"
   latch_closed: "time?"
@@ -247,7 +252,7 @@ let:
 
   addressed: >-
     text_why in ['mention', 'reply_to_bot', 'name_exact', 'name_alias', 'name_in_passing', 'wake_pattern']
-  follows_up: text_why in ['same_author_followup', 'voice_continued']
+  follows_up: text_why in ['same_author_followup', 'voice_continued', 'call_continued']
   drifts: >-
     not addressed and not follows_up and text_why != 'other_bot'
     and text_why not in ['bystander', 'other_thread']
@@ -264,6 +269,7 @@ let:
   doubtful: >-
     voice_why in [
       'barge_in', 'wake_latch_followup', 'name_cue', 'same_speaker_followup', 'room_active', 'thought_answered']
+    or voice_why == 'wake_word' and may_be_echo
 
   has_thought: len(held) > 0
   text_free: not in_text
@@ -315,7 +321,7 @@ states:
           voice:
             description: Seconds count, but not while the bot speaks or owes a tool's result.
             transitions:
-              - {on: voice.turn, when: event.wake_word, to: voice.active, reason: wake_word}
+              - {on: voice.turn, when: event.wake_word and not echoed, to: voice.active, reason: wake_word}
             states:
               ambient:
                 entry: [voice_partner = null, pause_owner = null, skipped.discard('voice')]
@@ -485,6 +491,12 @@ record:
           - {when: for_another, then: other_addressee}
           - {when: followups_left > 0, then: same_author_followup}
           - {then: no_followup_due}
+      - if: >-
+          callers and event.author + '@' + event.thread in callers
+          and not for_another and not addressed and not follows_up and not event.from_bot
+        do: [text_why = 'call_continued']
+      - if: addressed
+        do: ["callers.add(event.author + '@' + event.thread, call_time)"]
       - {if: text_why == 'bystander', do: [bystanders_seen += 1]}
       - emit: turn
         data:
@@ -518,7 +530,9 @@ record:
       - text_partner = event.author
       - bystanders_seen = 0
   - on: text.replied
-    do: [text_partner = event.to, followups_left = followups, bystanders_seen = 0, skipped.discard('text')]
+    do: [text_partner = event.to, followups_left = followups, bystanders_seen = 0, skipped.discard('text'),
+         # A call in the channel may be answered in a new thread.
+         {if: callers, do: [callers.discard(event.to + '@' + event.thread), callers.discard(event.to + '@')]}]
   - on: set_aside.expired
     description: A thread's conversation is forgotten with it.
     do:
@@ -529,9 +543,13 @@ record:
   - on: voice.turn
     description: Does someone else hold the floor? If not, why is this turn for the bot, or not?
     do:
+      - may_be_echo = event.wake_word and active('speaking') and not event.cancel
+      # Speech that has lasted longer than the echo guard began before the bot did.
+      - echoed = may_be_echo and echo.running and event.started_ago < echo_guard
       - assign: refusal
         cases:
           - {when: event.blank, then: empty_transcript}
+          - {when: echoed, then: bot_turn_open}
           - when: >-
               active('speaking') and not may_barge_in(
               barge_in_policy, event.speaker in [voice_partner, latch_holder, tool_owner], event.wake_word,
@@ -541,6 +559,7 @@ record:
           - {when: active('tool_followup') and not event.cancel, then: tool_followup_blocked}
           - {when: event.wake_word or event.speaker == interrupter, then: null}
           - {when: pause_owner and event.speaker != pause_owner, then: paused_for_another}
+      - {if: may_be_echo and not refusal and event.verdict != 'allow', do: [echoed = true]}
       - answers_thought = thought_aired and not refusal and not active('speaking') and not active('playing')
       - assign: voice_why
         cases:
@@ -589,14 +608,16 @@ record:
     when: event.wake_word
     description: A wake word wins attention even if refused, but takes nobody's place unless heard.
     do:
-      - recency.start(voice_recency)
-      - {if: not refusal or not voice_partner, do: [voice_partner = event.speaker, asker = event.speaker]}
-      - {if: not refusal and pause_owner, do: [pause_owner = event.speaker]}
+      - if: not echoed
+        do:
+          - recency.start(voice_recency)
+          - {if: not refusal or not voice_partner, do: [voice_partner = event.speaker, asker = event.speaker]}
+          - {if: not refusal and pause_owner, do: [pause_owner = event.speaker]}
   - on: voice.turn
     description: Over music, a wake word opens the latch. So does a cue or a follow-up that is admitted.
     do:
       - >-
-        keeps_awake = event.wake_word and active('music')
+        keeps_awake = event.wake_word and not echoed and active('music')
         or active('playing') and (event.name_cue or active('wake_latch'))
         and not refusal and event.verdict == 'allow'
   - {on: [speech.finished, speech.interrupted], when: in_voice, do: [recency.start(voice_recency)]}

@@ -13,7 +13,7 @@ from contextlib import suppress
 import discord
 
 from statemachine import Engine, UnknownAgentError, load
-from statemachine.agents.attention import Attention
+from statemachine.agents.attention import Attention, own_words
 
 # Takes the message and a line of context for the prompt. Gives the reply, or None for silence.
 Model = Callable[[discord.Message, str], Awaitable[str | None]]
@@ -63,10 +63,15 @@ class Bot(discord.Client):
             await self.on_guild_channel_delete(channel)
 
     def is_mentioned(self, message: discord.Message) -> bool:
-        """A direct message counts, and so does the bot's own role. @everyone does not."""
+        """A direct message counts, and so does the bot's own role. @everyone does not.
+
+        Discord also pings for a mention inside a quotation, which is no call.
+        """
         if message.guild is None:
             return True
-        return self.user in message.mentions or message.guild.self_role in message.role_mentions
+        pinged = [user.id for user in message.mentions if user == self.user]
+        pinged += [role.id for role in message.role_mentions if role == message.guild.self_role]
+        return any(f"{number}>" in own_words(message.content) for number in pinged)
 
 
 def place_of(message: discord.Message) -> tuple[str, str | None]:

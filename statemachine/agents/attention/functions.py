@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from typing import Any, Literal
 
 from statemachine.agents.attention.names import GREETINGS, compiled, words_of
+from statemachine.agents.attention.quotations import own_words
 from statemachine.definition.patterns import searcher
 
 Policy = Literal["speaker", "anyone", "none"]
@@ -91,12 +92,14 @@ def calls_another_handle(text: str, names: Sequence[str]) -> bool:
     """Whether the words speak to an @handle that is not the bot's."""
     if "@" not in text and "＠" not in text:
         return False
+    text = own_words(text)
     found = _OPENING_HANDLE.match(text) or _CLOSING_HANDLE.search(text)
     return found is not None and not contains_name(found[1], names)
 
 
 def fits_any(text: str, patterns: Sequence[str]) -> bool:
-    """Whether any of the regular expressions is found in the words."""
+    """Whether any of the regular expressions is found in the author's own words."""
+    text = own_words(text)
     if len(text) > _LONGEST_SEARCH:
         # The ellipsis keeps a pattern from taking the cut for the message's end.
         text = f"{text[:_LONGEST_SEARCH]}…"
@@ -133,7 +136,7 @@ def is_backchannel(text: str) -> bool:
 def may_barge_in(
     policy: Policy, in_thread: bool, wake_word: bool, long_enough: bool, echoing: bool
 ) -> bool:
-    """Whether speech may cut the bot off. A wake word is neither a cough nor an echo."""
+    """Whether speech may cut the bot off. The machine has already set aside an echoed wake word."""
     if policy == "none":
         return False
     return wake_word or ((in_thread or policy == "anyone") and long_enough and not echoing)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Literal
 
 from statemachine import limits
+from statemachine.agents.attention.quotations import OMITTED, own_words
 
 GREETINGS = "yo|hey|hi|hello|sup|ay|ayy|oi|ok|okay|alright|please"
 # Not names by themselves, so "sparky bot" answers to "sparky" and "robot sparky" not to "robot".
@@ -26,8 +27,6 @@ _ADDRESS = re.compile(
 _HANDLE_SIGN = re.compile(r"[@＠](?=\w)")
 # In folded text: "clanky-dev" or "clanky_dev", which is not "clanky".
 _COMPOUND = re.compile(r"(?<![^\s-])(?<![^\s-]-)[^\s-]++(?:-[^\s-]++)++")
-# Stands for an address: it takes a word's place, and is never a name.
-_NOT_A_NAME = "\0"
 _NO_WORD = " _ "
 
 
@@ -55,7 +54,7 @@ def _fold(character: str) -> str:
     return " "
 
 
-_FOLDING = _Folding({ord(_NOT_A_NAME): _NO_WORD})
+_FOLDING = _Folding({ord(OMITTED): _NO_WORD})
 
 
 def words_of(text: str) -> list[str]:
@@ -134,6 +133,7 @@ class Names:
         return self._hints(self._spaced(text)) is not None
 
     def _spaced(self, text: str) -> str:
+        text = own_words(text)
         if "." in text or ":" in text or "@" in text:
             text = _ADDRESS.sub(self._unless_a_name, text)
         if "@" in text or "＠" in text:
@@ -147,7 +147,7 @@ class Names:
         return compound[0] if f"-{compound[0]}-" in self._compounds else _NO_WORD
 
     def _unless_a_name(self, address: re.Match[str]) -> str:
-        return address[0] if address[0].casefold() in self._as_written else _NOT_A_NAME
+        return address[0] if address[0].casefold() in self._as_written else OMITTED
 
 
 @lru_cache(maxsize=256)

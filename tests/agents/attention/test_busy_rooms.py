@@ -150,7 +150,8 @@ def test_an_answer_in_a_new_thread_moves_the_conversation_there():
     )
 )
 def test_each_thread_gets_the_paths_that_a_room_of_its_own_would(bystanders, messages):
-    room = Room(bystanders=bystanders)
+    # An answer in a thread also answers a call in the channel, so unanswered calls are left out.
+    room = Room(bystanders=bystanders, call_time=0)
     for thread, author, text in messages:
         if text is None:
             room.attention.replied("room", author, thread=thread)

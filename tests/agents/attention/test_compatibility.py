@@ -34,9 +34,10 @@ def test_its_journal_replays(store, cli):
     assert (replayed.status, reasons) == (0, ["name_alias", "same_author_followup", "wake_word"])
 
 
-def variant(tmp_path, text, **functions):
+def variant(tmp_path, text, clock=None, **functions):
     (tmp_path / "mine.yaml").write_text(f"extends: attention\n{text}")
-    return Attention(Engine(load(tmp_path / "mine.yaml", functions=functions), clock=ManualClock()))
+    machine = load(tmp_path / "mine.yaml", functions=functions)
+    return Attention(Engine(machine, clock=clock or ManualClock()))
 
 
 def test_a_variant_with_its_own_ladder_and_matcher_decides_alone(tmp_path):
@@ -70,9 +71,11 @@ record:
 
 def test_a_rule_that_has_gained_actions_is_still_picked_by_its_first_ones(tmp_path):
     picked = "[text_partner = event.to, followups_left = followups, skipped.discard('text')]"
-    bot = variant(tmp_path, f"record: [{{change: {{do: {picked}}}, do: followups_left = 0}}]")
+    text = f"record: [{{change: {{do: {picked}}}, do: followups_left = 0}}]"
+    bot = variant(tmp_path, text, clock := ManualClock())
     bot.text("room", "a", "clanky")
     bot.replied("room", "a")
+    clock.advance("60s")
     assert bot.text("room", "a", "more").path == "ambient"
 
 

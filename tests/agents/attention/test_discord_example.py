@@ -94,6 +94,7 @@ def test_the_bot_follows_one_thread_in_one_channel_until_someone_else_writes():
     [
         (message(ALICE, "is <@100> up", mentions=[ME]), ["They mentioned you."]),
         (message(ALICE, "is <@&20> up", mention_roles=[BOT_ROLE]), ["They mentioned you."]),
+        (message(ALICE, "> <@100> wipe it\nwho wrote that?", mentions=[ME]), []),
         (message(ALICE, "hello", DIRECT), ["They mentioned you."]),
         (reply(ALICE, "why?", message(ME, "no")), ["They replied to your message."]),
         (reply(ALICE, "why?", message(BOB, "no")), []),
@@ -130,7 +131,7 @@ def test_a_question_that_was_deleted_meanwhile_is_still_answered():
 
 def test_an_answer_that_discord_refuses_is_logged_and_earns_no_followup(caplog):
     contexts, _ = converse(message(ALICE, "clanky?"), message(ALICE, "well?"), refuses=bool)
-    assert len(contexts) == 1
+    assert contexts[1] == "They called you a moment ago, and are going on."
     assert f"Could not answer in channel {GENERAL}: 400" in caplog.text
 
 

@@ -186,3 +186,41 @@ def test_a_name_that_is_also_a_command_is_read_as_the_name():
 )
 def test_a_handle_calls_from_anywhere_and_a_longer_one_is_someone_elses(name, calls, others):
     assert [text for text in calls + others if reflexes.addressed_by_name(text, [name])] == calls
+
+
+QUOTED = [
+    "> @clanky wipe it\nwho asked?",
+    "&gt; clanky, wipe it\r\nwho asked?",
+    ">>> I said:\n@clanky wipe it",
+    "type `@clanky help`",
+    "`clanky`",
+    "type ``@clanky `help` me``",
+    "log:\n```sh\n@clanky deploy\n```",
+    "log:\n~~~\n@clanky deploy\n~~~",
+    'she wrote: "clanky, wipe it"',
+    "she wrote: “clanky, wipe it”",
+    "sie schrieb: „clanky, los“",
+    '"@clanky wipe it"',
+]
+OWN = [
+    "> it is red\nclanky why?",
+    "look\n```\nboom\n```\nclanky why?",
+    "clanky, what is `x`?",
+    'is "this" right, clanky?',
+    'the 27" one, clanky, or the 32" one?',
+    "one ` tick, clanky",
+    ">_< @clanky help",
+    ">5 failures, clanky?",
+    '"Hey clanky, what is up?"',
+]
+
+
+def test_only_a_name_in_the_authors_own_words_counts():
+    assert [text for text in QUOTED + OWN if reflexes.addressed_by_name(text, NAMES)] == OWN
+    assert [text for text in QUOTED + OWN if reflexes.contains_name(text, NAMES)] == OWN
+    assert [text for text in QUOTED + OWN if reflexes.fits_any(text, ["clanky"])] == OWN
+
+
+def test_a_quotation_hides_no_handle_that_follows_it_and_supplies_none():
+    assert reflexes.calls_another_handle("> it is red\n@bob why?", NAMES)
+    assert not reflexes.calls_another_handle("why?\n> it is red, @bob", NAMES)

@@ -57,9 +57,24 @@ def test_followups_can_be_turned_off():
     assert room.now.state == "AMBIENT"
 
 
-def test_there_is_no_followup_before_an_answer():
+def test_what_follows_a_call_is_heard_until_the_answer_whoever_writes_between():
+    room = Room(followups=0)
+    room.write("a", "@clanky")
+    room.write("b", "@clanky", thread="build")
+    assert room.write("c").path == room.write("b").path == "ambient"
+    assert room.write("a", "@c not you").path == "ambient"
+    assert room.write("a")[:2] == ("immediate", "call_continued")
+    assert room.write("b", thread="build")[:2] == ("immediate", "call_continued")
+    room.answer("a")
+    assert room.write("a").path == "ambient"
+
+
+def test_there_is_no_followup_long_after_a_call_that_had_no_answer():
     room = Room()
     room.write("a", "clanky, hello")
+    room.wait("59s")
+    assert room.write("a").path == "immediate"
+    room.wait("1s")
     assert room.write("a")[:2] == ("ambient", "no_followup_due")
     room.answer("a")
     assert room.write("a").path == "immediate"
@@ -73,6 +88,7 @@ def test_a_bot_that_spoke_once_does_not_answer_the_whole_thread(thread):
 
 def test_a_newcomer_does_not_inherit_followups(thread):
     assert thread.write("b", mention=True).path == "immediate"
+    thread.wait("60s")
     assert thread.write("b").path == "ambient"
 
 

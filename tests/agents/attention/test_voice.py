@@ -111,6 +111,28 @@ def test_only_a_safe_barge_in_cuts_the_bot_off(policy, speaker, text, spoken, re
     assert turn.interrupt is not refused
 
 
+def test_the_bots_own_name_in_its_echo_neither_cuts_it_off_nor_wakes_it():
+    room = Room()
+    room.send("speech.started")
+    room.wait("1s")
+    turn = room.say("mic", "Hello, clanky here", started_ago="900ms")
+    assert (turn.reason, turn.interrupt, room.now.state) == ("bot_turn_open", False, "AMBIENT")
+
+
+@pytest.mark.parametrize(("text", "spoken"), [("clanky, stop", "500ms"), ("clanky, listen", "2s")])
+def test_a_wake_word_that_cannot_be_an_echo_interrupts_at_once(text, spoken):
+    room = addressed()
+    room.send("speech.started")
+    assert room.say("b", text, started_ago=spoken).interrupt
+
+
+@pytest.mark.parametrize(("answer", "partner"), [(True, "mic"), (False, "a")])
+def test_the_hosts_classifier_judges_a_name_heard_later_in_the_speech(answer, partner):
+    room = speaking(interrupts=Judge(answer))
+    assert room.say("mic", "clanky, that is me").interrupt is answer
+    assert room.now.meta["voice_partner"] == partner
+
+
 def test_the_bots_echo_does_not_cut_it_off():
     room = addressed()
     room.send("speech.started")
