@@ -157,7 +157,7 @@ def build_definition(root: Node, report: Report, children: Children | None = Non
     """As much of a whole machine's tree as makes sense. It is sound only if nothing is reported."""
     shape = read_shape(MachineShape, root, report.problems)
     outline = Outline(shape, root, report)
-    declared = Declarations(shape, root, report, outline.find)
+    declared = Declarations(shape, root, report, outline)
     invokes = written_invokes(outline, report)
     invoked = _invoked(invokes, children or InvokedFiles(root.place.file), declared, report)
     tasks = check_tasks(shape.tasks, root["tasks"], declared, report)
@@ -249,11 +249,8 @@ def _declare_internal_events(
         if action.raise_:
             declared.declare_implicit(action.raise_, "raised")
     for draft in outline.drafts.values():
-        finishes = draft.kind == "parallel" or any(
-            child.kind == "final" for child in draft.children
-        )
-        if finishes and draft.path:
-            event = f"done.state.{draft.name}"
+        if draft.can_finish:
+            event = outline.done_event(draft)
             declared.declare_implicit(event, "raised")
             listener.get().implies(event, "state", draft.path, slice(-len(draft.name), None))
     waiting = [action for action in actions if action.to is None or action.after is not None]

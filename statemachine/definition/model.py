@@ -24,7 +24,8 @@ class Term:
 
     `op` is an operator's symbol, a built-in's name, or one of these, with `value` in brackets:
     const (the value), param, var, let, field, member, call (a name), active (a state's path),
-    running, paused, done, remaining, notes, index, get, keys, values, if, list, object (the keys),
+    running, paused, done, remaining, notes (parts: a set, and perhaps one member),
+    index, get, keys, values, if, list, object (the keys),
     join, format (Python's specification), local (how many loops are around its own; its part is the
     list that it comes from), each (parts: a local, a value, tests). Only a property has: before,
     snapshot (a field's name), meta (a key), moved (two paths or None), emitted (a name), output,
@@ -36,6 +37,8 @@ class Term:
     text: str = field(compare=False)
     args: "tuple[Term, ...]" = ()
     value: Any = field(default=None, hash=False)
+    # Its type is optional, but a condition before it has shown it not to be None.
+    is_narrowed: bool = field(default=False, compare=False)
 
     def walk(self) -> "Iterator[Term]":
         """This term and all below it, through each `let`."""
@@ -181,6 +184,8 @@ class State:
     # The warnings that are deliberate here and in everything inside.
     allow: tuple[str, ...] = ()
     defer: tuple[str, ...] = ()
+    # If it can finish: `done.state.NAME`, with its path for NAME if a namesake can finish too.
+    done_event: str | None = None
 
     @property
     def is_history(self) -> bool:

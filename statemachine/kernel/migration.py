@@ -4,11 +4,13 @@ from typing import Any
 
 from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.model import DEFERRED, ROOT, TaskInvoke, Transition
+from statemachine.definition.successors import Successors
 from statemachine.definition.values import export_fields, export_value, import_value
 from statemachine.errors import InputError
 from statemachine.kernel.codegen.microstep_code import after_timers
 from statemachine.kernel.deferral import RELEASE
 from statemachine.kernel.mail import ADDRESSEE
+from statemachine.kernel.semantics.microstep import Resolver
 from statemachine.kernel.semantics.tree import StateNode
 from statemachine.kernel.state import AgentState, Data, Pending, timer_key
 from statemachine.kernel.step import Kernel
@@ -24,12 +26,9 @@ class Migration:
     def __init__(self, old: Kernel, new: Kernel) -> None:
         self._old, self._new = old, new
         self._edits = new.definition.edits
-        self._by_label = {new.definition.label(path): path for path in new.definition.states}
-        # Each old state's successor. One that has none is absent, or None if that was declared.
-        self._paths: dict[str, str | None] = {ROOT: ROOT}
-        self._displaced: set[str] = set()
-        for path in list(old.definition.states)[1:]:
-            self._map_state(path)
+        successors = Successors(old.definition, new.definition)
+        self._paths, self._displaced = successors.paths, successors.displaced
+        self._resolver = Resolver(new.tree)
 
     def carry(self, old: AgentState, now: int) -> AgentState:
         """The agent, whose due timers have fired, under the new definition."""
@@ -52,30 +51,12 @@ class Migration:
             state.now = old.now
         return state
 
-    def _map_state(self, path: str) -> None:
-        state, states = self._old.definition.states[path], self._new.definition.states
-        parent = self._paths.get(state.parent or ROOT)
-        beside = f"{parent}.{state.name}".lstrip(".")
-        declared = next((key for key in self._edits.states if f".{path}".endswith(f".{key}")), None)
-        if state.parent in self._displaced and declared is None:
-            # It went with its parent, unless it lives on elsewhere under its own name.
-            self._paths[path] = self._by_label.get(state.name, parent)
-            self._displaced |= {path} if state.name not in self._by_label else set()
-        elif declared is None and parent is not None and beside in states:
-            self._paths[path] = beside
-        elif declared is not None and path not in states:
-            self._paths[path] = self._edits.states[declared]
-            self._displaced |= {path} if declared in self._edits.removed else set()
-        elif path in states:
-            self._paths[path] = path
-        elif self._old.definition.label(path) == state.name and state.name in self._by_label:
-            self._paths[path] = self._by_label[state.name]
-
     def _successor(self, path: str) -> StateNode | None:
         found = self._paths.get(path)
         return None if found is None else self._new.tree.nodes[found]
 
     def _active(self, old: AgentState, misfits: list[str]) -> int:
+        """The successors of the active states, with defaults where the edit left a choice."""
         wanted = 0
         for path in old.configuration.leaves:
             node, layer = self._successor(path), self._old.tree.nodes[path].layer
@@ -85,21 +66,15 @@ class Migration:
                 misfits.append(f"in '{path}', which moved into or out of an overlay")
             elif node:
                 wanted |= node.above
-        tops = [self._new.tree.root, *(top for top in self._new.tree.overlays if top.bit & wanted)]
-        return sum(self._completed(top, wanted, misfits) for top in tops)
-
-    def _completed(self, node: StateNode, wanted: int, misfits: list[str]) -> int:
-        """The node with the wanted states below it, and defaults where the edit left a choice."""
-        children = node.children
-        if children and not node.is_parallel:
-            if not wanted & node.below and node.state.initial:
-                for target in node.state.initial.targets:
-                    wanted |= self._new.tree.nodes[target].above
-            children = [child for child in children if child.bit & wanted] or children[:1]
-            if len(children) > 1:
-                names = " and ".join(f"'{child.state.name}'" for child in children)
+        tree = self._new.tree
+        paths = [ROOT, *tree.paths(wanted)]
+        entered = self._resolver.default_entry(paths).entered
+        for node in tree.each(wanted & ~entered):
+            if node.parent and node.parent.bit & entered:
+                rivals = (child for child in node.parent.children if child.bit & wanted)
+                names = " and ".join(f"'{child.state.name}'" for child in rivals)
                 misfits.append(f"in {names} at once, which are no longer parallel")
-        return node.bit + sum(self._completed(child, wanted, misfits) for child in children)
+        return entered
 
     def _carry_variables(self, old: AgentState, state: AgentState, misfits: list[str]) -> None:
         variables = self._new.definition.variables

@@ -50,6 +50,7 @@ class ChartChecker:
             transitions=self._transitions("move", draft, shape.transitions, node["transitions"]),
             view=self._view(draft),
             allow=read_allowances(shape.allow, node["allow"], self._report),
+            done_event=self._outline.done_event(draft) if draft.can_finish else None,
         )
         if isinstance(shape, EnteredShape):
             entry = self._rules.actions(shape.entry, node["entry"], self._scope)
@@ -57,7 +58,7 @@ class ChartChecker:
             state = replace(state, entry=entry, exit=exit_)
         if isinstance(shape, OverlayShape):
             transitions = state.transitions + self._opening_and_closing(draft, shape)
-            state = replace(state, transitions=transitions, covers=self._covers(shape, node))
+            state = replace(state, transitions=transitions, covers=self._scope.overlays[draft.path])
         return state
 
     def meta(self, written: Mapping[str, Any], node: Node) -> Mapping[str, Term]:
@@ -107,7 +108,8 @@ class ChartChecker:
             self._report.add(node["after"].heading, "a transition has 'on' or 'after', not both")
         if name := getattr(shape, "id", None):
             listener.get().refers("rule", name, node["id"])
-        scope = rules.event_scope(on or (), node["on"])
+        meant = [self._outline.done_events(source, pattern) for pattern in on or ()]
+        scope = rules.event_scope([events[0] for events in meant], node["on"])
         guard = rules.guard(when, node["when"], scope, eventless=not on and after is None)
         targets = [source] if kind == "open" else self._targets(kind, source, shape, node["to"])
         if kind == "move" and not shape.model_fields_set & {"on", "after", "when", "to"}:
@@ -130,7 +132,7 @@ class ChartChecker:
             source.path,
             node.place,
             tuple(target.path for target in targets),
-            tuple(on or ()),
+            tuple(event for events in meant for event in events),
             rules.delay(after, node["after"], self._scope),
             guard,
             do,
@@ -212,17 +214,6 @@ class ChartChecker:
             Transition(next(self._ids), "close", draft.path, place, when=opposite),
             Transition(next(self._ids), "open", draft.path, place, (draft.path,), when=guard),
         )
-
-    def _covers(self, shape: OverlayShape, node: Node) -> tuple[str, ...]:
-        covered = [ROOT] if shape.covers is None else []
-        for index, reference in enumerate(shape.covers or ()):
-            with self._report.at(node["covers"][index]):
-                draft = self._outline.drafts[self._outline.find(reference)]
-                if draft.top.path != ROOT or draft.is_history:
-                    raise ValueError(f"'{draft.name}' is not a main state, so it cannot be covered")
-                covered.append(draft.path)
-                listener.get().refers("state", draft.path, node["covers"][index])
-        return tuple(covered)
 
 
 def _first_entered(draft: Draft) -> Draft | None:

@@ -2,7 +2,7 @@
 
 import keyword
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
@@ -10,6 +10,7 @@ from typing import Any
 
 from statemachine import limits
 from statemachine.definition.calendars import Calendar, check_zone, parse_date, parse_hours
+from statemachine.definition.checking.outline import Outline
 from statemachine.definition.checking.report import Report
 from statemachine.definition.datatypes import (
     BOOL,
@@ -55,9 +56,7 @@ def check_event_name(name: str) -> str:
 
 
 class Declarations:
-    def __init__(
-        self, shape: MachineShape, root: Node, report: Report, find_state: Callable[[str], str]
-    ) -> None:
+    def __init__(self, shape: MachineShape, root: Node, report: Report, outline: Outline) -> None:
         self._shape, self._root, self._report = shape, root, report
         self._names: dict[str, Term] = {}
         self.types: dict[str, Type] = {}
@@ -66,7 +65,7 @@ class Declarations:
         self.variables = {name: self._variable(name) for name in shape.vars}
         self.calendars = {name: self._calendar(name) for name in shape.calendars}
         self.functions = {name: self._function(name) for name in shape.functions}
-        self.scope = Scope(self._names, self.functions, find_state)
+        self.scope = Scope(self._names, self.functions, outline.find, outline.covers())
         self.let_descriptions: dict[str, str] = {}
         self.lets = self._lets()
         self.outputs = {name: self._output(name) for name in shape.outputs}

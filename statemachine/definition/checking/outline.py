@@ -4,13 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from statemachine import limits
 from statemachine.definition.checking.report import Report
 from statemachine.definition.listener import listener
 from statemachine.definition.model import ROOT, StateKind
 from statemachine.definition.yaml.document import Node
-from statemachine.definition.yaml.shape import MachineShape, ParentShape, StateShape
+from statemachine.definition.yaml.shape import MachineShape, OverlayShape, ParentShape, StateShape
 from statemachine.errors import quoted, suggestion
 
 _NAME = re.compile(rf"[\w-]{{1,{limits.NAME_LENGTH}}}")
@@ -32,6 +33,11 @@ class Draft:
     @property
     def is_history(self) -> bool:
         return self.kind in ("history", "deep_history")
+
+    @cached_property
+    def can_finish(self) -> bool:
+        has_final = any(child.kind == "final" for child in self.children)
+        return self.path != ROOT and (has_final or self.kind == "parallel")
 
     def lineage(self) -> "Iterator[Draft]":
         yield self
@@ -68,6 +74,46 @@ class Outline:
             )
         known = [*self.drafts][1:] if "." in reference else self._by_name
         raise ValueError(f"unknown state {quoted(reference)}{suggestion(reference, known)}")
+
+    def covers(self) -> dict[str, tuple[str, ...]]:
+        """Each overlay, with the paths of the main states that it covers."""
+        return {
+            path: self._covered(draft.shape, draft.node["covers"])
+            for path, draft in self.drafts.items()
+            if isinstance(draft.shape, OverlayShape)
+        }
+
+    def _covered(self, shape: OverlayShape, node: Node) -> tuple[str, ...]:
+        covered = [ROOT] if shape.covers is None else []
+        for index, reference in enumerate(shape.covers or ()):
+            with self._report.at(node[index]):
+                draft = self.drafts[self.find(reference)]
+                if draft.top.path != ROOT or draft.is_history:
+                    raise ValueError(f"'{draft.name}' is not a main state, so it cannot be covered")
+                covered.append(draft.path)
+                listener.get().refers("state", draft.path, node[index])
+        return tuple(covered)
+
+    def done_events(self, source: Draft, pattern: str) -> list[str]:
+        """What `done.state.NAME` means in a transition of `source`, if several states have NAME.
+
+        It means the nearest: those inside the source, or else inside its closest ancestor with any.
+        """
+        name = pattern.removeprefix("done.state.").removesuffix(".*")
+        namesakes = self._namesakes(name) if pattern.startswith("done.state.") else []
+        if len(namesakes) < 2:
+            return [pattern]
+        for around in source.lineage():
+            if inside := [draft for draft in namesakes if around in draft.lineage()]:
+                return list(map(self.done_event, inside))
+        return list(map(self.done_event, namesakes))
+
+    def done_event(self, draft: Draft) -> str:
+        return f"done.state.{draft.path if len(self._namesakes(draft.name)) > 1 else draft.name}"
+
+    def _namesakes(self, name: str) -> list[Draft]:
+        drafts = (self.drafts[path] for path in self._by_name.get(name, ()))
+        return [draft for draft in drafts if draft.can_finish]
 
     def _add(self, draft: Draft) -> None:
         if draft.path in self.drafts:

@@ -62,6 +62,10 @@ def map_method(owner: Term, name: str, args: list[Term], text: str) -> Term:
     type_ = operators.present(owner).type
     if type_ == UNKNOWN:
         return Term("const", UNKNOWN, text)
+    if type_.kind == "set" and name == "note":
+        if len(args) != 1:
+            raise ValueError(f"write {owner.text}.note(member)")
+        return Term("notes", STR, text, (owner, operators.expect(args[0], STR)))
     if not (type_.key and type_.item) or name not in _MAP_METHODS:
         hint = suggestion(name, _MAP_METHODS) if type_.key else ""
         raise ValueError(

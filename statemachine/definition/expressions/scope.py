@@ -13,6 +13,8 @@ class Scope:
     functions: Mapping[str, Function]
     # A name or dotted path to the state's full path. Raises ValueError.
     find_state: Callable[[str], str]
+    # Each overlay, with the paths of the main states that it covers.
+    overlays: Mapping[str, tuple[str, ...]]
     # None where no event is at hand.
     fields: Mapping[str, Field] | None = None
     # The events that those fields come from.

@@ -14,6 +14,8 @@ from statemachine.definition.yaml.document import Node
 from statemachine.errors import offer, quoted, suggestion
 
 _ZEROS = {"int": 0, "float": 0.0, "duration": 0, "str": ""}
+# In a variant's list of actions, it stands for those of the machine that it extends.
+INHERITED = "inherited"
 
 
 def check_statement(text: str, scope: Scope, node: Node) -> Action:
@@ -63,6 +65,10 @@ def _statement(source: ExpressionText, scope: Scope) -> tuple[str, Term, list[Te
         case ast.Expr(ast.Call(ast.Attribute(ast.Name() as target, method), args, keywords)):
             named = {str(keyword.arg): term(keyword.value) for keyword in keywords}
             return _method(variable(target), method, [term(arg) for arg in args], named)
+        case ast.Expr(ast.Name(name)) if name == INHERITED:
+            raise ValueError(
+                f"'{name}' is only for a variant's 'entry', 'exit', or the 'do' of a 'change'"
+            )
         # These two are actions that are still being typed.
         case ast.Expr(ast.Name(name)):
             offer(name, _variables(scope))

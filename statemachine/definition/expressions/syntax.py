@@ -82,7 +82,7 @@ class ExpressionText:
         return body[0].value
 
     def _refuse_lines_after_comment(self) -> None:
-        """Only in a file, so that a store which holds such a machine still opens."""
+        """Only a file has lines. Plain data holds the text as YAML has already joined it."""
         comment = next((found for found in _COMMENT.finditer(self.text) if found[1]), None)
         if not (comment and self.node.spelling):
             return

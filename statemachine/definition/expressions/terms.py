@@ -21,7 +21,7 @@ from statemachine.definition.expressions import loops, operators
 from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.listener import listener
-from statemachine.definition.model import Term
+from statemachine.definition.model import ROOT, Term
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import offer, quoted, suggestion
 from statemachine.times import parse_duration
@@ -49,6 +49,8 @@ _UNRESERVED = {
     "abs": "abs(number)",
     "all": "all(test for member in collection)",
     "any": "any(test for member in collection)",
+    "covered": "covered()",
+    "covered_except": "covered_except('overlay', …)",
     "sum": "sum(number for member in collection)",
 }
 _FUNCTIONS = _BUILTINS | _UNRESERVED
@@ -92,6 +94,32 @@ def is_too_large(term: Term) -> bool:
     return term.size > limits.EXPRESSION_TERMS or term.height > limits.EXPRESSION_NESTING
 
 
+def _covered(excepted: list[Term], scope: Scope, text: str) -> Term:
+    """Whether any other overlay is open and covers an active state, in terms of `active()`."""
+
+    def active(path: str) -> Term:
+        return Term("active", BOOL, f"active('{path}')", value=path)
+
+    overlays = dict(scope.overlays)
+    for term in excepted:
+        if term.op != "const" or term.value not in tuple(scope.overlays):
+            hint = suggestion(str(term.value), scope.overlays)
+            raise ValueError(f"expected an overlay's name in quotes, found {term.text}{hint}")
+        overlays.pop(term.value, None)
+    tests = []
+    for name, paths in overlays.items():
+        if ROOT in paths:
+            tests.append(active(name))
+        elif paths:
+            tests.append(_joined("and", [active(name), _joined("or", list(map(active, paths)))]))
+    return replace(_joined("or", tests) if tests else constant(False), text=text)
+
+
+def _joined(op: str, tests: list[Term]) -> Term:
+    text = f"({f' {op} '.join(test.text for test in tests)})"
+    return Term(op, BOOL, text, tuple(tests)) if len(tests) > 1 else tests[0]
+
+
 class Checker:
     def __init__(self, source: ExpressionText) -> None:
         self._source = source
@@ -104,7 +132,9 @@ class Checker:
         if is_too_large(term):
             raise self._source.error("with each let expanded, this expression is too large", node)
         listener.get().reads(self._source, node, term, scope)
-        return replace(term, type=term.type.required) if term in scope.present else term
+        if term in scope.present:
+            return replace(term, type=term.type.required, is_narrowed=True)
+        return term
 
     def _other_words(self, scope: Scope) -> dict[str, str]:
         """What may stand where a name does, each with how it is written."""
@@ -269,6 +299,8 @@ class Checker:
         match name, args:
             case "active", [Term(op="const", value=str(state))] if not scope.on_arrival:
                 return Term("active", BOOL, text, value=scope.find_state(state))
+            case ("covered", []) | ("covered_except", [_, *_]) if not scope.on_arrival:
+                return _covered(args, scope, text)
             case "default", [value, fallback]:
                 terms, type_ = operators.unified([operators.if_there(value), fallback])
                 return Term(name, type_ if fallback.type.optional else type_.required, text, terms)

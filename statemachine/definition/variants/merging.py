@@ -11,7 +11,7 @@ from statemachine.definition.checking.declarations import type_of_bare
 from statemachine.definition.checking.report import Report
 from statemachine.definition.listener import listener
 from statemachine.definition.variants.inherited_properties import without_dropped_events
-from statemachine.definition.variants.rule_edits import edited_rules
+from statemachine.definition.variants.rule_edits import edited_rules, with_inherited
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.reading import read_shape
 from statemachine.definition.yaml.shape import DropShape, FieldShape
@@ -109,6 +109,8 @@ class Merger:
         self._state_joins: dict[str, Join] = {
             "meta": _NAMED,
             "allow": _added,
+            "entry": with_inherited,
+            "exit": with_inherited,
             "initial": _or_short("to"),
             "default": _or_short("to"),
             **dict.fromkeys(("transitions", "open", "close"), partial(self._rules, first=True)),

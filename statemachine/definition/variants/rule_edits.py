@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import product
 
 from statemachine.definition.checking.report import Report
+from statemachine.definition.expressions.statements import INHERITED
 from statemachine.definition.listener import listener
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import quoted
@@ -34,6 +35,15 @@ def edited_rules(base: Node, own: Node, report: Report, *, new_first: bool) -> N
     return replace(own, value=loose + kept if new_first else kept + loose)
 
 
+def with_inherited(base: Node | None, own: Node) -> Node:
+    """A variant's actions, with the original's in the place of the word `inherited`."""
+    if all(item.value != INHERITED for item in own.items):
+        return own
+    originals = base.items if base else []
+    parts = (originals if item.value == INHERITED else [item] for item in own.items)
+    return replace(own, value=[action for part in parts for action in part], spelling=None)
+
+
 def _edit(verb: str, rule: Node, entry: Node) -> list[Node]:
     changes = {key: item for key, item in entry.entries.items() if key != verb}
     if verb == "drop":
@@ -43,6 +53,8 @@ def _edit(verb: str, rule: Node, entry: Node) -> list[Node]:
                 f" to set {quoted(min(changes))}, write 'change'"
             )
         return []
+    if "do" in changes:
+        changes["do"] = with_inherited(rule.entries.get("do"), changes["do"])
     merged = {key: n for key, n in (rule.entries | changes).items() if n.value is not None}
     return [replace(entry, value=merged) if changes else rule]
 

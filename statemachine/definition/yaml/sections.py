@@ -2,13 +2,16 @@
 
 Parsing is most of a load, and the same text comes again and again: an edit changes one section,
 and each variant reads the machine that it extends.
+
+The text is cut before each line that starts with a letter. Only the parser decides whether a cut is
+sound: unless every piece is a whole mapping by itself, the text is parsed in one piece.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
+from io import StringIO
+from itertools import islice, pairwise
 from typing import Any
 
 from ruamel.yaml import YAML, events
@@ -20,7 +23,6 @@ from statemachine import limits
 PARSER_ERRORS = (YAMLError, AssertionError, ValueError, OverflowError)
 
 _LONGEST_REMEMBERED = 100_000
-_TOP_KEY = re.compile(r"^(?=\w+:\s)", re.MULTILINE)
 _OPENING = [events.StreamStartEvent, events.DocumentStartEvent, events.MappingStartEvent]
 
 # How many lines of the file come before a section, and its events, whose lines count from there.
@@ -36,11 +38,11 @@ def parse_sections(source: str | bytes) -> list[Section]:
 
 
 def _sections(source: str) -> Iterator[Section]:
-    head, *rest = _TOP_KEY.split(source)
-    lines_before = 0
-    for number, text in enumerate([head + "".join(rest[:1]), *rest[1:]]):
-        *found, closing, _, stream_end = _block_mapping(text)
-        yield lines_before, found[len(_OPENING) :] if number else found
+    lines, lines_before = list(StringIO(source, newline="")), 0
+    keys = [number for number, line in enumerate(lines) if line[0].isalpha()]
+    for start, end in pairwise([0, *keys[1:], len(lines)]):
+        *found, closing, _, stream_end = _block_mapping("".join(lines[start:end]))
+        yield lines_before, found[len(_OPENING) :] if start else found
         lines_before += stream_end.start_mark.line
     yield 0, [closing]
 

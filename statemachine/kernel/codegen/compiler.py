@@ -8,6 +8,7 @@ import linecache
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from functools import partial
 from traceback import walk_tb
 from types import FrameType
@@ -15,7 +16,7 @@ from typing import Any
 from weakref import WeakValueDictionary, finalize
 
 from statemachine import limits
-from statemachine.definition.datatypes import Field, Type
+from statemachine.definition.datatypes import STR, Field, Type
 from statemachine.definition.model import DEFERRED, Action, Definition, Term
 from statemachine.definition.values import export_value, format_value, importer
 from statemachine.errors import Place, StepError
@@ -33,12 +34,17 @@ _OPERATIONS = (
     operations.is_paused, operations.joined, operations.mark, operations.named_members,
     operations.notes, operations.pause, operations.power, operations.raise_event,
     operations.remaining, operations.resume, operations.schedule, operations.sized,
-    operations.spend, operations.whole_power,
+    operations.spend, operations.whole_power, operations.note_of, operations.present,
     abs, all, any, bool, filter, format, int, len, map, max, min, round, sum,
 )  # fmt: skip
 _OUR_PACKAGES = ("statemachine.definition.", "statemachine.kernel.")
 _PLAIN_JSON = ("bool", "int", "float", "str", "enum", "none")
 _COLLECTIONS = ("list", "map", "set")
+# For each operator, the parts whose values it may give or hold without looking at them.
+_RESULT_PARTS = {
+    "list": slice(None), "+": slice(None), "each": slice(1, 2), "if": slice(1, None),
+    "default": slice(1, None), "get": slice(2, None), "or": slice(-1, None),
+}  # fmt: skip
 # The cost of copying or searching one member or character, where evaluating one term costs 1.
 _COPYING = 0.01
 # The cost of formatting one member as text.
@@ -169,7 +175,11 @@ class Compiler:
             case "emit":
                 return f"emit(s, {action.name!r}, {args[0]})"
         variable = f"v[{self.slots[action.name]}]"
-        is_list = self.definition.variables[action.name].type.kind == "list"
+        type_ = self.definition.variables[action.name].type
+        is_list, item = type_.kind == "list", type_.item or STR
+        stored = {"assign": [type_], "put": [STR, item], "append": [item], "add": [STR]}
+        for index, wanted in enumerate(stored.get(action.op, ())):
+            args[index] = self.code(_checked_for_none(action.args[index], wanted))
         value = {
             "assign": "{1}",
             "put": "sized({{**{0}, {1}: {2}}})",
@@ -202,6 +212,8 @@ class Compiler:
 
     def code(self, term: Term) -> str:
         op = term.op
+        if op == "present":
+            return f"present({self.code(term.args[0])}, {term.text!r})"
         if op == "not" or (op in ("and", "or") and term.type.kind == "bool"):
             return f"(True if {self.test(term)} else False)"
         if op == "if":
@@ -217,12 +229,11 @@ class Compiler:
             return f"({operand if is_read else f'(given := {operand})'} {op} None)"
         if op == "join":
             return f"joined({', '.join(map(self._text, term.joined_parts()))})"
+        if op == "call":
+            return self._host_call(term)
         if op in ("list", "object"):
             return self._collection(term)
-        args = [
-            _copied(self.code(arg)) if _goes_through(term, arg) else self.code(arg)
-            for arg in term.args
-        ]
+        args = [self._argument(term, arg) for arg in term.args]
         if op in _INFIX:
             return f"({args[0]} {op} {args[1]})"
         if op in _ARITHMETIC:
@@ -254,6 +265,8 @@ class Compiler:
                 return f"({args[0]} == {DONE!r})"
             case "paused":
                 return f"is_paused({args[0]})"
+            case "notes" if len(args) > 1:
+                return f"note_of({args[0]}, {args[1]})"
             case "get":
                 return f"{args[0]}.get({', '.join(args[1:])})"
             case "keys" if term.args[0].type.kind == "set":
@@ -268,9 +281,10 @@ class Compiler:
                 return f"({' or '.join(args)})"
             case "default":
                 return f"(given if (given := {args[0]}) is not None else {args[1]})"
-            case "call":
-                return self._host_call(term.value, args)
         return f"{op}({', '.join(args)})"
+
+    def _argument(self, term: Term, part: Term) -> str:
+        return _copied(self.code(part)) if _goes_through(term, part) else self.code(part)
 
     def exported(self, term: Term) -> str:
         """Code for the term's value as plain JSON data."""
@@ -305,11 +319,21 @@ class Compiler:
         return f"({self.code(source.args[0])} and {code})" if is_remembered else code
 
     def _collection(self, term: Term) -> str:
-        items = list(map(self.exported if term.type.kind == "json" else self.code, term.args))
+        if term.type.kind == "record":
+            items = list(map(self._field_value, term.type.fields, term.args))
+        else:
+            items = list(map(self.exported if term.type.kind == "json" else self.code, term.args))
         if term.op == "list":
             return f"[{', '.join(items)}]"
         pairs = (f"{key!r}: {item}" for key, item in zip(term.value, items, strict=True))
         return f"{{{', '.join(pairs)}}}"
+
+    def _field_value(self, field: Field, term: Term) -> str:
+        code = self.code(_checked_for_none(term, field.type))
+        if field.minimum is None and field.maximum is None:
+            return code
+        check = partial(operations.within_limits, field, importer(field))
+        return f"{self.share((field, 'limits'), check)}({code})"
 
     def _arithmetic(self, term: Term, code: str) -> str:
         if term.type.kind == "list":
@@ -342,8 +366,10 @@ class Compiler:
     def _converter(self, convert: Callable[[Type, Any], Any], type_: Type) -> str:
         return self.share((convert, type_), partial(convert, type_))
 
-    def _host_call(self, name: str, args: list[str]) -> str:
-        declared = self.definition.functions[name]
+    def _host_call(self, term: Term) -> str:
+        name, declared = term.value, self.definition.functions[term.value]
+        terms = map(_checked_for_none, term.args, (field.type for field in declared.args))
+        args = [self._argument(term, arg) for arg in terms]
         bound = self.definition.bindings.get(name) or partial(_unbound, name)
         given = map(self._exporting, (field.type for field in declared.args), args)
         checked = self.share((name, "result"), importer(Field(name, declared.returns)))
@@ -381,6 +407,17 @@ def _looping() -> Iterator[None]:
 def _copied(code: str) -> str:
     """In a loop, work that grows with the size of a value counts too."""
     return f"spend(s, {code}, {_COPYING})" if _in_loop.get() else code
+
+
+def _checked_for_none(term: Term, wanted: Type) -> Term:
+    """The term for a place that cannot hold None, testing again whatever a condition narrowed."""
+    if term.is_narrowed and not wanted.optional and wanted.kind != "json" and term.op != "field":
+        return Term("present", term.type, term.text, (term,))
+    parts, args = _RESULT_PARTS.get(term.op, slice(0)), list(term.args)
+    if term.op in ("list", "each"):
+        wanted = wanted.item or wanted
+    args[parts] = [_checked_for_none(arg, wanted) for arg in args[parts]]
+    return replace(term, args=tuple(args))
 
 
 def _goes_through(term: Term, part: Term) -> bool:

@@ -101,8 +101,7 @@ class Effects:
     def _finishes(self, node: StateNode, active: int) -> Iterator[Line]:
         parent = node.parent if node.state.kind == "final" else None
         while parent and parent is not self._tree.root:
-            event = f"done.state.{parent.state.name}"
-            yield f"raise_event(s, {event!r}, {{}})", node.state.place, "final"
+            yield f"raise_event(s, {parent.state.done_event!r}, {{}})", node.state.place, "final"
             parent = parent.parent
             if not (parent and parent.is_parallel and _is_done(parent, active)):
                 break

@@ -1,11 +1,13 @@
 """What compiled code calls. A collection is copied to change it, since earlier states share it."""
 
 import math
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from typing import Any, TypeVar
 
 from statemachine import limits
-from statemachine.definition.values import brief_list
+from statemachine.definition.datatypes import Field
+from statemachine.definition.values import brief_list, export_value
+from statemachine.errors import InputError
 from statemachine.kernel.members import LARGEST_DICT, LargeSet, Members
 from statemachine.kernel.state import PAUSED, AgentState, Data, Pending
 
@@ -133,6 +135,26 @@ def notes(members: Members) -> str:
         if note:
             return brief_list([note for _, note in members.values() if note])
     return ""
+
+
+def note_of(members: Members, member: str) -> str:
+    return (members[member][1] if member in members else None) or member
+
+
+def present(value: Any, text: str) -> Any:
+    """An exit action, say, can clear a variable between a guard's test and the action's use."""
+    if value is None:
+        raise ValueError(f"{text} has become None since it was tested")
+    return value
+
+
+def within_limits(field: Field, check: Callable[[object], object], value: Any) -> Any:
+    """Data that a machine makes obeys its fields' `min` and `max`, as a host's data does."""
+    try:
+        check(export_value(field.type, value))
+    except InputError as error:
+        raise ValueError(f"the field '{field.name}': {error}") from None
+    return value
 
 
 def schedule(

@@ -64,7 +64,8 @@ class Views:
                 return overlay.layer
         return 0
 
-    def _name(self, speakers: Speakers) -> tuple[Term, StateNode]:
+    def name_of(self, speakers: Speakers) -> tuple[Term, StateNode]:
+        """The term for the layer's public name, and the state that gives it."""
         leaf, found = speakers.lineage[0], speakers.innermost("shows")
         # The machine's own `shows` names its main states, and an overlay is there to hide those.
         if found and found[1].layer == leaf.layer:
@@ -72,16 +73,16 @@ class Views:
         return constant(leaf.state.name), leaf
 
     def _shows(self, variable: str, speakers: Speakers) -> Line:
-        return self._line(f"{variable} = {{}}", *self._name(speakers))
+        return self._line(f"{variable} = {{}}", *self.name_of(speakers))
 
     def suppliers(self, active: int, part: Term) -> list[Term | None]:
         """For a proof: the terms that may give a part of the snapshot. None means any value."""
         layer = self.showing_layer(active)
         speakers = self.speakers(active, layer)
-        shows, reason = self._name(speakers)[0], speakers.innermost("reason")
+        shows, reason = self.name_of(speakers)[0], speakers.innermost("reason")
         if part.op == "meta":
             names = [shows.value] if shows.op == "const" else [None, *self._definition.public]
-            terms = (self._entries(active, speakers, layer, it).get(part.value) for it in names)
+            terms = (self.meta_entries(active, speakers, layer, it).get(part.value) for it in names)
             # What is exported, such as a duration, is no longer the term's own value.
             return [it if it and it.type.kind in ("bool", "enum", "none") else None for it in terms]
         if part.value != "reason" or not reason or any(it.is_parallel for it in speakers.lineage):
@@ -91,7 +92,7 @@ class Views:
         given = (it.reason for it in self._definition.transitions.values() if paths & {*it.targets})
         return [reason[0], *(it if it.op == "const" else None for it in given if it)]
 
-    def _entries(
+    def meta_entries(
         self, active: int, speakers: Speakers, layer: int, name: str | None
     ) -> dict[str, Term]:
         """The machine's entries, then the public name's, then the states', the innermost last."""
@@ -103,10 +104,10 @@ class Views:
         return merged
 
     def _meta(self, active: int, speakers: Speakers, layer: int) -> list[Line]:
-        shows, node = self._name(speakers)
+        shows, node = self.name_of(speakers)
 
         def entries(name: str | None) -> str:
-            merged = self._entries(active, speakers, layer, name)
+            merged = self.meta_entries(active, speakers, layer, name)
             pairs = (f"{key!r}: {self._compiler.exported(term)}" for key, term in merged.items())
             empty = self._compiler.share(id(NO_DATA), NO_DATA)
             return f"meta = {{{', '.join(pairs)}}}" if merged else f"meta = {empty}"
