@@ -1,4 +1,5 @@
 machine: attention
+kind: attention
 description: Whether a bot is in the conversation, in text and in voice, and what each turn deserves.
 
 # How to read this file

@@ -1,4 +1,5 @@
 machine: council
+kind: council
 description: One question, put to several roles, and the brief that comes of their answers.
 
 # Each role gets a task of its own: a child that runs the delegation machine, named
@@ -29,6 +30,10 @@ meta:
   question: "{question}"
   verdicts: "{verdicts}"
   missing: "{missing}"
+  needs_person: "{announced}"       # that of the task which has needed a person longest
+  needs_person_id: "{None if announced is None else './task/' + announced_role}"
+  needs_person_note: "{None if announced is None else need_notes.get(announced_role)}"
+  needs: "{[] if announced is None else need_notes.values()}"
 
 params:
   deadline: 2h              # unless the event gives its own
@@ -37,6 +42,7 @@ params:
 
 enums:
   Verdict: [go, no_go]
+  Outcome: [approved, denied, answered, cleared, withdrawn]
 
 events:
   council.convened:
@@ -57,6 +63,8 @@ outputs:
     verdicts: "map[str, Verdict]"
     summaries: "map[str, str]"
     missing: "list[str]"
+  person_needed: {kind: str, note: str}
+  person_released: {kind: str, outcome: Outcome}
 
 vars:
   question: str
@@ -69,13 +77,25 @@ vars:
   summaries: "map[str, str]"
   losses: "map[str, int]"
   given_up: set
+  need_kinds: "map[str, str]"       # by role, for each task that needs a person
+  need_notes: "map[str, str]"
+  announced: {type: "str?", description: what the host was last told that a person is needed for}
+  announced_role: str
+  outcome: {type: Outcome, initial: cleared}
 
 let:
-  missing: "[role for role in roles if role not in verdicts]"
-  awaited: "[role for role in missing if role not in given_up]"
+  missing:
+    value: "[role for role in roles if role not in verdicts]"
+    description: some role has not answered
+  awaited:
+    value: "[role for role in missing if role not in given_up]"
+    description: an answer can still come
   in_favour: "[role for role in roles if verdicts.get(role) == 'go']"
   against: "[role for role in roles if verdicts.get(role) == 'no_go']"
-  is_quorate: len(verdicts) >= quorum and len(verdicts) > 0
+  is_quorate: {value: len(verdicts) >= quorum and len(verdicts) > 0, description: enough roles have answered}
+  need_changed:
+    value: need_kinds.get(announced_role) != announced or announced is None and len(need_kinds) > 0
+    description: the task that needs a person first is not the one last told of
 
 initial: {to: new, reason: unknown}
 
@@ -113,6 +133,10 @@ states:
             role: "{item}"
             expected_output: "{expected_output}"
       cancel: {event: task.cancelled, data: {reason: The council has ended}}
+    exit:
+      - if: announced is not None
+        do: [{emit: person_released, data: {kind: "{announced}", outcome: "{'withdrawn' if need_kinds else outcome}"}}]
+      - announced = None
     transitions:
       - {when: is_quorate and not missing, to: briefed, reason: all_answered}
       - {when: is_quorate, to: briefed, reason: quorum_met}
@@ -130,6 +154,18 @@ states:
       - on: [task.lost, task.cancelled]
         description: The council goes on without the role.
         do: [given_up.add(event.item)]
+      - when: need_changed
+        description: The host is told of the first task that needs a person, and when none does.
+        do:
+          - if: need_kinds
+            do:
+              - announced_role = need_kinds.keys()[0]
+              - announced = need_kinds[announced_role]
+              - emit: person_needed
+                data: {kind: "{need_kinds[announced_role]}", note: "{need_notes[announced_role]}"}
+            else:
+              - {emit: person_released, data: {kind: "{default(announced, '')}", outcome: "{outcome}"}}
+              - announced = None
     states:
       asking:
         reason: convened
@@ -175,6 +211,15 @@ record:
   - {on: task.accepted, do: ["verdicts[event.item] = 'go'"]}
   - {on: task.rejected, do: ["verdicts[event.item] = 'no_go'"]}
   - {on: [task.accepted, task.rejected], do: ["summaries[event.item] = default(event.note, '')"]}
+  - on: task.person_needed
+    do: ["need_kinds[event.item] = event.kind", "need_notes[event.item] = event.item + ': ' + event.note"]
+  - on: [task.person_released, task.accepted, task.rejected]
+    description: A verdict is heard before its task's release, and may end the council.
+    when: event.item in need_kinds
+    do:
+      - outcome = default(event.outcome, 'answered' if need_kinds[event.item] == 'answer' else 'cleared')
+      - need_kinds.discard(event.item)
+      - need_notes.discard(event.item)
 
 properties:
   agreed_only_with_a_quorum_and_no_objection:

@@ -1,4 +1,5 @@
 machine: delegation
+kind: delegation
 description: One task, from the choice of who does it to a verdict.
 
 # How to read this file
@@ -74,6 +75,8 @@ meta:
   loops: "{loops}"
   interruptions: "{interruptions}"
   flagged: "{flagged}"
+  needs_person: "{need}"    # blocker, answer or error
+  needs_person_note: "{None if need is None else announced_note}"
 
 # ------------------------------------------------------------------------------------- 2. Settings
 
@@ -84,6 +87,7 @@ params:
   # owner. Case, spaces and hyphens do not matter.
   orchestrator_topics: [orchestrator, routing, context, workspace ownership, artifact shape]
   # An escalation that speaks of one of these goes to the owner, whatever its target.
+  # Both lists are also written into the instruction that a role is given.
   owner_topics:
     - budget
     - spend
@@ -95,6 +99,7 @@ params:
     - risk appetite
     - long-term direction
   refine_rounds: {type: int, default: 3, min: 0}    # one more `refine` than this escalates
+  crash_limit: {type: int, default: 3, min: 1}      # this many interruptions in a row need a person
   claim_time: 15m           # a claim lasts this long after the last sign of life
   unclaimed_after: 2h       # a task that has been ready this long shows as unclaimed
 
@@ -102,6 +107,7 @@ enums:
   Mode: [orchestrator, role_card, delegate_task, kanban, live_profile]
   Verdict: [go, no_go, refine, blocked]
   Decider: [owner, orchestrator]
+  Outcome: [approved, denied, answered, cleared, withdrawn]
 
 types:
   Reading:                  # what an envelope says; with faults, it has no verdict
@@ -112,6 +118,7 @@ types:
 
 functions:
   read_role_output: {args: {written: "json?"}, returns: Reading}
+  envelope_role: {args: {written: "json?"}, returns: "str?"}
   packet_faults: {args: {written: "json?"}, returns: str}
   is_one_of: {args: {name: "str?", names: "list[str]"}, returns: bool}
   escalates_about:
@@ -145,20 +152,22 @@ events:
   task.released: {warning: "str?"}      # with a warning if it should not have been
   task.flagged: {parent: str, verdict: str}     # released by a parent that did not say go
 
+  # `by` names the worker. Once another has claimed the task, news from the earlier one is ignored.
   task.claimed: {by: "str?", expires_in: "duration?"}
-  task.progressed: {expires_in: "duration?"}
+  task.progressed: {by: "str?", expires_in: "duration?"}
   task.commented: {author: "str?", text: "str?"}
-  task.interrupted: {reason: "str?"}
-  task.blocked: {reason: str}
+  task.interrupted: {by: "str?", reason: "str?"}
+  task.blocked: {by: "str?", reason: str}
   task.unblocked: {reason: "str?"}
   task.reopened: {}
   task.cancelled: {reason: "str?"}
 
-  review.requested: {reason: "str?"}
+  review.requested: {by: "str?", reason: "str?"}
   review.returned: {reason: "str?"}     # a review that passes ends with `output.received`
 
   output.received:
     role_output: "json?"
+    by: "str?"              # without it, the envelope's `role` is taken for the sender
     amended: *flag          # it replaces the last one
     task_id: "str?"         # this task's id, which the envelope's own must not contradict
   escalation.answered:      # `proceed` decides. The words of `answer` are only shown.
@@ -170,6 +179,8 @@ outputs:
   escalate: {to: Decider, name: str, question: str}
   flag: {parent: str, verdict: str}
   needs_profile: {role: "str?"}     # a task wanted the memory of a role that is only a card
+  person_needed: {kind: str, note: str}
+  person_released: {kind: str, outcome: Outcome}
 
   # Each outcome is told under the name of its state.
   accepted: &outcome {title: "str?", role: "str?", note: "str?"}
@@ -195,13 +206,17 @@ vars:
   board: "str?"
   lacking: str              # what is wrong with the packet
 
-  overdue: bool             # it has been ready for too long
-  claim: timer
+  overdue: {type: bool, description: it has been ready for too long}
+  claim: {type: timer, description: the worker's claim}
+  asked_role: "str?"        # the role in the request, which any worker's envelope may repeat
+  holder: "str?"            # the worker that claimed this round of work last
+  replaced: {type: set, description: the workers whose claim another has taken over}
+  crashes: int              # interruptions in a row, up to `crash_limit`
   grounds: "str?"           # the words that came with the latest news, for an outcome's note
   reading: {type: Reading, initial: {}}
-  verdict: "Verdict?"       # that of the last envelope, if it was valid
+  verdict: {type: "Verdict?", description: "the last envelope's verdict, if it was valid"}
   remark: str               # that envelope's summary, or its faults
-  question: str             # what it asks someone to decide; empty if nothing
+  question: {type: str, description: the envelope asks someone to decide something}
   decider: {type: Decider, initial: owner}
 
   rounds: int
@@ -210,12 +225,27 @@ vars:
   interruptions: int
   flagged: "str?"
 
+  announced: {type: "str?", description: what the host was last told that a person is needed for}
+  announced_note: str
+  outcome: {type: Outcome, initial: cleared}    # how the latest escalation was answered
+
 let:
-  by_a_child: mode == 'delegate_task'
-  underbriefed: by_a_child and lacking != ''
-  with_role: active('underway') or active('returned')
+  by_a_child: {value: mode == 'delegate_task', description: a sub-agent does the work}
+  underbriefed: {value: by_a_child and lacking != '', description: a sub-agent would get an incomplete packet}
+  with_role: {value: active('underway') or active('returned'), description: its role has the task}
+  need:
+    description: what a person is needed for
+    cases:
+      - {when: active('blocked'), then: blocker}
+      - {when: active('escalated') and decider == 'owner', then: answer}
+      - {when: crashes >= crash_limit, then: error}
+  need_note:
+    cases:
+      - {when: need == 'blocker', then: "{title} is blocked{': ' + grounds if grounds else ''}"}
+      - {when: need == 'answer', then: "{title} needs a decision: {question}"}
+      - {then: "{title} was interrupted {crashes} times in a row{': ' + grounds if grounds else ''}"}
   caption: flagged or title
-  role_finished: verdict in ['go', 'no_go']
+  role_finished: {value: "verdict in ['go', 'no_go']", description: the role said go or no_go}
   out_of_rounds: verdict == 'refine' and rounds > refine_rounds
   decider_name: owner if decider == 'owner' else orchestrator
 
@@ -224,6 +254,17 @@ let:
 initial: {to: new, reason: unknown}
 transitions:
   - {on: task.cancelled, when: not active('decided'), to: cancelled, note: "{event.reason}"}
+  - when: need != announced
+    description: The host is told when a person is needed, and when no longer.
+    do:
+      - if: need is None
+        do:
+          - emit: person_released
+            data: {kind: "{default(announced, '')}", outcome: "{outcome if announced == 'answer' else 'cleared'}"}
+        else:
+          - announced_note = need_note
+          - {emit: person_needed, data: {kind: "{default(need, '')}", note: "{announced_note}"}}
+      - announced = need
 
 states:
   unsent:
@@ -391,7 +432,14 @@ states:
       accepted: {reason: verdict_go, entry: [{emit: accepted, data: *news}]}
       rejected: {reason: verdict_no_go, entry: [{emit: rejected, data: *news}]}
 
-  cancelled: {type: final, reason: cancelled, entry: [{emit: cancelled, data: *news}]}
+  cancelled:
+    type: final
+    reason: cancelled
+    entry:
+      - {emit: cancelled, data: *news}
+      # Nothing runs after a final state's entry, so a need has to end here.
+      - {if: announced is not None, do: [{emit: person_released, data: {kind: "{announced}", outcome: withdrawn}}]}
+      - crashes = 0
 
 overlays:
   left_waiting:
@@ -414,6 +462,14 @@ ignore:
   - on: output.received
     when: not with_role and not (active('decided') and event.amended)
     description: No result is expected.
+  - on: [task.progressed, task.interrupted, task.blocked, review.requested, output.received]
+    when: event.by is not None and event.by in replaced
+    description: Another worker has taken the task over.
+  - on: [output.received]
+    when: >-
+      event.by is None and replaced and is_one_of(envelope_role(event.role_output), [name for name in replaced])
+      and not is_one_of(envelope_role(event.role_output), [default(asked_role, '')])
+    description: The envelope is from a worker whom another has replaced.
 
 record:
   - on: task.requested
@@ -431,7 +487,7 @@ record:
   - on: task.found
     do: [on_board = event.on_board, "mode = 'kanban' if on_board else 'delegate_task'"]
   - {on: task.listed, do: [board = event.board]}
-  - {on: [task.requested, task.found], do: [title = event.title]}
+  - {on: [task.requested, task.found], do: [title = event.title, asked_role = event.role]}
   - {on: [task.requested, task.found, task.assigned], do: [role = event.role]}
   - on: task.flagged
     do:
@@ -442,11 +498,28 @@ record:
   # Signs of life
   - on: task.claimed
     when: with_role
-    do: ["claim.start(default(event.expires_in, claim_time))", "role = default(event.by, role)"]
+    do:
+      - claim.start(default(event.expires_in, claim_time))
+      - role = default(event.by, role)
+      - if: event.by is not None
+        do:
+          - {if: holder is not None, do: [replaced.add(holder)]}
+          - replaced.discard(event.by)
+          - holder = event.by
+  - on: [output.received, review.requested, review.returned]
+    description: Work that is handed back is not taken from anyone.
+    do: [holder = None]
+  - on: [task.assigned]
+    when: event.role is not None
+    description: A worker that is given the task again may answer for it.
+    do: [replaced.discard(event.role)]
   - on: [task.progressed, task.commented]
     when: active('claimed')
     do: ["claim.start(default(event.expires_in, claim_time))"]
-  - {on: task.interrupted, when: with_role, do: [interruptions += 1]}
+  - {on: task.interrupted, when: with_role, do: [interruptions += 1, "crashes = min(crashes + 1, crash_limit)"]}
+  - on: [output.received, review.requested, task.blocked, task.unblocked]
+    description: A worker got somewhere, or a person has stepped in.
+    do: [crashes = 0]
   - on: [task.released, task.claimed]
     when: active('blocked') or active('escalated')
     do: [loops += 1]
@@ -484,7 +557,9 @@ record:
   - on: [task.blocked, task.interrupted, task.cancelled, review.requested]
     do: [grounds = event.reason]
   - on: [output.received, escalation.answered]
-    do: ["grounds = remark if default(event.proceed, true) else event.answer"]
+    do:
+      - grounds = remark if default(event.proceed, true) else event.answer
+      - outcome = 'approved' if default(event.proceed, true) else 'denied'
 
 # ------------------------------------------------------------------------------------- 7. Promises
 #
@@ -603,6 +678,23 @@ properties:
       - str(snapshot.state) == 'cancelled' and not emitted('cancelled')
     over: *results
     samples: *few
+
+  every_need_is_announced:
+    description: A block or a question for the owner needs a person, and each change of that is an output.
+    always:
+      - not (active('blocked') or active('escalated') and decider == 'owner') or snapshot.meta.needs_person is not None
+      - emitted('person_needed') == (changed(snapshot.meta.needs_person) and snapshot.meta.needs_person is not None)
+      - emitted('person_released') == (changed(snapshot.meta.needs_person) and snapshot.meta.needs_person is None)
+    over: *results
+    samples: *few
+
+  a_replaced_worker_decides_nothing:
+    description: Once another worker has claimed the task, nothing from the earlier one moves it.
+    on: [output.received, task.blocked, task.interrupted]
+    when: event.by is not None and before(event.by in replaced)
+    never: changed(snapshot.state) or changed(verdict)
+    over: [task.found, task.claimed, task.blocked, task.interrupted, output.received]
+    samples: {<<: *few, by: [a, b], role_output: [{role: cto, verdict: go}]}
 
   the_owner_keeps_the_owners_matters:
     description: The orchestrator is never asked about one of the owner's topics.

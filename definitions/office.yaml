@@ -1,4 +1,5 @@
 machine: office
+kind: office
 description: What one agent in the office is doing, and why.
 
 # How to read this file

@@ -1,4 +1,5 @@
 machine: role
+kind: role
 description: How much of its own a role needs, from a card that the orchestrator plays to a bot.
 
 # A role is a card until it shows a need that only a live profile meets, and is one again when the
@@ -47,8 +48,8 @@ outputs:
   reminder: {text: str}
 
 vars:
-  triggers: set
-  portable: bool
+  triggers: {type: set, description: the needs that only a live profile meets}
+  portable: {type: bool, description: its profile has to move or be shared}
 
 record:
   - on: need.observed

@@ -74,6 +74,23 @@ scenarios:
       expect: asking
     - {send: escalation.answered, to: ./task/cfo, expect: agreed}
 
+  It needs a person while one of its tasks does:
+    - {send: council.convened, data: {question: "Launch?", roles: [cto, legal, cfo]}}
+    - {send: task.blocked, to: ./task/legal, data: {reason: No access}}
+    - {send: task.blocked, to: ./task/cto, data: {reason: No key}}
+    - expect:
+        meta:
+          needs_person: blocker
+          needs_person_id: ./task/legal
+          needs: ["legal: Launch? is blocked: No access", "cto: Launch? is blocked: No key"]
+    - {send: task.unblocked, to: ./task/legal}
+    - expect: {meta: {needs_person_id: ./task/cto}, outputs: [person_needed]}
+    - {send: task.unblocked, to: ./task/cto}
+    - expect: {meta: {needs_person: null, needs: []}, outputs: [{output: person_released, data: {outcome: cleared}}]}
+    - {send: task.blocked, to: ./task/cfo, data: {reason: No figures}}
+    - wait: 2h
+      expect: {meta: {needs_person: null}, outputs: [{output: person_released, data: {outcome: withdrawn}}, brief]}
+
   A call for the brief waits for the first answer:
     - *convened
     - {send: council.closed, expect: {state: asking, snapshots: []}}

@@ -216,7 +216,7 @@ scenarios:
     - {send: output.received, data: *refine, expect: {state: refining, note: Round 3 of 3}}
     - send: output.received
       data: *refine
-      expect: {state: escalated, outputs: [{output: escalate, data: {to: owner}}]}
+      expect: {state: escalated, outputs: [{output: escalate, data: {to: owner}}, person_needed]}
     - send: escalation.answered
       data: {answer: Leave out the search.}
       expect: {state: dispatched, reason: answered, meta: {rounds: 0}}
@@ -227,7 +227,11 @@ scenarios:
     - *on_the_board
     - send: task.blocked
       data: {reason: No access}
-      expect: {state: blocked, note: No access, outputs: [{output: blocked, data: {note: No access}}]}
+      expect:
+        state: blocked
+        note: No access
+        meta: {needs_person: blocker}
+        outputs: [{output: blocked, data: {note: No access}}, {output: person_needed, data: {kind: blocker}}]
     - {send: task.released}
     - {send: task.claimed}
     - {send: task.interrupted}
@@ -273,7 +277,7 @@ scenarios:
         state: rejected
         reason: declined
         note: Not this year.
-        outputs: [{output: rejected, data: {note: Not this year.}}]
+        outputs: [{output: rejected, data: {note: Not this year.}}, {output: person_released, data: {outcome: denied}}]
 
   The owner keeps a budget matter, whatever its target:
     - *on_the_board
@@ -306,3 +310,59 @@ scenarios:
       - send: output.received
         data: {role_output: {role: cto, verdict: blocked, escalation: {needed: true, target: hr}}}
         expect: {reason: owner_decision}
+
+  A need ends when its task is cancelled:
+    - {send: task.requested, data: {title: Plan, durable: true}}
+    - send: task.blocked
+      data: {reason: No access}
+      expect: {meta: {needs_person_note: "Plan is blocked: No access"}}
+    - send: task.cancelled
+      expect: {meta: {needs_person: null}, outputs: [cancelled, {output: person_released, data: {outcome: withdrawn}}]}
+
+  # Workers
+
+  A crash loop needs a person, and a result still ends it:
+    - {send: task.requested, data: {title: Plan, durable: true}}
+    - *claim
+    - &crash {send: task.interrupted, data: {reason: Out of memory}}
+    - *claim
+    - *crash
+    - {send: task.claimed, expect: {meta: {needs_person: null}}}
+    - <<: *crash
+      expect:
+        state: dispatched
+        outputs: [{output: person_needed, data: {kind: error, note: "Plan was interrupted 3 times in a row: Out of memory"}}]
+    - *claim
+    - {<<: *crash, expect: {outputs: [], meta: {needs_person: error}}}
+    - send: output.received
+      data: {role_output: {role: cto, verdict: go}}
+      expect: {state: accepted, outputs: [accepted, person_released]}
+
+  A replaced worker can no longer move the task:
+    - {send: task.requested, data: {title: Plan, durable: true}}
+    - {send: task.claimed, data: {by: analyst}}
+    - {send: task.claimed, data: {by: auditor}}
+    - {send: task.interrupted, data: {by: analyst}, expect: in_progress}
+    - {send: task.blocked, data: {by: analyst, reason: Lost}, expect: in_progress}
+    - {send: output.received, data: {by: analyst, role_output: {role: cto, verdict: no_go}}, expect: in_progress}
+    - {send: output.received, data: {role_output: {role: Analyst, verdict: no_go}}, expect: in_progress}
+    - {send: output.received, data: {by: auditor, role_output: {role: analyst, verdict: go}}, expect: accepted}
+
+  An envelope that repeats the requested role does not name its sender:
+    - {send: task.requested, data: {title: Plan, role: analyst, durable: true}}
+    - {send: task.claimed, data: {by: analyst}}
+    - {send: task.claimed, data: {by: auditor}}
+    - {send: output.received, data: {role_output: {role: analyst, verdict: go}}, expect: accepted}
+
+  A worker that nobody has replaced may answer late:
+    - {send: task.requested, data: {title: Plan, durable: true}}
+    - {send: task.claimed, data: {by: analyst}}
+    - *crash
+    - {send: output.received, data: {by: analyst, role_output: {role: analyst, verdict: go}}, expect: accepted}
+
+  A reviewer replaces nobody:
+    - {send: task.requested, data: {title: Plan, durable: true}}
+    - {send: task.claimed, data: {by: analyst}}
+    - {send: review.requested, data: {by: analyst}}
+    - {send: task.claimed, data: {by: auditor}}
+    - {send: output.received, data: {role_output: {role: analyst, verdict: go}}, expect: accepted}

@@ -8,33 +8,29 @@ from typing import Any, NamedTuple
 
 from statemachine.definition.datatypes import Field
 from statemachine.definition.loader import bind, family_functions, load_file
-from statemachine.definition.model import ROOT, Definition
+from statemachine.definition.model import Definition
 
 
 class Family(NamedTuple):
-    """A shipped machine, together with designers' variants and copies of it under any name."""
+    """The Python for every machine whose `kind` is `name`."""
 
     name: str
-    # A definition belongs to the family if it has one of these as an event, or as a key of `meta`.
-    marks: tuple[str, ...]
     # Modules, imported when needed: one with a `FUNCTIONS` mapping, and one with `routes`.
     functions: str | None = None
     routes: str | None = None
 
-    def includes(self, definition: Definition) -> bool:
-        meta = definition.states[ROOT].view.meta
-        return any(mark in definition.events or mark in meta for mark in self.marks)
-
 
 FAMILIES = (
-    Family("delegation", ("task.found",), functions="statemachine.agents.delegation.functions"),
-    Family("office", ("run.started", "presence"), routes="statemachine.agents.office_routes"),
-    Family("attention", ("text.message",), functions="statemachine.agents.attention.functions"),
+    Family("delegation", functions="statemachine.agents.delegation.functions"),
+    Family("office", routes="statemachine.agents.office_routes"),
+    Family("attention", functions="statemachine.agents.attention.functions"),
 )
 
 
 def family_name(definition: Definition) -> str | None:
-    return next((family.name for family in FAMILIES if family.includes(definition)), None)
+    """The machine's `kind`, if that is one of ours. Without the key, its name stands for it."""
+    kind = definition.kind or definition.name
+    return kind if any(family.name == kind for family in FAMILIES) else None
 
 
 def load(
@@ -56,7 +52,7 @@ def with_shipped_functions(definition: Definition) -> Definition:
             name: offered[name]
             for name, declared in definition.functions.items()
             if name in offered
-            and (family.includes(definition) or _takes(offered[name], declared.args))
+            and (family.name == family_name(definition) or _takes(offered[name], declared.args))
         }
         definition = bind(definition, wanted)
     for key, invoke in definition.invokes.items():

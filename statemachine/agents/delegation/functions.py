@@ -25,6 +25,11 @@ def read_role_output(written: object) -> dict[str, Any]:
     }
 
 
+def envelope_role(written: object) -> str | None:
+    envelope = valid_envelope(written)
+    return envelope.role if envelope else None
+
+
 def packet_faults(written: object) -> str:
     try:
         Packet.read(written)
@@ -62,5 +67,12 @@ def task_id_fault(written: object, task: str | None) -> str:
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     function.__name__: function
-    for function in (read_role_output, packet_faults, is_one_of, escalates_about, task_id_fault)
+    for function in (
+        read_role_output,
+        envelope_role,
+        packet_faults,
+        is_one_of,
+        escalates_about,
+        task_id_fault,
+    )
 }

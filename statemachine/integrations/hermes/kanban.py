@@ -8,26 +8,33 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from os import PathLike
 from pathlib import Path
 
 from statemachine.agents.delegation.extraction import read_envelope
-from statemachine.agents.delegation.packet import Packet
+from statemachine.agents.delegation.packet import ESCALATE, Packet
 from statemachine.errors import InputError, StoreError, quoted
 from statemachine.integrations.fields import Json, mapping
 from statemachine.integrations.hermes.board.database import board_path, decoded, open_board
+from statemachine.integrations.hermes.board.machine import delegation_machine
 
 # Hermes shows a worker no more of a body than this.
 _LONGEST_BODY = 8 * 1024
 # Linux takes no argument longer than 128 KB.
 _LONGEST_ARGUMENT_BYTES = 120_000
 _PATIENCE_SECONDS = 60
+# Keys on existing boards were made from a body that ends so. Every key is, whatever topics the
+# role is given, so that a retry finds its task after the topics have changed.
+_TOPICS_IN_KEYS = (
+    "budget, strategy, permissions, public exposure, risk appetite or long-term direction;"
+    " to `orchestrator` for routing, context, workspace ownership or artifact shape."
+)
 
 
-def task_body(packet: Packet) -> str:
-    body = packet.to_markdown(on_board=True)
+def task_body(packet: Packet, params: Mapping[str, object] | None = None) -> str:
+    body = packet.to_markdown(on_board=True, machine=delegation_machine(), params=params)
     if len(body) > _LONGEST_BODY:
         raise InputError(
             f"the packet is {len(body) - _LONGEST_BODY:,} characters longer than Hermes shows a"
@@ -38,21 +45,32 @@ def task_body(packet: Packet) -> str:
 
 def default_key(title: str, body: str, assignee: str, parents: Iterable[str] = ()) -> str:
     """The same request, made again, finds the same task."""
-    request = json.dumps([title.strip(), body, assignee.strip().lower(), sorted(parents)])
+    keyed = _without_topics(body) + ESCALATE + _TOPICS_IN_KEYS
+    request = json.dumps([title.strip(), keyed, assignee.strip().lower(), sorted(parents)])
     return f"statemachine-{sha256(request.encode()).hexdigest()[:24]}"
+
+
+def _without_topics(body: str) -> str:
+    return body.rsplit(ESCALATE, 1)[0]
 
 
 class Kanban:
     """Writes to a Hermes Kanban board by running the `hermes` command.
 
-    `path` is the board's file, and defaults to the one that Hermes would use. Invalid arguments
-    raise InputError before anything runs. Each write is checked by reading the board. If it had no
-    effect, StoreError is raised with Hermes' message.
+    `path` is the board's file, and defaults to the one that Hermes would use. `params` are the
+    delegation machine's, whose topics each role is given. Invalid arguments raise InputError before
+    anything runs. Each write is checked by reading the board. If it had no effect, StoreError is
+    raised with Hermes' message.
     """
 
     def __init__(
-        self, path: str | PathLike[str] | None = None, *, hermes: str | None = None
+        self,
+        path: str | PathLike[str] | None = None,
+        *,
+        hermes: str | None = None,
+        params: Mapping[str, object] | None = None,
     ) -> None:
+        self._params = params
         self.path = (board_path() if path is None else Path(path).expanduser()).absolute()
         search = os.pathsep.join((str(Path(sys.executable).parent), os.environ.get("PATH", "")))
         self._hermes = hermes or shutil.which("hermes", path=search) or "hermes"
@@ -71,7 +89,7 @@ class Kanban:
         If `key` already belongs to the same task, returns that task's id. If it belongs to a
         different task, raises StoreError.
         """
-        body, parents = task_body(Packet.read(packet)), list(parents)
+        body, parents = task_body(Packet.read(packet), self._params), list(parents)
         key = key or default_key(title, body, assignee, parents)
         options = {"body": body, "assignee": assignee, "idempotency-key": key}
         said = self._run(
@@ -82,7 +100,8 @@ class Kanban:
         if not found:
             raise self._refusal(f"create {quoted(title)}", said)
         task = found[0]
-        if (task["title"], task["body"]) != (title.strip(), body):
+        asked = title.strip(), _without_topics(body)
+        if (task["title"], _without_topics(task["body"] or "")) != asked:
             raise StoreError(
                 f"the key {quoted(key)} belongs to {task['id']}, which is another task"
             )

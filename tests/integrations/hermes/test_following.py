@@ -98,7 +98,8 @@ def test_an_escalation_to_the_owner_is_waiting_until_it_is_answered(board, tasks
         board.comment("a", f"I need a decision.\n```json\n{envelope}\n```", "cto")
     board.event("a", "blocked", "blocked", reason=envelope if carrier == "reason" else "See above")
     assert tasks.now("a").note == "For the owner: Pay?"
-    assert desks.states("cto") == ["idle", "working", "waiting"]
+    # The wait opens, and then the run ends.
+    assert desks.states("cto") == ["idle", "working", "waiting", "waiting"]
     desks.wait(30 * 86_400)
     assert (desks.now("cto").state, desks.now("cto").reason) == ("blocked", "approval_pending")
     board.event("a", "unblocked", "ready")

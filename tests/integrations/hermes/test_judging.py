@@ -6,7 +6,6 @@ import pytest
 
 from statemachine.agents.delegation.packet import HEADING
 from tests.integrations.hermes.boards import GO, FakeBoard, Watcher, asking
-from tests.support import ROOT
 
 REFINE = {"role": "cto", "verdict": "refine"}
 OURS, OTHER = "t_0000aa01", "t_0000aa02"
@@ -130,18 +129,6 @@ def test_after_a_reviewers_crash_the_row_says_whether_the_review_goes_on(
     board.event("a", "claimed", "running", source_status="review")
     board.event("a", "crashed", status)
     assert (tasks.now("a").state, tasks.now("a").meta["interruptions"]) == (state, 1)
-
-
-def test_a_copy_of_the_machine_from_before_reviews_still_follows_a_board(board, home, ends):
-    source = (ROOT / "definitions" / "delegation.yaml").read_text("utf-8")
-    for new in ("review.requested", "review.returned", "task.listed", "task_id:", "event.task_id"):
-        source = source.replace(new, new.replace("review.", "r.").replace("task", "t"))
-    (home / "copy.yaml").write_text(source, "utf-8")
-    board.create("a")
-    board.request_review("a")
-    board.create(OURS)
-    board.complete(OURS, {"role": "cto", "verdict": "go", "task_id": OURS})
-    assert ends(home / "copy.yaml") == {"a": "waiting", OURS: "accepted"}
 
 
 def test_hermes_may_lift_its_own_block_but_not_a_persons(board, tasks, desks):

@@ -40,7 +40,8 @@ def test_each_task_reaches_its_true_state_and_keeps_its_history(board, home, del
         assert engine.snapshot("in_progress").state == "blocked"
         states = read()
         assert (len(states), list(states)) == (7, list(states.values()))
-        assert [item.state for item in engine.history("accepted")][1:] == ["dispatched", "accepted"]
+        past = [item for item in engine.history("accepted") if item.event != "definition.changed"]
+        assert [item.state for item in past] == ["new", "dispatched", "accepted"]
         board.sql("DELETE FROM tasks WHERE id = 'blocked'")
         assert read() == states | {"blocked": "cancelled"}
         clock.advance("2h")

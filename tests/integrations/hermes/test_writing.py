@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from statemachine import InputError, StoreError
-from statemachine.integrations.hermes.kanban import Kanban
+from statemachine.agents.delegation import Packet
+from statemachine.integrations.hermes.kanban import Kanban, task_body
 from tests.integrations.hermes.boards import GO
 from tests.integrations.hermes.test_plugin import PACKET
 
@@ -61,3 +62,19 @@ def test_a_block_that_hermes_would_refuse_is_not_tried(kanban):
 def test_a_missing_hermes_is_named(kanban, home):
     with pytest.raises(StoreError, match="pip install hermes-agent"):
         Kanban(hermes=str(home / "hermes")).comment("a", "Hello")
+
+
+def test_a_role_is_told_the_topics_by_which_its_escalation_is_routed(home, monkeypatch):
+    (home / "ours.yaml").write_text("extends: delegation\nparams: {owner_topics: [hiring, pay]}")
+    monkeypatch.setenv("STATEMACHINE_DELEGATION", str(home / "ours.yaml"))
+    body = task_body(Packet.read(PACKET), {"orchestrator_topics": ["pay", "tools"]})
+    assert body.endswith("Escalate to `owner` for hiring; to `orchestrator` for pay or tools.")
+
+
+def test_a_retry_finds_its_task_whatever_topics_either_was_given(board):
+    packet = Packet(goal="g", context="c", role="cto", expected_output="e")
+    board.create("a", body=task_body(packet, {"owner_topics": ["hiring"]}))
+    # Boards in use hold this key for the request.
+    key = "statemachine-9604709682fd4cd943892329"
+    board.sql("UPDATE tasks SET title = 'T', idempotency_key = ?", key)
+    assert Kanban(hermes=shutil.which("true")).create("T", packet, assignee="cto") == "a"

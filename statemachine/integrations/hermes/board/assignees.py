@@ -33,7 +33,7 @@ _VARIABLES = {
 
 
 class _Hold(NamedTuple):
-    """Something that a task keeps open on an agent's desk."""
+    """A run or a wait that a task keeps open on its assignee."""
 
     agent: str
     kind: str
@@ -55,7 +55,7 @@ class Assignees:
     def follow(self, change: Change) -> Iterator[tuple[str, str | None, Json]]:
         """Each is an agent, an event and its data. Holds open before others close, so that an
         agent does not pass through idle between two of them."""
-        task, told = change.task, {event for event, _ in change.events}
+        task, told = change.task, dict(change.events)
         old, new = self._held.pop(task.id, []), _holds(task)
         if new:
             self._held[task.id] = new
@@ -65,7 +65,7 @@ class Assignees:
         for hold in new:
             if hold not in old:
                 yield hold.agent, _OPENS[hold.kind], _opening(task, hold)
-            elif hold.kind == "run" and told & {"task.progressed", "task.commented"}:
+            elif hold.kind == "run" and told.keys() & {"task.progressed", "task.commented"}:
                 yield hold.agent, "run.progressed", {"run": hold.name}
         # A block that only the row showed is not seen again after a restart, but must still end.
         if "task.unblocked" in told and task.assignee:
@@ -73,7 +73,10 @@ class Assignees:
         for hold in sorted(set(old) - set(new), key=lambda hold: (hold.kind != "run", hold)):
             finished = hold.kind == "run" and task.ended_well
             event = "run.finished" if finished else _CLOSES[hold.kind]
-            yield hold.agent, event, {hold.kind: hold.name}
+            data: Json = {hold.kind: hold.name}
+            if hold.kind == "approval" and "escalation.answered" in told:
+                data["approved"] = told["escalation.answered"].get("proceed", True)
+            yield hold.agent, event, data
 
     def left_open(self, agent: str, variables: Json) -> Iterator[tuple[str, str, Json]]:
         """What a stored agent holds and no task does: its task's id, and the event that ends it."""
@@ -88,7 +91,7 @@ def _opening(task: Task, hold: _Hold) -> Json:
     note = task.title if hold.kind == "run" else f"{task.title}: {task.waits_for}"
     if hold.kind == "run" and task.flagged:
         note += f" (released by {', '.join(sorted(task.flagged))} without a go)"
-    elif hold.kind == "run" and (warning := task.shadow.text("flagged")):
+    elif hold.kind == "run" and (warning := task.simulated.text("flagged")):
         note += f" ({warning})"
     data = {hold.kind: hold.name, "note": note[:_LONGEST_NOTE]}
     return data | {"expires_in": _FOR_GOOD} if hold.kind == "approval" else data

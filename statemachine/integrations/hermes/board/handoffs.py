@@ -8,7 +8,7 @@ from statemachine.agents.delegation.brief import Brief, make_brief
 from statemachine.agents.delegation.envelope import RoleOutput
 from statemachine.agents.delegation.extraction import parsed, read_envelope, valid_envelope
 from statemachine.agents.delegation.packet import HEADING
-from statemachine.agents.delegation.shadow import Ruling
+from statemachine.agents.delegation.simulated import Ruling
 from statemachine.definition.model import Definition
 from statemachine.errors import InputError, quoted
 from statemachine.integrations.fields import Json, agent_id, mapping, mappings, number
@@ -101,10 +101,10 @@ class Handoffs:
         if task.result == "declined":
             self.faults.append(f"{name}: its escalation was declined: {task.why}".rstrip(": "))
         elif task.result not in ("", "cancelled") or (task.wait and task.output):
-            if task.shadow.text("verdict") and (envelope := valid_envelope(task.output)):
-                self.envelopes.append(task.shadow.ruling(envelope))
+            if task.simulated.text("verdict") and (envelope := valid_envelope(task.output)):
+                self.envelopes.append(task.simulated.ruling(envelope))
             else:
-                self.faults.append(f"{name}: {task.shadow.text('remark')}")
+                self.faults.append(f"{name}: {task.simulated.text('remark')}")
         elif task.wait == "anyone":
             # A block is how a role on a board asks for help, with or without an envelope.
             asked = {"role": task.assignee or task.id, "summary": task.why}

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from statemachine import limits
-from statemachine.agents.delegation.shadow import ShadowTask
+from statemachine.agents.delegation.simulated import SimulatedTask
 from statemachine.definition.model import Definition
 from statemachine.errors import InputError
 from statemachine.integrations.fields import Json, agent_id, mapping, number, text, texts
@@ -130,8 +130,8 @@ class History:
         result, run = task.result, self._runs[name].get(event.get("run_id"), {})
         if kind == _ROW:
             # Another reading may not see this change, so it must not alter later events' ids.
-            was_retold, key = task.is_retold, self._reconcile(task)
-            task.is_retold = was_retold
+            had_new_ids, key = task.has_new_ids, self._reconcile(task)
+            task.has_new_ids = had_new_ids
         else:
             self._happen(task, kind, payload, run or {"id": event.get("run_id")})
             key = f"run {run['id']}" if kind == "completed" and run else str(position)
@@ -144,14 +144,14 @@ class History:
 
     def _change(self, task: Task, key: str) -> Change:
         events, task.events = task.events, []
-        key = f"kanban:{task.id}:{key}{' again' if task.is_retold else ''}"
+        key = f"kanban:{task.id}:{key}{' again' if task.has_new_ids else ''}"
         return Change(task, events, self.now, key, task.last_event)
 
     def _create(self, name: str, payload: Json) -> Task:
         row = self._rows[name]
         assignee = agent_id(payload.get("assignee", row.get("assignee")))
         title = _words(row.get("title")) or name
-        task = self.tasks[name] = Task(name, title, ShadowTask(self._kernel), assignee)
+        task = self.tasks[name] = Task(name, title, SimulatedTask(self._kernel), assignee)
         parents = texts(payload["parents"]) if "parents" in payload else self._links[name]
         for parent in parents:
             self._link(task, parent)
@@ -176,7 +176,7 @@ class History:
             case "claimed":
                 if payload.get("source_status") == "review" and task.status != "review":
                     task.move("review")
-                task.is_retold |= task.status == "review"
+                task.has_new_ids |= task.status == "review"
                 task.assignee = agent_id(run.get("profile")) or task.assignee
                 task.claim(run_name(task.id, run["id"]), self._lasting(payload.get("expires")))
             case "heartbeat" | "claim_extended" if task.run:
@@ -205,7 +205,7 @@ class History:
                 task.comment(author, self._next_comment(task, author))
             case _ if kind in _INTERRUPTIONS:
                 task.interrupt(": ".join(filter(None, (_INTERRUPTIONS[kind], reason))))
-            case _ if kind in _REVIEWS and task.shadow.takes("review.requested"):
+            case _ if kind in _REVIEWS:
                 _review(task, kind, payload, run)
             case _:
                 self._arrange(task, kind, payload)
@@ -274,9 +274,9 @@ class History:
         is_released = task.status in ("ready", "running")
         for name in sorted(task.parents - task.flagged) if is_released else ():
             parent = self.tasks.get(name)
-            if parent and parent.result and (parent.result != "go" or parent.shadow.decider):
+            if parent and parent.result and (parent.result != "go" or parent.simulated.decider):
                 task.flagged.add(name)
-                verdict = "escalated" if parent.shadow.decider else parent.result
+                verdict = "escalated" if parent.simulated.decider else parent.result
                 task.tell("task.flagged", parent=name, verdict=verdict)
         return bool(task.events)
 

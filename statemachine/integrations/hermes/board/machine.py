@@ -2,7 +2,7 @@
 
 import os
 
-from statemachine.agents.delegation.shadow import shipped_machine
+from statemachine.agents.delegation.machine import shipped_machine
 from statemachine.agents.registry import family_name, load
 from statemachine.definition.model import Definition
 from statemachine.errors import InputError

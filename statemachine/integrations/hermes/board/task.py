@@ -1,7 +1,7 @@
 """One task on a board: what we know of it, and the delegation events that each move gives.
 
-Whether it waits for a person, and for whom, is never worked out here. Each event goes to a shadow
-of the task on the delegation machine, and that is asked.
+Whether it waits for a person, and for whom, is never worked out here. Each event also goes to a
+`SimulatedTask` on the delegation machine, which gives that answer.
 """
 
 import re
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from statemachine.agents.delegation.envelope import RoleOutput
 from statemachine.agents.delegation.extraction import valid_envelope
 from statemachine.agents.delegation.loose import word
-from statemachine.agents.delegation.shadow import ShadowTask
+from statemachine.agents.delegation.simulated import SimulatedTask
 from statemachine.errors import InputError, StepError
 from statemachine.integrations.fields import Json, filled, mapping
 
@@ -37,7 +37,7 @@ def holds_envelope(metadata: object) -> bool:
 class Task:
     id: str
     title: str
-    shadow: ShadowTask
+    simulated: SimulatedTask
     assignee: str = ""
     status: str = "ready"
     parents: set[str] = field(default_factory=set)
@@ -62,30 +62,28 @@ class Task:
     # The metadata with which its role asked for a review.
     submitted: object = None
     events: list[tuple[str, Json]] = field(default_factory=list)
-    # Set at the first event that an earlier release did not send. A store from that release gets
-    # the event out of order, so every later event takes a new id and is applied again after it.
-    is_retold: bool = False
+    # Set at the first event that a store of format 1 cannot have received. Such a store gets the
+    # event out of order, so every later event takes a new id and is applied again after it.
+    has_new_ids: bool = False
 
     @property
     def wait(self) -> str:
         """Who must act before it goes on: the machine's decider, anyone, a task, or nobody."""
-        blocked = "anyone" if self.shadow.is_in("blocked") else ""
-        return self.shadow.decider or blocked or ("task" if self.awaited else "")
+        blocked = "anyone" if self.simulated.is_in("blocked") else ""
+        return self.simulated.decider or blocked or ("task" if self.awaited else "")
 
     @property
     def waits_for(self) -> str:
-        if self.shadow.decider:
-            return self.shadow.text("question")
+        if self.simulated.decider:
+            return self.simulated.text("question")
         return self.awaited if self.wait == "task" else self.why
 
     def tell(self, event: str, **data: object) -> None:
-        if not self.shadow.takes(event):
-            return
-        given = self.shadow.declared(event, filled(data))
+        given = filled(data)
         self.events.append((event, given))
         # An engine would refuse it too, say why, and leave the task as it was.
         with suppress(InputError, StepError):
-            self.shadow.send(event, given)
+            self.simulated.send(event, given)
 
     def assign(self, assignee: str) -> None:
         self.assignee = assignee
@@ -93,7 +91,7 @@ class Task:
 
     def move(self, status: str, why: str = "") -> None:
         """To a status in which nobody works on it. This ends no wait for a person."""
-        if status == "review" and self.shadow.takes("review.requested"):
+        if status == "review":
             self.review(why)
             return
         self._recover()
@@ -101,7 +99,7 @@ class Task:
             self.tell("task.interrupted", reason=why)
         elif status == "ready" and self.status != "ready":
             self._release()
-        if status == "ready" and self.shadow.is_in("under_review"):
+        if status == "ready" and self.simulated.is_in("under_review"):
             self.tell("review.returned", reason=why)
         self._reopen()
         self.status, self.run, self.ended_well = status, "", False
@@ -121,14 +119,14 @@ class Task:
 
     def _recover(self) -> None:
         if self.given_up:
-            self.given_up, self.is_retold = False, True
+            self.given_up, self.has_new_ids = False, True
             self.tell("task.unblocked", reason="Hermes tries it again")
 
     def _reopen(self) -> None:
-        if self.shadow.is_in("cancelled"):
+        if self.simulated.is_in("cancelled"):
             # The machine never leaves `cancelled`, but the task can hold up its assignee again.
-            self.shadow.restart()
-            self.shadow.send("task.found", {"title": self.title, "on_board": True})
+            self.simulated.restart()
+            self.simulated.send("task.found", {"title": self.title, "on_board": True})
         if self.result:
             self.result = ""
             self.tell("task.reopened")
@@ -143,7 +141,7 @@ class Task:
         self.tell("task.claimed", by=self.assignee, expires_in=lasting)
 
     def interrupt(self, why: str) -> None:
-        if self.shadow.is_in("under_review"):
+        if self.simulated.is_in("under_review"):
             self.status, self.run, self.ended_well = "review", "", False
             self.tell("task.interrupted", reason=why)
         else:
@@ -153,7 +151,7 @@ class Task:
         self._recover()
         self._reopen()
         self.status, self.run, self.ended_well, self.awaited = "review", "", True, ""
-        self.is_retold = True
+        self.has_new_ids = True
         self.tell("review.requested", reason=summary)
 
     def send_back(self, status: str, reason: str) -> None:
@@ -174,7 +172,7 @@ class Task:
         self.status, self.run, self.ended_well, self.awaited = status, "", by_choice, ""
         envelope = valid_envelope(reason) or (self.offered if by_choice else None)
         self.offered, self.given_up = None, not by_choice and (self.given_up or not self.wait)
-        if self.shadow.decider:
+        if self.simulated.decider:
             return
         if envelope and envelope.verdict == "blocked":
             if self.wait:
@@ -188,15 +186,15 @@ class Task:
 
     def unblock(self, how: str) -> None:
         """Someone has acted on the task itself, which ends any wait for a person."""
-        if self.shadow.decider:
+        if self.simulated.decider:
             asked = valid_envelope(self.output)
-            self.is_retold |= not (asked and asked.question)
+            self.has_new_ids |= not (asked and asked.question)
             self.tell("escalation.answered", answer=how)
         self.tell("task.unblocked")
         self.awaited, self.why, self.on_hold, self.given_up = "", "", False, False
 
     def complete(self, metadata: object) -> None:
-        is_passed = self.shadow.is_in("under_review") and not holds_envelope(metadata)
+        is_passed = self.simulated.is_in("under_review") and not holds_envelope(metadata)
         if is_passed and holds_envelope(self.submitted):
             metadata = self.submitted
         if self.wait not in ("", "task"):
@@ -208,7 +206,7 @@ class Task:
     def amend(self, metadata: object) -> None:
         """Sent even if it looks unchanged, since a store may hold the output before the edit."""
         self.tell("task.unblocked")
-        if self.shadow.decider:
+        if self.simulated.decider:
             # An edit cannot take back a question, and the machine ignores it if one is open.
             self.tell("output.received", role_output=metadata, amended=True)
         else:
@@ -216,13 +214,15 @@ class Task:
 
     def _conclude(self, metadata: object, *, amended: bool | None = None) -> None:
         self._hand_back(metadata, amended)
-        self.result = self.shadow.text("verdict") or ("invalid" if metadata else "missing")
+        self.result = self.simulated.text("verdict") or ("invalid" if metadata else "missing")
 
     def _hand_back(self, output: object, amended: bool | None = None) -> None:
         own_id = id_to_check(self.id, output)
-        self.tell("output.received", role_output=output, amended=amended, task_id=own_id)
+        # Hermes itself refuses a replaced worker, so the envelope's `role` must not be judged.
+        sender = self.assignee or "the board"
+        self.tell("output.received", role_output=output, amended=amended, task_id=own_id, by=sender)
         self.output, self.awaited = output, ""
-        self.why = self.shadow.text("remark") or "No reason was given"
+        self.why = self.simulated.text("remark") or "No reason was given"
 
     def comment(self, author: str, body: str) -> None:
         self.tell("task.commented", author=author, text=body)
@@ -234,7 +234,7 @@ class Task:
             self.offered = valid_envelope(body) or self.offered
 
     def _answer(self, answer: str, *, proceed: bool) -> None:
-        if self.shadow.decider:
+        if self.simulated.decider:
             self.why, self.result = answer, self.result if proceed else "declined"
         self.tell("escalation.answered", answer=answer, proceed=proceed)
 

@@ -1,20 +1,12 @@
-"""Runs the delegation machine on the side, so that no Python has to repeat its rules."""
+"""Runs a task on the delegation machine with no engine, so that no Python repeats its rules."""
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Any, NamedTuple
 
 from statemachine.agents.delegation.envelope import RoleOutput
-from statemachine.agents.delegation.functions import FUNCTIONS
-from statemachine.definition.loader import bind, load_file
-from statemachine.definition.model import Definition
+from statemachine.kernel.advance import advance_alone
 from statemachine.kernel.step import Kernel
 from statemachine.records import Snapshot
-
-
-@cache
-def shipped_machine() -> Definition:
-    return bind(load_file("delegation"), FUNCTIONS)
 
 
 class Ruling(NamedTuple):
@@ -25,7 +17,7 @@ class Ruling(NamedTuple):
     question: str = ""
 
 
-class ShadowTask:
+class SimulatedTask:
     """One task that nothing stores or logs. Its time stands still, so only events move it."""
 
     def __init__(self, kernel: Kernel) -> None:
@@ -34,20 +26,10 @@ class ShadowTask:
     def restart(self) -> None:
         self._state = self._kernel.start(0)
 
-    def takes(self, event: str) -> bool:
-        """A designer's copy of the machine may be older than an event."""
-        return event in self._kernel.definition.events
-
     def send(self, event: str, data: Mapping[str, Any]) -> None:
         """Raises as `Engine.send` does."""
         checked = self._kernel.intake.check(event, data)
-        self._state = self._kernel.step(self._state, event, checked, 0)
-
-    def declared(self, event: str, data: Mapping[str, Any]) -> dict[str, Any]:
-        """The data without any fields that this copy of the machine does not declare."""
-        declared = self._kernel.definition.events.get(event)
-        names = {field.name for field in declared.fields} if declared else ()
-        return {name: value for name, value in data.items() if name in names}
+        self._state, _ = advance_alone(self._state, 0, event, checked)
 
     @property
     def snapshot(self) -> Snapshot:
@@ -77,7 +59,7 @@ class ShadowTask:
 
 def first_ruling(kernel: Kernel, envelope: RoleOutput) -> Ruling:
     """The ruling on an envelope with no history, taken as the first result of its task."""
-    task = ShadowTask(kernel)
+    task = SimulatedTask(kernel)
     task.send("task.found", {"title": envelope.role})
     task.send("output.received", {"role_output": envelope.to_dict()})
     return task.ruling(envelope)
