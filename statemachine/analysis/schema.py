@@ -11,7 +11,7 @@ from statemachine.definition.variants.merging import PLACINGS
 from statemachine.definition.yaml.shape import DropShape, MachineShape
 
 Schema = dict[str, Any]
-_RULES = ("Transition", "Open", "Close", "Record", "Ignore")
+_RULES = ("Transition", "Open", "Close", "Record", "Ignore", "Refuse")
 _WHICH = "The rule to {}: its id, or enough of its keys to tell it from the others."
 
 
@@ -61,7 +61,9 @@ def _tidied(shape: Schema) -> Schema:
         told = {"description": key.pop("description", "")}
         default = key.pop("default", ...)
         told |= {} if default in (..., None, [], {}, "", "...") else {"default": default}
-        choices = _choices(key) + [{"type": "null"}] * (default in ([], {}, ""))
+        choices = _choices(key)
+        if default in ([], {}, ""):
+            choices.append({"type": "null"})
         keys[name] = told | _union(choices)
     return {key: item for key, item in shape.items() if key != "title"} | {"properties": keys}
 

@@ -112,6 +112,11 @@ class _Writer:
         self._alias("Reason", _literal(definition.reasons))
         self._alias("EventName", _literal(event.name for event in events))
         self._alias("OutputName", _literal(definition.outputs))
+        self._alias("CommandName", _literal(definition.commands))
+        self._alias("TaskName", _literal(definition.tasks))
+        for task in definition.tasks.values():
+            entries = self._entries(task.args, [field.name for field in task.args], sent=False)
+            self._typed_dict(self._new_name(task.name, "Args"), entries)
         sends = [self._send(event) for event in events]
         if definition.accepts_undeclared or not sends:
             sends.append("event: str, data: None = None")
@@ -132,7 +137,9 @@ class _Writer:
         """The arguments of `send` for this event."""
         needed = [f.name for f in event.fields if f.is_required and f.name not in event.derived]
         entries = self._entries(event.fields, needed, sent=True)
-        name = self._typed_dict(self._new_name(event.name, "Event"), entries)
+        name = self._typed_dict(
+            self._new_name(event.name, "Command" if event.is_command else "Event"), entries
+        )
         return f"event: Literal[{event.name!r}], data: {name}{'' if needed else ' | None = None'}"
 
     def _outputs(self) -> Iterator[str]:
@@ -214,6 +221,7 @@ def _literal(words: Iterable[str]) -> str:
 def _methods(keyword: str, sends: list[str]) -> Iterator[str]:
     indent, rest = " " * 8, "*, at: _Time = None, id: str | None = None) -> Result: ..."
     for arguments in sends:
-        yield from [f"{indent}@overload"] * (len(sends) > 1)
+        if len(sends) > 1:
+            yield f"{indent}@overload"
         yield f"{indent}{keyword} send(self, agent: str, {arguments}, {rest}"
     yield from (f"{indent}{keyword} {call}: ..." for call in _CALLS)

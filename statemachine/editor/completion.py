@@ -77,7 +77,7 @@ def _at_cursor(reading: Reading, root: Node, colon: str) -> Iterator[Completion]
     context.run(reading.check, root, _make_checkable)
     for word, known in offered:
         for label, kind, description in _described(reading, known) if _CURSOR in word else ():
-            text = label + colon * is_key
+            text = label + colon if is_key else label
             yield Completion(label, text, word.index(_CURSOR), kind, description)
 
 

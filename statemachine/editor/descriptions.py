@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from statemachine.definition.calendars import Calendar
 from statemachine.definition.checking.outline import Draft
 from statemachine.definition.datatypes import Field, Type
-from statemachine.definition.model import Event, Function, Term
+from statemachine.definition.model import Event, Function, Task, Term
 from statemachine.definition.values import format_value
 
 
@@ -25,6 +26,13 @@ def describe(kind: str, name: str, meaning: object) -> Description:
             return Description(f"let {name}: {body.type} = {body.text}")
         case Function(args, returns, words):
             return Description(f"function {name}({_fields(args)}): {returns}", words)
+        case Event(fields=fields, by=by, description=words) if by:
+            return Description(f"command {name} {{{_fields(fields)}}} by {', '.join(by)}", words)
+        case Task(args=args, returns=returns, description=words):
+            result = f": {returns}" if returns else ""
+            return Description(f"task {name}({_fields(args)}){result}", words)
+        case Calendar(zone=zone, hours=hours, description=words):
+            return Description(f"calendar {name}: {'; '.join(hours)} in {zone}", words)
         case Event(fields=fields) | (tuple() as fields):
             return Description(f"{kind} {name} {{{_fields(fields)}}}")
         case Type(fields=fields) if fields:

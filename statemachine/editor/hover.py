@@ -25,7 +25,9 @@ def hover(files: Files, index: Index, place: Place) -> tuple[Span, str] | None:
     if len(told) == 1 and not told[0].words:
         told = [told[0]._replace(words=_comment(files, index, span))]
     texts = [f"{signature}\n{words}".strip() for signature, words in told[:_MOST_MEANINGS]]
-    return span, "\n\n".join(texts + ["…"] * (len(told) > _MOST_MEANINGS))
+    if len(told) > _MOST_MEANINGS:
+        texts.append("…")
+    return span, "\n\n".join(texts)
 
 
 def _comment(files: Files, index: Index, span: Span) -> str:

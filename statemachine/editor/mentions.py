@@ -193,6 +193,11 @@ class Recorder(Listener):
                 self._add(key.part(-len(state.name)), Symbol("word", state.name, _PUBLIC), role)
         for name, event in definition.events.items():
             self.descriptions.setdefault(Symbol("event", name), describe("event", name, event))
+        for name, calendar in definition.calendars.items():
+            self.descriptions[Symbol("name", name)] = describe("name", name, calendar)
+        for name, words in definition.let_descriptions.items():
+            if told := self.descriptions.get(Symbol("name", name)):
+                self.descriptions[Symbol("name", name)] = told._replace(words=words)
         for kind, written in self._allowances:
             self._add_allowance(kind, written)
 
@@ -207,7 +212,8 @@ class Recorder(Listener):
 
     def _add_name(self, written: Written, term: Term, declared_ops: tuple[str, ...]) -> None:
         if term.op in declared_ops:
-            self._add(written, Symbol("name", term.value))
+            # A calendar is read through a variable that is named after it.
+            self._add(written, Symbol("name", term.value.removeprefix("calendar.")))
         else:
             symbol = Symbol("builtin", term.text, str(term.type))
             kind = " | ".join(term.type.values) or term.type
@@ -233,7 +239,11 @@ class Recorder(Listener):
 
     def _add_allowance(self, kind: str, written: Written) -> None:
         """A state and a variable may share a name, and only one of them can be unused."""
-        kinds = {"unused": ("name", "event", "output", "word"), "not_public": ("word",)}
+        kinds = {
+            "unused": ("name", "event", "output", "task", "word"),
+            "not_public": ("word",),
+            "unhandled": (),
+        }
         known = dict.fromkeys(mention.symbol for mention in self.mentions)
         for wanted in kinds.get(kind, ("state",)):
             for symbol in (symbol for symbol in known if symbol.kind == wanted):

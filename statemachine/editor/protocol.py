@@ -20,7 +20,7 @@ from statemachine.errors import InputError, Place
 _ICONS = {
     "section": "Module", "key": "Property", "name": "Variable", "state": "Class", "event": "Event",
     "output": "Event", "type": "Struct", "field": "Field", "word": "EnumMember",
-    "property": "Interface", "builtin": "Function",
+    "property": "Interface", "builtin": "Function", "task": "Method",
 }  # fmt: skip
 
 

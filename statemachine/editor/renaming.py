@@ -94,5 +94,8 @@ def _note(entities: set[Entity], old: str) -> str:
         is_variable = reading.definition and kind == "name" and name in reading.definition.variables
         is_seen |= kind not in ("type", "rule", "id", "property") and not is_let
         is_stored |= kind == "state" or bool(is_variable)
-    seen = f"Hosts and scenario files that use {quoted(old)} need the new name too."
-    return seen * is_seen + " For stored agents, add it under 'renamed'." * is_stored
+    notes = {
+        f"Hosts and scenario files that use {quoted(old)} need the new name too.": is_seen,
+        "For stored agents, add it under 'renamed'.": is_stored,
+    }
+    return " ".join(note for note, applies in notes.items() if applies)

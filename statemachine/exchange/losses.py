@@ -18,8 +18,13 @@ class Losses:
         )
         for overlay in definition.overlays:
             self.add(overlay.place, f"the overlay '{overlay.name}' is left out")
-        for section, entries in (("ignore", definition.ignore), ("record", definition.record)):
-            for entry in entries:
+        for name in definition.commands:
+            message = f"the command '{name}' becomes an event, which is never refused"
+            self.add(definition.places["commands", name], message)
+        for name in definition.calendars:
+            self.add(definition.places["calendars", name], f"the calendar '{name}' is left out")
+        for section in ("refuse", "ignore", "record"):
+            for entry in getattr(definition, section):
                 self.add(entry.place, f"this '{section}' entry is left out")
         for state in (state for state in self.main_states if state.defer):
             self.add(state.place, f"'{state.name}' no longer defers {', '.join(state.defer)}")

@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from statemachine.definition.deeds import written_fields
-from statemachine.definition.model import ROOT, Action, Definition, State, Term, Transition, matches
+from statemachine.definition.model import (
+    ROOT,
+    Action,
+    Definition,
+    State,
+    TaskInvoke,
+    Term,
+    Transition,
+    matches,
+)
 from statemachine.errors import quoted
 from statemachine.exchange.losses import Losses
 from statemachine.exchange.scxml_terms import Script, Unwritable
@@ -76,6 +85,8 @@ class _Writer:
     def _data(self, root: Element) -> None:
         model = Element("datamodel")
         for name, variable in self._definition.variables.items():
+            if variable.is_internal:
+                continue
             try:
                 key, first = self._script.variable(name), json.dumps(variable.default)
                 SubElement(model, "data", id=key, expr=first)
@@ -104,11 +115,28 @@ class _Writer:
             SubElement(exit_, "cancel", sendid=self._timers[transition])
         element.extend(block for block in (entry, exit_) if len(block))
         # <scxml> holds no transitions, so each top-level state gets those of the machine.
-        inherits = state.parent == ROOT and state.kind != "final"
-        for transition in state.transitions + self._top.transitions * inherits:
+        inherited = self._top.transitions if state.parent == ROOT and state.kind != "final" else ()
+        for transition in state.transitions + inherited:
             self._transition(element, transition)
+        for invoke in self._definition.task_invokes.values():
+            if invoke.state == state.path:
+                self._invoke(element, invoke)
         for path in state.children:
             self._state(element, self._definition.states[path])
+
+    def _invoke(self, parent: Element, invoke: TaskInvoke) -> None:
+        place, name = invoke.start.place, invoke.task.name
+        element = Element("invoke", id=invoke.id, type=f"{OURS}:task", src=name)
+        try:
+            self._params(element, invoke.start.args[0])
+        except Unwritable as error:
+            self.losses.add(place, f"the task '{name}' is left out: {error}")
+            return
+        parent.append(element)
+        message = (
+            f"the interpreter must run the task '{name}'; its timeout and retries are left out"
+        )
+        self.losses.add(place, message)
 
     def _default(self, holder: Element, transition: Transition) -> None:
         element = SubElement(holder, "transition", target=self._targets(transition.targets))
@@ -188,6 +216,8 @@ class _Writer:
 
     def _actions(self, block: Element, actions: tuple[Action, ...]) -> None:
         for action in actions:
+            if action.op in ("start_task", "stop_task"):
+                continue
             try:
                 block.append(self._action(action))
             except Unwritable as error:
@@ -216,11 +246,8 @@ class _Writer:
         return Element("assign", location=location, expr=script.code(action.args[0]))
 
     def _event(self, action: Action) -> Element:
-        data = action.args[0]
         element = Element("send", event=action.name)
-        for name, term, is_written in zip(data.value, data.args, written_fields(data), strict=True):
-            if is_written:
-                SubElement(element, "param", name=name, expr=self._script.code(term))
+        self._params(element, action.args[0])
         if action.op == "send":
             element.attrib |= {**self._delay(action.args[1]), "id": _xml_name(action.args[2].value)}
         elif len(element):
@@ -228,6 +255,11 @@ class _Writer:
         else:
             element.tag = "raise"
         return element
+
+    def _params(self, element: Element, data: Term) -> None:
+        for name, term, is_written in zip(data.value, data.args, written_fields(data), strict=True):
+            if is_written:
+                SubElement(element, "param", name=name, expr=self._script.code(term))
 
     def _log(self, action: Action) -> Element:
         data = action.args[0]

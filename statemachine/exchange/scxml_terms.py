@@ -31,6 +31,8 @@ class Script:
 
     def variable(self, name: str) -> str:
         type_ = self._definition.variables[name].type
+        if any(name == calendar.variable for calendar in self._definition.calendars.values()):
+            raise Unwritable("it reads a calendar")
         if type_.kind not in _SCALARS:
             raise Unwritable(f"'{name}' is a {type_}")
         return self._variables[name]
@@ -58,7 +60,7 @@ class Script:
             case "in" | "not in" if term.args[1].op == "list":
                 member, items = term.args[0], term.args[1].args
                 found = " || ".join(self._equality("==", member, item) for item in items) or "false"
-                return f"{'!' * (term.op == 'not in')}({found})"
+                return f"({found})" if term.op == "in" else f"!({found})"
         return self._operation(term, [self.condition(arg) for arg in term.args])
 
     def _equality(self, op: str, left: Term, right: Term) -> str:

@@ -15,10 +15,10 @@ from statemachine.kernel.intake import Intake
 from statemachine.kernel.step import Kernel
 
 _EVENTLESS = "eventless"
-# These actions need a queue, a clock or another agent.
+# These actions need a queue, a clock, a worker or another agent.
 _LEFT_OUT = (
     "raise", "send", "cancel", "start", "stop", "pause", "resume", "mark", "post", "invoke",
-    "dismiss",
+    "dismiss", "start_task", "stop_task",
 )  # fmt: skip
 Callback = Callable[[Any], Any]
 
@@ -98,12 +98,12 @@ class _Builder:
             send_event=True,
             prepare_event=self._receive,
         )
-        for state in self.losses.main_states:
+        for state in self.losses.main_states[1:]:
             if state.is_history:
                 self.losses.add(state.place, "this history state is left out")
             # The machine's own transitions come last, as those of each top-level state.
-            inherits = state.parent == ROOT and state.kind != "final"
-            for transition in state.transitions + root.transitions * inherits if state.path else ():
+            inherited = root.transitions if state.parent == ROOT and state.kind != "final" else ()
+            for transition in state.transitions + inherited:
                 self._add(machine, state, transition)
         # The library enters its first states without their callbacks.
         self._callback(root.initial.do)(None)
@@ -205,6 +205,7 @@ class _Builder:
     def _can_read(self, term: Term) -> bool:
         return not any(
             part.op in ("now", "running", "paused", "done")
+            or (part.op == "var" and self._definition.variables[part.value].is_internal)
             or (part.op == "active" and self._kernel.tree.nodes[part.value].layer)
             for part in term.walk()
         )

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from statemachine.analysis.diff.changes import ORDER, Aspect, Aspects, plain
 from statemachine.analysis.diff.meaning import Meaning, Rule, targets_key
+from statemachine.definition.calendars import Calendar, parse_hours
 from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.deeds import written_fields
 from statemachine.definition.model import (
@@ -15,6 +16,7 @@ from statemachine.definition.model import (
     Property,
     Public,
     State,
+    Task,
     Term,
     Transition,
 )
@@ -44,6 +46,7 @@ class Describer:
             f"{start}.reason": self._template(initial.reason if initial else None),
             f"{start}.note": self._template(initial.note if initial else None),
             "defer": self._events(state.defer),
+            "tasks": self._tasks(state),
             "entry": self._actions(state.entry),
             "exit": self._actions(state.exit),
             "shows": self._template(view.shows),
@@ -55,15 +58,18 @@ class Describer:
 
     def rule(self, rule: Rule) -> Aspects:
         shared = {"on": self._events(rule.on), "when": self._guard(rule.when)}
+        effects = {
+            "do": self._actions(rule.do),
+            "reason": self._template(rule.reason),
+            "note": self._template(rule.note),
+        }
         if not isinstance(rule, Transition):
-            return shared | {"do": self._actions(rule.do)}
+            return shared | effects
         return shared | {
             "after": self.term(rule.after),
             "to": self._targets(rule.targets if rule.kind == "move" else ()),
             "reenter": plain("true" if rule.reenter else None),
-            "do": self._actions(rule.do),
-            "reason": self._template(rule.reason),
-            "note": self._template(rule.note),
+            **effects,
         }
 
     def parameter(self, field: Field) -> Aspects:
@@ -97,7 +103,27 @@ class Describer:
 
     def event(self, event: Event) -> Aspects:
         derived = {f"{name}.derived": self.term(term) for name, term in event.derived.items()}
-        return {**self.fields(event.fields), **derived}
+        # A model is given a command's description, and acts on it.
+        told = event.description if "model" in event.by else ""
+        command = {"given by": plain(", ".join(sorted(event.by))), "told to a model": plain(told)}
+        return {**(command if event.is_command else {}), **self.fields(event.fields), **derived}
+
+    def task(self, task: Task) -> Aspects:
+        return {
+            **{f"args.{name}": aspect for name, aspect in self.fields(task.args).items()},
+            "returns": plain(task.returns and str(task.returns)),
+            "timeout": self.term(task.timeout),
+            "attempts": self.term(task.attempts),
+            "backoff": self.term(task.backoff),
+        }
+
+    def calendar(self, calendar: Calendar) -> Aspects:
+        spans = {span for text in calendar.hours for span in parse_hours(text)}
+        return {
+            "zone": plain(calendar.zone),
+            "hours": Aspect("; ".join(calendar.hours), spans),
+            **{f"except {day}": plain("closed") for day in calendar.closed},
+        }
 
     def function(self, function: Function) -> Aspects:
         args = "; ".join(f"{field.name}: {_field(field)}" for field in function.args)
@@ -155,6 +181,12 @@ class Describer:
         texts = tuple(map(_action_text, actions))
         return Aspect("; ".join(texts), actions, self._meaning.same_actions, texts)
 
+    def _tasks(self, state: State) -> Aspect:
+        """Which task each invoke starts. Its data is compared with the state's entry actions."""
+        started = {action.name for action in state.entry}
+        invokes = [it for it in self._definition.task_invokes.values() if it.variable in started]
+        return plain(", ".join(sorted(f"{it.task.name} as {it.id}" for it in invokes)) or None)
+
     def _states(self, paths: Sequence[str]) -> Aspect:
         labels = (self._definition.label(path) if path else "the machine" for path in paths)
         return Aspect(", ".join(labels), set(paths))
@@ -201,7 +233,7 @@ def _action_text(action: Action) -> str:
         return f"{action.text} [{_actions_text(action.then)}]{otherwise}"
     if action.op in ("post", "invoke", "dismiss"):
         return f"{action.text} ({', '.join(_message_parts(action))})".removesuffix(" ()")
-    if action.op not in ("raise", "send", "emit"):
+    if action.op not in ("raise", "send", "emit", "start_task"):
         return action.text
     data, *timing = action.args
     fields = [
@@ -231,4 +263,6 @@ def _value(type_: Type, value: object) -> str | None:
 def _field(field: Field) -> str:
     values = {"default": field.default, "min": field.minimum, "max": field.maximum}
     extras = [f"{key} {_value(field.type, it)}" for key, it in values.items() if it is not None]
-    return ", ".join([str(field.type), *extras, *["transient"] * field.transient])
+    if field.transient:
+        extras.append("transient")
+    return ", ".join([str(field.type), *extras])

@@ -10,9 +10,9 @@ from statemachine.errors import Place
 
 Verb = Literal["added", "removed", "changed", "reordered"]
 SECTIONS = (
-    "Machine", "Parameters", "States", "Overlays", "Moves", "Named expressions", "Facts",
-    "Variables", "Events", "Outputs", "Functions", "Types", "Reasons", "Public names",
-    "Properties", "Invoked machines", "Stored agents",
+    "Machine", "Parameters", "States", "Overlays", "Moves", "Commands", "Refusals", "Tasks",
+    "Calendars", "Named expressions", "Facts", "Variables", "Events", "Outputs", "Functions",
+    "Types", "Reasons", "Public names", "Properties", "Invoked machines", "Stored agents",
 )  # fmt: skip
 
 

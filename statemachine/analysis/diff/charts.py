@@ -25,7 +25,14 @@ def rule_name(definition: Definition, rule: Rule) -> str:
     guard = f" when {' '.join(rule.when.text.split())}" if rule.when else ""
     if isinstance(rule, Transition):
         return describe(definition, rule) + guard
-    return f"{'ignore' if rule in definition.ignore else 'record'} on {', '.join(rule.on)}{guard}"
+    key = (
+        "refuse"
+        if rule in definition.refuse
+        else "ignore"
+        if rule in definition.ignore
+        else "record"
+    )
+    return f"{key} on {', '.join(rule.on)}{guard}"
 
 
 class ChartComparison:
@@ -46,6 +53,7 @@ class ChartComparison:
             if before and after and before.kind == after.kind == "parallel":
                 yield from self._regions(before, after)
         yield from self._overlay_order()
+        yield from self._rules("Refusals", old.refuse, new.refuse)
         yield from self._rules("Facts", old.ignore, new.ignore)
         yield from self._rules("Facts", old.record, new.record)
         yield from self._expiry_order()
@@ -111,8 +119,8 @@ class ChartComparison:
                 yield from self._rule(section, rule, None)
         for index, rule in enumerate(new):
             for change in self._rule(section, pairs.get(rule), rule):
-                # Where a new transition stands among those that it competes with is part of it.
-                is_new = section == "Moves" and rule not in pairs and pairs
+                # Where a new rule stands among those that it competes with is part of it.
+                is_new = section != "Facts" and rule not in pairs and pairs
                 details = self._standing(rule, new[:index], new[index + 1 :]) if is_new else ()
                 yield replace(change, details=change.details + details)
         ranks = {rule: rank for rank, rule in enumerate(old)}
@@ -123,7 +131,7 @@ class ChartComparison:
             ):
                 overtaken.setdefault(rule, []).append(other)
         for rule, others in overtaken.items():
-            detail = f"now {'tried' if section == 'Moves' else 'runs'} before: {self._list(others)}"
+            detail = f"now {'runs' if section == 'Facts' else 'tried'} before: {self._list(others)}"
             name = rule_name(self._new, rule)
             yield self._marked(rule, Change(section, "reordered", name, rule.place, (detail,)))
 

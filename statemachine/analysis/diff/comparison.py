@@ -32,9 +32,14 @@ _DECLARATIONS: dict[str, _Section] = {
     ),
     "Events": (
         "events",
-        lambda it: {name: e for name, e in it.events.items() if e.origin == "declared"},
+        lambda it: {
+            name: e for name, e in it.events.items() if e.origin == "declared" and not e.is_command
+        },
         Describer.event,
     ),
+    "Commands": ("commands", lambda it: it.commands, Describer.event),
+    "Tasks": ("tasks", lambda it: it.tasks, Describer.task),
+    "Calendars": ("calendars", lambda it: it.calendars, Describer.calendar),
     "Outputs": ("outputs", lambda it: it.outputs, Describer.fields),
     "Functions": ("functions", lambda it: it.functions, Describer.function),
     "Types": ("", lambda it: _named_types(it), Describer.type),
@@ -77,7 +82,10 @@ class Comparison:
 
     def _settings(self) -> Iterator[Change]:
         old, new = (
-            {"undeclared_events": plain("accept" if it.accepts_undeclared else "refuse")}
+            {
+                "kind": plain(it.kind),
+                "undeclared_events": plain(it.document.get("undeclared_events") or "refuse"),
+            }
             for it in (self.old, self.new)
         )
         if change := compared("Machine", self.new.name, None, old, new):
@@ -110,6 +118,8 @@ class Comparison:
                 details = change.details
                 if change.verb == "changed" and section in _READ_AS:
                     details += self._readers(_READ_AS[section], name)
+                elif change.verb == "changed" and section == "Calendars":
+                    details += self._readers("var", self.new.calendars[name].variable)
                 elif section == "Variables" and change.verb != "changed":
                     details = details[1:]  # Its name.
                 elif section == "Properties" and change.verb != "changed":
@@ -118,7 +128,7 @@ class Comparison:
                 yield replace(change, details=details, description=about)
 
     def _readers(self, op: str, name: str) -> tuple[str, ...]:
-        """What a changed parameter or `let` bears on. The diagram marks those too."""
+        """What a changed parameter, `let` or calendar bears on. The diagram marks those too."""
         new, readers = self.new, []
         for owner in (*new.rules, *new.states.values()):
             parts = (part for term in terms_of(owner) for part in term.walk())
@@ -136,6 +146,10 @@ class Comparison:
             for public, item in new.public.items()
             if any((it.op, it.value) == (op, name) for t in item.meta.values() for it in t.walk())
         )
+        for task in new.tasks.values():
+            settings = filter(None, (task.timeout, task.attempts, task.backoff))
+            if any((it.op, it.value) == (op, name) for term in settings for it in term.walk()):
+                readers.append(f"task {task.name}")
         if len(readers) > _MOST_READERS:
             readers[_MOST_READERS - 1 :] = [f"{len(readers) - _MOST_READERS + 1} more"]
         return tuple(f"affects: {reader}" for reader in readers)
@@ -147,9 +161,10 @@ def _named_types(definition: Definition) -> dict[str, Type]:
     fields += (field for event in definition.events.values() for field in event.fields)
     fields += (field for output in definition.outputs.values() for field in output)
     fields += (field for function in definition.functions.values() for field in function.args)
-    waiting = [field.type for field in fields] + [
-        it.returns for it in definition.functions.values()
-    ]
+    fields += (field for task in definition.tasks.values() for field in task.args)
+    waiting = [field.type for field in fields]
+    waiting += (function.returns for function in definition.functions.values())
+    waiting += (task.returns for task in definition.tasks.values() if task.returns)
     named: dict[str, Type] = {}
     while waiting:
         type_ = waiting.pop()

@@ -110,7 +110,8 @@ class Footprint(NamedTuple):
             whole.writes.update(own.writes, [f"<{state.path}>"])
             # An `after` waits in the same queue as the events that were sent.
             whole.writes.update(_QUEUES["send"] for rule in rules if rule.after)
-            whole.writes.update([_QUEUES["raise"]] * (state.kind == "final"))
+            if state.kind == "final":
+                whole.writes.add(_QUEUES["raise"])
         return whole
 
     def clashes(self, other: "Footprint") -> bool:
@@ -129,14 +130,17 @@ class Meaning:
         self._guard = cache(lambda rule: self._logic.formula(rule.when))
         self.shows_order = _shows_order(old) or _shows_order(new)
         self._events = [*new.events, *sendable_events(new), *sendable_events(old)]
+        self._commands = {*old.commands, *new.commands}
+        self._refusals = {*old.refuse, *new.refuse}
         self._is_open_ended = new.accepts_undeclared
         self._heard: dict[tuple[str, ...], frozenset[str]] = {}
 
     def heard(self, on: tuple[str, ...]) -> frozenset[str]:
-        """The events that an `on` takes."""
+        """The events that an `on` takes, and a mark for each command that it makes legal."""
         if on not in self._heard:
             known = self._events if any("*" in pattern for pattern in on) else ()
             written = {pattern for pattern in on if self._is_open_ended or "*" not in pattern}
+            written |= {f"{name} by name" for name in self._commands.intersection(on)}
             self._heard[on] = frozenset(written | {name for name in known if matches(on, name)})
         return self._heard[on]
 
@@ -198,6 +202,8 @@ class Meaning:
                 # Each timer has a step of its own, which may change the next one's answer.
                 return not (self._same_effect(one, other) and self.same_guard(one.when, other.when))
             return protects or not (are_exclusive or self._same_effect(one, other))
+        if one in self._refusals:
+            return protects or not (are_exclusive or self._same_words(one, other))
         if protects and not (one.do and other.do):
             return True
         if are_exclusive and not _changes_a_guard(one, other):
@@ -211,9 +217,16 @@ class Meaning:
         return (
             (targets_key(one.targets), one.reenter) == (targets_key(other.targets), other.reenter)
             and self.same_actions(one.do, other.do)
-            and self.same_term(one.reason, other.reason)
-            and self.same_term(one.note, other.note)
+            and self._same_words(one, other)
+            # A wildcard that comes first takes a command without making it legal.
+            and all(
+                (name in one.on) == (name in other.on)
+                for name in self._commands & self.heard(one.on) & self.heard(other.on)
+            )
         )
+
+    def _same_words(self, one: Rule, other: Rule) -> bool:
+        return self.same_term(one.reason, other.reason) and self.same_term(one.note, other.note)
 
 
 def _may_coincide(one: Rule, other: Rule) -> bool:

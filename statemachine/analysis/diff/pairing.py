@@ -32,7 +32,7 @@ def _likenesses(rule: Rule, meaning: Meaning) -> list[Hashable]:
     written = frozenset(action.name for outer in rule.do for action in outer.walk())
     effect = kind, frozenset(getattr(rule, "targets", ())) or written
     guard = term_key(rule.when)
-    words = tuple(term_key(getattr(rule, key, None)) for key in ("reason", "note"))
+    words = term_key(rule.reason), term_key(rule.note)
     return [
         (
             trigger,

@@ -46,6 +46,7 @@ class Renaming:
             states={self._paths[path]: self._state(state) for path, state in old.states.items()},
             variables={self._variables.get(name, name): v for name, v in old.variables.items()},
             lets={name: self._term(body) for name, body in old.lets.items()},
+            refuse=tuple(map(self._rule, old.refuse)),
             ignore=tuple(map(self._rule, old.ignore)),
             record=tuple(map(self._rule, old.record)),
             public={
@@ -117,13 +118,17 @@ class Renaming:
             source=self._paths[transition.source],
             targets=tuple(self._paths[target] for target in transition.targets),
             after=self._optional(transition.after),
-            reason=self._optional(transition.reason),
-            note=self._optional(transition.note),
         )
 
     def _rule(self, rule: Rule) -> Rule:
-        on = tuple(map(self._event, rule.on))
-        return replace(rule, on=on, when=self._optional(rule.when), do=self._actions(rule.do))
+        return replace(
+            rule,
+            on=tuple(map(self._event, rule.on)),
+            when=self._optional(rule.when),
+            do=self._actions(rule.do),
+            reason=self._optional(rule.reason),
+            note=self._optional(rule.note),
+        )
 
     def _property(self, item: Property) -> Property:
         return replace(

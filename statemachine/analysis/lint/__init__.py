@@ -1,1 +1,4 @@
-"""The warnings of `check`: likely mistakes that can be seen without running a machine."""
+"""The warnings of `statemachine check`, found by reading a definition without running it.
+
+Start at `linter.py`, which calls each kind of check. `logic.py` decides whether guards can hold.
+"""

@@ -88,11 +88,11 @@ class Cycles:
             if not self._solver.spend(1 + len(passed_over)):
                 return
             guard = self._logic.formula(transition.when)
-            terms = list(transition.when.walk()) if transition.when else []
-            reads |= {term.value for term in terms if term.op == "var"}
-            reads |= {_STATES for term in terms if term.op in ("active", "call")}
+            if transition.when:
+                reads |= transition.when.reads
+                reads |= {_STATES for op in transition.when.ops if op in ("active", "call")}
             for target, actions in self._outcomes(transition, leaf):
-                writes = {inner.name for action in actions for inner in action.walk()}
+                writes = {name for action in actions for name in action.writes}
                 writes |= {_STATES} if transition.moves else set()
                 yield Edge(transition, target, guard, passed_over, reads, frozenset(writes))
             passed_over += (negated(guard),)

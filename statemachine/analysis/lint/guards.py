@@ -1,7 +1,7 @@
 """Rules that can never apply, and guards between which only their order decides."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, takewhile
 
 from statemachine.analysis.lint.finding import Finding
 from statemachine.analysis.lint.logic import (
@@ -16,7 +16,15 @@ from statemachine.analysis.lint.logic import (
 )
 from statemachine.definition.checking.properties import sendable_events
 from statemachine.definition.deeds import deeds
-from statemachine.definition.model import Action, Definition, Record, State, Transition, matches
+from statemachine.definition.model import (
+    Action,
+    Definition,
+    Record,
+    State,
+    Transition,
+    endings,
+    matches,
+)
 from statemachine.definition.values import format_value
 from statemachine.errors import Place, quoted
 
@@ -34,11 +42,14 @@ class Guards:
             rule: self._logic.formula(rule.when, rule.on) for rule in definition.rules
         }
         self._taken: dict[tuple[str, ...], dict[str, None]] = {(): {"": None}}
+        self._ends = {
+            event: it for it in definition.task_invokes.values() for event in endings(it.id)
+        }
         self.dead: set[Rule] = set()
 
     def findings(self) -> Iterator[Finding]:
         for rule in self._definition.rules:
-            if finding := self._impossible(rule) or self._shadowed(rule):
+            if finding := self._impossible(rule) or self._misplaced(rule) or self._shadowed(rule):
                 self.dead.add(rule)
                 yield finding
             yield from self._impossible_branches(rule.do, rule.on, rule)
@@ -58,6 +69,20 @@ class Guards:
             message += f" in '{self._definition.label(rule.source)}'"
         return Finding(rule.place, "impossible", message, owners=(rule,))
 
+    def _misplaced(self, rule: Rule) -> Finding | None:
+        """A task is cancelled when its state is left, so no state apart from that hears its end."""
+        invokes = [self._ends.get(event) for event in rule.on]
+        if not (isinstance(rule, Transition) and rule.kind == "move" and invokes and invokes[0]):
+            return None
+        here = self._logic.active(rule.source)
+        if not all(
+            it and self._solver.excludes(here, self._logic.active(it.state)) for it in invokes
+        ):
+            return None
+        owner = self._definition.label(invokes[0].state)
+        message = f"'{rule.on[0]}' never comes here: leaving '{owner}' cancels that task"
+        return Finding(rule.place, "impossible", message, owners=(rule,))
+
     def _impossible_branches(
         self, actions: tuple[Action, ...], on: tuple[str, ...], owner: Rule | State
     ) -> Iterator[Finding]:
@@ -75,12 +100,14 @@ class Guards:
         return self._taken[rule.on]
 
     def _shadowed(self, rule: Rule) -> Finding | None:
-        if not isinstance(rule, Transition) or rule.kind == "initial":
-            return None
-        source = self._definition.states[rule.source]
-        rivals = [] if rule.is_eventless or rule.kind == "open" else self._outrun(rule, source)
-        if not rivals and not rule.after:
-            rivals = self._outranked(rule, source)
+        rivals: list[Rule] = []
+        if rule in self._definition.refuse:
+            rivals = self._refused_first(rule)
+        elif isinstance(rule, Transition) and rule.kind != "initial":
+            source = self._definition.states[rule.source]
+            rivals = [] if rule.is_eventless or rule.kind == "open" else self._outrun(rule, source)
+            if not rivals and not rule.after:
+                rivals = self._outranked(rule, source)
         if not rivals:
             return None
         places = sorted({rival.place for rival in rivals})
@@ -89,6 +116,18 @@ class Guards:
         if len(lines) > 1:
             which = f"the rules on lines {', '.join(lines[:5])} always come"
         return Finding(rule.place, "shadowed", f"this is never taken: {which} first", "", (rule,))
+
+    def _refused_first(self, entry: Rule) -> list[Rule]:
+        """The earlier `refuse` entries, if between them they match whenever this one would."""
+        earlier = list(takewhile(lambda other: other is not entry, self._definition.refuse))
+        winners: list[Rule] = []
+        for command in self._triggers(entry).keys() & self._definition.commands.keys():
+            rivals = [rival for rival in earlier if matches(rival.on, command)]
+            passed_over = (negated(self._formulas[rival]) for rival in rivals)
+            if not self._solver.excludes(self._formulas[entry], *passed_over):
+                return []
+            winners += (rival for rival in rivals if not self._exclusive(entry, rival))
+        return winners
 
     def _outrun(self, rule: Transition, source: State) -> list[Rule]:
         """What always leaves the state before this rule's event or time can come."""
@@ -147,11 +186,12 @@ class Guards:
         return rival.after is None and event in self._triggers(rival)
 
     def _droppers(self, event: str) -> list[Rule]:
-        """A guarded `ignore` cannot count: it reads the variables before `record` changes them."""
+        """A guarded `ignore` or `refuse` cannot count: it reads the variables before `record`."""
         if not event or event in self._raised or event.startswith("done.state."):
             return []
-        ignored = self._definition.ignore
-        return [entry for entry in ignored if not entry.when and matches(entry.on, event)]
+        refusals = self._definition.refuse if event in self._definition.commands else ()
+        entries = (*refusals, *self._definition.ignore)
+        return [entry for entry in entries if not entry.when and matches(entry.on, event)]
 
     def _exclusive(self, one: Rule, other: Rule) -> bool:
         return self._solver.excludes(self._formulas[one], self._formulas[other])

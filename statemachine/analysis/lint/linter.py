@@ -5,7 +5,13 @@ from statemachine.analysis.lint.finding import Finding
 from statemachine.analysis.lint.guards import Guards
 from statemachine.analysis.lint.overlays import hidden_overlays
 from statemachine.analysis.lint.paths import Paths
-from statemachine.analysis.lint.unused import Uses, idle_keys, missing_from_public, unread_cases
+from statemachine.analysis.lint.unused import (
+    Uses,
+    idle_keys,
+    missing_from_public,
+    unhandled_failures,
+    unread_cases,
+)
 from statemachine.definition.model import Definition
 
 
@@ -18,6 +24,7 @@ def lint(definition: Definition) -> list[Finding]:
     findings += hidden_overlays(definition, paths.reached)
     findings += Cycles(definition, paths).findings()
     findings += Uses(definition).findings()
+    findings += unhandled_failures(definition, guards.dead)
     findings += missing_from_public(definition, paths.reached)
     findings += idle_keys(definition)
     findings += unread_cases(definition)

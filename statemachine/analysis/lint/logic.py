@@ -196,7 +196,8 @@ class Translator:
         lineage, parts = self._definition.lineage(path), []
         for child, parent in pairwise(lineage):
             if parent.kind != "parallel":
-                children = Type("enum", values=parent.children + ("",) * self._in_actions)
+                values = (*parent.children, "") if self._in_actions else parent.children
+                children = Type("enum", values=values)
                 parts.append(Test(Subject(("child", parent.path), "", children), "==", child.path))
             elif self._in_actions:
                 parts.append(Test(Subject(("region", child.path), "", BOOL), "truthy", None))

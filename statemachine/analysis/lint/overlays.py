@@ -20,7 +20,9 @@ def hidden_overlays(definition: Definition, reached: Collection[str]) -> Iterato
     def hides(upper: State, lower: State) -> Formula:
         # A step ends only when no eventless rule is left to take.
         is_open = Junction(False, (logic.active(upper.path), *guards(upper, "open")))
-        return Junction(True, (covering(upper), *[is_open] * (not _outlasts(upper, lower))))
+        if _outlasts(upper, lower):
+            return covering(upper)
+        return Junction(True, (covering(upper), is_open))
 
     for rank, overlay in enumerate(definition.overlays):
         if overlay.path not in reached or not solver.spend(rank):

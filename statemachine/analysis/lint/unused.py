@@ -1,4 +1,4 @@
-"""Declarations that nothing uses, names that `public` lacks, and keys that change nothing."""
+"""What nothing uses or handles, names that `public` lacks, and keys that change nothing."""
 
 from collections.abc import Collection, Iterator
 
@@ -6,7 +6,15 @@ from statemachine.analysis.lint.finding import Finding
 from statemachine.definition.datatypes import Type
 from statemachine.definition.deeds import SIGNALS, deeds, view_terms
 from statemachine.definition.expressions.property_terms import meta_terms, shown_names
-from statemachine.definition.model import ROOT, Definition, Record, Term, Transition, matches
+from statemachine.definition.model import (
+    ROOT,
+    Definition,
+    Record,
+    Term,
+    Transition,
+    endings,
+    matches,
+)
 
 
 class Uses:
@@ -15,8 +23,8 @@ class Uses:
         self._read = {
             (term.op, term.value) for term in self._terms() if isinstance(term.value, str)
         }
-        patterns = {p for rule in definition.rules for p in rule.on if p != "*" or _hears_all(rule)}
-        patterns.update(p for entry in definition.ignore for p in entry.on if p != "*")
+        rules = [rule for rule in definition.rules if rule not in definition.refuse]
+        patterns = {p for rule in rules for p in rule.on if p != "*" or _hears_all(rule)}
         # Another machine may be the one to take an event that this one sends.
         patterns.update(action.name for action, _, _ in self._deeds if action.op == "post")
         self._named = patterns
@@ -33,9 +41,20 @@ class Uses:
 
     def _declarations(self) -> Iterator[tuple[str, str, str]]:
         definition = self._definition
+        named = {event for item in definition.transitions.values() for event in item.on}
         for name, event in definition.events.items():
-            if event.origin == "declared" and not self._is_heard(name):
+            if event.is_command and name not in named:
+                yield "commands", name, f"no transition names '{name}', so it is always refused"
+            elif event.origin == "declared" and not self._is_heard(name):
                 yield "events", name, f"no rule handles the event '{name}'"
+        for name in definition.tasks.keys() - {
+            it.task.name for it in definition.task_invokes.values()
+        }:
+            yield "tasks", name, f"no state invokes the task '{name}'"
+        for name, calendar in definition.calendars.items():
+            is_heard = any(self._is_heard(calendar.event(opens)) for opens in (True, False))
+            if ("var", calendar.variable) not in self._read and not is_heard:
+                yield "calendars", name, f"nothing uses the calendar '{name}'"
         for section, op, noun, names in (
             ("params", "param", "parameter", definition.params.keys()),
             ("let", "let", "name", definition.lets.keys()),
@@ -92,6 +111,9 @@ class Uses:
             wholes += (term for term, _ in view_terms(definition, part))
         wholes += (term for _, term in meta_terms(definition))
         wholes += definition.lets.values()
+        wholes += (term for entry in definition.refuse for term in (entry.reason, entry.note))
+        for task in definition.tasks.values():
+            wholes += (task.timeout, task.attempts, task.backoff)
         wholes += (term for event in definition.events.values() for term in event.derived.values())
         for item in definition.properties.values():
             wholes += (item.when, *item.conditions)
@@ -100,6 +122,22 @@ class Uses:
         for action, _, _ in self._deeds:
             own = ("var", None if action.op in SIGNALS else action.name)
             yield from (t for arg in action.args for t in arg.walk() if (t.op, t.value) != own)
+
+
+def unhandled_failures(definition: Definition, dead: Collection[object]) -> Iterator[Finding]:
+    """A failed task leaves its agent where it is, with nothing running, unless a rule hears it."""
+    rules = [
+        rule for rule in definition.rules if rule not in dead and rule not in definition.refuse
+    ]
+    patterns = tuple(p for rule in rules for p in rule.on if p != "*" or _hears_all(rule))
+    for invoke in definition.task_invokes.values():
+        if not matches(patterns, failure := endings(invoke.id)[1]):
+            state = definition.states[invoke.state]
+            message = (
+                f"if the task '{invoke.task.name}' fails, nothing happens;"
+                f" add a transition on '{failure}'"
+            )
+            yield Finding(invoke.start.place, "unhandled", message, invoke.id, (state,))
 
 
 def _hears_all(rule: Transition | Record) -> bool:

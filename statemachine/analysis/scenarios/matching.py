@@ -5,12 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from statemachine.analysis.scenarios.shape import ExpectShape, OutputShape, StepShape
+from statemachine.analysis.scenarios.shape import ExpectShape, OutputShape, StepShape, Values
 from statemachine.definition.datatypes import Type
 from statemachine.definition.values import export_value
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import InputError, Problem, quoted, suggestion
+from statemachine.kernel.commands import allowed
 from statemachine.kernel.state import AgentState, Refusal
+from statemachine.kernel.tasks import invocations
 from statemachine.records import Output, Snapshot
 from statemachine.times import parse_duration, parse_time
 
@@ -24,6 +26,9 @@ def mismatches(
     pairs = {key: (getattr(expect, key), getattr(snapshot, key)) for key in _PLAIN_KEYS}
     pairs["overlays"] = sorted(expect.overlays), sorted(snapshot.overlays)
     pairs["snapshots"] = expect.snapshots, shown
+    if "allowed" in given:
+        names = (command.name for command in allowed(state, state.now))
+        pairs["allowed"] = sorted(expect.allowed), sorted(names)
     for key, (wanted, found) in pairs.items():
         if key in given:
             yield from _compare(key, wanted, found, node[key])
@@ -34,6 +39,8 @@ def mismatches(
             yield Problem(node["active"][index].place, message)
     yield from _fields("meta", expect.meta, snapshot.meta, node["meta"])
     yield from _variables(expect.vars, state, node["vars"])
+    if "tasks" in given:
+        yield from _tasks(expect.tasks, state, node["tasks"])
     if "outputs" in given:
         yield from _outputs(expect.outputs, outputs, node["outputs"])
 
@@ -131,6 +138,15 @@ def _variable(type_: Type, value: Any) -> Any:
         return "running" if isinstance(value, int) else export_value(type_, value) or "stopped"
     exported = export_value(type_, value)
     return sorted(exported) if type_.kind == "set" else exported
+
+
+def _tasks(wanted: Mapping[str, Values], state: AgentState, node: Node) -> Iterator[Problem]:
+    running = {invocation.invoke: invocation.args for invocation in invocations(state)}
+    if wanted.keys() != running.keys():
+        yield _mismatch("tasks", sorted(wanted), sorted(running), node)
+        return
+    for name, args in wanted.items():
+        yield from _fields(name, args, running[name], node[name])
 
 
 def _outputs(wanted: Sequence[OutputShape], found: list[Output], node: Node) -> Iterator[Problem]:

@@ -7,7 +7,7 @@ from functools import cache
 from statemachine.analysis.scenarios.matching import mismatches, unexpected_refusal
 from statemachine.analysis.scenarios.reading import Scenario
 from statemachine.analysis.scenarios.shape import StepShape
-from statemachine.definition.model import Definition, Record, Transition
+from statemachine.definition.model import Definition, Record, Transition, endings
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import InputError, Problem, StepError, suggestion
 from statemachine.kernel.advance import advance
@@ -15,6 +15,7 @@ from statemachine.kernel.agents import Agents, AgentStep, Progress, Sent
 from statemachine.kernel.mail import BELOW, addressed
 from statemachine.kernel.state import AgentState, Data, Refusal
 from statemachine.kernel.step import Kernel
+from statemachine.kernel.tasks import invocations
 from statemachine.records import outputs_of
 from statemachine.simulation.explanation import Explainer
 from statemachine.times import format_duration, parse_duration
@@ -105,7 +106,8 @@ class _Play:
             own = [item for item in self._latest if item.agent == agent]
             shown = [item.state.shown[0] for item in own if item.has_snapshot]
             outputs = [output for item in own for output in outputs_of(agent, item.state)]
-            yield from mismatches(step.expect, node["expect"], self._states[agent], shown, outputs)
+            state = self._states[agent].successor(self._now)
+            yield from mismatches(step.expect, node["expect"], state, shown, outputs)
 
     def story(self) -> list[str]:
         rows = [self._row(step) for step in self._steps[-_STORY_LINES:]]
@@ -121,7 +123,7 @@ class _Play:
         return [*lines, why.summary, *(f"  {item}" for item in (*why.attempts, *why.timers))]
 
     def _send(self, agent: str, event: str, written: Data) -> Refusal | None:
-        data = self._kernel.locate(agent).kernel.intake.check(event, written)
+        data = self._checked(agent, event, written)
         progress = advance(self._agents, Sent(agent, event, data), self._now)
         assert progress.own is not None
         assert progress.own.before is not None
@@ -130,6 +132,16 @@ class _Play:
             self._enabled.clear()
         self._commit(progress)
         return refusal
+
+    def _checked(self, agent: str, event: str, written: Data) -> Data:
+        """No handler runs here, so a scenario sends the end of a task itself."""
+        kernel, state = self._kernel.locate(agent).kernel, self._states.get(agent)
+        for invoke in kernel.definition.task_invokes.values():
+            if event in endings(invoke.id):
+                if not (state and any(it.invoke == invoke.id for it in invocations(state))):
+                    raise InputError(f"{event} cannot come, since '{invoke.id}' is not running")
+                return kernel.intake.check_report(event, written)
+        return kernel.intake.check(event, written)
 
     def _wait(self, duration: int) -> None:
         self._now += duration
@@ -158,7 +170,7 @@ class _Play:
         if not (parent and invoke):
             return False
         transitions = self._kernel.locate(parent).kernel.definition.transitions.values()
-        return any(f"error.invoke.{invoke.id}" in it.on for it in transitions)
+        return any(endings(invoke.id)[1] in it.on for it in transitions)
 
     def _row(self, step: AgentStep) -> tuple[str, str, str]:
         state = step.state

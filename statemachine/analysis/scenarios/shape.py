@@ -32,6 +32,10 @@ class ExpectShape(Shape):
     active: Names = Field(default=[], description="Some active states, shown or not.")
     meta: Values = Field(default={}, description="Some fields of the snapshot's meta.")
     vars: Values = Field(default={}, description="Some variables.")
+    allowed: Names = Field(default=[], description="All the commands that are legal now.")
+    tasks: dict[str, Values] = Field(
+        default={}, description="All the running tasks by id, each with some of its arguments."
+    )
     snapshots: Names = Field(default=[], description="Each state shown by the last send or wait.")
     outputs: Annotated[list[ExpectedOutput], many(ExpectedOutput)] = Field(
         default=[], description="Each output of the last send or wait, in order."
