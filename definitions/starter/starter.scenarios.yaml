@@ -14,11 +14,15 @@ scenarios:
     - {wait: 4m 59s, expect: resting}
     - {wait: 1s, expect: idle}
 
+  It cannot step out while a task is open:
+    - {send: task.started, data: {task: report}}
+    - {send: step_out, refused: task_open, expect: working}
+
   Work carries on beneath an absence:
-    - {send: went_away, expect: away}
+    - {send: step_out, expect: away}
     - {send: task.started, data: {task: report}, expect: {state: away, beneath: working}}
     - {send: came_back, expect: working}
 
   An absence ends by itself:
-    - send: went_away
+    - send: step_out
     - {wait: 1h, expect: idle}

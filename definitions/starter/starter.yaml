@@ -6,7 +6,7 @@
 #   statemachine diagram starter.yaml -o starter.svg
 
 machine: starter
-description: Takes tasks, rests after a failure, and can be away.
+description: Takes tasks, rests after a failure, and may step out when no task is open.
 
 # Every move says why it happened, with one of these.
 reasons:
@@ -19,13 +19,22 @@ reasons:
 params:
   rest_time: 5m
 
-# What a host may send, with each event's fields. A type that ends in ? is optional.
+# An event is a fact, which cannot be refused. A field's type that ends in ? is optional.
 events:
   task.started: {task: str}
   task.finished: {task: str}
   task.failed: {task: str, error: "str?"}
-  went_away: {}
   came_back: {}
+
+# A command is a request. It is refused unless a transition that names it takes it.
+commands:
+  step_out:
+    description: Leave the desk for up to an hour.
+    by: [model, person]
+
+# More grounds for refusing a command, each with what to tell whoever gave it.
+refuse:
+  - {on: step_out, when: busy, reason: task_open, note: "Finish {tasks} first"}
 
 # What each agent remembers.
 vars:
@@ -68,7 +77,7 @@ overlays:
   away:
     covers: [available]
     reason: stepped_out
-    open: [{on: went_away}]
+    open: [{on: step_out}]
     close: [{on: came_back}, {after: 1h}]
 
 # Promises, which `verify` proves over every order of events and timers.
@@ -78,5 +87,7 @@ properties:
   a_failure_always_shows:
     on: task.failed
     always: snapshot.state == 'resting'
+  open_work_is_not_left:
+    never: entered('away') and busy
   idle_can_be_got_back_to:
     always_reachable: snapshot.state == 'idle'

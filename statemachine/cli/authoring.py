@@ -43,7 +43,7 @@ def new(
     files = {}
     for ending in (".yaml", ".scenarios.yaml", ".jsonl"):
         text = (SHIPPED / "starter" / f"starter{ending}").read_text(encoding="utf-8")
-        header = f"# yaml-language-server: $schema={_SCHEMA_FILE}\n" * ending.endswith(".yaml")
+        header = "" if ending == ".jsonl" else f"# yaml-language-server: $schema={_SCHEMA_FILE}\n"
         files[path.with_name(path.name + ending)] = header + text.replace("starter", path.name)
     if taken := [str(file) for file in files if lexists(file)]:
         raise InputError(f"nothing was written, since this would overwrite {', '.join(taken)}")

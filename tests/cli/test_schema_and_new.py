@@ -36,7 +36,7 @@ def test_every_key_has_a_description():
 
 
 def test_every_key_of_a_definition_is_in_the_manual():
-    pages = ("language", "expressions", "checking", "edits", "variants", "scenarios")
+    pages = ("language", "expressions", "checking", "edits", "variants", "scenarios", "warnings")
     manual = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in pages)
     named = set(re.findall(r"\w+", " ".join(re.findall(r"(?<!`)`([^`\n]+)`(?!`)", manual))))
     keys = {key for shape in SCHEMA["definitions"].values() for key in shape["properties"]}
@@ -84,7 +84,7 @@ class TestNew:
         machine = "my machines/door.yaml"
         assert cli("check", "--strict", machine).status == 0
         assert cli("verify", machine, "--runs", "5").status == 0
-        assert "door: 7 of 7 transitions taken\n4 passed" in cli("test", "--strict", machine).out
+        assert "door: 7 of 7 transitions taken\n5 passed" in cli("test", "--strict", machine).out
         assert cli("run", machine, "my machines/door.jsonl", "--json").json[0]["machine"] == "door"
         schema = re.search(r"\$schema=(.*)", Path(machine).read_text())[1]
         assert Path("my machines", schema).read_text() == COMMITTED
