@@ -98,9 +98,14 @@ def _for_variants(definitions: dict[str, Schema]) -> dict[str, Schema]:
             copies[f"Variant{name}"] = {}
             shape = _relinked(definitions[name], copy)
             shape.pop("required", None)
-            for verb in ("change", "drop") if name in _RULES else ():
-                which = {"description": _WHICH.format(verb), "type": ["string", "number", "object"]}
-                shape["properties"][verb] = which
+            if name in _RULES:
+                shape["properties"] |= {
+                    verb: {
+                        "description": _WHICH.format(verb),
+                        "type": ["string", "number", "object"],
+                    }
+                    for verb in ("change", "drop")
+                }
             copies[f"Variant{name}"] = shape
         return name if name == "Action" else f"Variant{name}"
 

@@ -51,8 +51,9 @@ def import_(
     else:
         imported = import_scxml(source, str(file), family)
     _deliver(imported.yaml, imported.losses, file, output)
-    for name, text in family.files.items() if family else ():
-        _deliver(text, [], file, output and output.with_name(name))
+    if family and output:
+        for name, text in family.files.items():
+            _deliver(text, [], file, output.with_name(name))
 
 
 def export(machine: Machine, output: Output = None) -> None:

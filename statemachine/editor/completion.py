@@ -75,8 +75,8 @@ def _at_cursor(reading: Reading, root: Node, colon: str) -> Iterator[Completion]
     context = copy_context()
     context.run(offers.set, offered)
     context.run(reading.check, root, _make_checkable)
-    for word, known in offered:
-        for label, kind, description in _described(reading, known) if _CURSOR in word else ():
+    for word, known in (offer for offer in offered if _CURSOR in offer[0]):
+        for label, kind, description in _described(reading, known):
             text = label + colon if is_key else label
             yield Completion(label, text, word.index(_CURSOR), kind, description)
 

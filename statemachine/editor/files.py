@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from statemachine.definition.yaml.document import read_source
@@ -43,8 +43,10 @@ class Files:
         line = self.lines(span.start.file)[span.start.line - 1]
         return line[span.start.column - 1 : span.end.column - 1]
 
-    def dependants(self, words: Iterable[str]) -> Iterator[str]:
+    def dependants(self, words: Collection[str]) -> Iterator[str]:
         """The open or saved files that extend or invoke a machine, and hold one of these words."""
+        if not words:
+            return
         for file in dict.fromkeys([*self._unsaved, *self._saved()]):
             text = self.text(file)
             depends = "extends" in top_entries(text) or ("invoke" in text and is_machine(text))

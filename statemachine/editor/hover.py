@@ -41,9 +41,10 @@ def _comment(files: Files, index: Index, span: Span) -> str:
 
 
 def _about_key(index: Index, place: Place) -> tuple[Span, str] | None:
-    root = index.readings[0].root
-    for route, node in routes(root) if root else ():
-        if root and node.key and node.key.spelling and node.heading.line == place.line:
+    if (root := index.readings[0].root) is None:
+        return None
+    for route, node in routes(root):
+        if node.key and node.key.spelling and node.heading.line == place.line:
             span = node.key.spelling.span()
             words = keys_at(root, route[:-1]).get(str(route[-1]))
             if words and span.start.column <= place.column <= span.end.column:

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -129,10 +129,10 @@ class Indexer:
     def __init__(self) -> None:
         self._readings: dict[str, Reading] = {}
 
-    def index(self, files: Files, file: str, words: Iterable[str] = ()) -> Index:
+    def index(self, files: Files, file: str, words: Collection[str] = ()) -> Index:
         """Of the file, what it extends, and each dependant of those that holds one of `words`."""
         family = self._lineage(files, file)
-        for dependant in files.dependants(words) if words else ():
+        for dependant in files.dependants(words):
             lineage = self._lineage(files, dependant)
             if lineage.keys() & family.keys():
                 family = lineage | family

@@ -36,7 +36,8 @@ def supply_required(root: Node, route: Route) -> None:
     """Gives each mapping on the route the keys that it lacks, or the checker would pass it over."""
     node = root
     for depth, step in enumerate(route):
-        for shape in _shapes("Machine", route[:depth]) if node.entries else ():
+        shapes = _shapes("Machine", route[:depth]) if node.entries else []
+        for shape in shapes:
             for key in shape.get("required", ()):
                 takes_list = any("items" in item for item in _choices(shape["properties"][key]))
                 node.entries.setdefault(key, Node([] if takes_list else "", node.place))

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from statemachine.definition.datatypes import STR, Field, Type
+from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.expressions.property_terms import shown_names
 from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.syntax import ExpressionText
@@ -131,8 +131,10 @@ class Recorder(Listener):
             if field.name in node.entries:
                 self.fills(field, node[field.name])
                 self.holds(field.type, node[field.name])
-        for child in node.children if type_.item else ():
-            self.holds(type_.item or STR, child)
+        if not type_.item:
+            return
+        for child in node.children:
+            self.holds(type_.item, child)
             if type_.key and child.key:
                 self.holds(type_.key, child.key)
 

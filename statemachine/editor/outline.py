@@ -22,10 +22,11 @@ class Heading(NamedTuple):
 
 
 def outline(index: Index) -> list[Heading]:
-    root = index.readings[0].root
+    if (root := index.readings[0].root) is None:
+        return []
     return [
         _heading(index, written, node, "section", "")
-        for node in (root.entries.values() if root else ())
+        for node in root.entries.values()
         if node.children and (written := Written.whole(node.key)) and written.text.strip()
     ]
 

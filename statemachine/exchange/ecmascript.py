@@ -200,7 +200,7 @@ class Translation:
         args = list(map(defined, given))
         if name in ("floor", "round"):
             # Our `round` takes a half to the even side, and ECMAScript's takes it up.
-            half = " + 0.5" * (name == "round")
+            half = " + 0.5" if name == "round" else ""
             return Value(f"round(({args[0].number}{half}) // 1)", "int")
         if name == "abs":
             name, args = "max", [args[0], _arithmetic("*", literal(-1), args[0])]

@@ -257,9 +257,11 @@ class Content:
             return build(value.constant[0])
         if value.kind != "str" or len(cases) > _MOST_CASES or any(w.text.strip() for w in writes):
             return []
+        if not all(case.constant for case in cases):
+            return []
         return [
             {"if": f"{value.text} == {case.text}", "do": build(case.constant[0] or "")}
-            for case in (cases if all(case.constant for case in cases) else ())
+            for case in cases
         ]
 
     def _if(self, element: Element) -> Actions:

@@ -91,7 +91,7 @@ class DataModel:
     def kind_of(self, code: str) -> str:
         with suppress(ValueError):
             value = self._translation(code, _unknown_field).value
-            return shared_kind(value.kind, "none") + "?" * value.optional
+            return _type(value._replace(kind=shared_kind(value.kind, "none")))
         return "json"
 
     def first_values(self) -> tuple[dict[str, Any], dict[str, Any], list[Any]]:
@@ -172,7 +172,7 @@ class DataModel:
         """A field has the type that all its uses admit. If they admit any, it stays `json`."""
         uses: dict[str, list[Element]] = defaultdict(list)
         for element in self._root.walk("transition", "if", "elseif", "assign", "param"):
-            sent = [element.get("name")] * (element.tag == "param")
+            sent = [element.get("name")] if element.tag == "param" else []
             for field in {*event_fields(element.get("cond") or element.get("expr")), *sent}:
                 uses[field].append(element)
         for field in uses.keys() - self.events.kinds.keys():
@@ -242,7 +242,7 @@ def text_as_code(element: Element) -> str:
 
 
 def _type(value: Value) -> str:
-    return value.kind + "?" * value.optional
+    return f"{value.kind}?" if value.optional else value.kind
 
 
 def _unknown_field(field: str) -> Value:

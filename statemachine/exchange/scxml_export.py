@@ -77,8 +77,9 @@ class _Writer:
         return root
 
     def _fields(self) -> Iterator[str]:
-        for event in self._definition.events.values():
-            for field in event.fields if event.origin == "declared" else ():
+        declared = (it for it in self._definition.events.values() if it.origin == "declared")
+        for event in declared:
+            for field in event.fields:
                 kind = "str" if field.type.is_text else field.type.kind
                 yield f"{event.name}.{field.name}:{kind}{'' if field.is_required else '?'}"
 
@@ -209,10 +210,12 @@ class _Writer:
 
     def _finishes(self, event: str) -> list[str]:
         """The `done.state` events of the states so named, whose ids may differ from their names."""
-        if not event.startswith("done.state."):
-            return []
-        states, name = self._definition.states, event.removeprefix("done.state.")
-        return [f"done.state.{key}" for path, key in self._ids.items() if states[path].name == name]
+        states = self._definition.states
+        return [
+            f"done.state.{key}"
+            for path, key in self._ids.items()
+            if states[path].done_event == event
+        ]
 
     def _actions(self, block: Element, actions: tuple[Action, ...]) -> None:
         for action in actions:

@@ -66,8 +66,10 @@ class _Chart:
         # A renamed state finishes under its new name, which the old descriptors must still take.
         self._renamed: dict[str, list[str]] = defaultdict(list)
         for key, name in named.items():
+            if key == name:
+                continue
             words = key.split(".")
-            for length in range(len(words) * (key != name)):
+            for length in range(len(words)):
                 self._renamed[".".join(["done.state", *words[: length + 1]])].append(name)
         self.content = Content(root, conversion, lambda key: self._names[self._find(key)])
         self._unstarted = names.fresh("unstarted")
@@ -123,7 +125,7 @@ class _Chart:
         self.content.relatives[f"#_{key}"] = child.content.data.events
         sends = [send for send in document.walk("send") if send.get("target") == "#_parent"]
         names = [event_name(send.get("event")) for send in sends if send.get("event")]
-        data.events.adopt(key, names + [RESULT] * any(document.walk("donedata")))
+        data.events.adopt(key, [*names, RESULT] if any(document.walk("donedata")) else names)
         self._conversion.lose(invoke.problem, f"this machine is written to {child._stem}.yaml")
         return child
 

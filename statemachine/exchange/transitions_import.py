@@ -149,7 +149,9 @@ class _Reader:
         left_out = [
             key for key in ("timeout", "on_final", "tags", "retries") if getattr(state, key, 0)
         ]
-        for key in left_out + ["final"] * (state.final and not is_final):
+        if state.final and not is_final:
+            left_out.append("final")
+        for key in left_out:
             self.losses.append(f"the '{key}' of '{name}' is left out")
         return filled(
             type="parallel" if len(first) > 1 else is_final and "final",

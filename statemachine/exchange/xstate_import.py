@@ -179,7 +179,7 @@ class _Chart:
 
     def _behaviour(self, state: State) -> _Behaviour:
         node, actions = state.node, self.content.actions
-        self._check_keys(node, _STATE_KEYS + " context" * (state.parent is None))
+        self._check_keys(node, _STATE_KEYS if state.parent else f"{_STATE_KEYS} context")
         own = _Behaviour(
             actions(part(node, "entry", "onEntry")), actions(part(node, "exit", "onExit"))
         )
@@ -218,7 +218,8 @@ class _Chart:
             self._conversion.lose(origin(node), message, once=True)
         if name in ("", "*"):
             return name
-        return self.content.event(node, name.removesuffix(".*")) + ".*" * name.endswith(".*")
+        event = self.content.event(node, name.removesuffix(".*"))
+        return f"{event}.*" if name.endswith(".*") else event
 
     def _invoke(self, state: State, node: Node, own: _Behaviour) -> None:
         self._check_keys(node, _INVOKE_KEYS)
@@ -344,8 +345,8 @@ class _Chart:
         ]
         for index, move in enumerate(moves):
             tests: dict[str, None] = {}
-            for inner, rival in rivals if "on" in move else ():
-                if "to" in move and "to" in rival:
+            for inner, rival in rivals:
+                if "on" not in move or ("to" in move and "to" in rival):
                     continue
                 if matches((rival["on"],), move["on"]):
                     active = f"active({self._tree.reference(inner)!r})"
@@ -380,4 +381,4 @@ def _acts(state: State) -> bool:
 
 def _specificity(entry: tuple[Node, Node]) -> tuple[bool, int]:
     name = text(entry[0])
-    return name.endswith("*"), -len(name) * name.endswith("*")
+    return (True, -len(name)) if name.endswith("*") else (False, 0)

@@ -139,7 +139,8 @@ class Tree:
             message = f"unknown type {quoted(state.kind)}{suggestion(state.kind, _KINDS)}"
             self._conversion.problems.append(origin(node["type"])(message))
         for flag in ("history", "parallel"):
-            state.kind = state.kind or flag * bool(part(node, flag).value)
+            if part(node, flag).value and not state.kind:
+                state.kind = flag
         path = ".".join(item.key for item in reversed(state.lineage()))
         self._by_id[text(node, "id") or path] = state
         written = typed(part(node, "states"), dict, "states by name")

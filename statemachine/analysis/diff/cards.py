@@ -35,7 +35,7 @@ def changed_cards(old: Definition, new: Definition) -> Iterator[CardChange]:
     olds, news = cards_of(old), cards_of(new)
     for name in news | olds:
         before, after = olds.get(name), news.get(name)
-        were, are = _ways(before), _ways(after)
+        were, are = _ways(before) if before else {}, _ways(after) if after else {}
         causes = defaultdict(list)
         for cause, target in are | were:
             if (pair := (were.get((cause, target)), are.get((cause, target))))[0] != pair[1]:
@@ -49,10 +49,10 @@ def changed_cards(old: Definition, new: Definition) -> Iterator[CardChange]:
             yield CardChange(name, before, after, ways, lost, gained)
 
 
-def _ways(card: Card | None) -> dict[tuple[str, str], str]:
+def _ways(card: Card) -> dict[tuple[str, str], str]:
     """What happens, by cause and target. Conditions are left to the changes in the rules."""
     found = {}
-    for way in card.ways if card else ():
+    for way in card.ways:
         delays = dict.fromkeys(way.events, "")
         delays |= {timing.ending: f"after {timing.duration}" for timing in way.timers.values()}
         for cause, delay in delays.items():

@@ -15,6 +15,7 @@ from statemachine.definition.model import (
     Transition,
     View,
 )
+from statemachine.definition.successors import Successors
 
 Rule = TypeVar("Rule", Transition, Record)
 
@@ -33,9 +34,12 @@ class Renaming:
         self._paths = {ROOT: ROOT}
         self._claimed = {ROOT}
         self._terms: dict[int, Term] = {}
-        self._by_label = {new.label(path): path for path in new.states}
+        successors = Successors(old, new)
         for state in list(old.states.values())[1:]:
-            self._paths[state.path] = self._successor(state) or self._spare_path(state)
+            # The agents of a removed state go somewhere too, but that is not the same state.
+            path = None if state.path in successors.displaced else successors.paths.get(state.path)
+            is_same = path and path not in self._claimed and self._is_alike(state, new.states[path])
+            self._paths[state.path] = path if path and is_same else self._spare_path(state)
             self._claimed.add(self._paths[state.path])
 
     def restated(self) -> Definition:
@@ -57,27 +61,6 @@ class Renaming:
             properties={name: self._property(item) for name, item in old.properties.items()},
         )
 
-    def _beside(self, state: State) -> str:
-        return f"{self._paths[state.parent or ROOT]}.{state.name}".lstrip(".")
-
-    def _successor(self, state: State) -> str | None:
-        """The state that was declared to be it, or has its place, or alone has its name."""
-        edits, path = self._new.edits, state.path
-        declared = [
-            successor
-            for key, successor in edits.states.items()
-            if key not in edits.removed and f".{path}".endswith(f".{key}")
-            if successor not in self._old.states and path not in self._new.states
-        ]
-        is_unique = self._old.label(path) == state.name
-        by_name = self._by_label.get(state.name) if is_unique else None
-        for candidate in (*declared, self._beside(state), path, by_name):
-            if candidate in self._new.states and candidate not in self._claimed:
-                assert candidate is not None
-                if self._is_alike(state, self._new.states[candidate]):
-                    return candidate
-        return None
-
     def _is_alike(self, state: State, other: State) -> bool:
         if state.is_history != other.is_history or (state.parent is None) != (other.parent is None):
             return False
@@ -85,7 +68,7 @@ class Renaming:
         return state.parent is None or self._paths[top] == self._new.lineage(other.path)[-1].path
 
     def _spare_path(self, state: State) -> str:
-        path = self._beside(state)
+        path = f"{self._paths[state.parent or ROOT]}.{state.name}".lstrip(".")
         while path in self._new.states or path in self._claimed:
             path += "′"
         return path

@@ -21,7 +21,7 @@ class Paths:
         self._definition, self._resolver = definition, Resolver(Tree(definition))
         self.entered_by = cache(self._entered_by)
         done = {
-            f"done.state.{state.name}"
+            state.done_event
             for state in definition.states.values()
             if _can_finish(definition, state)
         }

@@ -156,11 +156,15 @@ def _enum_values(type_: Type) -> Iterator[str]:
 
 
 def missing_from_public(definition: Definition, reached: Collection[str]) -> Iterator[Finding]:
-    for state, type_ in shown_names(definition) if definition.public else ():
+    if not definition.public:
+        return
+    for state, type_ in shown_names(definition):
         passing = any(
             item.is_eventless and item.moves and not item.when for item in state.transitions
         )
-        for name in type_.values if state.path in reached and not passing else ():
+        if passing or state.path not in reached:
+            continue
+        for name in type_.values:
             if name not in definition.public:
                 fix = "add it there" if state.view.shows else "add it there, or set 'shows'"
                 message = f"'{name}' can show, but 'public' does not describe it; {fix}"

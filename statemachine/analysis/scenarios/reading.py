@@ -83,8 +83,9 @@ def _steps(shape: ScenarioShape, node: Node, report: Report) -> list[tuple[StepS
     for step, written in steps:
         if step.send is not None and step.wait is not None:
             report.add(written["wait"].heading, "a step has 'send' or 'wait', not both")
-        for key in step.model_fields_set & {"data", "refused", "to"} if step.send is None else ():
-            report.lacks(written, f"'{key}' belongs in a step with 'send'")
+        if step.send is None:
+            for key in step.model_fields_set & {"data", "refused", "to"}:
+                report.lacks(written, f"'{key}' belongs in a step with 'send'")
         checks = step.expect and step.expect.model_fields_set - {"agent"}
         if "expect" in step.model_fields_set and not checks:
             report.lacks(

@@ -1,0 +1,85 @@
+"""Plays a step log again in memory, from known states, with no engine and no task handlers."""
+
+import heapq
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+
+from statemachine.definition.model import endings
+from statemachine.errors import InputError, StepError
+from statemachine.kernel.advance import advance
+from statemachine.kernel.agents import Agents, AgentStep, Progress, Sent
+from statemachine.kernel.migration import Migration, MisfitError
+from statemachine.kernel.state import NEVER, NO_DATA, AgentState, Data
+from statemachine.kernel.step import Kernel
+from statemachine.records import Step
+
+_TIMERS_AT_ONCE = 10_000
+
+
+class LogReplay:
+    """Give it the steps that have no `sender`: it causes the others again by itself."""
+
+    def __init__(self, kernel: Kernel, states: Mapping[str, AgentState]) -> None:
+        self.agents = Agents(kernel)
+        self._deadlines: list[tuple[float, str]] = []
+        # The ids of commands that the log has as refused, and that were accepted here.
+        self._used_ids: set[tuple[str, str | None]] = set()
+        self._keep(Progress([], dict(states)))
+
+    def reach(self, time: int) -> Iterator[AgentStep]:
+        """Fires every agent's timers up to `time`. Raises StepError if a function is not bound."""
+        agents, deadlines = self.agents, self._deadlines
+        while deadlines and deadlines[0][0] <= time:
+            due = {}
+            while deadlines and deadlines[0][0] <= time:
+                deadline, agent = heapq.heappop(deadlines)
+                if agents.states[agent].deadline == deadline:
+                    due[agent] = agents.states[agent]
+            progress = advance(Agents(agents.kernel, due, agents), None, time, _TIMERS_AT_ONCE)
+            for error in progress.postponed:
+                raise error
+            progress.states = due | progress.states
+            yield from self._keep(progress, due)
+
+    def apply(self, step: Step, time: int) -> list[AgentStep]:
+        """A step with no event starts its agent, or fires its timers. Raises as `advance` does."""
+        if step.id and (step.agent, step.id) in self._used_ids:
+            return []
+        progress = advance(self.agents, Sent(step.agent, step.event, self._checked(step)), time)
+        if (
+            step.id
+            and getattr(step, "refused", None)
+            and progress.own
+            and not progress.own.state.refusal
+        ):
+            self._used_ids.add((step.agent, step.id))
+        return self._keep(progress)
+
+    def _checked(self, step: Step) -> Data:
+        if step.event is None:
+            return NO_DATA
+        kernel = self.agents.kernel.locate(step.agent).kernel
+        if any(step.event in endings(invoke) for invoke in kernel.definition.task_invokes):
+            return kernel.intake.check_report(step.event, step.data)
+        return kernel.intake.check(step.event, step.data)
+
+    def _keep(
+        self, progress: Progress, unqueued: Mapping[str, object] = NO_DATA
+    ) -> list[AgentStep]:
+        for agent, state in progress.states.items():
+            known = None if agent in unqueued else self.agents.states.get(agent)
+            if state.deadline not in (NEVER, known and known.deadline):
+                heapq.heappush(self._deadlines, (state.deadline, agent))
+        self.agents.update(progress.states)
+        return progress.steps
+
+
+def carried(states: Mapping[str, AgentState], kernel: Kernel) -> dict[str, AgentState]:
+    """The agents under another version of their machine, without those that do not fit it."""
+    migration, fitted = cache(Migration), {}
+    for agent, state in states.items():
+        with suppress(MisfitError, InputError, StepError):
+            between = migration(Kernel.of(state), kernel.locate(agent).kernel)
+            fitted[agent] = between.carry(state, state.now)
+    return fitted

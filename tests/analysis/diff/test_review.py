@@ -1,0 +1,132 @@
+"""The review page shows planted mistakes, in words that a reader could act on."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+DESK = """\
+machine: desk
+reasons: [free, busy, asked, failed, away]
+params: {rest: 1m}
+events: {start: {}, stop: {}, ask: {}, answer: {}, fail: {}, clear: {}, leave: {}, back: {}}
+commands: {assign: {by: model}}
+outputs: {released: {}}
+vars: {cooldown: timer}
+refuse:
+  - {on: assign, when: cooldown.running, reason: failed, description: No work while it rests.}
+states:
+  fine:
+    transitions: [{on: fail, to: error}, {on: assign, to: working}]
+    states:
+      on_duty:
+        transitions: [{on: ask, to: waiting}]
+        states:
+          idle: {reason: free, transitions: [{on: start, to: working}]}
+          working: {reason: busy, transitions: [{on: stop, to: idle}]}
+          recovering: {reason: failed, transitions: [{when: not cooldown.running, to: idle}]}
+      waiting: {reason: asked, exit: [emit: released], transitions: [{on: answer, to: working}]}
+  error:
+    reason: failed
+    exit: [cooldown.start(rest), emit: released]
+    transitions: [{on: clear, to: recovering}]
+overlays:
+  away: {covers: [on_duty], reason: away, open: {on: leave}, close: {on: back}}
+properties:
+  a_wait_shows: {when: active('waiting'), always: snapshot.state == 'waiting'}
+"""
+SCENARIOS = """\
+machine: new.yaml
+scenarios:
+  An error is followed by a rest:
+    - {send: fail}
+    - {send: clear, expect: recovering}
+    - {send: assign, refused: failed}
+"""
+
+
+@pytest.fixture
+def review(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("old.yaml").write_text(DESK)
+    Path("new.scenarios.yaml").write_text(SCENARIOS)
+
+    def written(old="", new="", *options):
+        assert old in DESK
+        Path("new.yaml").write_text(DESK.replace(old, new))
+        ran = cli("diff", "old.yaml", "new.yaml", "-o", "out/review.md", *options)
+        assert ran.status == 0, ran.err
+        page = Path("out/review.md").read_text("utf-8")
+        linked = {f"out/{path}" for path in re.findall(r"!\[.*\]\((.*)\)", page)}
+        assert linked == {path.as_posix() for path in Path("out").rglob("*.svg")}
+        return page
+
+    return written
+
+
+def test_a_dropped_exit_action(review):
+    page = review("cooldown.start(rest), ", "")
+    assert "no longer does: cooldown.start(rest)" in page
+    assert "0 of 1 pass; `An error is followed by a rest` **now fails**" in page
+    assert 'expected state "recovering", found "idle"' in page
+    assert (
+        "| `clear` | recovering | reason failed; emits released | **does not lead there** |" in page
+    )
+    assert "nothing starts the variable 'cooldown'" in page
+
+
+def test_an_overlay_that_hides_a_wait(review):
+    page = review("covers: [on_duty]", "covers: [fine]")
+    assert "now also hides: waiting" in page
+    assert "0 of 1 hold; `a_wait_shows` **now fails**" in page
+    assert "| a_wait_shows | holds | fails |" in page
+    assert "| `leave` | away | **does not lead there** | reason away |" in page
+
+
+def test_a_longer_timer_marks_the_state_that_waits_for_it(review):
+    page = review("rest: 1m", "rest: 1h")
+    assert "**States whose ways out change:** `recovering`." in page
+    assert re.search(r"\| idle \| after 60 s.* \| after 1 h", page)
+    assert "[affected] recovering" in Path("out/review-pictures/change.svg").read_text("utf-8")
+
+
+def test_a_refusal_that_is_gone_comes_with_its_description(review):
+    page = review("cooldown.running, reason", "cooldown.paused, reason")
+    assert "**Changed** `refuse on assign when cooldown.paused` (new.yaml:9)\n\n> No work" in page
+    assert "expected assign to be refused, but it was accepted" in page
+
+
+def test_a_new_way_round_an_answer_is_named_as_untested(review):
+    page = review(
+        "{on: answer, to: working}", "{on: answer, to: working}, {after: 1m, to: working}"
+    )
+    assert (
+        "No scenario takes these new or changed transitions:\n\n- `waiting → working after 1m`"
+        in page
+    )
+
+
+def test_a_property_that_is_removed_with_the_rule_is_not_lost_sight_of(review):
+    assert "`a_wait_shows` is now **removed**" in review("  a_wait_shows: {", "  # {")
+
+
+def test_no_change_leaves_no_picture_of_an_earlier_review(review):
+    review("rest: 1m", "rest: 1h")
+    page = review()
+    assert "- **Changes in meaning:** none.\n- **Properties:** 1 of 1 hold.\n" in page
+    assert "##" not in page
+
+
+def test_other_scenarios_can_be_named(review):
+    Path("more.yaml").write_text("machine: gone.yaml\nscenarios: {Starts: [expect: working]}")
+    page = review("", "", "--scenarios", "more.yaml")
+    assert "**Scenarios:** 0 of 1 pass.\n" in page
+    assert "| Starts | fails | fails |" in page
+
+
+def test_a_designer_s_text_stays_text(review):
+    text = "``` <img src=x> [a](b) | @all"
+    page = review("waiting: {", f'waiting: {{description: "{text}", note: "{text}", ')
+    outside = re.sub(r"(?ms)^(`{3,})\w+$.*?^\1$", "", page)
+    assert f"+ note: {text}" in page
+    assert not re.search(r"(?<!\\)(<img|\[a\]|```)", outside)
