@@ -158,7 +158,7 @@ class Recorder(Listener):
                 source, function
             ):
                 self._add_name(name_written, term, ("call",))
-                for argument, symbol in zip(args, _quoted_names(term), strict=False):
+                for argument, symbol in zip(args, _quoted_names(syntax, term), strict=False):
                     quoted = _written(source, argument)
                     self._add(quoted and quoted.part(1, -1), symbol)
         if term.op in ("if", "default", "list", "join", "+"):
@@ -282,8 +282,11 @@ def _written(source: ExpressionText, syntax: ast.AST) -> Written | None:
     return Written(spelling, start, start + len(source.segment(syntax))) if spelling else None
 
 
-def _quoted_names(term: Term) -> list[Symbol]:
+def _quoted_names(call: ast.Call, term: Term) -> list[Symbol]:
     """What the leading arguments of a built-in function name."""
+    if getattr(call.func, "id", "") == "covered_except":
+        # Its term is an expansion that mentions only the other overlays.
+        return [Symbol("state", str(getattr(arg, "value", ""))) for arg in call.args]
     match term.op:
         case "active":
             return [Symbol("state", term.value)]

@@ -77,3 +77,10 @@ def test_the_outline_lists_them(editor, file):
     listed = {section.name: [item.name for item in section.children] for section in sections}
     assert listed["commands"] == ["propose", "approve"]
     assert (listed["tasks"], listed["calendars"]) == (["pay"], ["staffed"])
+
+
+def test_an_overlay_is_renamed_where_covered_except_names_it(editor, file):
+    overlays = "overlays: {away: {open: {on: approve}}, ill: {open: {on: approve}}}\ntasks:"
+    text = edited("tasks:", overlays, "not staffed", "covered_except('away')")
+    renamed = editor.rename(file, text.replace("{away", "{‸away"), "out")
+    assert renamed == {file: text.replace("away", "out")}
