@@ -28,7 +28,7 @@ class Type:
         text = self.name or {"enum": "str", "none": "None"}.get(self.kind, self.kind)
         if self.item:
             text += f"[{self.key}, {self.item}]" if self.key else f"[{self.item}]"
-        return text + "?" * (self.optional and self.kind != "none")
+        return f"{text}?" if self.optional and self.kind != "none" else text
 
     @cached_property
     def size(self) -> int:
@@ -75,6 +75,10 @@ class Field:
     def is_internal(self) -> bool:
         """True for the variable of an invoke, a calendar or `defer`, which no file declares."""
         return "." in self.name
+
+    @property
+    def has_limits(self) -> bool:
+        return self.minimum is not None or self.maximum is not None
 
     @property
     def is_required(self) -> bool:

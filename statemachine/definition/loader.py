@@ -69,9 +69,10 @@ class InvokedFiles:
         try:
             return copy_context().run(self._load, path)
         except DefinitionError as error:
+            if any(problem.place == reference.place for problem in error.problems):
+                raise
             faulty = Problem(reference.place, f"{quoted(reference.value)} cannot be invoked")
-            told = any(problem.place == reference.place for problem in error.problems)
-            raise DefinitionError([*error.problems, *[faulty] * (not told)]) from None
+            raise DefinitionError([*error.problems, faulty]) from None
         finally:
             self._chain.pop()
 

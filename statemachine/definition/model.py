@@ -2,13 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 from statemachine.definition.calendars import Calendar
 from statemachine.definition.datatypes import STR, Field, Type
+from statemachine.definition.ops import FALLIBLE, INVOCATIONS, MAILS, WRITES, Op
 from statemachine.errors import Place
 
 # The path of the machine itself, which is the parent of the top-level main states.
@@ -22,14 +24,7 @@ CANCEL_EVENT = "cancel.invoke"
 class Term:
     """A type-checked expression or a part of one. `text` is how the designer wrote it.
 
-    `op` is an operator's symbol, a built-in's name, or one of these, with `value` in brackets:
-    const (the value), param, var, let, field, member, call (a name), active (a state's path),
-    running, paused, done, remaining, notes (parts: a set, and perhaps one member),
-    index, get, keys, values, if, list, object (the keys),
-    join, format (Python's specification), local (how many loops are around its own; its part is the
-    list that it comes from), each (parts: a local, a value, tests). Only a property has: before,
-    snapshot (a field's name), meta (a key), moved (two paths or None), emitted (a name), output,
-    refused.
+    `op` is an `Op`, which also says what `value` and `args` hold.
     """
 
     op: str
@@ -49,7 +44,7 @@ class Term:
     def joined_parts(self) -> "Iterator[Term]":
         """The parts of a `join`, with any `join` among them opened up."""
         for arg in self.args:
-            yield from arg.joined_parts() if arg.op == "join" else [arg]
+            yield from arg.joined_parts() if arg.op == Op.JOIN else [arg]
 
     @cached_property
     def ops(self) -> frozenset[str]:
@@ -59,8 +54,14 @@ class Term:
     @cached_property
     def reads(self) -> frozenset[str]:
         """The variables that it reads, through each `let`."""
-        own = [self.value] if self.op == "var" else []
+        own = [self.value] if self.op == Op.VAR else []
         return frozenset(own).union(*(arg.reads for arg in self.args))
+
+    @property
+    def can_fail(self) -> bool:
+        """Whether it may raise, as by dividing, indexing, calling, or passing a field's limits."""
+        limited = (it for part in self.walk() if part.op == Op.OBJECT for it in part.type.fields)
+        return bool(self.ops & FALLIBLE) or any(it.has_limits for it in limited)
 
     @cached_property
     def size(self) -> int:
@@ -73,18 +74,7 @@ class Term:
 
 @dataclass(frozen=True)
 class Action:
-    """One action. By `op`, its `name` and `args` are:
-
-    assign: variable; value          put: map; key, value         append: list; value
-    add: set; member, time, note     mark: set; time              discard: set or map; member
-    clear: collection                start: timer; time           stop, pause, resume: timer
-    for_each: none; a local
-    if: none; condition              raise: event; data           send: event; data, delay, id
-    cancel: id                       emit: output; data
-    post: event; data, agent, and perhaps delay, id
-    invoke: variable; members, event, data                        dismiss: variable; event, data
-    start_task: variable; data                                    stop_task: variable
-    """
+    """One action. `op` is an `ActionOp`, which also says what `name` and `args` hold."""
 
     op: str
     name: str
@@ -102,12 +92,45 @@ class Action:
     @cached_property
     def writes(self) -> frozenset[str]:
         """The variables that it, or an action inside it, may change."""
-        others = ("if", "for_each", "raise", "send", "cancel", "emit", "post")
-        return frozenset(action.name for action in self.walk() if action.op not in others)
+        changing = WRITES | INVOCATIONS
+        return frozenset(action.name for action in self.walk() if action.op in changing)
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        """Its expressions, and those of the actions inside it."""
+        return tuple(arg for action in self.walk() for arg in action.args)
+
+    @cached_property
+    def reads(self) -> frozenset[str]:
+        """The variables that its expressions read. A method's own variable is only in `writes`."""
+        return frozenset[str]().union(*(term.reads for term in self.terms))
+
+
+class Behaviour(ABC):
+    """What a rule and a state have in common: expressions and actions."""
+
+    @abstractmethod
+    def _parts(self) -> tuple[Iterable[Term | None], Iterable[Action]]: ...
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        """Its expressions, those of its actions included. A state's leave out its transitions'."""
+        own, actions = self._parts()
+        return (*filter(None, own), *(term for action in actions for term in action.terms))
+
+    @cached_property
+    def reads(self) -> frozenset[str]:
+        """The variables that its expressions read."""
+        return frozenset[str]().union(*(term.reads for term in self.terms))
+
+    @cached_property
+    def writes(self) -> frozenset[str]:
+        """The variables that its actions may change."""
+        return frozenset[str]().union(*(action.writes for action in self._parts()[1]))
 
 
 @dataclass(frozen=True, eq=False)
-class Transition:
+class Transition(Behaviour):
     """`id` is unique in its definition. An overlay is the source of its `open` and `close`."""
 
     id: int
@@ -133,9 +156,12 @@ class Transition:
     def moves(self) -> bool:
         return bool(self.targets) or self.kind == "close"
 
+    def _parts(self) -> tuple[Iterable[Term | None], Iterable[Action]]:
+        return (self.when, self.after, self.reason, self.note), self.do
+
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class Record(Behaviour):
     """An entry of `record`; or of `ignore` or `refuse`, where it has no actions."""
 
     on: tuple[str, ...]
@@ -147,6 +173,9 @@ class Record:
     # Only `refuse` has these.
     reason: Term | None = None
     note: Term | None = None
+
+    def _parts(self) -> tuple[Iterable[Term | None], Iterable[Action]]:
+        return (self.when, self.reason, self.note), self.do
 
 
 @dataclass(frozen=True)
@@ -164,7 +193,7 @@ StateKind = Literal["state", "parallel", "final", "history", "deep_history", "ov
 
 
 @dataclass(frozen=True, eq=False)
-class State:
+class State(Behaviour):
     """A state, an overlay or the machine itself. The last two have no parent."""
 
     name: str
@@ -190,6 +219,11 @@ class State:
     @property
     def is_history(self) -> bool:
         return self.kind in ("history", "deep_history")
+
+    def _parts(self) -> tuple[Iterable[Term | None], Iterable[Action]]:
+        view = self.view
+        terms = (view.shows, view.reason, view.note, view.confidence, *view.meta.values())
+        return terms, self.entry + self.exit
 
 
 @dataclass(frozen=True)
@@ -421,7 +455,7 @@ class Definition:
     @cached_property
     def talks(self) -> bool:
         """Whether a step of one agent can reach another."""
-        return any(action.op in ("post", "invoke") for action in self.actions)
+        return any(action.op in MAILS for action in self.actions)
 
     def family(self, prefix: str = "") -> "Iterator[tuple[str, Definition]]":
         """It and all that it invokes, each with the ids that lead there, as in `panel.vote.`."""

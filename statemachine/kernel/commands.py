@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from statemachine.definition.model import Definition, Term, matches
+from statemachine.definition.ops import COMPARISONS, Op
 from statemachine.errors import StepError
 from statemachine.kernel.codegen.availability import Command
 from statemachine.kernel.state import NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
 
 __all__ = ["Command", "accepted_at", "allowed"]
-
-_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 
 def allowed(state: AgentState, now: int) -> tuple[Command, ...]:
@@ -70,5 +69,5 @@ def _timed_comparisons(definition: Definition, event: str) -> set[Term]:
         part
         for term in terms
         for part in term.walk()
-        if part.op in _COMPARISONS and "now" in part.ops and "call" not in part.ops
+        if part.op in COMPARISONS and Op.NOW in part.ops and Op.CALL not in part.ops
     }

@@ -47,17 +47,21 @@ def start_children(
     data: Callable[[str], Data | None],
 ) -> list[str]:
     """Gives the member that each child is for. Without `for_each`, that is the empty text."""
-    items = [""] if members is None else [item for item in members if isinstance(item, str)]
-    items = list(dict.fromkeys(items))
-    if len(items) > limits.CHILDREN:
-        raise OverflowError(f"an invoke starts at most {limits.CHILDREN:,} children")
-    for item in () if members is None else items:
-        if not item or "/" in item:
-            raise ValueError(f"{quoted(item)} cannot name a child, since it is empty or has a /")
+    items = [""] if members is None else _items(members)
     post(state, *(Message("start", child_address(invoke, i), event, data(i)) for i in items))
     if not items:
-        state.pending += (Pending(state.now, f" {invoke}", f"done.invoke.{invoke}", {}),)
+        state.set_timer(Pending(state.now, f" {invoke}", f"done.invoke.{invoke}", {}))
         state.deadline = min(state.deadline, state.now)
+    return items
+
+
+def _items(members: Iterable[str | int]) -> list[str]:
+    items = list(dict.fromkeys(item for item in members if isinstance(item, str)))
+    if len(items) > limits.CHILDREN:
+        raise OverflowError(f"an invoke starts at most {limits.CHILDREN:,} children")
+    for item in items:
+        if not item or "/" in item:
+            raise ValueError(f"{quoted(item)} cannot name a child, since it is empty or has a /")
     return items
 
 
@@ -73,6 +77,6 @@ def cancel_children(
     mail = state.mail
     unborn = {item.to for item in mail if item.kind == "start" and item.to in running}
     state.mail = tuple(item for item in mail if item.kind != "start" or item.to not in unborn)
-    state.pending = tuple(item for item in state.pending if item.key != f" {invoke}")
+    state.cancel_timer(f" {invoke}")
     born = [(to, item) for to, item in running.items() if to not in unborn]
     post(state, *(Message("cancel", to, event, data(item)) for to, item in born))

@@ -12,7 +12,7 @@ from statemachine.kernel.deferral import RELEASE
 from statemachine.kernel.mail import ADDRESSEE
 from statemachine.kernel.semantics.microstep import Resolver
 from statemachine.kernel.semantics.tree import StateNode
-from statemachine.kernel.state import AgentState, Data, Pending, timer_key
+from statemachine.kernel.state import AgentState, Data, Pending, PublicView, timer_key
 from statemachine.kernel.step import Kernel
 
 EDIT_EVENT = "definition.changed"
@@ -219,8 +219,8 @@ class Migration:
 
     def _keep_a_reason(self, old: AgentState, state: AgentState) -> None:
         """If the edit left the view with no reason, the old one stands until the next move."""
-        if not state.configuration.view(state.values, {}, state)[1]:
-            state.causes = tuple((reason or old.shown[1], note) for reason, note in state.causes)
+        if not PublicView._make(state.configuration.view(state.values, {}, state)).reason:
+            state.causes = tuple((reason or old.view.reason, note) for reason, note in state.causes)
 
 
 def _refitted(given: Data, fields: tuple[Field, ...]) -> Data:

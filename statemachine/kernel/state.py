@@ -16,7 +16,7 @@ Data = dict[str, Any]
 NO_DATA: Data = {}
 # Compiled code takes the variables, the event's data and the state being built.
 Compiled = Callable[[list[Any], Data, "AgentState"], Any]
-# shows, reason, note, confidence, meta, beneath. A plain tuple, because every step builds one.
+# A `PublicView` as a plain tuple, which is several times faster to build. Every step builds one.
 Shown = tuple[str, str, str | None, float, Data, str | None]
 # The reason and note of the last move in the main states or an overlay. None defers to the state.
 Cause = tuple[str | None, str | None]
@@ -30,6 +30,25 @@ class Move(NamedTuple):
     target: str | None
     reason: str
     transition: int
+
+
+class PublicView(NamedTuple):
+    shows: str
+    reason: str
+    note: str | None
+    confidence: float
+    meta: Data
+    # What the main states would show, while an overlay hides them.
+    beneath: str | None
+
+
+class LastSnapshot(NamedTuple):
+    """When it was made, the public state before it, and the event and moves of its step."""
+
+    at: int
+    previous: str | None
+    event: str | None
+    moves: tuple[Move, ...]
 
 
 class Refusal(NamedTuple):
@@ -100,7 +119,7 @@ class AgentState:
     # Nothing falls due before this. It may be early, since stopping a timer does not move it.
     deadline: float
 
-    # The last snapshot: its number and view, then its time, previous state, event and moves.
+    # The last snapshot's number; and `view` and `last_snapshot`, as plain tuples for speed.
     seq: int
     shown: Shown
     latest: tuple[int, str | None, str | None, tuple[Move, ...]]
@@ -116,6 +135,14 @@ class AgentState:
     refusal: Refusal | None
     # What its loops have cost. The first loop sets it, so that other steps pay nothing.
     work: int
+
+    @property
+    def view(self) -> PublicView:
+        return PublicView._make(self.shown)
+
+    @property
+    def last_snapshot(self) -> LastSnapshot:
+        return LastSnapshot._make(self.latest)
 
     def set_timer(self, timer: Pending) -> None:
         self.pending += (timer,)

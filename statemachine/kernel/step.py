@@ -51,7 +51,7 @@ from statemachine.kernel.invocations import Invocations
 from statemachine.kernel.mail import ADDRESSEE, Message, post, send_to
 from statemachine.kernel.refusals import Refusals
 from statemachine.kernel.semantics.tree import Tree
-from statemachine.kernel.state import NEVER, NO_CAUSE, NO_DATA, AgentState, Data, Refusal
+from statemachine.kernel.state import NEVER, NO_CAUSE, NO_DATA, AgentState, Compiled, Data, Refusal
 from statemachine.kernel.timers import Timers
 
 # Told of each guard tried: whose it is, its answer, and the event's data and state that it saw.
@@ -98,6 +98,8 @@ class Kernel:
         # The events that need more than rules 1 to 5.
         self._special = {*definition.commands, *self._reporters}
         self._special.update(self.invocations.by_ending, self.calendars.by_event)
+        # The others that have been seen, each with its entry in `_recording`.
+        self._plain: dict[str, Compiled | None] = {}
 
     @staticmethod
     def of(state: AgentState) -> "Kernel":
@@ -152,10 +154,10 @@ class Kernel:
         """The state after one event, whose data the caller has checked."""
         state = old.successor(now)
         try:
-            if event in self._special or self._defers:
-                return self._special_step(old, state, event, data)
+            if event not in self._plain:
+                return self._general_step(old, state, event, data)
             # The rest is `_deliver`, written out since nearly every step comes this way.
-            record = self._recording[event]
+            record = self._plain[event]
             if record is not None and (
                 state.configuration.finished or record(state.values, data, state)
             ):
@@ -220,9 +222,11 @@ class Kernel:
         state.values[self.compiler.slots[invoke.variable]] = [x for x in others if x != item]
         return state
 
-    def _special_step(
+    def _general_step(
         self, old: AgentState, state: AgentState, event: str, data: Data
     ) -> AgentState:
+        if event not in self._special and event in self._recording and not self._defers:
+            self._plain[event] = self._recording[event]
         if event in self.definition.commands:
             if refusal := self._obey(state, event, data):
                 state = old.successor(state.now)
@@ -417,7 +421,8 @@ class ChildKernel(Kernel):
         for invoke in self.definition.invokes.values():
             self._run(leaving, invoke.stop)
         state = self.start(leaving.now, old.seq)
-        state.latest = (state.now, old.shown[0], *state.latest[2:])
+        at, _, event, moves = state.latest
+        state.latest = (at, old.view.shows, event, moves)
         state.mail = leaving.mail + state.mail
         return state
 

@@ -4,6 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 from statemachine.definition.model import Definition
+from statemachine.definition.ops import ActionOp
 from statemachine.kernel.codegen.microstep_code import after_timers
 from statemachine.kernel.members import LargeSet, without_due
 from statemachine.kernel.state import DONE, NEVER, AgentState, Data, Move, Pending
@@ -27,7 +28,7 @@ class Timers:
         ]
         self._timer_slots = [slot for slot, _, is_set in self._expiring if not is_set]
         self.set_slots = [slot for slot, _, is_set in self._expiring if is_set]
-        marked = {action.name for action in definition.actions if action.op == "mark"}
+        marked = {action.name for action in definition.actions if action.op == ActionOp.MARK}
         self.marked_sets = [slot for slot, name, _ in self._expiring if name in marked]
         self._awaited = cache(self._awaited_by)
         self.transitions = {
@@ -108,7 +109,9 @@ class Timers:
 
     def decisive(self, events: list[str], moves: tuple[Move, ...]) -> str:
         """Of expiries at one instant, the first that a move waited for, or else the first."""
-        for move in moves if len(events) > 1 else ():
+        if len(events) == 1:
+            return events[0]
+        for move in moves:
             awaited = self._awaited(move.transition)
             if found := [event for event in events if event in awaited]:
                 return found[0]

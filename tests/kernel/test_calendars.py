@@ -54,9 +54,9 @@ def test_an_agent_hears_the_changes_that_a_minute_by_minute_oracle_sees_in_a_yea
         state = Kernel(machine(text.replace("2026-03-03", ", ".join(map(str, HOLIDAYS))))).start(
             start * 1000
         )
-        assert (state.shown[0] == "serving") == opened[0]
+        assert (state.view.shows == "serving") == opened[0]
         _, steps = advance_alone(state, (start + 60 * (minutes - 1)) * 1000)
-        assert [(step.state.now, step.state.latest[2]) for step in steps] == [
+        assert [(step.state.now, step.state.last_snapshot.event) for step in steps] == [
             ((start + 60 * n) * 1000, "open.began" if opened[n] else "open.ended") for n in changes
         ]
         assert len(changes) >= 4
@@ -135,9 +135,9 @@ def test_an_edit_of_the_hours_is_heard_as_a_change_and_a_new_calendar_is_not():
 def test_a_search_changes_an_unscheduled_calendar_at_will():
     kernel = Kernel(machine(SHOP).unscheduled({"open"}))
     state = kernel.start(0)
-    assert (state.shown[0], state.pending) == ("serving", ())
+    assert (state.view.shows, state.pending) == ("serving", ())
     assert kernel.step(state, "open.began", {}, 0).seq == state.seq
-    assert kernel.step(state, "open.ended", {}, 0).shown[0] == "closed"
+    assert kernel.step(state, "open.ended", {}, 0).view.shows == "closed"
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def names(state, now=0):
 
 def test_a_legal_command_is_taken_as_an_event_is():
     state = give(started(REFUND), "propose", amount=50)
-    assert (state.refusal, state.shown[0], state.values) == (None, "proposed", [50, 1])
+    assert (state.refusal, state.view.shows, state.values) == (None, "proposed", [50, 1])
 
 
 def test_a_refuse_entry_gives_its_reason_and_note_before_record_runs():

@@ -86,7 +86,7 @@ def test_its_result_is_applied_once():
     worker = Worker()
     seen = worker.claim()
     assert worker.report(tasks.succeeded, seen, "r-1")
-    assert (worker.state.shown[0], worker.state.values[1], worker.timers) == ("paid", "r-1", [])
+    assert (worker.state.view.shows, worker.state.values[1], worker.timers) == ("paid", "r-1", [])
     assert tasks.invocations(worker.state) == ()
     assert not worker.report(tasks.succeeded, seen, "r-2")
 
@@ -102,7 +102,7 @@ def test_the_back_off_doubles_until_the_attempts_are_used_up():
         worker.wait(wait)
         assert (worker.current.attempt, worker.current.serial) == (attempt, serial)
     worker.report(tasks.failed, worker.claim(), "declined \ud800")
-    assert worker.state.shown[:3] == ("failed", "r", "declined ?")
+    assert worker.state.view[:3] == ("failed", "r", "declined ?")
 
 
 def test_a_timeout_is_a_failure_and_makes_the_attempt_stale():
@@ -111,8 +111,8 @@ def test_a_timeout_is_a_failure_and_makes_the_attempt_stale():
         seen = worker.claim()
         worker.wait(40_000)
         assert not worker.report(tasks.succeeded, seen, "late")
-    assert worker.state.shown[:3] == ("failed", "r", "timed out after 30s")
-    assert worker.state.latest[2] == "error.invoke.payment"
+    assert worker.state.view[:3] == ("failed", "r", "timed out after 30s")
+    assert worker.state.last_snapshot.event == "error.invoke.payment"
 
 
 def test_a_lost_attempt_is_replaced_and_uses_up_nothing():
@@ -163,7 +163,7 @@ def test_a_task_can_be_given_up_whatever_attempts_remain():
     worker = Worker()
     assert tasks.invocations(tasks.dropped(worker.state, "payment")) == ()
     worker.report(tasks.abandoned, worker.claim(), "its result could not be applied")
-    assert worker.state.shown[:3] == ("failed", "r", "its result could not be applied")
+    assert worker.state.view[:3] == ("failed", "r", "its result could not be applied")
 
 
 def test_a_deferred_end_waits_but_does_not_outlive_its_state():
@@ -180,10 +180,10 @@ def test_a_deferred_end_waits_but_does_not_outlive_its_state():
     for events, expected in ((["free"], "over"), (["again", "free"], "loose")):
         worker = Worker(text)
         worker.report(tasks.succeeded, worker.claim(), "unwanted")
-        assert (worker.state.shown[0], tasks.invocations(worker.state)) == ("held", ())
+        assert (worker.state.view.shows, tasks.invocations(worker.state)) == ("held", ())
         for event in events:
             worker.send(event)
-        assert worker.state.shown[0] == expected
+        assert worker.state.view.shows == expected
 
 
 def test_an_edit_keeps_a_running_attempt_with_its_deadline():

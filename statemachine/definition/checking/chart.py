@@ -15,6 +15,7 @@ from statemachine.definition.datatypes import BOOL, FLOAT, STR
 from statemachine.definition.expressions.terms import constant
 from statemachine.definition.listener import listener
 from statemachine.definition.model import ROOT, State, Term, Transition, View
+from statemachine.definition.ops import Op
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import (
     EnteredShape,
@@ -205,9 +206,9 @@ class ChartChecker:
         self._require_reason(draft, node, "this overlay", descend=False)
         guard = self._rules.guard(shape.while_, node["while"], self._scope, eventless=True)
         assert guard is not None
-        simple = guard.op in ("let", "var", "param", "running", "done", "active")
+        simple = guard.op in (Op.LET, Op.VAR, Op.PARAM, Op.RUNNING, Op.DONE, Op.ACTIVE)
         opposite = Term(
-            "not", BOOL, f"not {guard.text}" if simple else f"not ({guard.text})", (guard,)
+            Op.NOT, BOOL, f"not {guard.text}" if simple else f"not ({guard.text})", (guard,)
         )
         place = node["while"].place
         return (

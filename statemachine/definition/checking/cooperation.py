@@ -35,6 +35,7 @@ from statemachine.definition.model import (
     endings,
     matches,
 )
+from statemachine.definition.ops import ActionOp, Op
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import EnteredShape, InvokeShape, MessageShape
 from statemachine.errors import DefinitionError, offer, quoted, suggestion
@@ -171,8 +172,8 @@ class CooperationChecker:
     def _task_invoke(self, task: Task, draft: Draft, shape: InvokeShape, node: Node) -> TaskInvoke:
         data = self._rules.data(shape.data, task.args, node["data"], self._declared.scope)
         variable, text = f"task.{shape.id}", f"invoke {shape.id}: {task.name}"
-        start = Action("start_task", variable, (data,), text, node.place)
-        stop = Action("stop_task", variable, (), f"cancel {shape.id}", node.place)
+        start = Action(ActionOp.START_TASK, variable, (data,), text, node.place)
+        stop = Action(ActionOp.STOP_TASK, variable, (), f"cancel {shape.id}", node.place)
         return TaskInvoke(shape.id, draft.path, task, start, stop)
 
     def _invoke(self, draft: Draft, shape: InvokeShape, node: Node) -> Invoke:
@@ -186,7 +187,7 @@ class CooperationChecker:
                 item = _member_type(members)
             if "item" in scope.names:
                 self._report.add(node["for_each"].heading, "the name 'item' is already in use")
-            scope = replace(scope, names={**scope.names, "item": Term("item", item, "item")})
+            scope = replace(scope, names={**scope.names, "item": Term(Op.ITEM, item, "item")})
 
         def message(written: MessageShape | None, key: str) -> tuple[Term, Term]:
             if written:
@@ -207,8 +208,8 @@ class CooperationChecker:
             draft.path,
             child if shape.cancel else _cancellable(child),
             shape.for_each is not None,
-            Action("invoke", variable, (members, *start), text, node.place),
-            Action("dismiss", variable, stop, f"cancel {shape.id}", node.place),
+            Action(ActionOp.INVOKE, variable, (members, *start), text, node.place),
+            Action(ActionOp.DISMISS, variable, stop, f"cancel {shape.id}", node.place),
         )
 
 

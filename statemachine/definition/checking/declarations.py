@@ -30,6 +30,7 @@ from statemachine.definition.expressions.templates import check_template, expres
 from statemachine.definition.expressions.terms import RESERVED, check_expression, kind_of_name
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Event, Function, Origin, Term
+from statemachine.definition.ops import Op
 from statemachine.definition.values import import_value
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import (
@@ -175,7 +176,7 @@ class Declarations:
         if shape.default is None and field.is_required:
             self._report.lacks(node, f"the parameter '{name}' needs a default value")
         if self._claim(name, node):
-            self._names[name] = Term("param", field.type, name, value=name)
+            self._names[name] = Term(Op.PARAM, field.type, name, value=name)
             listener.get().declares("name", name, node, ("parameter", field))
         return field
 
@@ -193,7 +194,7 @@ class Declarations:
             if type_.kind in ("enum", "record", "json"):
                 self._report.lacks(node, f"'{name}' needs an initial value, or the type {type_}?")
         if self._claim(name, node):
-            self._names[name] = Term("var", type_, name, value=name)
+            self._names[name] = Term(Op.VAR, type_, name, value=name)
             listener.get().declares("name", name, node, ("variable", field))
         return replace(field, default=initial)
 
@@ -215,7 +216,7 @@ class Declarations:
         variable = Field(calendar.variable, BOOL, False, description=shape.description)
         self.variables[variable.name] = variable
         if self._claim(name, node):
-            self._names[name] = Term("var", BOOL, name, value=variable.name)
+            self._names[name] = Term(Op.VAR, BOOL, name, value=variable.name)
             listener.get().declares("name", name, node, ("calendar", replace(variable, name=name)))
         return calendar
 
@@ -241,14 +242,14 @@ class Declarations:
             for name in self._shape.let
             if self._claim(name, node[name])
         }
-        self._names |= {name: Term("let", UNKNOWN, name, value=name) for name in texts}
+        self._names |= {name: Term(Op.LET, UNKNOWN, name, value=name) for name in texts}
         uses = {name: _names_in(texts[name]) & texts.keys() for name in texts}
         bodies: dict[str, Term] = {}
         try:
             for name in TopologicalSorter(uses).static_order():
                 with self._report.at(texts[name]):
                     body = bodies[name] = self._let(texts[name])
-                    self._names[name] = Term("let", body.type, name, (body,), name)
+                    self._names[name] = Term(Op.LET, body.type, name, (body,), name)
         except CycleError as error:
             cycle = error.args[1]
             self._report.add(

@@ -13,6 +13,7 @@ from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.expressions.terms import FAULTY
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Definition, Event, Property, PropertyKind, Term, matches
+from statemachine.definition.ops import ActionOp
 from statemachine.definition.values import import_value
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import PropertyShape
@@ -34,7 +35,7 @@ def sendable_events(definition: Definition) -> dict[str, Event]:
 
 def timer_events(definition: Definition) -> dict[str, Event]:
     """What time alone can bring: expiries, `after` transitions, calendars and delayed events."""
-    sent = {action.name for action in definition.actions if action.op == "send"}
+    sent = {action.name for action in definition.actions if action.op == ActionOp.SEND}
     timed = (item.source for item in definition.transitions.values() if item.after)
     afters = {f"after.{definition.label(path)}": path for path in timed}
     for name, path in afters.items():

@@ -13,6 +13,7 @@ from statemachine.definition.expressions.templates import check_template
 from statemachine.definition.expressions.terms import FAULTY, check_expression, constant
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Action, Definition, Event, Term, matches
+from statemachine.definition.ops import ActionOp, Op
 from statemachine.definition.values import format_value
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import ActionShape
@@ -114,7 +115,7 @@ class RuleChecker:
         if text is None:
             return None
         try:
-            return Term("const", DURATION, text, value=parse_duration(text))
+            return Term(Op.CONST, DURATION, text, value=parse_duration(text))
         except InputError:
             with self._report.at(node):
                 return operators.expect(check_expression(text, scope, node), DURATION)
@@ -166,14 +167,14 @@ class RuleChecker:
             test = self.guard(name, node["if"], scope, eventless=False) or FAULTY
             then = self.actions(shape.do, node["do"], scope.given(test))
             otherwise = self.actions(shape.else_, node["else"], scope.given(test, holds=False))
-            return Action(op, "", (test,), text, node.place, then, otherwise)
+            return Action(ActionOp(op), "", (test,), text, node.place, then, otherwise)
         if op == "cancel":
             listener.get().refers("id", name, node[op])
             if name not in self._send_ids:
                 raise ValueError(
                     f"no 'send' action has the id {quoted(name)}{suggestion(name, self._send_ids)}"
                 )
-            return Action(op, name, (), text, node.place)
+            return Action(ActionOp(op), name, (), text, node.place)
         if shape.to is not None:
             return self._post(name, shape, node, scope)
         listener.get().refers("output" if op == "emit" else "event", name, node[op])
@@ -182,7 +183,7 @@ class RuleChecker:
             listener.get().refers("id", shape.id or name, node["id" if shape.id else op])
             args.append(self.delay(shape.after or "0s", node["after"], scope) or FAULTY)
             args.append(constant(shape.id or name))
-        return Action(op, name, tuple(args), text, node.place)
+        return Action(ActionOp(op), name, tuple(args), text, node.place)
 
     def _post(self, name: str, shape: ActionShape, node: Node, scope: Scope) -> Action:
         """An address that begins with a child's id says which machine the event is for."""
@@ -210,7 +211,7 @@ class RuleChecker:
                 self.delay(shape.after, node["after"], scope) or FAULTY,
                 constant(shape.id or name),
             )
-        return Action("post", name, tuple(args), f"send {name} to {address}", node.place)
+        return Action(ActionOp.POST, name, tuple(args), f"send {name} to {address}", node.place)
 
     def message(self, event: Event, data: dict[str, object], node: Node, scope: Scope) -> Term:
         """An event's data as a host would give it. The runtime fills in a `sender`."""
@@ -226,7 +227,7 @@ class RuleChecker:
         member, inside = loops.over(collection, shape.as_, scope.after_writing(_targets(shape)))
         do = self.actions(shape.do, node["do"], inside)
         text = f"for each {shape.as_} in {collection.text}"
-        return Action("for_each", "", (member,), text, node.place, do)
+        return Action(ActionOp.FOR_EACH, "", (member,), text, node.place, do)
 
     def _fields_of(self, op: str, name: str) -> tuple[Field, ...]:
         if op != "emit":
@@ -260,8 +261,10 @@ class RuleChecker:
             term = self.template(data.get(field.name), node[field.name], scope, field.type)
             if term is None and field.is_required and data.keys() <= set(names):
                 self._report.lacks(node, f"the field '{field.name}' is missing")
-            values.append(term or Term("const", field.type, "", value=field.default))
-        return Term("object", Type("record", fields=fields), str(data), tuple(values), tuple(names))
+            values.append(term or Term(Op.CONST, field.type, "", value=field.default))
+        return Term(
+            Op.OBJECT, Type("record", fields=fields), str(data), tuple(values), tuple(names)
+        )
 
 
 def _targets(shape: ActionShape) -> Iterator[str]:
@@ -282,7 +285,7 @@ def _as_spelt(value: object, node: Node) -> object:
 
 
 def _refuse_template(id_: Node) -> None:
-    """Refuses `{…}` in an id. Only in a file, so that a store with such a machine still opens."""
+    """Catches a slip in what a designer typed. The kernel takes any text as an id."""
     if id_.spelling and "{" in id_.spelling.text:
         raise ValueError(
             f"an id is a fixed name, so {quoted(id_.spelling.text)} is not filled in; to give "
@@ -291,12 +294,12 @@ def _refuse_template(id_: Node) -> None:
 
 
 def _timeless(term: Term) -> Term:
-    if found := next((part for part in term.walk() if part.op == "remaining"), None):
+    if found := next((part for part in term.walk() if part.op == Op.REMAINING), None):
         raise ValueError(
             f"{quoted(found.text)} cannot be read here, because this is not re-evaluated as"
             " time passes; read it in a rule that has 'on'"
         )
-    if any(part.op == "now" for part in term.walk()):
+    if Op.NOW in term.ops:
         raise ValueError(
             "'now' cannot be read here, because this is not re-evaluated as time passes;"
             " use 'after' or a timer variable"

@@ -11,6 +11,7 @@ from statemachine.definition.expressions import operators
 from statemachine.definition.expressions.terms import FAULTY, check_expression
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Task, Term
+from statemachine.definition.ops import OF_AGENT, Op
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import TaskShape
 from statemachine.errors import InputError, quoted
@@ -32,7 +33,7 @@ def _task(name: str, shape: TaskShape, node: Node, declared: Declarations, repor
     def setting(key: str, wanted: Type) -> Term:
         with report.at(node[key]):
             term = _fixed(getattr(shape, key), node[key], declared, wanted)
-            if term.op == "const" and term.value <= 0 and key != "backoff":
+            if term.op == Op.CONST and term.value <= 0 and key != "backoff":
                 raise ValueError(f"'{key}' must be more than 0")
             return term
         return FAULTY
@@ -58,9 +59,9 @@ def _fixed(text: str, node: Node, declared: Declarations, wanted: Type) -> Term:
     """A value that is the same for every agent."""
     if wanted == DURATION:
         with suppress(InputError):
-            return Term("const", DURATION, text, value=parse_duration(text))
+            return Term(Op.CONST, DURATION, text, value=parse_duration(text))
     term = operators.expect(check_expression(text, declared.scope, node), wanted)
     for part in term.walk():
-        if part.op in ("var", "now", "active", "call"):
+        if part.op in OF_AGENT or part.op == Op.CALL:
             raise ValueError(f"a task's settings read only parameters, not {quoted(part.text)}")
     return term

@@ -9,6 +9,7 @@ from statemachine.definition.datatypes import BOOL, INT, STR, UNKNOWN, Type
 from statemachine.definition.expressions import operators
 from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.model import Term
+from statemachine.definition.ops import Op
 from statemachine.errors import quoted, suggestion
 
 _MAP_METHODS = {"get": "get(key) or get(key, fallback)", "keys": "keys()", "values": "values()"}
@@ -27,45 +28,45 @@ def over(collection: Term, name: str, scope: Scope) -> tuple[Term, Scope]:
     if scope.loops >= limits.LOOP_NESTING:
         raise ValueError(f"loops nest deeper than {limits.LOOP_NESTING} levels")
     members = _as_list(collection)
-    member = Term("local", members.type.item or UNKNOWN, name, (members,), scope.loops)
+    member = Term(Op.LOCAL, members.type.item or UNKNOWN, name, (members,), scope.loops)
     return member, replace(scope, names={**scope.names, name: member}, loops=scope.loops + 1)
 
 
 def _as_list(collection: Term) -> Term:
     type_ = operators.present(collection).type
     if type_.kind in ("set", "map"):
-        return Term("keys", Type("list", item=type_.key or STR), collection.text, (collection,))
+        return Term(Op.KEYS, Type("list", item=type_.key or STR), collection.text, (collection,))
     if type_.kind not in ("list", "unknown"):
         raise ValueError(f"{quoted(collection.text)} is {type_}, not a list, a set or a map")
-    if type_.item == UNKNOWN and collection.op == "list" and not collection.args:
+    if type_.item == UNKNOWN and collection.op == Op.LIST and not collection.args:
         raise ValueError(f"{quoted(collection.text)} is empty, so it has no members")
     return collection
 
 
 def aggregate(name: str, collection: Term, scope: Scope, text: str) -> Term:
     """`all`, `any` or `sum`. Its one argument is always a comprehension."""
-    if collection.op != "each":
+    if collection.op != Op.EACH:
         member, _ = over(collection, "member", scope)
         member = replace(member, text=f"a member of {collection.text}")
-        collection = Term("each", member.args[0].type, collection.text, (member, member))
+        collection = Term(Op.EACH, member.args[0].type, collection.text, (member, member))
     value = collection.args[1]
     if name != "sum":
         operators.condition(value)
-        return Term(name, BOOL, text, (collection,))
+        return Term(Op(name), BOOL, text, (collection,))
     kind = operators.present(value).type.kind
     if kind not in ("bool", "int", "float", "duration", "unknown"):
         raise ValueError(f"{quoted(value.text)} is {value.type}, which cannot be summed")
-    return Term(name, INT if kind == "bool" else value.type, text, (collection,))
+    return Term(Op(name), INT if kind == "bool" else value.type, text, (collection,))
 
 
 def map_method(owner: Term, name: str, args: list[Term], text: str) -> Term:
     type_ = operators.present(owner).type
     if type_ == UNKNOWN:
-        return Term("const", UNKNOWN, text)
+        return Term(Op.CONST, UNKNOWN, text)
     if type_.kind == "set" and name == "note":
         if len(args) != 1:
             raise ValueError(f"write {owner.text}.note(member)")
-        return Term("notes", STR, text, (owner, operators.expect(args[0], STR)))
+        return Term(Op.NOTES, STR, text, (owner, operators.expect(args[0], STR)))
     if not (type_.key and type_.item) or name not in _MAP_METHODS:
         hint = suggestion(name, _MAP_METHODS) if type_.key else ""
         raise ValueError(
@@ -74,12 +75,14 @@ def map_method(owner: Term, name: str, args: list[Term], text: str) -> Term:
     match name, args:
         case "keys" | "values", []:
             item = type_.key if name == "keys" else type_.item
-            return Term(name, Type("list", item=item), text, (owner,))
+            return Term(Op(name), Type("list", item=item), text, (owner,))
         case "get", [key]:
-            return Term(name, type_.item.or_none, text, (owner, operators.expect(key, type_.key)))
+            return Term(
+                Op(name), type_.item.or_none, text, (owner, operators.expect(key, type_.key))
+            )
         case "get", [key, fallback]:
-            (_, fallback), either = operators.unified([Term("index", type_.item, text), fallback])
-            return Term(name, either, text, (owner, operators.expect(key, type_.key), fallback))
+            (_, fallback), either = operators.unified([Term(Op.INDEX, type_.item, text), fallback])
+            return Term(Op(name), either, text, (owner, operators.expect(key, type_.key), fallback))
     raise ValueError(f"write {owner.text}.{_MAP_METHODS[name]}")
 
 

@@ -19,6 +19,7 @@ from statemachine.definition.datatypes import (
 )
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Term
+from statemachine.definition.ops import Op
 from statemachine.errors import quoted, suggestion
 from statemachine.times import parse_duration
 
@@ -41,10 +42,10 @@ def adapted(term: Term, wanted: Type) -> Term:
     """Reads a literal such as `90` or `'90s'` as a duration where one is wanted."""
     if (
         wanted.kind == "duration"
-        and term.op == "const"
+        and term.op == Op.CONST
         and (term.type.is_number or term.type.is_text)
     ):
-        return Term("const", DURATION, term.text, value=parse_duration(term.value))
+        return Term(Op.CONST, DURATION, term.text, value=parse_duration(term.value))
     return term
 
 
@@ -70,24 +71,24 @@ def if_there(term: Term) -> Term:
     """The term, but None where it takes a key or a position that is missing."""
     tests: list[Term] = []
     part = term
-    while part.op in ("index", "member", "let") and part.args:
-        if part.op == "index":
+    while part.op in (Op.INDEX, Op.MEMBER, Op.LET) and part.args:
+        if part.op == Op.INDEX:
             tests[:0] = _has_entry(*part.args)
         part = part.args[0]
     if not tests:
         return term
-    test = Term("and", BOOL, term.text, tuple(tests)) if len(tests) > 1 else tests[0]
-    return Term("if", term.type.or_none, term.text, (test, term, Term("const", NONE, "None")))
+    test = Term(Op.AND, BOOL, term.text, tuple(tests)) if len(tests) > 1 else tests[0]
+    return Term(Op.IF, term.type.or_none, term.text, (test, term, Term(Op.CONST, NONE, "None")))
 
 
 def _has_entry(owner: Term, key: Term) -> list[Term]:
     if owner.type.kind == "map":
-        return [Term("in", BOOL, f"{key.text} in {owner.text}", (key, owner))]
-    size = Term("len", INT, f"len({owner.text})", (owner,))
-    lowest = Term("-", INT, f"-{size.text}", (Term("const", INT, "0", value=0), size))
+        return [Term(Op.IN, BOOL, f"{key.text} in {owner.text}", (key, owner))]
+    size = Term(Op.LEN, INT, f"len({owner.text})", (owner,))
+    lowest = Term(Op.MINUS, INT, f"-{size.text}", (Term(Op.CONST, INT, "0", value=0), size))
     return [
-        Term("<", BOOL, f"{key.text} < {size.text}", (key, size)),
-        Term(">=", BOOL, f"{key.text} >= {lowest.text}", (key, lowest)),
+        Term(Op.LESS, BOOL, f"{key.text} < {size.text}", (key, size)),
+        Term(Op.AT_LEAST, BOOL, f"{key.text} >= {lowest.text}", (key, lowest)),
     ]
 
 
@@ -127,9 +128,9 @@ def listed(items: tuple[Term, ...], text: str, *, mixed: bool = False) -> Term:
         items, item_type = unified(list(items)) if items else ((), UNKNOWN)
     except ValueError:
         if mixed:
-            return Term("list", JSON, text, items)
+            return Term(Op.LIST, JSON, text, items)
         raise
-    return Term("list", Type("list", item=item_type), text, items)
+    return Term(Op.LIST, Type("list", item=item_type), text, items)
 
 
 def arithmetic(symbol: str, left: Term, right: Term, text: str) -> Term:
@@ -142,7 +143,7 @@ def arithmetic(symbol: str, left: Term, right: Term, text: str) -> Term:
         result = UNKNOWN
     elif one.is_number and other.is_number:
         result = INT if one == other == INT and symbol != "/" else FLOAT
-        if symbol == "**" and result == INT and right.op == "const":
+        if symbol == "**" and result == INT and right.op == Op.CONST:
             if right.value >= limits.LARGEST_NUMBER.bit_length():
                 raise ValueError(
                     f"{quoted(text)} would exceed the largest number allowed,"
@@ -150,13 +151,13 @@ def arithmetic(symbol: str, left: Term, right: Term, text: str) -> Term:
                 )
             result = FLOAT if right.value < 0 else INT
     elif symbol == "+" and one.is_text and other.is_text:
-        return Term("join", STR, text, (left, right))
+        return Term(Op.JOIN, STR, text, (left, right))
     elif symbol == "+" and one.kind == "list":
         result = common(one, other)
     if result is None:
         hint = "; make text with str()" if one.is_text or other.is_text else ""
         raise ValueError(f"cannot compute {one} {symbol} {other} in {quoted(text)}{hint}")
-    return Term(symbol, result, text, (left, right))
+    return Term(Op(symbol), result, text, (left, right))
 
 
 def comparison(symbol: str, left: Term, right: Term, text: str) -> Term:
@@ -174,7 +175,7 @@ def comparison(symbol: str, left: Term, right: Term, text: str) -> Term:
         if symbol not in ("==", "!="):
             ordered(present(left))
             ordered(present(right))
-    return Term(symbol, BOOL, text, (left, right))
+    return Term(Op(symbol), BOOL, text, (left, right))
 
 
 def ordered(term: Term) -> Term:

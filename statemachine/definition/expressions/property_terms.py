@@ -11,6 +11,7 @@ from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.expressions.terms import Checker
 from statemachine.definition.model import ROOT, Definition, State, Term
+from statemachine.definition.ops import OF_STEP, Op
 from statemachine.errors import quoted, suggestion
 
 _STEP_FUNCTIONS = {
@@ -25,9 +26,7 @@ _STEP_FUNCTIONS = {
 
 
 def reads_step(term: Term) -> bool:
-    return any(
-        part.op in ("before", "moved", "emitted", "refused", "field") for part in term.walk()
-    )
+    return bool(term.ops & OF_STEP) or Op.FIELD in term.ops
 
 
 def shown_names(definition: Definition) -> Iterator[tuple[State, Type]]:
@@ -76,9 +75,9 @@ class Observer(Checker):
         free = "snapshot" not in scope.names
         match node:
             case ast.Attribute(ast.Attribute(ast.Name("snapshot"), "meta"), key) if free:
-                return Term("meta", self._meta_type(key), text, value=key)
+                return Term(Op.META, self._meta_type(key), text, value=key)
             case ast.Attribute(ast.Name("snapshot"), name) if free:
-                return Term("snapshot", self._snapshot_type(name), text, value=name)
+                return Term(Op.SNAPSHOT, self._snapshot_type(name), text, value=name)
             case ast.Name("snapshot") if free:
                 raise ValueError("'snapshot' needs a field, as in snapshot.state")
             case ast.Name("now"):
@@ -99,38 +98,38 @@ class Observer(Checker):
                 if now.type.kind in ("set", "timer"):
                     way = f"{now.text}.running" if now.type.kind == "timer" else f"len({now.text})"
                     raise ValueError(f"a {now.type.kind} cannot be compared; try changed({way})")
-                return Term("!=", BOOL, text, (self._before(node, scope, now.text), now))
+                return Term(Op.UNEQUAL, BOOL, text, (self._before(node, scope, now.text), now))
             case "entered", [ast.Constant(str(state))]:
-                return Term("moved", BOOL, text, value=(None, scope.find_state(state)))
+                return Term(Op.MOVED, BOOL, text, value=(None, scope.find_state(state)))
             case "left", [ast.Constant(str(state))]:
-                return Term("moved", BOOL, text, value=(scope.find_state(state), None))
+                return Term(Op.MOVED, BOOL, text, value=(scope.find_state(state), None))
             case "moved", [ast.Constant(str(source)), ast.Constant(str(target))]:
                 paths = scope.find_state(source), scope.find_state(target)
-                return Term("moved", BOOL, text, value=paths)
+                return Term(Op.MOVED, BOOL, text, value=paths)
             case "emitted", [ast.Constant(str(output)), *tests] if len(tests) < 2:
                 inner = replace(scope, names={**scope.names, "output": self._output(output)})
                 checked = (operators.condition(self.term(test, inner)) for test in tests)
-                return Term("emitted", BOOL, text, tuple(checked), output)
+                return Term(Op.EMITTED, BOOL, text, tuple(checked), output)
             case "refused", []:
-                return Term("refused", BOOL, text)
+                return Term(Op.REFUSED, BOOL, text)
         raise ValueError(f"write {_STEP_FUNCTIONS[name]}")
 
     def _before(self, node: ast.AST, scope: Scope, text: str) -> Term:
         # What is known not to be None now may have been None then.
-        then = frozenset(term for term in scope.present if term.op == "field")
+        then = frozenset(term for term in scope.present if term.op == Op.FIELD)
         term = self.term(node, replace(scope, present=then))
-        if any(part.op in ("before", "moved", "emitted", "refused") for part in term.walk()):
+        if term.ops & OF_STEP:
             raise ValueError(
                 "before() and changed() take a value, and cannot contain before(),"
                 " changed(), entered(), left(), moved(), emitted() or refused()"
             )
-        return Term("before", term.type, text, (term,))
+        return Term(Op.BEFORE, term.type, text, (term,))
 
     def _output(self, name: str) -> Term:
         outputs = self._definition.outputs
         if name not in outputs:
             raise ValueError(f"unknown output {quoted(name)}{suggestion(name, outputs)}")
-        return Term("output", Type("record", fields=outputs[name]), "output")
+        return Term(Op.OUTPUT, Type("record", fields=outputs[name]), "output")
 
     def _snapshot_type(self, name: str) -> Type:
         state = _named("state", [type_ for _, type_ in shown_names(self._definition)])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from statemachine.definition.datatypes import Field, Type, common
 from statemachine.definition.model import Event, Function, Term
+from statemachine.definition.ops import Op
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,7 @@ class Scope:
 
     def after_writing(self, variables: Iterable[str]) -> "Scope":
         written = set(variables)
-        kept = {
-            term
-            for term in self.present
-            if not any(part.op == "var" and part.value in written for part in term.walk())
-        }
+        kept = {term for term in self.present if not term.reads & written}
         return replace(self, present=frozenset(kept))
 
     def for_events(self, events: list[Event]) -> "Scope":
@@ -57,11 +54,11 @@ class Scope:
 
 def _present(condition: Term, holds: bool) -> set[Term]:
     # A faulty `let` has no body.
-    if condition.op in ("not", "let") and condition.args:
-        inner = _present(condition.args[0], holds != (condition.op == "not"))
+    if condition.op in (Op.NOT, Op.LET) and condition.args:
+        inner = _present(condition.args[0], holds != (condition.op == Op.NOT))
         return inner | ({condition} if holds and condition.type.optional else set())
-    if condition.op == ("and" if holds else "or"):
+    if condition.op == (Op.AND if holds else Op.OR):
         return {term for arg in condition.args for term in _present(arg, holds)}
-    if condition.op == ("is not" if holds else "is"):
+    if condition.op == (Op.IS_NOT if holds else Op.IS):
         return {condition.args[0]}
     return {condition} if holds and condition.type.optional else set()

@@ -10,6 +10,7 @@ from statemachine.definition.expressions.templates import check_cases
 from statemachine.definition.expressions.terms import ARITHMETIC, Checker, constant, kind_of_name
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Action, Term
+from statemachine.definition.ops import ActionOp, Op
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import offer, quoted, suggestion
 
@@ -24,7 +25,7 @@ def check_statement(text: str, scope: Scope, node: Node) -> Action:
         op, variable, args = _statement(source, scope)
     except ValueError as error:
         raise source.error(str(error)) from None
-    return Action(op, variable.value, tuple(args), source.text, node.place)
+    return Action(ActionOp(op), variable.value, tuple(args), source.text, node.place)
 
 
 def check_chosen_value(name: str, scope: Scope, node: Node) -> Action:
@@ -33,7 +34,7 @@ def check_chosen_value(name: str, scope: Scope, node: Node) -> Action:
     variable = _assignable(_variable(name, scope))
     wanted = None if variable.type.kind == "json" else variable.type
     value = check_cases(node["cases"], scope, wanted)
-    return Action("assign", name, (value,), f"{name} = {value.text}", node.place)
+    return Action(ActionOp.ASSIGN, name, (value,), f"{name} = {value.text}", node.place)
 
 
 def _statement(source: ExpressionText, scope: Scope) -> tuple[str, Term, list[Term]]:
@@ -109,11 +110,11 @@ def _entry(map_: Term, key: Term, text: str) -> Term:
         raise ValueError(f"'{map_.text}' is {map_.type}, and only a map's entries can change")
     item = (map_.type.item or UNKNOWN).required
     if item.kind == "list":
-        return loops.map_method(map_, "get", [key, Term("list", item, "[]")], text)
+        return loops.map_method(map_, "get", [key, Term(Op.LIST, item, "[]")], text)
     if item.kind not in _ZEROS and item != UNKNOWN:
         raise ValueError(f"{quoted(text)} is {item}, so assign it with =")
-    zero = Term("const", item, "0", value=_ZEROS.get(item.kind))
-    return Term("default", item, text, (loops.map_method(map_, "get", [key], text), zero))
+    zero = Term(Op.CONST, item, "0", value=_ZEROS.get(item.kind))
+    return Term(Op.DEFAULT, item, text, (loops.map_method(map_, "get", [key], text), zero))
 
 
 def _methods(type_: Type) -> dict[str, dict[str, Type]]:
@@ -136,7 +137,8 @@ def _method(
     variable: Term, method: str, args: list[Term], named: dict[str, Term]
 ) -> tuple[str, Term, list[Term]]:
     if variable.type == UNKNOWN:
-        return method, variable, args
+        # Its declaration has been reported, so no definition will come of this.
+        return ActionOp.CLEAR, variable, args
     methods = _methods(operators.present(variable).type)
     if method not in methods:
         hint = suggestion(method, methods)

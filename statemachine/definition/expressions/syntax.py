@@ -124,7 +124,8 @@ def template_parts(text: str, node: Node) -> Iterator[tuple[str, int | None]]:
         literal += text[position : part.start()]
         position = part.end()
         if part[1] is not None:
-            yield from [(literal, None)] if literal else []
+            if literal:
+                yield literal, None
             yield part[1], part.start(1)
             literal = ""
         elif len(part[0]) == 2:

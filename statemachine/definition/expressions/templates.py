@@ -10,6 +10,7 @@ from statemachine.definition.expressions.syntax import ExpressionError, template
 from statemachine.definition.expressions.terms import check_expression, constant, is_too_large
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Term
+from statemachine.definition.ops import Op
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import quoted, suggestion
 
@@ -31,7 +32,7 @@ def check_template(value: object, scope: Scope, node: Node, wanted: Type | None 
     if wanted is None:
         return term
     if wanted.kind == "str" and not term.type.is_text:
-        return Term("join", STR, term.text, (term,))
+        return Term(Op.JOIN, STR, term.text, (term,))
     return operators.expect(term, wanted)
 
 
@@ -44,7 +45,8 @@ def check_cases(node: Node, scope: Scope, wanted: Type | None) -> Term:
     values: list[Term] = []
     for case in _cases(node):
         test = _condition(case["when"], scope) if "when" in case.entries else None
-        tests += [test] if test else []
+        if test:
+            tests.append(test)
         values.append(_outcome(case["then"], scope.given(test), wanted))
         scope = scope.given(test, holds=False)
     if len(values) == len(tests):
@@ -102,7 +104,7 @@ def _chooses(node: Node, scope: Scope) -> bool:
 
 def _is_condition(node: Node, scope: Scope) -> bool:
     try:
-        return _condition(node, scope).op != "const"
+        return _condition(node, scope).op != Op.CONST
     except ExpressionError:
         return False
 
@@ -130,14 +132,14 @@ def _conditional(test: Term, then: Term, otherwise: Term, wanted: Type | None) -
         (then, otherwise), type_ = operators.unified([then, otherwise])
     except ValueError:
         type_ = wanted or JSON
-    first = f"({then.text})" if then.op == "if" else _as_expression(then)
+    first = f"({then.text})" if then.op == Op.IF else _as_expression(then)
     text = f"{first} if {test.text} else {_as_expression(otherwise)}"
-    return Term("if", type_, text, (test, then, otherwise))
+    return Term(Op.IF, type_, text, (test, then, otherwise))
 
 
 def _as_expression(term: Term) -> str:
-    is_words = term.value == term.text if term.op == "const" else term.op == "join"
-    return repr(term.text) if is_words and (term.op == "const" or "{" in term.text) else term.text
+    is_words = term.value == term.text if term.op == Op.CONST else term.op == Op.JOIN
+    return repr(term.text) if is_words and (term.op == Op.CONST or "{" in term.text) else term.text
 
 
 def _filled(value: object, scope: Scope, node: Node) -> Term:
@@ -148,7 +150,7 @@ def _filled(value: object, scope: Scope, node: Node) -> Term:
         if len(value) == 1 and None in value.values():
             raise ValueError(f'quote text that starts with {{, as in "{{{next(iter(value))}}}"')
         items = tuple(check_template(item, scope, node[key]) for key, item in value.items())
-        return Term("object", JSON, str(value), items, tuple(value))
+        return Term(Op.OBJECT, JSON, str(value), items, tuple(value))
     if not isinstance(value, str):
         return constant(value)
     parts = [
@@ -157,7 +159,7 @@ def _filled(value: object, scope: Scope, node: Node) -> Term:
     ]
     if parts[0].value == value:
         listener.get().spells(parts[0], node)
-    return parts[0] if len(parts) == 1 else Term("join", STR, value, tuple(parts))
+    return parts[0] if len(parts) == 1 else Term(Op.JOIN, STR, value, tuple(parts))
 
 
 def _placeholder(text: str, scope: Scope, node: Node, offset: int) -> Term:
@@ -169,4 +171,4 @@ def _placeholder(text: str, scope: Scope, node: Node, offset: int) -> Term:
         message = f"unknown format {quoted(found[1])}; write one such as .2f, .0%, ,d or 02d"
         raise ExpressionError(message, node.place_at(offset + found.start(1)))
     number = operators.expect(term, Type("int" if found[1].endswith("d") else "float"))
-    return Term("format", STR, text, (number,), found[1])
+    return Term(Op.FORMAT, STR, text, (number,), found[1])

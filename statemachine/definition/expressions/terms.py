@@ -22,6 +22,7 @@ from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.listener import listener
 from statemachine.definition.model import ROOT, Term
+from statemachine.definition.ops import OF_AGENT, Op
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import offer, quoted, suggestion
 from statemachine.times import parse_duration
@@ -58,9 +59,9 @@ _PROPERTIES = {
     "timer": {"running": BOOL, "paused": BOOL, "done": BOOL, "remaining": DURATION},
     "set": {"notes": STR},
 }
-_NOW = Term("now", TIME, "now")
+_NOW = Term(Op.NOW, TIME, "now")
 # Stands for an expression whose fault has been reported.
-FAULTY = Term("const", UNKNOWN, "")
+FAULTY = Term(Op.CONST, UNKNOWN, "")
 RESERVED = {"event", "now", *_YAML_WORDS, *_BUILTINS}
 
 
@@ -71,11 +72,11 @@ def constant(value: Any, text: str | None = None) -> Term:
             raise ValueError(
                 "this text has half of a Unicode surrogate pair; write the character itself"
             )
-        return Term("const", literal(value), text, value=value)
+        return Term(Op.CONST, literal(value), text, value=value)
     type_ = {bool: BOOL, int: INT, float: FLOAT, type(None): NONE}.get(type(value))
     if type_ is None or (type_.is_number and not abs(value) <= limits.LARGEST_NUMBER):
         raise ValueError(f"{quoted(text)} is not a value that an expression can hold")
-    return Term("const", type_, text, value=value)
+    return Term(Op.CONST, type_, text, value=value)
 
 
 def check_expression(text: str, scope: Scope, node: Node, start: int = 0) -> Term:
@@ -85,9 +86,9 @@ def check_expression(text: str, scope: Scope, node: Node, start: int = 0) -> Ter
 
 def kind_of_name(term: Term) -> str:
     """What a message calls the thing that a name stands for."""
-    if term.op == "var" and term.value != term.text:
+    if term.op == Op.VAR and term.value != term.text:
         return "calendar"
-    return "loop's member" if term.op == "local" else term.op
+    return "loop's member" if term.op == Op.LOCAL else term.op
 
 
 def is_too_large(term: Term) -> bool:
@@ -98,11 +99,11 @@ def _covered(excepted: list[Term], scope: Scope, text: str) -> Term:
     """Whether any other overlay is open and covers an active state, in terms of `active()`."""
 
     def active(path: str) -> Term:
-        return Term("active", BOOL, f"active('{path}')", value=path)
+        return Term(Op.ACTIVE, BOOL, f"active('{path}')", value=path)
 
     overlays = dict(scope.overlays)
     for term in excepted:
-        if term.op != "const" or term.value not in tuple(scope.overlays):
+        if term.op != Op.CONST or term.value not in tuple(scope.overlays):
             hint = suggestion(str(term.value), scope.overlays)
             raise ValueError(f"expected an overlay's name in quotes, found {term.text}{hint}")
         overlays.pop(term.value, None)
@@ -111,11 +112,11 @@ def _covered(excepted: list[Term], scope: Scope, text: str) -> Term:
         if ROOT in paths:
             tests.append(active(name))
         elif paths:
-            tests.append(_joined("and", [active(name), _joined("or", list(map(active, paths)))]))
-    return replace(_joined("or", tests) if tests else constant(False), text=text)
+            tests.append(_joined(Op.AND, [active(name), _joined(Op.OR, list(map(active, paths)))]))
+    return replace(_joined(Op.OR, tests) if tests else constant(False), text=text)
 
 
-def _joined(op: str, tests: list[Term]) -> Term:
+def _joined(op: Op, tests: list[Term]) -> Term:
     text = f"({f' {op} '.join(test.text for test in tests)})"
     return Term(op, BOOL, text, tuple(tests)) if len(tests) > 1 else tests[0]
 
@@ -156,7 +157,7 @@ class Checker:
             case ast.List(items) | ast.Tuple(items):
                 return operators.listed(tuple(self.term(item, scope) for item in items), text)
             case ast.UnaryOp(ast.Not(), operand):
-                return Term("not", BOOL, text, (operators.condition(self.term(operand, scope)),))
+                return Term(Op.NOT, BOOL, text, (operators.condition(self.term(operand, scope)),))
             case ast.UnaryOp(ast.USub(), operand):
                 return self._negative(self.term(operand, scope), text)
             case ast.BinOp(left, op, right) if type(op) in ARITHMETIC:
@@ -179,7 +180,7 @@ class Checker:
 
     def _name(self, name: str, scope: Scope) -> Term:
         if name[0].isdigit():
-            return Term("const", DURATION, name, value=parse_duration(name))
+            return Term(Op.CONST, DURATION, name, value=parse_duration(name))
         if name in _YAML_WORDS:
             return constant(_YAML_WORDS[name], name)
         if name == "event":
@@ -191,7 +192,7 @@ class Checker:
             if name in (scope.fields or {}):
                 hint = f"; did you mean 'event.{name}'?"
             raise ValueError(f"unknown name {quoted(name)}{hint}")
-        if scope.on_arrival and any(part.op in ("var", "now", "active") for part in term.walk()):
+        if scope.on_arrival and term.ops & OF_AGENT:
             raise ValueError(f"a derived field reads only the event and parameters, not '{name}'")
         return term
 
@@ -207,7 +208,7 @@ class Checker:
             )
         if scope.fields[name].transient and not scope.on_arrival:
             raise ValueError(f"'{text}' is transient: only a derived field can read it")
-        return Term("field", scope.fields[name].type, text, value=name)
+        return Term(Op.FIELD, scope.fields[name].type, text, value=name)
 
     def _member(self, owner: Term, name: str, text: str) -> Term:
         properties = _PROPERTIES.get(owner.type.kind, {})
@@ -215,11 +216,11 @@ class Checker:
         if name in properties:
             # It has `now` as a part, so that every check for a reading of the clock finds it.
             parts = (owner, _NOW) if name == "remaining" else (owner,)
-            return Term(name, properties[name], text, parts)
+            return Term(Op(name), properties[name], text, parts)
         if name in fields or owner.type == UNKNOWN:
-            return Term("member", fields.get(name, UNKNOWN), text, (owner,), name)
+            return Term(Op.MEMBER, fields.get(name, UNKNOWN), text, (owner,), name)
         hint = suggestion(name, [*properties, *fields])
-        if owner.op == "now":
+        if owner.op == Op.NOW:
             hint = "; for days and hours, declare a calendar under 'calendars' and test its name"
         raise ValueError(f"{quoted(owner.text)} is {owner.type} and has no {quoted(name)}{hint}")
 
@@ -230,10 +231,10 @@ class Checker:
         if type_.item == UNKNOWN:
             raise ValueError(f"{quoted(owner.text)} is empty, so it has no item to take")
         key = operators.expect(key, type_.key or INT) if type_.item else key
-        return Term("index", type_.item or UNKNOWN, text, (owner, key))
+        return Term(Op.INDEX, type_.item or UNKNOWN, text, (owner, key))
 
     def _negative(self, operand: Term, text: str) -> Term:
-        if operand.op == "const" and operand.type.is_number:
+        if operand.op == Op.CONST and operand.type.is_number:
             return constant(-operand.value, text)
         return operators.arithmetic("*", constant(-1), operand, text)
 
@@ -245,8 +246,8 @@ class Checker:
             scope = scope.given(args[-1], holds=is_and)
         if not is_and and all(arg.type.is_text for arg in args):
             # `event.note or 'No details'` picks the first text that is not empty.
-            return Term("or", STR.or_none if args[-1].type.optional else STR, text, tuple(args))
-        return Term("and" if is_and else "or", BOOL, text, tuple(map(operators.condition, args)))
+            return Term(Op.OR, STR.or_none if args[-1].type.optional else STR, text, tuple(args))
+        return Term(Op.AND if is_and else Op.OR, BOOL, text, tuple(map(operators.condition, args)))
 
     def _comparison(self, node: ast.Compare, scope: Scope, text: str) -> Term:
         terms = [self.term(operand, scope) for operand in (node.left, *node.comparators)]
@@ -257,14 +258,14 @@ class Checker:
             operators.comparison(symbol, left, right, f"{left.text} {symbol} {right.text}")
             for symbol, left, right in zip(symbols, terms, terms[1:], strict=False)
         )
-        return Term("and", BOOL, text, tuple(links))
+        return Term(Op.AND, BOOL, text, tuple(links))
 
     def _conditional(self, node: ast.IfExp, scope: Scope, text: str) -> Term:
         test = operators.condition(self.term(node.test, scope))
         then = self.term(node.body, scope.given(test))
         otherwise = self.term(node.orelse, scope.given(test, holds=False))
         branches, type_ = operators.unified([then, otherwise])
-        return Term("if", type_, text, (test, *branches))
+        return Term(Op.IF, type_, text, (test, *branches))
 
     def _comprehension(
         self, node: ast.ListComp | ast.GeneratorExp, scope: Scope, text: str
@@ -281,7 +282,7 @@ class Checker:
         value = self.term(node.elt, scope)
         if value.type.kind in ("set", "timer"):
             raise ValueError(f"a list cannot hold a {value.type.kind}")
-        return Term("each", Type("list", item=value.type), text, (member, value, *tests))
+        return Term(Op.EACH, Type("list", item=value.type), text, (member, value, *tests))
 
     def _call(self, name: str, args: list[Term], scope: Scope, text: str) -> Term:
         if name in _BUILTINS or (name in _UNRESERVED and name not in scope.functions):
@@ -293,30 +294,32 @@ class Checker:
         if len(args) != len(function.args):
             raise ValueError(f"write {name}({', '.join(field.name for field in function.args)})")
         checked = map(operators.expect, args, (field.type for field in function.args))
-        return Term("call", function.returns, text, tuple(checked), name)
+        return Term(Op.CALL, function.returns, text, tuple(checked), name)
 
     def _builtin(self, name: str, args: list[Term], scope: Scope, text: str) -> Term:
         match name, args:
-            case "active", [Term(op="const", value=str(state))] if not scope.on_arrival:
-                return Term("active", BOOL, text, value=scope.find_state(state))
+            case "active", [Term(op=Op.CONST, value=str(state))] if not scope.on_arrival:
+                return Term(Op.ACTIVE, BOOL, text, value=scope.find_state(state))
             case ("covered", []) | ("covered_except", [_, *_]) if not scope.on_arrival:
                 return _covered(args, scope, text)
             case "default", [value, fallback]:
                 terms, type_ = operators.unified([operators.if_there(value), fallback])
-                return Term(name, type_ if fallback.type.optional else type_.required, text, terms)
+                return Term(
+                    Op(name), type_ if fallback.type.optional else type_.required, text, terms
+                )
             case "len", [collection]:
                 operators.member_type(operators.present(collection))
-                return Term(name, INT, text, (collection,))
+                return Term(Op(name), INT, text, (collection,))
             case (("min" | "max"), [_, _, *_]):
                 terms, type_ = operators.unified([operators.present(arg) for arg in args])
-                return Term(name, type_, text, tuple(map(operators.ordered, terms)))
+                return Term(Op(name), type_, text, tuple(map(operators.ordered, terms)))
             case "round", [number]:
-                return Term(name, INT, text, (operators.expect(number, FLOAT),))
+                return Term(Op(name), INT, text, (operators.expect(number, FLOAT),))
             case "str", [value]:
-                return Term("join", STR, text, (value,))
+                return Term(Op.JOIN, STR, text, (value,))
             case "abs", [number]:
                 size = operators.expect(number, DURATION if number.type == DURATION else FLOAT)
-                return Term(name, size.type, text, (size,))
+                return Term(Op(name), size.type, text, (size,))
             case (("all" | "any" | "sum"), [collection]):
                 return loops.aggregate(name, collection, scope, text)
         raise ValueError(f"write {_FUNCTIONS[name]}")

@@ -9,6 +9,7 @@ from functools import partial
 
 from statemachine.definition.checking.declarations import type_of_bare
 from statemachine.definition.checking.report import Report
+from statemachine.definition.datatypes import UNKNOWN
 from statemachine.definition.listener import listener
 from statemachine.definition.variants.inherited_properties import without_dropped_events
 from statemachine.definition.variants.rule_edits import edited_rules, with_inherited
@@ -180,9 +181,8 @@ class Merger:
         for name, written in own.entries.items():
             if name not in base.entries and "type" not in written.entries:
                 hint = suggestion(name, base.entries)
-                example = f"{name}: {{type: {type_of_bare(written.plain())}, default: …}}"
-                if "unknown" in example.removeprefix(name):
-                    example = f"{name}: {{type: …, default: …}}"
+                type_ = str(type_of_bare(written.plain())).replace(str(UNKNOWN), "…")
+                example = f"{name}: {{type: {type_}, default: …}}"
                 hint = f"{hint} To" if "did you mean" in hint else "; to"
                 message = f"unknown parameter {quoted(name)}{hint} add one, write {example}"
                 self._report.add(written.heading, message)
@@ -191,7 +191,9 @@ class Merger:
     def _without(self, base: Node, drop: Node) -> Node:
         original = base
         for section, names in read_shape(DropShape, drop, self._report.problems):
-            for index, name in enumerate(names if section in DropShape.model_fields else ()):
+            if section not in DropShape.model_fields:
+                continue
+            for index, name in enumerate(names):
                 with self._report.at(drop[section][index]):
                     base = _dropped(base, section, name, drop[section][index])
         return without_dropped_events(base, original)
@@ -245,7 +247,9 @@ def _dropped(base: Node, section: str, name: str, written: Node) -> Node:
 
 def _routes(parent: Node, above: Route = ()) -> Iterator[Route]:
     for section in ("states", "overlays"):
-        for name, child in parent[section].entries.items() if section in parent.entries else ():
+        if section not in parent.entries:
+            continue
+        for name, child in parent[section].entries.items():
             yield (*above, section, name)
             yield from _routes(child, (*above, section, name))
 

@@ -77,7 +77,9 @@ def _pick(rules: list[Node], selector: Node) -> int:
     # Those that share a value with the selector are the likeliest to have been meant.
     near = [r for r in rules if any(_words(r[key]) & _words(n) for key, n in wanted.items())]
     choices = [rules[index] for index in found] or near or rules
-    listing = " or ".join(map(_told, choices[:4])) + " or others" * (len(choices) > 4)
+    listing = " or ".join(map(_told, choices[:4]))
+    if len(choices) > 4:
+        listing += " or others"
     raise ValueError(
         f"this matches {len(found)} rules; add keys to tell them apart: {listing}"
         if found

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from statemachine.definition.expressions.terms import constant
 from statemachine.definition.json_schema import Schema, object_schema
 from statemachine.definition.model import Action, Actor, Definition, Event, Term, matches
+from statemachine.definition.ops import LOGIC, ActionOp, Op
 from statemachine.kernel.codegen.compiler import Compiler, Line
 from statemachine.kernel.codegen.planner import Chain, Planner
 from statemachine.kernel.state import Compiled
@@ -35,7 +36,9 @@ class _Unknowns:
         self._fields = {field.name for field in command.fields}
         self.variables: set[str] = set()
         records = [
-            Action("if", "", (entry.when or constant(True),), "record", entry.place, entry.do)
+            Action(
+                ActionOp.IF, "", (entry.when or constant(True),), "record", entry.place, entry.do
+            )
             for entry in definition.record
             if matches(entry.on, command.name)
         ]
@@ -48,8 +51,8 @@ class _Unknowns:
         """The guard with its unknown parts set so that it is `guess`, if it can be."""
         if term is None or not self._is_unknown(term, recorded=recorded):
             return term or constant(True)
-        if term.op in ("let", "and", "or", "not"):
-            guess ^= term.op == "not"
+        if term.op in LOGIC or term.op == Op.LET:
+            guess ^= term.op == Op.NOT
             parts = (self.assuming(arg, guess, recorded=recorded) for arg in term.args)
             return replace(term, args=tuple(parts))
         return constant(guess)
@@ -57,7 +60,7 @@ class _Unknowns:
     def _is_unknown(self, term: Term, *, recorded: bool = True) -> bool:
         if recorded and term.reads & self.variables:
             return True
-        return any(part.op == "field" and part.value in self._fields for part in term.walk())
+        return any(part.op == Op.FIELD and part.value in self._fields for part in term.walk())
 
     def _written(self, actions: Iterable[Action]) -> Iterator[str]:
         for action in actions:

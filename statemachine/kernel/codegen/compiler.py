@@ -18,6 +18,7 @@ from weakref import WeakValueDictionary, finalize
 from statemachine import limits
 from statemachine.definition.datatypes import STR, Field, Type
 from statemachine.definition.model import DEFERRED, Action, Definition, Term
+from statemachine.definition.ops import ARITHMETIC, COMPARISONS, LINEAR, ActionOp, Op
 from statemachine.definition.values import export_value, format_value, importer
 from statemachine.errors import Place, StepError
 from statemachine.kernel import mail
@@ -25,8 +26,6 @@ from statemachine.kernel.codegen import operations
 from statemachine.kernel.invocations import start_task
 from statemachine.kernel.state import DONE, NO_DATA, AgentState, Compiled, timer_key
 
-_INFIX = {"==", "!=", "<", "<=", ">", ">=", "in", "not in"}
-_ARITHMETIC = {"+", "-", "*", "/", "//", "%"}
 _OPERATIONS = (
     mail.cancel_children, mail.send_to, mail.start_children, start_task,
     operations.add, operations.bounded, operations.bounded_time, operations.without_events,
@@ -41,9 +40,9 @@ _OUR_PACKAGES = ("statemachine.definition.", "statemachine.kernel.")
 _PLAIN_JSON = ("bool", "int", "float", "str", "enum", "none")
 _COLLECTIONS = ("list", "map", "set")
 # For each operator, the parts whose values it may give or hold without looking at them.
-_RESULT_PARTS = {
-    "list": slice(None), "+": slice(None), "each": slice(1, 2), "if": slice(1, None),
-    "default": slice(1, None), "get": slice(2, None), "or": slice(-1, None),
+_RESULT_PARTS: dict[str, slice] = {
+    Op.LIST: slice(None), Op.PLUS: slice(None), Op.EACH: slice(1, 2), Op.IF: slice(1, None),
+    Op.DEFAULT: slice(1, None), Op.GET: slice(2, None), Op.OR: slice(-1, None),
 }  # fmt: skip
 # The cost of copying or searching one member or character, where evaluating one term costs 1.
 _COPYING = 0.01
@@ -110,13 +109,13 @@ class Compiler:
     def statements(self, actions: Iterable[Action], indent: str = "") -> Iterator[Line]:
         for action in actions:
             yield indent + self._statement(action), action.place, action.text
-            if action.op in ("dismiss", "stop_task") and DEFERRED in self.slots:
+            if action.op in (ActionOp.DISMISS, ActionOp.STOP_TASK) and DEFERRED in self.slots:
                 yield indent + self._dropping_deferred(action), action.place, action.text
-            if action.op == "for_each":
+            if action.op == ActionOp.FOR_EACH:
                 with _looping():
                     body = list(self.statements(action.then, indent + " "))
                 yield from body or [(f"{indent} pass", action.place, action.text)]
-            if action.op == "if":
+            if action.op == ActionOp.IF:
                 yield f"{indent} pass", action.place, action.text
                 yield from self.statements(action.then, indent + " ")
             if action.otherwise:
@@ -126,7 +125,7 @@ class Compiler:
     def _message(self, action: Action) -> str:
         """An action for another agent. Its data goes as JSON, to be checked as a host's is."""
         args = [self.code(arg) for arg in action.args]
-        if action.op == "post":
+        if action.op == ActionOp.POST:
             name, data = repr(action.name), self.exported(action.args[0])
             if len(args) == 2:
                 return f"send_to(s, {args[1]}, {name}, {data})"
@@ -134,13 +133,13 @@ class Compiler:
             return f"schedule(s, {args[3]}, {args[2]}, {name}, {addressed})"
         variable, invoke = f"v[{self.slots[action.name]}]", action.name.partition(".")[2]
         message = f"{args[-2]}, lambda item: {self.exported(action.args[-1])}"
-        if action.op == "invoke":
+        if action.op == ActionOp.INVOKE:
             return f"{variable} = start_children(s, {invoke!r}, {args[0]}, {message})"
         return f"{variable} = cancel_children(s, {invoke!r}, {variable}, {message})"
 
     def _task(self, action: Action) -> str:
         variable, invoke = f"v[{self.slots[action.name]}]", action.name.partition(".")[2]
-        if action.op == "stop_task":
+        if action.op == ActionOp.STOP_TASK:
             return f"{variable} = None; s.cancel_timer({timer_key(action.name)!r})"
         task, args = self.definition.task_invokes[invoke].task, self.exported(action.args[0])
         return f"{variable} = start_task(s, {invoke!r}, {task.name!r}, {args})"
@@ -154,132 +153,140 @@ class Compiler:
         return f"{queue} = without_events({queue}, {self.share(stop.name, events)})"
 
     def _statement(self, action: Action) -> str:
-        if action.op in ("start_task", "stop_task"):
+        if action.op in (ActionOp.START_TASK, ActionOp.STOP_TASK):
             return self._task(action)
-        if action.op in ("post", "invoke", "dismiss"):
+        if action.op in (ActionOp.POST, ActionOp.INVOKE, ActionOp.DISMISS):
             return self._message(action)
         args = [self.code(arg) for arg in action.args]
         match action.op:
-            case "if":
+            case ActionOp.IF:
                 return f"if {self.test(action.args[0])}:"
-            case "for_each":
+            case ActionOp.FOR_EACH:
                 inside = [inner for outer in action.then for inner in outer.walk()]
                 size = len(inside) + sum(arg.size for inner in inside for arg in inner.args)
                 return f"for {args[0]} in {self._members(action.args[0], size)}:"
-            case "raise":
+            case ActionOp.RAISE:
                 return f"raise_event(s, {action.name!r}, {args[0]})"
-            case "send":
+            case ActionOp.SEND:
                 return f"schedule(s, {args[2]}, {args[1]}, {action.name!r}, {args[0]})"
-            case "cancel":
+            case ActionOp.CANCEL:
                 return f"s.cancel_timer({action.name!r})"
-            case "emit":
+            case ActionOp.EMIT:
                 return f"emit(s, {action.name!r}, {args[0]})"
         variable = f"v[{self.slots[action.name]}]"
         type_ = self.definition.variables[action.name].type
         is_list, item = type_.kind == "list", type_.item or STR
-        stored = {"assign": [type_], "put": [STR, item], "append": [item], "add": [STR]}
+        stored: dict[str, list[Type]] = {
+            ActionOp.ASSIGN: [type_],
+            ActionOp.PUT: [STR, item],
+            ActionOp.APPEND: [item],
+            ActionOp.ADD: [STR],
+        }
         for index, wanted in enumerate(stored.get(action.op, ())):
             args[index] = self.code(_checked_for_none(action.args[index], wanted))
-        value = {
-            "assign": "{1}",
-            "put": "sized({{**{0}, {1}: {2}}})",
-            "append": "sized([*{0}, {1}])",
-            "add": "add(s, {0}, {1}, {2}, {3})",
-            "mark": "mark(s, {0}, {1})",
-            "discard": "discard({0}, {1})",
-            "clear": "[]" if is_list else "{{}}",
-            "start": "deadline(s, {1})",
-            "stop": "None",
-            "pause": "pause(s, {0})",
-            "resume": "resume(s, {0})",
-        }[action.op]
-        code = value.format(variable, *args)
-        copies = action.op in ("put", "append", "add", "mark", "discard")
-        return f"{variable} = {_copied(code) if copies else code}"
+        patterns: dict[str, str] = {
+            ActionOp.ASSIGN: "{1}",
+            ActionOp.PUT: "sized({{**{0}, {1}: {2}}})",
+            ActionOp.APPEND: "sized([*{0}, {1}])",
+            ActionOp.ADD: "add(s, {0}, {1}, {2}, {3})",
+            ActionOp.MARK: "mark(s, {0}, {1})",
+            ActionOp.DISCARD: "discard({0}, {1})",
+            ActionOp.CLEAR: "[]" if is_list else "{{}}",
+            ActionOp.START: "deadline(s, {1})",
+            ActionOp.STOP: "None",
+            ActionOp.PAUSE: "pause(s, {0})",
+            ActionOp.RESUME: "resume(s, {0})",
+        }
+        code = patterns[action.op].format(variable, *args)
+        return f"{variable} = {_copied(code) if action.op in LINEAR else code}"
 
     def test(self, term: Term) -> str:
         """Code whose truth is the term's, which is often cheaper than its value."""
         match term:
-            case Term(op="let", args=[body]):
+            case Term(op=Op.LET, args=[body]):
                 return self.test(body)
-            case Term(op="not", args=[operand]):
+            case Term(op=Op.NOT, args=[operand]):
                 return f"(not {self.test(operand)})"
-            case Term(op="and" | "or"):
+            case Term(op=Op.AND | Op.OR):
                 return f"({f' {term.op} '.join(map(self.test, term.args))})"
-            case Term(op=">" | "==", args=[Term(op="len") as size, Term(op="const", value=0)]):
-                return f"({'not ' * (term.op == '==')}{self.code(size.args[0])})"
+            case Term(
+                op=Op.GREATER | Op.EQUAL, args=[Term(op=Op.LEN) as size, Term(op=Op.CONST, value=0)]
+            ):
+                members = self.code(size.args[0])
+                return f"({members})" if term.op == Op.GREATER else f"(not {members})"
         return self.code(term)
 
     def code(self, term: Term) -> str:
         op = term.op
-        if op == "present":
+        if op == Op.PRESENT:
             return f"present({self.code(term.args[0])}, {term.text!r})"
-        if op == "not" or (op in ("and", "or") and term.type.kind == "bool"):
+        if op == Op.NOT or (op in (Op.AND, Op.OR) and term.type.kind == "bool"):
             return f"(True if {self.test(term)} else False)"
-        if op == "if":
+        if op == Op.IF:
             test, then, otherwise = term.args
             value = self._as_json if term.type.kind == "json" else self.code
             return f"({value(then)} if {self.test(test)} else {value(otherwise)})"
-        if op in ("local", "each", "all", "any", "sum"):
+        if op in (Op.LOCAL, Op.EACH, Op.ALL, Op.ANY, Op.SUM):
             return self._loop(term)
-        if op in ("is", "is not"):
+        if op in (Op.IS, Op.IS_NOT):
             # Python warns about `is` on a literal, so what may be one goes through a name.
             operand = self.code(term.args[0])
-            is_read = term.args[0].op in ("var", "field")
+            is_read = term.args[0].op in (Op.VAR, Op.FIELD)
             return f"({operand if is_read else f'(given := {operand})'} {op} None)"
-        if op == "join":
+        if op == Op.JOIN:
             return f"joined({', '.join(map(self._text, term.joined_parts()))})"
-        if op == "call":
+        if op == Op.CALL:
             return self._host_call(term)
-        if op in ("list", "object"):
+        if op in (Op.LIST, Op.OBJECT):
             return self._collection(term)
         args = [self._argument(term, arg) for arg in term.args]
-        if op in _INFIX:
+        if op in COMPARISONS:
             return f"({args[0]} {op} {args[1]})"
-        if op in _ARITHMETIC:
+        if op in ARITHMETIC and op != Op.POWER:
             return self._arithmetic(term, f"{args[0]} {op} {args[1]}")
         match op:
-            case "const":
+            case Op.CONST:
                 return self._constant(term.value)
-            case "param":
+            case Op.PARAM:
                 return self._constant(self.definition.params[term.value].default)
-            case "var":
+            case Op.VAR:
                 return f"v[{self.slots[term.value]}]"
-            case "field":
+            case Op.FIELD:
                 return f"e.get({term.value!r})" if term.type.optional else f"e[{term.value!r}]"
-            case "member":
+            case Op.MEMBER:
                 return f"{args[0]}[{term.value!r}]"
-            case "index":
+            case Op.INDEX:
                 return f"{args[0]}[{args[1]}]"
-            case "let":
+            case Op.LET:
                 return args[0]
-            case "item":
+            case Op.ITEM:
                 return "item"
-            case "now":
+            case Op.NOW:
                 return "s.now"
-            case "active":
+            case Op.ACTIVE:
                 return f"(s.active & {self._bits[term.value]:#x} != 0)"
-            case "running":
+            case Op.RUNNING:
                 return f"({args[0]}.__class__ is int)"
-            case "done":
+            case Op.DONE:
                 return f"({args[0]} == {DONE!r})"
-            case "paused":
+            case Op.PAUSED:
                 return f"is_paused({args[0]})"
-            case "notes" if len(args) > 1:
+            case Op.NOTES if len(args) > 1:
                 return f"note_of({args[0]}, {args[1]})"
-            case "get":
+            case Op.GET:
                 return f"{args[0]}.get({', '.join(args[1:])})"
-            case "keys" if term.args[0].type.kind == "set":
+            case Op.KEYS if term.args[0].type.kind == "set":
                 return f"named_members({args[0]})"
-            case "keys" | "values":
+            case Op.KEYS | Op.VALUES:
                 return f"[*{args[0]}.{op}()]"
-            case "**":
-                return f"{'whole_' * (term.type.kind == 'int')}power({args[0]}, {args[1]})"
-            case "format":
+            case Op.POWER:
+                power = "whole_power" if term.type.kind == "int" else "power"
+                return f"{power}({args[0]}, {args[1]})"
+            case Op.FORMAT:
                 return f"format({args[0]}, {term.value!r})"
-            case "or":
+            case Op.OR:
                 return f"({' or '.join(args)})"
-            case "default":
+            case Op.DEFAULT:
                 return f"(given if (given := {args[0]}) is not None else {args[1]})"
         return f"{op}({', '.join(args)})"
 
@@ -295,27 +302,27 @@ class Compiler:
 
     def _loop(self, term: Term) -> str:
         """Uses `map` and `filter`, since Python allows no `:=` in a comprehension's iterable."""
-        if term.op == "local":
+        if term.op == Op.LOCAL:
             return f"member{term.value}"
-        member, value, *tests = term.args if term.op == "each" else term.args[0].args
+        member, value, *tests = term.args if term.op == Op.EACH else term.args[0].args
         members = self._members(member, sum(part.size for part in (value, *tests)))
         with _looping():
             head, code = f"lambda {self.code(member)}:", self.code(value)
             if tests:
                 members = f"filter({head} {' and '.join(map(self.test, tests))}, {members})"
             # Each inner list or text is counted too, since storing the result copies it.
-            if term.op == "each" and value.type.kind in (*_COLLECTIONS, "str"):
+            if term.op == Op.EACH and value.type.kind in (*_COLLECTIONS, "str"):
                 code = f"spend(s, {code}, {_COPYING if value.type.is_text else 1})"
         values = f"map({head} {code}, {members})"
-        if term.op == "sum":
+        if term.op == Op.SUM:
             return f"bounded(sum({values}))"
-        return f"[*{values}]" if term.op == "each" else f"{term.op}({values})"
+        return f"[*{values}]" if term.op == Op.EACH else f"{term.op}({values})"
 
     def _members(self, local: Term, body_size: int) -> str:
         source = local.args[0]
         code = f"spend(s, {self.code(source)}, {body_size + 1})"
         # A set or map variable is usually empty, and then there is nothing to list or count.
-        is_remembered = source.op in ("keys", "values") and source.args[0].op == "var"
+        is_remembered = source.op in (Op.KEYS, Op.VALUES) and source.args[0].op == Op.VAR
         return f"({self.code(source.args[0])} and {code})" if is_remembered else code
 
     def _collection(self, term: Term) -> str:
@@ -323,14 +330,14 @@ class Compiler:
             items = list(map(self._field_value, term.type.fields, term.args))
         else:
             items = list(map(self.exported if term.type.kind == "json" else self.code, term.args))
-        if term.op == "list":
+        if term.op == Op.LIST:
             return f"[{', '.join(items)}]"
         pairs = (f"{key!r}: {item}" for key, item in zip(term.value, items, strict=True))
         return f"{{{', '.join(pairs)}}}"
 
     def _field_value(self, field: Field, term: Term) -> str:
         code = self.code(_checked_for_none(term, field.type))
-        if field.minimum is None and field.maximum is None:
+        if not field.has_limits:
             return code
         check = partial(operations.within_limits, field, importer(field))
         return f"{self.share((field, 'limits'), check)}({code})"
@@ -338,14 +345,14 @@ class Compiler:
     def _arithmetic(self, term: Term, code: str) -> str:
         if term.type.kind == "list":
             return f"sized({code})"
-        if term.type.kind == "duration" and term.op in ("*", "/"):
+        if term.type.kind == "duration" and term.op in (Op.TIMES, Op.DIVIDE):
             return f"round(bounded({code}))"
         step = term.args[1]
         # Counting cannot reach the limit in any lifetime, so it skips the check.
-        counts = term.op in ("+", "-") and (
+        counts = term.op in (Op.PLUS, Op.MINUS) and (
             abs(step.value) <= limits.MICROSTEPS
-            if step.op == "const"
-            else all(arg.op == "len" for arg in term.args)
+            if step.op == Op.CONST
+            else all(arg.op == Op.LEN for arg in term.args)
         )
         check = "bounded_time" if term.type.kind == "time" else "bounded"
         return f"({code})" if counts else f"{check}({code})"
@@ -411,10 +418,10 @@ def _copied(code: str) -> str:
 
 def _checked_for_none(term: Term, wanted: Type) -> Term:
     """The term for a place that cannot hold None, testing again whatever a condition narrowed."""
-    if term.is_narrowed and not wanted.optional and wanted.kind != "json" and term.op != "field":
-        return Term("present", term.type, term.text, (term,))
+    if term.is_narrowed and not wanted.optional and wanted.kind != "json" and term.op != Op.FIELD:
+        return Term(Op.PRESENT, term.type, term.text, (term,))
     parts, args = _RESULT_PARTS.get(term.op, slice(0)), list(term.args)
-    if term.op in ("list", "each"):
+    if term.op in (Op.LIST, Op.EACH):
         wanted = wanted.item or wanted
     args[parts] = [_checked_for_none(arg, wanted) for arg in args[parts]]
     return replace(term, args=tuple(args))
@@ -422,10 +429,9 @@ def _checked_for_none(term: Term, wanted: Type) -> Term:
 
 def _goes_through(term: Term, part: Term) -> bool:
     """Whether the term's cost grows with the size of this part."""
-    if term.op in ("in", "not in"):
+    if term.op in (Op.IN, Op.NOT_IN):
         return part is term.args[1] and part.type.kind in ("list", "str")
-    linear = ("+", "==", "!=", "keys", "values", "notes", "call")
-    return term.op in linear and part.type.kind in _COLLECTIONS
+    return term.op in LINEAR and part.type.kind in _COLLECTIONS
 
 
 def _failed(error: Exception, callee: FrameType | None) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from statemachine.definition.model import Action, State, Term, Transition
+from statemachine.definition.ops import Op
 from statemachine.kernel.codegen.compiler import Compiler, Line
 from statemachine.kernel.codegen.views import Speakers, Views
 from statemachine.kernel.semantics.microstep import Microstep
@@ -151,7 +152,7 @@ class Effects:
         reason: Term | None,
         outcome: _Outcome,
     ) -> Iterator[Line]:
-        if reason is None or reason.op == "const":
+        if reason is None or reason.op == Op.CONST:
             text = reason.value if reason else ""
             outcome.moves.append(Move(source, target, text, transition.id))
             return

@@ -105,6 +105,8 @@ class Planner:
 
     def takes_by_name(self, state: AgentState, chosen: tuple[int, ...], event: str) -> bool:
         """Whether a chosen transition that names the event is left once conflicts are settled."""
+        if len(chosen) < 2:
+            return bool(chosen) and event in self._definition.transitions[chosen[0]].on
         taken = [self._definition.transitions[id_] for id_ in chosen]
         if len({event in transition.on for transition in taken}) > 1:
             with self._lock:

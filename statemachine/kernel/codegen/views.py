@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from statemachine.definition.expressions.terms import constant
 from statemachine.definition.model import Term
+from statemachine.definition.ops import Op
 from statemachine.kernel.codegen.compiler import Compiler, Line
 from statemachine.kernel.semantics.tree import StateNode, Tree
 from statemachine.kernel.state import NO_DATA, Compiled
@@ -35,7 +36,9 @@ class Views:
         lineage = list(leaf.lineage())
         # A state that sets `shows` above parallel regions speaks for all of them.
         namer = next((node for node in lineage if node.state.view.shows), leaf)
-        return Speakers(lineage + [self._tree.root] * (layer > 0), namer.below | leaf.bit)
+        if layer:
+            lineage.append(self._tree.root)
+        return Speakers(lineage, namer.below | leaf.bit)
 
     def compile(self, active: int) -> Compiled:
         layer = self.showing_layer(active)
@@ -80,8 +83,8 @@ class Views:
         layer = self.showing_layer(active)
         speakers = self.speakers(active, layer)
         shows, reason = self.name_of(speakers)[0], speakers.innermost("reason")
-        if part.op == "meta":
-            names = [shows.value] if shows.op == "const" else [None, *self._definition.public]
+        if part.op == Op.META:
+            names = [shows.value] if shows.op == Op.CONST else [None, *self._definition.public]
             terms = (self.meta_entries(active, speakers, layer, it).get(part.value) for it in names)
             # What is exported, such as a duration, is no longer the term's own value.
             return [it if it and it.type.kind in ("bool", "enum", "none") else None for it in terms]
@@ -90,7 +93,7 @@ class Views:
         # The last move may have given a reason, whose value is known only if it is constant.
         paths = {node.state.path for node in speakers.lineage}
         given = (it.reason for it in self._definition.transitions.values() if paths & {*it.targets})
-        return [reason[0], *(it if it.op == "const" else None for it in given if it)]
+        return [reason[0], *(it if it.op == Op.CONST else None for it in given if it)]
 
     def meta_entries(
         self, active: int, speakers: Speakers, layer: int, name: str | None
@@ -112,7 +115,7 @@ class Views:
             empty = self._compiler.share(id(NO_DATA), NO_DATA)
             return f"meta = {{{', '.join(pairs)}}}" if merged else f"meta = {empty}"
 
-        if shows.op == "const":
+        if shows.op == Op.CONST:
             return [(entries(shows.value), node.state.place, "meta")]
         names = [name for name in self._definition.public if name in (shows.type.values or [name])]
         usual = entries(None)

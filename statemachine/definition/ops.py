@@ -1,0 +1,167 @@
+"""The operators of terms and of actions, each with its properties, so that no tool keeps a list.
+
+A member equals its text, so `term.op == "and"` holds of `Op.AND`.
+"""
+
+from enum import Flag, StrEnum, auto
+from typing import Self
+
+
+class Is(Flag):
+    """A property of an operator."""
+
+    PLAIN = 0
+    # It may raise. `+` and `-` are taken to be safe, though they can pass the limit on numbers.
+    FALLIBLE = auto()
+    ARITHMETIC = auto()
+    COMPARISON = auto()
+    LOGIC = auto()
+    # Its cost grows with the size of a collection among its parts.
+    LINEAR = auto()
+    # Its value differs between agents, or from one moment to the next.
+    OF_AGENT = auto()
+    # Only a property has it, and it tells of the step just made.
+    OF_STEP = auto()
+
+    # An action that changes the variable which it names, and nothing else.
+    WRITE = auto()
+    # An action whose name is that of an event, an id or an output.
+    SIGNAL = auto()
+    # An action that starts or cancels an invoke, whose variable it names and changes.
+    INVOCATION = auto()
+    # An action that holds other actions.
+    BLOCK = auto()
+    # An action that can reach another agent.
+    MAIL = auto()
+
+
+class _Operator(StrEnum):
+    properties: Is
+
+    def __new__(cls, text: str, properties: Is = Is.PLAIN) -> Self:
+        member = str.__new__(cls, text)
+        member._value_, member.properties = text, properties
+        return member
+
+    @classmethod
+    def that(cls, wanted: Is) -> frozenset[str]:
+        """The operators that have any of these properties."""
+        return frozenset(member for member in cls if member.properties & wanted)
+
+
+class Op(_Operator):
+    """What a `Term` does. A comment gives its `value`, and its parts if they are not obvious."""
+
+    CONST = "const"  # The value.
+    PARAM = "param"  # A name.
+    VAR = "var", Is.OF_AGENT  # A name.
+    LET = "let"  # A name. Its part is the body.
+    FIELD = "field"  # The name of the event's field.
+    NOW = "now", Is.OF_AGENT
+    ACTIVE = "active", Is.OF_AGENT  # A state's path.
+    CALL = "call", Is.FALLIBLE | Is.LINEAR  # A host function's name.
+    ITEM = "item", Is.FALLIBLE  # The member for which an invoke starts a child.
+
+    AND = "and", Is.LOGIC
+    OR = "or", Is.LOGIC
+    NOT = "not", Is.LOGIC
+    IF = "if"  # Parts: the test, then the two values.
+    DEFAULT = "default"
+    EQUAL = "==", Is.COMPARISON | Is.LINEAR
+    UNEQUAL = "!=", Is.COMPARISON | Is.LINEAR
+    LESS = "<", Is.COMPARISON
+    AT_MOST = "<=", Is.COMPARISON
+    GREATER = ">", Is.COMPARISON
+    AT_LEAST = ">=", Is.COMPARISON
+    IN = "in", Is.COMPARISON
+    NOT_IN = "not in", Is.COMPARISON
+    IS = "is", Is.COMPARISON
+    IS_NOT = "is not", Is.COMPARISON
+
+    PLUS = "+", Is.ARITHMETIC | Is.LINEAR
+    MINUS = "-", Is.ARITHMETIC
+    TIMES = "*", Is.ARITHMETIC | Is.FALLIBLE
+    DIVIDE = "/", Is.ARITHMETIC | Is.FALLIBLE
+    FLOOR_DIVIDE = "//", Is.ARITHMETIC | Is.FALLIBLE
+    REMAINDER = "%", Is.ARITHMETIC | Is.FALLIBLE
+    POWER = "**", Is.ARITHMETIC | Is.FALLIBLE
+    ABS = "abs", Is.FALLIBLE
+    MIN = "min"
+    MAX = "max"
+    ROUND = "round"
+
+    RUNNING = "running"
+    PAUSED = "paused"
+    DONE = "done"
+    REMAINING = "remaining"  # Parts: the timer, and `now`.
+
+    JOIN = "join"
+    FORMAT = "format", Is.FALLIBLE  # Python's format specification.
+    LIST = "list"
+    OBJECT = "object"  # The keys.
+    MEMBER = "member"  # The name of a record's field.
+    INDEX = "index", Is.FALLIBLE
+    GET = "get", Is.FALLIBLE
+    LEN = "len"
+    NOTES = "notes", Is.LINEAR  # Parts: a set, and perhaps one member.
+    KEYS = "keys", Is.FALLIBLE | Is.LINEAR
+    VALUES = "values", Is.FALLIBLE | Is.LINEAR
+    LOCAL = "local", Is.FALLIBLE  # How many loops are around its own. Its part is the list.
+    EACH = "each", Is.FALLIBLE  # Parts: a local, a value, and any tests.
+    ALL = "all", Is.FALLIBLE
+    ANY = "any", Is.FALLIBLE
+    SUM = "sum", Is.FALLIBLE
+    PRESENT = "present", Is.FALLIBLE  # Only the compiler makes it. It raises if its part is None.
+
+    # Only a property has these.
+    SNAPSHOT = "snapshot"  # A field's name.
+    META = "meta"  # A key.
+    BEFORE = "before", Is.OF_STEP
+    MOVED = "moved", Is.OF_STEP  # Two paths, of which one may be None.
+    EMITTED = "emitted", Is.OF_STEP  # An output's name.
+    OUTPUT = "output"
+    REFUSED = "refused", Is.OF_STEP
+
+
+class ActionOp(_Operator):
+    """What an `Action` does. A comment gives its `name`, and then its `args`."""
+
+    ASSIGN = "assign", Is.WRITE  # A variable; the value.
+    PUT = "put", Is.WRITE | Is.LINEAR  # A map; key, value.
+    APPEND = "append", Is.WRITE | Is.LINEAR  # A list; the value.
+    ADD = "add", Is.WRITE | Is.LINEAR  # A set; member, time, note.
+    MARK = "mark", Is.WRITE | Is.LINEAR  # A set; time.
+    DISCARD = "discard", Is.WRITE | Is.LINEAR  # A set or a map; member.
+    CLEAR = "clear", Is.WRITE  # A collection.
+    START = "start", Is.WRITE  # A timer; time.
+    STOP = "stop", Is.WRITE  # A timer.
+    PAUSE = "pause", Is.WRITE  # A timer.
+    RESUME = "resume", Is.WRITE  # A timer.
+
+    IF = "if", Is.BLOCK  # None; the condition.
+    FOR_EACH = "for_each", Is.BLOCK  # None; a local.
+
+    RAISE = "raise", Is.SIGNAL  # An event; data.
+    SEND = "send", Is.SIGNAL  # An event; data, delay, id.
+    CANCEL = "cancel", Is.SIGNAL  # An id.
+    EMIT = "emit", Is.SIGNAL  # An output; data.
+    POST = "post", Is.SIGNAL | Is.MAIL  # An event; data, agent, and perhaps delay and id.
+
+    INVOKE = "invoke", Is.INVOCATION | Is.MAIL  # A variable; members, event, data.
+    DISMISS = "dismiss", Is.INVOCATION | Is.MAIL  # A variable; event, data.
+    START_TASK = "start_task", Is.INVOCATION  # A variable; data.
+    STOP_TASK = "stop_task", Is.INVOCATION  # A variable.
+
+
+ARITHMETIC = Op.that(Is.ARITHMETIC)
+COMPARISONS = Op.that(Is.COMPARISON)
+FALLIBLE = Op.that(Is.FALLIBLE)
+LOGIC = Op.that(Is.LOGIC)
+OF_AGENT = Op.that(Is.OF_AGENT)
+OF_STEP = Op.that(Is.OF_STEP)
+LINEAR = Op.that(Is.LINEAR) | ActionOp.that(Is.LINEAR)
+BLOCKS = ActionOp.that(Is.BLOCK)
+INVOCATIONS = ActionOp.that(Is.INVOCATION)
+MAILS = ActionOp.that(Is.MAIL)
+SIGNALS = ActionOp.that(Is.SIGNAL)
+WRITES = ActionOp.that(Is.WRITE)
