@@ -25,7 +25,7 @@ from statemachine.definition.checking.edits import read_edits
 from statemachine.definition.checking.outline import Outline
 from statemachine.definition.checking.properties import PropertyChecker
 from statemachine.definition.checking.report import Report
-from statemachine.definition.checking.rules import RuleChecker, written_actions
+from statemachine.definition.checking.rules import RuleChecker, shapes_in, written_actions
 from statemachine.definition.checking.tasks import check_tasks
 from statemachine.definition.datatypes import STR
 from statemachine.definition.listener import Listener, listener
@@ -160,7 +160,11 @@ def build_definition(root: Node, report: Report, children: Children | None = Non
     outline = Outline(shape, root, report)
     declared = Declarations(shape, root, report, outline)
     invokes = written_invokes(outline, report)
-    invoked = _invoked(invokes, children or InvokedFiles(root.place.file), declared, report)
+    invoked = _invoked(invokes, children or InvokedFiles(root.place.file), report)
+    if invoked:
+        heard = {pattern for rule in shapes_in(shape) for pattern in vars(rule).get("on", ())}
+        for key, child in invoked.items():
+            declare_reports(invokes[key], child, declared, report, heard)
     tasks = check_tasks(shape.tasks, root["tasks"], declared, report)
     of_tasks = {key: written for key, written in invokes.items() if written[1].task}
     for written in of_tasks.values():
@@ -217,20 +221,17 @@ def build_definition(root: Node, report: Report, children: Children | None = Non
 
 
 def _invoked(
-    invokes: Mapping[str, Written], children: Children, declared: Declarations, report: Report
+    invokes: Mapping[str, Written], children: Children, report: Report
 ) -> dict[str, Definition]:
     """Loads the children. Checking stops if one fails, as each use of it would seem faulty."""
     try:
-        invoked = {
+        return {
             key: children(key, node["machine"])
             for key, (_, shape, node) in invokes.items()
             if shape.machine
         }
     except DefinitionError as error:
         raise DefinitionError([*report.problems, *error.problems]) from None
-    for key, child in invoked.items():
-        declare_reports(invokes[key], child, declared, report)
-    return invoked
 
 
 def _public(shape: PublicShape, node: Node, chart: ChartChecker) -> Public:

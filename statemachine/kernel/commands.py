@@ -1,8 +1,9 @@
 """Which commands an agent may be given, and when. `step.py` has the rule that refuses one."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
-from statemachine.definition.model import Definition, Term, matches
+from statemachine.definition.model import Record, Term, Transition, matches
 from statemachine.definition.ops import COMPARISONS, Op
 from statemachine.errors import StepError
 from statemachine.kernel.codegen.availability import Command
@@ -46,28 +47,29 @@ def accepted_at(state: AgentState, event: str, data: Data, now: int, until: floa
 
 def _turning_points(state: AgentState, event: str, data: Data, now: int) -> Iterator[int]:
     """The instants around which each comparison's sides meet, if they change at a steady rate."""
-    compiler = Kernel.of(state).compiler
-    place = compiler.definition.places["commands", event]
-    first, second = state.successor(now), state.successor(now + 1)
-    for comparison in _timed_comparisons(compiler.definition, event):
-        left, right = (compiler.evaluator(side, place) for side in comparison.args)
-        try:
-            gap, later = (
-                left(it.values, data, it) - right(it.values, data, it) for it in (first, second)
-            )
-            equal_at = now + round(gap / (gap - later))
-        except (ArithmeticError, LookupError, NameError, TypeError, ValueError):
-            # Its sides are not numbers that change, or the test before it does not let it be read.
-            continue
-        yield from (equal_at - 1, equal_at, equal_at + 1)
+    kernel = Kernel.of(state)
+    rules = [rule for rule in kernel.definition.rules if matches(rule.on, event)]
+    if not any(Op.NOW in term.ops for rule in rules for term in rule.terms):
+        return
+    for rule in rules:
+        for comparison in _comparisons(rule.when):
+            # It raises if its sides are not numbers that change, or cannot be read in this state.
+            with suppress(Exception):
+                gap, later = (_gap(comparison, rule, state, event, data, t) for t in (now, now + 1))
+                equal_at = now + round(gap / (gap - later))
+                yield from (equal_at - 1, equal_at, equal_at + 1)
 
 
-def _timed_comparisons(definition: Definition, event: str) -> set[Term]:
-    rules = [rule for rule in definition.rules if matches(rule.on, event)]
-    terms = [rule.when for rule in rules if rule.when]
-    return {
-        part
-        for term in terms
-        for part in term.walk()
-        if part.op in COMPARISONS and Op.NOW in part.ops and Op.CALL not in part.ops
-    }
+def _comparisons(guard: Term | None) -> list[Term]:
+    return [part for part in guard.walk() if part.op in COMPARISONS] if guard else []
+
+
+def _gap(
+    comparison: Term, rule: Transition | Record, old: AgentState, event: str, data: Data, now: int
+) -> float:
+    """Its left side less its right, as the rule would see them in a step at this time."""
+    kernel, state = Kernel.of(old), old.successor(now)
+    if isinstance(rule, Transition) and (record := kernel.recording[event]):
+        record(state.values, data, state)
+    left, right = (kernel.compiler.evaluator(side, rule.place) for side in comparison.args)
+    return float(left(state.values, data, state) - right(state.values, data, state))

@@ -87,7 +87,7 @@ class Kernel:
         self.calendars = CalendarTimers(definition)
         self.availability = Availability(self.compiler, self.planner)
         self._refusals = Refusals(self.tree, self.compiler, self.planner, self._guard_code)
-        self._recording = Recording(self.compiler, self._guard_code)
+        self.recording = Recording(self.compiler, self._guard_code)
         self._reporters = {
             name: invoke
             for invoke in definition.invokes.values()
@@ -98,7 +98,7 @@ class Kernel:
         # The events that need more than rules 1 to 5.
         self._special = {*definition.commands, *self._reporters}
         self._special.update(self.invocations.by_ending, self.calendars.by_event)
-        # The others that have been seen, each with its entry in `_recording`.
+        # The others that have been seen, each with its entry in `recording`.
         self._plain: dict[str, Compiled | None] = {}
 
     @staticmethod
@@ -225,8 +225,8 @@ class Kernel:
     def _general_step(
         self, old: AgentState, state: AgentState, event: str, data: Data
     ) -> AgentState:
-        if event not in self._special and event in self._recording and not self._defers:
-            self._plain[event] = self._recording[event]
+        if event not in self._special and event in self.recording and not self._defers:
+            self._plain[event] = self.recording[event]
         if event in self.definition.commands:
             if refusal := self._obey(state, event, data):
                 state = old.successor(state.now)
@@ -332,7 +332,7 @@ class Kernel:
 
     def _ignores(self, state: AgentState, event: str, data: Data) -> bool:
         """Runs the event's `record` entries, unless an `ignore` entry drops it."""
-        record = self._recording[event]
+        record = self.recording[event]
         return record is not None and bool(record(state.values, data, state))
 
     def _offer(self, state: AgentState, event: str, data: Data) -> bool:

@@ -104,3 +104,13 @@ def test_a_members_note_is_its_id_if_it_has_none():
 def test_the_message_says_what_to_write(text, expected):
     (problem,) = problems(text + "\nstates: {a: {}}")
     assert problem.startswith(f"m.yaml:{expected}")
+
+
+def test_a_childs_failure_does_not_join_a_wildcard_for_the_machines_own_errors():
+    text = """
+        events: {error.raised: {why: str}}
+        states: {a: {invoke: {id: job, machine: role}, transitions: [{on: ON, note: NOTE, to: a}]}}
+    """
+    own = machine(text.replace("ON", "error.*").replace("NOTE", "\"{event.why + '!'}\""))
+    assert "error.invoke.job" not in own.events
+    assert machine(text.replace("ON", "'*'")).events["error.invoke.job"].fields[0].name == "error"

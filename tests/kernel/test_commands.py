@@ -181,13 +181,15 @@ def test_allowed_reads_what_record_writes_without_the_data():
         ("(now - last) / 1h > 2.5", 9_000_001),
         ("wait.remaining < 20m", 2_400_001),
         ("now - last >= 1m and now - last >= event.n * 1s", 70_000),
+        ("age >= 1m", 60_000),
         ("now < last", None),
         ("event.n == 70", 5),
     ],
 )
 def test_accepted_at_finds_when_time_alone_turns_a_guard(guard, expected):
     state = started(f"""
-        vars: {{last: time, wait: timer}}
+        vars: {{last: time, wait: timer, age: duration}}
+        record: [{{on: go, do: [age = now - last]}}]
         commands: {{go: {{fields: {{n: int}}}}}}
         states: {{a: {{entry: [wait.start(1h)], transitions: [{{on: go, when: {guard}, to: a}}]}}}}
     """)

@@ -77,13 +77,21 @@ def _check_keys(shape: InvokeShape, node: Node, report: Report) -> None:
 
 
 def declare_reports(
-    written: Written, child: Definition, declared: Declarations, report: Report
+    written: Written, child: Definition, declared: Declarations, report: Report, heard: set[str]
 ) -> None:
-    """Declares the events that tell the parent of its children's outputs and of their end."""
+    """Declares the events that tell the parent of its children's outputs, failures and end.
+
+    `heard` holds what the machine's rules have under `on`.
+    """
     _, shape, node = written
     done, error = endings(shape.id)
     events: dict[str, tuple[Field, ...]] = {done: ()}
-    if error not in declared.events:
+    # A rule on `error.*` for the machine's own events may read fields that a failure lacks.
+    is_claimed = "error.*" in heard and any(
+        event.origin != "child" and matches(("error.*",), name)
+        for name, event in declared.events.items()
+    )
+    if error not in declared.events and (not is_claimed or heard & {error, "error.invoke.*"}):
         events[error] = (ERROR, ITEM) if shape.for_each else (ERROR,)
     for name, fields in child.outputs.items():
         says_who = shape.for_each and all(field.name != "item" for field in fields)

@@ -16,6 +16,7 @@ from statemachine.definition.model import Action, Definition, Event, Term, match
 from statemachine.definition.ops import ActionOp, Op
 from statemachine.definition.values import format_value
 from statemachine.definition.yaml.document import Node
+from statemachine.definition.yaml.reading import Shape
 from statemachine.definition.yaml.shape import ActionShape
 from statemachine.errors import InputError, offer, quoted, suggestion
 from statemachine.times import parse_duration
@@ -31,15 +32,19 @@ _ACTION_KEYS = {
 }
 
 
-def written_actions(value: object) -> Iterator[ActionShape]:
-    """Every action with keys, anywhere in a shape."""
-    if isinstance(value, ActionShape):
+def shapes_in(value: object) -> Iterator[Shape]:
+    """A shape and all those inside it."""
+    if isinstance(value, Shape):
         yield value
+        value = vars(value)
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from written_actions(item)
-    elif hasattr(value, "model_fields_set"):
-        yield from written_actions(vars(value))
+            yield from shapes_in(item)
+
+
+def written_actions(value: object) -> Iterator[ActionShape]:
+    """Every action with keys, anywhere in a shape."""
+    return (shape for shape in shapes_in(value) if isinstance(shape, ActionShape))
 
 
 class RuleChecker:
