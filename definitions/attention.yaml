@@ -206,7 +206,7 @@ vars:
   followups_left: int
   bystanders_seen: int      # since the conversation last moved on
   live_thread: str          # where the conversation is
-  text_why: {type: Reason, initial: cold_ambient}   # the last message's reason
+  text_why: {type: Reason, initial: cold_ambient, description: why the last message is for the bot or not}
   for_another: bool         # it is addressed to someone, who may not be the bot
   followups_there: int      # those that its author has left in a thread set aside
   callers: set              # AUTHOR@THREAD for each recent call that has no answer yet
@@ -218,18 +218,18 @@ vars:
   aside_bystanders: "map[str, int]"
 
   voice_partner: "str?"
-  recency: timer
+  recency: {type: timer, description: the time until a conversation in voice fades}
   asker: "str?"             # whom the bot may still have to answer aloud
   answer_due: timer         # while ambient: the bot may answer the asker or, with none, the room a thought
-  answers_thought: bool     # the last turn may be the room's answer
-  speech_overran: bool      # speech passed `speech_limit`, but its end may still be reported
+  answers_thought: {type: bool, description: the turn may be the room's answer to a thought}
+  speech_overran: {type: bool, description: the bot's speech passed its limit with no end reported}
   echo: timer
   may_be_echo: bool         # the last turn named the bot while it spoke, so it may be its own voice
-  echoed: bool              # it is taken for that, and its wake word counts for nothing
+  echoed: {type: bool, description: the turn is taken for the bot's own voice}
   pause_owner: "str?"
   latch_holder: "str?"
   latch_closed: "time?"
-  keeps_awake: bool         # the last turn opens the latch, or extends it
+  keeps_awake: {type: bool, description: the turn calls the bot over music or goes on with such a call}
   tool_owner: "str?"
   interrupter: "str?"
   refusal: "Reason?"        # who else held the floor at the last turn
@@ -251,14 +251,24 @@ let:
   in_text: active('text.active')
   in_voice: active('voice.active')
 
-  addressed: >-
-    text_why in ['mention', 'reply_to_bot', 'name_exact', 'name_alias', 'name_in_passing', 'wake_pattern']
-  follows_up: text_why in ['same_author_followup', 'voice_continued', 'call_continued']
-  drifts: >-
-    not addressed and not follows_up and text_why != 'other_bot'
-    and text_why not in ['bystander', 'other_thread']
-  faded: not recency.running and not active('speaking') and not active('tool_followup')
-  owes_speech: asker is not None and (answer_due.running or speech_overran)
+  addressed:
+    description: the message calls the bot
+    value: >-
+      text_why in ['mention', 'reply_to_bot', 'name_exact', 'name_alias', 'name_in_passing', 'wake_pattern']
+  follows_up:
+    description: the message goes on with a conversation
+    value: text_why in ['same_author_followup', 'voice_continued', 'call_continued']
+  drifts:
+    description: a person's message is not for the bot and ends its conversation
+    value: >-
+      not addressed and not follows_up and text_why != 'other_bot'
+      and text_why not in ['bystander', 'other_thread']
+  faded:
+    description: nobody has called the bot lately and it neither speaks nor owes a tool's result
+    value: not recency.running and not active('speaking') and not active('tool_followup')
+  owes_speech:
+    description: the bot still owes someone an answer aloud
+    value: asker is not None and (answer_due.running or speech_overran)
   thought_aired: asker is None and answer_due.running
 
   voice_path:
@@ -272,18 +282,22 @@ let:
       'barge_in', 'wake_latch_followup', 'name_cue', 'same_speaker_followup', 'room_active', 'thought_answered']
     or voice_why == 'wake_word' and may_be_echo
 
-  has_thought: len(held) > 0
+  has_thought: {value: len(held) > 0, description: a thought is held}
   text_free: not in_text
   voice_free: >-
     not in_voice and not active('speaking') and not active('music')
     and not active('tool_followup') and not active('interrupted_reply')
   # Quiet and free. A held thought is checked again even when no new one is wanted.
-  text_invites: >-
-    'text' not in noisy and 'text' not in asked and text_free and ('text' in held
-    or 'text' in peopled and 'text' not in resting and eagerness['text'] > 0 and len(posts) < posts_a_day)
-  voice_invites: >-
-    'voice' not in noisy and 'voice' not in asked and ('voice' in held
-    or 'voice' in peopled and 'voice' not in resting and eagerness['voice'] > 0) and voice_free
+  text_invites:
+    description: text is quiet and free and a thought is due
+    value: >-
+      'text' not in noisy and 'text' not in asked and text_free and ('text' in held
+      or 'text' in peopled and 'text' not in resting and eagerness['text'] > 0 and len(posts) < posts_a_day)
+  voice_invites:
+    description: voice is quiet and free and a thought is due
+    value: >-
+      'voice' not in noisy and 'voice' not in asked and ('voice' in held
+      or 'voice' in peopled and 'voice' not in resting and eagerness['voice'] > 0) and voice_free
 
 # ---------------------------------------------------------------------------------------- 5. Moves
 

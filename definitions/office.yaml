@@ -6,11 +6,11 @@ description: What one agent in the office is doing, and why.
 #
 #   1. Words      the ten states that people see, and the nine reasons
 #   2. Numbers    every time and limit
-#   3. Events     what the runtime tells us, and what we tell the host
+#   3. Events     what the runtime tells us, what the host may ask, and what we tell the host
 #   4. Memory     what we remember of it, and the questions that we ask of that
 #   5. Moves      the legal transitions
 #   6. Overlays   what can cover a state for a while
-#   7. Facts      how each event changes the memory
+#   7. Facts      what is refused, and how each event changes the memory
 #   8. Promises   what must stay true, however the rest is edited
 #
 # When several things are true, the first of these shows:
@@ -39,7 +39,8 @@ reasons:
 #   presence       the nearest of Claw3D's four states
 #   available      free to pick something up now
 #   interruptible  a question would do little harm
-#   routing        its place in the queue for new work: 1 is first, null is not at all
+#   routing        its place in the queue for new work: 1 is first, null is not at all.
+#                  To change who gets work, edit `takes_work`, which `run.assign` reads too.
 #   held_back      why a state that usually takes work does not
 #   bulletin       what the office is told, after the agent's name
 public:
@@ -50,9 +51,9 @@ public:
     pace: 0.8
     meta:
       presence: idle
-      available: true
+      available: "{unhindered}"
       interruptible: true
-      routing: "{1 if has_room else None}"
+      routing: "{rank}"
       held_back: "{held_back}"
   working:
     description: Doing ordinary work.
@@ -61,7 +62,7 @@ public:
     meta:
       presence: working
       interruptible: true
-      routing: "{2 if has_room else None}"
+      routing: "{rank}"
       held_back: "{held_back}"
   focused:
     description: Deep in a task, and best left alone.
@@ -100,14 +101,14 @@ public:
     meta: {presence: idle, interruptible: true}
   degraded:
     description: Able to work, but slower or less reliable than usual.
-    color: "#7d4e00"
+    color: "#5e6f00"
     glyph: ▽
     pace: 0.4
     meta:
       presence: "{'working' if busy else 'idle'}"
-      available: "{not busy}"
+      available: "{unhindered and not busy}"
       interruptible: true
-      routing: "{3 if has_room else None}"
+      routing: "{rank}"
       held_back: "{held_back}"
       bulletin: "{'degraded after provider failure' if provider_trouble.running else 'degraded'}"
   meeting:
@@ -145,7 +146,7 @@ meta:
   needs_person: "{need}"
   needs_person_id: "{announced_id}"
   needs_person_note: "{None if announced is None else need_note}"
-  needs: "{[] if announced is None else need_lines}"
+  needs: "{need_lines}"
   last_turn: "{None if busy else turn_end}"
   last_turn_run: "{None if busy else turn_run}"
 confidence: "{certainty}"
@@ -167,6 +168,7 @@ params:
   meeting_limit: 2h
   override_time: 1h
   signal_time: 2m
+  needs_listed: 20          # more needs of one kind than this share a line in `meta.needs`
   queue_limit: 10           # more than this queued is overloaded
   context_high: 0.9         # context use that overloads ...
   context_low: 0.8          # ... until it falls below this
@@ -229,6 +231,13 @@ events:
   link.lost: {}
   link.restored: {}
 
+commands:
+  run.assign:
+    description: Give the agent a run, if it can take one now.
+    fields:
+      run: str
+      focus: {type: bool, default: false}
+
 outputs:
   person_needed: {kind: str, note: str}           # a need came to the front
   person_released: {kind: str, outcome: Outcome}  # the last need ended
@@ -245,23 +254,23 @@ vars:
 
   runs: set
   subruns: set              # those of `runs` that have a parent
-  failed_subruns: set       # those that failed in this stretch while other work went on
-  ended: set
+  failed_subruns: {type: set, description: the subruns that failed in this stretch while other work went on}
+  ended: {type: set, description: the runs that ended a short while ago}
   turn_end: "TurnEnd?"      # how the latest run of this stretch ended; a subrun counts only if no other has
   turn_run: "str?"
   failure: "str?"           # what the latest error was
   asked_focus: bool         # a run in this stretch started with `focus`
   strained: bool            # this stretch was overloaded at some time
-  warmup: timer             # runs out when the stretch counts as focused
-  marathon: timer           # runs out when the stretch counts as intense
-  silence: timer            # runs out when the open runs count as silent
+  warmup: {type: timer, description: the time until a stretch counts as focused}
+  marathon: {type: timer, description: the time until a stretch earns a cool-down}
+  silence: {type: timer, description: the time until the open runs count as silent}
 
   approvals: set
   questions: set
   dependencies: set
   blockers: set
-  patience: timer           # runs out when waiting counts as blocked
-  announced: "str?"         # what the host was last told that a person is needed for
+  patience: {type: timer, description: the time until waiting counts as blocked}
+  announced: {type: "str?", description: what the host was last told that a person is needed for}
   announced_id: "str?"
   outcome: {type: Outcome, initial: cleared}   # how the latest need ended
 
@@ -271,29 +280,31 @@ vars:
   queued: int
   pressure: bool            # context use is high
 
-  cooldown: timer
+  cooldown: {type: timer, description: the rest after a failure or hard work}
   cooling_from: {type: Reason, initial: recent_failure}
 
-  provider_trouble: timer
+  provider_trouble: {type: timer, description: the time until the provider's trouble is forgotten}
   provider_note: "str?"
   qa_failures: set
 
   meetings: set
 
-  override_left: timer
+  override_left: {type: timer, description: the time that a person's override has left}
   overridden: {type: Override, initial: focused}
   override_note: "str?"
 
-  signal_left: timer
+  signal_left: {type: timer, description: the time until the agent's own report goes stale}
   signalled: {type: Public, initial: idle}
   signal_confidence: {type: float, initial: 1.0}
   signal_note: "str?"
 
 let:
-  busy: len(runs) > 0
-  deep: asked_focus or warmup.done
-  pending: len(approvals) > 0 or len(questions) > 0 or len(dependencies) > 0
-  stuck: len(blockers) > 0 or patience.done
+  busy: {value: len(runs) > 0, description: a run is open}
+  deep: {value: asked_focus or warmup.done, description: a run asked for focus or the stretch has lasted long enough}
+  pending:
+    value: len(approvals) > 0 or len(questions) > 0 or len(dependencies) > 0
+    description: "an approval, a question or a dependency is open"
+  stuck: {value: len(blockers) > 0 or patience.done, description: a blocker stands or the wait has lasted too long}
   wait_note:
     cases:
       - {when: blockers, then: "Blocked by: {blockers}"}
@@ -301,13 +312,13 @@ let:
       - {when: questions, then: "Needs an answer: {questions}"}
       - {then: "Waiting for: {dependencies}"}
   need:
+    description: what a person is needed for first
     cases:
       - {when: active('error'), then: error}
       - {when: blockers, then: blocker}
       - {when: approvals, then: approval}
       - {when: questions, then: answer}
-      - {when: signal_left.running and signalled == 'error', then: error}
-      - {when: signal_left.running and signalled == 'blocked', then: blocker}
+      - {when: signals_need, then: "{'error' if signalled == 'error' else 'blocker'}"}
   need_id:
     cases:
       - {when: active('error'), then: run}
@@ -316,6 +327,7 @@ let:
       - {when: questions, then: "{[id for id in questions][0]}"}
       - {when: signals_need, then: signal}
   announced_is_first:
+    description: the need that the host was last told of is still the first
     cases:
       - {when: announced_id is None, then: false}
       - {when: active('error'), then: "{announced_id == 'run'}"}
@@ -331,33 +343,74 @@ let:
       - {when: active('error'), then: "{failure_line}"}
       - {when: blockers or approvals or questions, then: "{wait_note}"}
       - {when: signals_need, then: "{signal_line}"}
-  need_lines: >-
-    ([failure_line] if active('error') else [])
-    + (['Blocked by: ' + str(blockers)] if blockers else [])
-    + (['Needs approval: ' + str(approvals)] if approvals else [])
-    + (['Needs an answer: ' + str(questions)] if questions else [])
-    + ([signal_line] if signals_need else [])
+  asks: len(blockers) + len(approvals) + len(questions)
+  need_lines:
+    cases:
+      - {when: announced is None, then: []}
+      # One need is the usual case, and its line costs far less than the lists below.
+      - {when: not signals_need and asks == (0 if active('error') else 1), then: "{[default(need_note, '')]}"}
+      - {then: "{failure_lines + blocker_lines + approval_lines + question_lines + signal_lines}"}
+  failure_lines: "[failure_line] if active('error') else []"
+  signal_lines: "[signal_line] if signals_need else []"
+  blocker_lines: >-
+    ['Blocked by: ' + str(blockers)] if len(blockers) > needs_listed
+    else ['Blocked by: ' + blockers.note(id) for id in blockers]
+  approval_lines: >-
+    ['Needs approval: ' + str(approvals)] if len(approvals) > needs_listed
+    else ['Needs approval: ' + approvals.note(id) for id in approvals]
+  question_lines: >-
+    ['Needs an answer: ' + str(questions)] if len(questions) > needs_listed
+    else ['Needs an answer: ' + questions.note(id) for id in questions]
   own_runs: len(runs) - len(subruns)
   too_many_runs: own_runs > run_limit[tier]
-  overload: too_many_runs or queued > queue_limit or pressure
-  cooling: cooldown.running
-  rested: not overload and not cooling
-  faulty: provider_trouble.running or len(qa_failures) >= qa_limit
-  silent: busy and silence.done
+  overload:
+    value: too_many_runs or queued > queue_limit or pressure
+    description: "it has too many runs, too long a queue or too full a context"
+  cooling: {value: cooldown.running, description: the cool-down is running}
+  rested: {value: not overload and not cooling, description: it is neither overloaded nor cooling down}
+  faulty:
+    value: provider_trouble.running or len(qa_failures) >= qa_limit
+    description: the provider is in trouble or QA keeps failing
+  silent: {value: busy and silence.done, description: its open runs have gone silent}
   has_room: linked and own_runs < run_limit[tier]
+  away:
+    value: covered_except('override', 'signal', 'degraded')
+    description: it is in a meeting, or under an overlay that a variant adds
+  set_aside: active('override') and overridden != 'degraded'
+  reports_no_room: active('signal') and signalled not in ['idle', 'working', 'degraded']
+  unhindered: (active('idle') or active('working')) and not away and not set_aside and not reports_no_room
+  takes_work:
+    value: unhindered and has_room
+    description: it is idle or working beneath whatever shows, nothing holds it back, and it has room for a run
+  rank:
+    cases:
+      - {when: not takes_work, then: null}
+      - {when: active('degraded') or active('override') or active('signal') and signalled == 'degraded', then: 3}
+      - {when: busy or active('signal') and signalled == 'working', then: 2}
+      - {then: 1}
   held_back:
     cases:
-      - {when: has_room, then: null}
-      - {when: linked, then: At its limit of open runs.}
-      - {then: "The link is lost, so its state may be stale."}
+      - {when: takes_work, then: null}
+      - {when: active('error'), then: "Its error has not been cleared: {failure_line}"}
+      - {when: away, then: "In a meeting, or otherwise away."}
+      - {when: active('paused'), then: "{wait_note}"}
+      - {when: set_aside, then: "A person has set it to {overridden}."}
+      - {when: reports_no_room, then: "It reports the state {signalled}."}
+      - {when: active('overloaded'), then: Overloaded.}
+      - {when: active('recovering'), then: Cooling down.}
+      - {when: active('focused'), then: Deep in a task.}
+      - {when: not linked, then: "The link is lost, so its state may be stale."}
+      - {when: not has_room, then: At its limit of open runs.}
+      - {then: Not free for work.}
   certainty: 1.0 if linked and not silent else stale_confidence
 
 # ---------------------------------------------------------------------------------------- 5. Moves
 
 initial: idle
 
-# These hold in every state. They move nothing, and run once the moves below have settled.
+# These hold in every state, and move nothing. The last two run once the moves below have settled.
 transitions:
+  - {on: run.assign, description: "It is accepted unless refused, and opens the run."}
   - when: need != announced
     description: The host is told when a person is needed, and when no longer.
     do:
@@ -527,6 +580,25 @@ overlays:
 #
 # These run for every event, in order and whatever the state, before any move is chosen.
 
+refuse:
+  - on: run.assign
+    when: not takes_work and (active('error') or away or active('paused'))
+    description: The reason is the one that shows.
+    note: "{held_back}"
+  - on: run.assign
+    when: not takes_work
+    description: The reason may lie beneath what shows.
+    note: "{held_back}"
+    reason:
+      cases:
+        - {when: set_aside, then: manual_override}
+        - {when: reports_no_room, then: runtime_signal}
+        - {when: active('recovering'), then: "{cooling_from}"}
+        - {when: active('overloaded'), then: high_load}
+        - {when: active('focused'), then: task_active}
+        - {when: linked and not has_room, then: high_load}
+        - {then: unknown}
+
 ignore:
   - {on: run.*, when: event.run in ended, description: Late news of a run that has ended.}
   - on: [approval.requested, question.asked]
@@ -535,16 +607,21 @@ ignore:
 
 record:
   # Runs
-  - on: [run.started, run.progressed]
+  - &stretch_begins
+    on: [run.started, run.progressed]
     when: not busy
     description: A stretch begins.
     do: [warmup.start(focus_after), marathon.start(intense_after)]
-  - on: [run.started, run.progressed]
+  - &run_opens
+    on: [run.started, run.progressed]
     description: A run opens, or shows that it is alive.
     do:
       - {if: event.run not in runs, do: [{raise: run.opened}, turn_end = turn_end if busy else None]}
       - runs.add(event.run, lost_after, note=event.note)
   - {on: run.started, when: event.focus, do: [asked_focus = true]}
+  - {<<: *stretch_begins, on: run.assign}
+  - {<<: *run_opens, on: run.assign}
+  - {on: run.assign, do: [asked_focus = asked_focus or event.focus]}
   - on: [run.started, run.progressed]
     when: event.parent is not None or event.run in subruns
     do:
@@ -807,6 +884,38 @@ properties:
     always: ('a' not in approvals) == before('a' in approval_run and approval_run['a'] == event.run)
     over: [run.aborted, approval.*]
     samples: {run: [a, b], approval.requested.run: [null, a, b], approval: [a, b], expires_in: null, note: null, approved: null}
+
+  no_run_is_admitted_at_a_bad_time:
+    description: No run is admitted during a cool-down, a wait, a meeting or an error, whatever shows.
+    on: run.assign
+    when: event.run in runs and not before(event.run in runs)
+    never:
+      - before(cooling)
+      - before(pending or stuck)
+      - before(snapshot.state == 'meeting' or away)
+      - before(active('error'))
+    over: &admission
+      - [run.assign, run.failed, error.cleared, signal.reported]
+      - [run.assign, approval.requested, meeting.joined, signal.reported]
+      - [run.assign, provider.degraded, override.set, link.lost]
+    samples: &any_signal
+      {run: a, approval: a, meeting: a, expires_in: null, note: null, approval.requested.run: null,
+       signal.reported.state: [idle, focused]}
+
+  routing_says_who_is_admitted:
+    description: "`run.assign` is accepted exactly when `meta.routing` is set, if the run is a new one."
+    on: run.assign
+    when: not before(event.run in ended or event.run in runs)
+    always: (event.run in runs) == before(snapshot.meta.routing is not None)
+    over: *admission
+    samples: *any_signal
+
+  no_admitted_run_passes_the_limit:
+    on: run.assign
+    when: event.run in runs and not before(event.run in runs)
+    never: too_many_runs
+    over: [run.assign, run.finished, agent.configured]
+    samples: {run: [a, b, c], note: null, name: null, tier: [intern, probation], focus: false}
 
   work_is_counted:
     description: However runs overlap, an agent is never idle with one open, nor engaged with none.

@@ -64,6 +64,51 @@ scenarios:
       - {send: run.finished, data: {run: a}, expect: {state: recovering, reason: high_load}}
       - {wait: 60s, expect: idle}
 
+  # ------------------------------------------------------------------------------------- Assigning
+
+  An assigned run opens, up to the tier's limit:
+    - {send: agent.configured, data: {tier: probation}}
+    - {send: run.assign, data: {run: a, note: Triage}, expect: {state: working, note: Triage, meta: {routing: 2}}}
+    - {send: run.assign, data: {run: b}, expect: {meta: {routing: null}}}
+    - {send: run.assign, data: {run: c}, refused: high_load, expect: {vars: {runs: [a, b]}}}
+    - {wait: 2m, expect: focused}
+
+  A run that asks for focus keeps others away, even beneath degraded:
+    - {send: run.assign, data: {run: a, focus: true}, expect: focused}
+    - {send: provider.degraded, expect: {state: degraded, meta: {routing: null, held_back: Deep in a task.}}}
+    - {send: run.assign, data: {run: b}, refused: task_active}
+
+  An error and its cool-down keep work away, even beneath a signal:
+    - {send: run.failed, data: {run: a, note: HTTP 401}}
+    - {send: run.assign, data: {run: b}, refused: "Its error has not been cleared: HTTP 401", expect: error}
+    - send: error.cleared
+    - send: signal.reported
+      data: {state: idle}
+      expect: {state: idle, meta: {routing: null, available: false, held_back: Cooling down.}}
+    - {send: run.assign, data: {run: b}, refused: recent_failure}
+    - wait: 60s
+    - {send: run.assign, data: {run: b}, expect: {vars: {runs: [b]}}}
+
+  A wait, a meeting, an override, a report and a lost link each refuse with their own reason:
+    - {send: approval.requested, data: {approval: p}}
+    - {send: run.assign, data: {run: a}, refused: approval_pending}
+    - {send: approval.resolved, data: {approval: p}}
+    - {send: meeting.joined, data: {meeting: standup}}
+    - {send: run.assign, data: {run: a}, refused: meeting_active}
+    - {send: meeting.left, data: {meeting: standup}}
+    - {send: override.set, data: {state: focused}}
+    - {send: run.assign, data: {run: a}, refused: manual_override}
+    - send: override.cleared
+    - {send: signal.reported, data: {state: overloaded}}
+    - {send: run.assign, data: {run: a}, refused: runtime_signal}
+    - wait: 2m
+    - send: link.lost
+    - {send: run.assign, data: {run: a}, refused: unknown}
+
+  The id of a run that has just ended cannot be assigned:
+    - {send: run.finished, data: {run: a}}
+    - {send: run.assign, data: {run: a}, refused: has ended}
+
   # ------------------------------------------------------------------------------------ Sub-agents
 
   Sub-agents keep their agent working, and do not overload it:
@@ -138,7 +183,7 @@ scenarios:
       data: {approval: r, note: delete}
       expect:
         outputs: []
-        meta: {needs_person_id: p, needs: ["Needs approval: deploy, delete", "Needs an answer: which colour"]}
+        meta: {needs_person_id: p, needs: ["Needs approval: deploy", "Needs approval: delete", "Needs an answer: which colour"]}
     - send: approval.resolved
       data: {approval: p, approved: true}
       expect:

@@ -11,7 +11,7 @@
     blocked: ["■", "#bc4c00"],
     overloaded: ["▲", "#bf3989"],
     recovering: ["◐", "#1b7c83"],
-    degraded: ["▽", "#7d4e00"],
+    degraded: ["▽", "#5e6f00"],
     meeting: ["◆", "#8250df"],
     error: ["×", "#cf222e"],
   };
