@@ -170,7 +170,7 @@ def build_definition(root: Node, report: Report, children: Children | None = Non
     for written in of_tasks.values():
         declare_endings(written, tasks, declared, report)
     send_ids = _declare_internal_events(shape, outline, declared)
-    rules = RuleChecker(declared, report, send_ids, shape.undeclared_events == "accept")
+    rules = RuleChecker(declared, report, send_ids, shape.undeclared_events != "refuse")
     rules.children = invoked
     rules.task_endings = {event for key in of_tasks for event in endings(key)}
     chart = ChartChecker(outline, declared, rules, report)
@@ -193,7 +193,8 @@ def build_definition(root: Node, report: Report, children: Children | None = Non
         variables=frozen(declared.variables),
         lets=frozen(declared.lets),
         events=frozen(declared.events),
-        accepts_undeclared=shape.undeclared_events == "accept",
+        accepts_undeclared=shape.undeclared_events != "refuse",
+        adapts_events=shape.undeclared_events == "adapt",
         outputs=frozen(declared.outputs),
         functions=frozen(declared.functions),
         states=frozen({path: chart.state(draft) for path, draft in outline.drafts.items()}),

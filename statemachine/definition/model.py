@@ -407,6 +407,8 @@ class Definition:
     let_descriptions: Mapping[str, str] = field(default_factory=dict)
     # What sort of machine it says that it is. The engine gives that no meaning.
     kind: str | None = None
+    # Whether events are fitted to the declarations, as `undeclared_events: adapt` asks.
+    adapts_events: bool = False
 
     def __repr__(self) -> str:
         return f"<Definition {self.name!r} from {self.file}>"
@@ -456,6 +458,23 @@ class Definition:
     def talks(self) -> bool:
         """Whether a step of one agent can reach another."""
         return any(action.op in MAILS for action in self.actions)
+
+    def declaration_of(self, event: str) -> Event | None:
+        """The declaration that gives an event its fields. With `adapt`, every event has one."""
+        if event in self.events or not self.adapts_events:
+            return self.events.get(event)
+        while event := event.rpartition(".")[0]:
+            if (found := self.events.get(event)) and found.origin == "declared" and not found.by:
+                return found
+        return self._any_event
+
+    @cached_property
+    def _any_event(self) -> Event:
+        """It has the optional fields that all declared events have."""
+        declared = [event.fields for event in self.events.values() if event.origin == "declared"]
+        shared = [it for it in next(iter(declared), ()) if all(it in own for own in declared)]
+        fields = tuple(it for it in shared if not (it.is_required or it.transient))
+        return Event("*", "declared", fields)
 
     def family(self, prefix: str = "") -> "Iterator[tuple[str, Definition]]":
         """It and all that it invokes, each with the ids that lead there, as in `panel.vote.`."""

@@ -127,7 +127,7 @@ class Conversion:
             origin,
             machine=re.sub(r"\W", "_", name) or "_",
             description=sections.pop("description", ""),
-            undeclared_events="accept",
+            undeclared_events=sections.pop("undeclared_events", "accept"),
             **REASONS,
             outputs=self.outputs,
             functions=self.functions,

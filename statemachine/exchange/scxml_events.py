@@ -67,9 +67,6 @@ class Events:
 
     def read(self, field: str, element: Element) -> Value:
         self.is_read = True
-        if field == EVENT_NAME:
-            message = "_event.name is undefined for an event that is not listed under 'events'"
-            self._conversion.lose(self._root.problem, message)
         while element.parent and element.tag not in ("transition", "data", "onentry", "onexit"):
             element = element.parent
         on = self._patterns(element)
@@ -105,7 +102,7 @@ class Events:
     def sections(self) -> dict[str, Any]:
         if not self.is_read:
             return filled(events={event: {} for event in self._sent})
-        message = "an event takes only the fields and types that are listed for it under 'events'"
+        message = "an event's fields must have the types that are listed under 'events'"
         self._conversion.lose(self._root.problem, message)
         events = {
             event: {

@@ -109,6 +109,7 @@ class _Chart:
         own = conversion.finish(
             root.problem,
             root.get("name") or Path(root.place.file).stem,
+            undeclared_events="adapt",
             vars=self._variables | data.other_variables(self._context),
             ignore=unheard and [{"on": unheard}],
             **data.events.sections(),

@@ -41,8 +41,8 @@ class AgentStep(Struct):
     def written_data(self) -> Data:
         """The data as an event file would give it. A derived None must stay, to be replayed."""
         data: Data = {}
-        events = self.state.configuration.definition.events
-        if self.data and (event := events.get(self.event or "")):
+        definition = self.state.configuration.definition
+        if self.data and (event := definition.declaration_of(self.event or "")):
             for field in event.fields:
                 value = self.data.get(field.name)
                 if type(value) is str:

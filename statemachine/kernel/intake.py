@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pydantic_core import SchemaValidator, ValidationError
@@ -21,6 +22,8 @@ class Intake:
         events = self._definition.events.values()
         self._declared = {event.name: event for event in events if event.origin == "declared"}
         self._validators: dict[str, Callable[[Any], Data]] = {}
+        # By the name of the declaration, which several undeclared events may share.
+        self._exact: dict[str, Callable[[Any], Data]] = {}
         # The data of each event that needs none, once it has been seen without.
         self.bare: dict[str, Data] = {}
 
@@ -33,7 +36,7 @@ class Intake:
         try:
             checked = validate(NO_DATA if data is None else data)
         except ValidationError as error:
-            record = Field(event, Type("record", fields=self._declared[event].fields))
+            record = Field(event, Type("record", fields=self._fields(event)))
             raise InputError(f"{event}: {describe_errors(error, record)}") from None
         if data is None and event in self._declared and not self._declared[event].derived:
             self.bare[event] = checked
@@ -64,8 +67,23 @@ class Intake:
             if not self._definition.accepts_undeclared:
                 raise InputError(f"unknown event {quoted(name)}{suggestion(name, self._declared)}")
             check_event_name(name)
+        event = self._definition.declaration_of(name)
+        if event is None:
             return lambda data: NO_DATA
-        event = self._declared[name]
+        if event.name not in self._exact:
+            self._exact[event.name] = self._exact_validator(event)
+        validate = self._exact[event.name]
+        if self._definition.adapts_events and not event.is_command:
+            validate = partial(_adapted, validate, name, {field.name for field in event.fields})
+        if name in self._declared:
+            self._validators[name] = validate
+        return validate
+
+    def _fields(self, name: str) -> tuple[Field, ...]:
+        event = self._definition.declaration_of(name)
+        return event.fields if event else ()
+
+    def _exact_validator(self, event: Event) -> Callable[[Any], Data]:
         computed = {field.name for field in event.fields if field.transient} | event.derived.keys()
         # A replayed event brings its derived fields and lacks the transient ones they came from.
         fields = [
@@ -75,8 +93,7 @@ class Intake:
             for field in event.fields
         ]
         validate = SchemaValidator(fields_schema(fields)).validate_python
-        self._validators[name] = self._deriver(event, validate) if computed else validate
-        return self._validators[name]
+        return self._deriver(event, validate) if computed else validate
 
     def _deriver(self, event: Event, validate: Callable[[Any], Data]) -> Callable[[Any], Data]:
         place = self._definition.places["events", event.name]
@@ -125,3 +142,10 @@ class Intake:
             return data
 
         return derive
+
+
+def _adapted(validate: Callable[[Any], Data], event: str, fields: set[str], given: Any) -> Data:
+    """Drops the fields that are not declared, and offers the event's own name as `event_name`."""
+    if isinstance(given, Mapping):
+        given = {key: it for key, it in {"event_name": event, **given}.items() if key in fields}
+    return validate(given)

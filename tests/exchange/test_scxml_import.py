@@ -2,7 +2,7 @@
 
 import pytest
 
-from statemachine import DefinitionError
+from statemachine import DefinitionError, InputError
 from statemachine.exchange.scxml_import import import_scxml
 from tests.support import Agent
 
@@ -186,3 +186,29 @@ def test_another_format_is_named_with_those_that_are_read(cli, tmp_path, name, t
     ran = cli("import", tmp_path / name)
     assert (ran.status, ran.out) == (1, "")
     assert f"{name}:{told}; only SCXML and XState's JSON can be imported" in ran.err
+
+
+KEYPAD = """<scxml xmlns="http://www.w3.org/2005/07/scxml" version="1.0" datamodel="ecmascript">
+  <datamodel><data id="last" expr="''"/><data id="held" expr="0"/></datamodel>
+  <state id="ready">
+    <transition event="key" cond="_event.data.ms &gt; 0">
+      <assign location="last" expr="_event.name"/><assign location="held" expr="_event.data.ms"/>
+    </transition>
+    <transition event="*"><assign location="last" expr="_event.name"/></transition>
+  </state>
+</scxml>"""
+
+
+@pytest.mark.parametrize(
+    ("event", "held"), [("key", 5), ("key.seven", 5), ("key.shift.a", 5), ("keyboard", 0)]
+)
+def test_a_longer_event_keeps_its_name_and_data_and_unread_data_is_dropped(event, held):
+    pad = Agent(import_scxml(KEYPAD.encode(), "pad.scxml").definition)
+    pad.send(event, ms=5, x=40)
+    assert pad.vars == {"last": event, "held": held}
+
+
+def test_a_field_that_the_chart_reads_is_still_checked():
+    pad = Agent(import_scxml(KEYPAD.encode(), "pad.scxml").definition)
+    with pytest.raises(InputError, match=r"key\.seven: .*'ms'"):
+        pad.send("key.seven", ms="long")

@@ -396,8 +396,8 @@ class MachineShape(ParentShape):
     commands: dict[str, CommandShape | None] = Field(
         default={}, description="What may be asked of the machine, and may be refused."
     )
-    undeclared_events: Literal["refuse", "accept"] = Field(
-        default="refuse", description="Whether a host may send other names."
+    undeclared_events: Literal["refuse", "accept", "adapt"] = Field(
+        default="refuse", description="Whether a host may send other names, and other fields."
     )
     outputs: dict[str, Fields | None] = Field(
         default={}, description="What the machine may `emit`, with each one's fields."
