@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from statemachine.definition.deeds import written_fields
 from statemachine.definition.model import (
     ROOT,
     Action,
@@ -16,6 +15,7 @@ from statemachine.definition.model import (
     Transition,
     matches,
 )
+from statemachine.definition.walks import written_fields
 from statemachine.errors import quoted
 from statemachine.exchange.losses import Losses
 from statemachine.exchange.scxml_terms import Script, Unwritable

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from transitions.extensions.nesting import HierarchicalMachine, NestedState
 
 from statemachine.definition.model import ROOT, Action, Definition, State, Term, Transition, matches
+from statemachine.definition.ops import INVOCATIONS, MAILS
 from statemachine.definition.values import export_value
 from statemachine.errors import InputError, Place, quoted
 from statemachine.exchange.losses import Losses
@@ -16,10 +17,18 @@ from statemachine.kernel.step import Kernel
 
 _EVENTLESS = "eventless"
 # These actions need a queue, a clock, a worker or another agent.
-_LEFT_OUT = (
-    "raise", "send", "cancel", "start", "stop", "pause", "resume", "mark", "post", "invoke",
-    "dismiss", "start_task", "stop_task",
-)  # fmt: skip
+_LEFT_OUT = {
+    "raise",
+    "send",
+    "cancel",
+    "start",
+    "stop",
+    "pause",
+    "resume",
+    "mark",
+    *MAILS,
+    *INVOCATIONS,
+}
 Callback = Callable[[Any], Any]
 
 

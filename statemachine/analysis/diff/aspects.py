@@ -7,7 +7,6 @@ from statemachine.analysis.diff.changes import ORDER, Aspect, Aspects, plain
 from statemachine.analysis.diff.meaning import Meaning, Rule, targets_key
 from statemachine.definition.calendars import Calendar, parse_hours
 from statemachine.definition.datatypes import Field, Type
-from statemachine.definition.deeds import written_fields
 from statemachine.definition.model import (
     Action,
     Definition,
@@ -20,7 +19,9 @@ from statemachine.definition.model import (
     Term,
     Transition,
 )
+from statemachine.definition.ops import BLOCKS, MAILS
 from statemachine.definition.values import export_value
+from statemachine.definition.walks import written_fields
 from statemachine.diagram.labels import holding_guard
 from statemachine.times import format_duration
 
@@ -228,10 +229,10 @@ def _actions_text(actions: Sequence[Action]) -> str:
 
 
 def _action_text(action: Action) -> str:
-    if action.op in ("if", "for_each"):
+    if action.op in BLOCKS:
         otherwise = f" else [{_actions_text(action.otherwise)}]" if action.otherwise else ""
         return f"{action.text} [{_actions_text(action.then)}]{otherwise}"
-    if action.op in ("post", "invoke", "dismiss"):
+    if action.op in MAILS:
         return f"{action.text} ({', '.join(_message_parts(action))})".removesuffix(" ()")
     if action.op not in ("raise", "send", "emit", "start_task"):
         return action.text

@@ -11,6 +11,7 @@ from typing import Any
 
 from msgspec.json import Encoder
 
+from statemachine.analysis.diff.log_replay import LogReplay, carried
 from statemachine.analysis.durations import Span, SpanTracker
 from statemachine.definition.model import Definition
 from statemachine.errors import InputError, StepError
@@ -18,7 +19,6 @@ from statemachine.kernel.agents import AgentStep
 from statemachine.kernel.state import AgentState
 from statemachine.kernel.step import Kernel
 from statemachine.records import Snapshot, Step, outputs_of
-from statemachine.runtime.log_replay import LogReplay, carried
 from statemachine.times import format_time, parse_time
 
 MEASURES = ("time", "outputs", "refusals", "failures")

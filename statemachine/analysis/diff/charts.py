@@ -9,8 +9,8 @@ from statemachine.analysis.diff.aspects import Describer
 from statemachine.analysis.diff.changes import Aspects, Change, compared
 from statemachine.analysis.diff.meaning import Footprint, Meaning, Rule, inversions, targets_key
 from statemachine.analysis.diff.pairing import pair_rules
-from statemachine.definition.deeds import terms_of
 from statemachine.definition.model import ROOT, Definition, State, Transition, matches
+from statemachine.definition.ops import Op
 from statemachine.definition.values import brief_list
 from statemachine.diagram.dot import Mark
 from statemachine.diagram.labels import holding_guard
@@ -221,8 +221,7 @@ def _written(state: State | None) -> list[Transition]:
 
 def _order_matters(first: list[Rule], second: list[Rule]) -> bool:
     """For two events, given the rules that take each."""
-    parts = (part for rule in first for term in terms_of(rule) for part in term.walk())
-    if first == second and not any(part.op == "field" for part in parts):
+    if first == second and not any(Op.FIELD in term.ops for rule in first for term in rule.terms):
         return False
     return any(_interfere(one, other) for one in first for other in second)
 

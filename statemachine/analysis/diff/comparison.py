@@ -13,7 +13,6 @@ from statemachine.analysis.diff.charts import ChartComparison, rule_name
 from statemachine.analysis.diff.meaning import Meaning
 from statemachine.analysis.diff.renaming import Renaming
 from statemachine.definition.datatypes import Field, Type
-from statemachine.definition.deeds import terms_of
 from statemachine.definition.model import Definition, State, Transition
 from statemachine.diagram.dot import Marks
 from statemachine.errors import DiagramError
@@ -131,7 +130,7 @@ class Comparison:
         """What a changed parameter, `let` or calendar bears on. The diagram marks those too."""
         new, readers = self.new, []
         for owner in (*new.rules, *new.states.values()):
-            parts = (part for term in terms_of(owner) for part in term.walk())
+            parts = (part for term in owner.terms for part in term.walk())
             if not any(part.op == op and part.value == name for part in parts):
                 continue
             if isinstance(owner, State):

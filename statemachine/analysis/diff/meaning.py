@@ -13,7 +13,6 @@ from typing import NamedTuple, TypeVar
 from statemachine.analysis.lint.logic import Solver, Translator, negated
 from statemachine.definition.checking.properties import sendable_events
 from statemachine.definition.datatypes import Type
-from statemachine.definition.deeds import WRITES, can_fail, every_term, written_fields
 from statemachine.definition.model import (
     Action,
     Definition,
@@ -23,6 +22,8 @@ from statemachine.definition.model import (
     Transition,
     matches,
 )
+from statemachine.definition.ops import BLOCKS, WRITES, Op
+from statemachine.definition.walks import every_term, written_fields
 
 Rule = Transition | Record
 Item = TypeVar("Item")
@@ -33,7 +34,7 @@ _BLIND_TO_ORDER = (
 )  # fmt: skip
 # Events and outputs leave in the order of their actions, so each kind is like one variable.
 _QUEUES = {"raise": "<raised>", "send": "<sent>", "cancel": "<sent>", "emit": "<outputs>"}
-# What an action of a kind that is not known here writes.
+# What an invoke or a message to another agent writes: its order always matters.
 _ANYTHING = "<anything>"
 
 
@@ -85,17 +86,13 @@ class Footprint(NamedTuple):
 
     @classmethod
     def of(cls, actions: Iterable[Action], *guards: Term | None) -> "Footprint":
-        every = [inner for action in actions for inner in action.walk()]
-        terms = [*filter(None, guards), *(arg for action in every for arg in action.args)]
-        parts = [part for term in terms for part in term.walk()]
+        actions = list(actions)
+        terms = [*filter(None, guards), *(term for action in actions for term in action.terms)]
+        asked = (part.value for term in terms for part in term.walk() if part.op == Op.ACTIVE)
+        every = (inner for action in actions for inner in action.walk() if inner.op not in BLOCKS)
         return cls(
-            {part.value for part in parts if part.op == "var"}
-            | {f"<{part.value}>" for part in parts if part.op == "active"},
-            {
-                action.name if action.op in WRITES else _QUEUES.get(action.op, _ANYTHING)
-                for action in every
-                if action.op not in ("if", "for_each")
-            },
+            {f"<{path}>" for path in asked}.union(*(term.reads for term in terms)),
+            {it.name if it.op in WRITES else _QUEUES.get(it.op, _ANYTHING) for it in every},
         )
 
     @classmethod
@@ -155,7 +152,7 @@ class Meaning:
         if self.same_term(old, new):
             return True
         # The order in which a guard tests things may be what keeps it from failing.
-        if can_fail(old) or can_fail(new):
+        if _can_fail(old, new):
             return False
         one, other = map((self._action_logic if in_action else self._logic).formula, (old, new))
         excludes = self._solver.excludes
@@ -195,7 +192,7 @@ class Meaning:
         elif not _may_coincide(one, other):
             return False
         # A rule that is taken, or an `ignore` that holds, keeps a later guard from being read.
-        protects = can_fail(one.when) or can_fail(other.when)
+        protects = _can_fail(one.when, other.when)
         are_exclusive = self._solver.excludes(self._guard(one), self._guard(other))
         if isinstance(one, Transition) and isinstance(other, Transition):
             if one.after:
@@ -227,6 +224,10 @@ class Meaning:
 
     def _same_words(self, one: Rule, other: Rule) -> bool:
         return self.same_term(one.reason, other.reason) and self.same_term(one.note, other.note)
+
+
+def _can_fail(*guards: Term | None) -> bool:
+    return any(guard and guard.can_fail for guard in guards)
 
 
 def _may_coincide(one: Rule, other: Rule) -> bool:

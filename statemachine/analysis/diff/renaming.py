@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import TypeVar
 
-from statemachine.definition.deeds import SIGNALS
 from statemachine.definition.model import (
     ROOT,
     Action,
@@ -15,6 +14,7 @@ from statemachine.definition.model import (
     Transition,
     View,
 )
+from statemachine.definition.ops import SIGNALS
 from statemachine.definition.successors import Successors
 
 Rule = TypeVar("Rule", Transition, Record)

@@ -15,7 +15,6 @@ from statemachine.analysis.lint.logic import (
     tests,
 )
 from statemachine.definition.checking.properties import sendable_events
-from statemachine.definition.deeds import deeds
 from statemachine.definition.model import (
     Action,
     Definition,
@@ -37,7 +36,7 @@ class Guards:
     def __init__(self, definition: Definition) -> None:
         self._definition, self._logic, self._solver = definition, Translator(definition), Solver()
         self._events = list({**definition.events, **sendable_events(definition)})
-        self._raised = {deed.action.name for deed in deeds(definition) if deed.action.op == "raise"}
+        self._raised = {it.name for it in definition.actions if it.op == "raise"}
         self._formulas = {
             rule: self._logic.formula(rule.when, rule.on) for rule in definition.rules
         }

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 
 from statemachine.analysis.lint.finding import Finding
 from statemachine.definition.datatypes import Type
-from statemachine.definition.deeds import SIGNALS, deeds, view_terms
 from statemachine.definition.expressions.property_terms import meta_terms, shown_names
 from statemachine.definition.model import (
     ROOT,
@@ -15,25 +14,27 @@ from statemachine.definition.model import (
     endings,
     matches,
 )
+from statemachine.definition.ops import SIGNALS, Op
+from statemachine.definition.walks import guarded_actions
 
 
 class Uses:
     def __init__(self, definition: Definition) -> None:
-        self._definition, self._deeds = definition, list(deeds(definition))
+        self._definition, self._actions = definition, list(guarded_actions(definition))
         self._read = {
             (term.op, term.value) for term in self._terms() if isinstance(term.value, str)
         }
         rules = [rule for rule in definition.rules if rule not in definition.refuse]
         patterns = {p for rule in rules for p in rule.on if p != "*" or _hears_all(rule)}
         # Another machine may be the one to take an event that this one sends.
-        patterns.update(action.name for action, _, _ in self._deeds if action.op == "post")
+        patterns.update(action.name for action, _, _ in self._actions if action.op == "post")
         self._named = patterns
         self._wildcards = tuple(pattern for pattern in patterns if "*" in pattern)
 
     def findings(self) -> Iterator[Finding]:
         for section, name, message in (*self._declarations(), *self._variables()):
             yield Finding(self._definition.places[section, name], "unused", message, name)
-        for action, _, _ in self._deeds:
+        for action, _, _ in self._actions:
             if action.op in ("raise", "send") and not self._is_heard(action.name):
                 message = f"no rule handles the event '{action.name}'"
                 if self._definition.events[action.name].origin != "declared":
@@ -62,7 +63,7 @@ class Uses:
         ):
             for name in (name for name in names if (op, name) not in self._read):
                 yield section, name, f"nothing uses the {noun} '{name}'"
-        emitted = {action.name for action, _, _ in self._deeds if action.op == "emit"}
+        emitted = {action.name for action, _, _ in self._actions if action.op == "emit"}
         for name in definition.outputs.keys() - emitted:
             yield "outputs", name, f"nothing emits the output '{name}'"
         for name in definition.reasons.keys() - self._possible_reasons():
@@ -74,7 +75,7 @@ class Uses:
 
     def _variables(self) -> Iterator[tuple[str, str, str]]:
         emptying = (*SIGNALS, "stop", "pause", "resume", "discard", "clear")
-        written = {action.name for action, _, _ in self._deeds if action.op not in emptying}
+        written = {action.name for action, _, _ in self._actions if action.op not in emptying}
         for name, variable in self._definition.variables.items():
             if variable.is_internal:
                 continue
@@ -104,14 +105,14 @@ class Uses:
     def _terms(self) -> Iterator[Term]:
         """Every part of every expression, but for a variable read only to update itself."""
         definition = self._definition
-        wholes = [rule.when for rule in definition.rules]
+        wholes: list[Term | None] = [rule.when for rule in definition.rules]
+        wholes += (term for rule in definition.rules for term in (rule.reason, rule.note))
         wholes += (transition.after for transition in definition.transitions.values())
-        wholes += (test for deed in self._deeds for test in deed.tests)
-        for part in ("shows", "reason", "note", "confidence"):
-            wholes += (term for term, _ in view_terms(definition, part))
+        wholes += (test for _, _, tests in self._actions for test in tests)
+        for view in (state.view for state in definition.states.values()):
+            wholes += (view.shows, view.reason, view.note, view.confidence)
         wholes += (term for _, term in meta_terms(definition))
         wholes += definition.lets.values()
-        wholes += (term for entry in definition.refuse for term in (entry.reason, entry.note))
         for task in definition.tasks.values():
             wholes += (task.timeout, task.attempts, task.backoff)
         wholes += (term for event in definition.events.values() for term in event.derived.values())
@@ -119,7 +120,7 @@ class Uses:
             wholes += (item.when, *item.conditions)
         for whole in filter(None, wholes):
             yield from whole.walk()
-        for action, _, _ in self._deeds:
+        for action, _, _ in self._actions:
             own = ("var", None if action.op in SIGNALS else action.name)
             yield from (t for arg in action.args for t in arg.walk() if (t.op, t.value) != own)
 
@@ -142,11 +143,7 @@ def unhandled_failures(definition: Definition, dead: Collection[object]) -> Iter
 
 def _hears_all(rule: Transition | Record) -> bool:
     """Whether `on: "*"` makes use of an event, rather than tidies up after whichever comes."""
-    return (
-        isinstance(rule, Transition)
-        or rule.when is None
-        or any(term.op == "field" for term in rule.when.walk())
-    )
+    return isinstance(rule, Transition) or rule.when is None or Op.FIELD in rule.when.ops
 
 
 def _enum_values(type_: Type) -> Iterator[str]:
@@ -179,7 +176,9 @@ def unread_cases(definition: Definition) -> Iterator[Finding]:
         for name, public in definition.public.items()
     )
     found = [(place, term) for place, terms in holders for term in terms]
-    found += ((action.place, arg) for action, _, _ in deeds(definition) for arg in action.args)
+    found += (
+        (action.place, arg) for action, _, _ in guarded_actions(definition) for arg in action.args
+    )
     for place, whole in found:
         for term in whole.walk():
             if term.op == "object" and term.value == ("cases",):

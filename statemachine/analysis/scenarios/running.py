@@ -104,7 +104,7 @@ class _Play:
                 yield Problem(node["expect"]["agent"].place, f"there is no such agent{hint}")
                 return
             own = [item for item in self._latest if item.agent == agent]
-            shown = [item.state.shown[0] for item in own if item.has_snapshot]
+            shown = [item.state.view.shows for item in own if item.has_snapshot]
             outputs = [output for item in own for output in outputs_of(agent, item.state)]
             state = self._states[agent].successor(self._now)
             yield from mismatches(step.expect, node["expect"], state, shown, outputs)
@@ -174,8 +174,10 @@ class _Play:
 
     def _row(self, step: AgentStep) -> tuple[str, str, str]:
         state = step.state
-        cause = step.event or (state.latest[2] or "start" if step.has_snapshot else "a timer")
-        shown = f"{state.shown[0]} ({state.shown[1]})" if step.has_snapshot else "no change"
+        cause = step.event or (
+            state.last_snapshot.event or "start" if step.has_snapshot else "a timer"
+        )
+        shown = f"{state.view.shows} ({state.view.reason})" if step.has_snapshot else "no change"
         if state.refusal or step.error:
             shown = (
                 f"refused ({state.refusal.reason})" if state.refusal else f"failed: {step.error}"
