@@ -55,25 +55,30 @@ def compared(
     details = []
     for key in {**(old or {}), **(new or {})}:
         before, after = (old or {}).get(key), (new or {}).get(key)
-        if before is None or after is None or not after.same(before.value, after.value):
-            sides = (("-", before), ("+", after))
-            lines = [f"{sign} {key}: {it.text}" for sign, it in sides if it and it.text]
-            if key == ORDER and not (before and after):
-                continue
-            # Whether something changed never rests on whether there are words for it.
-            if before and after:
-                lines = [*lines, *_actions_apart(before, after)] or [f"~ {key}"]
-            details += lines
+        if before and after:
+            details += [] if after.same(before.value, after.value) else _told(key, before, after)
+        elif key != ORDER:
+            details += _sides(key, before, after)
     verb: Verb = "added" if old is None else "removed" if new is None else "changed"
     is_same = verb == "changed" and not details
     return None if is_same else Change(section, verb, subject, place, tuple(details))
 
 
-def _actions_apart(before: Aspect, after: Aspect) -> Iterator[str]:
-    """One action is easy to miss between two long lines that are otherwise the same."""
+def _sides(key: str, before: Aspect | None, after: Aspect | None) -> list[str]:
+    sides = (("-", before), ("+", after))
+    return [f"{sign} {key}: {it.text}" for sign, it in sides if it and it.text]
+
+
+def _told(key: str, before: Aspect, after: Aspect) -> list[str]:
+    if before.text == after.text:
+        # As when `covered()` gains an overlay.
+        return [f"~ {key}: {after.text or 'it'} is written as before, but means something else"]
+    lines = _sides(key, before, after)
     if set(before.actions) & set(after.actions):
-        yield from (f"no longer does: {it}" for it in before.actions if it not in after.actions)
-        yield from (f"now also does: {it}" for it in after.actions if it not in before.actions)
+        # One action is easy to miss between two long lines that are otherwise the same.
+        lines += (f"no longer does: {it}" for it in before.actions if it not in after.actions)
+        lines += (f"now also does: {it}" for it in after.actions if it not in before.actions)
+    return lines
 
 
 def in_order(changes: Iterable[Change]) -> list[Change]:

@@ -70,8 +70,9 @@ def test_a_place_that_makes_no_sense_is_one_error(keys, message):
 
 
 def test_diff_says_where_a_new_overlay_ranks():
-    [change] = Comparison(load("office"), variant(RETREAT % ", below: override")).changes
+    change, away = Comparison(load("office"), variant(RETREAT % ", below: override")).changes
     assert change.details[-2:] == ("hidden by: meeting, override", "shows over: signal, degraded")
+    assert away.details[0].endswith("is written as before, but means something else")
 
 
 @pytest.mark.parametrize(
