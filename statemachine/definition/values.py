@@ -115,11 +115,17 @@ def format_value(type_: Type, value: Any) -> str:
         case "time":
             return format_time(value)
         case "set":
-            members = [note or str(member) for member, (_, note) in value.items()]
-            return brief_list(members)
+            return format_set(value)
         case "list" if type_.item:
             return ", ".join(format_value(type_.item, item) for item in value)
     return str(export_value(type_, value))
+
+
+def format_set(members: Any) -> str:
+    if len(members) == 1:
+        ((member, (_, note)),) = members.items()
+        return note or str(member)
+    return brief_list([note or str(member) for member, (_, note) in members.items()])
 
 
 def brief_list(items: list[str], shown: int = 3) -> str:

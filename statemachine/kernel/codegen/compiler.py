@@ -6,7 +6,7 @@ other way. In that source `v` is the variables, `e` the event's data and `s` the
 
 import linecache
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
@@ -19,7 +19,7 @@ from statemachine import limits
 from statemachine.definition.datatypes import STR, Field, Type
 from statemachine.definition.model import DEFERRED, Action, Definition, Term
 from statemachine.definition.ops import ARITHMETIC, COMPARISONS, LINEAR, ActionOp, Op
-from statemachine.definition.values import export_value, format_value, importer
+from statemachine.definition.values import export_value, format_set, format_value, importer
 from statemachine.errors import Place, StepError
 from statemachine.kernel import mail
 from statemachine.kernel.codegen import operations
@@ -27,7 +27,7 @@ from statemachine.kernel.invocations import start_task
 from statemachine.kernel.state import DONE, NO_DATA, AgentState, Compiled, timer_key
 
 _OPERATIONS = (
-    mail.cancel_children, mail.send_to, mail.start_children, start_task,
+    mail.cancel_children, mail.send_to, mail.start_children, start_task, format_set,
     operations.add, operations.bounded, operations.bounded_time, operations.without_events,
     operations.cancel_all, operations.deadline, operations.discard, operations.emit,
     operations.is_paused, operations.joined, operations.mark, operations.named_members,
@@ -50,6 +50,8 @@ _COPYING = 0.01
 _WORDING = 10
 # Whether the code being written stands inside a loop. Threads may share a compiler.
 _in_loop = ContextVar("in_loop", default=False)
+# The states that are active whenever the code being written runs, if they are known.
+_known_active = ContextVar[int | None]("known_active", default=None)
 
 # A line of Python, and the place and text in the definition that it came from.
 Line = tuple[str, Place, str]
@@ -263,6 +265,9 @@ class Compiler:
                 return "item"
             case Op.NOW:
                 return "s.now"
+            case Op.ACTIVE if (active := _known_active.get()) is not None:
+                # Python then drops the branches that cannot be taken.
+                return repr(bool(active & self._bits[term.value]))
             case Op.ACTIVE:
                 return f"(s.active & {self._bits[term.value]:#x} != 0)"
             case Op.RUNNING:
@@ -295,6 +300,8 @@ class Compiler:
 
     def exported(self, term: Term) -> str:
         """Code for the term's value as plain JSON data."""
+        if term.type.item and term.type.item.kind in _PLAIN_JSON and _is_fresh(term):
+            return self.code(term)
         return self._exporting(term.type, self.code(term))
 
     def _as_json(self, term: Term) -> str:
@@ -361,7 +368,9 @@ class Compiler:
         code = self.code(term)
         if term.type.kind in _COLLECTIONS and _in_loop.get():
             code = f"spend(s, {code}, {_WORDING})"
-        if not term.type.is_text or term.type.optional:
+        if term.type.kind == "set":
+            code = f"format_set({code})"
+        elif not term.type.is_text or term.type.optional:
             code = f"{self._converter(format_value, term.type)}({code})"
         return _copied(code)
 
@@ -402,13 +411,29 @@ class Compiler:
         return name
 
 
+def while_active(states: int) -> AbstractContextManager[None]:
+    """For writing code that runs only while exactly these states are active."""
+    return _setting(_known_active, states)
+
+
+def _looping() -> AbstractContextManager[None]:
+    return _setting(_in_loop, True)
+
+
 @contextmanager
-def _looping() -> Iterator[None]:
-    token = _in_loop.set(True)
+def _setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _in_loop.reset(token)
+        variable.reset(token)
+
+
+def _is_fresh(term: Term) -> bool:
+    """Whether its value is a list that it builds itself, and so shares with nothing."""
+    if term.op in (Op.IF, Op.LET):
+        return all(map(_is_fresh, term.args[-2:]))
+    return term.op in (Op.LIST, Op.PLUS, Op.EACH)
 
 
 def _copied(code: str) -> str:

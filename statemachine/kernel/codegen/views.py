@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statemachine.definition.expressions.terms import constant
 from statemachine.definition.model import Term
 from statemachine.definition.ops import Op
-from statemachine.kernel.codegen.compiler import Compiler, Line
+from statemachine.kernel.codegen.compiler import Compiler, Line, while_active
 from statemachine.kernel.semantics.tree import StateNode, Tree
 from statemachine.kernel.state import NO_DATA, Compiled
 
@@ -41,6 +41,10 @@ class Views:
         return Speakers(lineage, namer.below | leaf.bit)
 
     def compile(self, active: int) -> Compiled:
+        with while_active(active):
+            return self._compiler.function(self._lines(active))
+
+    def _lines(self, active: int) -> list[Line]:
         layer = self.showing_layer(active)
         speakers, main = self.speakers(active, layer), self.speakers(active, 0)
         place = speakers.lineage[0].state.place
@@ -57,7 +61,7 @@ class Views:
         )
         lines += self._meta(active, speakers, layer)
         lines.append(("return shows, reason, note, confidence, meta, beneath", place, ""))
-        return self._compiler.function(lines)
+        return lines
 
     def showing_layer(self, active: int) -> int:
         nodes = self._tree.nodes
