@@ -107,7 +107,7 @@ class Migration:
             if not (invocation := self._old.invocations.get(old, key)):
                 continue
             after = self._new.definition.task_invokes.get(key)
-            if after and before.state not in self._displaced and after.task.name == invocation.task:
+            if after and self._goes_on(before, after, state):
                 timer = next(
                     (it for it in old.pending if it.key == timer_key(before.variable)), None
                 )
@@ -123,6 +123,11 @@ class Migration:
                     state.values[self._new.invocations.slots[key]] = None
             else:
                 misfits.append(f"running the task '{invocation.task}' as '{key}', which is gone")
+
+    def _goes_on(self, before: TaskInvoke, after: TaskInvoke, state: AgentState) -> bool:
+        is_active = bool(self._new.tree.nodes[after.state].bit & state.active)
+        is_same = after.task.name == before.task.name and before.state not in self._displaced
+        return is_active and is_same
 
     def _is_cancelled(self, invoke: TaskInvoke, state: AgentState) -> bool:
         """Whether the edit says that the invocation may be given up."""

@@ -240,8 +240,10 @@ class Kernel:
         if refusal := self._refusals.before_record(state, command, data):
             return refusal
         self._ignores(state, command, data)
-        choosers = state.configuration.choosers
-        choose = choosers.get(command) or self.planner.chooser(state.configuration, command)
+        try:
+            choose = state.configuration.choosers[command]
+        except KeyError:
+            choose = self.planner.chooser(state.configuration, command)
         chosen = choose(state.values, data, state) if choose else ()
         if not self.planner.takes_by_name(state, chosen, command):
             return self._refusals.untaken(state, command, data)

@@ -200,6 +200,12 @@ def test_an_edit_does_not_silently_cancel_a_task():
     worker, renamed = Worker(), PAYING.replace("payment", "transfer")
     with pytest.raises(MisfitError, match="running the task 'pay' as 'payment', which is gone"):
         worker.edit(renamed)
+    invoke = '{id: payment, task: pay, data: {amount: "{amount}"}}'
+    moved = PAYING.replace(f"invoke: {invoke}", "").replace(
+        "paid: {}", f"paid: {{invoke: {invoke}}}"
+    )
+    with pytest.raises(MisfitError, match="which is gone"):
+        worker.edit(moved)
     with pytest.raises(MisfitError, match="whose args have changed"):
         worker.edit(PAYING.replace("{amount: int}", "{amount: {type: int, min: 9}}"))
     worker.edit(renamed + "removed: {vars: [task.payment]}")
