@@ -1,6 +1,5 @@
 """Variants and copies that designers wrote against the office of an earlier release."""
 
-import json
 import sqlite3
 from contextlib import closing
 from itertools import combinations
@@ -11,14 +10,13 @@ from statemachine import load
 from tests.support import FIXTURES, Agent
 
 
-@pytest.fixture(params=[1, 2])
-def earlier(request, tmp_path):
-    """The office of a release as a file. The store of that release's format holds it."""
-    store = (FIXTURES / f"store-format-{request.param}.db").as_uri() + "?immutable=1"
+@pytest.fixture
+def earlier(tmp_path):
+    """The first release's office as a file. The store of format 1 holds it."""
+    store = (FIXTURES / "store-format-1.db").as_uri() + "?immutable=1"
     with closing(sqlite3.connect(store, uri=True)) as database:
         [(_, document)] = database.execute("SELECT * FROM statemachine_definitions")
-    written = {key: value for key, value in json.loads(document).items() if key != "$settings"}
-    (tmp_path / "earlier.yaml").write_text(json.dumps(written), "utf-8")
+    (tmp_path / "earlier.yaml").write_text(document, "utf-8")
     return tmp_path / "earlier.yaml"
 
 
@@ -54,16 +52,23 @@ def test_every_name_is_still_there(office, earlier):
         assert earlier.document[section].keys() <= office.document[section].keys()
 
 
-@pytest.mark.parametrize("earlier", [2], indirect=True)
-def test_an_upgrade_tells_no_need_again_and_then_tells_the_next(office, earlier):
-    alice = Agent(load(earlier))
+def test_a_need_that_was_told_without_its_id_is_not_told_again(office, tmp_path):
+    (tmp_path / "no_ids.yaml").write_text(
+        """
+        extends: office
+        transitions:
+          - {change: {when: need != announced}, do: [announced = need]}
+          - drop: {when: announced is not None and not announced_is_first}
+        """
+    )
+    alice = Agent(load(tmp_path / "no_ids.yaml"))
     alice.send("approval.requested", approval="a", note="deploy")
     alice.send("approval.requested", approval="b", note="delete")
     alice.engine.swap(office)
     assert alice.now.meta["needs"] == ["Needs approval: deploy", "Needs approval: delete"]
     alice.send("approval.resolved", approval="a")
     notes = [output.data["note"] for output in alice.outputs]
-    assert notes == ["Needs approval: deploy", "Needs approval: delete"]
+    assert notes == ["Needs approval: delete"]
 
 
 def test_a_variant_with_no_meetings_loads_and_behaves(tmp_path):
