@@ -91,6 +91,27 @@ def test_ten_agents_in_ten_states(office):
     assert TOKEN not in page.content() + office.studio.get("/api/studio").text
 
 
+def test_ten_agents_bunched_together_can_all_be_read(office):
+    screen, page = office.screen, office.screen.page
+    office.send("Gus", "blocker.raised", blocker="b2", note="the disk is full")
+    for name, event, data in EVENTS.values():
+        office.send(name, event, **data)
+    screen.draws(*(f"{state} badge" for state in EVENTS))
+    page.get_by_role("button", name=re.compile(r"\+4.*1 blocked")).wait_for()
+    page.evaluate("bunch(true), skip(200)")
+    for name, notches in (("bunched-far", -10), ("bunched-near", 20)):
+        screen.zoom(notches)
+        screen.photograph(name)
+        assert page.evaluate("covered()") == []
+    screen.zoom(-10)
+
+    places = "walkers().filter((it) => it.status === 'error').map((it) => [it.x, it.y])"
+    page.evaluate("bunch(false)")
+    before = page.evaluate(places)
+    screen.skip(1000)
+    assert (len(before), page.evaluate(places)) == (3, before)
+
+
 def test_a_degraded_agent_walks_at_half_an_idle_ones_pace(office):
     idle = office.screen.stride("Gus")
     office.send("Gus", "provider.degraded")
@@ -134,11 +155,14 @@ def test_no_state_outlives_a_service_that_hangs(office):
     office.screen.draws("blocked sign")
     office.served.process.send_signal(signal.SIGSTOP)
     try:
-        office.screen.page.get_by_text("0 error").wait_for()
+        (notice := office.screen.page.get_by_text("states are missing")).wait_for()
+        assert office.screen.page.get_by_text("0 error").count() == 0
         eventually(lambda: not any(name.endswith(" badge") for name in office.screen.drawn()))
+        office.screen.photograph("hung")
     finally:
         office.served.process.send_signal(signal.SIGCONT)
     office.screen.draws("blocked sign")
+    notice.wait_for(state="hidden")
 
 
 def test_a_variant_restyles_the_office_and_the_relay_names_the_state(opened, tmp_path):

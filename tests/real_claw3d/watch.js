@@ -54,10 +54,38 @@ window.frameBadges = () => {
   scene.traverse((it) => {
     if (it.name.endsWith(" badge")) points.push(it.getWorldPosition(it.position.clone()).project(camera));
   });
+  if (points.length === 0) return;
   const [x, y] = ["x", "y"].map((axis) => {
     const values = points.map((point) => point[axis]);
     return (Math.min(...values) + Math.max(...values)) / 4;
   });
   const [width, height] = [innerWidth, innerHeight];
   camera.setViewOffset(width, height, x * width, -y * height, width, height);
+};
+// Claw3D's own record of where each avatar is, which a hook of one of the canvas's ancestors holds.
+window.walkers = () => {
+  const holder = document.querySelector("canvas").parentElement;
+  for (let fiber = holder[Object.keys(holder).find((key) => key.startsWith("__reactFiber"))]; fiber; fiber = fiber.return) {
+    for (let hook = fiber.memoizedState; hook; hook = hook.next) {
+      const held = hook.memoizedState?.current;
+      if (Array.isArray(held) && held[0]?.targetX !== undefined) return held;
+    }
+  }
+};
+window.bunch = (isFrozen) => walkers().forEach((walker, index) => Object.assign(walker, {
+  x: 800 + 14 * (index % 4), y: 420 + 14 * Math.floor(index / 4), path: [], state: "standing",
+  bumpedUntil: isFrozen ? Infinity : undefined, collisionCooldownUntil: 0,
+}));
+// The names of each two badges, signs or bubbles that cover one another.
+window.covered = () => {
+  const { camera } = scene.__r3f.root.getState();
+  const boxes = [];
+  scene.traverseVisible((it) => {
+    if (!/ (badge|sign|bubble)$/.test(it.name)) return;
+    const { x, y } = camera.worldToLocal(it.getWorldPosition(it.position.clone()));
+    const [{ width, height }, scale] = [it.geometry.parameters, it.getWorldScale(it.position.clone()).x];
+    boxes.push({ name: it.name, x, y, width: width * scale, height: height * scale });
+  });
+  const meet = (a, b) => Math.abs(a.x - b.x) < (a.width + b.width) / 2 - 0.01 && Math.abs(a.y - b.y) < (a.height + b.height) / 2 - 0.01;
+  return boxes.flatMap((a, index) => boxes.slice(0, index).filter((b) => meet(a, b)).map((b) => [a.name, b.name]));
 };

@@ -36,6 +36,25 @@ PLACES = {
             after=")",
         ),
         Place(
+            "the avatars that stay put",
+            "if (agent.bumpedUntil !== undefined) { if (now < agent.bumpedUntil)",
+            before='if (states.staysPut(agent)) return { ...agent, state: "standing" as const,'
+            " path: [], bumpedUntil: undefined, collisionCooldownUntil: now + BUMP_RECOVERY_MS,"
+            " frame: agent.frame + 1 };",
+        ),
+        Place(
+            "the notice that states are missing",
+            '{!readOnly && !immersiveOverlayActive ? ( <div className="absolute top-10 left-1/2',
+            before="<states.Missing />",
+            is_jsx=True,
+        ),
+        Place(
+            "the roster's overflow",
+            "+{hiddenAgentCount}",
+            after="<states.Overflow agents={agents.slice(compactRosterAgents.length)} />",
+            is_jsx=True,
+        ),
+        Place(
             "the desk lights",
             "<SceneGameLoop tick={tick} />",
             after="<states.DeskLights desks={deskLocations}"

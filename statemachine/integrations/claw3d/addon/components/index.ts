@@ -1,6 +1,6 @@
 // All that Claw3D's own files use.
 
 export { glowOf } from "./paint";
-export { Badge, Counts, Dot, HoverCard } from "./panels";
+export { Badge, Counts, Dot, HoverCard, Missing, Overflow } from "./panels";
 export { DeskLights, Overhead, restyle } from "./scene";
-export { appearanceOf, paceOf, useAppearance, useTrueStatus } from "./store";
+export { appearanceOf, paceOf, staysPut, useAppearance, useTrueStatus } from "./store";

@@ -78,12 +78,15 @@ const sign: Painter = (it) => {
 };
 
 const pool: Painter = (it) => {
-  const pen = blank(128, 128);
-  const light = pen.createRadialGradient(64, 64, 30, 64, 64, 64);
+  const pen = blank(256, 256);
+  const light = pen.createRadialGradient(128, 128, 60, 128, 128, 128);
   light.addColorStop(0, glowOf(it)!);
   light.addColorStop(1, `${glowOf(it)}00`);
   pen.fillStyle = light;
-  pen.fillRect(0, 0, 128, 128);
+  pen.fillRect(0, 0, 256, 256);
+  // The sign's shape tells this light from one of a like colour.
+  const outline = new Path2D(it.sign ? OUTLINES[it.sign] : "");
+  Object.assign(pen, { strokeStyle: "#fff", lineWidth: 8 }).stroke(outline);
   return pen.canvas;
 };
 

@@ -2,7 +2,7 @@
 
 import type { ReactNode } from "react";
 import { glowOf, inkOf } from "./paint";
-import { type Agent, type Appearance, useAppearance, useAppearances } from "./store";
+import { type Agent, type Appearance, useAppearance, useAppearances, useIsMissing } from "./store";
 
 const colored = (it: Appearance) => ({ background: it.color, color: inkOf(it) });
 const BADGE = "whitespace-nowrap rounded-full px-2 font-semibold";
@@ -63,9 +63,38 @@ export function HoverCard({ agentId, name }: { agentId: string; name: string }) 
   );
 }
 
+/** Marks the roster's "+4" if any of the agents that it stands for has a sign or needs a person. */
+export function Overflow({ agents }: { agents: Agent[] }) {
+  const known = useAppearances();
+  const held = agents.flatMap(({ id }) => known.get(id) ?? []).filter((it) => it.sign || it.need);
+  return [...new Set(held.map(({ label }) => label))].map((label) => {
+    const alike = held.filter((it) => it.label === label);
+    return (
+      <span key={label} className={`${BADGE} ml-1`} style={colored(alike[0])}>
+        {alike[0].glyph} {alike.length} {label}
+      </span>
+    );
+  });
+}
+
+/** Without this, Claw3D's own statuses would pass for ours, and a blocked agent would look idle. */
+export function Missing() {
+  if (!useIsMissing()) return null;
+  return (
+    <div
+      role="alert"
+      className="pointer-events-none absolute top-24 left-1/2 z-30 max-w-sm -translate-x-1/2 rounded-lg border-2 border-red-400 bg-stone-950 p-3 text-xs text-stone-200"
+    >
+      <b className="text-red-300">The agents&apos; states are missing.</b> The statemachine service is
+      not answering, so an agent that looks idle may need a person.
+    </div>
+  );
+}
+
 /** Stands in for `children`, Claw3D's own counts, which would call a blocked agent an error. */
 export function Counts({ agents, children }: { agents: Agent[]; children: ReactNode }) {
   const known = useAppearances();
+  if (useIsMissing()) return <span className="text-red-300">states missing</span>;
   if (!agents.some((agent) => known.has(agent.id))) return children;
   const labels = agents.map((agent) => known.get(agent.id)?.label ?? agent.status).sort();
   return [...new Set(labels)].map((label) => {

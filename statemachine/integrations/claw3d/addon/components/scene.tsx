@@ -4,6 +4,7 @@ import { useFrame } from "@react-three/fiber";
 import { useEffect, useMemo, useRef } from "react";
 import * as THREE from "three";
 import * as paint from "./paint";
+import { Spaced } from "./spacing";
 import { type Appearance, useAppearances } from "./store";
 
 type Point = [number, number, number];
@@ -24,9 +25,6 @@ const BUBBLE_SECONDS = 6;
 // Above the furniture, and below Claw3D's speech bubbles.
 const ON_TOP = 9000;
 
-// Where each sign stands, as the camera sees it.
-const signs = new Map<THREE.Group, THREE.Vector3>();
-
 function usePicture(kind: keyof typeof paint.PAINTERS, appearance: Appearance) {
   const texture = useMemo(() => {
     const painted = new THREE.CanvasTexture(paint.PAINTERS[kind](appearance));
@@ -41,51 +39,34 @@ function usePicture(kind: keyof typeof paint.PAINTERS, appearance: Appearance) {
 const pulse = (clock: THREE.Clock, { pace }: Appearance) =>
   (1 + Math.sin(clock.elapsedTime * Math.PI * pace)) / 2;
 
+const widthOf = (kind: keyof typeof HEIGHTS, { image }: THREE.CanvasTexture) =>
+  (HEIGHTS[kind] * image.width) / image.height;
+
 /** A picture that stands on the height `y`. */
-function Picture(props: Drawn & { kind: keyof typeof HEIGHTS; y?: number }) {
-  const { kind, appearance, y = 0 } = props;
-  const map = usePicture(kind, appearance);
-  const height = HEIGHTS[kind];
+function Picture(props: Drawn & { kind: keyof typeof HEIGHTS; map: THREE.CanvasTexture; y?: number }) {
+  const { kind, appearance, map, y = 0 } = props;
   return (
     <mesh
       name={`${appearance.label} ${kind}`}
-      position={[0, y + height / 2, 0]}
-      renderOrder={ON_TOP + (appearance.sign ? 1 : 0) + (kind === "sign" ? 1 : 0)}
+      position={[0, y + HEIGHTS[kind] / 2, 0]}
+      renderOrder={ON_TOP + 1}
       // Even a hidden bubble would take the clicks meant for what lies behind it.
       {...(kind === "bubble" && { raycast: () => null })}
     >
-      <planeGeometry args={[(height * map.image.width) / map.image.height, height]} />
+      <planeGeometry args={[widthOf(kind, map), HEIGHTS[kind]]} />
       <meshBasicMaterial map={map} transparent depthTest={false} toneMapped={false} />
     </mesh>
   );
 }
 
-/** It bobs at the state's pace, and steps aside where it would hide another sign. */
+/** It bobs at the state's pace. */
 function Sign({ appearance }: Drawn) {
   const group = useRef<THREE.Group>(null!);
-  useEffect(() => {
-    const sign = group.current;
-    signs.set(sign, new THREE.Vector3());
-    return () => void signs.delete(sign);
-  }, []);
-
-  useFrame(({ camera, clock }) => {
-    const [sign, place] = [group.current, signs.get(group.current)];
-    if (!place || !sign.parent) return;
-    const scale = sign.parent.getWorldScale(place).x;
-    const size = scale * HEIGHTS.sign;
-    const { x } = camera.worldToLocal(sign.parent.getWorldPosition(place));
-    const earlier = [...signs.values()].slice(0, [...signs.keys()].indexOf(sign));
-    for (const other of earlier.sort((left, right) => left.x - right.x)) {
-      const covers = Math.abs(other.x - place.x) < size && Math.abs(other.y - place.y) < size / 2;
-      if (covers) place.x = other.x + size;
-    }
-    sign.position.set((place.x - x) / scale, BOB * pulse(clock, appearance), 0);
-  });
-
+  const map = usePicture("sign", appearance);
+  useFrame(({ clock }) => group.current.position.setY(BOB * pulse(clock, appearance)));
   return (
     <group ref={group}>
-      <Picture kind="sign" appearance={appearance} y={HEIGHTS.badge} />
+      <Picture kind="sign" appearance={appearance} map={map} y={HEIGHTS.badge} />
     </group>
   );
 }
@@ -101,6 +82,7 @@ function Stack({ appearance, isSpeaking, isHushed }: OverheadProps & Drawn) {
   const stack = useRef<THREE.Group>(null!);
   const bubble = useRef<THREE.Group>(null!);
   const changedAt = useRef(0);
+  const [badgeMap, bubbleMap] = [usePicture("badge", appearance), usePicture("bubble", appearance)];
   useEffect(() => {
     changedAt.current = performance.now();
   }, [appearance]);
@@ -120,13 +102,19 @@ function Stack({ appearance, isSpeaking, isHushed }: OverheadProps & Drawn) {
   // Claw3D's speech bubble takes the nameplate's place, so the badge moves down out of its way.
   const base = isSpeaking ? -NAMEPLATE_REACH - HEIGHTS.badge : NAMEPLATE_REACH;
   const top = HEIGHTS.badge + (appearance.sign ? HEIGHTS.sign + BOB : 0);
+  const width = Math.max(widthOf("badge", badgeMap), appearance.sign ? HEIGHTS.sign : 0);
+  const line = { color: paint.glowOf(appearance)!, order: ON_TOP };
   return (
     <group ref={facing} position={NAMEPLATE}>
       <group ref={stack} position={[0, base, 0]}>
-        <Picture kind="badge" appearance={appearance} />
-        {appearance.sign && <Sign appearance={appearance} />}
-        <group ref={bubble} visible={false}>
-          <Picture kind="bubble" appearance={appearance} y={top} />
+        <Spaced rank={appearance.sign ? 0 : 1} width={width} height={top} line={line}>
+          <Picture kind="badge" appearance={appearance} map={badgeMap} />
+          {appearance.sign && <Sign appearance={appearance} />}
+        </Spaced>
+        <group ref={bubble} position={[0, top, 0]} visible={false}>
+          <Spaced rank={2} width={widthOf("bubble", bubbleMap)} height={HEIGHTS.bubble} line={line}>
+            <Picture kind="bubble" appearance={appearance} map={bubbleMap} />
+          </Spaced>
         </group>
       </group>
     </group>

@@ -1,5 +1,5 @@
 // The agents' appearances, for as long as they are known to be current. When they are not, there
-// are none, and every component here leaves Claw3D as it is.
+// are none, and the screen says so.
 
 import { useMemo, useSyncExternalStore } from "react";
 
@@ -34,14 +34,15 @@ const STATUS_BY_PRESENCE: Record<string, Status | undefined> = {
 
 const listeners = new Set<() => void>();
 let appearances = NONE;
-let lastMessage = "{}";
+// Null while the states are missing.
+let lastMessage: string | null = "{}";
 let source: EventSource | undefined;
 let watchdog: number | undefined;
 
-function show(message: string): void {
+function show(message: string | null): void {
   if (message === lastMessage) return;
   lastMessage = message;
-  const entries = Object.entries(JSON.parse(message) as Record<string, Appearance>);
+  const entries = Object.entries(JSON.parse(message ?? "{}") as Record<string, Appearance>);
   // An agent that has not changed keeps its object, so that its avatar is not drawn again.
   appearances = new Map(
     entries.map(([id, next]) => {
@@ -55,11 +56,11 @@ function show(message: string): void {
 function reconnect(): void {
   source?.close();
   window.clearInterval(watchdog);
-  show("{}");
+  if (lastMessage !== null) show("{}");
   // A browser has six connections to a host for all its tabs, so a hidden tab gives up its own.
   if (listeners.size === 0 || document.hidden) return;
   source = new EventSource("/api/office/agent-states");
-  source.onerror = () => show("{}");
+  source.onerror = () => show(null);
   // Ticks are counted, since one timer would take a long frame in the browser for silence.
   let silence = 0;
   source.onmessage = (event) => {
@@ -67,7 +68,7 @@ function reconnect(): void {
     show(event.data);
   };
   watchdog = window.setInterval(() => {
-    if (++silence >= SILENCE_SECONDS) show("{}");
+    if (++silence >= SILENCE_SECONDS) show(null);
     if (silence >= RETRY_SECONDS) reconnect();
   }, 1000);
 }
@@ -92,8 +93,15 @@ export const paceOf = (agentId: string) => appearances.get(agentId)?.pace ?? 1;
 
 export const useAppearances = () => useSyncExternalStore(subscribe, () => appearances, () => NONE);
 
+export const useIsMissing = () =>
+  useSyncExternalStore(subscribe, () => lastMessage === null, () => false);
+
 export const useAppearance = (agentId: string) =>
   useSyncExternalStore(subscribe, () => appearanceOf(agentId), () => undefined);
+
+/** Claw3D sends an avatar off when another bumps into it, even one that cannot go on. */
+export const staysPut = ({ id, status, interactionTarget }: Agent & { interactionTarget?: string }) =>
+  status === "error" && appearances.has(id) && interactionTarget !== "meeting_room";
 
 /** The agents, each with the one of Claw3D's statuses that is nearest to its true state. */
 export function useTrueStatus<Each extends Agent>(agents: Each[], standupPhase?: string): Each[] {
