@@ -10,7 +10,7 @@ from watchfiles import awatch
 
 from statemachine.agents.registry import family_name, load
 from statemachine.definition.datatypes import Field, Type
-from statemachine.definition.model import ROOT, Definition
+from statemachine.definition.model import ROOT, Definition, endings
 from statemachine.definition.values import export_value
 from statemachine.definition.yaml.locations import SHIPPED, shipped_names
 from statemachine.errors import InputError, StateMachineError, quoted
@@ -99,7 +99,16 @@ def outline(definition: Definition) -> dict[str, Any]:
     events = {
         event.name: [_field(field) for field in event.fields if field.name not in event.derived]
         for event in definition.events.values()
-        if event.origin == "declared"
+        if event.origin == "declared" or event.name in task_endings(definition)
+    }
+    commands = {
+        name: {"by": command.by, "description": command.description}
+        for name, command in definition.commands.items()
+    }
+    variables = {
+        name: variable.type.kind
+        for name, variable in definition.variables.items()
+        if not variable.is_internal
     }
     return {
         "name": definition.name,
@@ -107,13 +116,19 @@ def outline(definition: Definition) -> dict[str, Any]:
         "description": definition.description,
         "isOffice": family_name(definition) == "office",
         "tellsNeeds": any("person_needed" in item.outputs for _, item in definition.family()),
-        "sets": [name for name, item in definition.variables.items() if item.type.kind == "set"],
+        "variables": variables,
         "states": states | public,
         "reasons": dict(definition.reasons),
         "events": events,
+        "commands": commands,
         "params": [_field(field) for field in definition.params.values()],
         "invoked": [outline(invoke.machine) for invoke in definition.invokes.values()],
     }
+
+
+def task_endings(definition: Definition) -> list[str]:
+    """The events that end a task. In the workbench the designer sends them."""
+    return [event for invoke in definition.task_invokes for event in endings(invoke)]
 
 
 def _field(field: Field) -> dict[str, Any]:

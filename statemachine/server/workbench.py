@@ -7,18 +7,21 @@ from threading import Lock
 from time import monotonic
 from typing import Any, NamedTuple
 
-from statemachine.definition.model import Definition
+from statemachine.definition.calendars import Calendar
+from statemachine.definition.model import Definition, endings
 from statemachine.definition.parameters import with_params
 from statemachine.diagram.frames import render_svg
 from statemachine.errors import InputError, StepError
 from statemachine.kernel.advance import advance
 from statemachine.kernel.agents import Agents, Progress, Sent
+from statemachine.kernel.commands import allowed
 from statemachine.kernel.mail import BELOW, addressed
 from statemachine.kernel.state import AgentState
 from statemachine.kernel.step import Kernel
+from statemachine.kernel.tasks import invocations
 from statemachine.records import Snapshot, outputs_of
 from statemachine.server import limits
-from statemachine.server.library import Library, as_typed
+from statemachine.server.library import Library, as_typed, task_endings
 from statemachine.simulation.explanation import Explainer
 from statemachine.simulation.prediction import forecast
 from statemachine.times import format_duration, parse_duration, parse_time
@@ -78,7 +81,8 @@ def _is_step(step: object) -> bool:
         return False
     if not isinstance(step.get("data"), dict | None):
         return False
-    return set(step) == {"wait"} or set(step) - {"data", "to"} == {"send"}
+    is_send = set(step) - {"data", "to"} == {"send"} and isinstance(step["send"], str)
+    return is_send or set(step) == {"wait"}
 
 
 @lru_cache(maxsize=8)
@@ -108,8 +112,24 @@ def try_steps(trial: Trial, *, chosen: str = "", card: bool = False) -> Json:
         "agents": [_shown(*item) for item in states.items()],
         "chosen": _address(agent),
         "variables": bench.variables(state),
+        "allowed": [command.name for command in allowed(state, bench.now)],
+        "tasks": [
+            {"id": task.invoke, "task": task.task, "args": task.args} for task in invocations(state)
+        ],
+        "calendars": [
+            _calendar(item, bench.now) for item in state.configuration.definition.calendars.values()
+        ],
         "forecast": forecast(state, bench.now).to_dict(),
         "diagram": render_svg(state.configuration.definition, Snapshot(agent, state), card=card),
+    }
+
+
+def _calendar(calendar: Calendar, now: int) -> Json:
+    return {
+        "name": calendar.name,
+        "zone": calendar.zone,
+        "isOpen": calendar.is_open(now),
+        "changesAt": calendar.next_change(now),
     }
 
 
@@ -137,18 +157,18 @@ class Bench:
         self._check_time()
         states, before = self.agents.states, dict(self.agents.states)
         target = addressed(_AGENT, step.get("to") or _AGENT)
-        entry: Json = {"step": step, "refused": None, "moments": [], "leftOut": 0}
+        entry: Json = {"step": step, "error": None, "moments": [], "leftOut": 0}
         self.log.append(entry)
         if "send" in step:
             try:
                 entry |= self._send(target, step)
             except (InputError, StepError) as error:
-                entry["refused"] = str(error)
+                entry["error"] = str(error)
         elif "wait" in step:
             self._wait(self.now + parse_duration(step["wait"]))
         else:
             self._commit(advance(self.agents, Sent(_AGENT), self.now), [])
-        entry["elapsed"] = self._since_start(self.now)
+        entry |= {"at": self.now, "elapsed": self._since_start(self.now)}
         entry["after"] = _shown(_AGENT, states[_AGENT])
         if target != _AGENT and target in states:
             entry["target"] = _shown(target, states[target])
@@ -181,15 +201,23 @@ class Bench:
 
     def _send(self, agent: str, step: Json) -> Json:
         event, kernel = step["send"], self.agents.kernel.locate(agent).kernel
-        data = kernel.intake.check(event, step.get("data"))
+        if event in task_endings(kernel.definition):
+            data = kernel.intake.check_report(event, step.get("data") or {})
+            tasks = invocations(state) if (state := self.agents.get(agent)) else ()
+            if not any(event in endings(task.invoke) for task in tasks):
+                raise InputError(f"{event} cannot come now, since that task is not running")
+        else:
+            data = kernel.intake.check(event, step.get("data"))
         progress = advance(self.agents, Sent(agent, event, data), self.now)
         assert progress.own is not None
         assert progress.own.before is not None
         self._commit(progress, [])
-        explainer = _explainer_of(kernel.definition)
-        return {
-            "explanation": explainer.event(progress.own.before, event, data, self.now).to_dict()
-        }
+        if refusal := progress.own.state.refusal:
+            return {"refusal": refusal._asdict()}
+        explanation = _explainer_of(kernel.definition).event(
+            progress.own.before, event, data, self.now
+        )
+        return {"explanation": explanation.to_dict()}
 
     def _wait(self, end: int) -> None:
         """Stops at each deadline, so that the log can name even a timer that moves nothing."""

@@ -15,9 +15,9 @@ from statemachine.definition.values import export_value
 from statemachine.definition.yaml.document import parse_document, read_source
 from statemachine.definition.yaml.locations import SHIPPED
 from statemachine.definition.yaml.reading import read_shape
-from statemachine.errors import DefinitionError, InputError, Problem, StateMachineError
+from statemachine.errors import DefinitionError, InputError, Problem
 from statemachine.integrations.fields import text
-from statemachine.runtime.engine import Engine
+from statemachine.runtime.clocks import real_time
 from statemachine.server.workbench import Json, Trial, replay
 from statemachine.times import format_time
 
@@ -93,11 +93,13 @@ def first_event(definition: Definition) -> Json:
     scenarios = own_scenarios(definition)
     tried = [scenario["accepted"][0] for scenario in scenarios if scenario["accepted"]]
     tried += [{"send": name, "data": data} for name, data in examples(definition, []).items()]
-    with Engine(definition) as engine:
-        for number, step in enumerate(tried):
-            with suppress(StateMachineError):
-                engine.send(f"agent-{number}", step["send"], step["data"])
-                return {"event": step["send"], "data": step["data"]}
+    for step in tried:
+        command = definition.commands.get(step["send"])
+        if command and command.by == ("person",):
+            continue
+        entry = replay(Trial("", definition, {}, real_time(), [step])).log[-1]
+        if not (entry["error"] or entry.get("refusal")):
+            return {"event": step["send"], "data": step["data"]}
     return {}
 
 
@@ -133,9 +135,11 @@ def write_scenario(trial: Trial) -> str:
 
 def _written(entry: Json) -> list[Json]:
     step = {key: value for key, value in entry["step"].items() if value not in ({}, None, "")}
-    if entry["refused"]:
+    if refusal := entry.get("refusal"):
+        return [step | {"refused": refusal["reason"]}]
+    if entry["error"]:
         # A place in the file would break the scenario at the next edit.
-        return [step | {"refused": entry["refused"].rpartition(".yaml:")[2].split(": ", 1)[-1]}]
+        return [step | {"refused": entry["error"].rpartition(".yaml:")[2].split(": ", 1)[-1]}]
     written = [step | {"expect": _expectation(entry, entry["after"])}]
     if target := entry.get("target"):
         written.append({"expect": {"agent": target["agent"]} | _expectation(entry, target)})

@@ -108,7 +108,7 @@ def test_every_field_has_an_example_and_every_default_can_be_typed(client, machi
     ]
     params = {field["name"]: field["default"] for field in outline["params"]}
     log = tried(client, *steps, machine=machine, params=params)["log"]
-    assert [entry["refused"] for entry in log if entry["refused"]] == []
+    assert [entry["error"] for entry in log if entry["error"]] == []
     assert log == tried(client, *steps, machine=machine)["log"]
 
 

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browsers import DESKTOP, FIREFOX, PHONE, serious_findings
+from tests.server.machines import REFUND
 from tests.server.served import Served, eventually
 from tests.support import ROOT
 
@@ -221,6 +222,29 @@ def test_a_council_is_played_to_its_end(served, visit, cli, tmp_path):
     expect(steps(page).nth(2)).to_contain_text("The question has gone to every role.")
     page.locator("#bench-agent").select_option(index=0)
     expect(page.locator("#bench-variables")).to_contain_text("allowed2h")
+    press(page, "Save as a scenario")
+    expect(page.locator("#bench-yaml")).to_be_visible()
+    assert "1 passed" in cli("test", download(page, tmp_path)).out
+
+
+def test_commands_refusals_tasks_and_calendars(serve, visit, cli, tmp_path):
+    (tmp_path / "refund.yaml").write_text(REFUND)
+    page = visit(serve("refund.yaml"), "#workbench")
+    latest, work = steps(page).first, page.locator("#bench-work")
+    expect(page.locator("[label='Commands allowed now'] option")).to_have_text(["propose"])
+    send(page, "propose", amount="900")
+    expect(latest).to_contain_text("Refused: The limit is 500. (too_much)")
+    send(page, "propose", amount="120")
+    expect(work).to_contain_text("open is true on Mon, Jan 5, 10:00")
+    press(page, "Wait until it ends")
+    expect(latest).to_contain_text("At +7h, open.ended fired")
+    send(page, "approve")
+    expect(work).to_contain_text('Task pay {"amount":120}')
+    press(page, "Finish it")
+    page.keyboard.type("receipt-1")
+    page.keyboard.press("Enter")
+    expect(page.locator("#bench-now")).to_contain_text("paid")
+    expect(latest).to_contain_text('receipt: null → "receipt-1"')
     press(page, "Save as a scenario")
     expect(page.locator("#bench-yaml")).to_be_visible()
     assert "1 passed" in cli("test", download(page, tmp_path)).out

@@ -66,7 +66,7 @@ function showAlerts(alerts) {
   refill(byId("alerts"), alerts, () => alerts.map(([title, text]) => el("div", {}, el("strong", {}, title), el("pre", {}, text))));
 }
 
-function showHealth({ problems }, { sources, receivers = {} }) {
+function showHealth({ problems }, { sources, receivers = {}, troubles = [] }) {
   const all = Object.entries(sources);
   const pill = ([name, { connected, detail }]) =>
     el("li", { class: connected ? "up" : "down", title: detail }, `${connected ? "✓" : "×"} ${name} ${connected ? "connected" : "down"}`,
@@ -76,6 +76,7 @@ function showHealth({ problems }, { sources, receivers = {} }) {
   showAlerts([
     ...all.filter(([, source]) => !source.connected).map(([name, { detail }]) => [`The ${name} is down, so its agents may be stale.`, detail]),
     ...Object.entries(receivers).filter(([, receiver]) => !receiver.connected).map(([name, { detail }]) => [`Notices are not reaching ${name}.`, detail]),
+    ...(troubles.length > 0 ? [["The service reports trouble.", troubles.join("\n")]] : []),
     ...Object.values(problems),
   ]);
 }

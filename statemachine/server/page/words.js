@@ -54,12 +54,12 @@ export function eventInWords(machine, event) {
   return el("span", { title: event }, event ? phraseOf(machine, event) : "started");
 }
 
-function phraseOf({ events, sets }, event) {
-  if (Object.hasOwn(events, event)) return spaced(event);
-  const [, expired] = event.match(/^(.+)\.expired$/) ?? [];
-  if (expired) return sets.includes(expired) ? `time up for one of its ${spaced(expired)}` : `time up for its ${spaced(expired)} timer`;
+function phraseOf({ events, variables }, event) {
   const [, outcome, work] = event.match(/^(done|error)\.invoke\.(.+)/) ?? [];
   if (outcome) return `${spaced(work)} ${outcome === "done" ? "finished" : "failed"}`;
+  if (Object.hasOwn(events, event)) return spaced(event);
+  const [, expired] = event.match(/^(.+)\.expired$/) ?? [];
+  if (expired) return variables[expired] === "set" ? `time up for one of its ${spaced(expired)}` : `time up for its ${spaced(expired)} timer`;
   return event.startsWith("after.") ? `time up in ${spaced(event.slice("after.".length))}` : spaced(event);
 }
 
@@ -69,6 +69,12 @@ export const machineOf = (machine, { machine: name, state }) =>
   familyOf(machine).find((item) => (name ? item.name === name : state in item.states)) ?? machine;
 
 export const reasonOf = (machine, snapshot) => machineOf(machine, snapshot).reasons[snapshot.reason] || snapshot.reason.replaceAll("_", " ");
+
+// `waitUntil` words the time left until a moment.
+export function refusalInWords(machine, { reason, note, retry_at: retryAt }, waitUntil) {
+  const sentence = (text) => text && (/[.!?]$/.test(text) ? text : `${text}.`);
+  return ["Refused: ", el("bdi", {}, sentence(note ?? machine.reasons[reason])), " ", el("code", {}, `(${reason})`), retryAt && [" Try again in ", waitUntil(Date.parse(retryAt)), "."]];
+}
 
 export function badge(machine, snapshot) {
   const { state, meta } = snapshot;

@@ -1,6 +1,6 @@
 // What one step of the workbench did.
 import { el } from "./dom.js";
-import { badge, beneath, count, reasonOf } from "./words.js";
+import { badge, beneath, count, duration, machineOf, reasonOf, refusalInWords } from "./words.js";
 
 const MOMENTS_UNFOLDED = 5;
 
@@ -37,7 +37,7 @@ function memory(changes, open) {
 }
 
 export function logEntry(machine, entry, isLatest) {
-  const { step, elapsed, refused, explanation, changes } = entry;
+  const { step, elapsed, error, refusal, explanation, changes } = entry;
   const rules = explanation?.attempts.map(({ place, text }) => el("li", { title: place }, text));
   const tried = rules?.length > 0 && el("ul", { class: "attempts" }, rules);
   return el(
@@ -45,7 +45,8 @@ export function logEntry(machine, entry, isLatest) {
     {},
     el("p", {}, el("strong", {}, step.send ?? (step.wait ? `wait ${step.wait}` : "start")), el("span", { class: "muted" }, step.to && ` to ${step.to}`, ` +${elapsed}`)),
     json(step.data),
-    refused && el("p", { class: "problem" }, `Refused: ${refused}`),
+    error && el("p", { class: "problem" }, `Not applied: ${error}`),
+    refusal && el("p", { class: "problem" }, refusalInWords(machineOf(machine, entry.target ?? entry.after), refusal, (at) => duration(at - entry.at))),
     moments(machine, entry),
     tried ? el("details", { open: isLatest }, el("summary", {}, explanation.summary), tried) : explanation && el("small", {}, explanation.summary),
     memory(changes, isLatest),

@@ -31,6 +31,8 @@ export class Workbench {
   // The address of the agent that is shown and sent to, and that agent's machine.
   #chosen = "";
   #chosenMachine = null;
+  // The commands that it may be given now.
+  #allowed = [];
   #uploaded = [];
   #queue = Promise.resolve();
 
@@ -164,11 +166,18 @@ export class Workbench {
   }
 
   #drawForm() {
-    const { name, events } = this.#chosenMachine;
+    const { name, events, commands } = this.#chosenMachine;
     const menu = byId("bench-event");
     const picked = menu.value;
-    refill(menu, Object.keys(events), (names) => names.map((event) => el("option", { selected: event === picked }, event)));
+    const kindOf = (event) => {
+      if (!commands[event]) return /^(done|error)\.invoke\./.test(event) ? "How a task ends" : "Events";
+      return this.#allowed.includes(event) ? "Commands allowed now" : "Commands that would be refused";
+    };
+    const option = (event) => el("option", { selected: event === picked }, event);
+    const groups = [...Map.groupBy(Object.keys(events), kindOf)];
+    refill(menu, groups, () => groups.map(([label, names]) => el("optgroup", { label }, names.map(option))));
     const send = menu.value;
+    fill(byId("bench-about"), commands[send] && `${commands[send].description} Given by: ${commands[send].by.join(", ")}.`);
     const fields = events[send]?.map((field) => ({ ...field, example: this.#machine.examples[name][send][field.name] }));
     const example = () => el("button", { type: "button", onclick: ({ target }) => setExample(target.form, fields) }, "Fill in an example");
     const submit = (data) => this.#add({ send, data, ...(byId("bench-agent").value && { to: byId("bench-agent").value }) });
@@ -186,6 +195,27 @@ export class Workbench {
     fill(byId("bench-family"), agents.length > 1 && agents.map(member));
   }
 
+  // No handler runs here, so the designer says how each task ends.
+  #drawWork(tasks, calendars, now) {
+    const pick = (event, words) => {
+      const onclick = () => {
+        byId("bench-event").value = event;
+        this.#drawForm();
+        byId("bench-form").querySelector("[name], button").focus();
+      };
+      return el("button", { type: "button", onclick }, words);
+    };
+    const task = ({ id, task: name, args }) =>
+      el("div", { class: "buttons" }, el("span", {}, "Task ", el("code", {}, `${name} ${JSON.stringify(args)}`)), pick(`done.invoke.${id}`, "Finish it…"), pick(`error.invoke.${id}`, "Fail it…"));
+    const calendar = ({ name, zone, isOpen, changesAt }) => {
+      const local = new Date(now).toLocaleString([], { timeZone: zone, weekday: "short", day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" });
+      const skip = () => this.#add({ wait: `${(changesAt - now) / 1000}s` });
+      const words = el("span", {}, el("code", {}, name), ` is ${isOpen} on ${local} in ${zone}.`);
+      return el("div", { class: "buttons" }, words, changesAt && el("button", { type: "button", onclick: skip }, `Wait until it ${isOpen ? "ends" : "begins"} (${duration(changesAt - now)})`));
+    };
+    fill(byId("bench-work"), tasks.map(task), calendars.map(calendar)).hidden = tasks.length + calendars.length === 0;
+  }
+
   #drawParams(params, unfit) {
     const form = byId("bench-params");
     fill(byId("bench-params-set"), Object.keys(params).length > 0 && ` (${Object.keys(params).length} set)`);
@@ -196,10 +226,10 @@ export class Workbench {
     form.shown = shown;
   }
 
-  #draw({ params }, { log, unfit, agents, chosen, variables, now, forecast, diagram }) {
+  #draw({ params }, { log, unfit, agents, chosen, variables, allowed, tasks, calendars, now, forecast, diagram }) {
     const snapshot = agents.find(({ agent }) => agent === chosen);
     const machine = machineOf(this.#machine, snapshot);
-    [this.#chosen, this.#chosenMachine] = [chosen, machine];
+    [this.#chosen, this.#chosenMachine, this.#allowed] = [chosen, machine, allowed];
     const note = snapshot.note && [" ", el("bdi", { class: "note" }, snapshot.note)];
     const elapsed = el("span", { class: "muted" }, ` · clock at +${log.at(-1).elapsed}`);
     const asCode = (event) => el("code", {}, event);
@@ -210,6 +240,7 @@ export class Workbench {
     fill(byId("bench-log"), log.reverse().map((entry, age) => logEntry(this.#machine, entry, age === 0))).parentElement.scrollTop = 0;
     this.#drawFamily(agents);
     this.#drawForm();
+    this.#drawWork(tasks, calendars, now);
     this.#drawParams(params, unfit);
     byId("bench-diagram").show(diagram);
   }
