@@ -33,14 +33,27 @@ serve: $(VENV)/.installed
 	$(INSTALL) --editable '.[server]'
 	$(BIN)/statemachine serve --demo
 
-docs: build/mkdocs/.installed
+MACHINES := $(basename $(notdir $(wildcard definitions/*.yaml)))
+
+docs: build/mkdocs/.installed $(VENV)/.installed
 	rm -rf build/pages
 	mkdir build/pages
 	cp -R README.md definitions diagrams docs build/pages
+	cp statemachine/diagram/viewer.js build/pages/docs/site
+	for name in $(MACHINES); do \
+		$(BIN)/statemachine diagram $$name -o build/pages/diagrams/$$name/README.md \
+			--each-state --timeline definitions/samples/$$name.jsonl || exit; \
+	done
 	PATH="$(CURDIR)/build/mkdocs/bin:$$PATH" mkdocs build
 
 diagrams: $(VENV)/.installed
-	$(BIN)/python -m statemachine.cli.atlas diagrams
+	rm -rf diagrams
+	for name in $(filter-out office,$(MACHINES)); do \
+		$(BIN)/statemachine diagram $$name -o diagrams/$$name/README.md || exit; \
+	done
+	$(BIN)/statemachine diagram office -o diagrams/office/README.md \
+		--timeline definitions/samples/office.jsonl
+	$(BIN)/statemachine diagram definitions/starter/starter.yaml --bare -o diagrams/starter.svg
 
 pins: $(VENV)/.developing
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

@@ -3,18 +3,21 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from threading import Lock
-from weakref import WeakKeyDictionary
 
 from statemachine.definition.deeds import view_terms
 from statemachine.definition.model import Definition, Term, Transition
-from statemachine.diagram.conditions import all_of, condition, in_all, tests_passed
+from statemachine.diagram.conditions import condition, in_all, tests_passed
 from statemachine.diagram.labels import public_of, shown_as
 from statemachine.diagram.timers import Timing, Timings
-from statemachine.errors import DiagramError, InputError, StepError, quoted, suggestion
-from statemachine.simulation.sightings import BENEATH, Outcome, Sighting, Trigger, card_name
-from statemachine.simulation.survey import survey
-from statemachine.simulation.wording import either, with_data
+from statemachine.simulation.findings import (
+    BENEATH,
+    CardFindings,
+    Findings,
+    PublicMove,
+    Trigger,
+    card_name,
+)
+from statemachine.simulation.wording import all_of, either, with_data
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,16 @@ class Target:
 
 @dataclass(frozen=True)
 class Way:
-    """Events, or else timers, that lead to the same targets. A timer's key is its event."""
+    """Events, or else timers, that lead to the same targets. A timer's key is its event.
+
+    `deadlines` leaves out the timers that lead there only after another has run out in vain.
+    """
 
     events: tuple[str, ...]
     timers: dict[str, Timing]
     targets: tuple[Target, ...]
     remarks: tuple[str, ...]
+    deadlines: tuple[Timing, ...]
 
 
 @dataclass(frozen=True)
@@ -54,43 +61,25 @@ _UNREACHED = "No trial reached this state, so its ways out are not known. See th
 # Every name without a card shares this one: `shows` may be any text, and each card is laid out.
 UNKNOWN_CARD = Card("this state", "", (), (), (), (_UNREACHED,))
 
-_cards: WeakKeyDictionary[Definition, dict[str, Card]] = WeakKeyDictionary()
-_surveying = Lock()
 
-
-def cards_of(definition: Definition) -> dict[str, Card]:
-    """By name, in the order of `public`. The first call for a definition takes a few seconds."""
-    if definition not in _cards:
-        with _surveying:
-            if definition not in _cards:
-                try:
-                    _cards[definition] = _Writer(definition, survey(definition)).cards()
-                except StepError as error:
-                    raise DiagramError(f"a card needs a machine that can start: {error}") from None
-    return _cards[definition]
-
-
-def find_card(definition: Definition, name: str) -> Card:
-    cards = cards_of(definition)
-    if card := cards.get(name) or cards.get(f"{name} overlay"):
-        return card
-    raise InputError(f"no public state is called {quoted(name)}{suggestion(name, cards)}")
+def written_cards(definition: Definition, findings: Findings) -> dict[str, Card]:
+    return _Writer(definition, dict(findings.by_card)).cards()
 
 
 class _Writer:
-    def __init__(self, definition: Definition, sightings: dict[str, Sighting]) -> None:
-        self._definition, self._sightings = definition, sightings
+    def __init__(self, definition: Definition, by_card: dict[str, CardFindings]) -> None:
+        self._definition, self._by_card = definition, by_card
         self._timings = Timings(definition)
         self._meanings = {name: item.description for name, item in definition.public.items()}
         for overlay in definition.overlays:
             if name := card_name("", overlay):
                 self._meanings[name] = overlay.description
-        self._order = {name: n for n, name in enumerate({**self._meanings, **sightings})}
+        self._order = {name: n for n, name in enumerate({**self._meanings, **by_card})}
         self._events = {name: n for n, name in enumerate(definition.events)}
         self._sources: dict[str | None, dict[str, None]] = {}
-        for name in self._sorted(sightings):
-            targets = (it for found in sightings[name].outcomes.values() for it in found)
-            for target in (*targets, *sightings[name].hides):
+        for name in self._sorted(by_card):
+            targets = (it for found in by_card[name].moves.values() for it in found)
+            for target in (*targets, *by_card[name].hides):
                 self._sources.setdefault(target, {})[name] = None
 
     def cards(self) -> dict[str, Card]:
@@ -99,11 +88,11 @@ class _Writer:
     def _card(self, name: str) -> Card:
         described = (it.description for it in self._definition.states.values() if it.name == name)
         meaning = self._meanings.get(name) or next(described, "")
-        if (sighting := self._sightings.get(name)) is None:
+        if (seen := self._by_card.get(name)) is None:
             return replace(UNKNOWN_CARD, name=name, meaning=meaning)
-        groups: dict[object, dict[Trigger, dict[str | None, Outcome]]] = {}
-        for trigger in sorted(sighting.outcomes, key=self._rank):
-            found = sighting.outcomes[trigger]
+        groups: dict[object, dict[Trigger, dict[str | None, PublicMove]]] = {}
+        for trigger in sorted(seen.moves, key=self._rank):
+            found = seen.moves[trigger]
             if ends := frozenset((to, *sorted(it.reasons)) for to, it in found.items() if to):
                 # Triggers with one target share a way if their reasons agree too. With several
                 # targets, the same targets are enough.
@@ -114,17 +103,17 @@ class _Writer:
             *sorted((it for it in ways if it.timers), key=_how_unusual),
             *(it for it in ways if it.events),
         )
-        sources = ["the start"] * (name == next(iter(self._sightings)))
+        sources = ["the start"] if name == next(iter(self._by_card)) else []
         sources += self._sources.get(name, ())
-        outputs, notes = self._outputs(sighting), self._notes(name, sighting, ways)
+        outputs, notes = self._outputs(seen), self._notes(name, seen, ways)
         return Card(name, meaning, tuple(sources), ways, tuple(outputs), tuple(notes))
 
-    def _way(self, card: str, group: dict[Trigger, dict[str | None, Outcome]]) -> Way:
+    def _way(self, card: str, group: dict[Trigger, dict[str | None, PublicMove]]) -> Way:
         names = self._sorted({to for found in group.values() for to in found if to})
-        outcomes = {to: [found[to] for found in group.values()] for to in names}
-        # The target with the shortest story is the usual one.
-        names.sort(key=lambda to: min(outcome.example.depth for outcome in outcomes[to]))
-        paths = {to: self._paths(outcomes[to]) for to in names}
+        moves = {to: [found[to] for found in group.values()] for to in names}
+        # The target with the shortest example is the usual one.
+        names.sort(key=lambda to: min(move.example.depth for move in moves[to]))
+        paths = {to: self._paths(moves[to]) for to in names}
         passed = {to: [tests_passed(path, to) for path in paths[to]] for to in names}
         # What holds for every target decides only whether the agent moves at all.
         shared = in_all([tests for to in names for tests in passed[to]])
@@ -137,15 +126,15 @@ class _Writer:
         conditions = {}
         for to in names:
             tests = condition(passed[to], shared) if may_stay or len(names) > 1 else ""
-            parts = self._origin(card, outcomes[to]), tests and f"if {tests}"
+            parts = self._origin(card, moves[to]), tests and f"if {tests}"
             conditions[to] = ", ".join(filter(None, parts))
         # "Unless another case holds" is true only if just one target has no condition of its own.
         is_one_left = len(names) > 1 and [*conditions.values()].count("") == 1
         targets = (
             self._target(
                 to,
-                outcomes[to],
-                conditions[to] or "unless another case holds" * is_one_left,
+                moves[to],
+                conditions[to] or ("unless another case holds" if is_one_left else ""),
                 " ".join(
                     it
                     for it in (*self._descriptions(paths[to]), *self._naming(to, paths[to]))
@@ -156,34 +145,41 @@ class _Writer:
         )
         events = tuple(trigger.event for trigger in group if not trigger.is_timer)
         usual_first = sorted(
-            group, key=lambda it: min(seen.example.depth for to, seen in group[it].items() if to)
+            group, key=lambda it: min(move.example.depth for to, move in group[it].items() if to)
         )
         timers = {it.event: self._timings.of(it) for it in usual_first if it.is_timer}
-        return Way(events, timers, tuple(targets), tuple(remarks))
+        late = [it for it in group if it.is_timer and _follows_another(it, group)]
+        if len(late) == len(timers):
+            late = []
+        if late:
+            endings = either(timers[it.event].ending for it in late)
+            remarks.append(f"It can be put off until {endings}.")
+        deadlines = tuple(timers[it.event] for it in usual_first if it.is_timer and it not in late)
+        return Way(events, timers, tuple(targets), tuple(remarks), deadlines)
 
-    def _target(self, name: str, outcomes: list[Outcome], condition: str, remark: str) -> Target:
-        reasons = {reason for outcome in outcomes for reason in outcome.reasons}
-        emissions = [names for outcome in outcomes for names in outcome.outputs]
+    def _target(self, name: str, moves: list[PublicMove], condition: str, remark: str) -> Target:
+        reasons = {reason for move in moves for reason in move.reasons}
+        emissions = [names for move in moves for names in move.outputs]
         always = frozenset.intersection(*emissions)
         phrases = (("emits", always), ("may emit", frozenset[str]().union(*emissions) - always))
         outputs = "; ".join(f"{verb} {', '.join(sorted(it))}" for verb, it in phrases if it)
-        story = min((outcome.example for outcome in outcomes), key=lambda it: it.depth).story()
+        trace = min((move.example for move in moves), key=lambda it: it.depth).trace()
         # Of timers in a row, the last says how long to wait.
-        told = [it for it, following in pairwise(story) if it.stimulus or following.stimulus]
+        told = [it for it, following in pairwise(trace) if it.stimulus or following.stimulus]
         example = (
             with_data(self._definition, it.stimulus)
             if it.stimulus
             else self._timings.of(it.trigger).ending
-            for it in (*told, story[-1])
+            for it in (*told, trace[-1])
         )
         ordered = tuple(reason for reason in self._definition.reasons if reason in reasons)
         return Target(name, ordered, condition, remark, outputs, tuple(example))
 
-    def _paths(self, outcomes: list[Outcome]) -> list[list[Transition]]:
-        paths = sorted({path for outcome in outcomes for path in outcome.paths})
+    def _paths(self, moves: list[PublicMove]) -> list[list[Transition]]:
+        paths = sorted({path for move in moves for path in move.paths})
         return [[self._definition.transitions[id_] for id_ in path] for path in paths]
 
-    def _origin(self, card: str, outcomes: list[Outcome]) -> str:
+    def _origin(self, card: str, moves: list[PublicMove]) -> str:
         """Where several states show one name, those of them that have this way out."""
         definition = self._definition
         leaves = (it for it in definition.states.values() if not (it.children or it.is_history))
@@ -194,8 +190,9 @@ class _Writer:
             # Regions that take one name from above are active together, so none is the origin.
             and (public_of(definition, leaf) or not _in_region(definition, leaf.path))
         ]
-        left = [path for path in states if any(path in it.origins for it in outcomes)]
-        return f"from {either(map(definition.label, left))}" * (0 < len(left) < len(states))
+        left = [path for path in states if any(path in it.origins for it in moves)]
+        is_telling = 0 < len(left) < len(states)
+        return f"from {either(map(definition.label, left))}" if is_telling else ""
 
     def _descriptions(self, paths: list[list[Transition]]) -> Iterator[str]:
         for move in in_all(paths):
@@ -213,21 +210,21 @@ class _Writer:
                 if then.op == "const" and then.value == name:
                     yield f"It shows {name} if {test.text}."
 
-    def _outputs(self, sighting: Sighting) -> Iterator[str]:
+    def _outputs(self, seen: CardFindings) -> Iterator[str]:
         causes: dict[str, dict[str, None]] = {}
-        for trigger in sorted(sighting.outcomes, key=self._rank):
-            staying = sighting.outcomes[trigger].get(None)
+        for trigger in sorted(seen.moves, key=self._rank):
+            staying = seen.moves[trigger].get(None)
             for name in frozenset[str]().union(*staying.outputs) if staying else ():
                 causes.setdefault(name, {})["a timer" if trigger.is_timer else trigger.event] = None
         for name in filter(causes.__contains__, self._definition.outputs):
             yield f"While it lasts, it may emit {name} on {either(causes[name])}."
 
-    def _notes(self, name: str, sighting: Sighting, ways: tuple[Way, ...]) -> Iterator[str]:
+    def _notes(self, name: str, seen: CardFindings, ways: tuple[Way, ...]) -> Iterator[str]:
         if unbound := [
             it for it in self._definition.functions if it not in self._definition.bindings
         ]:
             yield f"Ways that call {either(unbound)} are missing, since no Python is bound."
-        elif not sighting.is_tried:
+        elif not seen.is_tried:
             yield "The trials ran out here, so ways may be missing. See the full chart."
         elif not ways:
             yield "Nothing was found to end it."
@@ -240,19 +237,19 @@ class _Writer:
                 case Term(op="if", args=[test, Term(op="const", value=shown), _]):
                     if ways and shown == name and test.op != "active":
                         yield f"A way out is taken only once this no longer holds: {test.text}."
-        if sighting.shows != {name}:
-            yield f"It shows as {either(self._sorted(sighting.shows))}."
-        if sighting.hides:
-            yield f"The state beneath carries on. It can be {either(self._sorted(sighting.hides))}."
-        if sighting.gives_way_to:
+        if seen.shows != {name}:
+            yield f"It shows as {either(self._sorted(seen.shows))}."
+        if seen.hides:
+            yield f"The state beneath carries on. It can be {either(self._sorted(seen.hides))}."
+        if seen.gives_way_to:
             yield (
-                f"It can stay open, unseen, behind {either(self._sorted(sighting.gives_way_to))}."
+                f"It can stay open, unseen, behind {either(self._sorted(seen.gives_way_to))}."
                 f" It shows again only if it is still open when that state ends."
             )
-        if sighting.revealed:
-            overlays = either(self._sorted(sighting.revealed))
+        if seen.revealed:
+            overlays = either(self._sorted(seen.revealed))
             yield f"If {overlays} is open by then and covers the next state, that shows instead."
-        others = [it for it, seen in self._sightings.items() if it != name and name in seen.shows]
+        others = [it for it, other in self._by_card.items() if it != name and name in other.shows]
         if others:
             yield f"When {either(self._sorted(others))} shows {name}, that overlay's card applies."
 
@@ -264,6 +261,11 @@ class _Writer:
     def _rank(self, trigger: Trigger) -> tuple[bool, int, str]:
         """Timers first, then events in the order of the file."""
         return not trigger.is_timer, self._events.get(trigger.event, -1), trigger.event
+
+
+def _follows_another(timer: Trigger, group: dict[Trigger, dict[str | None, PublicMove]]) -> bool:
+    examples = (move.example for target, move in group[timer].items() if target)
+    return all(not example.timers_passed().isdisjoint(group) for example in examples)
 
 
 def _in_region(definition: Definition, path: str) -> bool:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 from statemachine.definition.model import Term, Transition
-from statemachine.simulation.sightings import BENEATH
+from statemachine.simulation.findings import BENEATH
+from statemachine.simulation.wording import all_of
 
 _Item = TypeVar("_Item")
 _MOST_ALTERNATIVES = 2
@@ -28,15 +29,6 @@ def condition(passed: list[list[Term]], known: list[Term]) -> str:
     plainest = (case for case in cases if not any(set(other) < set(case) for other in cases))
     texts = dict.fromkeys(map(all_of, plainest))
     return ", or ".join(texts) if len(texts) <= _MOST_ALTERNATIVES else ""
-
-
-def all_of(tests: list[Term]) -> str:
-    return tests[0].text if len(tests) == 1 else " and ".join(map(conjunct, tests))
-
-
-def conjunct(test: Term) -> str:
-    """Its text, fit to stand beside an `and`."""
-    return f"({test.text})" if test.op in ("or", "if") else test.text
 
 
 def _conjuncts(test: Term) -> Iterator[Term]:

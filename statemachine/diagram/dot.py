@@ -1,15 +1,36 @@
-"""A whole machine as DOT. States are `state-N` by their order, and transitions `move-ID`."""
+"""States and transitions as DOT. In an SVG, they are `state-N` by their order, and `move-ID`.
+
+A transition's label is a node on its arrow, and a group's own rules are a node inside it, since
+Graphviz steers arrows round nodes but not round the labels of edges and clusters. A transition
+that has no arrow is a row in the box of its source.
+"""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from random import Random
 from typing import Literal, NamedTuple
 
 from graphviz import Digraph
 
 from statemachine.definition.model import ROOT, Definition, State, Transition
 from statemachine.diagram import labels
-from statemachine.diagram.labels import FONT, INK, MUTED, RULE
+from statemachine.diagram.causes import Causes, worded_causes
+from statemachine.diagram.labels import ARROW_WIDTH, BOX_WIDTH
+from statemachine.diagram.legend import legend
+from statemachine.diagram.markup import (
+    FAINT,
+    INK,
+    MUTED,
+    NORMAL,
+    framed,
+    lines,
+    new_graph,
+    table,
+    tooltip,
+)
+from statemachine.diagram.picture import Arrow, Contents, Picture, holds, is_start
+from statemachine.simulation.wording import either
 
 Mark = Literal["added", "removed", "changed", "affected"]
 _MARKS: dict[Mark | None, tuple[str, dict[str, str]]] = {
@@ -20,26 +41,14 @@ _MARKS: dict[Mark | None, tuple[str, dict[str, str]]] = {
     "affected": ("[affected]", {"color": "#bf8700", "penwidth": "1.4"}),
 }
 _DEPTH_FILLS = ("#f6f8fa", "#ffffff")
-_CAPTION = {
-    "shape": "box",
-    "style": "",
-    "color": "transparent",
-    "margin": "0.03",
-    "width": "0",
+_ARROW_LABEL = {
+    "color": FAINT,
+    "style": "filled",
+    "margin": "0.07,0.04",
     "height": "0",
+    "width": "0",
 }
-START = {
-    "label": "",
-    "shape": "point",
-    "width": "0.12",
-    "color": INK,
-    "fillcolor": INK,
-    "tooltip": "start",
-}
-_ABOUT_OVERLAYS = (
-    "An overlay hides the states that it covers, which carry on beneath it."
-    " When it closes, the state beneath shows again. The top one wins."
-)
+_START = {"label": "", "shape": "point", "width": "0.12", "color": INK, "fillcolor": INK}
 
 
 @dataclass(frozen=True)
@@ -48,265 +57,270 @@ class Marks:
 
     states: Mapping[str, Mark] = field(default_factory=dict)
     transitions: Mapping[int, Mark] = field(default_factory=dict)
-    # Graphviz markup to stand above the diagram, in place of the glossary below it.
+    # Graphviz markup to stand above the diagram, in place of the legend below it.
     caption: str = ""
 
 
-def holds(definition: Definition, outer: str, inner: str) -> bool:
-    """Whether `inner` is `outer` or lies within it."""
-    return any(state.path == outer for state in definition.lineage(inner))
-
-
-def new_graph(**attributes: str) -> Digraph:
-    # Without newrank, Graphviz loses edges between clusters, and sometimes crashes.
-    graph = Digraph(
-        "machine",
-        graph_attr={"newrank": "true", "fontname": FONT, "pad": "0.25", "tooltip": " "}
-        | attributes,
-    )
-    graph.attr(
-        "node",
-        shape="box",
-        style="rounded,filled",
-        fillcolor="white",
-        color=RULE,
-        fontname=FONT,
-        margin="0.2,0.08",
-    )
-    graph.attr("edge", color=MUTED, fontname=FONT, arrowsize="0.8")
-    return graph
-
-
-def box(definition: Definition, state: State, mark: str = "") -> dict[str, str]:
-    """The attributes of a state drawn as one node."""
-    attributes = {"tooltip": labels.state_tooltip(definition, state)}
-    if state.is_history:
-        symbol = "H*" if state.kind == "deep_history" else "H"
-        rows = labels.lines(f"{mark} {symbol} {state.name}", 30, 1, size=12, tag="b")
-        rows += labels.lines("back to where it was", 30, 1, size=10, color=MUTED)
-        return attributes | {"label": labels.table(rows), "shape": "ellipse", "margin": "0.02"}
-    attributes["label"] = labels.table(labels.state_rows(definition, state, mark))
-    if (public := labels.public_of(definition, state)) and public.color:
-        attributes |= {"color": public.color, "fillcolor": tint(public.color), "penwidth": "1.4"}
-    return attributes | ({"peripheries": "2"} if state.kind == "final" else {})
-
-
-def tint(color: str) -> str:
-    return "#" + bytes(255 - (255 - channel) // 12 for channel in bytes.fromhex(color[1:])).hex()
-
-
-def to_dot(definition: Definition, marks: Marks | None = None) -> str:
-    return _Overview(definition, marks or Marks()).source()
+def to_dot(definition: Definition, marks: Marks | None = None, causes: Causes | None = None) -> str:
+    """The whole machine as one graph, however large. It needs neither Graphviz nor a survey."""
+    marks = marks or Marks()
+    whole = Picture(tuple(definition.states))
+    graph = Drawing(definition, whole, causes or worded_causes(definition), marks).graph()
+    label, side = (marks.caption, "t") if marks.caption else (legend(definition), "b")
+    graph.attr(label=label, labelloc=side, labeljust="l")
+    return str(graph.source)
 
 
 class _End(NamedTuple):
     node: str
-    # The cluster at whose border the line stops, if any.
+    # The cluster at whose border the arrow stops, if any.
     border: str = ""
 
 
-class _Overview:
-    """A transition's label is a node on its line, since Graphviz lets edge labels cross borders."""
-
-    def __init__(self, definition: Definition, marks: Marks) -> None:
-        self._definition, self._marks = definition, marks
+class Drawing:
+    def __init__(
+        self, definition: Definition, picture: Picture, causes: Causes, marks: Marks
+    ) -> None:
+        self._definition, self._picture = definition, picture
+        self._causes, self._marks = causes, marks
         self._numbers = {path: number for number, path in enumerate(definition.states)}
-        self._graph = new_graph(compound="true", nodesep="0.22", ranksep="0.24", mclimit="4")
-        # States that a transition joins to something inside them, which no border can show.
-        self._with_ports = {
-            outer
-            for transition in definition.transitions.values()
-            if transition.kind == "move"
-            for target in transition.targets
-            for outer, inner in ((transition.source, target), (target, transition.source))
-            if definition.states[outer].children and holds(definition, outer, inner)
+        self._contents = contents = Contents(definition, picture)
+        self._inner = contents.inner
+        self._with_starts = {
+            it.source for it in contents.arrows if is_start(definition, it.transition)
         }
-        self._with_starts = _used_defaults(definition)
-        self._lines: list[tuple[str, str, dict[str, str]]] = []
-        # The label nodes that belong in each state, or under None among the overlays.
-        self._captions: dict[str | None, list[tuple[str, dict[str, str]]]] = defaultdict(list)
+        # The groups that an arrow joins to something inside them, which no border can show.
+        self._with_arrows = {
+            outer
+            for it in contents.arrows
+            if not is_start(definition, it.transition)
+            for outer, inner in ((it.source, it.target), (it.target, it.source))
+            if self._inner[outer] and holds(definition, outer, inner)
+        }
+        groups = (definition.states[path] for path in picture.states if self._inner[path])
+        self._ports = {group.path: self._port_rows(group) for group in groups}
+        self._chance = Random(picture.seed)
+        self._columns = {
+            path: self._chance.choice((0, 1, 2, picture.columns))
+            if picture.seed
+            else picture.columns
+            for path in (None, *picture.states)
+        }
+        self._edges: list[tuple[str, str, dict[str, str]]] = []
+        self._labels: dict[str | None, list[tuple[str, dict[str, str]]]] = defaultdict(list)
 
-    def source(self) -> str:
-        definition, graph = self._definition, self._graph
-        for transition in definition.transitions.values():
-            self._transition(transition)
-        self._contents(graph, definition.states[ROOT], 0)
-        if definition.overlays:
-            with graph.subgraph(name="cluster_overlays") as cluster:
-                self._overlays(cluster)
-        for tail, head, attributes in self._lines:
+    def graph(self) -> Digraph:
+        graph = new_graph(compound="true", nodesep="0.2", ranksep="0.36", mclimit="4")
+        arrows = self._contents.arrows.copy()
+        if self._picture.seed:
+            self._chance.shuffle(arrows)
+        for turn, arrow in enumerate(arrows):
+            self._arrow(arrow, is_low=self._picture.is_staggered and turn % 2 == 1)
+        self._children(graph, None, 0)
+        for tail, head, attributes in self._edges:
             graph.edge(tail, head, **attributes)
-        caption = self._marks.caption
-        label = caption or labels.glossary(definition)
-        graph.attr(label=label, labelloc="t" if caption else "b", labeljust="l")
-        return str(graph.source)
+        rows = lines(self._picture.title, 70, 2, size=18, tag="b")
+        rows += lines(self._picture.remark, 84, 4, color=MUTED)
+        graph.attr(label=table(rows, "left", padding=6), labelloc="t", labeljust="l")
+        return graph
 
     def _name(self, role: str, path: str) -> str:
+        """A closed group is drawn open in another picture, and names must not clash with that."""
+        role = "closed" if path in self._picture.closed else role
         return f"{role}_{self._numbers[path]}"
 
-    def _state(self, graph: Digraph, state: State, depth: int) -> None:
-        listed = {self._marks.transitions.get(item.id) for item in labels.listed(state)} - {None}
-        mark = self._marks.states.get(state.path)
-        if listed and mark in (None, "affected"):
-            mark = "affected" if listed == {"affected"} else "changed"
-        word, style = _MARKS[mark]
-        own = {"id": f"state-{self._numbers[state.path]}"} | style
-        if not state.children:
-            graph.node(self._name("state", state.path), **box(self._definition, state, word) | own)
-            return
-        parent = self._definition.states[state.parent or ROOT]
-        attributes = box(self._definition, state, word) | {
-            "style": "rounded,filled,dashed" if parent.kind == "parallel" else "rounded,filled",
-            "labeljust": "l",
-            "labelloc": "t",
-            "margin": "12",
-            "label": labels.table(labels.state_rows(self._definition, state, word), "left"),
-        }
-        usual = {"color": RULE, "fillcolor": _DEPTH_FILLS[depth % 2], "penwidth": "1"}
-        with graph.subgraph(name=self._name("cluster", state.path)) as cluster:
-            cluster.attr(**usual | attributes | own)
-            self._contents(cluster, state, depth + 1)
-
-    def _contents(self, graph: Digraph, state: State, depth: int) -> None:
-        if state.path in self._with_starts:
-            graph.node(self._name("start", state.path), **START)
-        if state.path in self._with_ports or (state.path == ROOT and state.transitions):
-            rows = labels.lines(f"anywhere in {state.name}", 24, 2, size=10, color=MUTED)
-            rows += labels.listed_rows(state) if state.path == ROOT else []
-            tooltip = labels.state_tooltip(self._definition, state)
-            name = self._name("port", state.path)
-            graph.node(
-                name, labels.table(rows), style="rounded,dotted", height="0.3", tooltip=tooltip
-            )
-        for child in state.children:
+    def _children(self, graph: Digraph, path: str | None, depth: int) -> None:
+        for child in self._inner[path]:
             self._state(graph, self._definition.states[child], depth)
-        for name, attributes in self._captions[state.path]:
+        for name, attributes in self._labels[path]:
             graph.node(name, **attributes)
+        if columns := self._columns[path]:
+            children = [
+                it for it in self._inner[path] if not self._definition.states[it].is_history
+            ]
+            for upper, lower in zip(children, children[columns:], strict=False):
+                self._keep_above(self._inside(upper, -1), self._tops(lower))
 
-    def _overlays(self, cluster: Digraph) -> None:
-        rows = labels.lines("Overlays", 40, 1, size=14, tag="b")
-        rows += labels.lines(_ABOUT_OVERLAYS, 48, 5, size=11, color=MUTED)
-        cluster.attr(label=labels.table(rows, "left"), labeljust="l", labelloc="t")
-        cluster.attr(style="rounded,dashed", color=RULE, margin="12")
-        closed = labels.table(labels.lines("closed", 10, 1, size=10, color=MUTED))
-        above = None
-        for overlay in self._definition.overlays:
-            top = self._inside(overlay.path, 0)
-            if not labels.holding_guard(overlay):
-                top = self._name("closed", overlay.path)
-                cluster.node(top, closed, style="rounded,dashed", height="0.1", tooltip="closed")
-            self._state(cluster, overlay, 0)
-            if above:
-                cluster.edge(above, top, style="invis", weight="10")
-            above = self._inside(overlay.path, -1)
-        for name, attributes in self._captions[None]:
-            cluster.node(name, **attributes)
+    def _state(self, graph: Digraph, state: State, depth: int) -> None:
+        definition, path = self._definition, state.path
+        word, style = _MARKS[self._marks.states.get(path)]
+        suffix = "-closed" if path in self._picture.closed else ""
+        own = labels.colors(public := labels.public_of(definition, state)) | {
+            "id": f"state-{self._numbers[path]}{suffix}",
+            "tooltip": tooltip(*labels.state_hint(definition, state)),
+            "penwidth": "1.4" if public else "1",
+        }
+        title = labels.title_rows(definition, state, word)
+        if path == ROOT:
+            self._group(graph, state, depth)
+        elif not self._inner[path]:
+            graph.node(self._name("state", path), **own | self._box(state, title) | style)
+        else:
+            is_region = definition.states[state.parent or ROOT].kind == "parallel"
+            own |= {} if public else {"fillcolor": _DEPTH_FILLS[depth % 2]}
+            with graph.subgraph(name=self._name("cluster", path)) as cluster:
+                cluster.attr(
+                    label=table(title),
+                    style="rounded,filled,dashed" if is_region else "rounded,filled",
+                    labeljust=self._picture.title_sides.get(path, "l"),
+                    labelloc="t",
+                    margin="10",
+                    pencolor=(own | style)["color"],
+                    **own | style,
+                )
+                self._group(cluster, state, depth + 1)
 
-    def _inside(self, path: str, end: int, *, entering: bool = True) -> str:
-        """A node on which to hang a line to a state's border: its first, or its last."""
-        states = self._definition.states
-        if not states[path].children:
+    def _box(self, state: State, title: list[str]) -> dict[str, str]:
+        rows = labels.state_rows(self._definition, state)
+        if state.is_history:
+            symbol = "H*" if state.kind == "deep_history" else "H"
+            rows = lines(f"{symbol}: back to where it was", 14, 2, color=MUTED)
+        if state.path in self._picture.closed:
+            names = either((self._definition.states[it].name for it in state.children), "and")
+            rows += lines(f"holds {names}", BOX_WIDTH, 4)
+        shape = {"penwidth": "3.5"} if state.kind == "final" else {}
+        if state.path in self._picture.closed:
+            shape = {"shape": "box3d", "style": "filled", "fillcolor": _DEPTH_FILLS[0]}
+        # Arrows aim at a box's centre, so many of them need a wide box to keep their ends apart.
+        ends = sum((it.source, it.target).count(state.path) for it in self._contents.arrows)
+        shape["width"] = f"{min(max(0.75, 0.4 * ends), 5):g}"
+        return {"label": table([*title, *rows, *self._written(state.path)])} | shape
+
+    def _group(self, graph: Digraph, state: State, depth: int) -> None:
+        path = state.path
+        if path in self._with_starts:
+            graph.node(self._name("start", path), tooltip="start", **_START)
+        if rows := self._ports.get(path):
+            hint = tooltip(*labels.state_hint(self._definition, state))
+            port = self._name("port", path)
+            graph.node(port, table(rows), style="rounded,dotted", height="0.3", tooltip=hint)
+            if path != ROOT:
+                self._keep_above(port, self._tops(path, has_port=False))
+        self._children(graph, path, depth)
+
+    def _port_rows(self, state: State) -> list[str]:
+        """What a group says of itself, in a node at its top."""
+        is_overlay, has_arrows = state.kind == "overlay", state.path in self._with_arrows
+        rows = labels.state_rows(self._definition, state, has_meaning=is_overlay)
+        rows += self._written(state.path)
+        if has_arrows or (rows and not is_overlay):
+            name = state.name or self._definition.name
+            return lines(f"anywhere in {name}", BOX_WIDTH, 2, color=MUTED) + rows
+        return rows
+
+    def _written(self, path: str) -> Iterator[str]:
+        if origins := self._contents.entries[path]:
+            yield from lines(f"← from {either(origins)}", BOX_WIDTH, 6)
+        for transition in sorted(self._contents.rows[path], key=lambda it: it.kind != "open"):
+            targets = either(map(self._definition.label, transition.targets), "and")
+            verb = {"open": "opens", "close": "closes"}.get(transition.kind, "")
+            rows = lines(verb, BOX_WIDTH, 1, tag="u")
+            rows += self._words(transition, path, None, BOX_WIDTH)
+            if not verb:
+                end = "starts in" if is_start(self._definition, transition) else "→"
+                rows += lines(
+                    f"{end} {targets}" if targets else "↻ stays", BOX_WIDTH, 3, size=NORMAL
+                )
+            yield framed(
+                rows, f"move-{transition.id}-in-{self._numbers[path]}", self._hint(transition)
+            )
+
+    def _words(
+        self, transition: Transition, source: str, target: str | None, width: int
+    ) -> list[str]:
+        """Its label, with the real ends where `source` or `target` only stands for them."""
+        definition = self._definition
+        rows = lines(_MARKS[self._marks.transitions.get(transition.id)][0], width, 1, tag="b")
+        rows += labels.transition_rows(definition, transition, self._causes[transition.id], width)
+        if source != transition.source:
+            rows += lines(f"from {definition.label(transition.source)}", width, 2)
+        if target is not None and target not in transition.targets:
+            inner = (it for it in transition.targets if holds(definition, target, it))
+            rows += lines(f"to {either(map(definition.label, inner), 'and')}", width, 2)
+        return rows
+
+    def _hint(self, transition: Transition) -> str:
+        return labels.transition_hint(self._definition, transition, self._causes[transition.id])
+
+    def _inside(self, path: str, end: int) -> str:
+        """The first or the last state's node in it."""
+        if not (inner := self._inner[path]):
             return self._name("state", path)
-        # A line that leaves hangs on another node than one that enters, or the two would merge.
-        if entering and end == 0 and path in self._with_starts:
-            return self._name("start", path)
-        children = [child for child in states[path].children if not states[child].is_history]
+        children = [child for child in inner if not self._definition.states[child].is_history]
         # In a comparison, a removed history state can be all that a state holds.
-        return self._inside((children or states[path].children)[end], end, entering=entering)
+        return self._inside((children or inner)[end], end)
 
-    def _end(self, path: str, other: str | None, *, entering: bool = True) -> _End:
-        if not self._definition.states[path].children:
+    def _tops(self, path: str, *, has_port: bool = True) -> list[str]:
+        """The nodes at the top of a state: one, or one for each of its parallel regions."""
+        if not (inner := self._inner[path]):
+            return [self._name("state", path)]
+        if has_port and self._ports[path]:
+            return [self._name("port", path)]
+        if path in self._with_starts:
+            return [self._name("start", path)]
+        children = [child for child in inner if not self._definition.states[child].is_history]
+        is_parallel = self._definition.states[path].kind == "parallel"
+        regions = children if is_parallel and children else (children or inner)[:1]
+        return [top for region in regions for top in self._tops(region)]
+
+    def _keep_above(self, upper: str, lowers: list[str]) -> None:
+        self._edges += ((upper, lower, {"style": "invis"}) for lower in lowers)
+
+    def _home(self, one: str, other: str) -> str | None:
+        """The innermost open group that holds both."""
+        around = (state.path for state in self._definition.lineage(one))
+        groups = (it for it in around if self._inner[it] and holds(self._definition, it, other))
+        return next(groups, None)
+
+    def _end(self, path: str, other: str, *, entering: bool) -> _End:
+        if not self._inner[path]:
             return _End(self._name("state", path))
-        if other is not None and holds(self._definition, path, other):
+        if holds(self._definition, path, other):
             return _End(self._name("port", path))
-        # Hanging the line on a group's first node lets sibling groups stand side by side. If the
-        # other state has a transition back into the group, the line hangs on its target instead.
-        ways_back = self._definition.states[other].transitions if other else ()
-        inner = (
-            target
-            for way in ways_back
-            for target in way.targets
-            if holds(self._definition, path, target)
-        )
-        return _End(
-            self._inside(next(inner, path), 0, entering=entering), self._name("cluster", path)
-        )
+        # Hanging the arrow on a group's first node lets sibling groups stand side by side, unless
+        # they are to be stacked.
+        is_stacked = self._columns[self._home(path, other)] == 1
+        if is_stacked and self._numbers[path] < self._numbers[other]:
+            node = self._inside(path, -1)
+        else:
+            # One that leaves hangs on another node than one that enters, or the two would merge.
+            node = self._tops(path)[0] if entering else self._inside(path, 0)
+        return _End(node, self._name("cluster", path))
 
-    def _transition(self, transition: Transition) -> None:
-        source = self._definition.states[transition.source]
-        if transition in labels.listed(source):
-            return
-        if transition.kind in ("open", "close"):
-            ends = _End(self._name("closed", source.path)), self._end(source.path, None)
-            self._line(transition, *ends, None, 0, upwards=transition.kind == "close")
-            return
-        is_start = transition.kind == "initial" and not source.is_history
-        if is_start and source.path not in self._with_starts:
-            return
-        for index, target in enumerate(transition.targets):
-            start = _End(self._name("start", source.path))
-            ends = (
-                start if is_start else self._end(source.path, target, entering=False),
-                self._end(target, source.path),
-            )
-            around = self._definition.lineage(source.path)
-            home = next(
-                s.path for s in around if s.children and holds(self._definition, s.path, target)
-            )
-            # Drawn from the top down, so that states keep the order in which the file tells them.
-            upwards = not is_start and self._numbers[target] < self._numbers[source.path]
-            upper, lower = reversed(ends) if upwards else ends
-            self._line(transition, upper, lower, home, index, upwards=upwards)
-
-    def _line(
-        self,
-        transition: Transition,
-        upper: _End,
-        lower: _End,
-        home: str | None,
-        index: int,
-        *,
-        upwards: bool,
-    ) -> None:
-        word, style = _MARKS[self._marks.transitions.get(transition.id)]
-        tooltip = labels.transition_tooltip(self._definition, transition)
-        name = f"move-{transition.id}-{index}"
-        shared = {"tooltip": tooltip} | style | ({"style": "dashed"} if transition.after else {})
+    def _arrow(self, arrow: Arrow, *, is_low: bool) -> None:
+        transition, number, source, target = arrow
+        starts = is_start(self._definition, transition)
+        start = _End(self._name("start", source))
+        ends = (
+            start if starts else self._end(source, target, entering=False),
+            self._end(target, source, entering=True),
+        )
+        # Edges all point down, so that states keep the order in which the file tells them.
+        upwards = not starts and self._numbers[target] < self._numbers[source]
+        upper, lower = reversed(ends) if upwards else ends
+        name, causes = f"move-{transition.id}-{number}", self._causes[transition.id]
+        hint = {"tooltip": tooltip(self._hint(transition))}
+        mark = _MARKS[self._marks.transitions.get(transition.id)][1]
+        is_timed = causes and all(cause.is_timer for cause in causes if not cause.is_late)
+        shared = hint | mark | ({"style": "dashed"} if is_timed else {})
         first = shared | {"id": f"{name}-upper", "dir": "back" if upwards else "none"}
         second = shared | {"id": f"{name}-lower", "dir": "none" if upwards else "forward"}
-        first |= {"ltail": upper.border} if upper.border else {}
-        second |= {"lhead": lower.border} if lower.border else {}
-        caption = labels.table(labels.transition_rows(self._definition, transition, word))
-        if not caption:
-            self._lines.append((upper.node, lower.node, first | second))
+        # A group's margin and title take up the space between two ranks, and would leave no line.
+        first |= {"ltail": upper.border, "minlen": "2"} if upper.border else {}
+        second |= {"lhead": lower.border, "minlen": "3" if starts else "2"} if lower.border else {}
+        if not (caption := table(self._words(transition, source, target, ARROW_WIDTH))):
+            self._edges.append(
+                (upper.node, lower.node, second | first if upwards else first | second)
+            )
             return
-        node = f"label_{transition.id}_{index}"
-        self._captions[home].append(
-            (node, {"label": caption, "id": name, "tooltip": tooltip} | _CAPTION)
-        )
-        self._lines.append((upper.node, node, first))
+        node = f"label_{transition.id}_{number}"
+        attributes = {"label": caption, "id": name} | hint | _ARROW_LABEL
+        self._labels[self._home(source, target)].append((node, attributes))
         if lower == upper:
-            self._lines.append((upper.node, node, second | {"dir": "back"}))
-        else:
-            self._lines.append((node, lower.node, second))
-
-
-def _used_defaults(definition: Definition) -> set[str]:
-    """The states whose initial child some move enters by default. Other defaults are clutter."""
-    states = definition.states
-    waiting = [ROOT] + [
-        target
-        for transition in definition.transitions.values()
-        if transition.kind != "initial" or states[transition.source].is_history
-        for target in transition.targets
-    ]
-    waiting += [
-        child for state in states.values() if state.kind == "parallel" for child in state.children
-    ]
-    used: set[str] = set()
-    while waiting:
-        state = states[waiting.pop()]
-        if state.initial and not state.is_history and state.path not in used:
-            used.add(state.path)
-            waiting += state.initial.targets
-    return used
+            self._edges += [(upper.node, node, first), (upper.node, node, second | {"dir": "back"})]
+            return
+        if lower.border:
+            self._keep_above(node, self._tops(source if upwards else target)[1:])
+        if self._picture.is_staggered:
+            (first if is_low else second).setdefault("minlen", "2")
+        self._edges += [(upper.node, node, first), (node, lower.node, second)]

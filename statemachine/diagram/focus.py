@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from graphviz import Digraph
-
 from statemachine.definition.model import ROOT, Definition, State, Transition, matches
 from statemachine.diagram import labels
-from statemachine.diagram.dot import START, box, holds, new_graph
-from statemachine.diagram.labels import MUTED
+from statemachine.diagram.causes import Causes
+from statemachine.diagram.markup import MUTED, lines, new_rows_graph, table, tooltip
+from statemachine.diagram.picture import holds
 from statemachine.errors import InputError, quoted, suggestion
 
 
@@ -60,14 +59,9 @@ def ways_out(definition: Definition, state: State) -> list[Way]:
         *_in_force(definition, state),
     ):
         source = definition.states[transition.source]
-        remark = (
-            "" if source is state else f"from {'anywhere in ' * (source not in inner)}{source.name}"
-        )
-        targets = (
-            [None]
-            if transition.kind == "close"
-            else transition.targets * (transition.kind == "move")
-        )
+        where = source.name if source in inner else f"anywhere in {source.name}"
+        remark = "" if source is state else f"from {where}"
+        targets = {"close": (None,), "move": transition.targets}.get(transition.kind, ())
         for target in targets:
             stays = target is not None and holds(definition, state.path, target)
             if not stays or (source is state and target == state.path):
@@ -109,56 +103,49 @@ def _arrival(definition: Definition, target: State, state: State) -> str | None:
     return f"entering {target.name}" if any(remark is not None for remark in below) else None
 
 
-def focus_dot(definition: Definition, state: State) -> str:
-    graph = new_graph(rankdir="LR", nodesep="0.25", ranksep="0.3")
-    rows = labels.state_rows(definition, state)
-    if state.children:
-        names = ", ".join(definition.states[path].name for path in state.children)
-        rows += labels.lines(f"holds {names}", 40, 4, size=11)
-    graph.node("focus", **box(definition, state) | {"label": labels.table(rows), "penwidth": "3"})
-    for way in ways_in(definition, state):
-        graph.edge(_neighbour(graph, definition, way, "from"), "focus", **_edge(definition, way))
-    for way in ways_out(definition, state):
-        graph.edge("focus", _neighbour(graph, definition, way, "to"), **_edge(definition, way))
-    caption = labels.lines(
-        f"Ways into and out of {definition.label(state.path)}", 90, 2, size=14, tag="b"
-    )
+def focus_dot(definition: Definition, state: State, causes: Causes) -> str:
+    """The state's box holds the label of each way, with its other end to the left or right."""
+    graph = new_rows_graph()
+    rows = labels.title_rows(definition, state) + labels.state_rows(definition, state)
+    names = ", ".join(definition.states[path].name for path in state.children)
+    rows += lines(names and f"holds {names}", 40, 4)
+    own = labels.colors(labels.public_of(definition, state)) | {
+        "label": table(rows),
+        "tooltip": tooltip(*labels.state_hint(definition, state)),
+        "penwidth": "3",
+    }
+    ways = [(way, True) for way in ways_in(definition, state)]
+    ways += ((way, False) for way in ways_out(definition, state))
+    if not ways:
+        graph.node("focus", **own)
+    for number, (way, is_in) in enumerate(ways):
+        label, other = f"way_{number}", f"other_{number}"
+        transition, taken_by = way.transition, causes[way.transition.id]
+        # An inherited transition loses the events that the state takes itself.
+        lost = {*definition.transitions[transition.id].on} - {*transition.on}
+        taken_by = tuple(cause for cause in taken_by if cause.text not in lost)
+        rows = labels.transition_rows(definition, transition, taken_by, 40)
+        rows += lines(transition.description, 44, 4, color=MUTED)
+        rows += lines(way.remark and f"({way.remark})", 44, 2, color=MUTED)
+        hint = tooltip(labels.transition_hint(definition, transition, taken_by))
+        with graph.subgraph(name="cluster_focus") as box:
+            box.attr(style="rounded,filled", labelloc="t", labeljust="c", rank="same", **own)
+            box.node(label, table(rows or lines("at the start", 40, 1)), width="4.4", tooltip=hint)
+        graph.node(other, **_neighbour(definition, way))
+        graph.edge(*((other, label) if is_in else (label, other)), id=label, tooltip=hint)
     if overlays := covering(definition, state):
         names = ", ".join(overlay.name for overlay in overlays)
-        caption += labels.lines(
-            f"These overlays can hide it for a while: {names}.", 110, 3, size=11, color=MUTED
-        )
-    graph.attr(label=labels.table(caption, "left", padding=6), labelloc="t", labeljust="l")
+        caption = lines(f"These overlays can hide it for a while: {names}.", 90, 3, color=MUTED)
+        graph.attr(label=table(caption, "left", padding=6), labelloc="b", labeljust="l")
     return str(graph.source)
 
 
-def _neighbour(graph: Digraph, definition: Definition, way: Way, side: str) -> str:
-    number = "outside" if way.other is None else list(definition.states).index(way.other)
-    name = f"{side}_{number}"
-    if any(line.startswith(f"\t{name} [") for line in graph.body):
-        return name
+def _neighbour(definition: Definition, way: Way) -> dict[str, str]:
     if way.other:
-        graph.node(name, **box(definition, definition.states[way.other]))
-    elif way.transition.kind == "initial":
-        graph.node(name, **START)
-    else:
-        words = {"move": "any state", "open": "closed"}.get(
-            way.transition.kind, "closed: the state beneath shows again"
-        )
-        label = labels.table(labels.lines(words, 24, 3, size=11))
-        graph.node(name, label, style="rounded,dashed", tooltip=words)
-    return name
-
-
-def _edge(definition: Definition, way: Way) -> dict[str, str]:
-    rows = labels.transition_rows(definition, way.transition, width=40, most=5)
-    rows += labels.lines(way.transition.description, 44, 4, size=10, color=MUTED)
-    rows += labels.lines(way.remark and f"({way.remark})", 44, 2, size=10, color=MUTED)
-    tooltip = labels.transition_tooltip(definition, way.transition)
-    style = "dashed" if way.transition.after else "solid"
-    return {
-        "label": labels.table(rows, padding=4),
-        "tooltip": tooltip,
-        "labeltooltip": tooltip,
-        "style": style,
-    }
+        other = definition.states[way.other]
+        look = labels.colors(labels.public_of(definition, other))
+        return look | {"label": table(labels.title_rows(definition, other)), "tooltip": other.path}
+    words = {"initial": "the start", "move": "any state", "open": "closed"}.get(
+        way.transition.kind, "closed: the state beneath shows again"
+    )
+    return {"label": table(lines(words, 24, 3)), "style": "rounded,dashed", "tooltip": words}

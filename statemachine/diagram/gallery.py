@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import Self
 
 from statemachine.definition.model import Definition
-from statemachine.diagram.cards import cards_of
-from statemachine.diagram.frames import Layout, card_of, layout_of
-from statemachine.diagram.labels import shortened, with_glyph
+from statemachine.diagram.frames import Layout, card_of, heading, layout_of
+from statemachine.diagram.labels import with_glyph
+from statemachine.diagram.surveyed import cards_of
 from statemachine.errors import DiagramError
-from statemachine.records import Snapshot
+from statemachine.records import Snapshot, trace_of
+from statemachine.simulation.wording import shortened
 
 _PAGE = Path(__file__).with_name("gallery.html")
 VIEWER = Path(__file__).with_name("viewer.js")
 _ROW = re.compile(r'<a href="(\d{6,}-[\w-]*\.svg)"')
-_ACTIVE = re.compile(r'<g id="([^"]+)" class="\w+ sm-now"')
+_FOLLOW = re.compile(r'data-follow="([^"]*)"')
 _OURS = '<nav aria-label="Snapshots">'
 
 
@@ -26,18 +27,27 @@ def _frame_name(number: int, snapshot: Snapshot) -> str:
     return f"{number:06d}-{'-'.join(words)}.svg"
 
 
+def _earlier_frames(index: Path) -> list[str]:
+    earlier = index.read_text(encoding="utf-8", errors="replace") if index.exists() else _OURS
+    if _OURS not in earlier:
+        raise DiagramError(f"{index} is not a timeline, so it is left alone; choose another folder")
+    return _ROW.findall(earlier)
+
+
 class Gallery:
     """It writes as it goes, so that a long replay takes no more memory than a short one."""
 
     def __init__(self, definition: Definition, folder: Path, *, cards: bool = False) -> None:
         self._folder, self._cards = folder, cards
+        earlier = _earlier_frames(folder / "index.html")
         # A machine that cannot be drawn fails here, before any file is touched.
         layout_of(definition, next(iter(cards_of(definition).values())) if cards else None)
         page = _PAGE.read_text(encoding="utf-8").replace("$machine", html.escape(definition.name))
         page = page.replace("/* viewer */", VIEWER.read_text(encoding="utf-8"))
         head, self._foot = page.split("<!-- rows -->\n")
         folder.mkdir(parents=True, exist_ok=True)
-        self._clear(folder / "index.html")
+        for name in earlier:
+            (folder / name).unlink(missing_ok=True)
         self._page = (folder / "index.html").open("w", encoding="utf-8")
         self._page.write(head)
         # The engine shields itself from a subscriber's faults, so this one is raised at the end.
@@ -45,16 +55,6 @@ class Gallery:
         # The page holds the first frame of each layout, by which its viewer measures the rest.
         self._samples: dict[Layout, str] = {}
         self.count = 0
-
-    def _clear(self, index: Path) -> None:
-        """Removes the frames that an earlier run listed, and nothing else."""
-        earlier = index.read_text(encoding="utf-8", errors="replace") if index.exists() else _OURS
-        if _OURS not in earlier:
-            raise DiagramError(
-                f"{index} is not a timeline, so it is left alone; choose another folder"
-            )
-        for name in _ROW.findall(earlier):
-            (self._folder / name).unlink(missing_ok=True)
 
     def add(self, snapshot: Snapshot, definition: Definition) -> None:
         """A child's snapshot comes with its own machine."""
@@ -69,14 +69,16 @@ class Gallery:
         )
         try:
             layout = layout_of(definition, card_of(definition, snapshot) if self._cards else None)
-            frame = layout.frame(snapshot)
+            frame = layout.frame(definition, snapshot)
             self._samples.setdefault(layout, frame)
-            sample, active = [*self._samples].index(layout), " ".join(_ACTIVE.findall(frame))
+            sample, active = [*self._samples].index(layout), "".join(_FOLLOW.findall(frame)[:1])
+            rows = heading(definition, snapshot, trace_of(snapshot))
+            words = "&#10;".join(html.escape(shortened(row, 300)) for row in rows)
             (self._folder / name).write_text(frame, encoding="utf-8")
             self._page.write(
                 f'<a href="{name}" data-agent="{agent}" data-sample="{sample}"'
-                f' data-active="{active}">{agent} <b>{state}</b> {reason}'
-                f" <small>{details}</small></a>\n"
+                f' data-active="{active}" data-heading="{words}">'
+                f"{agent} <b>{state}</b> {reason} <small>{details}</small></a>\n"
             )
         except (OSError, DiagramError) as error:
             self._error = error

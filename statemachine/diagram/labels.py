@@ -1,62 +1,21 @@
-"""The words on a diagram, as Graphviz markup in which a designer's text stays text."""
+"""The words for a state and for a transition."""
 
-import html
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import graphviz
-
-from statemachine.definition.deeds import deeds, view_terms
+from statemachine.definition.datatypes import Field
+from statemachine.definition.deeds import WRITES
 from statemachine.definition.model import Action, Definition, Public, State, Term, Transition
-from statemachine.diagram.timers import Timings
+from statemachine.definition.values import format_value
+from statemachine.diagram.causes import Wording
+from statemachine.diagram.markup import INK, LARGE, MUTED, NORMAL, OUTPUT, RULE, lines, tint
 from statemachine.simulation.explanation import describe, trigger_of
-from statemachine.simulation.sightings import Trigger
-from statemachine.times import format_duration
+from statemachine.simulation.wording import either
 
-FONT = "Helvetica,Arial,sans-serif"
-INK, MUTED, RULE = "#1f2328", "#59636e", "#8c959f"
-OUTPUT = "#8250df"
-_GLOSSARY_ENTRIES = 24
+MOST_CAUSES = 10
 _MOST_CHOICES = 4
-_MOST_LISTED = 4
-
-
-def plain(text: str) -> str:
-    """One line, without the characters that XML forbids."""
-    return "".join(char for char in " ".join(text.split()) if char.isprintable())
-
-
-def shortened(text: str, width: int) -> str:
-    text = plain(text[: width * 4])
-    return text if len(text) <= width else text[: width - 1] + "…"
-
-
-def tooltip(*parts: str) -> str:
-    text = " — ".join(plain(part) for part in parts if part)
-    return str(graphviz.escape(html.escape(shortened(text, 1500), quote=False))) or " "
-
-
-def lines(
-    text: str, width: int, most: int, *, size: int, color: str = INK, tag: str = ""
-) -> list[str]:
-    wrapped = textwrap.wrap(
-        plain(text), width, max_lines=most, placeholder=" …", break_on_hyphens=False
-    )
-    opening, closing = (f"<{tag}>", f"</{tag}>") if tag else ("", "")
-    escaped = (html.escape(line).replace("\\", "\\\\") for line in wrapped)
-    return [
-        f'<font point-size="{size}" color="{color}">{opening}{line}{closing}</font>'
-        for line in escaped
-    ]
-
-
-def table(rows: Iterable[str], align: str = "center", padding: int = 0) -> str:
-    cells = "".join(f'<tr><td align="{align}">{row}</td></tr>' for row in rows)
-    frame = 'border="0" cellspacing="0" cellpadding="0" cellborder="0"'
-    if cells and padding:
-        cells = f'<tr><td cellpadding="{padding}"><table {frame}>{cells}</table></td></tr>'
-    return f"<<table {frame}>{cells}</table>>" if cells else ""
+# In characters.
+BOX_WIDTH, ARROW_WIDTH = 28, 22
 
 
 def inherited(definition: Definition, path: str, part: str) -> Term | None:
@@ -79,6 +38,12 @@ def public_of(definition: Definition, state: State) -> Public | None:
     return definition.public.get(name) if name and is_own else None
 
 
+def colors(public: Public | None) -> dict[str, str]:
+    if public and public.color:
+        return {"color": public.color, "fillcolor": tint(public.color)}
+    return {"color": RULE, "fillcolor": "white"}
+
+
 def with_glyph(definition: Definition, name: str) -> str:
     public = definition.public.get(name)
     return f"{public.glyph} {name}" if public and public.glyph else name
@@ -89,8 +54,44 @@ def meaning(definition: Definition, state: State) -> str:
     return state.description or (public.description if public else "")
 
 
-def reasons(definition: Definition, term: Term | None) -> str:
-    return _choices(definition, term, "reason") if term else ""
+def choices(definition: Definition, term: Term | None, noun: str = "reason") -> str:
+    """The values that a template can have or, if they are many, where its value comes from."""
+    if term is None:
+        return ""
+    if values := few_values(definition, term):
+        return " or ".join(values)
+    if term.op in ("var", "let", "param", "field"):
+        return f"the {noun} in {'event.' if term.op == 'field' else ''}{term.value}"
+    return f"a {noun} that varies"
+
+
+def few_values(definition: Definition, term: Term) -> list[str]:
+    values = possible_values(definition, term)
+    return values if len(values) <= _MOST_CHOICES else []
+
+
+def possible_values(definition: Definition, term: Term) -> list[str]:
+    """Empty if some value is not known until the machine runs."""
+    values = list(dict.fromkeys(_values(definition, term, set())))
+    return [] if None in values else values
+
+
+def _values(definition: Definition, term: Term, followed: set[str]) -> Iterator[Any]:
+    if term.op == "const":
+        yield from filter(None, [term.value])
+    elif term.op == "param":
+        yield from filter(None, [definition.params[term.value].default])
+    elif term.op in ("let", "if", "or", "default"):
+        for part in term.args[1:] if term.op == "if" else term.args:
+            yield from _values(definition, part, followed)
+    elif term.op != "var" or term.value not in definition.variables:
+        yield from term.type.values or [None]
+    elif term.value not in followed:
+        followed.add(term.value)
+        yield from filter(None, [definition.variables[term.value].default])
+        for action in definition.actions:
+            if action.op == "assign" and action.name == term.value:
+                yield from _values(definition, action.args[0], followed)
 
 
 def _shown(definition: Definition, term: Term) -> str:
@@ -98,68 +99,26 @@ def _shown(definition: Definition, term: Term) -> str:
     cases = []
     while term.op == "if":
         test, then, term = term.args
-        cases.append(f"{_choices(definition, then, 'name')} if {test.text}")
-    return ", else ".join([*cases, _choices(definition, term, "name")])
+        cases.append(f"{choices(definition, then, 'name')} if {test.text}")
+    return ", else ".join([*cases, choices(definition, term, "name")])
 
 
-def _choices(definition: Definition, term: Term, noun: str) -> str:
-    """The values that a template can have, in words."""
-    values = list(dict.fromkeys(_values(definition, term, set())))
-    if None in values or not values:
-        return f"a {noun} that varies"
-    return f"one of {len(values)} {noun}s" if len(values) > _MOST_CHOICES else " or ".join(values)
+def default(param: Field) -> str:
+    type_, value = param.type, param.default
+    if type_.kind == "map" and type_.item and value:
+        return ", ".join(f"{key}: {format_value(type_.item, it)}" for key, it in value.items())
+    return format_value(type_, value)
 
 
-def _values(definition: Definition, term: Term, followed: set[str]) -> Iterator[Any]:
-    """None stands for text that is not known until the machine runs."""
-    if term.op == "const":
-        yield from filter(None, [term.value])
-    elif term.op == "param":
-        yield from filter(None, [definition.params[term.value].default])
-    elif term.op in ("let", "if", "or", "default"):
-        for part in term.args[term.op == "if" :]:
-            yield from _values(definition, part, followed)
-    elif term.op != "var":
-        yield from term.type.values or [None]
-    elif term.value not in followed:
-        followed.add(term.value)
-        yield from filter(None, [definition.variables[term.value].default])
-        for action, _, _ in deeds(definition):
-            if action.op == "assign" and action.name == term.value:
-                yield from _values(definition, action.args[0], followed)
-
-
-def emitted(actions: Iterable[Action]) -> str:
-    inner = (part for action in actions for part in action.walk())
+def emitted(block: Iterable[Action]) -> str:
+    inner = (part for action in block for part in action.walk())
     return ", ".join(dict.fromkeys(part.name for part in inner if part.op == "emit"))
 
 
-def messages(actions: Iterable[Action]) -> list[str]:
+def messages(block: Iterable[Action]) -> list[str]:
     """In words, the actions that send to other agents or start them."""
-    inner = (part for action in actions for part in action.walk())
+    inner = (part for action in block for part in action.walk())
     return list(dict.fromkeys(_action(part) for part in inner if part.op in ("post", "invoke")))
-
-
-def _output_rows(texts: Iterable[str], width: int = 40) -> list[str]:
-    return [row for text in texts for row in lines(text, width, 3, size=10, color=OUTPUT, tag="b")]
-
-
-def _trigger(definition: Definition, transition: Transition) -> str:
-    if transition.after and transition.after.op == "param":
-        time = format_duration(definition.params[transition.after.value].default)
-        return f"{trigger_of(transition)} ({time})"
-    return trigger_of(transition)
-
-
-def _guard(transition: Transition) -> str:
-    return f"when {transition.when.text}" if transition.when else ""
-
-
-def condition(transition: Transition, definition: Definition | None = None) -> str:
-    """With a definition, it gives the default of a timer's parameter too."""
-    trigger = _trigger(definition, transition) if definition else trigger_of(transition)
-    usual = "at the start" if transition.kind == "initial" else "at once"
-    return " ".join(filter(None, (trigger, _guard(transition)))) or usual
 
 
 def actions(block: Iterable[Action]) -> str:
@@ -175,26 +134,11 @@ def _action(action: Action) -> str:
     return f"{action.text} [{actions(action.then)}]{otherwise}"
 
 
-def state_rows(definition: Definition, state: State, mark: str = "") -> list[str]:
-    public = public_of(definition, state)
-    name = " ".join(filter(None, (mark, public.glyph if public else None, state.name)))
-    kind = {"parallel": " (all at once)", "final": " (final)"}.get(state.kind, "")
-    rows = lines(name + kind, 40, 2, size=14, tag="b")
-    if not state.children or state.kind == "overlay":
-        rows += lines(meaning(definition, state), 34, 3, size=10, color=MUTED)
-    if state.view.shows and state.view.shows.text != state.name:
-        rows += lines(f"shows {_shown(definition, state.view.shows)}", 40, 4, size=10, color=MUTED)
-    if not state.children:
-        reason = inherited(definition, state.path, "reason")
-        rows += lines(reasons(definition, reason), 40, 2, size=10, color=MUTED, tag="i")
-    if state.kind == "overlay":
-        rows += lines(coverage(definition, state), 40, 3, size=11)
-    for occasion, block in (("entry", state.entry), ("exit", state.exit)):
-        if names := emitted(block):
-            rows += _output_rows([f"emits {names} on {occasion}"])
-    rows += _output_rows(messages(state.entry) + [f"on exit: {it}" for it in messages(state.exit)])
-    rows += lines(f"defers {', '.join(state.defer)}" if state.defer else "", 40, 3, size=11)
-    return rows + listed_rows(state)
+def condition(transition: Transition) -> str:
+    """Its trigger and guard, as the file has them."""
+    guard = f"when {transition.when.text}" if transition.when else ""
+    usual = "at the start" if transition.kind == "initial" else "at once"
+    return " ".join(filter(None, (trigger_of(transition), guard))) or usual
 
 
 def holding_guard(state: State) -> Term | None:
@@ -205,99 +149,123 @@ def holding_guard(state: State) -> Term | None:
     return None
 
 
-def listed(state: State) -> list[Transition]:
-    """The transitions written inside a state's box, instead of by a line."""
-    by_guard = holding_guard(state) is not None
-    return [
-        item for item in state.transitions if not item.moves or (by_guard and item.kind != "move")
-    ]
-
-
-def listed_rows(state: State) -> list[str]:
-    guard, staying = holding_guard(state), [item for item in state.transitions if not item.moves]
-    rows = lines(f"open while {guard.text}" if guard else "", 40, 2, size=11)
-    told, rest = staying[:_MOST_LISTED], staying[_MOST_LISTED:]
-    for transition in told:
-        rows += lines(f"↻ {condition(transition)}", 40, 2, size=10) + _effect_rows(transition.do)
-    rows += lines(f"↻ and {len(rest)} more" if rest else "", 40, 1, size=10)
-    return rows + _effect_rows([action for transition in rest for action in transition.do])
-
-
-def _effect_rows(block: Sequence[Action], width: int = 40) -> list[str]:
-    names = emitted(block)
-    return _output_rows([*messages(block), names and f"emits {names}"], width)
-
-
-def glossary(definition: Definition) -> str:
-    """Below the chart: the names and timers in its guards, and the outputs that no move emits."""
-    guards = [item.when for item in definition.transitions.values() if item.when and item.moves]
-    guards += (shows for shows, _ in view_terms(definition, "shows"))
-    used = {term.value for guard in guards for term in guard.walk() if term.op == "let"}
-    named = [f"{name} = {body.text}" for name, body in definition.lets.items() if name in used]
-    timers = _durations(definition, guards)
-    outputs = [
-        f"on {', '.join(entry.on)}: emits {names}"
-        for entry in definition.record
-        if (names := emitted(entry.do))
-    ]
-    sections = _section("Names in guards", named, MUTED)
-    sections += _section("Timers in guards, from their last start", timers, MUTED)
-    sections += _section("Outputs in any state", outputs, OUTPUT)
-    return f'<<table border="0" cellpadding="3">{sections}</table>>' if sections else ""
-
-
-def _durations(definition: Definition, guards: list[Term]) -> list[str]:
-    read = {term.value for guard in guards for term in guard.walk() if term.op == "var"}
-    timings = Timings(definition)
-    return [
-        f"{'a member of ' * (variable.type.kind == 'set')}{name} lasts {duration}"
-        for name, variable in definition.variables.items()
-        if name in read and (duration := timings.of(Trigger(f"{name}.expired")).duration)
-    ]
-
-
-def _section(title: str, texts: list[str], color: str) -> str:
-    entries = [lines(text, 70, 3, size=10, color=color) for text in texts[:_GLOSSARY_ENTRIES]]
-    columns = [entries[: (len(entries) + 1) // 2], entries[(len(entries) + 1) // 2 :]]
-    cells = '<td width="30"></td>'.join(
-        f'<td valign="top" align="left" balign="left">'
-        f"{'<br/>'.join(row for entry in column for row in entry)}</td>"
-        for column in columns
-    )
-    heading = f'<tr><td align="left">{lines(title, 40, 1, size=11, tag="b")[0]}</td></tr>'
-    return f"{heading}<tr>{cells}</tr>" if texts else ""
-
-
 def coverage(definition: Definition, overlay: State) -> str:
     covered = [definition.label(path) if path else "everything" for path in overlay.covers]
     return f"covers {', '.join(covered)}" if covered else "a flag: covers nothing"
 
 
-def state_tooltip(definition: Definition, state: State) -> str:
+def title_rows(definition: Definition, state: State, mark: str = "") -> list[str]:
+    public = public_of(definition, state)
+    name = " ".join(filter(None, (mark, public.glyph if public else None, state.name)))
+    kind = {"parallel": " (all at once)", "final": " (final)"}.get(state.kind, "")
+    return lines(name + kind, 30, 2, size=LARGE, tag="b")
+
+
+def state_rows(definition: Definition, state: State, *, has_meaning: bool = True) -> list[str]:
+    """All that a state's box says below its title, but for its transitions."""
+    rows = lines(meaning(definition, state) if has_meaning else "", BOX_WIDTH, 5, color=MUTED)
+    if state.view.shows and state.view.shows.text != state.name:
+        rows += lines(f"shows {_shown(definition, state.view.shows)}", BOX_WIDTH, 6, color=MUTED)
+    if not state.children:
+        reasons = choices(definition, inherited(definition, state.path, "reason"))
+        rows += lines(reasons, BOX_WIDTH, 3, color=MUTED, tag="i")
+    if state.kind == "overlay":
+        rows += lines(coverage(definition, state), BOX_WIDTH, 3)
+    if guard := holding_guard(state):
+        rows += lines(f"open while {_guard(definition, guard)}", BOX_WIDTH, 6)
     effects = [
-        f"{key}: {actions(do)}" for key, do in (("entry", state.entry), ("exit", state.exit)) if do
+        f"runs the task {it.task.name}" + ("" if it.id == it.task.name else f" as {it.id}")
+        for it in definition.task_invokes.values()
+        if it.state == state.path
     ]
-    staying = [
-        f"{condition(item)}: {actions(item.do)}" for item in state.transitions if not item.moves
-    ]
-    return tooltip(state.path, meaning(definition, state), *effects, *staying)
+    for occasion, block in (("entry", state.entry), ("exit", state.exit)):
+        if names := emitted(block):
+            effects.append(f"emits {names} on {occasion}")
+    effects += messages(state.entry) + [f"on exit: {it}" for it in messages(state.exit)]
+    rows += _effect_rows(effects, BOX_WIDTH)
+    return rows + lines(f"defers {', '.join(state.defer)}" if state.defer else "", BOX_WIDTH, 4)
+
+
+def state_hint(definition: Definition, state: State) -> list[str]:
+    blocks = (("entry", state.entry), ("exit", state.exit))
+    effects = [f"{key}: {actions(block)}" for key, block in blocks if block]
+    return [state.path, meaning(definition, state), *effects]
 
 
 def transition_rows(
-    definition: Definition,
-    transition: Transition,
-    mark: str = "",
-    *,
-    width: int = 24,
-    most: int = 2,
+    definition: Definition, transition: Transition, causes: Sequence[Wording], width: int
 ) -> list[str]:
-    rows = lines(mark, width, 1, size=11, tag="b")
-    rows += lines(_trigger(definition, transition), width, most + 1, size=11, tag="b")
-    rows += lines(_guard(transition) or "at once" * transition.is_eventless, width, most, size=11)
-    rows += lines(reasons(definition, transition.reason), width, 2, size=10, color=MUTED, tag="i")
-    return rows + _effect_rows(transition.do, width)
+    """Its causes, then its guard, its reason and what it emits."""
+    prompt = [cause for cause in causes if not cause.is_late]
+    rows = lines("on entry, after", width, 1) if any(it.is_indirect for it in prompt) else []
+    rows += (row for cause in prompt[:MOST_CAUSES] for row in _cause_rows(cause, width))
+    if len(prompt) > MOST_CAUSES:
+        rows += lines(f"and {len(prompt) - MOST_CAUSES} more", width, 1)
+    if late := [cause.text for cause in causes if cause.is_late]:
+        rows += lines(f"or put off until {either(late)}", width, 6)
+    is_said = transition.kind != "move" and holding_guard(definition.states[transition.source])
+    number = _priority(definition, transition)
+    if transition.when and not is_said:
+        guard = f"{number}when {_guard(definition, transition.when)}"
+    elif transition.when:
+        guard = ""
+    elif number:
+        guard = f"{number}otherwise"
+    else:
+        guard = "at once" if transition.is_eventless else ""
+    rows += lines(guard, width, 6, color=MUTED if causes else INK)
+    rows += lines(choices(definition, transition.reason), width, 3, color=MUTED, tag="i")
+    names = emitted(transition.do)
+    effects = _effect_rows([*messages(transition.do), names and f"emits {names}"], width)
+    if not transition.moves and not effects:
+        changed = (it.name for action in transition.do for it in action.walk() if it.op in WRITES)
+        names = either(dict.fromkeys(changed), "and")
+        rows += lines(
+            transition.description or (names and f"changes {names}"), width, 4, color=MUTED
+        )
+    return rows + effects
 
 
-def transition_tooltip(definition: Definition, transition: Transition) -> str:
-    move = describe(definition, transition)
-    return tooltip(move, _guard(transition), actions(transition.do), transition.description)
+def transition_hint(
+    definition: Definition, transition: Transition, causes: Sequence[Wording]
+) -> str:
+    parts = (
+        describe(definition, transition),
+        f"when {transition.when.text}" if transition.when else "",
+        actions(transition.do),
+        transition.description,
+        f"caused by {cause_list(causes)}" if len(causes) > MOST_CAUSES else "",
+    )
+    return " — ".join(filter(None, parts))
+
+
+def cause_list(causes: Sequence[Wording]) -> str:
+    return ", ".join(f"{cause.text} {cause.remark}".strip() for cause in causes)
+
+
+def _priority(definition: Definition, transition: Transition) -> str:
+    """As in "(2) ", where its state has several moves for one event, or several with no event."""
+    rivals = [
+        it.id
+        for it in definition.states[transition.source].transitions
+        if it.kind == transition.kind == "move"
+        and (it.is_eventless if transition.is_eventless else {*it.on} & {*transition.on})
+    ]
+    return f"({rivals.index(transition.id) + 1}) " if len(rivals) > 1 else ""
+
+
+def _guard(definition: Definition, guard: Term) -> str:
+    """A guard that is one described name is given with its description."""
+    described = definition.let_descriptions.get(guard.value) if guard.op == "let" else None
+    return f"{guard.text}: {described.removesuffix('.')}" if described else guard.text
+
+
+def _cause_rows(cause: Wording, width: int) -> list[str]:
+    rows = lines(cause.text, width, 4, size=NORMAL, tag="b")
+    if rows and cause.remark and len(cause.text) + len(cause.remark) < width + 2:
+        return [f"{rows[0]}&#160; {lines(cause.remark, width + 2, 1, color=MUTED)[0]}"]
+    return rows + lines(cause.remark, width + 4, 3, color=MUTED)
+
+
+def _effect_rows(texts: Iterable[str], width: int) -> list[str]:
+    return [row for text in texts for row in lines(text, width, 4, color=OUTPUT)]

@@ -1,4 +1,4 @@
-"""Run as a child process: DOT sources on stdin, their drawings on stdout, both as JSON lists.
+"""Run as a child process: it answers each line of JSON on stdin with a drawing, in base 64.
 
 Graphviz can abort, and writes warnings straight to stderr, so it never runs in a host's process.
 """
@@ -11,13 +11,12 @@ import pygraphviz
 
 
 def main() -> None:
-    kind, *options = sys.argv[1:]
-    drawings = []
-    for source in json.load(sys.stdin):
+    for line in sys.stdin:
+        source, kind, attributes = json.loads(line)
         graph = pygraphviz.AGraph(string=source)
-        graph.graph_attr.update(option.removeprefix("-G").split("=") for option in options)
-        drawings.append(base64.b64encode(graph.draw(format=kind, prog="dot")).decode())
-    json.dump(drawings, sys.stdout)
+        graph.graph_attr.update(attributes)
+        drawing = graph.draw(format=kind, prog=graph.graph_attr.get("layout") or "dot")
+        print(base64.b64encode(drawing).decode(), flush=True)
 
 
 if __name__ == "__main__":

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 
 from statemachine.definition.model import ROOT, Definition, State, Transition
 from statemachine.diagram import labels
+from statemachine.simulation.wording import plain
 
 _MARKS = {"history": "H", "deep_history": "H*", "parallel": "all at once", "final": "final"}
 _HEADING = (
     "stateDiagram-v2\n"
-    "  %% Not shown: actions, record and ignore rules, notes, descriptions and the public view.\n"
+    "  %% Not shown: actions, record, refuse and ignore rules, notes, descriptions and the public"
+    " view.\n"
 )
 
 
@@ -56,7 +58,8 @@ class _Drawing:
         for target in parent.initial.targets if parent.initial else ():
             # Naming a deeper state here would pull it out of its own box.
             child = next(s for s in self._definition.lineage(target) if s.parent == parent.path)
-            deeper = f": at {_text(self._definition.label(target), 40)}" * (child.path != target)
+            label = _text(self._definition.label(target), 40)
+            deeper = "" if child.path == target else f": at {label}"
             yield f"[*] --> {self._ids[child.path]}{deeper}"
 
     def edges(self, state: State) -> Iterator[str]:
@@ -93,7 +96,7 @@ class _Drawing:
                 yield f"{self._label(transition)} → {to}" if to else f"↻ {self._label(transition)}"
 
     def _label(self, transition: Transition) -> str:
-        reason = labels.reasons(self._definition, transition.reason)
+        reason = labels.choices(self._definition, transition.reason)
         outputs = labels.emitted(transition.do)
         label = labels.condition(transition) + (f" ({reason})" if reason else "")
         label = ", ".join([label, *labels.messages(transition.do)])
@@ -102,6 +105,6 @@ class _Drawing:
 
 def _text(text: str, width: int) -> str:
     """Wrapped, with a character code for whatever Mermaid, Markdown or HTML might act on."""
-    lines = textwrap.wrap(labels.plain(text), width, break_long_words=False)
+    lines = textwrap.wrap(plain(text), width, break_long_words=False)
     special = r"[^\w .,()'=→↻]|(?<![^\W_])_|_(?![^\W_])|(?<=direction) |(?<=^\d)[.)]"
     return "<br>".join(re.sub(special, lambda found: f"#{ord(found[0])};", line) for line in lines)

@@ -1,37 +1,42 @@
-"""A machine as a Markdown page: its public moves and cards, and then its full chart."""
+"""A machine as a Markdown page: its chart, its public moves and cards, and then every rule."""
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
-from statemachine.definition.datatypes import Type
 from statemachine.definition.model import ROOT, Definition, Record, State, Transition
-from statemachine.definition.values import format_value
 from statemachine.diagram import labels
-from statemachine.diagram.cards import Card, Target, Way, cards_of
-from statemachine.diagram.focus import covering
-from statemachine.simulation.wording import either
+from statemachine.diagram.card_drawing import card_dot
+from statemachine.diagram.cards import Card, Target, Way
+from statemachine.diagram.causes import Causes
+from statemachine.diagram.chart import chart_parts, stacked
+from statemachine.diagram.focus import covering, focus_dot
+from statemachine.diagram.renderer import Renderer
+from statemachine.diagram.surveyed import cards_of, causes_of
+from statemachine.diagram.timers import Timings
+from statemachine.records import Snapshot
+from statemachine.simulation.wording import either, plain
 
-_INTRODUCTION = (
-    "`make diagrams` writes this page from the YAML. The public moves and the cards are found by"
-    " running the machine on sample events, so each can really happen, though a rare one may be"
-    " missing. [The full chart](#the-full-chart) has every rule."
+MARKER = "<!-- Written by `statemachine diagram`. Edit the machine, and run that again. -->"
+_ABOUT_CHART = (
+    "The chart has every transition. An arrow leads with what causes it, in bold: any one of these"
+    " is enough, if the guard after *when* holds. An arrow from a group's border applies in every"
+    " state of the group. Where the machine names no event, the causes were found by running it on"
+    " sample events, as the cards were. So each can really happen, but a rare one may be missing."
 )
 _ABOUT_CARDS = (
     "A card gives the ways out of one public state, with timers dashed. A time is counted from the"
     " latest start of its timer, which may be before the state began. Of"
     " several targets, the first is the most direct. After *if* come the machine's own tests, made"
-    " once the event has changed its memory. Tables below explain the timers, and the names in"
-    " these tests."
+    " once the event has changed its memory. The chart explains the names in these tests."
 )
 
 
 def prose(text: str) -> str:
-    return re.sub(r"([\\`*\[\]<>|&])", r"\\\1", labels.plain(text))
+    return re.sub(r"([\\`*\[\]<>|&])", r"\\\1", plain(text))
 
 
 def code(text: str) -> str:
-    text = labels.plain(text).replace("`", "'").replace("|", "\\|")
+    text = plain(text).replace("`", "'").replace("|", "\\|")
     return f"`{text}`" if text else ""
 
 
@@ -41,82 +46,120 @@ def table(heading: str, columns: tuple[str, ...], rows: Iterable[Iterable[str]])
         yield from (f"| {' | '.join(columns)} |", "|---" * len(columns) + "|", *body, "")
 
 
-def pictured(definition: Definition) -> list[State]:
-    """The states that get a view of their own."""
-    return [
-        state for state in definition.states.values() if state.path != ROOT and not state.is_history
-    ]
+class Page:
+    """`text` links to the pictures in `sources`, as DOT, and in `frames`, with `prefix` before."""
 
+    def __init__(
+        self,
+        definition: Definition,
+        prefix: str = "",
+        snapshots: Sequence[Snapshot] = (),
+        *,
+        each_state: bool = False,
+    ) -> None:
+        self._definition, self._prefix, self._each_state = definition, prefix, each_state
+        self._causes = causes_of(definition)
+        self.sources: dict[str, str] = {}
+        self.frames: dict[str, Snapshot] = {}
+        heading = MARKER, "", f"# {prose(definition.name)}", "", prose(definition.description), ""
+        timeline = table(
+            "A worked timeline",
+            ("Chart", "Time", "Event", "Shows", "Reason", "Note"),
+            map(self._frame_row, snapshots),
+        )
+        self.text = "\n".join([*heading, *self._chart(), *self._cards(), *self._rules(), *timeline])
 
-def card_path(card: Card) -> str:
-    """Without the file's extension."""
-    return f"cards/{_slug(card.name)}"
+    def _link(self, folder: str, name: str, source: str) -> str:
+        """Names may differ only in case or punctuation, which a file's name cannot rely on."""
+        path = f"{folder}{_slug(name)[:80]}"
+        while f"{path}.svg".lower() in map(str.lower, self.sources):
+            path += "-"
+        self.sources[f"{path}.svg"] = source
+        return f"{self._prefix}{path}.svg"
 
+    def _chart(self) -> Iterator[str]:
+        with Renderer() as renderer:
+            parts = chart_parts(self._definition, self._causes, renderer)
+        overview = self._link("", "overview", stacked([it for it in parts if not it.is_detail]))
+        yield from ("## Chart", "", _ABOUT_CHART, "", f"![The chart]({overview})", "")
+        for part in parts:
+            if part.is_detail:
+                name, title = part.title.removeprefix("Inside "), prose(part.title)
+                link = self._link("parts/", name, stacked([part]))
+                yield from (f"### {title}", "", f"![{title}]({link})", "")
 
-def moves_page(definition: Definition) -> Iterator[str]:
-    yield from (f"# {prose(definition.name)}", "", prose(definition.description), "")
-    yield from (_INTRODUCTION, "")
-    cards = cards_of(definition).values()
-    yield from table(
-        "Public moves",
-        ("From", "Meaning", "On a timer", "On an event"),
-        map(_summary_row, cards),
-    )
-    yield from ("## Cards", "", _ABOUT_CARDS, "")
-    for card in cards:
-        yield from _card_section(card)
-    timings = {it.ending: it for card in cards for way in card.ways for it in way.timers.values()}
-    yield from table(
-        "Timers on the cards",
-        ("Timer", "Lasts", "Is started, or started again, by", "If", "Remark"),
-        (
+    def _cards(self) -> Iterator[str]:
+        cards = cards_of(self._definition).values()
+        columns = ("From", "Meaning", "On a timer", "On an event")
+        yield from table("Public moves", columns, map(_summary_row, cards))
+        yield from ("## Cards", "", _ABOUT_CARDS, "")
+        for card in cards:
+            name = prose(card.name)
+            link = self._link("cards/", card.name, card_dot(self._definition, card))
+            yield from (f"### {name}", "", f"![The card of {name}]({link})", "", *card_table(card))
+            yield from (*(f"- {prose(note)}" for note in (*card.notes, *card.outputs)), "")
+
+    def _rules(self) -> Iterator[str]:
+        definition = self._definition
+        states = (it for it in definition.states.values() if it.path and not it.is_history)
+        columns = ("State", "Inside", "Meaning", "Can be hidden by")
+        yield from table("States", columns, map(self._state_row, states))
+        yield from table(
+            "Transitions",
+            ("From", "To", "As written", "Caused by", "Reason", "Does"),
             (
-                prose(ending),
-                prose(it.duration),
-                prose(either(it.causes)),
-                code(it.condition),
-                prose(it.description),
-            )
-            for ending, timing in timings.items()
-            for it in timing.starts
-        ),
-    )
-    yield from _chart_sections(definition)
+                _move_row(definition, transition, self._causes)
+                for transition in definition.transitions.values()
+                if transition.kind != "initial" or transition.source == ROOT
+            ),
+        )
+        for heading, entries in (
+            ("Commands that are refused", definition.refuse),
+            ("Events that are ignored", definition.ignore),
+            ("What each event does before any move", definition.record),
+        ):
+            rows = (_record_row(definition, entry) for entry in entries)
+            yield from table(heading, ("On", "If", "Does", "Remark"), rows)
+        yield from table(
+            "Timers", ("Timer", "Action", "On", "If", "Remark"), _timer_rows(definition)
+        )
+        lets = (
+            (code(name), code(term.text), prose(definition.let_descriptions.get(name, "")))
+            for name, term in definition.lets.items()
+        )
+        yield from table("Named expressions", ("Name", "Code", "Means"), lets)
+        reasons = ((code(name), prose(meaning)) for name, meaning in definition.reasons.items())
+        yield from table("Reasons", ("Reason", "Means"), reasons)
+        params = ((code(it.name), code(labels.default(it))) for it in definition.params.values())
+        yield from table("Parameters", ("Name", "Value"), params)
 
+    def _state_row(self, state: State) -> tuple[str, ...]:
+        definition = self._definition
+        label = definition.label(state.path)
+        if self._each_state:
+            link = self._link("states/", label, focus_dot(definition, state, self._causes))
+            label = f"[{label}]({link})"
+        inside = definition.label(state.parent) if state.parent else ""
+        return (
+            label,
+            inside
+            if state.parent is not None
+            else f"an overlay; {labels.coverage(definition, state)}",
+            prose(labels.meaning(definition, state)),
+            ", ".join(overlay.name for overlay in covering(definition, state)),
+        )
 
-def _chart_sections(definition: Definition) -> Iterator[str]:
-    yield from ("## The full chart", "", "![Overview](overview.svg)", "")
-    yield from table(
-        "States",
-        ("State, with its ways in and out", "Inside", "Meaning", "Can be hidden by"),
-        (_state_row(definition, state) for state in pictured(definition)),
-    )
-    yield from table(
-        "Legal moves",
-        ("From", "To", "When", "Reason", "Does"),
-        (
-            _move_row(definition, transition)
-            for transition in definition.transitions.values()
-            if transition.kind != "initial" or transition.source == ROOT
-        ),
-    )
-    for heading, entries in (
-        ("Events that are ignored", definition.ignore),
-        ("What each event does before any move", definition.record),
-    ):
-        yield from table(heading, ("On", "If", "Does", "Remark"), map(_record_row, entries))
-    lets = ((code(name), code(term.text)) for name, term in definition.lets.items())
-    yield from table("Named expressions", ("Name", "Means"), lets)
-    reasons = ((code(name), prose(meaning)) for name, meaning in definition.reasons.items())
-    yield from table("Reasons", ("Reason", "Means"), reasons)
-    params = ((code(p.name), code(_default(p.type, p.default))) for p in definition.params.values())
-    yield from table("Parameters", ("Name", "Default"), params)
-
-
-def _default(type_: Type, value: Any) -> str:
-    if type_.kind == "map" and type_.item and value:
-        return ", ".join(f"{key}: {format_value(type_.item, it)}" for key, it in value.items())
-    return format_value(type_, value)
+    def _frame_row(self, snapshot: Snapshot) -> tuple[str, ...]:
+        path = f"timeline/{snapshot.seq:02d}-{_slug(snapshot.state)[:80]}.svg"
+        self.frames[path] = snapshot
+        return (
+            f"[{snapshot.seq}]({self._prefix}{path})",
+            snapshot.updated_at.time().isoformat("seconds"),
+            code(snapshot.event or "start"),
+            prose(snapshot.state + (f", over {snapshot.beneath}" if snapshot.beneath else "")),
+            code(snapshot.reason),
+            prose(snapshot.note or ""),
+        )
 
 
 def _slug(name: str) -> str:
@@ -126,7 +169,7 @@ def _slug(name: str) -> str:
 def _summary_row(card: Card) -> tuple[str, ...]:
     timed = (
         f"{either(target.name for target in way.targets)} after"
-        f" {either(dict.fromkeys(timing.duration for timing in way.timers.values()))}"
+        f" {either(dict.fromkeys(timing.duration for timing in way.deadlines))}"
         for way in card.ways
         if way.timers
     )
@@ -145,10 +188,8 @@ def _summary_row(card: Card) -> tuple[str, ...]:
     return link, prose(card.meaning), "<br>".join(map(prose, timed)) or "none", "<br>".join(caused)
 
 
-def _card_section(card: Card) -> Iterator[str]:
-    name = prose(card.name)
-    yield from (f"### {name}", "", f"![The card of {name}]({card_path(card)}.svg)", "")
-    yield from table(
+def card_table(card: Card) -> Iterator[str]:
+    return table(
         "",
         ("Way out", "Leads to", "Reason", "Outputs", "For example, from the start"),
         (
@@ -163,7 +204,6 @@ def _card_section(card: Card) -> Iterator[str]:
             for index, target in enumerate(way.targets)
         ),
     )
-    yield from (*(f"- {prose(note)}" for note in (*card.notes, *card.outputs)), "")
 
 
 def _target_cell(target: Target) -> str:
@@ -173,45 +213,44 @@ def _target_cell(target: Target) -> str:
 
 def _trigger_cell(way: Way) -> str:
     timers = (
-        f"**After {prose(timing.duration)}**: {prose(f'{timing.ending}; {timing.origin}')}"
-        for timing in way.timers.values()
+        f"**After {prose(timing.duration)}.** {prose(timing.sentences)}" for timing in way.deadlines
     )
     parts = (either(map(code, way.events)), *timers, *map(prose, way.remarks))
     return "<br>".join(filter(None, parts))
 
 
-def _state_row(definition: Definition, state: State) -> tuple[str, ...]:
-    label = definition.label(state.path)
-    inside = f"an overlay; {labels.coverage(definition, state)}" if state.kind == "overlay" else ""
-    return (
-        f"[{label}](states/{label}.svg)",
-        inside or (definition.label(state.parent) if state.parent else ""),
-        prose(labels.meaning(definition, state)),
-        ", ".join(overlay.name for overlay in covering(definition, state)),
-    )
+def _timer_rows(definition: Definition) -> Iterator[tuple[str, ...]]:
+    for timing in Timings(definition).every():
+        for use in timing.uses:
+            action = f"{use.op} for {either(map(str, use.lengths))}" if use.lengths else use.op
+            occasions, condition = prose(either(use.occasions)), code(use.condition)
+            yield code(timing.name), prose(action), occasions, condition, prose(use.description)
 
 
-def _record_row(entry: Record) -> tuple[str, ...]:
+def _record_row(definition: Definition, entry: Record) -> tuple[str, ...]:
+    reason = labels.choices(definition, entry.reason)
+    usual = f"gives the reason {code(reason)}" if reason else "nothing"
     return (
         either(map(code, entry.on)),
         code(entry.when.text if entry.when else ""),
-        "<br>".join(code(labels.actions([action])) for action in entry.do) or "nothing",
+        "<br>".join(code(labels.actions([action])) for action in entry.do) or usual,
         prose(entry.description),
     )
 
 
-def _move_row(definition: Definition, transition: Transition) -> tuple[str, ...]:
+def _move_row(definition: Definition, transition: Transition, causes: Causes) -> tuple[str, ...]:
     source = definition.label(transition.source) if transition.source else "any state"
     source = {"initial": "(start)", "open": "(closed)"}.get(transition.kind, source)
     targets = ", ".join(map(definition.label, transition.targets))
     reason = transition.reason
     if not reason and transition.targets:
         reason = labels.inherited(definition, transition.targets[0], "reason")
-    when = code(labels.condition(transition, definition))
+    when = code(labels.condition(transition))
     return (
         source,
         targets or ("(closed)" if transition.kind == "close" else "(stays)"),
         f"{when} {prose(transition.description)}".rstrip(),
-        code(labels.reasons(definition, reason)),
+        prose(labels.cause_list(causes[transition.id])),
+        code(labels.choices(definition, reason)),
         code(labels.actions(transition.do)),
     )

@@ -1,65 +1,103 @@
-"""How long each of a machine's timers lasts, and what starts it."""
+"""How long each of a machine's timers lasts, and what starts, pauses and stops it."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
-from statemachine.definition.deeds import deeds
-from statemachine.definition.model import ROOT, Action, Definition, Record, Term
-from statemachine.diagram.conditions import conjunct
+from statemachine.definition.model import ROOT, Action, Definition, Record, Term, Transition
 from statemachine.kernel.step import Kernel
-from statemachine.simulation.explanation import describe
-from statemachine.simulation.sightings import Trigger
-from statemachine.simulation.wording import either, spoken
+from statemachine.simulation.findings import Trigger
+from statemachine.simulation.wording import conjunct, either, spoken
 
 # Which of an action's arguments is its time.
 _TIME_ARGUMENT = {"start": 0, "mark": 0, "add": 1, "send": 1}
 _MOST_ENTRIES = 3
 
 
-class Start(NamedTuple):
-    """One place where a timer is started. `condition` is as the designer wrote it."""
+class Length(NamedTuple):
+    """As in "60 s", from "cooldown_time". There is no `time` if only a run can tell it."""
 
-    duration: str
-    causes: tuple[str, ...]
+    time: str
+    source: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.time} ({self.source})" if self.time and self.source else "".join(self)
+
+
+class Use(NamedTuple):
+    """An action, and when it runs. `occasions` follow "on"; `condition` is the designer's code."""
+
+    op: str
+    occasions: tuple[str, ...]
     condition: str = ""
     description: str = ""
+    lengths: tuple[Length, ...] = ()
 
 
 class Timing(NamedTuple):
     """`ending` is what happens when the time is up, as in "cooldown runs out"."""
 
+    name: str
     ending: str
-    starts: tuple[Start, ...]
+    uses: tuple[Use, ...]
+
+    @property
+    def starts(self) -> list[Use]:
+        return [use for use in self.uses if use.lengths]
 
     @property
     def duration(self) -> str:
-        return either(dict.fromkeys(start.duration for start in self.starts))
+        """As in "60 s (cooldown_time) or the event's expires_in"."""
+        return either(dict.fromkeys(str(it) for start in self.starts for it in start.lengths))
+
+    @property
+    def usual_duration(self) -> str:
+        """As in "60 s"."""
+        times = (it.time for start in self.starts for it in start.lengths if it.time)
+        return either(dict.fromkeys(times)) or self.duration
 
     @property
     def origin(self) -> str:
-        """What starts it, or starts it afresh, as in "started by ask"."""
-        always = {it: None for start in self.starts if not start.condition for it in start.causes}
-        maybe = {it: None for start in self.starts for it in start.causes if it not in always}
-        phrases = (("by", always), ("in some cases by", maybe))
-        return "started " + ", or ".join(f"{by} {either(it)}" for by, it in phrases if it)
+        """Sentences on what starts, pauses and resumes it."""
+        groups = {"start": self.starts} | {
+            op: [use for use in self.uses if use.op == op] for op in ("pause", "resume")
+        }
+        return " ".join(it for verb, uses in groups.items() for it in _sentences(verb, uses))
+
+    @property
+    def sentences(self) -> str:
+        return f"That is when {self.ending}. {self.origin}"
+
+
+def _sentences(verb: str, uses: list[Use]) -> Iterator[str]:
+    always = dict.fromkeys(it for use in uses if not use.condition for it in use.occasions)
+    maybe = dict.fromkeys(it for use in uses for it in use.occasions if it not in always)
+    if always:
+        yield f"The time {verb}s on {either(always)}."
+    if maybe:
+        yield f"{'It can also' if always else 'The time can'} {verb} on {either(maybe)}."
 
 
 class Timings:
+    """Each action of a machine that names a timer, a variable or an event, filed by that name."""
+
     def __init__(self, definition: Definition) -> None:
-        self._definition, self._kernel = definition, Kernel(definition)
-        self._starts: dict[str, list[Start]] = defaultdict(list)
+        self._definition = definition
+        self.uses: dict[str, list[Use]] = defaultdict(list)
+        rules: list[Record | Transition] = [*definition.record, *definition.transitions.values()]
+        for rule in rules:
+            if rule.do:
+                # An eventless rule's guard is its occasion, so it is not told twice.
+                is_eventless = isinstance(rule, Transition) and rule.is_eventless
+                condition = conjunct(rule.when) if rule.when and not is_eventless else ""
+                self._collect(rule.do, Use("", self._occasions(rule), condition, rule.description))
         for state in definition.states.values():
-            name = self._name(state.path)
-            self._collect(state.entry, Start("", (f"entering {name}",)))
-            self._collect(state.exit, Start("", (f"leaving {name}",)))
-        for rule in definition.rules:
-            causes = (
-                rule.on if isinstance(rule, Record) or rule.on else (describe(definition, rule),)
-            )
-            causes = tuple("any event" if cause == "*" else cause for cause in causes)
-            condition = conjunct(rule.when) if rule.when else ""
-            self._collect(rule.do, Start("", causes, condition, rule.description))
+            if state.entry or state.exit:
+                name = self._name(state.path)
+                self._collect(state.entry, Use("", (f"entering {name}",)))
+                self._collect(state.exit, Use("", (f"leaving {name}",)))
 
     def of(self, trigger: Trigger) -> Timing:
         if trigger.after is not None:
@@ -67,23 +105,85 @@ class Timings:
             assert transition.after is not None
             name = self._name(transition.source)
             entries = self._entries(transition.source) or (f"entering {name}",)
-            start = Start(self._duration(transition.after), entries)
-            return Timing(f"{name} times out", (start,))
+            start = Use("start", entries, lengths=self.lengths(transition.after))
+            return Timing(name, f"{name} times out", (start,))
         name = trigger.event.removesuffix(".expired")
         if variable := self._definition.variables.get(name):
-            ending = (
-                f"a member of {name} lapses" if variable.type.kind == "set" else f"{name} runs out"
-            )
-            return Timing(ending, tuple(self._starts[name]))
-        return Timing(f"{trigger.event} comes", tuple(self._starts[trigger.event]))
+            is_set = variable.type.kind == "set"
+            ending = f"a member of {name} lapses" if is_set else f"{name} runs out"
+        else:
+            name, ending = trigger.event, f"{trigger.event} comes"
+        return Timing(name, ending, tuple(self.uses.get(name, ())))
+
+    def every(self) -> list[Timing]:
+        """The timer variables, the sets whose members lapse, and the events sent for later."""
+        timings = (self.of(Trigger(name)) for name in {**self._definition.variables, **self.uses})
+        return [timing for timing in timings if timing.starts]
+
+    def lengths(self, term: Term) -> tuple[Length, ...]:
+        if (time := self.constant(term)) is not None:
+            return (Length(spoken(time), "" if term.op == "const" else term.text),)
+        match term:
+            case Term(op="let" | "default" | "if", args=parts):
+                return self._all(parts[1:] if term.op == "if" else parts)
+            case Term(op="var", value=name) if values := self._assigned(name):
+                return self._all(values)
+            case Term(op="field", value=name):
+                return (Length("", f"the event's {name}"),)
+            case Term(op="index", args=[Term(op="param", value=name), _]):
+                if isinstance(times := self._definition.params[name].default, dict):
+                    each = either(f"{spoken(time)} for {key}" for key, time in times.items())
+                    return (Length(each, name),)
+        return () if term.type.kind == "none" else (Length("", f"the time in {term.text}"),)
+
+    def _all(self, terms: Iterable[Term]) -> tuple[Length, ...]:
+        lengths = dict.fromkeys(length for term in terms for length in self.lengths(term))
+        return tuple(sorted(lengths, key=lambda length: not length.time))
+
+    def constant(self, term: Term) -> int | None:
+        """Its value, if that is the same for every agent."""
+        value = None
+        if term.op == "const":
+            value = term.value
+        elif term.op == "param":
+            value = self._definition.params[term.value].default
+        elif not any(part.op in ("var", "field", "active", "now", "call") for part in term.walk()):
+            # It may fail, as by dividing by zero. It is then shown as it was written.
+            with suppress(Exception):
+                place, kernel = self._definition.states[ROOT].place, self._kernel
+                value = kernel.compiler.evaluator(term, place)([], {}, kernel.blank(0))
+        return value
+
+    @cached_property
+    def _kernel(self) -> Kernel:
+        return Kernel(self._definition)
+
+    def _assigned(self, name: str) -> list[Term]:
+        """What a variable with no first value is set to, unless that depends on memory too."""
+        actions = self._definition.actions
+        values = [it.args[0] for it in actions if it.op == "assign" and it.name == name]
+        reads_memory = any(part.op == "var" for value in values for part in value.walk())
+        variable = self._definition.variables.get(name)
+        return [] if reads_memory or not variable or variable.default else values
 
     def _name(self, path: str) -> str:
         """The shortest end of its path that no other state has."""
         names, paths = path.split("."), self._definition.states
         ends = (".".join(names[-size:]) for size in range(1, len(names)))
-        return next(
-            (it for it in ends if sum(f".{p}".endswith(f".{it}") for p in paths) == 1), path
-        )
+        unique = (it for it in ends if sum(f".{p}".endswith(f".{it}") for p in paths) == 1)
+        return next(unique, path or self._definition.name)
+
+    def _occasions(self, rule: Transition | Record) -> tuple[str, ...]:
+        if rule.on or isinstance(rule, Record):
+            return tuple("any event" if event == "*" else event for event in rule.on)
+        source = self._name(rule.source)
+        if rule.after:
+            return (f"a timeout of {source}",)
+        if rule.kind != "move":
+            return (f"{'leaving' if rule.kind == 'close' else 'entering'} {source}",)
+        if rule.targets:
+            return (f"moving from {source} to {either(map(self._name, rule.targets), 'and')}",)
+        return (f"a step that leaves “{rule.when.text if rule.when else 'true'}” true",)
 
     def _entries(self, path: str) -> tuple[str, ...]:
         """Names the events that enter the state and so restart its timers, if they are few."""
@@ -91,48 +191,20 @@ class Timings:
         events = dict.fromkeys(event for move in moves for event in move.on)
         if not 0 < len(events) <= _MOST_ENTRIES or not all(move.on for move in moves):
             return ()
-        return (f"each move into {self._name(path)}, as on {either(events)}",)
+        return (f"each move into {self._name(path)}, as by {either(events)}",)
 
-    def _collect(self, actions: tuple[Action, ...], start: Start) -> None:
+    def _collect(self, actions: tuple[Action, ...], use: Use) -> None:
+        prefix = use.condition and f"{use.condition} and "
         for action in actions:
             if action.op == "if":
-                test, prefix = action.args[0], start.condition and f"{start.condition} and "
-                self._collect(action.then, start._replace(condition=prefix + conjunct(test)))
+                test = action.args[0]
+                self._collect(action.then, use._replace(condition=prefix + conjunct(test)))
                 self._collect(
-                    action.otherwise, start._replace(condition=f"{prefix}not ({test.text})")
+                    action.otherwise, use._replace(condition=f"{prefix}not ({test.text})")
                 )
             elif action.op == "for_each":
-                condition = " and ".join(filter(None, (start.condition, action.text)))
-                self._collect(action.then, start._replace(condition=condition))
-            elif action.op == "resume":
-                self._starts[action.name].append(start._replace(duration="what it had left"))
-            elif action.op in _TIME_ARGUMENT:
-                time = action.args[_TIME_ARGUMENT[action.op]]
-                if time.type.kind != "none":
-                    self._starts[action.name].append(start._replace(duration=self._duration(time)))
-
-    def _duration(self, term: Term) -> str:
-        if term.op == "let":
-            return self._duration(term.args[0])
-        if term.op == "var" and (values := self._assigned(term.value)):
-            return either(dict.fromkeys(map(self._duration, values)))
-        if not any(part.op in ("var", "field", "active", "now", "call") for part in term.walk()):
-            with suppress(Exception):
-                place = self._definition.states[ROOT].place
-                value = self._kernel.compiler.evaluator(term, place)([], {}, self._kernel.blank(0))
-                return spoken(value) + f" ({term.text})" * (term.op != "const")
-        if term.op == "default" and term.args[0].op == "field":
-            return f"{self._duration(term.args[1])} or the event's {term.args[0].value}"
-        if term.op == "index" and term.args[0].op == "param":
-            times = self._definition.params[term.args[0].value].default
-            if isinstance(times, dict):
-                each = either(f"{spoken(time)} for {key}" for key, time in times.items())
-                return f"{each} ({term.args[0].value})"
-        return f"the time in {term.text}"
-
-    def _assigned(self, name: str) -> list[Term]:
-        """What a variable with no first value is set to, unless that depends on memory too."""
-        actions = (deed.action for deed in deeds(self._definition))
-        values = [it.args[0] for it in actions if it.op == "assign" and it.name == name]
-        reads_memory = any(part.op == "var" for value in values for part in value.walk())
-        return [] if reads_memory or self._definition.variables[name].default else values
+                self._collect(action.then, use._replace(condition=prefix + action.text))
+            else:
+                argument = _TIME_ARGUMENT.get(action.op)
+                lengths = () if argument is None else self.lengths(action.args[argument])
+                self.uses[action.name].append(use._replace(op=action.op, lengths=lengths))

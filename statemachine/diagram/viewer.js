@@ -1,4 +1,4 @@
-// <diagram-viewer>: pan, zoom, fit and follow, for the office page, the workbench and the gallery.
+// <diagram-viewer>: pan, zoom, fit and follow, for the office page, the workbench, the gallery and the manual.
 // It is a plain script with no imports, because the gallery inlines it and opens from a file.
 (() => {
   const SMALLEST_TEXT_PX = 11.1;
@@ -71,15 +71,18 @@
       old?.remove();
       if (!text) return;
       this.#root.getElementById("sheet").prepend(this.#svg);
-      if (old?.getAttribute("viewBox") !== this.#svg.getAttribute("viewBox")) [this.#view.scale, this.#mode] = [0, "follow"];
-      this.#active = [...this.#svg.querySelectorAll(".sm-now")];
-      this.#arrange();
+      if (old?.getAttribute("viewBox") !== this.#svg.getAttribute("viewBox")) [this.#view, this.#mode] = [{ x: 0, y: 0, scale: 0 }, "follow"];
+      this.#follow(this.#svg.getAttribute("data-follow")?.split(" ") ?? []);
     }
 
     // A child of the viewer, such as an <img>, is drawn in place of the SVG, which then only serves
     // to measure by. This names the elements that are active in that child.
     markActive(ids) {
       this.#svg.style.visibility = "hidden";
+      this.#follow(ids);
+    }
+
+    #follow(ids) {
       this.#active = ids.map((id) => this.#svg.getElementById(id)).filter(Boolean);
       this.#arrange();
     }
@@ -92,7 +95,10 @@
       return Math.min(this.#window.clientWidth / this.#size.width, this.#window.clientHeight / this.#size.height, 1.5);
     }
 
+    // A card is read across, so it opens with its whole width in view.
     get #readableScale() {
+      const byWidth = Math.min(this.#window.clientWidth / this.#size.width, 1.2);
+      if (this.#svg.getAttribute("data-fit") === "width") return byWidth;
       const sizes = [...this.#svg.querySelectorAll("text")].map((text) => parseFloat(getComputedStyle(text).fontSize));
       return Math.max(this.#fittingScale, SMALLEST_TEXT_PX / Math.min(...sizes));
     }
@@ -106,13 +112,14 @@
       if (mode === "follow" && this.#active.length) this.#centreOnActive();
     }
 
-    // Parallel states may lie too far apart to show together. Then the first of them is shown.
+    // They are listed by importance. Each one joins the view only if those before it still fit.
     #centreOnActive() {
       const frame = this.#window.getBoundingClientRect();
-      const boxes = this.#active.map((element) => element.getBoundingClientRect());
-      const [left, top] = ["left", "top"].map((side) => Math.min(...boxes.map((box) => box[side])));
-      const [right, bottom] = ["right", "bottom"].map((side) => Math.max(...boxes.map((box) => box[side])));
-      const box = right - left < frame.width && bottom - top < frame.height ? { left, top, right, bottom } : boxes[0];
+      const box = this.#active.map((element) => element.getBoundingClientRect()).reduce((kept, next) => {
+        const [left, top] = ["left", "top"].map((side) => Math.min(kept[side], next[side]));
+        const [right, bottom] = ["right", "bottom"].map((side) => Math.max(kept[side], next[side]));
+        return right - left < frame.width && bottom - top < frame.height ? { left, top, right, bottom } : kept;
+      });
       this.#move((frame.left + frame.right - box.left - box.right) / 2, (frame.top + frame.bottom - box.top - box.bottom) / 2);
     }
 

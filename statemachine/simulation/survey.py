@@ -1,26 +1,30 @@
-"""Every way from one public state to another, found by running the kernel.
+"""What makes a machine move, found by running it on sample events.
 
-There are too many agents to visit, so it works in two passes. The first goes on from an agent only
-if that has a trait which no earlier one had. The second combines what the first found: it replays
-each way out with the story of each other state put before it, or before its last step.
+An agent can be in too many states to visit, so there are two passes. `explore` is a search that
+prefers agents for which some predicate has a value not seen before. `combine` then replays each
+move between public states together with the event sequence that reaches each other state, put
+first or just before the move's last step. That finds what needs two things to be true at once.
 
-Every way that it finds can really happen. It may miss a rare one. It draws no random numbers.
+Everything that it finds can really happen. It may miss something rare. It draws no random numbers.
 """
 
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import count, groupby, islice
+from operator import itemgetter
 
-from statemachine.definition.model import Definition, matches
+from statemachine.definition.model import Definition
 from statemachine.errors import StepError
+from statemachine.kernel.advance import CatchUpError, advance_alone
+from statemachine.kernel.agents import AgentStep
 from statemachine.kernel.deferral import RELEASE
-from statemachine.kernel.state import AgentState
+from statemachine.kernel.state import NEVER, NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
+from statemachine.simulation.findings import Findings, Trigger, Visit
+from statemachine.simulation.predicates import Predicates
 from statemachine.simulation.samples import Stimulus
-from statemachine.simulation.sightings import Moment, Sighting, Sightings, Trigger
-from statemachine.simulation.traits import Traits
-from statemachine.simulation.trials import Allowance, Trials, is_made_up, timer_steps
+from statemachine.simulation.trials import Allowance, Trials, is_made_up
 
 MOST_EXPLORING_STEPS = 12_000
 MOST_COMBINING_STEPS = 100_000
@@ -28,48 +32,52 @@ _MOST_SETUPS = 50
 # An event with no more variations of its data than this is always tried with them all.
 _FEW_VARIATIONS = 10
 _TIMERS_IN_A_ROW = 20
-# A story is put in this long before a timer, so that what it starts is still running then.
-_LAST_MOMENT = 1000
+_TIMERS_AT_ONE_INSTANT = 100
+# `combine` sends a sequence this long before a timer is due, so that the timers which the sequence
+# starts are still running when that one fires.
+_LEAD_MS = 1000
 
 
-def survey(definition: Definition) -> dict[str, Sighting]:
-    """By card, the first being where an agent starts. Raises StepError if none can."""
+def survey(definition: Definition) -> Findings:
+    """Raises StepError if no agent can start."""
     search = _Search(definition)
     search.explore()
     search.combine()
-    return dict(search.sightings.by_card)
+    return search.findings
 
 
 class _Search:
     def __init__(self, definition: Definition) -> None:
-        self._kernel = Kernel(definition)
-        self._trials = Trials(self._kernel)
-        self._ignoring = [
-            (entry.on, entry.when and self._kernel.compiler.evaluator(entry.when, entry.place))
-            for entry in definition.ignore
+        # A calendar may open or close at any moment, so its events are sent like any others.
+        self._kernel = Kernel(definition.unscheduled(opened=definition.calendars))
+        self._calendar_events = [
+            Stimulus(name, {}, {})
+            for name, it in definition.events.items()
+            if it.origin == "calendar"
         ]
-        self._start = Moment(self._kernel.start(0))
+        self._trials = Trials(self._kernel)
+        self._start = Visit(self._kernel.start(0))
         self._allowance = Allowance(MOST_EXPLORING_STEPS)
-        self.sightings = Sightings(self._kernel, self._start.state)
+        self.findings = Findings(self._kernel, self._start.state)
         # The first agent to have each public state and reason, and to be in each state.
-        self._arrivals: dict[object, Moment] = {}
-        self._traits = Traits(self._kernel, self._trials.influence)
+        self._arrivals: dict[object, Visit] = {}
+        self._predicates = Predicates(self._kernel, self._trials.influence)
         # For each variation of an event, the states in which it did only what a plainer one did.
         # It is None for good once the variation has made a difference.
         self._redundant_in: dict[str, int | None] = {}
 
     def explore(self) -> None:
-        """Goes on first from agents with a new card or trait, then with a trait new to the card."""
-        traits, order = self._traits, count()
+        """Goes on first from agents with a new card or predicate, then one new to the card."""
+        predicates, order = self._predicates, count()
         seen: set[tuple[str, int]] = set()
         known: dict[str | None, int] = defaultdict(int)
         turns = Counter[tuple[str, int]]()
         waiting = [(0, 0, 0, self._start)]
         while waiting and not self._allowance.is_spent:
-            for moment in self._try_everything(heapq.heappop(waiting)[-1]):
-                key = card, bits = self.sightings.card_of(moment.state), traits.of(moment.state)
+            for visit in self._try_everything(heapq.heappop(waiting)[-1]):
+                key = card, bits = self.findings.card_of(visit.state), predicates.of(visit.state)
                 # An agent that has finished never moves, so one for each card is enough.
-                if key in seen or (moment.state.configuration.finished and known[card]):
+                if key in seen or (visit.state.configuration.finished and known[card]):
                     continue
                 seen.add(key)
                 is_new = bits & ~known[None] or not known[card]
@@ -78,31 +86,31 @@ class _Search:
                 known[card] |= bits
                 # Cards take turns, so that one with many agents starves no other.
                 turns[card, rank] += 1
-                heapq.heappush(waiting, (rank, turns[card, rank], next(order), moment))
-                self._note_arrival(card, moment)
+                heapq.heappush(waiting, (rank, turns[card, rank], next(order), visit))
+                self._note_arrival(card, visit)
 
     def combine(self) -> None:
         self._allowance = Allowance(MOST_COMBINING_STEPS)
-        arrivals = {id(moment): moment for moment in self._arrivals.values()}
+        arrivals = {id(visit): visit for visit in self._arrivals.values()}
         setups = [self._with_other_ids(item) for item in islice(arrivals.values(), _MOST_SETUPS)]
         prepared = [self._play(self._start, setup) for setup in setups]
-        card_of, arrived = self.sightings.card_of, set()
+        card_of, arrived = self.findings.card_of, set()
         # Ways that this loop finds are appended to the list, and so are combined too.
-        for way in self.sightings.ways:
-            *_, before, last = self._start, *(story := way.example.story())
+        for way in self.findings.ways:
+            *_, before, last = self._start, *(trace := way.example.trace())
             late = before
             if last.trigger.is_timer:
-                late = before._replace(state=before.state.successor(last.state.now - _LAST_MOMENT))
+                late = before._replace(state=before.state.successor(last.state.now - _LEAD_MS))
             for setup, ready in zip(setups, prepared, strict=True):
-                self._play(ready, story)
+                self._play(ready, trace)
                 end = self._play(late, [*setup, last])
                 if last.trigger.is_timer and card_of(end.state) == card_of(before.state):
                     # The setup put the move off, perhaps until a timer of its own.
                     next(self._wait(end), None)
-            for moment in self._try_everything(before):
+            for visit in self._try_everything(before):
                 # An event that changed nothing in view may have used up a retry, so send it again.
-                if moment.stimulus and moment.state.seq == before.state.seq:
-                    self._send(moment, moment.stimulus)
+                if visit.stimulus and visit.state.seq == before.state.seq:
+                    self._send(visit, visit.stimulus)
             timer = last.trigger.is_timer and last.trigger
             if (arrival := (card_of(before.state), timer, card_of(last.state))) not in arrived:
                 arrived.add(arrival)
@@ -112,102 +120,121 @@ class _Search:
             if self._allowance.is_spent:
                 return
 
-    def _note_arrival(self, card: str, moment: Moment) -> None:
-        for key in ((card, moment.state.shown[1]), *moment.state.configuration.leaves):
-            if key not in self._arrivals or self._arrivals[key].depth > moment.depth:
-                self._arrivals[key] = moment
+    def _note_arrival(self, card: str, visit: Visit) -> None:
+        for key in ((card, visit.state.shown[1]), *visit.state.configuration.leaves):
+            if key not in self._arrivals or self._arrivals[key].depth > visit.depth:
+                self._arrivals[key] = visit
 
-    def _with_other_ids(self, moment: Moment) -> list[Moment]:
-        """Its story, with ids that no other story has, so that both can be played on one agent."""
-        story = moment.story()
-        for index, step in enumerate(story):
+    def _with_other_ids(self, visit: Visit) -> list[Visit]:
+        """Its trace, with ids that no other trace has, so that both can be played on one agent."""
+        trace = visit.trace()
+        for index, step in enumerate(trace):
             if stimulus := step.stimulus:
                 ids = {key: f"{id_}00" for key, id_ in stimulus.written.items() if is_made_up(id_)}
                 data = {key: ids.get(key, value) for key, value in stimulus.data.items()}
                 renamed = Stimulus(stimulus.event, stimulus.written | ids, data)
-                story[index] = step._replace(stimulus=renamed)
-        return story
+                trace[index] = step._replace(stimulus=renamed)
+        return trace
 
-    def _try_everything(self, moment: Moment) -> list[Moment]:
-        found: list[Moment] = []
-        for _, group in groupby(self._trials.on(moment.state), lambda stimulus: stimulus.event):
+    def _try_everything(self, visit: Visit) -> list[Visit]:
+        found: list[Visit] = []
+        for _, group in groupby(self._trials.on(visit.state), lambda stimulus: stimulus.event):
             if len(variations := list(group)) > _FEW_VARIATIONS:
-                found += self._try_telling_ones(moment, variations)
+                found += self._try_distinct(visit, variations)
             else:
-                found += (self._send(moment, stimulus) for stimulus in variations)
-        found += self._wait(moment)
+                found += (self._send(visit, stimulus) for stimulus in variations)
+        found += (self._send(visit, stimulus) for stimulus in self._calendar_events)
+        found += self._wait(visit)
         if not self._allowance.is_spent:
-            self.sightings.by_card[self.sightings.card_of(moment.state)].is_tried = True
+            self.findings.by_card[self.findings.card_of(visit.state)].is_tried = True
         return found
 
-    def _try_telling_ones(self, moment: Moment, variations: list[Stimulus]) -> Iterator[Moment]:
+    def _try_distinct(self, visit: Visit, variations: list[Stimulus]) -> Iterator[Visit]:
         """Most of an event's variations do the same, and would use up the allowance."""
-        results, active = set(), moment.state.active
+        results, active = set(), visit.state.active
         for stimulus in variations:
             key = f"{stimulus.event}{stimulus.written}"
             states = self._redundant_in.get(key, 0)
             if states is not None and not active & ~states:
                 continue
-            after = self._send(moment, stimulus)
+            after = self._send(visit, stimulus)
             outputs = (name for name, _ in after.state.outputs)
-            result = self._traits.of(after.state), *after.state.shown[:2], *outputs
-            is_telling = states is None or result not in results
-            self._redundant_in[key] = None if is_telling else (states or 0) | active
+            result = self._predicates.of(after.state), *after.state.shown[:2], *outputs
+            is_distinct = states is None or result not in results
+            self._redundant_in[key] = None if is_distinct else (states or 0) | active
             results.add(result)
             yield after
 
-    def _play(self, moment: Moment, story: list[Moment]) -> Moment:
-        for step in story:
+    def _play(self, visit: Visit, trace: list[Visit]) -> Visit:
+        for step in trace:
             if step.stimulus:
-                moment = self._send(moment, step.stimulus)
-                continue
-            for moment in self._wait(moment):  # noqa: B020
-                if moment.trigger == step.trigger:
-                    break
-        return moment
+                visit = self._send(visit, step.stimulus)
+            # A step at the same instant as the one before it follows that one by itself.
+            elif step.earlier and step.earlier.state.now < step.state.now:
+                for visit in self._wait(visit):  # noqa: B020
+                    if visit.trigger == step.trigger:
+                        break
+        return visit
 
-    def _send(self, earlier: Moment, stimulus: Stimulus) -> Moment:
+    def _send(self, earlier: Visit, stimulus: Stimulus) -> Visit:
+        """Gives `earlier` itself if the event cannot come now, or is ignored or refused."""
         # Each event takes 1 ms, so that timers which two events start do not run out together.
         now = earlier.state.now + 1
-        if now >= earlier.state.deadline or self._allowance.is_spent:
+        if now >= earlier.state.deadline or not self._trials.can_come(earlier.state, stimulus):
             return earlier
-        if not self._trials.can_come(earlier.state, stimulus):
+        state, steps = self._advance(earlier.state, now, stimulus.event, stimulus.data)
+        if not steps or steps[0].state.is_ignored or steps[0].state.refusal:
             return earlier
+        visit = Visit(steps[0].state, earlier, Trigger(stimulus.event), stimulus, earlier.depth + 1)
+        self.findings.note(earlier.state, visit)
+        for step in steps[1:]:
+            visit = self._timer_visit(visit, step.state)
+        return visit if visit.state is state else visit._replace(state=state)
+
+    def _wait(self, visit: Visit) -> Iterator[Visit]:
+        """The agent after each of its next timers."""
+        for _ in range(_TIMERS_IN_A_ROW):
+            before = visit.state
+            if (due := self._kernel.timers.earliest(before)) == NEVER:
+                return
+            state, steps = self._advance(before, int(due))
+            if state is before:
+                return
+            # A timer that changes nothing in view has no step of its own.
+            for after in [step.state for step in steps] or [state]:
+                visit = self._timer_visit(visit, after)
+            yield (visit := visit._replace(state=state))
+
+    def _advance(
+        self, state: AgentState, now: int, event: str | None = None, data: Data = NO_DATA
+    ) -> tuple[AgentState, list[AgentStep]]:
+        if self._allowance.is_spent:
+            return state, []
         try:
-            state = self._kernel.step(earlier.state, stimulus.event, stimulus.data, now)
-        except StepError:
+            state, steps = advance_alone(state, now, event, data, _TIMERS_AT_ONE_INSTANT)
+        except (StepError, CatchUpError):
             self._allowance.charge_failure()
-            return earlier
-        self._allowance.charge(state)
-        if state.mail:
-            # Mail leaves a step due at once, which only an engine needs.
-            state.deadline = self._kernel.timers.earliest(state)
-        if state.seq == earlier.state.seq and self._ignores(earlier.state, stimulus):
-            return earlier
-        moment = Moment(state, earlier, Trigger(stimulus.event), stimulus, earlier.depth + 1)
-        self.sightings.note(earlier.state, moment)
-        return moment
+            return state, []
+        for step in steps:
+            if step.error:
+                self._allowance.charge_failure()
+            self._allowance.charge(step.state)
+        if not steps:
+            self._allowance.charge(state)
+        return state, steps
 
-    def _ignores(self, state: AgentState, stimulus: Stimulus) -> bool:
-        return any(
-            matches(on, stimulus.event) and (not test or test(state.values, stimulus.data, state))
-            for on, test in self._ignoring
-        )
-
-    def _wait(self, moment: Moment) -> Iterator[Moment]:
-        variables = self._kernel.definition.variables
-        for after in islice(timer_steps(moment.state, self._allowance), _TIMERS_IN_A_ROW):
-            before = moment.state
-            # As in the kernel, variables go before an `after` of the same instant.
-            due = min(self._kernel.timers.each(before), key=lambda t: t.deadline, default=None)
-            if due is None or due.deadline > after.now:
-                moment = moment._replace(state=after)
-                continue
-            event = f"{due.name}.expired" if due.name in variables else due.name
-            event = (after.seq != before.seq and after.latest[2]) or event
-            # A deferred event is offered as if by a timer, but is none.
-            is_timer = all(item.key != RELEASE for item in before.pending)
-            trigger = Trigger(event, is_timer, due.transition)
-            moment = Moment(after, moment, trigger, None, moment.depth + 1)
-            self.sightings.note(before, moment)
-            yield moment
+    def _timer_visit(self, earlier: Visit, state: AgentState) -> Visit:
+        before, variables = earlier.state, self._kernel.definition.variables
+        # As in the kernel, variables go before an `after` of the same instant.
+        due = [
+            Trigger(f"{name}.expired" if name in variables else name, True, after)
+            for _, name, after in sorted(self._kernel.timers.rows(before), key=itemgetter(0))
+        ]
+        event = state.latest[2] if state.seq != before.seq else None
+        trigger = next((it for it in due if event in (None, it.event)), Trigger(event or "", True))
+        # A deferred event is offered as if by a timer, but is none.
+        if any(item.key == RELEASE for item in before.pending):
+            trigger = Trigger(trigger.event)
+        visit = Visit(state, earlier, trigger, None, earlier.depth + 1)
+        self.findings.note(before, visit)
+        return visit

@@ -1,14 +1,24 @@
-"""Lists, durations and events, worded for use in a sentence."""
+"""Text, lists, durations, conditions and events, worded for use in a sentence."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from statemachine.definition.model import Definition
+from statemachine.definition.model import Definition, Term
 from statemachine.simulation.samples import Stimulus
 from statemachine.simulation.trials import is_made_up
 
 _UNITS = (("d", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1000), ("ms", 1))
 _LONGEST_VALUE = 40
+
+
+def plain(text: str) -> str:
+    """One line, without the characters that XML forbids or that a terminal acts on."""
+    return "".join(char for char in " ".join(text.split()) if char.isprintable())
+
+
+def shortened(text: str, width: int) -> str:
+    text = plain(text[: width * 4])
+    return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def either(words: Iterable[str], conjunction: str = "or") -> str:
@@ -23,8 +33,18 @@ def spoken(milliseconds: int) -> str:
     parts = []
     for unit, size in _UNITS:
         count, milliseconds = divmod(milliseconds, size)
-        parts += [f"{count} {unit}"] * bool(count)
+        if count:
+            parts.append(f"{count} {unit}")
     return " ".join(parts) or "0 s"
+
+
+def conjunct(test: Term) -> str:
+    """Its text, fit to stand beside an `and`."""
+    return f"({test.text})" if test.op in ("or", "if") else test.text
+
+
+def all_of(tests: Sequence[Term]) -> str:
+    return tests[0].text if len(tests) == 1 else " and ".join(map(conjunct, tests))
 
 
 def with_data(definition: Definition, stimulus: Stimulus) -> str:
@@ -33,11 +53,13 @@ def with_data(definition: Definition, stimulus: Stimulus) -> str:
     for field in event.fields if event else ():
         value = stimulus.written.get(field.name)
         if is_made_up(value):
-            words += [f"its {field.name}"] * (not field.is_required)
+            if not field.is_required:
+                words.append(f"its {field.name}")
         elif value is True:
             words.append(field.name)
         elif field.type.kind == "duration" and stimulus.data.get(field.name) is not None:
-            words += [f"{field.name} {spoken(stimulus.data[field.name])}"] * (value is not None)
+            if value is not None:
+                words.append(f"{field.name} {spoken(stimulus.data[field.name])}")
         elif value is not None and (value is not False or field.default):
             words.append(f"{field.name} {_value(value)}")
     return f"{stimulus.event} with {either(words, 'and')}" if words else stimulus.event
@@ -46,5 +68,4 @@ def with_data(definition: Definition, stimulus: Stimulus) -> str:
 def _value(value: object) -> str:
     if isinstance(value, dict):
         return f"({', '.join(f'{key} {_value(item)}' for key, item in value.items())})"
-    text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"
+    return shortened(json.dumps(value, ensure_ascii=False), _LONGEST_VALUE)

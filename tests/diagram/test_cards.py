@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 import pytest
 
 from statemachine import InputError, render_svg
-from statemachine.diagram.cards import cards_of
 from statemachine.diagram.files import draw
-from statemachine.diagram.page import moves_page
+from statemachine.diagram.page import Page
+from statemachine.diagram.surveyed import cards_of
 from statemachine.simulation import survey
 from tests.diagram.test_drawing import marked, words
 from tests.support import Agent, machine, shipped
@@ -58,7 +58,7 @@ def test_a_way_out_is_told_by_its_event_or_timer_though_the_rule_names_neither(o
     assert ways(cards["cold"]) == {("start",): {"warm": ""}, ("peek",): {"door": ""}}
     timed = cards["warm"].ways[0]
     (timing,) = timed.timers.values()
-    assert (timing.duration, timing.origin) == ("20 min (bake_time)", "started by start")
+    assert (timing.duration, timing.origin) == ("20 min (bake_time)", "The time starts on start.")
     assert {(it.name, it.reasons, it.condition, it.outputs, it.remark) for it in timed.targets} == {
         ("cold", ("off",), "unless another case holds", "emits ring", ""),
         ("smoking", ("burnt",), "if too_hot", "", "It burns."),
@@ -124,18 +124,17 @@ def test_a_card_owns_up_to_what_it_could_not_try():
 def test_a_card_says_when_the_trials_ran_out(monkeypatch):
     monkeypatch.setattr(survey, "MOST_EXPLORING_STEPS", 5)
     monkeypatch.setattr(survey, "MOST_COMBINING_STEPS", 0)
-    assert cards_of(machine(OVEN))["warm"].notes[0].startswith("The trials ran out")
+    assert (
+        cards_of(machine(OVEN.replace("20m", "21m")))["warm"]
+        .notes[0]
+        .startswith("The trials ran out")
+    )
 
 
-def test_the_page_leads_with_the_public_moves_and_the_cards(oven):
-    page = list(moves_page(oven))
+def test_the_page_leads_with_the_chart_and_the_cards(oven):
+    page = Page(oven).text.splitlines()
     headings = [line for line in page if line.startswith("## ")]
-    assert headings[:4] == [
-        "## Public moves",
-        "## Cards",
-        "## Timers on the cards",
-        "## The full chart",
-    ]
+    assert headings[:3] == ["## Chart", "## Public moves", "## Cards"]
     assert "| [smoking](#smoking) |  | none | dead on `unplug` |" in page
     assert "| `start` |  | `heat = event.heat`<br>`baking.start(bake_time)` |  |" in page
 
@@ -200,6 +199,36 @@ def test_a_card_says_what_picks_the_name_of_the_state_that_is_entered():
     }
 
 
+def test_a_timer_that_only_ends_a_delay_is_not_given_as_a_deadline():
+    [way] = (it for it in cards_of(shipped("attention"))["ACTIVE"].ways if len(it.timers) > 1)
+    assert [timing.duration for timing in way.deadlines] == ["35 s (voice_recency)"]
+    assert "tool_followup times out" in way.remarks[-1]
+    assert way.remarks[-1].startswith("It can be put off until")
+
+
+def test_a_timer_that_pauses_is_told_in_sentences():
+    definition = machine("""
+        enums: {Rank: [high, low]}
+        params: {sla: {type: "map[Rank, duration]", default: {high: 4h, low: 1d}}}
+        events: {opened: {rank: Rank}, asked: {}, answered: {}}
+        vars: {clock: timer}
+        states:
+          new: {transitions: [{on: opened, to: support, do: ["clock.start(sla[event.rank])"]}]}
+          support:
+            transitions:
+              - {on: asked, to: customer, do: [clock.pause()]}
+              - {when: clock.done, to: late}
+          customer: {transitions: [{on: answered, to: support, do: [clock.resume()]}]}
+          late:
+    """)
+    [timing] = cards_of(definition)["support"].ways[0].deadlines
+    assert timing.duration == "4 h for high or 1 d for low (sla)"
+    assert timing.sentences == (
+        "That is when clock runs out. The time starts on opened. The time pauses on asked."
+        " The time resumes on answered."
+    )
+
+
 def test_a_time_kept_in_a_variable_is_told_by_what_sets_it():
     [timing] = cards_of(shipped("council"))["asking"].ways[0].timers.values()
     assert timing.duration == "2 h (deadline) or the event's deadline"
@@ -208,5 +237,5 @@ def test_a_time_kept_in_a_variable_is_told_by_what_sets_it():
 def test_the_chart_tells_which_rule_sends_and_what_decides_the_name():
     drawn = " ".join(ElementTree.fromstring(render_svg(shipped("council"))).itertext())
     drawn = " ".join(drawn.split())
-    assert "on task.lost when losses.get(event.item, 0) < retries send task.requested" in drawn
+    assert "task.lost (1) when losses.get(event.item, 0) < retries send task.requested" in drawn
     assert "shows held if against, else agreed if is_quorate, else incomplete" in drawn

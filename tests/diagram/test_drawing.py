@@ -6,17 +6,18 @@ from xml.etree import ElementTree
 import pytest
 
 from statemachine import render_svg
-from statemachine.cli.atlas import frame_path, sources, worked_timeline
+from statemachine.cli.diagram import replayed
 from statemachine.definition.yaml.locations import shipped_names
 from statemachine.diagram.files import draw
 from statemachine.diagram.focus import find_state, ways_in, ways_out
 from tests.support import ROOT, Agent, machine, shipped
 
+SAMPLE = ROOT / "definitions" / "samples" / "office.jsonl"
 SVG = "{http://www.w3.org/2000/svg}"
 
 
 def words(element):
-    return " ".join("".join(text.itertext()) for text in element.iter(f"{SVG}text"))
+    return " ".join(" ".join(text.text or "" for text in element.iter(f"{SVG}text")).split())
 
 
 def marked(svg, style):
@@ -24,19 +25,16 @@ def marked(svg, style):
     return [words(group) for group in groups if style in group.get("class", "") and words(group)]
 
 
-def test_a_chart_says_how_long_the_timers_in_its_guards_last():
-    definition = machine("""
-        params: {rest_time: 90s}
-        events: {go: {}}
-        vars: {rest: timer, unread: timer, count: {type: int, initial: 0}}
-        let: {rested: not rest.running}
-        states:
-          a: {transitions: [{on: go, to: b, do: [rest.start(rest_time), unread.start(5s)]}]}
-          b: {transitions: [{when: rested and count == 0, to: a}]}
-    """)
-    text = words(ElementTree.fromstring(render_svg(definition)))
-    assert re.findall(r"\w+ lasts", text) == ["rest lasts"]
-    assert "rest lasts 90 s (rest_time)" in text
+def label(definition, source, target):
+    """The words of the first transition between two states, on its arrow or in its box."""
+    id_ = next(
+        it.id
+        for it in definition.transitions.values()
+        if definition.label(it.source) == source and target in map(definition.label, it.targets)
+    )
+    groups = ElementTree.fromstring(render_svg(definition)).iter(f"{SVG}g")
+    found = (words(it) for it in groups if re.match(rf"(a_)?move-{id_}-", it.get("id", "")))
+    return next(filter(None, found))
 
 
 def test_every_edge_is_drawn():
@@ -57,7 +55,7 @@ def test_every_edge_is_drawn():
         int(edge.get("id").split("-")[1]) for edge in edges if list(edge.iter(f"{SVG}polygon"))
     }
     assert with_arrows == set(definition.transitions)
-    for label in ("on e1", "on e2", "on e3", "on e4", "on up", "on down", "after 5s", "at once"):
+    for label in ("e1", "e2", "e3", "e4", "up", "down", "after 5 s", "at once"):
         assert label in words(drawing)
 
 
@@ -68,7 +66,7 @@ def test_a_frame_marks_states_moves_reason_and_timers_in_words_too(office):
     frame = render_svg(office, agent.now)
     assert marked(frame, "sm-now")[0].startswith("gathering")
     assert marked(frame, "sm-beneath")[0].startswith("● working")
-    assert marked(frame, "sm-taken") == ["when busy and rested"]
+    assert marked(frame, "sm-taken") == [label(office, "idle", "engaged")]
     text = words(ElementTree.fromstring(frame))
     for part in (
         "a: ◆ meeting (over working)",
@@ -80,8 +78,37 @@ def test_a_frame_marks_states_moves_reason_and_timers_in_words_too(office):
         assert part in text
 
 
+def test_a_frame_names_what_moved_before_what_shows(office):
+    agent = Agent(office)
+    agent.send("meeting.joined", meeting="m")
+    opened = render_svg(office, agent.now)
+    assert marked(opened, "sm-taken")[0].startswith("opens meeting.joined")
+    agent.send("run.started", run="r")
+    frame = ElementTree.fromstring(render_svg(office, agent.now))
+    by_id = {group.get("id"): group for group in frame.iter(f"{SVG}g")}
+    followed = [words(by_id[id_]).split()[:2] for id_ in frame.get("data-follow").split()]
+    assert [followed[0], followed[1][0], followed[2][0]] == [
+        ["●", "working"],
+        "gathering",
+        "run.started",
+    ]
+
+
+def test_an_equal_definition_shares_a_layout_unless_its_functions_differ():
+    text = """
+        events: {go: {}}
+        vars: {n: int}
+        functions: {ready: {args: {n: int}, returns: bool}}
+        record: [{on: go, do: [n = 1]}]
+        states: {a: {transitions: [{when: ready(n), to: b}]}, b: }
+    """
+    assert render_svg(machine(text, ready=bool)) is render_svg(machine(text, ready=bool))
+    assert label(machine(text, ready=bool), "a", "b") == "go when ready(n)"
+    assert label(machine(text, ready=lambda n: n > 1), "a", "b").startswith("no trial")
+
+
 def test_nothing_moves_between_frames(office):
-    frames = (render_svg(office, snapshot) for snapshot in worked_timeline(office))
+    frames = (render_svg(office, snapshot) for snapshot in replayed(office, SAMPLE))
     assert len({(*re.findall(r'viewBox="[^"]*"| d="[^"]*"', frame),) for frame in frames}) == 1
 
 
@@ -151,12 +178,10 @@ def test_a_focused_view_leaves_out_the_inherited_moves_that_the_state_overrides(
 @pytest.mark.parametrize("name", shipped_names())
 def test_every_output_is_drawn_and_no_template_is(name):
     definition = shipped(name)
-    files = sources(definition)
-    emitted = " ".join(re.findall(r'color="#8250df"><b>([^<]*)', files["overview.dot"]))
-    emitted += files["overview.dot"].partition("Outputs in any state")[2]
+    text = words(ElementTree.fromstring(render_svg(definition)))
+    emitted = " ".join(re.findall(r"emits? ((?:\w+, )*\w+)", text))
     assert set(definition.outputs) <= set(re.findall(r"\w+", emitted))
-    for path, text in files.items():
-        assert not re.findall(r"\{\S.{0,40}", text.partition("## Named expressions")[0]), path
+    assert not re.findall(r"\{\S.{0,40}", text)
 
 
 @pytest.mark.parametrize(
@@ -167,25 +192,20 @@ def test_the_command_writes_each_format_with_no_system_graphviz(
     cli, tmp_path, monkeypatch, name, start
 ):
     monkeypatch.setenv("PATH", "")
-    assert cli("diagram", "office", "-o", tmp_path / "new" / name) == (0, "", "")
+    assert cli("diagram", "role", "-o", tmp_path / "new" / name) == (0, "", "")
     content = (tmp_path / "new" / name).read_bytes()
     assert content.startswith(start)
     assert len(content) > 500
 
 
-@pytest.mark.parametrize("options", [("-o", "o.gif"), ("-o", "o.svg", "--focus", "eror")])
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("-o", "o.gif"),
+        ("-o", "o.svg", "--focus", "eror"),
+        ("-o", "o.svg", "--each-state"),
+        ("-o", "o.md", "--card", "idle"),
+    ],
+)
 def test_wrong_usage(cli, options):
     assert cli("diagram", "office", *options).status == 2
-
-
-@pytest.mark.parametrize("name", shipped_names())
-def test_the_committed_diagrams_are_fresh(name):
-    definition, folder = shipped(name), ROOT / "diagrams" / name
-    expected = sources(definition)
-    for path, text in expected.items():
-        assert (folder / path).read_text() == text, "run make diagrams"
-    pictures = {path.removesuffix("dot") + "svg" for path in expected if path.endswith(".dot")}
-    frames = set(map(frame_path, worked_timeline(definition)))
-    assert {
-        path.relative_to(folder).as_posix() for path in folder.rglob("*.svg")
-    } == pictures | frames

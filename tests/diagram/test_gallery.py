@@ -34,7 +34,7 @@ def test_a_child_that_cannot_be_drawn_fails_the_run(cli, tmp_path, monkeypatch):
     def only_the_parent(definition, card):
         if definition.name != "m":
             raise DiagramError("the layout took too long")
-        return Mock(frame=lambda snapshot: "<svg/>")
+        return Mock(frame=lambda *_: "<svg/>")
 
     monkeypatch.setattr("statemachine.diagram.gallery.layout_of", only_the_parent)
     (tmp_path / "opinion.yaml").write_text(source(OPINION))
@@ -68,10 +68,21 @@ def test_the_page_steps_through_the_frames(cli, tmp_path):
         expect(page.locator("#place")).to_have_text("2 of 2")
         expect(page.locator("#frame")).to_have_attribute("src", re.compile("^000004-.*-error"))
         # The viewer measures a hidden copy of the picture, which lies exactly beneath it.
-        active = page.locator("[aria-current]").get_attribute("data-active")
+        active = page.locator("[aria-current]").get_attribute("data-active").split()[0]
         expect(page.locator(f"#viewer #{active}")).to_contain_text("error")
         expect(page.locator(f"#viewer #{active}")).to_be_in_viewport(ratio=1)
+        expect(page.locator("#heading")).to_contain_text("Moves: 1. idle → error")
+        expect(page.locator("#heading")).to_be_in_viewport(ratio=1)
         assert serious_findings(page) == []
+
+        # Beneath an overlay, the view follows the state that moved.
+        events = line(0, "meeting.joined", meeting="m") + line(1, "run.started", run="r")
+        run(cli, events, "--diagrams", tmp_path)
+        page.goto((tmp_path / "index.html").as_uri() + "#frame=3")
+        page.reload()
+        expect(page.locator("#heading")).to_contain_text("meeting (over working)")
+        moved = page.locator("#viewer g.node[id^=state]", has_text="Doing ordinary work")
+        expect(moved).to_be_in_viewport(ratio=1)
 
         # A child's frames have another layout than the first frame.
         (tmp_path / "opinion.yaml").write_text(source(OPINION))
@@ -80,5 +91,5 @@ def test_the_page_steps_through_the_frames(cli, tmp_path):
         cli("run", tmp_path / "m.yaml", tmp_path / "day.jsonl", "--diagrams", tmp_path / "out")
         page.goto((tmp_path / "out" / "index.html").as_uri())
         (row := page.locator("nav a", has_text="thinking")).click()
-        active = row.get_attribute("data-active")
+        active = row.get_attribute("data-active").split()[0]
         expect(page.locator(f"#viewer #{active}")).to_contain_text("thinking")

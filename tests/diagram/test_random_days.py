@@ -11,9 +11,9 @@ from statemachine.definition.checking.properties import sendable_events
 from statemachine.definition.deeds import view_terms
 from statemachine.definition.yaml.locations import shipped_names
 from statemachine.diagram.frames import card_of
+from statemachine.simulation.findings import BENEATH
 from statemachine.simulation.influence import Influence
 from statemachine.simulation.samples import Sampler, WideSampler
-from statemachine.simulation.sightings import BENEATH
 from statemachine.times import parse_time
 from tests.support import Agent, shipped
 

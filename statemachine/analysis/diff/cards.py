@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from statemachine.definition.model import Definition
-from statemachine.diagram.cards import Card, cards_of
+from statemachine.diagram.cards import Card
+from statemachine.diagram.surveyed import cards_of
 from statemachine.simulation.wording import either
 
 

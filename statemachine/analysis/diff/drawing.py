@@ -5,8 +5,9 @@ from dataclasses import replace
 from statemachine.analysis.diff.changes import report_lines
 from statemachine.analysis.diff.comparison import Comparison
 from statemachine.definition.model import Definition, State
-from statemachine.diagram import labels
+from statemachine.diagram import markup
 from statemachine.diagram.dot import Mark, Marks, to_dot
+from statemachine.diagram.labels import shown_as
 
 _COLUMNS, _ROWS = 3, 18
 _SIGNS = {"+": "#1a7f37", "-": "#cf222e"}
@@ -19,7 +20,7 @@ def comparison_dot(comparison: Comparison, *, has_caption: bool = True) -> str:
     affected: dict[str, Mark] = {
         path: "affected"
         for path, state in new.states.items()
-        if not (state.children or state.is_history) and labels.shown_as(new, state) in names
+        if not (state.children or state.is_history) and shown_as(new, state) in names
     }
     caption = _caption(comparison) if has_caption else ""
     return to_dot(
@@ -71,8 +72,8 @@ def _caption(comparison: Comparison) -> str:
 
 def _rows(line: str) -> list[str]:
     indent = len(line) - len(line.lstrip())
-    color = _SIGNS.get(line.lstrip()[0], labels.MUTED) if indent > 2 else labels.INK
-    wrapped = labels.lines(line, 72, 3, size=12, color=color, tag="" if indent else "b")
+    color = _SIGNS.get(line.lstrip()[0], markup.MUTED) if indent > 2 else markup.INK
+    wrapped = markup.lines(line, 72, 3, size=12, color=color, tag="" if indent else "b")
     return [
         f"{'&#160;' * 2 * (indent + 2 * bool(index))}{row}" for index, row in enumerate(wrapped)
     ]

@@ -1,0 +1,109 @@
+"""What causes each transition, in words: as the file says, or else as the survey saw."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from statemachine.definition.model import Definition, Transition, matches
+from statemachine.diagram.timers import Timings
+from statemachine.simulation.findings import Cause, Findings, Trigger
+from statemachine.simulation.wording import either
+
+
+class Wording(NamedTuple):
+    """As in "after 10 min", with the remark "(patience)".
+
+    A cause that `is_late` takes the transition only once another cause's time has passed. One that
+    `is_indirect` does so by leading into the transition's source.
+    """
+
+    text: str
+    remark: str = ""
+    is_timer: bool = False
+    is_late: bool = False
+    is_indirect: bool = False
+
+
+# By a transition's id, the most direct first.
+Causes = Mapping[int, tuple[Wording, ...]]
+
+
+def worded_causes(definition: Definition, findings: Findings | None = None) -> Causes:
+    """With no findings, an eventless transition has no causes, and a raised event is its own."""
+    writer = _Writer(definition, findings)
+    return {id_: tuple(dict.fromkeys(writer.of(it))) for id_, it in definition.transitions.items()}
+
+
+class _Writer:
+    def __init__(self, definition: Definition, findings: Findings | None) -> None:
+        self._definition, self._findings = definition, findings
+        self._timings = Timings(definition)
+        self._order = {name: number for number, name in enumerate(definition.events)}
+
+    def of(self, transition: Transition) -> Iterator[Wording]:
+        if transition.after:
+            timing = self._timings.of(Trigger("", is_timer=True, after=transition.id))
+            names = either(it.source for it in timing.starts[0].lengths if it.time and it.source)
+            yield Wording(f"after {timing.usual_duration}", names and f"({names})", is_timer=True)
+            return
+        raised = [event for event in transition.on if self._origin(event) == "raised"]
+        seen = self._seen(transition) if raised or transition.is_eventless else {}
+        for event in transition.on:
+            if not (seen and event in raised):
+                yield self._event(event)
+        if self._findings and transition.is_eventless and transition.moves and not seen:
+            yield Wording("", "no trial took this")
+        for trigger, wording in seen.items():
+            remark = f"{wording.remark} {self._raising(trigger.event, raised)}".strip()
+            yield wording._replace(remark=remark)
+
+    def _raising(self, event: str, raised: list[str]) -> str:
+        """The condition under which `event` raises one of the events `raised`, if it has one."""
+        uses = (use for name in raised for use in self._timings.uses.get(name, ()))
+        conditions = dict.fromkeys(use.condition for use in uses if matches(use.occasions, event))
+        return f"if {either(conditions)}" if conditions and all(conditions) else ""
+
+    def _seen(self, transition: Transition) -> dict[Trigger, Wording]:
+        if self._findings is None:
+            return {}
+        direct, indirect = self._findings.direct_causes, self._findings.indirect_causes
+        causes = direct.get(transition.id) or indirect.get(transition.id, {})
+        triggers = [it for it in causes if not matches(transition.on, it.event)]
+        # Of causes that are equally direct, a timer comes first, since it needs no sender.
+        triggers.sort(
+            key=lambda it: (
+                causes[it].example.depth,
+                not it.is_timer,
+                self._order.get(it.event, 0),
+                it.event,
+            )
+        )
+        is_indirect = transition.is_eventless and not direct.get(transition.id)
+        return {it: self._trigger(it, causes)._replace(is_indirect=is_indirect) for it in triggers}
+
+    def _trigger(self, trigger: Trigger, causes: Mapping[Trigger, Cause]) -> Wording:
+        is_late = not causes[trigger].example.timers_passed().isdisjoint(causes)
+        timing = self._timings.of(trigger)
+        if trigger.is_timer and timing.starts:
+            if is_late:
+                return Wording(timing.ending, is_timer=True, is_late=True)
+            return Wording(f"after {timing.usual_duration}", f"({timing.name})", is_timer=True)
+        event = self._definition.events.get(trigger.event)
+        fields = event.fields if event else ()
+        flags = [it.name for it in fields if it.name in causes[trigger].flags and not it.default]
+        wording = self._event(trigger.event)
+        if is_late:
+            return Wording(f"{trigger.event} comes", is_late=True)
+        return wording._replace(remark=f"with {either(flags, 'and')}") if flags else wording
+
+    def _event(self, name: str) -> Wording:
+        if self._origin(name) in ("expiry", "sent"):
+            timing = self._timings.of(Trigger(name))
+            if timing.starts:
+                return Wording(f"after {timing.usual_duration}", f"({timing.name})", is_timer=True)
+        if command := self._definition.commands.get(name):
+            return Wording(name, f"(by {either(command.by)})")
+        return Wording("any event" if name == "*" else name)
+
+    def _origin(self, event: str) -> str | None:
+        declared = self._definition.events.get(event)
+        return declared.origin if declared else None

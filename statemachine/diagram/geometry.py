@@ -1,0 +1,142 @@
+"""Judges a layout, from the JSON in which Graphviz says where it has put each line and text.
+
+A point is a complex number.
+"""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from math import floor
+from typing import Any, NamedTuple
+
+from statemachine.diagram.markup import PAD, SMALL
+
+# In points. Shown 1,100 px wide, a picture no wider than this has no text under 11 px.
+WIDEST = 100 * SMALL
+# Two arrows share a stretch if they stay this close for this long. Lines that only cross do not.
+_CLOSE, _STRETCH = 3 + 3j, 20
+_ROUND_A_TIP = 4 + 4j
+_STEP, _SQUARE = 2, 12
+
+
+class Geometry(NamedTuple):
+    """Arrows and groups are named by their ids."""
+
+    width: float
+    height: float
+    # The arrows that cross text or share a stretch, and the groups whose titles are crossed.
+    bad_arrows: set[str]
+    crossed_titles: set[str]
+    # Lesser faults: arrows that cross, or that run along a group's border.
+    blemishes: int
+
+    @property
+    def is_readable(self) -> bool:
+        return self.width <= WIDEST and not self.bad_arrows and not self.crossed_titles
+
+
+class _Grid:
+    """The points of all arrows, filed in squares so that those near a place are quick to find."""
+
+    def __init__(self, arrows: dict[str, list[complex]]) -> None:
+        self._squares: dict[tuple[int, int], list[tuple[str, complex]]] = defaultdict(list)
+        for name, points in arrows.items():
+            for point in points:
+                self._squares[floor(point.real / _SQUARE), floor(point.imag / _SQUARE)].append(
+                    (name, point)
+                )
+
+    def arrows_in(self, centre: complex, reach: complex) -> set[str]:
+        """Those with a point in the box that reaches this far to each side, and up and down."""
+        low, high = (centre - reach) / _SQUARE, (centre + reach) / _SQUARE
+        return {
+            name
+            for column in range(floor(low.real), floor(high.real) + 1)
+            for row in range(floor(low.imag), floor(high.imag) + 1)
+            for name, point in self._squares.get((column, row), ())
+            if abs(point.real - centre.real) <= reach.real
+            and abs(point.imag - centre.imag) <= reach.imag
+        }
+
+
+def measure(layout: bytes) -> Geometry:
+    graph = json.loads(layout)
+    edges = {edge["id"]: edge for edge in graph.get("edges", ()) if "_draw_" in edge}
+    arrows = {name: list(_points(edge)) for name, edge in edges.items()}
+    grid = _Grid(arrows)
+    bad, titles, crossings, along_borders = set[str](), set[str](), 0, 0
+    for name, points in arrows.items():
+        near = Counter(it for point in points for it in grid.arrows_in(point, _CLOSE) - {name})
+        crossings += len(near)
+        if any(count * _STEP >= _STRETCH for count in near.values()):
+            bad.add(name)
+        # An arrowhead that another arrow touches could belong to either.
+        if any(grid.arrows_in(tip, _ROUND_A_TIP) - {name} for tip in _tips(edges[name]).values()):
+            bad.add(name)
+    for item in graph.get("objects", ()):
+        crossing = {name for box in _text_boxes(item) for name in grid.arrows_in(*box)}
+        if "pos" in item:
+            # An arrow that grazes a box seems to end there.
+            size = complex(float(item["width"]), float(item["height"])) * 72
+            grazing = grid.arrows_in(_point(item["pos"]), size / 2 + 1 + 1j)
+            ends = ((it, (edges[it]["tail"], edges[it]["head"])) for it in grazing)
+            bad |= crossing | {name for name, nodes in ends if item["_gvid"] not in nodes}
+        elif "bb" in item:
+            along_borders += _along_border(arrows, *map(float, item["bb"].split(",")))
+            if crossing:
+                titles.add(item["id"])
+    width, height = map(float, graph["bb"].split(",")[2:])
+    return Geometry(width + 2 * PAD, height, bad, titles, crossings // 2 + along_borders)
+
+
+def _along_border(
+    arrows: dict[str, list[complex]], left: float, bottom: float, right: float, top: float
+) -> int:
+    def is_near(point: complex) -> bool:
+        outside = max(left - point.real, point.real - right, bottom - point.imag, point.imag - top)
+        return abs(outside) <= _CLOSE.real
+
+    return sum(sum(map(is_near, points)) * _STEP >= 2 * _STRETCH for points in arrows.values())
+
+
+def _text_boxes(item: dict[str, Any]) -> Iterator[tuple[complex, complex]]:
+    """The centre and the reach of each line of its label."""
+    size = SMALL
+    for op in item.get("_ldraw_", ()):
+        size = op.get("size", size)
+        if op["op"] == "T":
+            shift = op["width"] * {"l": 0.5, "c": 0, "r": -0.5}[op["align"]]
+            centre = complex(*op["pt"]) + complex(shift, 0.35 * size)
+            yield centre, complex(op["width"] / 2 + 2, 0.7 * size)
+
+
+def _point(text: str) -> complex:
+    return complex(*map(float, text.split(",")))
+
+
+def _tips(edge: dict[str, Any]) -> dict[str, complex]:
+    """Of the arrowheads at its start, `s`, and its end, `e`."""
+    return {it[0]: _point(it[2:]) for it in edge.get("pos", "").split() if it[0] in "se"}
+
+
+def _points(edge: dict[str, Any]) -> Iterator[complex]:
+    """Along its line and its arrowheads, `_STEP` apart."""
+    tips, ahead = _tips(edge), 0.0
+    line = (it for op in edge["_draw_"] if op["op"] == "b" for it in _flattened(op["points"]))
+    corners = [it for it in (tips.get("s"), *line, tips.get("e")) if it is not None]
+    for start, end in pairwise(corners):
+        length = abs(end - start)
+        while ahead < length:
+            yield start + (end - start) * ahead / length
+            ahead += _STEP
+        ahead -= length
+
+
+def _flattened(controls: list[list[float]]) -> Iterator[complex]:
+    """A chain of cubic Bézier curves as short straight lines."""
+    points = [complex(*point) for point in controls]
+    for index in range(0, len(points) - 3, 3):
+        a, b, c, d = points[index : index + 4]
+        for t in (step / 12 for step in range(13)):
+            yield (1 - t) ** 3 * a + 3 * (1 - t) ** 2 * t * b + 3 * (1 - t) * t**2 * c + t**3 * d

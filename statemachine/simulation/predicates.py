@@ -1,0 +1,90 @@
+"""A predicate abstraction: an agent as one bit for each value of each test in its machine."""
+
+from collections.abc import Iterator
+from operator import itemgetter
+
+from statemachine.definition.deeds import deeds, view_terms
+from statemachine.definition.model import ROOT, Definition, Term
+from statemachine.kernel.state import DONE, AgentState
+from statemachine.kernel.step import Kernel
+from statemachine.simulation.influence import Influence
+
+# A count is followed one by one no further than this.
+_LARGEST_COUNT = 50
+
+
+class Predicates:
+    def __init__(self, kernel: Kernel, influence: Influence) -> None:
+        definition, compiler = kernel.definition, kernel.compiler
+        # Each is code for a small number, with the most that it can be.
+        levels = [(f"1 if {compiler.test(term)} else 0", 1) for term in _tests(definition)]
+        levels += _variable_levels(definition, influence)
+        self._size = len(kernel.tree.nodes) + 1
+        code, first = ["bits = 0"], 2 * self._size
+        for level, most in levels:
+            # Out of its place in a guard a test may fail, as on a key that is not there.
+            code += ("try:", f" bits |= {1 << first} << ({level})", "except: pass")
+            first += most + 1
+        self._timers, self._first_free = kernel.timers, first
+        self._timer_bits: dict[str, int] = {}
+        place = definition.states[ROOT].place
+        self._answers = compiler.function((line, place, "") for line in (*code, "return bits"))
+
+    def of(self, state: AgentState) -> int:
+        """The answers, which timer is next, which states are active and which history holds."""
+        answers: int = self._answers(state.values, {}, state)
+        if rows := self._timers.rows(state):
+            bit = 1 << self._first_free + len(self._timer_bits)
+            answers |= self._timer_bits.setdefault(min(rows, key=itemgetter(0))[1], bit)
+        return answers | sum(state.history) << self._size | state.active
+
+
+def _tests(definition: Definition) -> list[Term]:
+    """The single tests of memory on which a guard or the view rests."""
+    guards = [rule.when for rule in definition.rules if rule.when]
+    guards += (test for deed in deeds(definition) for test in deed.tests)
+    for whole, _ in (*view_terms(definition, "shows"), *view_terms(definition, "reason")):
+        guards += (term.args[0] for term in whole.walk() if term.op == "if")
+    tests = dict.fromkeys(test for guard in guards for test in _parts(guard))
+    return [
+        test
+        for test in tests
+        if not any(term.op in ("field", "now", "call") for term in test.walk())
+        and not _needs_a_member(test)
+    ]
+
+
+def _needs_a_member(test: Term) -> bool:
+    """Whether it means something only inside a loop."""
+    own = {term.args[0] for term in test.walk() if term.op == "each"}
+    return any(term.op == "local" and term not in own for term in test.walk())
+
+
+def _parts(term: Term) -> Iterator[Term]:
+    if term.op in ("and", "or", "not", "let"):
+        for arg in term.args:
+            yield from _parts(arg)
+    else:
+        yield term
+
+
+def _variable_levels(definition: Definition, influence: Influence) -> Iterator[tuple[str, int]]:
+    """What no test sees yet: a count on its way to a limit, or a timer that runs."""
+    for slot, (name, variable) in enumerate(definition.variables.items()):
+        if name not in influence.variables:
+            continue
+        value, kind = f"v[{slot}]", variable.type.kind
+        marks = [abs(mark) for mark in influence.landmarks(name) if not isinstance(mark, str)]
+        # What is compared only with other memory, as a quorum is, is followed up to three.
+        most = min(int(max([1, *marks]) if marks else 2) + 1, _LARGEST_COUNT)
+        if kind == "timer":
+            other = f"2 if {value} == {DONE!r} else 3 * bool({value})"
+            yield f"1 if {value}.__class__ is int else {other}", 3
+        elif kind in ("set", "list", "map"):
+            yield f"min(len({value}), {most})", most
+            if kind == "map":
+                yield f"1 if [it for it in {value}.values() if it] else 0", 1
+        elif kind == "int":
+            yield f"min(max({value}, -{value}), {most})", most
+        else:
+            yield f"1 if {value} else 0", 1
