@@ -1,1 +1,1 @@
-"""Checks each section of a file against the others, and builds the model's parts."""
+"""Checks each section of a file against the others. `loader.build_definition` gives the order."""

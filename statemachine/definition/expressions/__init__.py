@@ -1,1 +1,1 @@
-"""The expression language: text to type-checked terms and statements."""
+"""The expression language: text to type-checked terms and statements. Start with `terms.py`."""

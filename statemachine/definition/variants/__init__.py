@@ -1,1 +1,1 @@
-"""`extends`: a machine written as changes to another."""
+"""`extends`: a machine written as changes to another. Start with `extending.py`."""

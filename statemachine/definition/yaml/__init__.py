@@ -1,1 +1,1 @@
-"""Finds a file and reads its YAML, keeping the place of every value."""
+"""Finds a file and reads its YAML, keeping every value's place. Start with `document.py`."""

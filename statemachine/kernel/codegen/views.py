@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from statemachine.definition.expressions.terms import constant
 from statemachine.definition.model import Term
 from statemachine.definition.ops import Op
-from statemachine.kernel.codegen.compiler import Compiler, Line, while_active
+from statemachine.kernel.codegen.compiler import Compiler, Line
+from statemachine.kernel.codegen.term_code import while_active
 from statemachine.kernel.semantics.tree import StateNode, Tree
 from statemachine.kernel.state import NO_DATA, Compiled
 
