@@ -237,7 +237,7 @@ properties:
       item: [a, b]
 
   every_council_can_end:
-    description: Whatever the roles do, there is a brief in the end.
-    always_reachable: active('briefed')
+    description: Whatever the roles do, there is a brief in the end, unless the council is cancelled.
+    always_reachable: active('briefed') or active('cancelled')
     over: *sitting
     samples: *two_roles

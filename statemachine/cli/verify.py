@@ -2,12 +2,18 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from statemachine.cli.console import Machine, Params, Progress, printable, read_params, usage
+from statemachine.cli.functions import Functions, load_machine
 from statemachine.errors import InputError, quoted, suggestion
+
+if TYPE_CHECKING:
+    from statemachine.analysis.verify.traces import Trace
+    from statemachine.analysis.verify.verdicts import Proof, Verdict
+    from statemachine.definition.model import Definition
 
 
 def verify(
@@ -29,55 +35,71 @@ def verify(
     max_steps: Annotated[
         int, typer.Option(min=1, help="Stop each search after this many steps.")
     ] = 1_000_000,
-    runs: Annotated[
-        int, typer.Option(min=0, help="How many random runs to make after the search.")
-    ] = 200,
+    runs: Annotated[int, typer.Option(min=0, help="How many random runs to make.")] = 200,
     seed: Annotated[int, typer.Option(help="The seed of the random runs.")] = 0,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with 1 if any verdict is only partial.")
+    ] = False,
+    functions: Functions = None,
 ) -> None:
     """Prove that a machine always obeys the rules under its 'properties' key.
 
-    It tries every order of events and timers, with sample data. If a property
-    can be broken, it prints the shortest sequence that does so, and saves it
-    for 'run' to replay. The exit status is 0 only if every property holds.
+    A property 'holds' if it is proved for all events together. It is 'partial'
+    if no fault was found, but not everything was covered. If it 'fails', this
+    prints a short sequence that breaks it, and saves that for 'run' to replay.
+    The exit status is 1 if a property fails or is undecided.
 
     Examples:
       statemachine verify desk.yaml
       statemachine verify desk.yaml --only a_failure_always_shows
     """
-    from statemachine import load
     from statemachine.analysis.verify import report, verifier
-    from statemachine.analysis.verify.traces import event_file
     from statemachine.definition.parameters import with_params
 
-    definition, progress = load(machine), Progress()
+    definition, progress = load_machine(machine, functions), Progress()
     definition = with_params(definition, read_params(definition, param))
     with usage("--only"):
         for name in sorted(set(only or ()) - definition.properties.keys()):
             known = definition.properties
             hint = suggestion(name, known) or f"; it has {', '.join(known) or 'none'}"
             raise InputError(f"unknown property {quoted(name)}{hint}")
+    options = [word for setting in param or () for word in ("--param", setting)]
+    options += ["--functions", str(functions)] if functions else []
+
+    def announce(proof: "Proof", verdict: "Verdict") -> None:
+        progress.clear()
+        lines = list(report.verdict_lines(proof, verdict))
+        if verdict.outcome != "holds" and verdict.trace:
+            file = out / f"{report.name_of(verdict)}.jsonl"
+            lines.append(_save(definition, verdict.trace, file, [machine, str(file), *options]))
+        print("\n".join(map(printable, lines)), flush=True)
+
     proof = verifier.verify(
-        definition, only or (), max_steps=max_steps, runs=runs, seed=seed, progress=progress.update
+        definition,
+        only or (),
+        max_steps=max_steps,
+        runs=runs,
+        seed=seed,
+        progress=progress.update,
+        on_verdict=announce,
     )
     progress.clear()
-    settings = [word for setting in param or () for word in ("--param", setting)]
-    for line in (*report.coverage_lines(proof), ""):
+    for line in ("", *report.coverage_lines(proof), f"{machine}: {report.summary(proof)}"):
         print(printable(line))
-    for verdict in report.by_property(proof):
-        for line in report.verdict_lines(proof, verdict):
-            print(printable(line))
-        sent = (moment.stimulus.event for moment in verdict.trace or () if moment.stimulus)
-        heard = (definition.events[name] for name in sent if name in definition.events)
-        if verdict.outcome == "fails" and any(event.origin == "child" for event in heard):
-            print(
-                "  No replay file was saved, because only a child machine can send some of these"
-                " events. Check that the child can really send them."
-            )
-        elif verdict.outcome == "fails" and verdict.trace is not None:
-            file = out / f"{report.name_of(verdict)}.jsonl"
-            out.mkdir(parents=True, exist_ok=True)
-            file.write_text(event_file(verdict.trace), encoding="utf-8")
-            replay = shlex.join(["statemachine", "run", machine, str(file), *settings])
-            print(printable(f"  Replay it: {replay}"))
-    print(printable(f"{machine}: {report.summary(proof)}"))
-    raise typer.Exit(int(not proof.holds))
+    raise typer.Exit(0 if proof.holds or (proof.passes and not strict) else 1)
+
+
+def _save(definition: "Definition", trace: "Trace", file: Path, arguments: list[str]) -> str:
+    """Gives the line that says how to replay it."""
+    from statemachine.analysis.verify.traces import event_file
+
+    sent = {line.stimulus.event for line in trace if line.stimulus}
+    reports = (it for it in definition.events.values() if it.name in sent)
+    if any(invoke.is_heard_as(it) for it in reports for invoke in definition.invokes.values()):
+        return (
+            "  No replay file was saved, because only a child machine can send some of these"
+            " events. Check that the child can really send them."
+        )
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(event_file(trace), encoding="utf-8")
+    return f"  Replay it: {shlex.join(['statemachine', 'run', *arguments])}"

@@ -5,17 +5,19 @@ multiply them for nothing.
 """
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from statemachine.definition.datatypes import Type
-from statemachine.definition.deeds import Deed, deeds, view_terms
 from statemachine.definition.expressions.property_terms import is_shared_meta, meta_terms
-from statemachine.definition.model import Definition, Term, matches
+from statemachine.definition.model import Action, Definition, Term, matches
+from statemachine.definition.ops import COMPARISONS, INVOCATIONS
+from statemachine.definition.walks import GuardedAction, guarded_actions, view_terms
 
 # A term, and the `on` that says which events its fields belong to.
 Reading = tuple[Term, tuple[str, ...]]
-_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in")
+# These read no more of a set than its members, and do not tell a stopped timer from a done one.
+_OF_MEMBERSHIP = ("len", "in", "not in", "and", "or", "not", "if", "let", "running", "paused")
 _VIEW_PARTS = {"state": "shows", "beneath": "shows"}
 
 
@@ -24,26 +26,31 @@ class Influence:
         self,
         definition: Definition,
         observed: Iterable[Reading],
-        expiring: Container[str] | None = None,
+        *,
+        counts_expiries: bool = True,
     ) -> None:
-        """`expiring` names the sets and timers that count even if unread. By default all do."""
-        self._definition = definition
-        # An expiry is a step even if nothing reads what expired.
+        """With `counts_expiries`, every set and timer counts, since its expiry is a step."""
+        self.definition = definition
         self.variables = {
             name
             for name, item in definition.variables.items()
-            if item.type.kind in ("set", "timer") and (expiring is None or name in expiring)
+            if item.type.kind in ("set", "timer") and counts_expiries
         }
         self.variables |= {name for name, item in definition.variables.items() if item.is_internal}
-        self.reads_clock = self.reads_causes = self.reads_notes = self.reads_key_order = False
+        self.reads_clock = self.reads_causes = self.reads_key_order = False
+        # The sets whose order or notes are read, and the timers of which `.done` is.
+        self.read_in_full: set[str] = set()
         self.outputs: set[str] = set()
+        self.outputs_with_data: set[str] = set()
         self._members: set[str] = set()
+        self._noted: set[str] = set()
         self._fields: dict[str, set[str]] = defaultdict(set)
-        self._seen: set[Reading] = set()
+        # Every expression that counts.
+        self.readings: set[Reading] = set()
         # By name. A variable and a field of one name share theirs, which costs only a few samples.
         self._landmarks: dict[str, list[Any]] = defaultdict(list)
-        every = list(deeds(definition))
-        self.pauses_timers = any(deed.action.op == "pause" for deed in every)
+        every = list(guarded_actions(definition))
+        self.pauses_timers = any(action.op == "pause" for action in definition.actions)
         self._assigned: dict[str, list[Term]] = defaultdict(list)
         for action, _, _ in every:
             if action.op == "assign" and action.args[0].op in ("const", "param"):
@@ -61,10 +68,6 @@ class Influence:
     def reads_field(self, event: str, field: str) -> bool:
         return matches(tuple(self._fields.get(field, ())), event)
 
-    def terms(self) -> Iterator[Term]:
-        """Every part of every expression that counts."""
-        return (part for term, _ in self._seen for part in term.walk())
-
     def reads_member(self, name: str) -> bool:
         return name in self._members
 
@@ -81,40 +84,51 @@ class Influence:
         ]
 
     def _choices(self) -> Iterator[Reading]:
-        for item in self._definition.transitions.values():
+        for item in self.definition.transitions.values():
             yield from ((term, item.on) for term in (item.when, item.after) if term)
-        yield from ((entry.when, entry.on) for entry in self._definition.ignore if entry.when)
+        entries = (*self.definition.refuse, *self.definition.ignore)
+        yield from ((entry.when, entry.on) for entry in entries if entry.when)
 
-    def _follow(self, every: list[Deed]) -> None:
+    def _follow(self, every: list[GuardedAction]) -> None:
         """Reads what feeds each action that matters, until that finds nothing new."""
         known = None
-        while known != (known := (len(self._seen), sum(map(len, self._landmarks.values())))):
-            for action, on, tests in filter(self._matters, every):
-                args = (
-                    action.args[:2] if action.op == "add" and not self.reads_notes else action.args
-                )
+        while known != (
+            known := (len(self.readings), len(self._noted), sum(map(len, self._landmarks.values())))
+        ):
+            for action, on, tests in (it for it in every if self.matters(it.action)):
+                drops_note = action.op == "add" and action.name not in self._noted
+                args = action.args[:2] if drops_note else action.args
+                is_unread = action.op == "emit" and action.name not in self.outputs_with_data
+                if is_unread or action.op in INVOCATIONS:
+                    # Only the members for which children start affect this agent.
+                    args = args[:1] if action.op == "invoke" else ()
+                self._mark_truth(tests)
                 for term in (*args, *tests):
                     self._read(term, on)
                 if action.op in ("assign", "put", "append", "add"):
                     self._mark(
                         args[:1] if action.op == "add" else args, self.landmarks(action.name)
                     )
-                elif action.op in ("raise", "send", "emit"):
+                elif action.op in ("raise", "send", "emit") and args:
                     for name, term in zip(args[0].value, args[0].args, strict=True):
                         self._mark([term], self.landmarks(name))
 
-    def _matters(self, deed: Deed) -> bool:
-        if deed.action.op == "emit":
-            return deed.action.name in self.outputs
-        return deed.action.op in ("raise", "send", "cancel") or deed.action.name in self.variables
+    def matters(self, action: Action) -> bool:
+        """Whether an action can affect what is observed, leaving aside those inside it."""
+        if action.op == "emit":
+            return action.name in self.outputs
+        return action.op in ("raise", "send", "cancel") or action.name in self.variables
 
     def _read(self, whole: Term, on: tuple[str, ...]) -> None:
-        if (whole, on) in self._seen:
+        if (whole, on) in self.readings:
             return
-        self._seen.add((whole, on))
+        self.readings.add((whole, on))
         for term in whole.walk():
             if term.op in ("call", "join", "==", "!=", "in", "not in"):
                 self._members.update(name for arg in term.args for name in _members(arg.type))
+            if term.op not in _OF_MEMBERSHIP:
+                whole_values = (arg for arg in term.args if arg.type.kind in ("set", "timer"))
+                self.read_in_full.update(*(arg.reads for arg in whole_values))
             match term.op:
                 case "member":
                     self._members.add(term.value)
@@ -126,20 +140,19 @@ class Influence:
                     self.reads_clock = True
                 case "emitted":
                     self.outputs.add(term.value)
+                    self.outputs_with_data.update([term.value] if term.args else [])
                 case "notes" | "join":
-                    self.reads_notes |= any(arg.type.kind == "set" for arg in term.args)
+                    self._noted.update(*(arg.reads for arg in term.args if arg.type.kind == "set"))
                 case "snapshot" | "meta":
                     for reading in self._supplying(term):
                         self._read(*reading)
-                case op if op in _COMPARISONS:
+                case op if op in COMPARISONS:
                     self._mark(term.args, [v for arg in term.args for v in self._constants(arg)])
                 case "not" | "and" | "or":
                     self._mark_truth(term.args)
                 case "if":
                     self._mark_truth(term.args[:1])
                 case "keys" | "values":
-                    # A search that keeps a set's notes keeps its order too, which this reads.
-                    self.reads_notes |= term.args[0].type.kind == "set"
                     self.reads_key_order |= term.args[0].type.kind == "map"
                 case "all" | "any":
                     self._mark_truth(term.args[0].args[1:])
@@ -151,13 +164,13 @@ class Influence:
     def _supplying(self, term: Term) -> Iterator[Reading]:
         if term.op == "meta":
             yield from (
-                (item, ()) for key, item in meta_terms(self._definition) if key == term.value
+                (item, ()) for key, item in meta_terms(self.definition) if key == term.value
             )
-            if is_shared_meta(self._definition, term.value):
+            if is_shared_meta(self.definition, term.value):
                 return
         part = "shows" if term.op == "meta" else _VIEW_PARTS.get(term.value, term.value)
         self.reads_causes |= part in ("reason", "note")
-        yield from view_terms(self._definition, part)
+        yield from view_terms(self.definition, part)
 
     def _mark(self, terms: Iterable[Term], values: list[Any]) -> None:
         for term in terms:
@@ -174,7 +187,7 @@ class Influence:
         if term.op in ("const", "param"):
             yield from _scalars(self._value(term))
         elif term.op == "var" and term.type.kind != "enum":
-            yield from filter(None, _scalars(self._definition.variables[term.value].default))
+            yield from filter(None, _scalars(self.definition.variables[term.value].default))
             for value in self._assigned[term.value]:
                 yield from self._constants(value)
         for arg in _value_parts(term):
@@ -185,7 +198,7 @@ class Influence:
         return list(value) if isinstance(value, dict) else []
 
     def _value(self, term: Term) -> Any:
-        return self._definition.params[term.value].default if term.op == "param" else term.value
+        return self.definition.params[term.value].default if term.op == "param" else term.value
 
 
 def _value_parts(term: Term) -> tuple[Term, ...]:

@@ -54,14 +54,17 @@ class Stimulus(NamedTuple):
 
 
 class Sampler:
-    def __init__(self, influence: Influence, given: Given, ids: int = 2) -> None:
+    def __init__(
+        self, influence: Influence, given: Given, ids: int = 2, *, wide: bool = False
+    ) -> None:
+        """`wide` adds extreme values and many ids, which random runs can afford."""
         needed = influence.members_needed()
+        if wide:
+            ids = min(2 * max(needed, default=1), _MOST_WIDE_IDS)
         ids = max([ids, *(count for count in needed if count <= _MOST_IDS)])
-        self._influence, self._given = influence, given
+        self._influence, self._given, self._is_wide = influence, given, wide
         self.ids = [f"{ascii_lowercase[n % 26]}{n // 26 or ''}" for n in range(ids)]
         self.lacks_ids = any(count > ids for count in needed)
-        # The fields that matter, of which it chose some values among endless ones.
-        self.sampled: set[str] = set()
 
     def choices(self, event: Event) -> Choices:
         """Derived fields are sent directly, unless there are samples of what they come from."""
@@ -77,8 +80,6 @@ class Sampler:
                 continue
             elif self._matters(event, field, derives=derives):
                 choices[field.name] = self._values(field)
-                if field.type.kind not in ("bool", "enum"):
-                    self.sampled.add(field.name)
             elif field.is_required or is_derived:
                 choices[field.name] = self._values(field)[:1]
         return choices
@@ -100,9 +101,16 @@ class Sampler:
         }
 
     def _values(self, field: Field) -> list[Any]:
-        return [None] * field.type.optional + self._present_values(field)
+        values, type_ = self._usual_values(field), field.type
+        if self._is_wide and type_.kind in _WIDE:
+            values += [export_value(type_, it) for it in _clamped(field, _WIDE[type_.kind])]
+        elif self._is_wide and type_.kind == "list":
+            values.append([item for items in values[:20] for item in items[:1]])
+        elif self._is_wide and type_.kind == "str":
+            values.append("")
+        return [None, *values] if type_.optional else values
 
-    def _present_values(self, field: Field) -> list[Any]:
+    def _usual_values(self, field: Field) -> list[Any]:
         type_, landmarks = field.type, self._influence.landmarks(field.name)
         match type_.kind:
             case "bool":
@@ -129,22 +137,6 @@ class Sampler:
         texts = (value for value in (field.default, *landmarks) if isinstance(value, str))
         long = ("a" * length for length in _lengths(landmarks, limits.TEXT_LENGTH))
         return list(dict.fromkeys([*self.ids, *texts, *long]))
-
-
-class WideSampler(Sampler):
-    """For random runs, which can afford the values that nobody thought of."""
-
-    def __init__(self, influence: Influence) -> None:
-        ids = 2 * max(influence.members_needed(), default=1)
-        super().__init__(influence, {}, min(ids, _MOST_WIDE_IDS))
-
-    def _present_values(self, field: Field) -> list[Any]:
-        usual, type_ = super()._present_values(field), field.type
-        if type_.kind in _WIDE:
-            return [*usual, *(export_value(type_, n) for n in _clamped(field, _WIDE[type_.kind]))]
-        if type_.kind == "list":
-            return [*usual, [item for items in usual[:20] for item in items[:1]]]
-        return [*usual, ""] if type_.kind == "str" else usual
 
 
 def combinations(choices: Choices) -> Iterator[Data]:

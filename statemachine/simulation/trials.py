@@ -9,8 +9,8 @@ from string import digits
 from typing import Any
 
 from statemachine.definition.checking.properties import sendable_events
-from statemachine.definition.deeds import deeds, view_terms
 from statemachine.definition.model import ITEM, Definition, Event, Term
+from statemachine.definition.walks import guarded_actions, view_terms
 from statemachine.errors import InputError, StepError
 from statemachine.kernel.state import NEVER, AgentState, Data
 from statemachine.kernel.step import Kernel
@@ -67,10 +67,11 @@ def timer_steps(
 class Trials:
     """Threads may share it."""
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, influence: Influence | None = None) -> None:
+        """By default it tries what can affect the state and the reason that show."""
         definition, self._intake = kernel.definition, kernel.intake
         shown = [item for part in ("shows", "reason") for item in view_terms(definition, part)]
-        self.influence = Influence(definition, shown)
+        self.influence = influence or Influence(definition, shown)
         self._events = sendable_events(definition)
         holders, sampler = _holders(definition), Sampler(self.influence, {})
         sampler.ids = [NEW_ID]
@@ -158,7 +159,7 @@ def _ids(state: AgentState, slots: list[int]) -> tuple[str, ...]:
     held = [[value] if isinstance(value, str) else value for value in held if value]
     # A map may hold ids on either side.
     held = [*(value.values() for value in held if isinstance(value, dict)), *held]
-    held = [ids for value in held if (ids := [it for it in value if it and isinstance(it, str)])]
+    held = [ids for value in held if (ids := [it for it in value if isinstance(it, str)])]
     ends = [end for value in held for end in (value[0], value[len(value) // 2], value[-1])]
     names = (f"{NEW_ID}{number if number > 1 else ''}" for number in count(1))
     unknown = next(name for name in names if not any(name in value for value in held))
@@ -178,7 +179,7 @@ def _holders(definition: Definition) -> dict[str, dict[str, None]]:
                     holders[field][name] = None
 
     expressions = [rule.when for rule in definition.rules if rule.when]
-    for action, _, tests in deeds(definition):
+    for action, _, tests in guarded_actions(definition):
         expressions += (*tests, *action.args)
         if action.op in ("add", "put", "discard"):
             link(action.args[: 2 if action.op == "put" else 1], action.name)

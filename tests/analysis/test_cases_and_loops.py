@@ -30,10 +30,10 @@ VOTE = """
     ("claim", "outcome"),
     [
         ("reachable: active('agreed')", "holds"),
-        ("never: active('agreed') and verdicts.get('a') == 'no'", "holds"),
+        ("never: active('agreed') and verdicts.get('a') == 'no'", "partial"),
         ("never: first == 'b' and before('a' in verdicts and not first)", "fails"),
         ("never: votes.get('a', 0) > 4", "fails"),
-        ("never: votes.get('a', 0) < 0", "holds"),
+        ("never: votes.get('a', 0) < 0", "partial"),
     ],
 )  # fmt: skip
 def test_verify(claim, outcome):

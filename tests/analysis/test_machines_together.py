@@ -62,7 +62,7 @@ def test_diff_sees_a_new_addressee_and_a_new_delay(write, cli):
 def test_verify_searches_the_queue_and_says_what_it_assumes_of_children(write, cli):
     promises = """
     properties:
-      no_edit_counts: {never: edits > 0, over: [opened, edited, done.invoke.opinion], samples: &s {roles: [[x]]}}
+      no_edit_counts: {never: edits > 0 and roles, over: [opened, edited, done.invoke.opinion], samples: &s {roles: [[x]]}}
       only_when_decided: {when: edits > 0, always: active('decided'), over: [opened, edited, done.invoke.opinion], samples: *s}
     """  # noqa: E501
     said = cli("verify", write(panel=PANEL + promises), "--runs", "0").out
@@ -70,7 +70,7 @@ def test_verify_searches_the_queue_and_says_what_it_assumes_of_children(write, c
     assert "fails     no_edit_counts" in said
     assert "No replay file was saved" in said
     assert "holds     only_when_decided" in said
-    assert "len(defer.queue) up to 3" in said
+    assert "proved by induction" in said
 
 
 def test_a_scenario_names_a_child_that_is_not_there(write, cli, tmp_path):

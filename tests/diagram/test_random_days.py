@@ -13,7 +13,7 @@ from statemachine.definition.yaml.locations import shipped_names
 from statemachine.diagram.frames import card_of
 from statemachine.simulation.findings import BENEATH
 from statemachine.simulation.influence import Influence
-from statemachine.simulation.samples import Sampler, WideSampler
+from statemachine.simulation.samples import Sampler
 from statemachine.times import parse_time
 from tests.support import Agent, shipped
 
@@ -42,7 +42,7 @@ def vocabulary(definition):
     return {
         name: (
             [sampler.choices(event) for sampler in samplers],
-            WideSampler(influence).choices(event),
+            Sampler(influence, {}, wide=True).choices(event),
         )
         for name, event in sendable_events(definition).items()
     }

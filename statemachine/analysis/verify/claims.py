@@ -17,8 +17,8 @@ from statemachine.simulation.influence import Reading
 _SHOWN = {"state": 0, "reason": 1, "note": 2, "confidence": 3, "beneath": 5}
 
 
-class Step(NamedTuple):
-    """`events` is empty for the start. Timers that run out together give one each."""
+class Observed(NamedTuple):
+    """One step. `events` is empty for the start. Timers that run out together give one each."""
 
     before: AgentState
     after: AgentState
@@ -27,42 +27,42 @@ class Step(NamedTuple):
     error: StepError | None = None
 
 
-def first_step(kernel: Kernel, now: int) -> Step:
+def first_step(kernel: Kernel, now: int) -> Observed:
     blank = kernel.blank(now)
     try:
-        return Step(blank, kernel.start(now), ())
+        return Observed(blank, kernel.start(now), ())
     except StepError as error:
-        return Step(blank, blank, (), error)
+        return Observed(blank, blank, (), error)
 
 
-def event_step(kernel: Kernel, state: AgentState, event: str, data: Data, now: int) -> Step:
+def event_step(kernel: Kernel, state: AgentState, event: str, data: Data, now: int) -> Observed:
     try:
-        return Step(state, kernel.step(state, event, data, now), ((event, data),))
+        return Observed(state, Kernel.step(kernel, state, event, data, now), ((event, data),))
     except StepError as error:
-        return Step(state, state, ((event, data),), error)
+        return Observed(state, state, ((event, data),), error)
 
 
-def timer_step(kernel: Kernel, state: AgentState) -> Step:
+def timer_step(kernel: Kernel, state: AgentState) -> Observed:
     """The step for what falls due at the state's deadline."""
     try:
-        return Step(state, kernel.expire(state), _Due(kernel, state))
+        return Observed(state, Kernel.expire(kernel, state), _Due(kernel, state))
     except StepError as error:
-        return Step(state, state, _Due(kernel, state), error)
+        return Observed(state, state, _Due(kernel, state), error)
 
 
 class _Due:
     """A timer step's events, worked out only for the few claims that ask."""
 
     def __init__(self, kernel: Kernel, state: AgentState) -> None:
-        self._timers, self._state = kernel.timers, state
+        self._kernel, self._state = kernel, state
 
     def __iter__(self) -> Iterator[tuple[str, Data]]:
-        scratch = self._state.successor(int(self._state.deadline))
-        if events := self._timers.expire_variables(scratch):
+        timers, scratch = self._kernel.timers, self._state.successor(int(self._state.deadline))
+        if events := timers.expire_variables(scratch) + self._kernel.calendars.fire_due(scratch):
             yield from events
         else:
-            pending = self._timers.take_pending(scratch)
-            yield self._timers.event_of(pending), pending.data or NO_DATA
+            pending = timers.take_pending(scratch)
+            yield timers.event_of(pending), pending.data or NO_DATA
 
 
 class Claim:
@@ -75,7 +75,7 @@ class Claim:
     def __init__(self) -> None:
         self.readings: list[Reading] = []
 
-    def sought(self, step: Step) -> bool | None:
+    def sought(self, step: Observed) -> bool | None:
         """Whether this is the step that the search is after; None if it is not one to judge."""
         return step.error is not None
 
@@ -90,7 +90,7 @@ class Condition(Claim):
         self.readings = [(part, owner.on) for part in (owner.when, term) if part]
         terms = [part for part, _ in self.readings]
         self.needs_step = bool(owner.on or owner.except_on) or any(map(reads_step, terms))
-        self.needs_past = any(part.op == "before" for whole in terms for part in whole.walk())
+        self.needs_past = any("before" in part.ops for part in terms)
         self._spares_timers = bool(owner.on) and not any(
             matches(owner.on, name) for name in compiler.timer_events
         )
@@ -104,7 +104,7 @@ class Condition(Claim):
         self._judges = lru_cache(None)(lambda event: matches(owner.on, event))
         self._spares = lru_cache(None)(lambda event: matches(owner.except_on, event))
 
-    def sought(self, step: Step) -> bool | None:
+    def sought(self, step: Observed) -> bool | None:
         if step.error or (self.needs_past and not step.events):
             return None
         if self._spares_timers and isinstance(step.events, _Due):
@@ -117,7 +117,7 @@ class Condition(Claim):
         answers = (self._answer(step, data) for event, data in step.events if self._judges(event))
         return max((answer for answer in answers if answer is not None), default=None)
 
-    def _answer(self, step: Step, data: Data) -> bool | None:
+    def _answer(self, step: Observed, data: Data) -> bool | None:
         try:
             return self._test(step.after.values, (step, data), step.after)
         except Exception as error:
@@ -125,7 +125,7 @@ class Condition(Claim):
 
 
 class ClaimCompiler(Compiler):
-    """Adds what only a property can read. Its code has the `Step` at hand as `step`."""
+    """Adds what only a property can read. Its code has the `Observed` at hand as `step`."""
 
     def __init__(self, kernel: Kernel) -> None:
         self._state_bits = {path: node.bit for path, node in kernel.tree.nodes.items()}
@@ -148,11 +148,13 @@ class ClaimCompiler(Compiler):
             case "emitted":
                 test = self.code(term.args[0]) if term.args else "True"
                 return f"{self.share('<emitted>', _emitted)}(s, {term.value!r}, lambda o: {test})"
+            case "refused":
+                return "(s.refusal is not None)"
             case "output":
                 return "o"
         return super().code(term)
 
-    def _moved(self, step: Step, source: int, target: int) -> bool:
+    def _moved(self, step: Observed, source: int, target: int) -> bool:
         """Whether one transition of the step left `source` and entered `target`. 0 is any state."""
         if not step.after.moves:
             return False

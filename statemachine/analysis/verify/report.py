@@ -1,100 +1,90 @@
 """A proof in words."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from textwrap import wrap
 from typing import Any
 
-from statemachine.analysis.verify.claims import Condition, Step
-from statemachine.analysis.verify.traces import START, Moment, play
-from statemachine.analysis.verify.verifier import WORST_FIRST, Coverage, Proof, Verdict
+from statemachine.analysis.verify.claims import Condition, Observed
+from statemachine.analysis.verify.traces import Line, Player, Trace
+from statemachine.analysis.verify.verdicts import Coverage, Proof, Verdict, name_of, rank
 from statemachine.definition.checking.properties import sendable_events
 from statemachine.definition.model import ROOT, Definition
 from statemachine.definition.values import export_fields
 from statemachine.kernel.step import Kernel
 from statemachine.simulation.samples import Choices
-from statemachine.times import format_duration
+from statemachine.times import format_duration, format_time
 
-STEP_FAILS = "no_step_fails"
+__all__ = ["by_property", "coverage_lines", "name_of", "summary", "verdict_lines"]
+
 # A long trace is told by this many steps at either end. Its file has them all.
 _SHOWN_STEPS = 15
 _LONGEST_VALUE = 80
 _WIDTH = 100
 
 
-def name_of(verdict: Verdict) -> str:
-    return verdict.claim.property.name if verdict.claim.property else STEP_FAILS
-
-
 def by_property(proof: Proof) -> Iterator[Verdict]:
-    """For each property, the first of its worst verdicts."""
+    """For each property, its worst verdict."""
     for _, verdicts in groupby(proof.verdicts, key=name_of):
-        yield min(verdicts, key=lambda verdict: WORST_FIRST.index(verdict.outcome))
+        yield min(verdicts, key=rank)
 
 
-def verdict_lines(proof: Proof, verdict: Verdict) -> Iterator[str]:
-    name, owner = name_of(verdict), verdict.claim.property
-    if verdict.outcome == "holds":
-        yield f"holds     {name}{_proviso(proof, name) if verdict.trace is None else ''}"
-        yield from _gaps(proof, name)
-        yield from _induction(proof, name)
-        return
-    yield f"{verdict.outcome:<9} {name}"
-    if owner:
-        yield f"  {owner.place}: {owner.description}".removesuffix(": ")
-    for other in proof.verdicts:
-        if name_of(other) == name and other.outcome != "holds":
-            if isinstance(other.claim, Condition):
-                yield f"  {other.claim.kind}: {other.claim.term.text}"
-            yield from [f"    {other.why}"] if other.why else []
-            if other.trace is not None:
-                yield from _story(proof.kernel, other.trace)
+def verdict_lines(proof: Proof, worst: Verdict) -> Iterator[str]:
+    name, owner = name_of(worst), worst.claim.property
+    verdicts = [verdict for verdict in proof.verdicts if name_of(verdict) == name]
+    yield f"{worst.outcome:<9} {name}"
+    if worst.outcome == "holds":
+        if any(verdict.by_induction for verdict in verdicts):
+            yield "  proved by induction for all events together, with any values and timing"
+    elif worst.outcome == "partial":
+        for gap in dict.fromkeys(_gaps(proof, verdicts)):
+            yield from wrap(
+                gap, _WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
+            )
+    else:
+        if owner:
+            yield f"  {owner.place}: {owner.description}".removesuffix(": ")
+        for verdict in (it for it in verdicts if it.outcome in ("fails", "undecided")):
+            if isinstance(verdict.claim, Condition):
+                yield f"  {verdict.claim.kind}: {verdict.claim.term.text}"
+            if verdict.why:
+                yield f"    {verdict.why}"
+            if verdict.trace:
+                yield from _trace_lines(proof.kernel, verdict.trace)
 
 
-def _searches(proof: Proof, name: str) -> list[Coverage]:
-    return [v.coverage for v in proof.by_search if v.coverage and name_of(v) == name]
-
-
-def _gaps(proof: Proof, name: str) -> Iterator[str]:
-    """The events that a property's own searches left out, or sent only apart."""
-    lists = {frozenset(coverage.events) for coverage in _searches(proof, name)}
+def _gaps(proof: Proof, verdicts: list[Verdict]) -> Iterator[str]:
+    """What a partial verdict does not cover."""
+    partial = [verdict for verdict in verdicts if verdict.outcome == "partial"]
+    searches = [coverage for verdict in partial for coverage in verdict.searches]
+    lists = {frozenset(coverage.events) for coverage in searches}
     sent = frozenset[str]().union(*lists)
     if unsent := [event for event in sendable_events(proof.kernel.definition) if event not in sent]:
-        yield from _wrapped(f"no search sent: {', '.join(unsent)}")
-    if lists and sent not in lists:
-        yield f"  its {len(lists)} lists of events were searched apart, and never mixed"
-
-
-def _induction(proof: Proof, name: str) -> Iterator[str]:
-    verdicts = [verdict for verdict in proof.verdicts if name_of(verdict) == name]
-    proved = sum(verdict.by_induction for verdict in verdicts)
-    if why := next((verdict.obstacle for verdict in verdicts if verdict.obstacle), None):
-        share = f"only {proved} of its {len(verdicts)} conditions" if proved else "nothing more"
-        yield from _wrapped(f"induction proved {share}: {why}")
-    elif proved:
-        yield "  proved by induction for all events together, with any values and timing"
-
-
-def _wrapped(text: str) -> list[str]:
-    return wrap(text, _WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False,
-                break_long_words=False)  # fmt: skip
-
-
-def _proviso(proof: Proof, name: str) -> str:
-    is_proved = all(v.by_induction for v in proof.verdicts if name_of(v) == name)
-    searches = [] if is_proved else _searches(proof, name)
-    terms = sorted({bound for coverage in searches for bound in coverage.bounds})
+        yield f"no search sent: {', '.join(unsent)}"
+    if sent not in lists:
+        yield f"its {len(lists)} lists of events were searched apart, and never mixed"
     if fields := sorted({field for coverage in searches for field in coverage.sampled}):
-        terms.append(f"the samples of {', '.join(fields)}")
-    return f", for {' and '.join(terms)}" if terms else ""
+        yield f"only samples were tried for: {', '.join(fields)}"
+    if bounds := sorted({bound for coverage in searches for bound in coverage.bounds}):
+        yield f"the search went only as far as: {', '.join(bounds)}"
+    yield from (verdict.why for verdict in partial if verdict.why)
+    if obstacle := next((verdict.obstacle for verdict in partial if verdict.obstacle), None):
+        share = (
+            f"{len(partial)} of its {len(verdicts)} conditions"
+            if len(partial) < len(verdicts)
+            else "it"
+        )
+        yield f"induction did not prove {share}: {obstacle}"
 
 
 def coverage_lines(proof: Proof) -> Iterator[str]:
-    searches: dict[Coverage, dict[str, None]] = {}
-    for verdict in proof.by_search:
-        if verdict.coverage:
-            searches.setdefault(verdict.coverage, {})[name_of(verdict)] = None
+    """The searches on which some verdict rests, and the random runs."""
+    searches: dict[Coverage, dict[str, None]] = defaultdict(dict)
+    for verdict in proof.verdicts:
+        for coverage in verdict.searches:
+            searches[coverage][name_of(verdict)] = None
     for coverage, names in searches.items():
         yield f"Searched {coverage.states:,} states and {coverage.steps:,} steps"
         yield f"  for:    {', '.join(names)}"
@@ -104,19 +94,21 @@ def coverage_lines(proof: Proof) -> Iterator[str]:
             yield "  time:   every timing that the timers' lengths allow, to the millisecond"
         else:
             yield "  time:   timers run out at any moment, in any order, alone or together"
-        if coverage.left_out:
-            yield f"  cone:   all but {', '.join(coverage.left_out)}, which cannot affect these"
         if coverage.bounds:
             yield f"  bounds: {', '.join(coverage.bounds)}"
     yield from _others(proof.kernel.definition)
-    walked = proof.walked
-    yield f"{walked.runs:,} random runs over all events: {walked.steps:,} steps, seed {walked.seed}"
+    steps = proof.random_steps
+    yield f"{proof.runs:,} random runs over all events: {steps:,} steps, seed {proof.seed}"
 
 
 def _others(definition: Definition) -> Iterator[str]:
     """A search has one agent in it, so it says what it takes the others to do."""
     if definition.talks:
         yield "No other agent is run, so a message that its receiver would refuse is not found."
+    if definition.task_invokes:
+        yield "No task is run. Each is taken to end at any moment, with any result or an error."
+    if definition.calendars:
+        yield "Each calendar is taken to open and close at any moment."
     if definition.invokes:
         yield (
             f"The children of {', '.join(definition.invokes)} are taken to give any output, or to"
@@ -127,7 +119,7 @@ def _others(definition: Definition) -> Iterator[str]:
 
 def summary(proof: Proof) -> str:
     outcomes = [verdict.outcome for verdict in by_property(proof)]
-    words = {"holds": "held", "fails": "failed", "undecided": "undecided"}
+    words = {"holds": "held", "partial": "partial", "fails": "failed", "undecided": "undecided"}
     counts = [f"{outcomes.count(key)} {word}" for key, word in words.items() if key in outcomes]
     return ", ".join(counts) or "it declares no properties"
 
@@ -148,10 +140,10 @@ def _option(value: Any) -> str:
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
 
 
-def _story(kernel: Kernel, trace: list[Moment]) -> Iterator[str]:
+def _trace_lines(player: Player, trace: Trace) -> Iterator[str]:
     rows = [
-        (f"+{format_duration(moment.at - START)}", _cause(moment, step), _effect(kernel, step))
-        for moment, step in play(kernel, trace)
+        (f"+{format_duration(line.at - trace[0].at)}", _cause(line, step), _effect(player, step))
+        for line, step in player.play(trace)
     ]
     if len(rows) > 2 * _SHOWN_STEPS:
         skipped = ("…", f"{len(rows) - 2 * _SHOWN_STEPS:,} more steps", "")
@@ -161,17 +153,21 @@ def _story(kernel: Kernel, trace: list[Moment]) -> Iterator[str]:
         yield f"    {time:<{widths[0]}}  {cause:<{widths[1]}}  {effect}".rstrip()
 
 
-def _cause(moment: Moment, step: Step) -> str:
-    if stimulus := moment.stimulus:
+def _cause(line: Line, step: Observed) -> str:
+    if stimulus := line.stimulus:
         return stimulus.event + _samples({key: [item] for key, item in stimulus.written.items()})
+    if not step.events and step.after.configuration.definition.calendars:
+        return f"start, at {format_time(line.at)}"
     return ", ".join(event for event, _ in step.events) or "start"
 
 
-def _effect(kernel: Kernel, step: Step) -> str:
+def _effect(kernel: Kernel, step: Observed) -> str:
     if step.error:
         return str(step.error)
     definition, state = kernel.definition, step.after
-    shows, reason = state.shown[:2]
+    if state.refusal:
+        return f"refused ({state.refusal.reason}): {state.refusal.note}"
+    shows, reason = state.view.shows, state.view.reason
     leaves = [definition.label(path) for path in state.configuration.leaves if path != ROOT]
     parts = [f"{shows} ({reason})"]
     parts += [f"in {', '.join(leaves)}"] if leaves != [shows] else []

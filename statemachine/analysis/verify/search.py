@@ -6,12 +6,13 @@ search keeps each state's possible timings, and is much larger.
 """
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 from statemachine.analysis.verify import zones
-from statemachine.analysis.verify.claims import Claim, Step
-from statemachine.analysis.verify.space import Choice, Key, Space
+from statemachine.analysis.verify.claims import Claim, Observed
+from statemachine.analysis.verify.space import Choice, Handle, Key, Space
 from statemachine.kernel.state import AgentState
 from statemachine.simulation.samples import Stimulus
 
@@ -25,10 +26,10 @@ class Node:
     zone: zones.Zone | None
     parent: "Node | None"
     choice: Choice
-    # The rest is kept only for `always_reachable`.
-    expanded: bool = False
-    after_event: "Iterable[Node]" = ()
-    after_wait: "Iterable[Node | None]" = ()
+    has_timer_due: bool
+    # For each thing that a host can do, the states to which it may lead; None stands for a failure.
+    # Waiting is one such thing. It is kept only for `always_reachable`, once the node is expanded.
+    moves: "list[tuple[Node | None, ...]] | None" = None
 
     def path(self) -> list[Choice]:
         node, choices = self, []
@@ -38,141 +39,144 @@ class Node:
         return choices[::-1]
 
 
-@dataclass
-class Findings:
-    """`found` holds the shortest path to what each claim seeks. `bounds` are those it ran into."""
-
-    exact: bool
-    nodes: list[Node] = field(default_factory=list)
-    steps: int = 0
-    cut_short: bool = False
-    # Whether a stray by itself changed anything. If so, waiting is not to be relied on.
-    strayed: bool = False
-    bounds: set[str] = field(default_factory=set)
-    found: dict[Claim, list[Choice]] = field(default_factory=dict)
-    judged: set[Claim] = field(default_factory=set)
-    goals: dict[Claim, list[Node]] = field(default_factory=lambda: defaultdict(list))
-
-
 class Search:
-    def __init__(self, space: Space, claims: Iterable[Claim], *, exact: bool) -> None:
-        self._space, self._findings = space, Findings(exact)
-        self._open = list(claims)
-        self._keeps_edges = any(claim.kind == "always_reachable" for claim in self._open)
+    def __init__(
+        self, space: Space, stimuli: Sequence[Stimulus], claims: Iterable[Claim], *, exact: bool
+    ) -> None:
+        self._space, self._stimuli = space, stimuli
+        # A claim leaves this list once what it seeks is found. A caller may remove others.
+        self.claims = list(claims)
+        self.nodes: list[Node] = []
+        self.steps = self.effort = 0
+        # The shortest path to what each claim seeks, and the claims that applied to some step.
+        self.found: dict[Claim, list[Choice]] = {}
+        self.judged: set[Claim] = set()
+        # The bounds that it ran into, and whether a step had too many outcomes to try.
+        self.bounds: set[str] = set()
+        self.has_gaps = False
+        self._goals: dict[Claim, list[Node]] = defaultdict(list)
+        self._keeps_moves = any(claim.kind == "always_reachable" for claim in self.claims)
         self._known: dict[Key, list[Node]] = {}
         self._waiting: deque[tuple[Node, AgentState]] = deque()
-        self._effort = 0
-        self._has_properties = any(claim.property for claim in self._open)
+        for start in space.starts():
+            self._arrive(start, None, (), zones.NO_TIMERS if exact else None)
 
-    def run(self, max_steps: int, progress: Callable[[Findings], None]) -> Findings:
-        findings = self._findings
-        self._arrive(self._space.start(), None, (), zones.NO_TIMERS if findings.exact else None)
-        while self._waiting and self._has_questions() and not findings.cut_short:
-            self._expand(*self._waiting.popleft(), max_steps)
-            progress(findings)
-        return findings
+    @property
+    def is_complete(self) -> bool:
+        return not self._waiting
 
-    def _has_questions(self) -> bool:
-        return any(claim.property or not self._has_properties for claim in self._open)
+    def run(self, effort: int, limit: int) -> None:
+        """Goes on until it has made this effort in all. It stops within a state only at `limit`."""
+        while self._waiting and self.claims and self.effort < min(effort, limit):
+            if self._expand(*self._waiting[0], limit):
+                self._waiting.popleft()
 
-    def _expand(self, node: Node, state: AgentState, max_steps: int) -> None:
-        state, timers = self._space.settled(state)
-        after_event: dict[Node | None, None] = {}
-        after_wait: dict[Node | None, None] = {}
-        for choice in self._space.choices(state, timers):
-            self._effort += _EXACT_COST if node.zone else 1
-            if self._effort > max_steps:
-                self._findings.cut_short = True
-                return
-            zone = node.zone and zones.waited(node.zone, choice)
-            if node.zone and not zone:
-                continue
-            reached = self._arrive(
-                self._space.take(state, timers, choice), node, choice, zone, state
-            )
-            if not isinstance(choice, Stimulus) and choice and max(choice) < 0:
-                # A step of strays alone is no way to a goal, since perhaps none is running.
-                self._findings.strayed |= reached is None or reached.key != node.key
-                continue
-            (after_event if isinstance(choice, Stimulus) else after_wait)[reached] = None
-        if self._keeps_edges:
-            node.expanded = True
-            node.after_event, node.after_wait = tuple(filter(None, after_event)), tuple(after_wait)
+    def first_trap(self, claim: Claim) -> Node | None:
+        """The nearest state from which nothing leads to the goal, or out of what was searched."""
+        unknown = (node for node in self.nodes if node.moves is None)
+        hopeful = self._leading_to([*self._goals[claim], *unknown], surely=False)
+        traps = (node for node in self.nodes if node not in hopeful)
+        return next((node for node in traps if not node.has_timer_due), None)
+
+    def always_returns(self, claim: Claim) -> bool:
+        """Whether a host can reach the goal from everywhere, whichever timer runs out first."""
+        certain = self._leading_to(self._goals[claim], surely=True)
+        return all(node in certain for node in self.nodes if node.moves is not None)
+
+    def _expand(self, node: Node, state: AgentState, limit: int) -> bool:
+        space = self._space
+        state, timers = space.settled(state)
+        moves: dict[tuple[Node | None, ...], None] = {}
+        waits: dict[Node | None, None] = {}
+        for stimulus in () if node.has_timer_due else self._stimuli:
+            moves[self._try(node, state, timers, stimulus)] = None
+            if self.effort > limit:
+                return False
+        # A calendar may change at any moment, so a host can wait for that as it can send an event.
+        calendars = {index for index, timer in enumerate(timers) if space.is_calendar(state, timer)}
+        for due in space.waits(state, timers):
+            reached = self._try(node, state, timers, due)
+            if due and calendars.issuperset(due):
+                moves[reached] = None
+            else:
+                waits |= dict.fromkeys(reached)
+            if self.effort > limit:
+                return False
+        if self._keeps_moves:
+            node.moves = [*moves, tuple(waits)]
+        return True
+
+    def _try(
+        self, node: Node, state: AgentState, timers: list[Handle], choice: Choice
+    ) -> tuple[Node | None, ...]:
+        space, zone = self._space, node.zone and zones.waited(node.zone, choice)
+        self.effort += _EXACT_COST if node.zone else 1
+        if node.zone and not zone:
+            return ()
+        if space.oracle is None:
+            return (self._arrive(space.take(state, timers, choice), node, choice, zone, state),)
+        steps = space.oracle.outcomes(partial(space.take, state, timers, choice))
+        return tuple(self._arrive(step, node, choice, zone, state) for step in steps)
 
     def _arrive(
         self,
-        step: Step,
+        step: Observed | None,
         parent: Node | None,
         choice: Choice,
         zone: zones.Zone | None,
         earlier: AgentState | None = None,
     ) -> Node | None:
         """Judges a step, and gives the node that it led to: None if it failed."""
-        findings, state = self._findings, step.after
-        findings.steps += 1
-        node, is_new = None, False
+        self.steps += 1
+        if step is None:
+            self.has_gaps = True
+            return None
+        node, is_new, state = None, False, step.after
         if not step.error:
             key = self._space.key(state, earlier, parent.key if parent else ())
             zone = zone and zones.carried(zone, self._space.timers(state).values())
             node = self._find(key, zone)
             if is_new := node is None:
-                node = self._add(Node(key, zone, parent, choice), state)
-        for claim in self._open:
+                is_due = 0 in self._space.timers(state).values()
+                node = self._add(Node(key, zone, parent, choice, is_due), state)
+        for claim in self.claims:
             if (is_new or claim.needs_step) and (sought := claim.sought(step)) is not None:
-                findings.judged.add(claim)
+                self.judged.add(claim)
                 if sought and node and claim.kind == "always_reachable":
-                    findings.goals[claim].append(node)
+                    self._goals[claim].append(node)
                 elif sought:
-                    findings.found[claim] = [*parent.path(), choice] if parent else []
-                    self._open = [other for other in self._open if other is not claim]
+                    self.found[claim] = [*parent.path(), choice] if parent else []
+                    self.claims = [other for other in self.claims if other is not claim]
         return node
 
     def _find(self, key: Key, zone: zones.Zone | None) -> Node | None:
         for node in self._known.get(key, ()):
             if zone is None or zones.within(zone, node.zone or ()):
                 return node
-            self._effort += 1
+            self.effort += 1
         return None
 
     def _add(self, node: Node, state: AgentState) -> Node:
         self._known.setdefault(node.key, []).append(node)
-        self._findings.nodes.append(node)
+        self.nodes.append(node)
         if bound := self._space.beyond_bounds(state):
-            self._findings.bounds.add(bound)
+            self.bounds.add(bound)
         else:
             self._waiting.append((node, state))
         return node
 
-
-def first_trap(nodes: list[Node], goals: list[Node]) -> Node | None:
-    """The nearest state from which nothing at all leads to a goal, or out of what was searched."""
-    hopeful = _attracted(
-        nodes, [*goals, *(node for node in nodes if not node.expanded)], sure=False
-    )
-    return next((node for node in nodes if node not in hopeful), None)
-
-
-def always_returns(nodes: list[Node], goals: list[Node]) -> bool:
-    """Whether events and waiting reach a goal from everywhere, whichever timer runs out first."""
-    certain = _attracted(nodes, goals, sure=True)
-    return all(node in certain for node in nodes if node.expanded)
-
-
-def _attracted(nodes: list[Node], goals: list[Node], *, sure: bool) -> set[Node]:
-    sources: dict[Node | None, list[tuple[Node, bool]]] = defaultdict(list)
-    doubts = {}
-    for node in nodes:
-        waits = list(node.after_wait)
-        doubts[node] = len(waits) if sure else 1
-        for target in node.after_event:
-            sources[target].append((node, False))
-        for outcome in waits:
-            sources[outcome].append((node, True))
-    reached, fresh = set(goals), list(dict.fromkeys(goals))
-    while fresh:
-        for source, by_waiting in sources[fresh.pop()]:
-            doubts[source] -= by_waiting
-            if source not in reached and (not by_waiting or doubts[source] == 0):
-                reached.add(source)
-                fresh.append(source)
-    return reached
+    def _leading_to(self, goals: list[Node], *, surely: bool) -> set[Node]:
+        """The states with a move that leads to a goal: by all its outcomes, or else by any one."""
+        moves = [(node, set(move)) for node in self.nodes for move in node.moves or ()]
+        sources: dict[Node | None, list[tuple[Node, set[Node | None]]]] = defaultdict(list)
+        for move in moves:
+            for outcome in move[1]:
+                sources[outcome].append(move)
+        reached, fresh = set(goals), list(set(goals))
+        while fresh:
+            for source, doubts in sources[target := fresh.pop()]:
+                doubts.discard(target)
+                if source not in reached and not (surely and doubts):
+                    reached.add(source)
+                    fresh.append(source)
+        return reached

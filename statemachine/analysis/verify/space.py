@@ -4,19 +4,24 @@ Here it is always time 0. A timer that is due has the deadline 0, and any other 
 position among the state's timers. So after a step, a deadline tells which timer it was before, or,
 if it is below FAR, the length of one just started. What a paused timer has left is lost here, but
 for whether it is anything at all.
+
+This steps the kernel itself, where an engine uses `kernel.advance`: that fires timers in the order
+of their deadlines, and a search has to try every order. `traces.py` then plays each sequence that
+the search finds through `advance`, so no counter-example rests on this module.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import partial
-from itertools import combinations
-from typing import Any
+from functools import cache, partial
+from itertools import chain, combinations
+from typing import Any, TypeVar
 
-from statemachine.analysis.verify.claims import Step, event_step, first_step, timer_step
-from statemachine.definition.deeds import deeds
+from statemachine.analysis.verify.claims import Observed, event_step, first_step, timer_step
+from statemachine.analysis.verify.clock import ClockOracle, FreeCalendars
 from statemachine.definition.model import DEFERRED, Term
+from statemachine.definition.walks import guarded_actions
 from statemachine.kernel.codegen.operations import is_paused
 from statemachine.kernel.members import LargeSet, Members
-from statemachine.kernel.state import NO_DATA, PAUSED, AgentState
+from statemachine.kernel.state import DONE, PAUSED, AgentState
 from statemachine.kernel.step import Kernel
 from statemachine.simulation.influence import Influence
 from statemachine.simulation.samples import Stimulus
@@ -26,44 +31,33 @@ FAR = 1 << 60
 _SMALLEST_BOUND = 3
 
 # An event, or the positions of the timers that run out together: none, if one is already due.
-# A negative number is a stray: a set or a timer outside the cone, which may expire at any moment.
 Choice = Stimulus | tuple[int, ...]
-# The step of a stray that no rule hears.
-_UNHEARD = -FAR
 # A variable's slot and a set's member; or None and a position among the pending events.
 Handle = tuple[int | None, Any]
 Key = tuple[Hashable, ...]
-
-
-def has_stray(choice: Choice) -> bool:
-    return not isinstance(choice, Stimulus) and min(choice, default=0) < 0
+Item = TypeVar("Item")
 
 
 class Space:
     def __init__(
-        self,
-        kernel: Kernel,
-        influence: Influence,
-        stimuli: list[Stimulus],
-        strays: Sequence[str] = (),
-        *,
-        idles: bool = False,
+        self, kernel: Kernel, influence: Influence, oracle: ClockOracle | None = None
     ) -> None:
-        """`strays` are those that some rule hears. `idles` adds a step for those that none does."""
-        slots = [~kernel.compiler.slots[name] for name in strays]
-        self._strays = [it for n in range(len(slots)) for it in combinations(slots, n + 1)]
-        self._lone_strays = self._strays + [(_UNHEARD,)] * idles
-        self._kernel, self._influence, self._stimuli = kernel, influence, stimuli
-        variables = list(enumerate(kernel.definition.variables.values()))
-        freezers: dict[str, Callable[[Any], Hashable]] = {"timer": _phase, "set": self._members}
-        self.loses_lengths = influence.pauses_timers
+        """With an `oracle`, `influence` is that of its definition."""
+        if oracle or kernel.definition.calendars:
+            kernel = Kernel(oracle.definition if oracle else kernel.definition)
+            kernel.calendars = FreeCalendars(kernel.definition)
+        self._kernel, self._influence, self.oracle = kernel, influence, oracle
+        definition = kernel.definition
+        self.loses_lengths = influence.pauses_timers or bool(oracle or definition.calendars)
         self._frozen = partial(_frozen, in_order=True) if influence.reads_key_order else _frozen
+        variables = list(enumerate(definition.variables.values()))
         self._told_apart = [
-            (slot, freezers.get(item.type.kind, self._frozen))
+            (slot, self._freezer(item.name))
             for slot, item in variables
             if item.name in influence.variables
         ]
-        self._expiring = [slot for slot, item in variables if item.type.kind in freezers]
+        self._expiring = [slot for slot, item in variables if item.type.kind in ("set", "timer")]
+        self._history = cache(self._live_history)
         self._tallies = self._counting_maps()
         growing = self._growing()
         self._bounds = [
@@ -72,31 +66,25 @@ class Space:
             if item.name in growing
         ]
 
-    def start(self) -> Step:
-        return first_step(self._kernel, 0)
+    def starts(self) -> Iterator[Observed | None]:
+        """One for each way that the calendars may be, and the oracle may answer."""
+        for opened in ((), *_subsets(list(self._kernel.definition.calendars))):
+            if isinstance(self._kernel.calendars, FreeCalendars):
+                self._kernel.calendars.opened = opened
+            start = partial(first_step, self._kernel, 0)
+            yield from self.oracle.outcomes(start) if self.oracle else [start()]
 
-    def choices(self, state: AgentState, timers: list[Handle]) -> Iterator[Choice]:
-        if state.deadline == 0:
-            yield ()
-        else:
-            yield from self._stimuli
-            for size in range(len(timers)):
-                for due in combinations(range(len(timers)), size + 1):
-                    yield due
-                    yield from (due + strays for strays in self._strays)
-        if not state.configuration.finished:
-            yield from self._lone_strays
+    def waits(self, state: AgentState, timers: list[Handle]) -> Iterator[tuple[int, ...]]:
+        return iter([()]) if state.deadline == 0 else _subsets(range(len(timers)))
 
-    def take(self, state: AgentState, timers: list[Handle], choice: Choice) -> Step:
+    def is_calendar(self, state: AgentState, timer: Handle) -> bool:
+        return timer[0] is None and state.pending[timer[1]].key in self._kernel.calendars.by_timer
+
+    def take(self, state: AgentState, timers: list[Handle], choice: Choice) -> Observed:
         if isinstance(choice, Stimulus):
             return event_step(self._kernel, state, choice.event, choice.data, 0)
-        if choice == (_UNHEARD,):
-            return Step(state, state, (("", NO_DATA),))
         state = state.successor(0)
-        for slot in (~position for position in choice if position < 0):
-            is_set = isinstance(state.values[slot], (dict, LargeSet))
-            state.values[slot] = {0: (0, None)} if is_set else 0
-        _set_deadlines(state, ((timers[position], 0) for position in choice if position >= 0))
+        _set_deadlines(state, [(timers[position], 0) for position in choice])
         return timer_step(self._kernel, state)
 
     def timers(self, state: AgentState) -> dict[Handle, int]:
@@ -135,11 +123,10 @@ class Space:
                 for (slot, freeze), part in zip(self._told_apart, known, strict=False)
             ]
         pending = tuple(
-            (item.deadline > 0, item.key, item.event, self._frozen(item.data))
-            for item in state.pending
+            [(it.deadline > 0, it.key, it.event, self._frozen(it.data)) for it in state.pending]
         )
         causes = state.causes if self._influence.reads_causes else None
-        return (*parts, state.active, state.history, pending, causes)
+        return (*parts, state.active, self._history(state.active, state.history), pending, causes)
 
     def beyond_bounds(self, state: AgentState) -> str | None:
         """The bound that this state has passed, in words."""
@@ -158,16 +145,35 @@ class Space:
             return f"up to {most} sent events waiting"
         return None
 
-    def _members(self, members: Members) -> Hashable:
-        if self._influence.reads_notes:
-            return tuple((key, _phase(due), note) for key, (due, note) in members.items())
-        # A mark's number means nothing.
-        return tuple((isinstance(key, str) and key, _phase(due)) for key, due in _ordered(members))
+    def _freezer(self, name: str) -> Callable[[Any], Hashable]:
+        """What matters of a variable's value."""
+        definition, influence = self._kernel.definition, self._influence
+        kind = definition.variables[name].type.kind
+        if any(invoke.variable == name for invoke in definition.task_invokes.values()):
+            return lambda invocation: invocation is not None and bool(invocation) + 1
+        if kind == "timer":
+            # Only `.done` tells a timer that has run out from one that is stopped.
+            is_told = name in influence.read_in_full
+            return _phase if is_told else lambda timer: None if timer == DONE else _phase(timer)
+        if kind == "set":
+            return _in_full if name in influence.read_in_full else _members
+        return self._frozen
+
+    def _live_history(self, active: int, history: tuple[int, ...]) -> tuple[int, ...]:
+        """A record means nothing while its state is active, unless it is recalled from inside."""
+        definition, tree, live = self._kernel.definition, self._kernel.tree, list(history)
+        moves = (it for it in definition.transitions.values() if it.kind != "initial")
+        recalls = [it for it in moves if any(definition.states[to].is_history for to in it.targets)]
+        for node, slot in tree.history_slots.items():
+            owner = node.parent.bit if node.parent else 0
+            if owner & active and not any(owner & tree.nodes[it.source].above for it in recalls):
+                live[slot] = 0
+        return tuple(live)
 
     def _counting_maps(self) -> set[str]:
         return {
             action.name
-            for action, _, _ in deeds(self._kernel.definition)
+            for action, _, _ in guarded_actions(self._kernel.definition)
             if action.op == "put" and action.args[1].type.is_number
             if any(map(_accumulates, action.args[1].walk()))
         }
@@ -176,7 +182,7 @@ class Space:
         """The variables that matter, and that repeating one event could make ever larger."""
         growing = self._tallies | {
             action.name
-            for action, _, _ in deeds(self._kernel.definition)
+            for action, _, _ in guarded_actions(self._kernel.definition)
             if action.op in ("mark", "append")
             or any(_accumulates(term) for arg in action.args[:1] for term in arg.walk())
         }
@@ -205,6 +211,20 @@ def _phase(timer: int | str | None) -> Hashable:
     if timer.__class__ is str and is_paused(timer) and timer != f"{PAUSED}0":
         return f"{PAUSED}1"
     return timer > 0 if isinstance(timer, int) else timer
+
+
+def _subsets(items: Sequence[Item]) -> Iterator[tuple[Item, ...]]:
+    """All but the empty one, the smallest first."""
+    return chain.from_iterable(combinations(items, size + 1) for size in range(len(items)))
+
+
+def _in_full(members: Members) -> Hashable:
+    return tuple([(key, _phase(due), note) for key, (due, note) in members.items()])
+
+
+def _members(members: Members) -> Hashable:
+    """Without their order and notes. A mark's number means nothing either."""
+    return tuple([(isinstance(key, str) and key, _phase(due)) for key, due in _ordered(members)])
 
 
 def _ordered(members: Members) -> list[tuple[str | int, int | None]]:

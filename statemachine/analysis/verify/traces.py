@@ -1,66 +1,131 @@
-"""Events at real times: worked out from a path of the search, and played on the real clock."""
+"""Events at real times: worked out from a path of the search, and played as an engine would."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from statemachine import limits
-from statemachine.analysis.verify.claims import Claim, Step, event_step, first_step, timer_step
-from statemachine.analysis.verify.space import FAR, Choice, Space, has_stray
+from statemachine.analysis.verify.claims import Observed, event_step, first_step, timer_step
+from statemachine.analysis.verify.space import FAR, Choice, Space
+from statemachine.definition.model import Definition
 from statemachine.errors import StepError
-from statemachine.kernel.state import NEVER
+from statemachine.kernel.advance import CatchUpError, advance_alone
+from statemachine.kernel.state import NEVER, NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
 from statemachine.simulation.samples import Stimulus
 from statemachine.times import format_time, parse_time
 
 START = parse_time("2026-01-01T09:00:00Z")
+# The pauses between events to try, where the times cannot be solved for.
+_GAPS = (1000, 0, 60_000, 3_600_000, 86_400_000)
+_CALENDAR_CHANGES = 14
 
 
-class Moment(NamedTuple):
+class Line(NamedTuple):
     """A line of an event file. With no stimulus it only moves the clock."""
 
     at: int
-    stimulus: Stimulus | None
+    stimulus: Stimulus | None = None
 
 
-def schedule(space: Space, path: Sequence[Choice]) -> list[Moment] | None:
-    """The earliest times at which the path really happens, a second apart if they can be."""
-    if any(map(has_stray, path)):
+# Its first line starts the agent.
+Trace = list[Line]
+
+
+class Player(Kernel):
+    """Plays traces through `kernel.advance`, and sees each step: those with no snapshot too."""
+
+    def __init__(self, definition: Definition) -> None:
+        super().__init__(definition)
+        self._seen: list[Observed] = []
+
+    def step(self, old: AgentState, event: str, data: Data, now: int) -> AgentState:
+        return self._see(event_step(self, old, event, data, now))
+
+    def expire(self, old: AgentState) -> AgentState:
+        is_due = self.timers.earliest(old) <= old.deadline
+        return self._see(timer_step(self, old)) if is_due else super().expire(old)
+
+    def advance(self, state: AgentState, line: Line) -> list[Observed]:
+        """The steps that a line causes, up to the first that fails."""
+        seen = self._seen = []
+        event, _, data = line.stimulus or (None, None, NO_DATA)
+        with suppress(StepError, CatchUpError):
+            for step in advance_alone(state, line.at, event, data, 2 * limits.MICROSTEPS)[1]:
+                if step.error:
+                    # No single step fails when timers of no length restart each other for ever.
+                    seen.append(seen[-1]._replace(error=step.error))
+        failure = next((index for index, step in enumerate(seen) if step.error), len(seen))
+        return seen[: failure + 1]
+
+    def play(self, trace: Iterable[Line]) -> Iterator[tuple[Line, Observed]]:
+        """Each step, with a line that causes it. It ends at the first that fails."""
+        step = None
+        for line in trace:
+            if step is None:
+                yield line, (step := first_step(self, line.at))
+            for step in () if step.error else self.advance(step.after, line):  # noqa: B020
+                is_own = isinstance(step.events, tuple)
+                yield line if is_own else Line(int(step.before.deadline)), step
+            if step.error:
+                return
+
+    def until(self, is_sought: Callable[[Observed], object], trace: Trace) -> Trace | None:
+        """The lines that lead to the first step that is sought, if there is one."""
+        played = []
+        for line, step in self.play(trace):
+            played.append(line)
+            if is_sought(step):
+                return played
         return None
-    if space.loses_lengths:
-        return _played_out(space, path, 1000) or _played_out(space, path, 0)
-    for gap in (1000, 0):
-        if times := _earliest(len(path) + 1, list(_constraints(space, path, gap))):
-            return [
-                Moment(START + time, choice if isinstance(choice, Stimulus) else None)
-                for time, choice in zip(times[1:], path, strict=True)
-            ]
-    return None
 
+    def end_of(self, trace: Trace) -> AgentState:
+        return deque(self.play(trace), maxlen=1)[0][1].after
 
-def _played_out(space: Space, path: Sequence[Choice], gap: int) -> list[Moment] | None:
-    """With paused timers the times cannot be solved for, so this tries one timing for real."""
-    kernel, moments = Kernel.of(searched := space.start().after), []
-    step = first_step(kernel, START)
-    for choice in path:
-        due = _next_due(kernel, step)
-        stimulus = choice if isinstance(choice, Stimulus) else None
-        if stimulus and (at := step.after.now + gap) < due:
-            step = event_step(kernel, step.after, stimulus.event, stimulus.data, at)
-        elif not stimulus and due != NEVER:
-            step, at = timer_step(kernel, step.after), int(due)
-        else:
-            return None
-        moments.append(Moment(at, stimulus))
-        searched = space.take(*space.settled(searched), choice).after
-        if space.key(searched) != space.key(step.after):
-            return None
-    return moments
+    def starts(self) -> list[int]:
+        """Times at which to start an agent, so that it meets each calendar in each way."""
+        times = [START]
+        for calendar in self.definition.calendars.values():
+            time: int | None = START
+            for _ in range(_CALENDAR_CHANGES):
+                if time := time and calendar.next_change(time):
+                    times += time, time - 60_000
+        return times
+
+    def schedules(self, space: Space, path: Sequence[Choice]) -> Iterator[Trace]:
+        """Real times for a path. They are solved for if they can be, and else only guessed."""
+        if space.loses_lengths:
+            yield from (self._guessed(path, at, gap) for gap in _GAPS for at in self.starts())
+            return
+        for gap in (1000, 0):
+            if times := _earliest(len(path) + 1, list(_constraints(space, path, gap))):
+                stimuli = (it if isinstance(it, Stimulus) else None for it in (None, *path))
+                yield [Line(START + time, it) for time, it in zip(times, stimuli, strict=True)]
+
+    def _guessed(self, path: Sequence[Choice], start: int, gap: int) -> Trace:
+        trace, state = [Line(start)], first_step(self, start).after
+        for choice in path:
+            if isinstance(choice, Stimulus):
+                trace.append(Line(trace[-1].at + gap, choice))
+            elif choice and (due := self.timers.earliest(state)) != NEVER:
+                trace.append(Line(int(due)))
+            else:
+                continue
+            state = next((step.after for step in self.advance(state, trace[-1])[-1:]), state)
+        return trace
+
+    def _see(self, step: Observed) -> AgentState:
+        self._seen.append(step)
+        if step.error:
+            raise step.error
+        return step.after
 
 
 def _constraints(space: Space, path: Sequence[Choice], gap: int) -> Iterator[tuple[int, int, int]]:
     """Each says that one step comes at least so long after another. Step 0 is the start."""
-    state = space.start().after
+    state = next(filter(None, space.starts())).after
     # For each running timer, the step that started it and its length.
     running: list[tuple[int, int]] = []
     for step, choice in enumerate(path, 1):
@@ -90,51 +155,17 @@ def _earliest(count: int, constraints: list[tuple[int, int, int]]) -> list[int] 
     return None
 
 
-def play(kernel: Kernel, moments: Iterable[Moment]) -> Iterator[tuple[Moment, Step]]:
-    """Every step that an engine would make for these lines, up to the first that fails."""
-    step = first_step(kernel, START)
-    yield Moment(START, None), step
-    for moment in moments:
-        at_once = 0
-        while not step.error and (due := _next_due(kernel, step)) <= moment.at:
-            at_once = at_once + 1 if due == step.after.now else 0
-            step = timer_step(kernel, step.after)
-            if at_once > limits.MICROSTEPS:
-                step = step._replace(
-                    error=StepError("timers with no delay restart one another forever")
-                )
-            yield Moment(int(due), None), step
-        if step.error:
-            return
-        if stimulus := moment.stimulus:
-            step = event_step(kernel, step.after, stimulus.event, stimulus.data, moment.at)
-            yield moment, step
+def event_file(trace: Trace) -> str:
+    """It starts the agent, sends the events, and ends at the time of the last line."""
+    needed = (
+        line for index, line in enumerate(trace) if line.stimulus or index in (0, len(trace) - 1)
+    )
+    return "".join(f"{_written(line)}\n" for line in needed)
 
 
-def _next_due(kernel: Kernel, step: Step) -> float:
-    step.after.deadline = kernel.timers.earliest(step.after)
-    return step.after.deadline
-
-
-def until_sought(kernel: Kernel, claim: Claim, moments: Iterable[Moment]) -> list[Moment] | None:
-    """The lines that lead to the first step that `claim` seeks, if there is one."""
-    played = []
-    for moment, step in play(kernel, moments):
-        played.append(moment)
-        if claim.sought(step):
-            return played[1:]
-    return None
-
-
-def event_file(moments: Sequence[Moment]) -> str:
-    """It starts the agent, sends the events, and ends at the last moment."""
-    lines = [Moment(START, None), *(moment for moment in moments[:-1] if moment.stimulus)]
-    return "".join(f"{_line(moment)}\n" for moment in (*lines, *moments[-1:]))
-
-
-def _line(moment: Moment) -> str:
-    fields: dict[str, object] = {"at": format_time(moment.at), "agent": "agent"}
-    if moment.stimulus:
-        fields["event"] = moment.stimulus.event
-        fields |= {"data": moment.stimulus.written} if moment.stimulus.written else {}
+def _written(line: Line) -> str:
+    fields: dict[str, object] = {"at": format_time(line.at), "agent": "agent"}
+    if line.stimulus:
+        fields["event"] = line.stimulus.event
+        fields |= {"data": line.stimulus.written} if line.stimulus.written else {}
     return json.dumps(fields)

@@ -1,82 +1,39 @@
-"""Runs the searches and the random runs, and gives each claim its verdict."""
+"""Gives each claim its verdict, by the cheapest means first.
 
+A short search of all events settles a small machine. Induction then goes deeper in stages, and what
+it leaves unproved at each stage is searched briefly, since that is where a fault is likely. Random
+runs follow. Last, the searches that the properties list take turns, so that a shallow fault never
+waits for a deep search.
+"""
+
+import gc
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from math import prod
-from typing import Literal
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property, partial
+from math import inf
 
 from statemachine.analysis.verify.claims import Claim, ClaimCompiler, Condition
-from statemachine.analysis.verify.cone import Cone
-from statemachine.analysis.verify.decisions import UnprovableError
-from statemachine.analysis.verify.induction import Induction
-from statemachine.analysis.verify.search import Findings, Search, always_returns, first_trap
-from statemachine.analysis.verify.space import Space
-from statemachine.analysis.verify.traces import Moment, schedule, until_sought
-from statemachine.analysis.verify.walks import Walked, Walker
+from statemachine.analysis.verify.exploration import NEVER_TRUE, Exploration
+from statemachine.analysis.verify.induction.bdd import UnprovableError
+from statemachine.analysis.verify.induction.prover import Prover
+from statemachine.analysis.verify.traces import Player, Trace
+from statemachine.analysis.verify.verdicts import Ledger, Listener, Proof, Verdict, name_of, rank
+from statemachine.analysis.verify.walks import Walker, shortened
+from statemachine.analysis.verify.way_back import Traps
 from statemachine.definition.checking.properties import sendable_events
-from statemachine.definition.model import Definition, Property
-from statemachine.kernel.step import Kernel
+from statemachine.definition.model import Definition
 from statemachine.simulation.influence import Influence
-from statemachine.simulation.samples import (
-    MOST_STIMULI,
-    Choices,
-    Sampler,
-    Stimulus,
-    combinations,
-)
 
-_SHORTENING_STEPS = 50_000
+# A search of all events goes first if it has no more combinations of event and values than this.
+_FEW_STIMULI = 60
+_BRIEF_STEPS, _FIRST_RUNS = 3_000, 10
+_SHORTENING_STEPS = 20_000
+_LEAST_ROOM = 1_000_000
+_BAR = 20
 _NOTHING_JUDGED = "the property applied to no step of the search; check its 'on', 'when' and 'over'"
-_PAST_BOUNDS = "reaching it may take larger counts or collections than the search's bounds allow"
-_CUT_SHORT = "the search was cut short; give fewer events or samples, or raise --max-steps"
-_TIMING = "the result depends on timing that the search cannot resolve"
-WORST_FIRST = ("fails", "undecided", "holds")
+_ONLY_SAMPLES = f"{NEVER_TRUE}, but other values might; list them under 'samples'"
 
 Progress = Callable[[Callable[[], str]], None]
-
-
-@dataclass(eq=False)
-class Coverage:
-    """What one search went through."""
-
-    events: dict[str, Choices]
-    states: int = 0
-    steps: int = 0
-    exact: bool = False
-    bounds: Sequence[str] = ()
-    # The fields whose values were chosen for the designer, and whether a set could hold too few.
-    sampled: Sequence[str] = ()
-    lacks_ids: bool = False
-    # The overlays, sets and timers outside the cone of influence.
-    left_out: Sequence[str] = ()
-
-
-@dataclass
-class Verdict:
-    """`trace` breaks the claim, or shows that what it calls reachable is."""
-
-    claim: Claim
-    outcome: Literal["holds", "fails", "undecided"]
-    coverage: Coverage | None
-    why: str = ""
-    trace: list[Moment] | None = None
-    # Whether induction proved it for all events together, or why not if it tried.
-    by_induction: bool = False
-    obstacle: str = ""
-
-
-@dataclass
-class Proof:
-    kernel: Kernel
-    walked: Walked
-    # One for each claim; and one for each search that a claim was in.
-    verdicts: list[Verdict]
-    by_search: list[Verdict]
-
-    @property
-    def holds(self) -> bool:
-        return all(verdict.outcome == "holds" for verdict in self.verdicts)
 
 
 def verify(
@@ -87,203 +44,235 @@ def verify(
     runs: int,
     seed: int = 0,
     progress: Progress = lambda describe: None,
+    on_verdict: Listener = lambda proof, verdict: None,
 ) -> Proof:
-    """The verdicts on the named properties, or on all; and on any step found to fail."""
+    """The verdicts on the named properties, or on all; and on any step found to fail.
+
+    `on_verdict` is given each property's worst verdict as soon as that is reached.
+    """
+    proof = Proof(Player(definition), seed)
+    compiler = ClaimCompiler(proof.kernel)
     chosen = [item for name, item in definition.properties.items() if not names or name in names]
-    return _Verifier(definition, max_steps, progress).run(chosen, runs, seed)
-
-
-def _overall(verdicts: list[Verdict]) -> Verdict:
-    """What one search reaches is reachable. Anything else has to hold in every search."""
-    judged = [verdict for verdict in verdicts if verdict.why != _NOTHING_JUDGED] or verdicts
-    choose = max if judged[0].claim.kind == "reachable" else min
-    return choose(judged, key=lambda v: (WORST_FIRST.index(v.outcome), len(v.trace or ())))
-
-
-def _is_certain(verdict: Verdict) -> bool:
-    """Whether a cone's verdict stands. Every trace but a trap's was replayed on the machine."""
-    if verdict.outcome == "fails":
-        return verdict.claim.kind != "always_reachable"
-    return verdict.outcome == "holds" or verdict.why == _NOTHING_JUDGED
+    claims = [Condition(compiler, item, term) for item in chosen for term in item.conditions]
+    # Searches and BDDs keep millions of objects, which the collector would go through in vain.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        _Verifier(Ledger(proof, claims, on_verdict), max_steps, progress).run(runs)
+    finally:
+        gc.set_threshold(*thresholds)
+    return proof
 
 
 class _Verifier:
-    def __init__(self, definition: Definition, max_steps: int, progress: Progress) -> None:
-        self._definition, self._max_steps, self._progress = definition, max_steps, progress
-        self._kernel = Kernel(definition)
-        self._soundness, self._stage = Claim(), ""
+    def __init__(self, ledger: Ledger, max_steps: int, progress: Progress) -> None:
+        self._ledger, self._max_steps, self._progress = ledger, max_steps, progress
+        self._proof, self._player = ledger.proof, ledger.proof.kernel
+        self._events = tuple(sendable_events(self._player.definition))
+        self._prover = Prover(self._player, ledger.conditions, max(max_steps, _LEAST_ROOM))
+        self._traps = cache(partial(Traps, self._player, self._prover))
+        # What the searches showed of each claim, short of a verdict; and why induction failed.
+        self._evidence: dict[Claim, list[Verdict]] = defaultdict(list)
+        self._obstacles: dict[Claim, str] = {}
 
-    def run(self, properties: list[Property], runs: int, seed: int) -> Proof:
-        compiler = ClaimCompiler(self._kernel)
-        claims = [Condition(compiler, p, term) for p in properties for term in p.conditions]
-        # Properties over the same events and samples share one search.
+    def run(self, runs: int) -> None:
+        ledger = self._ledger
+        if missing := _unbound_functions(self._player.definition):
+            ledger.judged.update(ledger.open)
+            self._induct(inf)
+            why = f"it needs the host function '{missing[0]}'; supply that with --functions FILE.py"
+            ledger.conclude([Verdict(claim, "undecided", why) for claim in ledger.open])
+            return
+        if self._together.size <= _FEW_STIMULI:
+            self._search([self._together], _BRIEF_STEPS)
+        self._probe(claim for claim in self._induct(0) if not claim.needs_step)
+        self._walk(min(runs, _FIRST_RUNS))
+        self._probe(claim for claim in self._induct(1) if claim.needs_step)
+        self._induct(inf)
+        self._walk(runs - self._proof.runs)
+        self._look_for_traps()
+        self._search([self._together], _BRIEF_STEPS)
+        self._search(self._listed(ledger.open_conditions()))
+        if self._together.is_whole:
+            self._search([self._together])
+        ledger.conclude(list(map(self._weighed, ledger.open_conditions())))
+
+    @cached_property
+    def _together(self) -> Exploration:
+        """The search of all events. `reachable` is asked only of the events that it lists."""
+        claims = [
+            it for it in self._ledger.open if it.kind != "reachable" or self._is_unlimited(it)
+        ]
+        return Exploration(self._player, claims, self._events, {}, self._max_steps)
+
+    def _is_unlimited(self, claim: Claim) -> bool:
+        owner = claim.property
+        return owner is None or (owner.over == (self._events,) and not owner.samples)
+
+    def _listed(self, claims: Iterable[Condition]) -> Iterator[Exploration]:
+        """Properties over the same events and samples share one search."""
         groups: dict[tuple[tuple[str, ...], str], list[Condition]] = defaultdict(list)
         for claim in claims:
             for over in claim.property.over:
-                samples = sorted(
-                    item for item in claim.property.samples.items() if item[0][0] in over
-                )
-                groups[over, repr(samples)].append(claim)
-        found: dict[Claim, list[Verdict]] = {claim: [] for claim in (*claims, self._soundness)}
-        for number, ((over, _), group) in enumerate(groups.items(), 1):
-            self._stage = f"search {number} of {len(groups)}"
-            for verdict in self._searched(over, group):
-                found[verdict.claim].append(verdict)
-        unbroken = [
-            claim
-            for claim, verdicts in found.items()
-            if claim.kind in ("always", "never") and all(v.outcome != "fails" for v in verdicts)
-        ]
-        walked = Walker(self._kernel, unbroken, seed).run(
-            runs, lambda run: self._progress(lambda: f"random runs: {run:,} of {runs:,}")
-        )
-        self._stage = "shortening a random run"
-        for broken, trace in walked.found.items():
-            found[broken].append(self._stumbled(broken, trace))
-        every = [verdict for verdicts in found.values() for verdict in verdicts]
-        failed = {verdict.claim.property for verdict in every if verdict.outcome == "fails"}
-        verdicts = [
-            _overall(some) if claim.property in failed else self._generalised(some)
-            for claim, some in found.items()
-            if some
-        ]
-        return Proof(self._kernel, walked, verdicts, every)
+                given = sorted(it for it in claim.property.samples.items() if it[0][0] in over)
+                groups[over, repr(given)].append(claim)
+        for (over, _), group in groups.items():
+            if all(map(self._is_unlimited, group)):
+                yield self._together
+            else:
+                sought, samples = [*group, self._ledger.no_step_fails], group[0].property.samples
+                yield Exploration(self._player, sought, over, samples, self._max_steps)
 
-    def _generalised(self, verdicts: list[Verdict]) -> Verdict:
-        """Tries induction on a safety claim that the searches left unbroken, but not whole."""
-        verdict, events = _overall(verdicts), sendable_events(self._definition)
-        claim, searches = verdict.claim, (it.coverage for it in verdicts if it.coverage)
-        is_whole = verdict.outcome == "holds" and any(
-            it.events.keys() == events.keys() and not (it.bounds or it.sampled) for it in searches
-        )
-        is_open = verdict.coverage is not None and verdict.why != _NOTHING_JUDGED
-        if not (is_open and isinstance(claim, Condition) and claim.kind in ("always", "never")):
-            return verdict
-        if is_whole and not claim.property.samples:
-            return verdict
-        self._progress(lambda: f"induction: {claim.property.name}")
-        try:
-            Induction(self._definition, claim, self._max_steps // 4).prove()
-        except UnprovableError as error:
-            return replace(verdict, obstacle=str(error))
-        return Verdict(claim, "holds", verdict.coverage, by_induction=True)
+    def _probe(self, claims: Iterable[Condition]) -> None:
+        self._search(self._listed(claims), _BRIEF_STEPS)
 
-    def _searched(self, over: tuple[str, ...], group: list[Condition]) -> Iterator[Verdict]:
-        """Searches the cone, and then the whole machine for whatever that leaves in doubt."""
-        cone = Cone(self._definition, group, over)
-        verdicts = list(self._searched_in(cone, over, group))
-        if cone.left_out:
-            # A step that fails is not taken, so it may have hidden what lies beyond it.
-            has_failed = any(verdict.claim is self._soundness for verdict in verdicts)
-            verdicts = [] if has_failed else list(filter(_is_certain, verdicts))
-            if rest := [c for c in group if all(c is not verdict.claim for verdict in verdicts)]:
-                verdicts += self._searched_in(None, over, rest)
-        return (v for v in verdicts if v.claim is not self._soundness or v.outcome == "fails")
-
-    def _searched_in(
-        self, cone: Cone | None, over: tuple[str, ...], group: list[Condition]
-    ) -> Iterator[Verdict]:
-        first, events = group[0].property, sendable_events(self._definition)
-        readings = (item for claim in group for item in claim.readings)
-        influence = cone.influence if cone else Influence(self._definition, readings)
-        sampler, intake = Sampler(influence, first.samples), self._kernel.intake
-        coverage = Coverage({name: sampler.choices(events[name]) for name in over})
-        coverage.left_out = cone.left_out if cone else ()
-        coverage.sampled, coverage.lacks_ids = sorted(sampler.sampled), sampler.lacks_ids
-        sizes = {name: prod(map(len, item.values())) for name, item in coverage.events.items()}
-        if sum(sizes.values()) > MOST_STIMULI:
-            name = max(sizes, key=sizes.__getitem__)
-            why = f"'{name}' has too many combinations of values; give it fewer 'samples'"
-            yield from (Verdict(claim, "undecided", None, why) for claim in group)
-            return
-        stimuli = [
-            Stimulus.of(intake, events[name], values)
-            for name, choices in coverage.events.items()
-            for values in combinations(choices)
-        ]
-        kernel = Kernel(cone.definition) if cone else self._kernel
-        idles = bool(coverage.left_out) and any(claim.needs_step for claim in group)
-        space = Space(kernel, influence, stimuli, cone.strays() if cone else (), idles=idles)
-        for verdict in self._decided(space, [*group, self._soundness], coverage, self._max_steps):
-            is_clear = verdict.outcome == "holds" or verdict.why == _CUT_SHORT
-            if verdict.claim is self._soundness and is_clear:
+    def _search(self, explorations: Iterable[Exploration], steps: float = inf) -> None:
+        """They take turns. Only a brief one goes on merely to look for a step that fails."""
+        ledger, going = self._ledger, list(explorations)
+        while going:
+            exploration = going.pop(0)
+            claims = exploration.claims = [it for it in exploration.claims if it in ledger.open]
+            if exploration.coverage.steps >= steps or not any(
+                it.property or steps < inf for it in claims
+            ):
                 continue
-            # With the clock taken out, only what was seen to happen on the real one is certain.
-            seen = verdict.trace is not None and verdict.claim.kind != "always_reachable"
-            if influence.reads_clock and not seen:
-                why = "the rules read 'now', which only the random runs vary; use a timer instead"
-                verdict = Verdict(verdict.claim, "undecided", verdict.coverage, why)
-            yield verdict
+            going.append(exploration)
+            verdicts = [self._examined(verdict) for verdict in exploration.advance()]
+            ledger.judged |= exploration.judged
+            for verdict in verdicts:
+                self._evidence[verdict.claim].append(verdict)
+            ledger.conclude(filter(self._is_decisive, verdicts))
+            self._tell(f"a search has made {exploration.coverage.steps:,} steps")
 
-    def _decided(
-        self, space: Space, claims: list[Claim], coverage: Coverage, max_steps: int
-    ) -> Iterator[Verdict]:
-        """Searches loosely, and then exactly for whatever turns on the timers' real lengths."""
-        for exact in (False,) if space.loses_lengths else (False, True):
-            findings = Search(space, claims, exact=exact).run(max_steps, self._tell)
-            covered = replace(
-                coverage,
-                states=len(findings.nodes),
-                steps=findings.steps,
-                exact=exact,
-                bounds=sorted(findings.bounds),
+    def _examined(self, verdict: Verdict) -> Verdict:
+        is_suspect = verdict.outcome == "undecided" and verdict.trace
+        return self._traps(verdict.claim).examined(verdict) if is_suspect else verdict
+
+    def _is_decisive(self, verdict: Verdict) -> bool:
+        claim, outcome = verdict.claim, verdict.outcome
+        if outcome == "holds":
+            return claim.property is not None and claim in self._ledger.judged
+        return outcome == "fails" and claim.kind != "reachable"
+
+    def _walk(self, runs: int) -> None:
+        for _ in range(runs):
+            claims = (it for it in self._ledger.open if it.kind != "always_reachable")
+            found = self._walker.run(
+                [it for it in claims if it.kind != "reachable" or self._is_unlimited(it)]
             )
-            verdicts = {claim: self._verdict(claim, space, findings, covered) for claim in claims}
-            yield from filter(None, verdicts.values())
-            claims = [claim for claim, verdict in verdicts.items() if verdict is None]
-            if not claims:
-                return
-        yield from (Verdict(claim, "undecided", covered, _TIMING) for claim in claims)
+            self._proof.runs, self._proof.random_steps = len(self._walker.runs), self._walker.steps
+            self._ledger.judged |= self._walker.judged
+            self._ledger.conclude([self._stumbled_on(*item) for item in found.items()])
+            self._tell(f"random run {self._proof.runs:,}")
 
-    def _tell(self, findings: Findings) -> None:
-        self._progress(
-            lambda: f"{self._stage}: {len(findings.nodes):,} states, {findings.steps:,} steps"
+    @cached_property
+    def _walker(self) -> Walker:
+        readings = (reading for claim in self._ledger.conditions for reading in claim.readings)
+        return Walker(self._player, Influence(self._player.definition, readings), self._proof.seed)
+
+    def _stumbled_on(self, claim: Claim, trace: Trace) -> Verdict:
+        """A random run's finding, by the shortest way that its own events allow."""
+        if claim.kind == "reachable":
+            return Verdict(claim, "holds", trace=trace)
+        trace = shortened(trace, partial(self._player.until, claim.sought))
+        stimuli = {repr(line.stimulus): line.stimulus for line in trace if line.stimulus}
+        exploration = Exploration(self._player, [claim], [*stimuli.values()], {}, _SHORTENING_STEPS)
+        while not (verdicts := exploration.advance()):
+            pass
+        return Verdict(claim, "fails", "a random run found this", verdicts[0].trace or trace)
+
+    def _look_for_traps(self) -> None:
+        for claim in self._ledger.open_conditions() if self._proof.runs else ():
+            self._tell(f"looking for a way back for {name_of(claim)}")
+            if claim.kind == "always_reachable" and (
+                found := self._traps(claim).among(self._walker.runs)
+            ):
+                self._evidence[claim].append(found)
+                self._ledger.conclude(filter(self._is_decisive, [found]))
+
+    def _induct(self, depth: float) -> list[Condition]:
+        """Gives the safety claims that it did not prove."""
+        ledger = self._ledger
+        claims = [it for it in ledger.open_conditions() if it.kind in ("always", "never")]
+        for claim in claims:
+            self._tell(f"induction for {name_of(claim)}")
+            if claim not in ledger.proved and self._is_provable(claim, depth):
+                ledger.proved.add(claim)
+                ledger.conclude([])
+        return [claim for claim in claims if claim not in ledger.proved]
+
+    def _is_provable(self, claim: Condition, depth: float) -> bool:
+        try:
+            self._prover.prove(claim, depth)
+        except UnprovableError as error:
+            self._obstacles[claim] = str(error)
+            return False
+        return True
+
+    def _weighed(self, claim: Condition) -> Verdict:
+        """What one search does not reach, another may. Anything else has to hold in all."""
+        evidence, together = self._evidence[claim], self._together.coverage
+        if not self._is_unlimited(claim):
+            # The search of all events was only an attempt, so it may have been cut short.
+            evidence = [
+                it
+                for it in evidence
+                if together not in it.searches or it.outcome != "undecided" or it.trace
+            ]
+        if claim.kind == "reachable":
+            return self._unreached(claim, max(evidence, key=rank))
+        worst = min(evidence, key=rank)
+        if worst.outcome != "undecided" and claim not in self._ledger.judged:
+            return Verdict(claim, "undecided", _NOTHING_JUDGED)
+        if claim in self._ledger.proved:
+            return Verdict(claim, "holds", by_induction=True)
+        why = worst.why or next((it.why for it in evidence if it.why), "")
+        searches = list(
+            {repr(it.events): it for verdict in evidence for it in verdict.searches}.values()
+        )
+        return Verdict(
+            claim,
+            worst.outcome,
+            why,
+            worst.trace,
+            searches,
+            obstacle=self._obstacles.get(claim, ""),
         )
 
-    def _verdict(
-        self, claim: Claim, space: Space, findings: Findings, coverage: Coverage
-    ) -> Verdict | None:
-        """None if the timers' real lengths may change the answer."""
-        if claim.kind == "always_reachable":
-            if findings.strayed:
-                return Verdict(claim, "undecided", coverage, _TIMING)
-            if trap := first_trap(findings.nodes, findings.goals[claim]):
-                trace = schedule(space, trap.path())
-                why = (
-                    "after this, neither waiting nor any event of the search makes the"
-                    " condition true"
-                )
-                return None if trace is None else Verdict(claim, "fails", coverage, why, trace)
-            if not findings.cut_short and not always_returns(findings.nodes, findings.goals[claim]):
-                if not findings.bounds:
-                    return None
-                return Verdict(claim, "undecided", coverage, _PAST_BOUNDS)
-        elif claim in findings.found:
-            trace = schedule(space, findings.found[claim])
-            trace = None if trace is None else until_sought(self._kernel, claim, trace)
-            outcome: Literal["holds", "fails"] = "holds" if claim.kind == "reachable" else "fails"
-            return None if trace is None else Verdict(claim, outcome, coverage, trace=trace)
-        if findings.cut_short:
-            return Verdict(claim, "undecided", coverage, _CUT_SHORT)
-        if claim.kind == "reachable" and findings.bounds:
-            return Verdict(claim, "undecided", coverage, _PAST_BOUNDS)
-        if claim.kind == "reachable" and coverage.lacks_ids:
-            why = (
-                "the search never made the condition true, but more ids might;"
-                " list them under 'samples'"
-            )
-            return Verdict(claim, "undecided", coverage, why)
-        if claim.kind == "reachable":
-            return Verdict(claim, "fails", coverage, "the search never made the condition true")
-        if claim not in findings.judged:
-            return Verdict(claim, "undecided", coverage, _NOTHING_JUDGED)
-        return Verdict(claim, "holds", coverage)
+    def _unreached(self, claim: Condition, best: Verdict) -> Verdict:
+        is_sure = best.outcome == "fails" and (
+            self._together.is_whole or not self._is_unlimited(claim)
+        )
+        if not is_sure and self._is_provable(claim, inf):
+            return Verdict(claim, "fails", "no sequence of events makes the condition true")
+        return (
+            best
+            if is_sure or best.outcome != "fails"
+            else Verdict(claim, "undecided", _ONLY_SAMPLES)
+        )
 
-    def _stumbled(self, claim: Claim, trace: list[Moment]) -> Verdict:
-        """A random run's breach, by the shortest way that its own events allow."""
-        stimuli = {repr(moment.stimulus): moment.stimulus for moment in trace if moment.stimulus}
-        influence = Influence(self._definition, claim.readings)
-        space = Space(self._kernel, influence, list(stimuli.values()))
-        searched = next(self._decided(space, [claim], Coverage({}), _SHORTENING_STEPS))
-        shortest = trace if searched.trace is None else searched.trace
-        return Verdict(claim, "fails", None, "a random run found this", shortest)
+    def _tell(self, doing: str) -> None:
+        def describe() -> str:
+            total = len(set(map(name_of, self._ledger.conditions)))
+            done = total - len(set(map(name_of, self._ledger.open_conditions())))
+            bar = "#" * (_BAR * done // max(total, 1))
+            return f"[{bar:-<{_BAR}}] {done} of {total} properties: {doing}"
+
+        self._progress(describe)
+
+
+def _unbound_functions(definition: Definition) -> list[str]:
+    """Derived fields need none, unless a property gives samples of what they are derived from."""
+    owners, properties = (
+        (*definition.rules, *definition.states.values()),
+        definition.properties.values(),
+    )
+    terms = [term for owner in owners for term in owner.terms]
+    terms += [term for public in definition.public.values() for term in public.meta.values()]
+    terms += [term for it in properties for term in (*it.conditions, it.when) if term]
+    for event in definition.events.values():
+        transient = [(event.name, field.name) for field in event.fields if field.transient]
+        if any(key in it.samples for it in properties for key in transient):
+            terms += event.derived.values()
+    calls = {part.value for term in terms for part in term.walk() if part.op == "call"}
+    return sorted(calls - definition.bindings.keys())

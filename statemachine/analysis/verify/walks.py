@@ -1,94 +1,81 @@
 """Seeded random runs over all of a machine's events, on the real clock."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from random import Random
 
-from statemachine.analysis.verify.claims import Claim, Step
-from statemachine.analysis.verify.traces import START, Moment, play, until_sought
+from statemachine.analysis.verify.claims import Claim, Observed
+from statemachine.analysis.verify.traces import Line, Player, Trace
 from statemachine.definition.checking.properties import sendable_events
 from statemachine.errors import StepError
-from statemachine.kernel.state import NEVER
-from statemachine.kernel.step import Kernel
+from statemachine.kernel.state import NEVER, AgentState
 from statemachine.simulation.influence import Influence
-from statemachine.simulation.samples import Choices, Sampler, Stimulus, WideSampler
+from statemachine.simulation.samples import Sampler, Stimulus
 
-RUN_LENGTH = 100
+_RUN_LENGTH = 100
 _IDS = 5
 _SHARE_OF_WIDE_RUNS = 0.3
 
 
-@dataclass
-class Walked:
-    runs: int
-    seed: int
-    steps: int = 0
-    found: dict[Claim, list[Moment]] = field(default_factory=dict)
-
-
 class Walker:
-    def __init__(self, kernel: Kernel, claims: list[Claim], seed: int) -> None:
-        definition = kernel.definition
-        self._kernel, self._claims, self._seed = kernel, claims, seed
-        self._random, self._intake = Random(seed), kernel.intake
-        influence = Influence(definition, (item for claim in claims for item in claim.readings))
-        given = [{}, *(item.samples for item in definition.properties.values() if item.samples)]
-        self._events = list(sendable_events(definition).values())
-        self._choices = {
-            event.name: [Sampler(influence, samples, _IDS).choices(event) for samples in given]
-            for event in self._events
-        }
-        wide = WideSampler(influence)
-        self._wide_choices = {event.name: [wide.choices(event)] for event in self._events}
-        self._latest: Step
+    def __init__(self, player: Player, influence: Influence, seed: int) -> None:
+        properties = player.definition.properties.values()
+        self._player, self._random, self._starts = player, Random(seed), player.starts()
+        self._events = list(sendable_events(player.definition).values())
+        given = {repr(it.samples): it.samples for it in properties if it.samples}
+        samplers = [Sampler(influence, samples, _IDS) for samples in ({}, *given.values())]
+        wide = Sampler(influence, {}, wide=True)
+        self._usual = {it.name: [one.choices(it) for one in samplers] for it in self._events}
+        self._wide = {it.name: [wide.choices(it)] for it in self._events}
+        self.seed, self.steps = seed, 0
+        # The claims that applied to some step, and each run with the state in which it ended.
+        self.judged: set[Claim] = set()
+        self.runs: list[tuple[Trace, AgentState]] = []
+        self._latest: Observed
 
-    def run(self, runs: int, progress: Callable[[int], None]) -> Walked:
-        walked = Walked(runs, self._seed)
-        for run in range(runs):
-            played: list[Moment] = []
-            for moment, step in play(self._kernel, self._moments()):
-                # A run ends only as time moves, so an endless chain of zero timers is still found.
-                if len(played) >= RUN_LENGTH and moment.at > played[-1].at:
-                    break
-                self._latest = step
-                played.append(moment)
-                for claim in self._claims:
-                    if claim not in walked.found and claim.sought(step):
-                        walked.found[claim] = self._shortened(claim, played[1:])
-            walked.steps += len(played)
-            progress(run)
-        return walked
+    def run(self, claims: Sequence[Claim]) -> dict[Claim, Trace]:
+        """Makes one run, and gives the way to what each claim seeks, if it came upon that."""
+        played: Trace = []
+        found: dict[Claim, Trace] = {}
+        for line, step in self._player.play(self._lines()):
+            self._latest = step
+            played.append(line)
+            for claim in claims:
+                if claim not in found and (sought := claim.sought(step)) is not None:
+                    self.judged.add(claim)
+                    if sought:
+                        found[claim] = played.copy()
+        self.steps += len(played)
+        self.runs.append((played, self._latest.after))
+        return found
 
-    def _moments(self) -> Iterator[Moment]:
+    def _lines(self) -> Iterator[Line]:
         """Each run favours a few events, since an even mix undoes as fast as it does."""
-        random, now = self._random, START
+        random = self._random
         weights = [random.random() ** 4 + 0.001 for _ in self._events]
         patience = random.choice((0.05, 0.2, 0.5))
-        samples = self._wide_choices if random.random() < _SHARE_OF_WIDE_RUNS else self._choices
-        for _ in range(RUN_LENGTH):
-            due = self._kernel.timers.earliest(self._latest.after)
+        samples = self._wide if random.random() < _SHARE_OF_WIDE_RUNS else self._usual
+        yield Line(now := random.choice(self._starts))
+        for _ in range(_RUN_LENGTH):
+            due = self._player.timers.earliest(self._latest.after)
             if due != NEVER and (random.random() < patience or not self._events):
-                now = max(now, random.choice((int(due), int(due), int(due) - 1)))
-                yield Moment(now, None)
+                yield Line(now := max(now, int(due) - random.choice((0, 0, 1))))
             elif self._events:
-                now += random.choice((0, 1000, 1000, 10_000, 60_000))
-                yield Moment(now, self._stimulus(weights, samples))
+                now = int(min(due, now + random.choice((0, 1000, 1000, 10_000, 60_000))))
+                event = random.choices(self._events, weights)[0]
+                choices = random.choice(samples[event.name])
+                values = {name: random.choice(options) for name, options in choices.items()}
+                # If a derived field fails, an engine refuses the event.
+                with suppress(StepError):
+                    yield Line(now, Stimulus.of(self._player.intake, event, values))
 
-    def _stimulus(self, weights: list[float], samples: dict[str, list[Choices]]) -> Stimulus | None:
-        event = self._random.choices(self._events, weights)[0]
-        choices = self._random.choice(samples[event.name])
-        values = {name: self._random.choice(options) for name, options in choices.items()}
-        try:
-            return Stimulus.of(self._intake, event, values)
-        except StepError:
-            # A derived field failed, so an engine would have refused the event.
-            return None
 
-    def _shortened(self, claim: Claim, moments: list[Moment]) -> list[Moment]:
-        """Drops events until every one that is left is needed."""
-        for index in reversed(range(len(moments))):
-            if index < len(moments) and moments[index].stimulus:
-                fewer = [*moments[:index], Moment(moments[index].at, None), *moments[index + 1 :]]
-                if (shorter := until_sought(self._kernel, claim, fewer)) is not None:
-                    return self._shortened(claim, shorter)
-        return moments
+def shortened(trace: Trace, still_shows: Callable[[Trace], Trace | None]) -> Trace:
+    """Drops events until every one that is left is needed."""
+    size = len(trace)
+    while size := size // 2:
+        for start in reversed(range(1, len(trace), size)):
+            if any(line.stimulus for line in trace[start : start + size]):
+                waited = Line(trace[start : start + size][-1].at)
+                trace = still_shows([*trace[:start], waited, *trace[start + size :]]) or trace
+    return trace

@@ -18,7 +18,7 @@ def waited(zone: Zone, choice: Choice) -> Zone | None:
     """The timings in which `choice` comes next, at that moment. None if there are none."""
     if choice == ():
         return zone
-    due = () if isinstance(choice, Stimulus) else [n + 1 for n in choice if n >= 0]
+    due = () if isinstance(choice, Stimulus) else [n + 1 for n in choice]
     timers = range(1, len(zone))
     # The present is not past any deadline, and is short of those that do not run out now.
     ahead = [min(zone[i][j] - (i not in due) for i in timers) for j in timers]

@@ -1,12 +1,13 @@
 """Edits to the office machine that a designer might really make, and what catches each."""
 
-import re
 from pathlib import Path
 
 import pytest
 
-from statemachine.definition.yaml.locations import locate
-from tests.support import rounds
+from statemachine.analysis.verify.report import by_property
+from statemachine.analysis.verify.verifier import verify
+from statemachine.definition.yaml.locations import locate, shipped_names
+from tests.support import rounds, shipped
 
 OFFICE = locate("office").read_text(encoding="utf-8")
 
@@ -23,15 +24,17 @@ def plant(tmp_path, monkeypatch):
     return edit
 
 
-def test_the_office_keeps_its_promises(cli, office):
-    ran = cli("verify", "office")
-    assert ran.status == 0
-    assert ran.out.endswith(f"office: {len(office.properties)} held\n")
-    proved = re.findall(
-        r"holds +(\w+)\n(?:  .*\n)*?  proved by induction for all events together", ran.out
-    )
-    safety = {name for name, item in office.properties.items() if item.kind in ("always", "never")}
-    assert safety - set(proved) == {"a_wait_ends_with_its_own_run"}
+@pytest.mark.parametrize("name", shipped_names())
+def test_every_shipped_safety_property_is_proved(name):
+    definition = shipped(name)
+    proof = verify(definition, max_steps=rounds(2_000, 1_000_000), runs=rounds(60, 200))
+    outcomes = {it.claim.property: it.outcome for it in by_property(proof)}
+    assert outcomes.keys() == set(definition.properties.values())
+    for item, outcome in outcomes.items():
+        if item.kind in ("always", "never"):
+            assert outcome == "holds", item.name
+        else:
+            assert outcome in ("holds", "partial", rounds("undecided", "")), item.name
 
 
 # The edit, the property that it breaks, the counter-example's events, and what its replay ends in.

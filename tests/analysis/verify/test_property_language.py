@@ -74,7 +74,7 @@ def test_conditions_read_the_view_the_step_and_its_outputs(keys, outcome):
         (
             "never: before(left('moving'))",
             "before() and changed() take a value, and cannot contain before(), changed(),"
-            " entered(), left(), moved() or emitted()",
+            " entered(), left(), moved(), emitted() or refused()",
         ),
         (
             "never: event.floor > 1",

@@ -56,12 +56,19 @@ def test_a_failure_gives_the_shortest_events(verified):
     assert saved() == [("00:00.000", None), ("00:01.000", "up"), ("00:02.000", "up")]
 
 
-def test_a_proof_states_its_bounds_and_writes_nothing(verified):
-    ran = verified(COUNTER, "never: n < -7")
-    assert ran.status == 0
-    assert "  events: up, reset\n" in ran.out
-    assert "holds     p, for n up to 8\n" in ran.out
+def test_a_proof_writes_nothing_and_passes_under_strict(verified):
+    ran = verified(COUNTER, "never: n < -7", "--strict")
+    assert (ran.status, ran.out.splitlines()[0]) == (0, "holds     p")
     assert not Path("counterexamples").exists()
+
+
+def test_a_partial_verdict_states_its_bounds_and_fails_only_under_strict(verified):
+    ran = verified(COUNTER, "always_reachable: n == 0")
+    assert ran.status == 0
+    assert ran.out.startswith("partial   p\n  the search went only as far as: n up to 3\n")
+    assert "  events: up, reset\n" in ran.out
+    assert ran.out.endswith("m.yaml: 1 partial\n")
+    assert verified(COUNTER, "always_reachable: n == 0", "--strict").status == 1
 
 
 @pytest.mark.parametrize(
@@ -76,24 +83,43 @@ def test_a_search_cut_short_never_holds(verified, keys):
 
 
 def test_a_property_that_judged_nothing_does_not_hold(verified):
-    ran = verified(COUNTER, "on: up, always: n > 0, over: reset")
+    ran = verified(COUNTER, "when: n < 0, always: n > 0")
     assert (ran.status, "applied to no step of the search" in ran.out) == (1, True)
 
 
-def test_rules_that_read_the_clock_are_not_proved(verified):
-    text = """
-        events: {go: }
-        vars: {since: time}
-        states:
-          a: {entry: [since = now], transitions: [{on: go, when: now - since > 5s, to: b}]}
-          b:
-    """
-    assert "undecided p" in verified(text, "never: active('b')").out
-    assert "fails     p" in verified(text, "never: active('b')", "--runs", 5).out
+LATE = """
+events: {go: , back: , flip: }
+vars: {since: "time?", lit: bool}
+record: [{on: flip, do: [lit = not lit]}]
+states:
+  a:
+    entry: [since = now]
+    transitions: [{on: go, when: since is not None and now - since > 5s, to: b}]
+  b: {transitions: [{on: back, to: a}]}
+"""
+
+
+@pytest.mark.parametrize(
+    ("keys", "outcome"),
+    [
+        ("never: changed(lit), except: flip", "holds"),
+        ("always_reachable: lit", "holds"),
+        ("always_reachable: active('a')", "holds"),
+        ("reachable: active('b')", "holds"),
+        ("never: active('b')", "fails"),
+        ("always_reachable: active('b')", "undecided"),
+    ],
+)
+def test_only_what_depends_on_the_clock_is_undecided(verified, keys, outcome):
+    ran = verified(LATE, keys)
+    assert ran.out.split()[0] == outcome
+    assert ("it depends on 'now'" in ran.out) == (outcome == "undecided")
 
 
 def test_an_order_that_the_timers_lengths_rule_out_is_no_failure(verified):
-    ran = verified(RACE, "never: long.done and short.running, over: go")
+    ran = verified(
+        RACE.replace("long.running and", "long.paused and"), "never: long.done and short.running"
+    )
     assert ran.status == 0
     assert "every timing that the timers' lengths allow" in ran.out
 
@@ -121,11 +147,12 @@ def test_a_trap_is_shown_by_the_way_into_it(verified):
 
 
 def test_random_runs_use_the_events_that_the_search_left_out(verified):
-    assert verified(COUNTER, "always: n < 3, over: reset").status == 0
-    ran = verified(COUNTER, "always: n < 3, over: reset", "--runs", 20)
+    keys, options = "always: n < 3, over: reset", ("--max-steps", 4)
+    assert verified(COUNTER, keys, *options).out.startswith("partial   p\n")
+    ran = verified(COUNTER, keys, *options, "--runs", 20)
     assert "a random run found this" in ran.out
     assert [event for _, event in saved()] == [None, "up", "up", "up"]
-    assert verified(COUNTER, "always: n < 3, over: reset", "--runs", 20) == ran
+    assert verified(COUNTER, keys, *options, "--runs", 20) == ran
 
 
 DOOR = """
@@ -137,25 +164,26 @@ states:
 """
 
 
-@pytest.mark.parametrize(
-    "claim",
-    ["always_reachable: active('shut')", "never: active('broken')", "reachable: active('open')"],
-)
-def test_what_holds_names_the_events_that_no_search_sent(verified, claim):
-    ran = verified(DOOR, f"{claim}, over: [[push, pull], [pull]]")
-    assert "holds     p\n  no search sent: smash\n" in ran.out
+@pytest.mark.parametrize("claim", ["always_reachable: active('shut')", "never: active('broken')"])
+def test_an_event_that_no_list_has_is_still_tried(verified, claim):
+    assert verified(DOOR, f"{claim}, over: [[push, pull], [pull]]").status == 1
+    assert saved()[1:] == [("00:01.000", "smash")]
 
 
-def test_an_event_that_only_another_property_sent_is_named_too(verified):
-    ran = verified(DOOR, "never: active('broken'), over: push}, q: {reachable: active('broken')")
-    assert "holds     p\n  no search sent: pull, smash\n" in ran.out
-    assert "holds     q\nm.yaml: 2 held" in ran.out
+def test_a_partial_verdict_names_the_events_that_no_search_sent_or_mixed(verified):
+    keys = "always_reachable: active('shut'), over: [[push, pull], [%s]]"
+    ran = verified(DOOR, keys % "pull", "--max-steps", 5)
+    assert ran.out.startswith("partial   p\n  no search sent: smash\n")
+    text = DOOR.replace("broken:", "broken: {transitions: [{on: smash, to: shut}]}")
+    ran = verified(text, keys % "smash", "--max-steps", 5)
+    assert ran.out.startswith("partial   p\n  its 2 lists of events were searched apart, and never")
 
 
-def test_lists_that_send_every_event_between_them_are_said_to_be_apart(verified):
-    ran = verified(DOOR, "never: active('open') and active('shut'), over: [[push, pull], [smash]]")
-    assert "its 2 lists of events were searched apart" in ran.out
-    assert "no search sent" not in ran.out
+def test_a_list_with_no_way_back_is_no_fault_if_another_event_leads_back(verified):
+    text = DOOR.replace("broken:", "broken: {transitions: [{on: pull, to: shut}]}")
+    keys = "always_reachable: active('shut'), over: smash"
+    assert verified(text, keys).out.startswith("holds     p\n")
+    assert "only other events lead back" in verified(text, keys, "--max-steps", 3).out
 
 
 def test_each_list_of_events_is_searched(verified):
@@ -187,9 +215,9 @@ def test_derived_fields_are_sent_directly_so_no_python_is_needed(verified):
     assert '"data": {"greeting": true}' in Path("counterexamples/p.jsonl").read_text()
 
 
-@pytest.mark.parametrize(("texts", "outcome"), [("[bye]", "holds"), ("[bye, hi]", "fails")])
+@pytest.mark.parametrize(("texts", "outcome"), [("[bye]", "fails"), ("[bye, hi]", "holds")])
 def test_samples_of_a_transient_field_go_through_the_host_function(texts, outcome):
-    text = f"{CHAT}properties: {{p: {{never: active('awake'), samples: {{text: {texts}}}}}}}"
+    text = f"{CHAT}properties: {{p: {{reachable: active('awake'), samples: {{text: {texts}}}}}}}"
     proof = verify(machine(text, greets=lambda text: text == "hi"), max_steps=99, runs=0)
     assert [verdict.outcome for verdict in proof.verdicts] == [outcome]
 
@@ -232,7 +260,9 @@ def test_too_many_combinations_are_refused_by_name(verified):
         events: {{go: {{{", ".join(f"{flag}: bool" for flag in flags)}}}}}
         states: {{a: {{transitions: [{{on: go, when: {guard}, to: a}}]}}}}
     """
-    assert "'go' has too many combinations of values" in verified(text, "never: false").out
+    assert (
+        "'go' has too many combinations of values" in verified(text, "always_reachable: true").out
+    )
 
 
 def test_parameters_apply_and_are_part_of_the_replay_command(verified):
@@ -245,3 +275,44 @@ def test_parameters_apply_and_are_part_of_the_replay_command(verified):
 def test_an_unknown_property_is_wrong_usage(verified):
     ran = verified(COUNTER, "never: false", "--only", "q")
     assert (ran.status, "unknown property 'q'" in ran.err) == (2, True)
+
+
+HOLIDAY = """
+functions: {is_holiday: {args: {day: str}, returns: bool}}
+events: {opened: {day: str}}
+states:
+  shut: {transitions: [{on: opened, when: not is_holiday(event.day), to: open}]}
+  open: {type: final}
+"""
+
+
+def test_a_host_function_that_is_not_bound_is_no_fault_of_the_machine(verified):
+    ran = verified(HOLIDAY, "never: active('open')}, q: {never: left('open')")
+    assert [line.split() for line in ran.out.splitlines() if line[:1].isalpha()][:3] == [
+        ["holds", "q"],
+        ["undecided", "p"],
+        ["undecided", "no_step_fails"],
+    ]
+    assert "the host function 'is_holiday'; supply that with --functions FILE.py" in ran.out
+
+
+def test_host_functions_come_from_a_file_which_the_replay_command_names(verified):
+    Path("host.py").write_text("def is_holiday(day): return day == 'a'")
+    ran = verified(HOLIDAY, "never: active('open')", "--functions", "host.py")
+    assert "opened(day=b)  open" in ran.out
+    assert "statemachine run m.yaml counterexamples/p.jsonl --functions host.py\n" in ran.out
+
+
+def test_a_shallow_fault_is_announced_before_a_deep_search_has_ended():
+    text = COUNTER + "properties: {deep: {reachable: n == 4000}, shallow: {never: n == 2}}"
+    told, bars = [], []
+    verify(
+        machine(text),
+        max_steps=10**6,
+        runs=0,
+        progress=lambda describe: bars.append(describe()),
+        on_verdict=lambda proof, verdict: told.append((verdict.claim.property.name, len(bars))),
+    )
+    assert told[0] == ("shallow", 0)
+    assert told[1][0] == "deep"
+    assert bars[1].startswith("[##########----------] 1 of 2 properties: searching, 1,0")
