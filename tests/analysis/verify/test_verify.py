@@ -315,4 +315,4 @@ def test_a_shallow_fault_is_announced_before_a_deep_search_has_ended():
     )
     assert told[0] == ("shallow", 0)
     assert told[1][0] == "deep"
-    assert bars[1].startswith("[##########----------] 1 of 2 properties: searching, 1,0")
+    assert bars[1].startswith("[##########----------] 1 of 2 properties: a search has made 1,0")
