@@ -695,9 +695,8 @@ record:
 
 # ------------------------------------------------------------------------------------- 8. Promises
 #
-# `statemachine verify attention` proves these. Each list under `over` is searched by itself,
-# exhaustively and with every timer. Random runs over all events follow. `voice_why` reads `now`,
-# for speech that began before the latch closed, so no move or promise may depend on it.
+# `statemachine verify attention` proves each `always` and `never` for all events together. For the
+# rest, and to find what breaks a promise, it searches each list under `over` by itself.
 
 properties:
   music_never_changes_the_mode:

@@ -777,9 +777,9 @@ record:
 
 # ------------------------------------------------------------------------------------- 8. Promises
 #
-# `statemachine verify office` proves these. All the events together lead to too many states, so
-# each list under `over` is searched by itself, exhaustively and with every timer. Random runs over
-# all events follow. `&name` marks a list, and `*name` repeats it.
+# `statemachine verify office` proves each `always` and `never` for all events together. For the
+# rest, and to find what breaks a promise, it searches each list under `over` by itself, exhaustively
+# and with every timer. `&name` marks a list, and `*name` repeats it.
 
 properties:
   idle_can_be_got_back_to:
@@ -789,7 +789,7 @@ properties:
       - &work [run.*, error.cleared, approval.*, load.reported]
       - &meetings [meeting.*, run.started, run.failed, error.cleared, blocker.*]
       - &waits [approval.*, dependency.*, blocker.*, override.*, signal.reported]
-      - &health [provider.*, link.*, run.failed, error.cleared]
+      - &health [provider.*, qa.*, link.*, run.failed, error.cleared]
     samples: &few
       run: a
       note: null
