@@ -22,6 +22,7 @@ READS = [
     "/api/page/timeline?seconds={number}&agent={agent}",
     "/api/page/workbench?name={agent}",
     "/api/page/roster",
+    "/api/page/first-event",
     "/api/office/appearances",
     "/metrics",
 ]
@@ -51,6 +52,7 @@ def workbench(chance):
     name = chance.choice(["attention", "council", "delegation", "role"])
     scenario = chance.choice(shipped_scenarios(name))
     trial = {key: scenario[key] for key in ("params", "start", "steps")} | {"machine": name}
+    post("", mutate_data(trial | {"chosen": "./task/cto"}, chance))
     if written := post("/download", mutate_data(trial, chance)):
         with TemporaryDirectory() as folder:
             (file := Path(folder, "s.yaml")).write_text(written["text"])

@@ -81,7 +81,7 @@ export class Plates {
       this.redraw();
     };
     const counter = el("button", { type: "button", onclick }, state === FINISHED ? finishedMark() : badge(this.page.machine, { state }), el("span"));
-    this.#counters.set(state, byId("counts").appendChild(counter));
+    this.#counters.set(state, byId("counts").insertBefore(counter, byId("mark-seen")));
     return counter;
   }
 

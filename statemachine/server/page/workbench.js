@@ -213,7 +213,10 @@ export class Workbench {
       const words = el("span", {}, el("code", {}, name), ` is ${isOpen} on ${local} in ${zone}.`);
       return el("div", { class: "buttons" }, words, changesAt && el("button", { type: "button", onclick: skip }, `Wait until it ${isOpen ? "ends" : "begins"} (${duration(changesAt - now)})`));
     };
-    fill(byId("bench-work"), tasks.map(task), calendars.map(calendar)).hidden = tasks.length + calendars.length === 0;
+    const panel = fill(byId("bench-work"), tasks.map(task), calendars.map(calendar));
+    panel.hidden = tasks.length + calendars.length === 0;
+    if (tasks.length > panel.taskCount) panel.scrollIntoView({ block: "nearest" });
+    panel.taskCount = tasks.length;
   }
 
   #drawParams(params, unfit) {
