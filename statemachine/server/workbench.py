@@ -28,7 +28,8 @@ from statemachine.times import format_duration, parse_duration, parse_time
 
 Json = dict[str, Any]
 
-_AGENT = "workbench"
+# As in a scenario, so that an error that names the agent reads the same once it is saved.
+_AGENT = "agent"
 _START = "2026-01-05T09:00:00Z"
 _MOMENTS_A_STEP = 200
 
@@ -58,6 +59,10 @@ def read_trial(library: Library, body: Json) -> Trial:
         raise InputError(f"the workbench takes {limits.WORKBENCH_STEPS} steps; start again")
     if not isinstance(params, dict):
         raise InputError("params are an object of names and values")
+    try:
+        json.dumps(body, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise InputError("some text here holds half of a surrogate pair") from None
     # An edit may have removed a parameter that is set, or narrowed it. The trial goes on without.
     fitting, unfit = {}, []
     for name, value in params.items():
