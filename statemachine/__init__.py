@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from statemachine.errors import (
+    ConflictError,
     DefinitionError,
     DiagramError,
     InputError,
@@ -23,13 +24,16 @@ if TYPE_CHECKING:
     from statemachine.exchange.transitions_import import from_transitions
     from statemachine.records import Output, Snapshot, Step
     from statemachine.runtime.async_engine import AsyncEngine
+    from statemachine.runtime.attempts import Task
     from statemachine.runtime.clocks import ManualClock
     from statemachine.runtime.consumers import Consumer
     from statemachine.runtime.engine import Engine
+    from statemachine.runtime.reader import StoreReader, read_store
     from statemachine.runtime.result import Result
 
 __all__ = [
     "AsyncEngine",
+    "ConflictError",
     "Consumer",
     "Definition",
     "DefinitionError",
@@ -46,9 +50,12 @@ __all__ = [
     "Step",
     "StepError",
     "StoreError",
+    "StoreReader",
+    "Task",
     "UnknownAgentError",
     "from_transitions",
     "load",
+    "read_store",
     "render_svg",
     "to_transitions",
 ]
@@ -64,6 +71,9 @@ _HOMES = {
     "Result": "runtime.result",
     "Snapshot": "records",
     "Step": "records",
+    "StoreReader": "runtime.reader",
+    "Task": "runtime.attempts",
+    "read_store": "runtime.reader",
     "from_transitions": "exchange.transitions_import",
     "load": "agents.registry",
     "render_svg": "diagram.frames",

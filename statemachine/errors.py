@@ -71,6 +71,16 @@ class RefusedError(StateMachineError):
         super().__init__(message)
         self.reason, self.note, self.allowed, self.retry_at = reason, note, list(allowed), retry_at
 
+    def to_dict(self) -> dict[str, object]:
+        """Returns the four fields as JSON data."""
+        time = self.retry_at and self.retry_at.isoformat(timespec="milliseconds")
+        return {
+            "reason": self.reason,
+            "note": self.note,
+            "allowed": self.allowed,
+            "retry_at": time and time.replace("+00:00", "Z"),
+        }
+
 
 class UnknownAgentError(StateMachineError, LookupError):
     """No agent has this id."""

@@ -268,7 +268,9 @@ class Step(Struct, Record, frozen=True):
 
     `event`, `data` and `id` are what was sent. `event` is None if the step was the agent's start, a
     timer or an edit of the machine. `snapshot` is None if the step produced none. `sender` is the
-    agent that caused the step, if another agent did.
+    agent that caused the step, if another agent did. `ignored` says why an `ignore` entry dropped
+    the event, `refused` has the `reason` and `note` of a refused command, and `error` says why a
+    timer failed.
     """
 
     cursor: int
@@ -281,6 +283,9 @@ class Step(Struct, Record, frozen=True):
     snapshot: Snapshot | None
     outputs: list[Output]
     sender: str | None = None
+    ignored: str | None = None
+    refused: dict[str, Any] | None = None
+    error: str | None = None
 
     @property
     def at(self) -> datetime:
@@ -288,6 +293,7 @@ class Step(Struct, Record, frozen=True):
         return to_datetime(self._time)
 
     def to_dict(self) -> dict[str, Any]:
+        occasional = ("sender", "ignored", "refused", "error")
         return {
             "cursor": self.cursor,
             "agent": self.agent,
@@ -298,7 +304,7 @@ class Step(Struct, Record, frozen=True):
             "id": self.id,
             "snapshot": self.snapshot and self.snapshot.to_dict(),
             "outputs": [output.to_dict() for output in self.outputs],
-            **({"sender": self.sender} if self.sender else {}),
+            **{key: value for key in occasional if (value := getattr(self, key))},
         }
 
     def __hash__(self) -> int:
@@ -306,3 +312,29 @@ class Step(Struct, Record, frozen=True):
 
     def __repr__(self) -> str:
         return f"<Step {self.cursor} {self.agent!r} {self.event} {self.snapshot} {self.outputs}>"
+
+
+class TaskStatus(Struct, Record, frozen=True):
+    """A task that an agent has invoked as `id`, and that has not ended.
+
+    `phase` is `ready`, `running` or `backing_off`, and `error` is why the last attempt failed.
+    `handled` is false while no live worker has a handler for it.
+    """
+
+    agent: str
+    id: str
+    task: str
+    attempt: int
+    phase: str
+    _since: int
+    error: str | None
+    handled: bool
+
+    @property
+    def since(self) -> datetime:
+        """The time at which this phase began."""
+        return to_datetime(self._since)
+
+    def to_dict(self) -> dict[str, Any]:
+        plain = ("agent", "id", "task", "attempt", "phase", "error", "handled")
+        return {key: getattr(self, key) for key in plain} | {"since": format_time(self._since)}

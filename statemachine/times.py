@@ -60,12 +60,17 @@ def _spelled_duration(text: str) -> float | None:
 
 
 def parse_time(value: object) -> int:
-    """Epoch milliseconds for RFC 3339 text, epoch seconds or a datetime. No zone means UTC."""
+    """Epoch milliseconds for RFC 3339 text, epoch seconds or a datetime. Text may omit `Z`."""
     if isinstance(value, str) and re.fullmatch(_NUMBER, value.strip()):
         seconds = float(value)
     elif isinstance(value, int | float) and not isinstance(value, bool):
         seconds = value
     else:
+        if isinstance(value, datetime) and value.utcoffset() is None:
+            raise InputError(
+                f"the datetime {value} has no time zone; use datetime.now(UTC),"
+                " or call .astimezone() on a local time"
+            )
         moment = value if isinstance(value, datetime) else _spelled_time(value)
         seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH).total_seconds()
         if not 0 <= seconds < _LATEST_SECONDS:

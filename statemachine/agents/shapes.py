@@ -52,3 +52,6 @@ class Step(Shape):
     snapshot: Snapshot | None
     outputs: list[Output]
     sender: str = Field(default="", description="Present if another agent caused the step.")
+    ignored: str = Field(default="", description="Present if an `ignore` entry dropped the event.")
+    refused: dict[str, Any] = Field({}, description="A refused command's `reason` and `note`.")
+    error: str = Field(default="", description="Present if a timer failed, and was dropped.")

@@ -46,6 +46,25 @@ def complain(message: str) -> None:
 
 
 @contextmanager
+def engine_log(write: Callable[[str], object]) -> Iterator[None]:
+    """Gives the engine's log to `write`, in place of Python's own way of printing warnings."""
+    import logging
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            write(record.getMessage())
+
+    logger = logging.getLogger("statemachine")
+    logger.addHandler(handler := Handler())
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(logging.NOTSET)
+
+
+@contextmanager
 def usage(option: str) -> Iterator[None]:
     """A value refused in the block is wrong usage of `option`."""
     try:
@@ -88,8 +107,9 @@ def read_until(until: str | None) -> tuple[int | None, int]:
 class Progress:
     """Says how far long work has come, on stderr. Short work says nothing."""
 
-    def __init__(self) -> None:
-        self._in_place = sys.stderr.isatty() and not sys.stdout.isatty()
+    def __init__(self, *, clears: bool = False) -> None:
+        """With `clears`, the caller promises to call `clear` before it prints anything."""
+        self._in_place = sys.stderr.isatty() and (clears or not sys.stdout.isatty())
         self._next = time.monotonic() + 2
         self._shown = False
 

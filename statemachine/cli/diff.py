@@ -2,7 +2,6 @@
 
 import json
 import os
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -238,11 +237,9 @@ def _preview(old: "Definition", new: "Definition", location: str) -> bool:
     """True if the store would refuse the edit."""
     from statemachine.runtime.clocks import real_time
     from statemachine.runtime.editing import preview
-    from statemachine.runtime.stores import open_store
 
-    with closing(open_store(location, create=False)) as store:
-        effect, held = preview(store, new, real_time()), store.version()
-    if held != old.version:
+    effect = preview(location, new, real_time())
+    if effect.version != old.version:
         complain(f"The store does not hold {old.file}. The preview starts from what it holds.")
     agents = f"{effect.agents:,} agent{'s' * (effect.agents != 1)}"
     if effect.misfits:

@@ -2,9 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,10 +16,12 @@ from statemachine.cli.console import (
     Params,
     Progress,
     complain,
+    engine_log,
     printable,
     read_until,
 )
-from statemachine.errors import StateMachineError
+from statemachine.cli.functions import Functions, load_machine
+from statemachine.errors import RefusedError, StateMachineError
 from statemachine.integrations.sources import Input, InputFormat, open_input
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from statemachine.runtime.engine import Engine
     from statemachine.runtime.replay import Item, Outcome
     from statemachine.simulation.explanation import Explanation
+
+_LINES_A_COMMIT = 500
 
 
 def run(
@@ -47,6 +50,7 @@ def run(
         ),
     ] = None,
     param: Params = None,
+    functions: Functions = None,
     diagrams: Annotated[
         Path | None,
         typer.Option(
@@ -84,16 +88,18 @@ def run(
       statemachine run office day.jsonl
       statemachine run office day.jsonl --until +15m --explain
     """
-    from statemachine import Engine, ManualClock, load
+    from statemachine import Engine, ManualClock
     from statemachine.runtime.replay import Replay
 
     if cards and not diagrams:
         raise typer.BadParameter("this option needs --diagrams DIR", param_hint="--cards")
     end, linger = read_until(until)
-    definition, clock = load(machine), ManualClock()
+    definition, clock = load_machine(machine, functions), ManualClock()
     params, tasks = read_board_params(definition, param, has_board=source is InputFormat.KANBAN)
     with ExitStack() as stack:
         given = stack.enter_context(open_input(source, file, definition, tasks))
+        # The report says all that the log would.
+        stack.enter_context(engine_log(lambda message: None))
         engine = stack.enter_context(Engine(definition, params=params, clock=clock, store=store))
         report = _Report(engine, "<stdin>" if file == "-" else file, as_json=as_json)
         if diagrams:
@@ -101,7 +107,13 @@ def run(
 
             gallery = stack.enter_context(Gallery(engine.definition, diagrams, cards=cards))
             engine.subscribe(lambda shown: gallery.add(shown, engine.definition_of(shown.agent)))
-        for outcome in Replay(engine, clock, end, linger).run(report.following(given)):
+        # A line's explanation follows its snapshots, and a pipe may pause at any line.
+        is_stepwise = explain or file == "-"
+        for outcome in Replay(engine, clock, end, linger).run(
+            report.following(given.items, given),
+            together=1 if is_stepwise else _LINES_A_COMMIT,
+            then=lambda: report.following(given.missed(engine), given),
+        ):
             report.outcome(outcome, explain=explain)
         report.finish(explain=explain)
     if diagrams:
@@ -123,11 +135,11 @@ class _Report:
         self._timeline = Timeline(engine.definition)
         engine.subscribe(self._show, on_output=self._show, on_error=self._fault)
 
-    def following(self, given: Input) -> "Iterator[Item]":
+    def following(self, items: "Iterable[Item]", given: Input) -> "Iterator[Item]":
         from statemachine.runtime.events import Incoming, Spellings
 
         spellings = Spellings()
-        for item in chain(given.items, given.missed(self._engine)):
+        for item in items:
             for warning in spellings.warnings(item[1]) if isinstance(item[1], Incoming) else ():
                 complain(f"{self._file}:{item.line}: warning: {warning}")
             self._progress.update(lambda: self._how_far(item.line, given.fraction()))  # noqa: B023
@@ -138,7 +150,11 @@ class _Report:
                 sys.stdout.flush()
 
     def outcome(self, outcome: "Outcome", *, explain: bool) -> None:
-        if isinstance(outcome.result, StateMachineError):
+        if isinstance(outcome.result, RefusedError):
+            assert outcome.event is not None
+            self._printed += 1
+            self._timeline.show_refusal(outcome.event, outcome.result, as_json=self._as_json)
+        elif isinstance(outcome.result, StateMachineError):
             self._fault(f"{self._file}:{outcome.line}: {outcome.result}")
         elif explain and outcome.event and outcome.event.event:
             self._explain(outcome.event.agent, outcome.result.explain(), outcome.line)

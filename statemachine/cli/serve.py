@@ -8,7 +8,16 @@ import typer
 
 from statemachine.cli import notices
 from statemachine.cli.board import read_board_params
-from statemachine.cli.console import Machine, Params, complain, printable, require_extra, usage
+from statemachine.cli.console import (
+    Machine,
+    Params,
+    complain,
+    engine_log,
+    printable,
+    require_extra,
+    usage,
+)
+from statemachine.cli.functions import Functions, defined_in, load_machine
 from statemachine.integrations.sources import LiveOptions, OptionError, open_live, secret
 from statemachine.times import parse_duration
 
@@ -52,9 +61,15 @@ def serve(
         typer.Option(metavar="DURATION", help="Delete history older than this, such as 30d."),
     ] = None,
     fsync: Annotated[
-        bool, typer.Option("--fsync", help="Make each SQLite commit survive a power cut.")
+        bool,
+        typer.Option(help="Sync each SQLite commit. Without, a power cut may lose the last ones."),
+    ] = True,
+    swap: Annotated[
+        bool,
+        typer.Option("--swap", help="Switch the store's other running workers to this machine."),
     ] = False,
     param: Params = None,
+    functions: Functions = None,
     demo: Annotated[
         bool, _source_flag("--demo", "Show simulated agents. Nothing is saved without --store.")
     ] = False,
@@ -114,7 +129,7 @@ def serve(
       statemachine serve --demo
       statemachine serve desk.yaml --retain 30d
     """
-    from statemachine import Engine, load
+    from statemachine import Engine
 
     require_extra("serve", "server", *_LIBRARIES)
     from statemachine.server.guard import check_tokens, is_loopback
@@ -131,7 +146,7 @@ def serve(
         store, retain = ":memory:", retain or "1h"
     with usage("--retain"):
         kept_for = None if retain is None else parse_duration(retain)
-    definition = load(machine)
+    definition = load_machine(machine, functions)
     params, tasks = read_board_params(definition, param, has_board=bool(kanban))
     receivers = notices.read_receivers(definition, webhook, notify, notify_after)
     store = store or f"{definition.name}.db"
@@ -154,13 +169,23 @@ def serve(
         except OptionError as error:
             raise typer.BadParameter(printable(str(error)), param_hint=error.option) from None
         listener = stack.enter_context(listen(host, port))
-        engine = Engine(definition, params=params, store=store, retain=retain, fsync=fsync)
-        service = Service(stack.enter_context(engine), token, sources, read_token)
+        stack.enter_context(engine_log(complain))
+        engine = stack.enter_context(
+            Engine(definition, params=params, store=store, retain=retain, fsync=fsync, swap=swap)
+        )
+        tasks_declared = [name for _, item in definition.family() for name in item.tasks]
+        for name, handler in (defined_in(functions, tasks_declared) if functions else {}).items():
+            engine.handle(name, handler)
+        service = Service(engine, token, sources, read_token)
         service.receivers = receivers
         notices.start_receivers(receivers, engine, stack)
         process = Process(service, complain)
         here = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         complain(f"Serving {definition.name} at http://{here}/ (Ctrl-C stops it)")
+        commands = (it for _, item in definition.family() for it in item.commands.values())
+        if not token and any("person" in command.by for command in commands):
+            link = service.token.sign_in_link(f"http://{here}/")
+            complain(f"To give a person's commands, sign in at {link}")
         if relay:
             query = f"?token=${_READ_TOKEN_VARIABLE}" if token else ""
             complain(f"Give Claw3D ws://{here}/relay{query} as its gateway")

@@ -1,22 +1,34 @@
 """Commands on a store. None needs the machine's file, since the store holds its definition."""
 
 import json
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from statemachine.cli.console import AsJson, complain, printable, usage
-from statemachine.errors import InputError, StoreError, UnknownAgentError, quoted, suggestion
+from statemachine.cli.console import AsJson, complain, engine_log, printable, usage
+from statemachine.errors import (
+    DamagedAgentError,
+    InputError,
+    StoreError,
+    UnknownAgentError,
+    quoted,
+    suggestion,
+)
 from statemachine.times import format_duration, format_time, parse_duration, parse_time
 
 if TYPE_CHECKING:
     from statemachine.kernel.state import AgentState
     from statemachine.records import Output, Snapshot, Step
-    from statemachine.runtime.stores.base import Store
+    from statemachine.runtime.reader import StoreReader
+
+# JSON may leave these as they are, but a terminal would obey them.
+_C1_CONTROL = re.compile("[\x7f-\x9f]")
 
 StoreOption = Annotated[
     str,
@@ -32,25 +44,24 @@ def _time_option(help_text: str) -> object:
 
 
 @contextmanager
-def _opened(location: str) -> "Iterator[Store]":
-    from statemachine.kernel.step import Kernel
-    from statemachine.runtime.editing import stored_definition
-    from statemachine.runtime.stores import open_store
+def opened_store(location: str) -> "Iterator[StoreReader]":
+    """Damage is raised at the end, after the sound agents have been printed."""
+    from statemachine.runtime.reader import read_store
 
     damage: list[StoreError] = []
-    with closing(open_store(location, create=False)) as store:
-        store.kernel = Kernel(stored_definition(store, store.version()))
-        store.report = damage.append
-        yield store
+    with read_store(location) as reader:
+        reader._store.report = damage.append
+        yield reader
     if damage:
         raise StoreError("\n".join(dict.fromkeys(map(str, damage))))
 
 
-def _state_of(store: "Store", agent: str) -> "AgentState":
-    state = store.read(agent).get(agent)
-    if state is None:
+def _state_of(reader: "StoreReader", agent: str) -> "AgentState | None":
+    """None for an agent that has been removed with its history kept."""
+    state = reader._read(agent).get(agent)
+    if state is None and not reader._log.history(agent, 0, 2**62, 1):
         raise UnknownAgentError(
-            f"the store has no agent {quoted(agent)}{suggestion(agent, store.read())}"
+            f"the store has no agent {quoted(agent)}{suggestion(agent, reader._read())}"
         )
     return state
 
@@ -68,8 +79,8 @@ def status(store: StoreOption, as_json: AsJson = False) -> None:
     from statemachine.records import Snapshot
     from statemachine.runtime.clocks import real_time
 
-    with _opened(store) as opened:
-        states, timeline = opened.read(), Timeline(opened.kernel.definition)
+    with opened_store(store) as opened:
+        states, timeline = opened._read(), Timeline(opened.definition)
         for agent in states:
             timeline.fit(agent)
         for agent, state in states.items():
@@ -120,21 +131,21 @@ def history(
     with usage("--at, --since or --until"):
         start = parse_time(at or since or 0)
         end = parse_time(limit) if (limit := at or until) else None
-    with _opened(store) as opened:
-        state, timeline = _state_of(opened, agent), Timeline(opened.kernel.definition)
-        end = state.now if end is None else end
+    with opened_store(store) as opened:
+        state, timeline = _state_of(opened, agent), Timeline(opened.definition)
+        end = (state.now if state else 0) if end is None else end
         # The snapshot in force at the start is the last one before it.
-        earlier = opened.history(agent, 0, start if at else start - 1, 1)
+        earlier = opened._log.history(agent, 0, start if at else start - 1, 1)
         shown = [*earlier, *(() if at else _between(opened, agent, start, end, outputs=outputs))]
         snapshots = [item for item in shown if isinstance(item, Snapshot)]
-        if not snapshots and state.latest[0] <= end:
+        if not snapshots and state and state.latest[0] <= end:
             # Pruning has taken its step, but it is still in force.
             snapshots = [Snapshot(agent, state)]
             shown = [*snapshots, *shown]
         if not snapshots:
             name, last = quoted(agent), format_time(end)
             raise InputError(f"the store has no history of {name} up to {last}")
-        if state.deadline < end:
+        if state and state.deadline < end:
             due = format_time(int(state.deadline))
             complain(
                 f"No engine has run its timers since {due}, so its state may differ after that."
@@ -161,13 +172,15 @@ def _time_in_states(snapshots: "list[Snapshot]", start: int, end: int) -> dict[s
 
 
 def _between(
-    store: "Store", agent: str, start: int, end: int, *, outputs: bool
+    store: "StoreReader", agent: str, start: int, end: int, *, outputs: bool
 ) -> "Iterator[Snapshot | Output]":
-    from statemachine.runtime.stores.base import Selection
-
-    for step in store.select(Selection("time", agent=agent, since=start, until=end)):
+    for step in store.journal(agent, since=start / 1000, until=end / 1000):
         yield from [step.snapshot] if step.snapshot else []
         yield from step.outputs if outputs else []
+
+
+def _escaped(match: "re.Match[str]") -> str:
+    return f"\\u{ord(match[0]):04x}"
 
 
 def journal(
@@ -186,7 +199,7 @@ def journal(
     """
     from statemachine.runtime.replay import is_start, journal_lines
 
-    with _opened(store) as opened:
+    with opened_store(store) as opened:
         if agent:
             _state_of(opened, agent)
         is_whole: dict[str, bool] = {}
@@ -198,7 +211,7 @@ def journal(
 
         for line in journal_lines(steps()):
             # An event file is UTF-8, whatever the terminal's encoding.
-            sys.stdout.buffer.write(f"{line}\n".encode())
+            sys.stdout.buffer.write(f"{_C1_CONTROL.sub(_escaped, line)}\n".encode())
     if pruned := sum(not whole for whole in is_whole.values()):
         complain(
             f"Older events of {pruned:,} of these agents have been pruned, so a replay may give"
@@ -235,27 +248,36 @@ def prune(
       statemachine prune --store office.db --keep 30d
       statemachine prune --store office.db --agent alice
     """
-    from statemachine.runtime.clocks import real_time
+    from statemachine.runtime import retention
+    from statemachine.runtime.clocks import ManualAlarm, ManualClock, real_time
+    from statemachine.runtime.commits import Commits
+    from statemachine.runtime.stores.formats import FORMAT
 
     if sum(map(bool, (before, keep, agent, consumer))) != 1:
         raise typer.BadParameter("give exactly one of --before, --keep, --agent and --consumer")
     with usage("--before or --keep"):
         cut = parse_time(before) if before else real_time() - parse_duration(keep or 0)
-    with _opened(store) as opened:
+    with opened_store(store) as opened, engine_log(lambda message: None):
+        commits = Commits(opened._store, ManualAlarm(ManualClock(real_time() / 1000)))
         for name in agent or ():
-            if not opened.has_agent(name):
-                raise UnknownAgentError(f"the store has no agent {quoted(name)}")
+            with suppress(DamagedAgentError):
+                if not opened._read(name):
+                    raise UnknownAgentError(f"the store has no agent {quoted(name)}")
         for name in set(consumer or ()) - (known := opened.consumers()).keys():
             raise InputError(f"the store has no consumer {quoted(name)}{suggestion(name, known)}")
-        opened.upgrade()
+        log = opened._log
+        if log.store.format() < FORMAT:
+            with commits.transaction(exclusive=True):
+                complain(f"Upgrading the store to format {FORMAT}")
         for name in agent or consumer or ():
-            with opened.transaction():
-                opened.take_turn()
-                opened.remove_family(name) if agent else opened.remove_consumer(name)
+            if agent:
+                commits.run(partial(retention.remove_agent, name, False))
+            else:
+                commits.run(partial(retention.remove_consumer, log.store, name))
             print(f"Removed {printable(name)}")
         if before or keep:
-            print(f"Dropped {sum(opened.prune(cut, opened.transaction)):,} journal lines")
-            for name in opened.holding_back(cut):
+            print(f"Dropped {retention.prune(commits, cut):,} journal lines")
+            for name in log.holding_back(cut):
                 print(
                     f"Kept the steps that the consumer {quoted(name)} has not read;"
                     " run it, or remove it with --consumer"

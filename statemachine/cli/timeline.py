@@ -9,7 +9,10 @@ import typer
 
 from statemachine.cli.console import printable
 from statemachine.definition.model import Definition
+from statemachine.errors import RefusedError
 from statemachine.records import Output, Snapshot
+from statemachine.runtime.events import Incoming
+from statemachine.times import to_datetime
 
 _WIDEST_AGENT = 24
 _LONGEST_NOTE = 100
@@ -45,6 +48,15 @@ class Timeline:
         else:
             data = json.dumps(item.data, ensure_ascii=False)
             self._line(item.at, item.agent, printable(f"» {item.output} {data}"))
+
+    def show_refusal(self, event: Incoming, refusal: RefusedError, *, as_json: bool) -> None:
+        if as_json:
+            print(json.dumps(event.to_dict() | {"refused": refusal.to_dict()}))
+            return
+        retry_at = refusal.to_dict()["retry_at"]
+        when = f"; legal again at {retry_at}" if retry_at else ""
+        text = f"⊘ {event.event} refused  {refusal.reason}  “{_clipped(refusal.note)}”{when}"
+        self._line(to_datetime(event.at or 0), event.agent, printable(text))
 
     def describe(self, snapshot: Snapshot) -> str:
         public = self._public.get(snapshot.machine, self._own).get(snapshot.state)

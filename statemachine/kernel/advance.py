@@ -32,7 +32,7 @@ from statemachine.kernel.agents import Agents, AgentStep, Progress, Sent, check_
 from statemachine.kernel.codegen.compiler import UnboundFunctionError
 from statemachine.kernel.mail import Message, addressed
 from statemachine.kernel.names import check_name
-from statemachine.kernel.state import NO_DATA, AgentState, Data
+from statemachine.kernel.state import NO_DATA, AgentState, Data, Pending
 from statemachine.kernel.step import ChildKernel, Kernel
 
 # Each receiver with overdue timers costs a few stack frames. Past this, they fire as in rule 3.
@@ -71,6 +71,14 @@ def advance_alone(
     agents = Agents(Kernel.of(state), {"": state}, delivers_mail=False)
     progress = advance(agents, None if event is None else Sent("", event, data), now, budget)
     return progress.states.get("", state), progress.steps
+
+
+def deliver_mail(agents: Agents, steps: list[AgentStep]) -> Progress:
+    """Applies rule 4 to steps that an edit made, whose states `agents` already has."""
+    run = _Run(agents, limits.CATCH_UP)
+    run.steps += steps
+    _Delivery(run, 0).run()
+    return Progress(run.steps, run.states)
 
 
 def drop_timer(agents: Agents, agent: str, error: StepError) -> Progress:
@@ -244,7 +252,9 @@ class _Run:
                 if _lacks_function(failure):
                     raise
                 new, error = kernel.abandon(state), failure
-            if new.seq != state.seq or new.outputs or new.mail or error:
+            if ending := None if error else _task_timed_out(kernel, state, new):
+                steps.append(AgentStep(agent, new, new.seq != state.seq, ending.event, ending.data))
+            elif new.seq != state.seq or new.outputs or new.mail or error:
                 steps.append(AgentStep(agent, new, new.seq != state.seq, error=error))
             state = new
             if state.deadline > first.deadline:
@@ -405,6 +415,18 @@ class _Delivery:
     def _step(self, state: AgentState, sent: Sent, letter: _Letter) -> None:
         check_size(sent.event or "", sent.data)
         self._run.step(state, sent, letter.at, letter.sender)
+
+
+def _task_timed_out(kernel: Kernel, old: AgentState, new: AgentState) -> Pending | None:
+    """The last attempt's timeout is logged as an event, since a replay runs no attempts."""
+    if not (kernel.invocations.slots and old.pending):
+        return None
+    first = min(old.pending, key=lambda pending: pending.deadline)
+    table = kernel.invocations
+    is_ending = first.key in table.by_timer and first.event in table.by_ending
+    # At one instant variables expire first, in a step of their own, which may cancel the task.
+    is_alone = is_ending and not kernel.timers.expire_variables(old.successor(first.deadline))
+    return first if is_alone and first not in new.pending else None
 
 
 def _lacks_function(error: Exception) -> bool:

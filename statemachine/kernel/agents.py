@@ -37,6 +37,13 @@ class AgentStep(Struct):
     sender: str | None = None
     # Why a timer failed. The step only drops that timer.
     error: StepError | None = None
+    # Whether a refused command met the earlier events of a batch, which were then not applied.
+    in_batch: bool = False
+
+    def refused(self) -> Data | None:
+        if (refusal := self.state.refusal) is None:
+            return None
+        return {**refusal._asdict(), "batch": True} if self.in_batch else refusal._asdict()
 
     def written_data(self) -> Data:
         """The data as an event file would give it. A derived None must stay, to be replayed."""
@@ -109,6 +116,12 @@ class Agents:
         family = self._deadlines.get(root, {}) if self._deadlines else {}
         due = [agent for agent, deadline in family.items() if deadline <= by]
         return due if self.source is None else [*due, *self.source.due_in_family(root, by)]
+
+    def clear(self) -> None:
+        """Forgets the states at hand, once the source has them."""
+        self.states = {}
+        if self._deadlines:
+            self._deadlines.clear()
 
     def update(self, states: Mapping[str, AgentState]) -> None:
         """Takes the `states` that `advance` gave."""

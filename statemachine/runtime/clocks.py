@@ -6,8 +6,9 @@ from collections.abc import Callable
 from datetime import datetime
 from threading import Event, Lock, Thread, current_thread
 
+from statemachine import limits
 from statemachine.errors import InputError
-from statemachine.kernel.state import NEVER
+from statemachine.kernel.state import NEVER, AgentState
 from statemachine.times import DurationLike, TimeLike, parse_duration, parse_time, to_datetime
 
 # Fires what is due, and gives the time at which to be called again.
@@ -17,18 +18,20 @@ Wake = Callable[[], float]
 _LONGEST_WAIT = 1.0
 # Lets the host subscribe before timers that fell due while it was down are fired.
 _FIRST_WAIT = 0.25
-# While the system clock is behind, time passes at this rate, so that the two meet again.
+# While the system clock is a little behind, time passes at this rate, so that the two meet again.
 _SLOWED = 0.95
 
 
 class _SteadyClock:
-    """The system clock, except that it runs on when that is set back."""
+    """The system clock, except that it runs on when that is set back by less than a minute."""
 
     def __init__(self) -> None:
         # The monotonic clock and the exact answer, as last read.
         self._last = (time.monotonic(), 0.0)
         # The system clock's millisecond at that reading, in nanoseconds, and the answer for it.
         self._known = (0, 0, 0)
+        # The sum of the larger steps back, which it has followed.
+        self.set_back = 0
 
     def time(self) -> int:
         start, end, answer = self._known
@@ -36,6 +39,8 @@ class _SteadyClock:
             return answer
         wall, (last_tick, now), tick = nanoseconds // 1_000_000, self._last, time.monotonic()
         now = max(wall, now + (tick - last_tick) * 1000 * _SLOWED)
+        if now - wall > limits.AHEAD_MS:
+            self.set_back, now = self.set_back + int(now - wall), wall
         self._last, self._known = (tick, now), (wall * 1_000_000, (wall + 1) * 1_000_000, int(now))
         return int(now)
 
@@ -82,6 +87,7 @@ class ManualAlarm:
     """A `ManualClock` wakes its engines at every move, so this has no deadline to set."""
 
     is_real = is_stopped = False
+    set_back = 0
 
     def __init__(self, clock: ManualClock) -> None:
         self._clock = clock
@@ -106,8 +112,8 @@ class ManualAlarm:
         self._clock._wakes = [other for other in self._clock._wakes if other is not self._wake]
 
 
-class TimerThread(Thread):
-    """The thread that fires timers. `Delivery` knows it by type, and runs no subscriber on it."""
+class EngineThread(Thread):
+    """A thread that must keep time, as for timers. `Delivery` runs no subscriber on one."""
 
 
 class RealAlarm:
@@ -116,7 +122,8 @@ class RealAlarm:
     is_real = True
 
     def __init__(self) -> None:
-        self.time: Callable[[], int] = _shared.setdefault(None, _SteadyClock()).time
+        self._clock = _shared.setdefault(None, _SteadyClock())
+        self.time: Callable[[], int] = self._clock.time
         self._due = NEVER
         self._changed, self._lock = Event(), Lock()
         self.is_stopped = False
@@ -124,6 +131,10 @@ class RealAlarm:
 
     def call(self, wake: Wake) -> None:
         self._wake = weakref.WeakMethod(wake)
+
+    @property
+    def set_back(self) -> int:
+        return self._clock.set_back
 
     def set(self, deadline: float) -> None:
         with self._lock:
@@ -134,7 +145,7 @@ class RealAlarm:
             self._due = 0 if is_lost else deadline
             self._changed.set()
             if self._thread is None or is_lost:
-                self._thread = TimerThread(None, self._run, "statemachine-timers", daemon=True)
+                self._thread = EngineThread(None, self._run, "statemachine-timers", daemon=True)
                 self._thread.start()
 
     def set_soon(self) -> None:
@@ -145,15 +156,19 @@ class RealAlarm:
 
     def stop(self) -> None:
         with self._lock:
-            self.is_stopped, self.time = True, real_time
+            self.is_stopped, self.time, self._clock = True, real_time, _SteadyClock()
             self._changed.set()
         if self._thread and self._thread is not current_thread():
             self._thread.join()
 
     def _run(self) -> None:
+        seen = 0
         while not self.is_stopped and self._wake():
             wait = (self._due - self.time()) / 1000
-            if wait > 0:
+            if seen != self.set_back:
+                seen = self.set_back
+                self._ring()
+            elif wait > 0:
                 self._changed.wait(min(wait, _LONGEST_WAIT))
                 self._changed.clear()
             else:
@@ -167,3 +182,18 @@ class RealAlarm:
 
 
 Alarm = ManualAlarm | RealAlarm
+
+
+def rewound(state: AgentState, by: int) -> AgentState:
+    """An agent that a wrong clock left in the future, with its time and its timers moved back."""
+    new = state.successor(state.now)
+    new.now, new.deadline = state.now - by, state.deadline - by
+    new.latest = (min(state.latest[0], new.now), *state.latest[1:])
+    new.pending = tuple(item._replace(deadline=item.deadline - by) for item in state.pending)
+    for slot, variable in enumerate(state.configuration.definition.variables.values()):
+        value = state.values[slot]
+        if variable.type.kind == "timer" and type(value) is int:
+            new.values[slot] = value - by
+        elif variable.type.kind == "set":
+            new.values[slot] = {key: (due and due - by, note) for key, (due, note) in value.items()}
+    return new

@@ -3,24 +3,31 @@
 import asyncio
 import inspect
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from functools import partial
 from threading import Condition, Event, Thread, current_thread
 
 from statemachine.errors import InputError, PrunedError, StoreError
+from statemachine.kernel.state import NEVER
 from statemachine.records import Step
-from statemachine.runtime.delivery import complain
-from statemachine.runtime.stores.base import Claim
-from statemachine.runtime.transactions import Transactions
+from statemachine.runtime import log, retention
+from statemachine.runtime.commits import Commits, Transaction
+from statemachine.runtime.leases import CONSUMER, Leases
+from statemachine.runtime.stores.step_log import StepLog
 from statemachine.times import DurationLike, parse_duration
 
 # How often the cursor is saved, which bounds the steps that are repeated after a crash.
 _SAVE_EVERY_STEPS = 100
 _SAVE_EVERY_SECONDS = 0.2
-_LOOK_FOR_OTHERS_SECONDS = 0.25
+_POLL_SECONDS = 0.25
 _STAND_BY_SECONDS = 0.5
 FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 60
+# A callback that has failed until its pause is this long, or has hung for this long, lets another
+# worker try.
+_HAND_OVER_PAUSE_SECONDS = 1
+HUNG_SECONDS = 300
 _WAIT_TO_STOP_SECONDS = 5
 _STEPS_A_PAGE = 1000
 
@@ -71,20 +78,23 @@ class Consumer:
 
     def __init__(
         self,
-        transactions: Transactions,
+        commits: Commits,
+        leases: Leases,
         read: Callable[..., list[Step]],
         name: str,
         callback: Callable[[Step], object],
         after: int,
         loop: asyncio.AbstractEventLoop | None,
     ) -> None:
-        self._transactions, self._store = transactions, transactions.store
+        self._commits, self._leases, self._log = commits, leases, StepLog(commits.store)
         self._read, self._callback, self._loop = read, _awaiting(callback, loop), loop
-        self.name = name
+        self.name, self._lease = name, CONSUMER + name
         self.error: BaseException | None = None
-        with transactions.begin():
-            self.cursor = self._saved = self._store.add_consumer(name, after)
-        self._claim: Claim | None = None
+        self.cursor = self._saved = commits.run(
+            lambda transaction: self._log.add_consumer(transaction.writer, name, after)
+        )
+        self._unsaved, self._save_by = 0, 0.0
+        self._is_holder, self._called_at = False, NEVER
         self._pause = FIRST_PAUSE_SECONDS
         self._woken, self._stopping, self._moved = Event(), Event(), Condition()
         self._thread = Thread(None, self._run, f"statemachine-consumer-{name}", daemon=True)
@@ -98,11 +108,20 @@ class Consumer:
                     "wait() would block the event loop that the callback needs;"
                     " use await asyncio.to_thread(consumer.wait)"
                 )
-        end = self._store.cursor()
-        seconds = None if timeout is None else parse_duration(timeout) / 1000
-        if self._thread.is_alive():
+        end = self._log.cursor()
+        give_up_at = NEVER if timeout is None else time.monotonic() + parse_duration(timeout) / 1000
+        while self._thread.is_alive() and not self._stopping.is_set():
             with self._moved:
-                self._moved.wait_for(lambda: self.cursor >= end or self._stopping.is_set(), seconds)
+                # The saved cursor is the one to trust, since the database may have gone back.
+                if self._log.consumers().get(self.name, 0) >= end:
+                    if not self._is_holder:
+                        self.cursor = max(self.cursor, end)
+                    return True
+                if (left := give_up_at - time.monotonic()) <= 0:
+                    return False
+                self._save_by = 0
+                self._wake(())
+                self._moved.wait(min(left, _POLL_SECONDS))
         return self.cursor >= end
 
     def stop(self) -> None:
@@ -118,75 +137,116 @@ class Consumer:
     def remove(self) -> None:
         """Stops the consumer and deletes its cursor, so that its unread steps can be pruned."""
         self.stop()
-        with self._transactions.begin():
-            self._store.remove_consumer(self.name)
+        self._commits.run(partial(retention.remove_consumer, self._log.store, self.name))
 
     def _run(self) -> None:
-        self._transactions.watchers.add(self._wake)
+        self._commits.watchers.add(self._wake)
         while not self._stopping.is_set():
             self._woken.clear()
             try:
-                if not self._holds_name():
+                self._follow_saved_cursor()
+                if not self._is_holder:
                     self._stopping.wait(_STAND_BY_SECONDS)
                 elif not self._read_some():
-                    self._woken.wait(_LOOK_FOR_OTHERS_SECONDS)
+                    self._woken.wait(_SAVE_EVERY_SECONDS if self._unsaved else _POLL_SECONDS)
             except NotYetError as asked:
                 self._stopping.wait(asked.seconds)
             except BaseException as error:
                 self.error = error
-                complain("consumer_failed", error, consumer=self.name)
+                is_ours = isinstance(error, StoreError)
+                log.failure("consumer_failed", error, trace=not is_ours, consumer=self.name)
+                if self._pause >= _HAND_OVER_PAUSE_SECONDS:
+                    self._let_go()
                 self._stopping.wait(self._pause)
                 self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
-        self._transactions.watchers.discard(self._wake)
-        self._move(self.cursor)
-        if self._claim:
-            self._claim.release()
+        self._commits.watchers.discard(self._wake)
+        self._let_go()
 
-    def _wake(self) -> None:
+    def _wake(self, agents: Collection[str]) -> None:
         if not self._woken.is_set():
             self._woken.set()
 
-    def _holds_name(self) -> bool:
-        if self._claim is None:
-            self._claim = self._store.claim(self.name)
-            self._saved = self._store.consumers().get(self.name, self._saved)
-            self._move(max(self.cursor, self._saved))
-        return self._claim is not None
+    def _is_working(self) -> bool:
+        return time.monotonic() - self._called_at < HUNG_SECONDS
+
+    def _holds_lease(self) -> bool:
+        return self._leases.holds(self._lease, self._is_working)
+
+    def _follow_saved_cursor(self) -> None:
+        """Takes the lease if it can. Another worker, or a restore, may have moved the cursor."""
+        if not self._holds_lease():
+            self._is_holder = self._leases.acquire(self._lease, self._is_working)
+        saved = self._log.consumers().get(self.name)
+        if saved is None:
+            self.error = StoreError(f"the consumer {self.name!r} was removed from the store")
+            self._commits.delivery.report(self.error)
+            self._is_holder = False
+            self._stopping.set()
+        elif saved != self._saved:
+            self._saved, self._unsaved = saved, 0
+            self._move(saved)
 
     def _read_some(self) -> bool:
         # With no steps to read, the cursor still moves to `end`, past those of removed agents.
-        end, save_by = self._store.cursor(), time.monotonic() + _SAVE_EVERY_SECONDS
+        end, most = self._log.cursor(), _SAVE_EVERY_STEPS - self._unsaved
         try:
-            steps = self._read(self.cursor, limit=_SAVE_EVERY_STEPS) if end > self.cursor else []
+            steps = self._read(self.cursor, limit=most) if end > self.cursor else []
         except PrunedError as gap:
-            self._transactions.delivery.report(StoreError(f"the consumer {self.name!r}: {gap}"))
+            self._commits.delivery.report(StoreError(f"the consumer {self.name!r}: {gap}"))
             steps, end = [], gap.cursor
-        if steps and self._claim and not self._claim.is_held():
-            self._claim.release()
-            self._claim = None
-            return True
         try:
             for step in steps:
-                self._callback(step)
-                self._move(step.cursor)
-                if self._stopping.is_set() or time.monotonic() > save_by:
+                if self._stopping.is_set() or not self._holds_lease():
+                    break
+                self._handle(step)
+                if time.monotonic() > self._save_by:
                     break
         except BaseException:
             with suppress(StoreError):
                 self._save()
             raise
-        if not steps:
-            self._move(max(self.cursor, end))
-        self._save()
+        if not steps and self._unsaved < _SAVE_EVERY_STEPS:
+            self._move(end)
+        if self._unsaved >= _SAVE_EVERY_STEPS or time.monotonic() > self._save_by:
+            self._save()
         return bool(steps)
 
+    def _handle(self, step: Step) -> None:
+        if not self._unsaved:
+            self._save_by = time.monotonic() + _SAVE_EVERY_SECONDS
+        self._called_at = time.monotonic()
+        try:
+            self._callback(step)
+        finally:
+            self._called_at = NEVER
+        self._unsaved += 1
+        self._move(step.cursor)
+
     def _move(self, cursor: int) -> None:
-        with self._moved:
-            self.cursor, self.error, self._pause = cursor, None, FIRST_PAUSE_SECONDS
-            self._moved.notify_all()
+        self.cursor, self.error, self._pause = cursor, None, FIRST_PAUSE_SECONDS
 
     def _save(self) -> None:
-        if self._saved < self.cursor:
-            with self._transactions.begin():
-                self._store.move_consumer(self.name, self.cursor)
-            self._saved = self.cursor
+        if self._saved != self.cursor:
+            if self._commits.run(self._write_cursor):
+                self._saved = self.cursor
+            else:
+                self._leases.release([self._lease])
+                self.cursor = self._saved
+        self._unsaved = 0
+        with self._moved:
+            self._moved.notify_all()
+
+    def _write_cursor(self, transaction: Transaction) -> bool:
+        writer = transaction.writer
+        return self._leases.renew(writer, self._lease) and self._log.move_consumer(
+            writer, self.name, self._saved, self.cursor
+        )
+
+    def _let_go(self) -> None:
+        if self._is_holder:
+            with suppress(StoreError):
+                self._save()
+            self._leases.release([self._lease])
+            self._is_holder = False
+        with self._moved:
+            self._moved.notify_all()

@@ -2,20 +2,22 @@
 
 import asyncio
 import inspect
-import sys
+import time
 from collections import deque
-from collections.abc import Awaitable, Callable
-from functools import cache
-from importlib import import_module
+from collections.abc import Awaitable, Callable, Sequence
 from threading import Lock, Thread, current_thread
 from typing import Any, NamedTuple
 from weakref import WeakSet
 
-from statemachine.errors import InputError, StateMachineError
-from statemachine.kernel.state import NO_DATA
-from statemachine.records import Snapshot
-from statemachine.runtime.batch import Change
-from statemachine.runtime.clocks import TimerThread
+from statemachine.errors import InputError, StateMachineError, StepError
+from statemachine.kernel.agents import AgentStep
+from statemachine.records import Snapshot, outputs_of
+from statemachine.runtime import log
+from statemachine.runtime.clocks import EngineThread
+
+# How long a fault counts as a trouble after it was last seen, and how many are kept.
+_TROUBLE_SECONDS = 3_600
+_TROUBLES = 1_000
 
 Callback = Callable[[Any], object]
 
@@ -31,12 +33,16 @@ class Delivery:
 
     def __init__(self) -> None:
         self.subscribers: tuple[Subscriber, ...] = ()
+        # Whether anyone takes snapshots or outputs, and not only errors.
+        self.wants_steps = False
+        # By message, the monotonic time at which each fault stops counting as a trouble.
+        self._troubles: dict[str, float] = {}
         self._reported: set[str] = set()
         self.after_fork()
 
     def after_fork(self) -> None:
         """What was queued is the parent's to deliver."""
-        self.queue: deque[Change | StateMachineError] = deque()
+        self.queue: deque[AgentStep | StateMachineError] = deque()
         self._attended, self._editing = Lock(), Lock()
         self._threads = WeakSet[Thread]()
         self._exit: SystemExit | None = None
@@ -49,26 +55,55 @@ class Delivery:
 
         def unsubscribe() -> None:
             with self._editing:
-                self.subscribers = tuple(
-                    item for item in self.subscribers if item is not subscriber
-                )
+                self._set([item for item in self.subscribers if item is not subscriber])
 
         with self._editing:
-            self.subscribers += (subscriber,)
+            self._set([*self.subscribers, subscriber])
             if subscriber.on_error:
                 self._reported.clear()
         return unsubscribe
 
-    def report(self, error: StateMachineError) -> None:
+    def _set(self, subscribers: list[Subscriber]) -> None:
+        self.subscribers = tuple(subscribers)
+        self.wants_steps = any(item.on_snapshot or item.on_output for item in subscribers)
+
+    def add(self, steps: Sequence[AgentStep], *, always: bool) -> None:
+        """Queues committed steps. The caller holds the engine's lock, which keeps their order."""
+        is_wanted = always or self.wants_steps or log.uses_structlog()
+        self.queue += steps if is_wanted else [step for step in steps if step.error]
+
+    def report(self, error: StateMachineError, seconds: float = _TROUBLE_SECONDS) -> None:
         """Queues a lasting fault once. A new `on_error` subscriber makes it news again."""
-        if str(error) not in self._reported:
+        is_news = self._note(str(error), seconds) or str(error) not in self._reported
+        if is_news:
             self._reported.add(str(error))
             self.queue.append(error)
+
+    def troubles(self) -> list[str]:
+        now = time.monotonic()
+        return [message for message, end in self._troubles.copy().items() if end > now]
+
+    def forget(self, agent: str) -> None:
+        """Drops the troubles that name an agent, which has been removed."""
+        for message in self.troubles():
+            if repr(agent) in message:
+                self._troubles.pop(message, None)
+
+    def _note(self, message: str, seconds: float) -> bool:
+        """Returns whether the trouble is new."""
+        now = time.monotonic()
+        with self._editing:
+            is_new = self._troubles.pop(message, 0) <= now
+            self._troubles[message] = now + seconds
+            if len(self._troubles) > _TROUBLES:
+                del self._troubles[oldest := next(iter(self._troubles))]
+                self._reported.discard(oldest)
+        return is_new
 
     def drain(self) -> None:
         if not self.queue:
             return
-        if type(current_thread()) is TimerThread:
+        if type(current_thread()) is EngineThread:
             if not self._attended.locked():
                 thread = Thread(None, self.drain, "statemachine-subscribers", daemon=True)
                 thread.start()
@@ -91,25 +126,27 @@ class Delivery:
         for thread in set(self._threads) - {current_thread()}:
             thread.join()
 
-    def _deliver(self, change: Change | StateMachineError) -> None:
-        if isinstance(change, StateMachineError):
-            self._fail(change)
+    def _deliver(self, step: AgentStep | StateMachineError) -> None:
+        if isinstance(step, StateMachineError):
+            self._fail("needs_attention", step)
             return
-        if error := change.error:
-            error.args = (f"{error} (in a timer of {change.agent!r}, which was dropped)",)
-            self._fail(error)
-        step = change.record(0, NO_DATA)
-        if snapshot := step.snapshot:
-            if is_logging():
-                self._call(_log_transition, snapshot)
+        if step.error:
+            error = StepError(f"{step.error} (in a timer of {step.agent!r}, which was dropped)")
+            error.place, error.__cause__ = step.error.place, step.error.__cause__
+            self._note(str(error), _TROUBLE_SECONDS)
+            self._fail("timer_failed", error)
+        if step.has_snapshot:
+            snapshot = Snapshot(step.agent, step.state)
+            if log.uses_structlog():
+                self._call(log.transition, snapshot)
             for subscriber in self.subscribers:
                 self._call(subscriber.on_snapshot, snapshot)
-        for output in step.outputs:
+        for output in outputs_of(step.agent, step.state) if step.state.outputs else ():
             for subscriber in self.subscribers:
                 self._call(subscriber.on_output, output)
 
-    def _fail(self, error: StateMachineError) -> None:
-        complain("needs_attention" if str(error) in self._reported else "timer_failed", error)
+    def _fail(self, event: str, error: StateMachineError) -> None:
+        log.failure(event, error)
         for subscriber in self.subscribers:
             self._call(subscriber.on_error, error)
 
@@ -121,50 +158,22 @@ class Delivery:
             # `drain` raises it again once the queue is empty, so that nobody misses a step.
             self._exit = leaving
         except (Exception, asyncio.CancelledError) as error:
-            complain("subscriber_failed", error)
+            log.failure("subscriber_failed", error, trace=True)
 
 
-def is_logging() -> bool:
-    """Whether the host has configured structlog. This never imports it, which is slow."""
-    return "structlog" in sys.modules and _structlog().is_configured()
-
-
-@cache
-def _structlog() -> Any:
-    return import_module("structlog")
-
-
-@cache
-def _logger() -> Any:
-    return _structlog().get_logger("statemachine")
-
-
-def _log_transition(snapshot: Snapshot) -> None:
-    _logger().info(
-        "transition",
-        agent=snapshot.agent,
-        machine=snapshot.machine,
-        seq=snapshot.seq,
-        state=snapshot.state,
-        previous=snapshot.previous,
-        reason=snapshot.reason,
-        trigger=snapshot.event,
-    )
-
-
-def complain(what: str, error: BaseException, **facts: object) -> None:
-    if is_logging():
-        _logger().error(what, exc_info=error, **facts)
+def running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
 
 
 def loop_for(callback: Callback) -> asyncio.AbstractEventLoop | None:
     """The running event loop, if any. An async callback is refused without one."""
-    try:
-        return asyncio.get_running_loop()
-    except RuntimeError:
-        if any(map(inspect.iscoroutinefunction, (callback, type(callback).__call__))):
-            raise InputError("subscribe an async callback from inside its event loop") from None
-        return None
+    loop = running_loop()
+    if loop is None and any(map(inspect.iscoroutinefunction, (callback, type(callback).__call__))):
+        raise InputError("subscribe an async callback from inside its event loop")
+    return loop
 
 
 def _synchronous(callback: Callback, order: asyncio.Lock) -> Callback:
@@ -177,7 +186,7 @@ def _synchronous(callback: Callback, order: asyncio.Lock) -> Callback:
             try:
                 await started
             except Exception as error:
-                complain("subscriber_failed", error)
+                log.failure("subscriber_failed", error, trace=True)
 
     def call(item: object) -> None:
         if inspect.iscoroutine(started := callback(item)):

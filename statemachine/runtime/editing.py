@@ -1,28 +1,37 @@
 """Puts a definition in force in a store, carrying its agents across."""
 
+import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
 
-from statemachine.definition.loader import bind, family_functions, load_data
+from statemachine.definition.loader import family_functions
 from statemachine.definition.model import Definition
-from statemachine.definition.parameters import with_params
-from statemachine.errors import DefinitionError, InputError, StepError, StoreError
+from statemachine.errors import InputError, StepError, StoreError
+from statemachine.kernel.advance import advance, deliver_mail
+from statemachine.kernel.agents import Agents, AgentStep
 from statemachine.kernel.migration import Migration, MisfitError
-from statemachine.kernel.state import AgentState
+from statemachine.kernel.state import NEVER, AgentState
 from statemachine.kernel.step import Kernel
-from statemachine.runtime.batch import Batch, Change
-from statemachine.runtime.messaging import MessagingBatch, batch_for
-from statemachine.runtime.stores.base import SETTINGS_KEY, Store
+from statemachine.runtime import log
+from statemachine.runtime.commits import Commits, Transaction
+from statemachine.runtime.leases import WORKER, Lease, Leases, is_here, live_leases
+from statemachine.runtime.reader import read_store
+from statemachine.runtime.stores import Location
+from statemachine.runtime.stores.formats import FORMAT
+from statemachine.runtime.stores.sql import SqlStore
+
+_LOOK_AGAIN_SECONDS = 0.1
 
 
 @dataclass
 class Effect:
     """What an edit does to stored agents."""
 
+    # The version of the definition that the store holds.
+    version: str = ""
     agents: int = 0
     # How many agents go from one public state to another.
     changes: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -36,49 +45,100 @@ class Effect:
         ]
 
 
-def stored_definition(
-    store: Store, version: str | None, functions: Mapping[str, Callable[..., Any]] | None = None
-) -> Definition:
-    """Loads a stored definition with its parameters, and binds those `functions` it declares."""
-    if version is None:
-        raise StoreError("the store is empty: no machine has run on it")
-    document, known = dict(store.document(version)), functions or {}
-    settings = document.pop(SETTINGS_KEY, {})
+def open_with(commits: Commits, leases: Leases | None, definition: Definition, swap: bool) -> None:
+    """Starts an engine on its store. Any upgrade, any edit and its lease are one transaction."""
+    store, kernel = commits.store, _compiled(commits, definition)
+    store.kernel = kernel
+    if not (isinstance(store, SqlStore) and leases):
+        return
+    version = store.version()
+    if store.is_read_only:
+        store.refresh()
+        return
+    if version == definition.version:
+        store.kernels[version] = kernel
+    elif not swap:
+        _refuse_if_in_use(store, definition, _still_alive(store))
+    is_changing = version != definition.version or store.format() < FORMAT
+    with commits.transaction(exclusive=is_changing) as transaction:
+        old = transaction.writer.kernel
+        if is_changing and (old is None or old.definition.version != definition.version):
+            if not swap:
+                others = live_leases(store, WORKER, transaction.writer)
+                _refuse_if_in_use(store, definition, others)
+            _put_in_force(transaction, kernel)
+        elif is_changing:
+            transaction.writer.set_kernel(kernel)
+        if store.shared:
+            leases.announce(transaction.writer, WORKER)
+    if version not in (None, definition.version):
+        log.definition_changed(definition, by_another_worker=False)
+
+
+def swap(commits: Commits, definition: Definition) -> None:
+    """Puts a definition in force, or raises and leaves everything as it was."""
+    bindings = commits.store.bindings.copy()
     try:
-        definition = load_data(document, f"<stored definition {version[:12]}>")
-    except DefinitionError as error:
-        raise StoreError(
-            f"the store's definition cannot be read by this release:\n{error}"
-        ) from None
-    bound = bind(
-        definition, {name: known[name] for name in known.keys() & family_functions(definition)}
-    )
-    return with_params(bound, settings)
+        kernel = _compiled(commits, definition)
+        with commits.transaction(exclusive=True) as transaction:
+            _put_in_force(transaction, kernel)
+    except BaseException:
+        commits.store.bindings = bindings
+        raise
+    log.definition_changed(definition, by_another_worker=False)
 
 
-def preview(store: Store, definition: Definition, now: int) -> Effect:
-    """The effect of an edit, with nothing written."""
-    bindings = {name: item for name, item in family_functions(definition).items() if item}
-    old = store.kernel = Kernel(stored_definition(store, store.version(), bindings))
-    effect = Effect()
-    _carry(_Migrations(old, Kernel(definition)), store.read(), now, effect)
+def preview(location: Location, definition: Definition, now: int) -> Effect:
+    """The effect of an edit on a store, with nothing written."""
+    bound = {name: item for name, item in family_functions(definition).items() if item}
+    with read_store(location, functions=bound) as reader:
+        states = reader._read()
+        effect = Effect(reader.definition.version)
+        _carry(Migrations(reader._store.kernel, Kernel(definition)), states, now, effect)
     return effect
 
 
-def put_in_force(store: Store, old: Kernel | None, new: Kernel, now: int) -> list[Change]:
-    """Called in an exclusive transaction. Gives the steps of agents whose view changed."""
-    changed: list[Change] = []
-    if old is not None:
-        store.kernel, effect, migrations = old, Effect(), _Migrations(old, new)
-        pages = store.everyone()
+def _compiled(commits: Commits, definition: Definition) -> Kernel:
+    functions = family_functions(definition)
+    if unbound := sorted(name for name, function in functions.items() if not function):
+        raise InputError(
+            "the machine needs Python functions that were not supplied:"
+            f" {', '.join(unbound)}; pass them to load(…, functions={{…}}), or give --functions"
+        )
+    commits.store.bindings |= {name: item for name, item in functions.items() if item}
+    return Kernel(definition)
+
+
+def _still_alive(store: SqlStore) -> list[Lease]:
+    """Waits until some other worker has renewed its lease, or all of theirs have run out."""
+    first = others = live_leases(store, WORKER)
+    while others and set(others) <= set(first) and not any(is_here(it.holder) for it in others):
+        time.sleep(_LOOK_AGAIN_SECONDS)
+        others = live_leases(store, WORKER)
+    return others
+
+
+def _refuse_if_in_use(store: SqlStore, definition: Definition, others: list[Lease]) -> None:
+    if others:
+        raise StoreError(
+            f"{store.name}: another engine has it open, with another version of the machine or"
+            f" other parameters than {definition.file}. To switch every worker to this one, use"
+            " Engine(…, swap=True) or 'serve --swap'. To only read, use read_store(…)"
+        )
+
+
+def _put_in_force(transaction: Transaction, new: Kernel) -> None:
+    writer = transaction.writer
+    if old := writer.kernel:
+        effect, migrations, pages = Effect(), Migrations(old, new), writer.everyone()
         if old.talks or new.talks:
             # The edit may make any agent send to any other.
             pages = iter([{agent: state for page in pages for agent, state in page.items()}])
         for page in pages:
-            batch = _carry(migrations, page, now, effect)
+            states, steps = _carry(migrations, page, transaction.now, effect)
             if not effect.misfits:
-                store.write(batch.states, batch.changes)
-                changed += batch.changes
+                transaction.stage(states, steps)
+                transaction.flush()
         if effect.misfits:
             raise StoreError(
                 f"the stored agents do not fit {new.definition.file}, so nothing was changed:\n  "
@@ -86,11 +146,10 @@ def put_in_force(store: Store, old: Kernel | None, new: Kernel, now: int) -> lis
                 + "\nIn the new machine, list what was renamed or removed under 'renamed' or"
                 " 'removed'."
             )
-    store.set_definition(new.definition)
-    return changed
+    writer.set_kernel(new)
 
 
-class _Migrations:
+class Migrations:
     """Finds each agent's migration, which for a child is that of the invoked machine."""
 
     def __init__(self, old: Kernel, new: Kernel) -> None:
@@ -115,47 +174,47 @@ class _Migrations:
 
 
 def _carry(
-    migrations: _Migrations, states: dict[str, AgentState], now: int, effect: Effect
-) -> Batch:
-    batch = batch_for(migrations.old, states)
-    if isinstance(batch, MessagingBatch):
-        # One agent's timers may reach another, so they all fire before any is carried.
-        batch.fire(now, drops_failures=False)
-    delivered = len(batch.changes)
-    _carry_each(migrations, batch, now, effect)
-    if migrations.new.talks and not effect.misfits:
-        after = MessagingBatch(migrations.new, batch.states)
-        after.changes = batch.changes[delivered:]
-        try:
-            after.deliver()
-        except StepError as error:
-            effect.misfits[f"for whom {error}"] += 1
-        batch.changes[delivered:] = after.changes
-    return batch
-
-
-def _carry_each(migrations: _Migrations, batch: Batch, now: int, effect: Effect) -> None:
-    for agent, stored in list(batch.states.items()):
+    migrations: Migrations, stored: Mapping[str, AgentState], now: int, effect: Effect
+) -> tuple[dict[str, AgentState], list[AgentStep]]:
+    """Gives the agents' states under the new definition, and the steps that led there."""
+    agents, timers = _fire_under_old_rules(migrations.old, stored, now)
+    states, edits = {}, []
+    for agent, old in agents.states.items():
         effect.agents += 1
-        # What fell due before the edit happened under the old rules. A timer that they cannot
-        # run, as for want of a host function, stays due and fires under the new ones.
-        old, at = stored, now
-        with suppress(StepError):
-            while old.deadline <= max(now, old.now) and not migrations.old.talks:
-                old = batch.fire_instant(agent, drops_failures=False)
-        if old.deadline <= max(now, old.now):
-            at = old.now
+        before, at = stored.get(agent, old), old.now if old.deadline <= max(now, old.now) else now
         try:
             migration = migrations.of(agent)
             # The stored state must fit too, so that a refusal matches what `status` shows.
-            judged = migration.carry(stored, at if old is stored else stored.now)
-            state = batch.states[agent] = judged if old is stored else migration.carry(old, at)
+            judged = migration.carry(before, at if old is before else before.now)
+            state = states[agent] = judged if old is before else migration.carry(old, at)
         except MisfitError as error:
             effect.misfits.update(error.args)
         except StepError as error:
             effect.misfits[f"for whom {error}"] += 1
         else:
             if state.seq != old.seq or state.outputs or state.mail:
-                batch.changes.append(Change(agent, state, state.seq != old.seq))
-            if judged.seq != stored.seq:
-                effect.changes[stored.shown[0], judged.shown[0]] += 1
+                edits.append(AgentStep(agent, state, state.seq != old.seq))
+            if judged.seq != before.seq:
+                effect.changes[before.shown[0], judged.shown[0]] += 1
+    if migrations.new.talks and not effect.misfits:
+        try:
+            progress = deliver_mail(Agents(migrations.new, states), edits)
+            return states | progress.states, timers + progress.steps
+        except StepError as error:
+            effect.misfits[f"for whom {error}"] += 1
+    return states, timers + edits
+
+
+def _fire_under_old_rules(
+    kernel: Kernel, stored: Mapping[str, AgentState], now: int
+) -> tuple[Agents, list[AgentStep]]:
+    """A timer that the old rules cannot run stays due, since the edit may be what mends it."""
+    agents, steps = Agents(kernel, stored), list[AgentStep]()
+    for _, agent in sorted((s.deadline, a) for a, s in stored.items() if s.deadline <= now):
+        due = Agents(kernel, {agent: agents.states[agent]}, agents)
+        progress = advance(due, None, now, NEVER)
+        if failed := [step.state.now for step in progress.steps if step.error]:
+            progress = advance(due, None, min(failed) - 1, NEVER)
+        agents.update(progress.states)
+        steps += progress.steps
+    return agents, steps

@@ -2,28 +2,34 @@
 
 from asyncio import AbstractEventLoop
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Self
+from functools import partial
+from typing import Any
 from weakref import WeakSet
 
+from statemachine import limits
 from statemachine.definition.model import Definition
-from statemachine.definition.values import export_value
-from statemachine.errors import InputError, StateMachineError, UnknownAgentError, quoted
+from statemachine.definition.parameters import with_params
+from statemachine.errors import InputError, StateMachineError, quoted, suggestion
+from statemachine.kernel.agents import check_size
 from statemachine.kernel.names import check_name
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.records import Output, Snapshot, Step
+from statemachine.runtime import editing, retention
+from statemachine.runtime.attempts import Handler, Task
 from statemachine.runtime.clocks import ManualAlarm, ManualClock, RealAlarm
+from statemachine.runtime.commits import Commits
 from statemachine.runtime.consumers import Consumer
-from statemachine.runtime.delivery import loop_for
+from statemachine.runtime.delivery import loop_for, running_loop
 from statemachine.runtime.events import Incoming, check_id, read_event
-from statemachine.runtime.result import Result, explain_agent
+from statemachine.runtime.leases import Leases
+from statemachine.runtime.reader import StoreReader, checked_cursor
+from statemachine.runtime.result import Result
 from statemachine.runtime.scheduler import Scheduler
-from statemachine.runtime.sending import apply
+from statemachine.runtime.sending import Checkpoint, Sending
 from statemachine.runtime.stores import Location, open_store
-from statemachine.runtime.stores.base import LATEST
 from statemachine.runtime.stores.memory import MemoryStore
-from statemachine.runtime.transactions import Transactions
-from statemachine.simulation.explanation import Explanation
-from statemachine.simulation.prediction import Forecast, forecast
+from statemachine.runtime.stores.sql import SqlStore
+from statemachine.runtime.tasks import TaskRunner
 from statemachine.times import DurationLike, TimeLike, parse_duration, parse_time
 
 
@@ -32,19 +38,13 @@ def _check_definition(given: object) -> None:
         raise InputError(f"an engine takes a definition, as in Engine(load({quoted(given)}))")
 
 
-def _checked_cursor(given: object) -> int:
-    if type(given) is not int or given < 0:
-        raise InputError(f"a cursor must be an integer of 0 or more, not {quoted(given)}")
-    return given
-
-
-class Engine:
+class Engine(StoreReader):
     """Runs one machine for any number of agents. Every method is thread-safe.
 
     `params` overrides the defaults of the machine's parameters. Without a `clock`, timers fire in
     real time. `store` is a SQLite file, a postgresql:// URL or ":memory:". Without one, no history
-    is kept. `retain` deletes history older than that duration. `fsync` makes a SQLite commit
-    survive a power cut.
+    is kept. `retain` deletes history older than that duration. With `fsync=False`, a power cut may
+    lose SQLite's last commits. `swap=True` switches the store's other workers to this machine.
     """
 
     def __init__(
@@ -55,39 +55,38 @@ class Engine:
         clock: ManualClock | None = None,
         store: Location | None = None,
         retain: DurationLike | None = None,
-        fsync: bool = False,
+        fsync: bool = True,
+        swap: bool = False,
     ) -> None:
         _check_definition(definition)
         if not isinstance(clock, ManualClock | None):
             raise InputError(f"'clock' must be a ManualClock or None, not {quoted(clock)}")
         kept_for = None if retain is None else parse_duration(retain)
-        self._store = opened = open_store(store, fsync=fsync)
-        # With no history to keep, `send` and `snapshot` go straight to this store's states.
-        self._resident = opened if isinstance(opened, MemoryStore) and store is None else None
+        self._params = dict(params or {})
+        definition = with_params(definition, self._params)
+        opened = MemoryStore() if store is None else open_store(store, fsync=fsync)
+        super().__init__(opened)
         self._alarm = RealAlarm() if clock is None else ManualAlarm(clock)
-        self._transactions = Transactions(opened, dict(params or {}), self._alarm)
-        self._scheduler = Scheduler(self._transactions, kept_for)
-        self._consumers = WeakSet[Consumer]()
+        self._commits = Commits(opened, self._alarm)
+        self._leases = Leases(self._commits, opened) if isinstance(opened, SqlStore) else None
+        self._scheduler = Scheduler(self._commits, self._leases, kept_for)
+        self._consumers, self._tasks = WeakSet[Consumer](), TaskRunner(self._commits, self._leases)
         try:
-            self._transactions.install(definition)
+            editing.open_with(self._commits, self._leases, definition, swap)
         except BaseException:
             self.close()
             raise
-        if retain is not None:
+        self._fit_machine()
+        if opened.shared or retain is not None:
             self._alarm.set_soon()
 
-    @property
-    def definition(self) -> Definition:
-        """The machine that the engine is running, with this engine's parameter values."""
-        return self._store.kernel.definition
-
-    def definition_of(self, agent: str) -> Definition:
-        """Returns the machine that this agent runs. For a child, that is the invoked machine."""
-        return self._store.kernel.locate(agent).kernel.definition
-
-    def parent_of(self, agent: str) -> str | None:
-        """Returns the id of a child's parent, or None if `agent` is not a child's id."""
-        return self._store.kernel.locate(agent).parent
+    def _fit_machine(self) -> None:
+        """With no store and no tasks, `send` and `snapshot` may go straight to the states."""
+        has_tasks = any(machine.tasks for _, machine in self.definition.family())
+        store = self._store
+        self._resident = store if isinstance(store, MemoryStore) and not has_tasks else None
+        if has_tasks and self._alarm.is_real and not store.is_read_only:
+            self._tasks.start()
 
     def send(
         self,
@@ -97,73 +96,86 @@ class Engine:
         *,
         at: TimeLike | None = None,
         id: str | None = None,  # noqa: A002
+        connection: object = None,
     ) -> Result:
-        """Applies an event to an agent, and returns once it has committed.
+        """Applies an event or a command to an agent, and returns once it has committed.
 
         An agent that does not exist is started first. `at` is when the event happened, and defaults
-        to now. An event is skipped if the agent has already received one with the same `id`. If
-        this raises an error, the agent is unchanged.
+        to now. An event is skipped if the agent has already received one with the same `id`. With
+        the host's own `connection` to the store's database, the step commits with the host's rows.
+
+        Raises RefusedError for a command that is not legal. After any error the agent is unchanged.
         """
+        # When nothing is due, `advance` comes to one step of one agent, and needs no transaction.
         resident = self._resident
-        now = self._alarm.time() if at is None else parse_time(at)
-        # The common case needs no transaction: one step of a known agent, with nothing to write.
-        if resident and id is None and type(agent) is str and type(event) is str:
+        if resident and type(agent) is str and type(event) is str and connection is None:
             old = resident.states.get(agent)
-            if old and old.deadline > now:
+            now = self._alarm.time() if at is None else self._near_present(at)
+            if old and old.deadline > now >= old.now:
                 kernel = old.configuration.kernel
                 checked = kernel.intake.bare.get(event) if data is None else None
                 if checked is None:
-                    checked = kernel.intake.check(event, data)
+                    check_size(event, checked := kernel.intake.check(event, data))
+                id_ = None if id is None else check_id(id)
                 new = kernel.step(old, event, checked, now)
-                if self._transactions.replace(resident, agent, old, new):
+                if self._commits.replace(resident, agent, old, new, id_):
                     return Result(agent, new, old, event, checked, now)
-        agent, event = check_name("an agent's id", agent), check_name("an event", event)
-        incoming = Incoming(agent, event, data, None if at is None else now, check_id(id))
-        return apply(self._transactions, self._scheduler, [incoming])[0]
+        sending = self._sending(agent, event, data, at, id)
+        return self._commits.call(sending.check(), connection)[0]
 
-    def send_all(self, events: Iterable[Mapping[str, Any]]) -> list[Result]:
+    def _near_present(self, at: TimeLike) -> int:
+        """The time, unless it is so far off that `Sending` has to judge it. Then it is -1."""
+        time, present = parse_time(at), self._alarm.time()
+        is_ahead = self._alarm.is_real and time > present + limits.AHEAD_MS
+        return -1 if is_ahead or time < present - limits.CATCH_UP else time
+
+    def _sending(
+        self,
+        agent: str,
+        event: str,
+        data: Mapping[str, Any] | None,
+        at: TimeLike | None,
+        id_: str | None,
+    ) -> Sending:
+        time = None if at is None else parse_time(at)
+        agent, event = check_name("an agent's id", agent), check_name("an event", event)
+        return Sending(self._scheduler, [Incoming(agent, event, data, time, check_id(id_))])
+
+    def send_all(
+        self,
+        events: Iterable[Mapping[str, Any]],
+        *,
+        connection: object = None,
+        checkpoint: tuple[str, str | None, str | None] | None = None,
+    ) -> list[Result]:
         """Applies a batch of events in one transaction, so that all apply or none does.
 
-        Each event is a dict with the same keys as a line of an event file.
+        Each event is a dict with the same keys as a line of an event file. `connection` is as for
+        `send`. `checkpoint=(name, old, new)` saves a source's own position with the events, or
+        raises ConflictError if `name` no longer has the value `old`.
         """
+        return self._commits.call(self._sending_all(events, checkpoint).check(), connection)
+
+    def _sending_all(
+        self,
+        events: Iterable[Mapping[str, Any]],
+        checkpoint: tuple[str, str | None, str | None] | None,
+    ) -> Sending:
         batch = []
         for number, event in enumerate(events, 1):
             try:
                 batch.append(read_event(event))
             except InputError as error:
                 raise InputError(f"event {number}: {error}") from None
-        return apply(self._transactions, self._scheduler, batch)
+        return Sending(self._scheduler, batch, Checkpoint(*checkpoint) if checkpoint else None)
 
     def start(self, agent: str, *, at: TimeLike | None = None) -> Result:
         """Starts an agent without an event. If it already exists, only fires its due timers."""
+        return self._commits.call(self._starting(agent, at).check())[0]
+
+    def _starting(self, agent: str, at: TimeLike | None) -> Sending:
         time = None if at is None else parse_time(at)
-        incoming = Incoming(check_name("an agent's id", agent), at=time)
-        return apply(self._transactions, self._scheduler, [incoming])[0]
-
-    def snapshot(self, agent: str) -> Snapshot:
-        """Returns the agent's latest snapshot. Raises UnknownAgentError."""
-        return Snapshot(agent, self._state(agent))
-
-    def snapshots(self) -> list[Snapshot]:
-        """Returns every agent's latest snapshot, sorted by agent id."""
-        return [Snapshot(agent, state) for agent, state in self._scheduler.read().items()]
-
-    def variables(self, agent: str) -> dict[str, Any]:
-        """Returns the agent's variables as JSON data."""
-        state = self._state(agent)
-        declared = state.configuration.definition.variables.values()
-        return {
-            variable.name: export_value(variable.type, value)
-            for variable, value in zip(declared, state.values, strict=True)
-        }
-
-    def explain(self, agent: str) -> Explanation:
-        """Explains why the agent is in its current state, and what would change it."""
-        return explain_agent(self._state(agent), self._alarm.time())
-
-    def forecast(self, agent: str) -> Forecast:
-        """Predicts the agent's state if nothing happens, and after each event. Changes nothing."""
-        return forecast(self._state(agent), self._alarm.time())
+        return Sending(self._scheduler, [Incoming(check_name("an agent's id", agent), at=time)])
 
     def subscribe(
         self,
@@ -177,14 +189,30 @@ class Engine:
         `callback` receives each snapshot that this engine commits, and `on_output` each output, in
         order. `on_error` receives errors that have no caller, such as a timer that failed.
         """
-        return self._transactions.delivery.subscribe(callback, on_output, on_error)
+        return self._commits.delivery.subscribe(callback, on_output, on_error)
 
-    def steps(self, after: int = 0, limit: int | None = None) -> list[Step]:
-        """Returns the steps after the cursor `after`, in order, from all workers on the store.
+    def handle(self, name: str, handler: Callable[[Task], object], *, concurrency: int = 8) -> None:
+        """Runs `handler` for the task of that name, at most `concurrency` attempts at a time.
 
-        Raises PrunedError if some of those steps have been pruned.
+        The handler is a plain or async function of a `Task`. What it returns is the task's result,
+        and an exception is a failed attempt. An async one runs on the event loop that called this.
         """
-        return self._store.steps(_checked_cursor(after), LATEST if limit is None else max(0, limit))
+        declared = {task for _, machine in self.definition.family() for task in machine.tasks}
+        if name not in declared:
+            hint = suggestion(str(name), declared)
+            raise InputError(f"{self.definition.name} declares no task {quoted(name)}{hint}")
+        if not callable(handler):
+            raise InputError(f"a handler is a function, not {quoted(handler)}")
+        if type(concurrency) is not int or concurrency < 1:
+            raise InputError(f"'concurrency' must be 1 or more, not {quoted(concurrency)}")
+        self._tasks.handle(name, Handler(handler, concurrency, running_loop()))
+
+    def _handled(self) -> set[str]:
+        return super()._handled() | self._tasks.handlers.keys()
+
+    def troubles(self) -> list[str]:
+        """Returns standing and recent faults, such as a damaged agent. It never blocks."""
+        return self._commits.delivery.troubles()
 
     def consume(self, name: str, callback: Callable[[Step], object], *, after: int = 0) -> Consumer:
         """Starts a consumer, which calls `callback` with each step, in order and at least once.
@@ -204,82 +232,65 @@ class Engine:
         check_name("a consumer's name", name)
         if not callable(callback):
             raise InputError(f"a consumer needs a function to call, not {quoted(callback)}")
-        after = min(_checked_cursor(after), self.cursor())
-        consumer = Consumer(self._transactions, self.steps, name, callback, after, loop)
+        after = min(checked_cursor(after), self.cursor())
+        assert self._leases is not None, "`cursor` has raised if there is no store"
+        consumer = Consumer(self._commits, self._leases, self.steps, name, callback, after, loop)
         self._consumers.add(consumer)
         return consumer
 
-    def consumers(self) -> dict[str, int]:
-        """Returns the saved cursor of each consumer by name, whether it is running or not.
-
-        Pruning keeps every step that one of them has not yet read.
-        """
-        return self._store.consumers()
-
-    def history(
-        self,
-        agent: str,
-        *,
-        since: TimeLike = 0,
-        until: TimeLike | None = None,
-        last: int | None = None,
-    ) -> list[Snapshot]:
-        """Returns the agent's stored snapshots, oldest first.
-
-        `since` and `until` limit the time range, and `last` keeps only that many of the newest. So
-        `until=t, last=1` gives the agent's state at the time `t`.
-        """
-        self._state(agent)
-        end = LATEST if until is None else parse_time(until)
-        return self._store.history(agent, parse_time(since), end, last and max(0, last))
-
-    def feed(self, after: int = 0, *, limit: int = 1000) -> list[tuple[int, Snapshot]]:
-        """Returns all agents' snapshots after a cursor, each with the cursor to resume from."""
-        steps = self._store.steps(after, max(0, limit), snapshots_only=True)
-        return [(step.cursor, step.snapshot) for step in steps if step.snapshot]
-
-    def cursor(self) -> int:
-        """Returns the cursor at the end of the step log. Start there to read only new steps."""
-        return self._store.cursor()
-
     def swap(self, definition: Definition) -> None:
-        """Replaces the machine with an edited version while the engine runs.
+        """Replaces the machine with an edited version, for every worker on the store.
 
         If existing agents do not fit the new version, raises StoreError and keeps the old one.
         """
         _check_definition(definition)
-        self._transactions.install(definition)
+        self._resident = None
+        try:
+            editing.swap(self._commits, with_params(definition, self._params))
+        finally:
+            self._fit_machine()
+        self._commits.delivery.drain()
 
-    def remove(self, agent: str) -> None:
-        """Deletes an agent, with its timers, its history and its children."""
-        if not self._store.has_agent(check_name("an agent's id", agent)):
-            raise UnknownAgentError(f"there is no agent {quoted(agent)}")
-        with self._transactions.begin():
-            self._store.remove_family(agent)
+    def remove(self, agent: str, *, keep_history: bool = False) -> None:
+        """Deletes an agent with its timers and its children, and its history unless told not to.
+
+        Raises InputError for a child that its parent is still waiting for.
+        """
+        check_name("an agent's id", agent)
+        self._commits.tell_watchers(
+            self._commits.run(partial(retention.remove_agent, agent, keep_history))
+        )
+        self._commits.delivery.forget(agent)
 
     def prune(self, before: TimeLike) -> int:
         """Deletes the steps from before a time, and returns how many it deleted.
 
         The ids of their events are forgotten too, so those events no longer count as duplicates.
+        So are the children that had ended by then.
         """
-        return self._scheduler.prune(parse_time(before))
+        return retention.prune(self._commits, parse_time(before))
 
     def close(self) -> None:
-        """Stops the timers and the consumers, and closes the store."""
+        """Stops the timers, the consumers and the tasks, and closes the store."""
         for consumer in list(self._consumers):
             consumer.stop()
-        self._transactions.close()
+        self._tasks.close()
+        self._alarm.stop()
+        if self._leases:
+            self._leases.close()
+        self._commits.close()
 
-    def __enter__(self) -> Self:
-        return self
+    def _now(self) -> int:
+        return self._alarm.time()
 
-    def __exit__(self, *error: object) -> None:
-        self.close()
+    def _read(self, agent: str | None = None) -> dict[str, AgentState]:
+        return self._scheduler.read(agent)
 
     def _state(self, agent: str) -> AgentState:
-        state = self._resident.states.get(agent) if self._resident else None
-        if state is None or state.deadline != NEVER:
-            state = self._scheduler.read(check_name("an agent's id", agent)).get(agent)
-        if state is None:
-            raise UnknownAgentError(f"there is no agent {quoted(agent)}")
-        return state
+        resident = self._resident
+        state = resident.states.get(agent) if resident and type(agent) is str else None
+        if resident and state:
+            due = resident.next_deadline() if resident.kernel.children else state.deadline
+            if due == NEVER or due > self._alarm.time():
+                return state
+        return super()._state(agent)

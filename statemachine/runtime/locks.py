@@ -43,10 +43,13 @@ class OutageLock:
         self._holder = 0
         self.plain.release()
 
+    def is_mine(self) -> bool:
+        return self._holder == get_ident()
+
     @contextmanager
     def held_to_fork(self) -> Iterator[bool]:
         """Yields whether it got the lock. It cannot if a host function forks during a step."""
-        is_held = self._holder != get_ident() and self.plain.acquire(True, _WAIT_TO_FORK_SECONDS)
+        is_held = not self.is_mine() and self.plain.acquire(True, _WAIT_TO_FORK_SECONDS)
         parent = os.getpid()
         yield is_held
         if is_held:

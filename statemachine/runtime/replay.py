@@ -1,19 +1,23 @@
 """Feeds recorded input to an engine, on the input's own clock."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from itertools import islice
 from typing import BinaryIO, NamedTuple
 
 from msgspec.json import encode as to_json
 
 from statemachine import limits
-from statemachine.errors import InputError, StateMachineError, StepError
-from statemachine.kernel.step import Kernel
+from statemachine.errors import InputError, RefusedError, StateMachineError, StepError
+from statemachine.kernel.names import check_name
 from statemachine.records import Step
 from statemachine.runtime.clocks import ManualClock
 from statemachine.runtime.engine import Engine
-from statemachine.runtime.events import Incoming, read_event
+from statemachine.runtime.events import Incoming, check_id, read_event
 from statemachine.runtime.result import Result
+from statemachine.runtime.sending import Sending
 from statemachine.times import parse_time
 
 # The line number of an event that the input implies for after its end, such as a time-out.
@@ -81,10 +85,13 @@ def read_events(file: BinaryIO) -> Iterator[Item]:
 def journal_lines(steps: Iterable[Step]) -> Iterator[str]:
     """Steps as an event file. A timer's step is written only if it is last, to set the end time.
 
-    What one agent caused in another is left out, since the replay will cause it again.
+    What one agent caused in another is left out, since the replay will cause it again. So is a
+    command that was refused in a batch, which might be accepted by itself.
     """
     last_timer = None
-    for step in (step for step in steps if not step.sender):
+    for step in steps:
+        if step.sender or (step.refused and step.refused.get("batch")):
+            continue
         sent = Incoming(step.agent, step.event, step.data, parse_time(step.at), step.id)
         line = to_json(sent.to_dict()).decode()
         last_timer = None if step.event or is_start(step) else line
@@ -105,36 +112,54 @@ class Replay:
         self, engine: Engine, clock: ManualClock, until: int | None, linger: int = 0
     ) -> None:
         self._engine, self._clock = engine, clock
-        self._kernel = Kernel(engine.definition)
         self._until, self._linger = until, linger
         self._latest = self._reached = 0
 
-    def run(self, items: Iterable[Item]) -> Iterator[Outcome]:
-        for line, value in items:
-            if isinstance(value, InputError):
-                yield Outcome(line, None, value)
-                continue
-            at = value if isinstance(value, int) else value.at or 0
-            if at > self._end() and (self._until is not None or line == AFTER_THE_END):
-                continue
-            if isinstance(value, int):
-                self._reach(at, line)
-                continue
-            try:
-                yield Outcome(line, value, self._apply(value, at, line))
-            except (InputError, StepError) as error:
-                yield Outcome(line, value, error)
+    def run(
+        self,
+        items: Iterable[Item],
+        *,
+        together: int = 1,
+        then: Callable[[], Iterable[Item]] = tuple,
+    ) -> Iterator[Outcome]:
+        """`together` items share a commit. `then` gives more, once all of `items` are applied."""
+        yield from self._take_all(iter(items), together)
+        yield from self._take_all(iter(then()), together)
         # Even if the clock is there already, since a late line may have left timers due.
         self._clock.advance_to(max(self._end(), self._reached) / 1000)
 
-    def _apply(self, event: Incoming, at: int, line: int) -> Result:
-        if event.event is None:
+    def _take_all(self, items: Iterator[Item], together: int) -> Iterator[Outcome]:
+        while some := deque(islice(items, together)):
+            while some:
+                yield from self._take_until_one_fails(some)
+
+    def _take_until_one_fails(self, items: deque[Item]) -> list[Outcome]:
+        """It stops there so that the caller hears of a fault or a refusal in its place."""
+        outcomes: list[Outcome] = []
+        with self._engine._commits.together() if len(items) > 1 else nullcontext():
+            while items and (not outcomes or isinstance(outcomes[-1].result, Result)):
+                if outcome := self._take(*items.popleft()):
+                    outcomes.append(outcome)
+        return outcomes
+
+    def _take(self, line: int, value: Incoming | int | InputError) -> Outcome | None:
+        if isinstance(value, InputError):
+            return Outcome(line, None, value)
+        at = value if isinstance(value, int) else value.at or 0
+        if at > self._end() and (self._until is not None or line == AFTER_THE_END):
+            return None
+        if isinstance(value, int):
             self._reach(at, line)
-            return self._engine.start(event.agent, at=at / 1000)
-        # A bad line must not move the clock, or a wrong time on it would age every agent.
-        self._kernel.locate(event.agent).kernel.intake.check(event.event, event.data)
-        self._reach(at, line)
-        return self._engine.send(event.agent, event.event, event.data, at=at / 1000, id=event.id)
+            return None
+        try:
+            sending = Sending(self._engine._scheduler, [_checked_names(value, at)])
+            sending.is_replay = True
+            # A bad line must not move the clock, or a wrong time on it would age every agent.
+            sending.check()
+            self._reach(at, line)
+            return Outcome(line, value, self._engine._commits.call(sending)[0])
+        except (InputError, StepError, RefusedError) as error:
+            return Outcome(line, value, error)
 
     def _end(self) -> int:
         return self._latest + self._linger if self._until is None else self._until
@@ -145,3 +170,9 @@ class Replay:
         if time > self._reached:
             self._reached = time
             self._clock.advance_to(time / 1000)
+
+
+def _checked_names(event: Incoming, at: int) -> Incoming:
+    """A translator's events have not been through `read_event`."""
+    agent = check_name("an agent's id", event.agent)
+    return Incoming(agent, event.event, event.data, at, check_id(event.id))

@@ -1,5 +1,6 @@
 """What sending one event did."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import RLock
@@ -7,10 +8,11 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
+from statemachine.errors import StepError
+from statemachine.kernel.agents import AgentStep
 from statemachine.kernel.state import NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
 from statemachine.records import Output, Snapshot, outputs_of
-from statemachine.runtime.batch import Change
 from statemachine.runtime.locks import around_forks
 from statemachine.simulation.explanation import Explainer, Explanation
 
@@ -34,8 +36,11 @@ class _Explainers:
 
     @contextmanager
     def around_fork(self) -> Iterator[None]:
-        with self._lock:
-            yield
+        parent = os.getpid()
+        yield
+        # Another thread may have been using one, and does not exist in the child.
+        if os.getpid() != parent:
+            self._by_kernel, self._lock = WeakKeyDictionary(), RLock()
 
 
 _explainers = _Explainers()
@@ -47,12 +52,14 @@ class Result(Struct, eq=False):
     # A Struct, since an __init__ in Python would be a tenth of the cost of a whole send.
     _agent: str
     # One state for the event's own step; or a list of all the steps, or None for a repeat.
-    _steps: AgentState | list[Change] | None
+    _steps: AgentState | list[AgentStep] | None
     # The state that the event met, or None if there was no event or it was a repeat.
     _before: AgentState | None = None
     _event: str = ""
     _data: Data = NO_DATA
     _now: int = 0
+    # For a repeat: why the first event with this id was ignored, if it was.
+    _ignored: str = ""
 
     @property
     def snapshots(self) -> list[Snapshot]:
@@ -81,16 +88,13 @@ class Result(Struct, eq=False):
 
     @property
     def ignored(self) -> str | None:
-        """Why an `ignore` entry dropped the event, or None if none did."""
-        before, steps = self._before, self._steps
-        if before is None or not steps:
-            return None
-        # Explaining is slow, and an event that changed anything was not ignored.
-        after = self._all()[-1].state if isinstance(steps, list) else steps
-        if after.seq != before.seq or after.values != before.values:
-            return None
-        tried = self.explain().attempts
-        return next((str(attempt) for attempt in tried if attempt.outcome == "ignored"), None)
+        """Why an `ignore` entry dropped the event, or None if none did. A repeat says it too."""
+        steps = self._steps
+        if isinstance(steps, AgentState):
+            own = AgentStep(self._agent, steps, False, self._event, self._data, None, self._before)
+            return why_ignored(own)
+        sent = (step for step in self._all() if step.event and not step.sender)
+        return self._ignored or next(map(why_ignored, sent), None)
 
     def explain(self) -> Explanation:
         """Explains which transitions were tried, and which values decided each guard."""
@@ -100,7 +104,7 @@ class Result(Struct, eq=False):
         with _explainers.of(self._before) as explainer:
             return explainer.event(self._before, self._event, self._data, self._now)
 
-    def _all(self) -> list[Change]:
+    def _all(self) -> list[AgentStep]:
         steps = self._steps if isinstance(self._steps, list) else []
         return [step for step in steps if step.agent == self._agent]
 
@@ -111,3 +115,15 @@ class Result(Struct, eq=False):
 def explain_agent(state: AgentState, now: int) -> Explanation:
     with _explainers.of(state) as explainer:
         return explainer.agent(state, now)
+
+
+def why_ignored(step: AgentStep) -> str | None:
+    if not (step.state.is_ignored and step.before and step.event):
+        return None
+    try:
+        with _explainers.of(step.before) as explainer:
+            why = explainer.event(step.before, step.event, step.data or NO_DATA, step.state.now)
+    except StepError:
+        # A host function gave another answer this time.
+        return "ignored"
+    return next((str(item) for item in why.attempts if item.outcome == "ignored"), "ignored")

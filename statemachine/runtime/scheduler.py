@@ -1,129 +1,203 @@
 """Fires timers as they fall due, and does the store's chores between them."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 
 from statemachine import limits
-from statemachine.errors import StateMachineError, StepError, StoreError, quoted
+from statemachine.errors import (
+    BusyError,
+    DamagedAgentError,
+    StateMachineError,
+    StepError,
+    StoreError,
+)
+from statemachine.kernel.advance import advance, drop_timer
+from statemachine.kernel.agents import Agents
 from statemachine.kernel.state import NEVER, AgentState
-from statemachine.runtime.transactions import Transactions
+from statemachine.runtime.clocks import rewound
+from statemachine.runtime.commits import WRONGLY_AHEAD_MS, Commits, Transaction
+from statemachine.runtime.leases import Leases
+from statemachine.runtime.retention import Retention
+from statemachine.runtime.stores.base import UnstorableError
 
 # Long work is done in slices, so that senders get their turn and subscribers hear as it goes.
 _AGENTS_A_SLICE = 200
 TIMERS_A_SLICE = 2_000
 _BETWEEN_SLICES_SECONDS = 0.005
-_LOOK_FOR_OTHERS_MS = 250
+POLL_MS = 250
 _RETRY_MS = 1_000
-_PRUNE_EVERY_MS = 600_000
+# A fault that is seen at every try stops counting as a trouble soon after the last.
+WHILE_IT_LASTS_SECONDS = 10
 
 
 class Scheduler:
-    def __init__(self, transactions: Transactions, retain: int | None) -> None:
-        self._transactions, self._retain = transactions, retain
-        self._store, self._alarm = transactions.store, transactions.alarm
-        self._next_prune = NEVER if retain is None else 0
-        self._next_look = 0 if self._store.shared else NEVER
+    def __init__(self, commits: Commits, leases: Leases | None, retain: int | None) -> None:
+        self._commits, self._leases = commits, leases
+        self.store, self.alarm = commits.store, commits.alarm
+        self._retention = None if retain is None else Retention(commits, retain)
+        self._next_poll = 0 if self.store.shared else NEVER
+        self._set_back = self.alarm.set_back
+        # Whether the last slice left timers due that it could not fire.
         self._is_stalled = False
-        self._alarm.call(self._wake)
+        self.alarm.call(self._wake)
 
     def read(self, agent: str | None = None) -> dict[str, AgentState]:
-        """Reads one agent or all. It takes the lock only if a timer is overdue, to fire it."""
-        states, now = self._transactions.read(agent), self._alarm.time()
-        if any(state.deadline <= now for state in states.values()) and self._can_fire():
-            if agent is None:
-                # On the real clock, the timer thread goes on with a catch-up that is longer.
-                self._fire_due(limits.CATCH_UP if self._alarm.is_real else NEVER)
-            else:
-                self._fire(lambda _: self._store.lock([agent]))
-            states = self._transactions.read(agent)
+        """Reads one agent or all, after firing overdue timers if the store can be written."""
+        store, now = self.store, self.alarm.time()
+        states = store.read(agent)
+        is_due = any(state.deadline <= now for state in states.values())
+        if states and store.kernel.children and not is_due:
+            is_due = store.next_deadline() <= now
+        if is_due and self._can_fire():
+            try:
+                if agent is None:
+                    # On the real clock, the timer thread goes on with a catch-up that is longer.
+                    self.fire_due(limits.CATCH_UP if self.alarm.is_real else NEVER)
+                else:
+                    self._commits.run(partial(self._fire, [agent], NEVER, TIMERS_A_SLICE))
+            except StoreError as error:
+                self._commits.delivery.report(error, WHILE_IT_LASTS_SECONDS)
+            states = store.read(agent)
         if agent is None:
-            self._transactions.delivery.drain()
+            self._commits.delivery.drain()
         return states
 
     def catch_up(self, agent: str, until: int) -> None:
         """Fires one agent's due timers, up to a time, without holding up any other."""
-        while self._fire(lambda _: self._store.lock([agent]), until) >= TIMERS_A_SLICE:
+        fire = partial(self._fire, [agent], until, TIMERS_A_SLICE)
+        while self._commits.run(fire) >= TIMERS_A_SLICE:
             self._give_way()
 
-    def prune(self, before: int, between: Callable[[], object] = lambda: None) -> int:
-        total = 0
-        for count in self._store.prune(before, self._transactions.begin):
-            total += count
-            between()
-        for name in self._store.holding_back(before):
-            held = f"pruning kept the steps that the consumer {quoted(name)} has not read"
-            self._transactions.delivery.report(StoreError(f"{held}; run it, or remove it"))
-        self._transactions.delivery.drain()
-        return total
-
-    def _can_fire(self) -> bool:
-        return not (self._transactions.closed or self._alarm.is_stopped or self._store.is_read_only)
-
-    def _fire_due(self, most: float = NEVER) -> None:
+    def fire_due(self, most: float = NEVER) -> None:
         """Fires every due timer, across agents in the order of their deadlines."""
-        lock_due = partial(self._store.lock_due, most=_AGENTS_A_SLICE)
-        while self._can_fire() and self._store.next_deadline() <= self._alarm.time():
-            fired = self._fire(lock_due)
-            # The newest timers must not starve behind a long catch-up, or ones that cannot run.
-            if self._is_stalled or (fired >= TIMERS_A_SLICE and self._alarm.is_real):
-                each = TIMERS_A_SLICE // _AGENTS_A_SLICE
-                fired += self._fire(partial(lock_due, latest_first=True), each=each)
-                self._give_way()
+        while self._can_fire() and self._commits.next_deadline() <= self.alarm.time():
+            try:
+                fired = self._commits.run(self._fire_earliest)
+                # The newest timers must not starve behind a long catch-up, or ones that cannot run.
+                if self._is_stalled or (fired >= TIMERS_A_SLICE and self.alarm.is_real):
+                    fired += self._commits.run(self._fire_latest)
+                    self._give_way()
+            except UnstorableError:
+                fired = self._fire_one_at_a_time()
             most -= fired
             if not fired or most <= 0:
                 break
 
-    def _fire(
-        self,
-        lock: Callable[[int], dict[str, AgentState]],
-        until: float = NEVER,
-        each: float = NEVER,
-    ) -> float:
-        """Fires one slice of timers in one transaction, and returns how many it fired."""
-        with self._transactions.begin() as batch:
-            now = self._transactions.now()
-            batch.states, batch.allowance = lock(now), TIMERS_A_SLICE
-            # Agents left for the next slice must not be overtaken by later timers of these.
-            if len(batch.states) == _AGENTS_A_SLICE:
-                until = max(state.deadline for state in batch.states.values())
-            stalled = batch.fire(min(now, until), each)
-            self._is_stalled = bool(stalled)
-            for error in stalled:
+    def _can_fire(self) -> bool:
+        return not (self._commits.closed or self.alarm.is_stopped or self.store.is_read_only)
+
+    def _fire_earliest(self, transaction: Transaction) -> int:
+        transaction.flush()
+        self._is_stalled = False
+        due = transaction.writer.due(transaction.now, _AGENTS_A_SLICE)
+        # Agents left for the next slice must not be overtaken by later timers of these.
+        until = due[-1][0] if len(due) == _AGENTS_A_SLICE else NEVER
+        fired = self._fire([agent for _, agent in due], until, TIMERS_A_SLICE, transaction)
+        # A stored deadline may be early, and writing the agent again puts it right.
+        for deadline, agent in due:
+            with suppress(BusyError, DamagedAgentError):
+                state = transaction.agents.get(agent)
+                if state and state.deadline > deadline and agent not in transaction.agents.states:
+                    transaction.stage({agent: state})
+                    fired += 1
+        return fired
+
+    def _fire_latest(self, transaction: Transaction) -> int:
+        due = transaction.writer.due(transaction.now, _AGENTS_A_SLICE, latest_first=True)
+        transaction.writer.prepare([agent for _, agent in due], (), wait=False)
+        each = TIMERS_A_SLICE // _AGENTS_A_SLICE
+        return sum(self._fire([agent], NEVER, each, transaction) for _, agent in due)
+
+    def _fire_one_at_a_time(self) -> int:
+        """Finds the timers whose steps the store cannot take, and drops them."""
+        due = self._commits.run(lambda it: it.writer.due(it.now, _AGENTS_A_SLICE))
+        for _, agent in due:
+            try:
+                self._commits.run(partial(self._fire, [agent], NEVER, 1))
+            except UnstorableError as error:
+                self._commits.run(partial(_drop_timer, agent, StepError(str(error))))
+        return len(due)
+
+    def _fire(self, names: list[str], until: float, budget: int, transaction: Transaction) -> int:
+        """Fires the timers of these agents and their families, and returns how many it fired."""
+        transaction.writer.prepare(names, (), wait=False)
+        states = {}
+        for agent in names:
+            try:
+                if state := transaction.agents.get(agent):
+                    states[agent] = state
+            except BusyError:
+                self._is_stalled = True
+            except DamagedAgentError:
+                transaction.writer.unschedule(agent)
+                self._is_stalled = True
+        agents = Agents(transaction.agents.kernel, states, transaction.agents)
+        progress = advance(agents, None, int(min(transaction.now, until)), budget)
+        transaction.stage(progress.states, progress.steps)
+        self._report(progress.postponed)
+        return progress.fired
+
+    def _report(self, postponed: Iterable[StateMachineError]) -> None:
+        for error in postponed:
+            self._is_stalled = True
+            if not isinstance(error, BusyError):
                 waits = "timers that call it will fire once an engine has that function"
-                self._transactions.delivery.report(StepError(f"{error}; {waits}"))
-        return TIMERS_A_SLICE - batch.allowance
+                self._commits.delivery.report(StepError(f"{error}; {waits}"))
 
     def _give_way(self) -> None:
-        if self._alarm.is_real:
+        if self.alarm.is_real:
             time.sleep(_BETWEEN_SLICES_SECONDS)
 
     def _wake(self) -> float:
-        delivery = self._transactions.delivery
+        delivery = self._commits.delivery
         try:
             delivery.drain()
-            self._fire_due()
+            if self._set_back != self.alarm.set_back and self._can_fire():
+                self._follow_the_clock()
+            self.fire_due()
             return self._do_chores() if self._can_fire() else NEVER
-        except StateMachineError as error:
-            if not self._alarm.is_real:
+        except Exception as error:
+            if not self.alarm.is_real:
                 raise
-            if not self._transactions.closed:
-                delivery.queue.append(error)
+            if not self._commits.closed:
+                known = error if isinstance(error, StateMachineError) else StepError(repr(error))
+                delivery.report(known, WHILE_IT_LASTS_SECONDS)
                 delivery.drain()
-            return self._alarm.time() + _RETRY_MS
+            return self.alarm.time() + _RETRY_MS
+
+    def _follow_the_clock(self) -> None:
+        """The clock was set far back, so the timers of the agents that are now ahead go with it."""
+        total = self.alarm.set_back
+        with self._commits.transaction(exclusive=True) as transaction:
+            now = transaction.now
+            for page in transaction.writer.everyone():
+                for agent, state in page.items():
+                    if state.now > now + WRONGLY_AHEAD_MS:
+                        by = max(total - self._set_back, state.now - now)
+                        transaction.stage({agent: rewound(state, by)})
+        self._set_back = total
 
     def _do_chores(self) -> float:
         """Prunes and tidies when it is time to. Returns when to wake next."""
-        now = self._alarm.time()
-        if self._retain is not None and now >= self._next_prune:
-            self._next_prune = now + min(_PRUNE_EVERY_MS, max(self._retain, _RETRY_MS))
-            self.prune(now - self._retain, between=self._fire_due)
-        if not self._alarm.is_real:
+        now = self.alarm.time()
+        next_prune = self._retention.prune_if_due(self.fire_due) if self._retention else NEVER
+        if not self.alarm.is_real:
             return NEVER
-        if now >= self._next_look:
-            self._next_look = now + _LOOK_FOR_OTHERS_MS
-            self._store.tidy()
-        if (deadline := self._store.next_deadline()) <= now:
+        if self.store.shared and not now < self._next_poll <= now + POLL_MS:
+            self._next_poll = now + POLL_MS
+            self.store.tidy()
+            if self._leases:
+                self._leases.notice_fork()
+        if (deadline := self.store.next_deadline()) <= now:
             # Another worker holds that agent, or has the function that it needs.
-            deadline = now + (_LOOK_FOR_OTHERS_MS if self._is_stalled else 10)
-        return min(deadline, self._next_look, self._next_prune)
+            deadline = now + (POLL_MS // 5 if self._is_stalled else 10)
+        return min(deadline, self._next_poll, next_prune)
+
+
+def _drop_timer(agent: str, error: StepError, transaction: Transaction) -> None:
+    state = transaction.agents.get(agent)
+    if state and state.deadline <= transaction.now:
+        progress = drop_timer(transaction.agents, agent, error)
+        transaction.stage(progress.states, progress.steps)

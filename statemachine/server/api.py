@@ -1,6 +1,7 @@
 """The routes that programs use. They are the public contract."""
 
-import asyncio
+from collections.abc import Iterator
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -13,6 +14,8 @@ from starlette.types import Scope
 from statemachine.agents import shapes
 from statemachine.agents.registry import FAMILIES, Family, family_name
 from statemachine.diagram.frames import render_svg
+from statemachine.errors import InputError
+from statemachine.runtime.engine import Engine
 from statemachine.server import limits, schemas
 from statemachine.server.service import Service
 from statemachine.server.wire import answer, read_json
@@ -43,6 +46,17 @@ class EventStream(StreamingResponse):
     media_type = "text/event-stream"
 
 
+def _commands_of_a_person(engine: Engine, events: list[Any]) -> Iterator[str]:
+    """Those that only a person may give. A malformed event is left for the engine to refuse."""
+    for event in events:
+        agent, name = (event.get("agent"), event.get("event")) if type(event) is dict else ("", "")
+        with suppress(InputError):
+            if isinstance(agent, str) and isinstance(name, str):
+                command = engine.definition_of(agent).commands.get(name)
+                if command and command.by == ("person",):
+                    yield name
+
+
 def event_routes(service: Service) -> APIRouter:
     router = APIRouter(tags=["Events"])
 
@@ -50,12 +64,17 @@ def event_routes(service: Service) -> APIRouter:
         "/api/events", response_model=schemas.Sent, openapi_extra={"requestBody": _EVENTS_BODY}
     )
     async def send_events(request: Request) -> Response:
-        """Applies one event, or a list in one commit. If one is refused, none applies."""
+        """Applies one event, or a list in one commit. If one is refused, none applies.
+
+        A command that is not legal now gets 409, with the reason in `refused`.
+        """
         body = await read_json(request)
         events = body if isinstance(body, list) else [body]
         if len(events) > limits.BATCH_EVENTS:
             raise HTTPException(413, f"a list holds at most {limits.BATCH_EVENTS:,} events")
-        results = await asyncio.to_thread(service.inbox.send, events)
+        for command in _commands_of_a_person(service.engine, events):
+            service.token.require(request, command)
+        results = await service.inbox.send_async(events)
         snapshots = [item.to_dict() for result in results for item in result.snapshots]
         outputs = [item.to_dict() for result in results for item in result.outputs]
         ignored = [{"index": i, "why": why} for i, r in enumerate(results) if (why := r.ignored)]
@@ -68,6 +87,11 @@ def event_routes(service: Service) -> APIRouter:
     ) -> Response:
         """Every worker's steps past a cursor, in order, with their snapshots and outputs."""
         return answer({"steps": [step.to_dict() for step in service.engine.steps(after, limit)]})
+
+    @router.get("/api/tasks", response_model=list[schemas.Task])
+    def tasks() -> Response:
+        """Every task that has been invoked and has not ended."""
+        return answer([task.to_dict() for task in service.engine.tasks()])
 
     @router.get("/api/stream", response_class=EventStream, status_code=200)
     async def stream(
@@ -103,6 +127,11 @@ def agent_routes(service: Service) -> APIRouter:
         found = engine.history(agent, since=since or 0, until=until or None, last=last)
         return answer([snapshot.to_dict() for snapshot in found])
 
+    @router.get("/{agent:path}/allowed", response_model=list[schemas.Command])
+    def allowed(agent: str) -> Response:
+        """The commands that are legal now, each with the JSON Schema of its data."""
+        return answer([command._asdict() for command in engine.allowed(agent)])
+
     @router.get("/{agent:path}/forecast", response_model=schemas.Forecast)
     def forecast(agent: str) -> Response:
         """What the agent comes to show if nothing happens, and on each event."""
@@ -118,6 +147,12 @@ def agent_routes(service: Service) -> APIRouter:
     def snapshot(agent: str) -> Response:
         """The agent's latest snapshot."""
         return answer(engine.snapshot(agent).to_dict())
+
+    @router.delete("/{agent:path}", status_code=204)
+    def remove(agent: str) -> Response:
+        """Deletes the agent, with its children and its history."""
+        engine.remove(agent)
+        return Response(status_code=204)
 
     return router
 
@@ -147,8 +182,8 @@ def health_routes(service: Service) -> APIRouter:
     @router.head("/healthz", include_in_schema=False)
     @router.get("/healthz", response_model=schemas.Health)
     async def health(request: Request) -> Response:
-        """Answers while the process lives, and says whether each source and receiver is up."""
-        is_trusted = service.token is None or service.token.admits(request)
+        """Answers while the process lives, with the state of sources and receivers, and faults."""
+        is_trusted = not service.token.is_set or service.token.admits(request)
         sources = {
             source.name: {
                 "connected": source.connected,
@@ -161,7 +196,12 @@ def health_routes(service: Service) -> APIRouter:
             name: {"connected": problem is None, "detail": problem if is_trusted else None}
             for name, problem in problems.items()
         }
-        found = {"ok": True, "sources": sources}
-        return answer(found | {"receivers": receivers} if receivers else found)
+        found: dict[str, Any] = {"ok": True, "sources": sources}
+        if receivers:
+            found["receivers"] = receivers
+        if troubles := service.engine.troubles():
+            hidden = [f"{len(troubles)} in all; send the token to read them"]
+            found["troubles"] = troubles if is_trusted else hidden
+        return answer(found)
 
     return router

@@ -64,7 +64,7 @@ def app_for(service: Service, hosts: Collection[str] = ()) -> FastAPI:
     app.mount("/page", StaticFiles(directory=PAGE))
     for error in (StateMachineError, HTTPException, RequestValidationError):
         app.add_exception_handler(error, answer_error)
-    _document_refusals(app, has_token=service.token is not None)
+    _document_refusals(app, has_token=service.token.is_set)
     app.add_middleware(Guard, token=service.token, hosts=hosts)
     return app
 
@@ -85,7 +85,8 @@ def _document_refusals(app: FastAPI, *, has_token: bool) -> None:
         made = describe()
         parts = made["components"]
         parts["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        parts["schemas"]["Refusal"] = Refusal.model_json_schema()
+        refusal = Refusal.model_json_schema(ref_template="#/components/schemas/{model}")
+        parts["schemas"] |= refusal.pop("$defs") | {"Refusal": refusal}
         for unused in ("HTTPValidationError", "ValidationError"):
             parts["schemas"].pop(unused, None)
         for path, methods in made["paths"].items():

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import deque
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import aclosing, suppress
 
@@ -15,6 +16,8 @@ from statemachine.server import limits
 _GATHER_SECONDS = 0.01
 _KEEP_ALIVE_SECONDS = 15
 _RETRY_SECONDS = 0.1
+_WRITE_BYTES = 256_000
+_STEPS_A_WRITE = 20
 _PAGE = 1_000
 
 Item = tuple[int, Snapshot | None, Sequence[Output]]
@@ -24,7 +27,9 @@ class _Reader:
     def __init__(self, start: int, wants_outputs: bool) -> None:
         # The backlog holds only what comes after this cursor.
         self.start, self.wants_outputs = start, wants_outputs
-        self.backlog = bytearray()
+        # Readers share these chunks, so a large page is in memory once.
+        self.backlog = deque[bytes]()
+        self.behind = 0
         self.ready = asyncio.Event()
 
 
@@ -62,9 +67,15 @@ class Feed:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_KEEP_ALIVE_SECONDS):
                         await reader.ready.wait()
-                chunk, reader.backlog = reader.backlog, bytearray()
                 reader.ready.clear()
-                yield bytes(chunk) or b": alive\n\n"
+                if not reader.backlog:
+                    yield b": alive\n\n"
+                while reader.backlog:
+                    chunk = reader.backlog.popleft()
+                    # The socket copies what it is given, so it gets a little at a time.
+                    for start in range(0, len(chunk), _WRITE_BYTES):
+                        yield chunk[start : start + _WRITE_BYTES]
+                    reader.behind -= len(chunk)
         except StoreError:
             return
         finally:
@@ -83,8 +94,8 @@ class Feed:
                 continue
             after, page = page[-1][0] if page else end, [item for item in page if item[0] <= end]
             seen |= {snapshot.agent for _, snapshot, _ in page if snapshot}
-            if page:
-                yield _encoded(page)
+            for start in range(0, len(page), _STEPS_A_WRITE):
+                yield _encoded(page[start : start + _STEPS_A_WRITE])
         if has_gap:
             everyone = await asyncio.to_thread(self._engine.snapshots)
             yield _encoded((end, item, ()) for item in everyone if item.agent not in seen)
@@ -112,6 +123,9 @@ class Feed:
             self._drop(*self._readers)
 
     def _pass_on(self, page: list[Step]) -> None:
+        if page[0].cursor <= self._cursor:
+            # The database has gone back, as in a failover. Readers resume, and get every agent.
+            self._drop(*self._readers)
         self._cursor, chunks = page[-1].cursor, dict[tuple[int, bool], bytes]()
         for reader in list(self._readers):
             after = max(reader.start, page[0].cursor - 1)
@@ -119,10 +133,11 @@ class Feed:
             if (kind := (after, reader.wants_outputs)) not in chunks:
                 unseen = [step for step in page if step.cursor > after]
                 chunks[kind] = _encoded(_items(unseen, reader.wants_outputs))
-            if len(reader.backlog) > limits.READER_BACKLOG_BYTES:
+            if reader.behind > limits.READER_BACKLOG_BYTES:
                 self._drop(reader)
             elif chunks[kind]:
-                reader.backlog += chunks[kind]
+                reader.backlog.append(chunks[kind])
+                reader.behind += len(chunks[kind])
                 reader.ready.set()
 
     def _drop(self, *readers: _Reader) -> None:

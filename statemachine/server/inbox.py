@@ -1,54 +1,110 @@
 """The way into the engine for requests and sources alike, which bounds the number of agents."""
 
-import time
-from collections.abc import Mapping, Sequence
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from threading import Lock
 from typing import Any
 
-from statemachine.errors import InputError
+from statemachine.errors import DamagedAgentError, InputError, StoreError
+from statemachine.runtime.async_sending import AsyncSender
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.engine import Engine
+from statemachine.runtime.events import read_event
 from statemachine.runtime.result import Result
+from statemachine.runtime.sending import Sending
+from statemachine.runtime.stores.base import UnstorableError
 from statemachine.server import limits
 from statemachine.times import parse_time
 
-# Other processes add and remove agents too, so the count is taken again when it is this old.
-_RECOUNT_SECONDS = 5.0
+_RETRY_SECONDS = 1.0
 
 
-def _not_ahead(event: Any, now: int) -> Any:
-    """An agent's time never runs backwards, so a sender's fast clock would freeze its timers."""
+def _not_ahead(event: Any) -> Any:
+    """A sender's fast clock would hold back the agent's timers, so such a time counts as now."""
     with suppress(InputError):
-        if isinstance(event, dict) and "at" in event and parse_time(event["at"]) > now:
+        if isinstance(event, dict) and "at" in event and parse_time(event["at"]) > real_time():
             return event | {"at": None}
     return event
 
 
 class Inbox:
     def __init__(self, engine: Engine) -> None:
-        self._engine, self._lock = engine, Lock()
-        self._known: set[str] = set()
-        self._recount_at = 0.0
+        self._engine, self._sender = engine, AsyncSender(engine._commits, engine._scheduler)
 
-    def send(self, events: Sequence[Any]) -> list[Result]:
+    def send(
+        self, events: Sequence[Any], checkpoint: tuple[str, str | None, str | None] | None = None
+    ) -> list[Result]:
         """Commits all of them or none. It blocks on the store."""
-        now = real_time()
-        events = [_not_ahead(event, now) for event in events]
-        named = (event.get("agent") for event in events if isinstance(event, Mapping))
-        agents = {agent for agent in named if isinstance(agent, str)}
-        if agents <= self._known:
-            return self._engine.send_all(events)
-        with self._lock:
-            if time.monotonic() >= self._recount_at:
-                self._known = {snapshot.agent for snapshot in self._engine.snapshots()}
-                self._recount_at = time.monotonic() + _RECOUNT_SECONDS
-            new = agents - self._known
-            if new and len(self._known) + len(new) > limits.AGENTS:
-                raise InputError(
-                    f"the service holds at most {limits.AGENTS:,} agents;"
-                    " remove some with 'statemachine prune --agent'"
-                )
-            results = self._engine.send_all(events)
-            self._known |= new
-            return results
+        return self._engine._commits.call(self._sending(events, checkpoint).check())
+
+    async def send_async(self, events: Sequence[Any]) -> list[Result]:
+        return await self._sender.send(self._sending(events, None))
+
+    def _sending(
+        self, events: Sequence[Any], checkpoint: tuple[str, str | None, str | None] | None
+    ) -> Sending:
+        sending = self._engine._sending_all(map(_not_ahead, events), checkpoint)
+        sending.most_agents = limits.AGENTS
+        return sending
+
+
+class SourceInbox:
+    """Takes live sources' events without waiting, and keeps them while the store is down."""
+
+    def __init__(self, engine: Engine, report: Callable[[str], None]) -> None:
+        self._scheduler, self._report = engine._scheduler, report
+        self._sender = AsyncSender(engine._commits, engine._scheduler)
+        self._waiting = 0
+        self.is_closing = False
+        self._last_said = ""
+        # The sources that have lost each agent. It is stale while there is any.
+        self._lost_by = defaultdict[str, set[str]](set)
+
+    def put(self, source: str, events: Iterable[dict[str, Any]]) -> None:
+        """Events that are put together commit together, so that no timer overtakes old ones."""
+        if self._waiting >= limits.WAITING_EVENTS:
+            self.say(f"{limits.WAITING_EVENTS:,} events await the store; dropping new ones")
+            return
+        for event in events:
+            if event.get("event") == "link.lost":
+                self._lost_by[event["agent"]].add(source)
+            elif event.get("event") == "link.restored":
+                self._lost_by[event["agent"]].discard(source)
+                if self._lost_by[event["agent"]]:
+                    continue
+            try:
+                sending = _SourceSending(self._scheduler, [read_event(_not_ahead(event))])
+            except InputError as error:
+                self.say(f"Skipped an event from a source: {error}")
+                continue
+            sending.inbox, sending.most_agents = self, limits.AGENTS
+            self._waiting += 1
+            self._sender.send(sending).add_done_callback(self._committed)
+
+    async def close(self) -> None:
+        """Returns once what is waiting has had its last try."""
+        self.is_closing = True
+        await self._sender.finish()
+
+    def say(self, message: str) -> None:
+        if message != self._last_said:
+            self._last_said = message
+            self._report(message)
+
+    def _committed(self, future: "asyncio.Future[list[Result]]") -> None:
+        self._waiting -= 1
+        if not future.cancelled() and (error := future.exception()):
+            self.say(f"Skipped an event from a source: {error}")
+
+
+class _SourceSending(Sending):
+    inbox: SourceInbox
+
+    def retry_after(self) -> float | None:
+        pause, error = super().retry_after(), self.error
+        is_its_own = isinstance(error, DamagedAgentError | UnstorableError)
+        if pause is not None or not isinstance(error, StoreError) or is_its_own:
+            return pause
+        self.inbox.say(str(error))
+        return None if self.inbox.is_closing else _RETRY_SECONDS

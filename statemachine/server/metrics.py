@@ -43,6 +43,7 @@ class _Collector:
         self._service, self._engine = service, service.engine
         self._cursor: int | None = None
         self._entries, self._outputs = Counter[str](), Counter[str]()
+        self._refusals = Counter[str]()
 
     def collect(self) -> "Iterator[Metric]":
         service, engine = self._service, self._engine
@@ -64,6 +65,10 @@ class _Collector:
             "state_entries_total", "Moves into each state.", "state", states | self._entries
         )
         yield _metric("outputs_total", "Outputs emitted.", "output", outputs | self._outputs)
+        commands = dict.fromkeys(engine.definition.commands, 0)
+        yield _metric("refusals_total", "Commands refused.", "command", commands | self._refusals)
+        phases = Counter(task.phase if task.handled else "unhandled" for task in engine.tasks())
+        yield _metric("tasks", "Tasks that have not ended.", "phase", phases)
         yield _metric("source_up", "1 if the source is connected.", "source", sources)
         yield _metric("receiver_up", "0 if the last notice failed.", "receiver", receivers)
         yield _metric("consumer_unread_steps", "Steps not yet read.", "consumer", unread)
@@ -75,6 +80,8 @@ class _Collector:
             if step.snapshot and step.snapshot.state != step.snapshot.previous:
                 self._entries[step.snapshot.state] += 1
             self._outputs.update(output.output for output in step.outputs)
+            if step.refused and step.event:
+                self._refusals[step.event] += 1
             self._cursor = step.cursor
         self._cursor = end
 

@@ -15,7 +15,7 @@ from statemachine.integrations.live import Host
 from statemachine.integrations.openclaw.relay import Relay
 from statemachine.limits import GATEWAY_LINE_BYTES
 from statemachine.server.app import app_for
-from statemachine.server.batcher import Batcher
+from statemachine.server.inbox import SourceInbox
 from statemachine.server.service import Service
 
 _GRACE_SECONDS = 3
@@ -67,15 +67,13 @@ class Process(uvicorn.Server):
 
     async def serve(self, sockets: list[socket.socket] | None = None) -> None:
         service, report, stop = self._service, self._report, asyncio.Event()
-        service.engine.subscribe(on_error=lambda error: report(str(error)))
-        batcher = Batcher(service.inbox, report)
+        inbox = SourceInbox(service.engine, report)
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(batcher.run())
             tasks.create_task(service.library.watch(report, stop))
             tasks.create_task(service.sessions.watch(report, stop))
             sources = [
                 tasks.create_task(
-                    source.run(Host(service.engine, partial(batcher.put, source.name), report))
+                    source.run(Host(service.engine, partial(inbox.put, source.name), report))
                 )
                 for source in service.sources
             ]
@@ -85,7 +83,7 @@ class Process(uvicorn.Server):
                 task.cancel()
             # As they end, sources mark their agents stale.
             await asyncio.gather(*sources, return_exceptions=True)
-            batcher.close()
+            await inbox.close()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._service.feed.close()

@@ -1,6 +1,6 @@
 """The shapes that the OpenAPI document states. Tests hold the real answers to them."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -63,10 +63,37 @@ class Health(Shape):
     ok: bool
     sources: dict[str, SourceHealth]
     receivers: dict[str, SourceHealth] = Field({}, description="With --webhook or --notify.")
+    troubles: list[str] = Field([], description="Standing and recent faults, if there are any.")
+
+
+class Command(Shape):
+    name: str
+    description: str
+    by: list[Literal["model", "person", "host"]]
+    schema_: dict[str, Any] = Field(alias="schema", description="The JSON Schema of its data.")
+
+
+class Task(Shape):
+    agent: str
+    id: str
+    task: str
+    attempt: int
+    phase: Literal["ready", "running", "backing_off"]
+    since: str
+    error: str | None = Field(description="Why the last attempt failed.")
+    handled: bool = Field(description="Whether some live worker has a handler for it.")
+
+
+class Refused(BaseModel, extra="forbid"):
+    reason: str
+    note: str
+    allowed: list[str] = Field(description="The names of the commands that are legal.")
+    retry_at: str | None = Field(description="When timers alone would make the command legal.")
 
 
 class Refusal(Shape):
     error: str
+    refused: Refused | None = Field(None, description="With 409, for a command that is not legal.")
 
 
 class Pruned(Refusal):

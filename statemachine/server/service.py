@@ -24,6 +24,6 @@ class Service:
     ) -> None:
         check_tokens(token, read_token)
         self.engine, self.sources = engine, sources
-        self.token = Token(token, read_token) if token else None
+        self.token = Token(token, read_token)
         self.inbox, self.feed, self.library = Inbox(engine), Feed(engine), Library(engine)
         self.sessions = LiveSessions(engine, self.inbox.send)

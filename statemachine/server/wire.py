@@ -7,7 +7,14 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from statemachine.errors import InputError, PrunedError, StepError, StoreError, UnknownAgentError
+from statemachine.errors import (
+    InputError,
+    PrunedError,
+    RefusedError,
+    StepError,
+    StoreError,
+    UnknownAgentError,
+)
 from statemachine.server import limits
 
 _STATUSES = {InputError: 422, UnknownAgentError: 404, StepError: 409, StoreError: 503}
@@ -31,6 +38,8 @@ async def answer_error(request: Request, error: Exception) -> Response:
         return response
     if isinstance(error, PrunedError):
         return answer({"error": str(error), "cursor": error.cursor}, 410)
+    if isinstance(error, RefusedError):
+        return answer({"error": str(error), "refused": error.to_dict()}, 409)
     if faults := getattr(error, "errors", None):
         said = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in faults())
         return refusal(422, "; ".join(said))

@@ -8,7 +8,7 @@ from unittest.mock import Mock
 import pytest
 
 from statemachine import Engine, InputError, limits
-from statemachine.runtime import clocks, scheduler, sending
+from statemachine.runtime import clocks, scheduler
 from tests.runtime.bell import PATIENCE
 from tests.support import Agent, machine
 
@@ -86,7 +86,7 @@ def test_an_interrupt_while_timers_fire_loses_none_of_them():
     assert [item.agent for item in agent.snapshots if item.state == "spent"] == ["a", "b"]
 
 
-def test_time_runs_on_when_the_system_clock_is_set_back_and_meets_it_again(monkeypatch):
+def test_time_runs_on_past_a_small_step_back_and_follows_a_large_one(monkeypatch):
     wall, steady = [5000], [0]
     monkeypatch.setattr(clocks, "time", type("Time", (), {}))
     clocks.time.time_ns, clocks.time.monotonic = lambda: wall[0] * 10**9, lambda: steady[0]
@@ -96,9 +96,10 @@ def test_time_runs_on_when_the_system_clock_is_set_back_and_meets_it_again(monke
         wall[0], steady[0] = wall[0] + seconds + jump, steady[0] + seconds
         return clock.time() / 1000
 
-    assert [after(0), after(10), after(100, -3600)] == [5000, 5010, 5105]
-    assert after(100_000) == wall[0]
+    assert [after(0), after(10), after(20, -30)] == [5000, 5010, 5029]
+    assert after(1000) == wall[0]
     assert after(1, 3600) == wall[0]
+    assert (after(1, -3600), clock.set_back) == (wall[0], 3_599_950)
 
 
 def test_a_timer_fires_after_the_system_clock_is_set_back(ticker, fired, monkeypatch):
@@ -112,8 +113,7 @@ def test_a_timer_fires_after_the_system_clock_is_set_back(ticker, fired, monkeyp
 @pytest.fixture
 def small_limits(monkeypatch):
     monkeypatch.setattr(limits, "CATCH_UP", 500)
-    for module in (scheduler, sending):
-        monkeypatch.setattr(module, "TIMERS_A_SLICE", 200)
+    monkeypatch.setattr(scheduler, "TIMERS_A_SLICE", 200)
 
 
 @pytest.mark.usefixtures("small_limits")

@@ -165,7 +165,10 @@ def test_answers_fit_the_openapi_document(client):
     checked = 0
     for path, methods in document["paths"].items():
         for method, operation in methods.items():
-            if content := operation["responses"]["200"]["content"].get("application/json"):
+            success = operation["responses"].get("200", {"content": {}})
+            # These are empty for a failed office agent, so test_commands.py checks them.
+            is_empty = path.endswith(("/tasks", "/allowed"))
+            if not is_empty and (content := success["content"].get("application/json")):
                 got = sent if method == "post" else client.get(path.format(agent="alice")).json()
                 assert got
                 jsonschema.validate(got, content["schema"] | {"components": document["components"]})

@@ -83,9 +83,10 @@ def test_the_openapi_document_states_the_token_and_the_refusals(bell):
     document = client.get("/openapi.json").json()
     assert document["components"]["securitySchemes"]["token"]["scheme"] == "bearer"
     for path, methods in document["paths"].items():
-        for operation in methods.values():
+        for method, operation in methods.items():
+            success = "204" if method == "delete" else "200"
             assert ({} in operation["security"]) == (path == "/healthz")
-            assert set(operation["responses"]) - {"410"} == {"200", "4XX", "503"}
+            assert set(operation["responses"]) - {"410"} == {success, "4XX", "503"}
             for status in ("4XX", "503"):
                 assert list(operation["responses"][status]["content"]) == ["application/json"]
     assert client.head("/healthz").status_code == 200

@@ -1,19 +1,23 @@
-"""Where agents are kept: in memory, in SQLite or in PostgreSQL."""
+"""Where agents are kept: in memory, in SQLite or in PostgreSQL.
+
+Start at `base.py`, the interface for agents. `step_log.py` is their history, which only a SQL
+database keeps. `formats.py` has the tables.
+"""
 
 from os import PathLike, fspath
+from typing import TYPE_CHECKING
 
 from statemachine.errors import StoreError
-from statemachine.runtime.stores.base import Store
-from statemachine.runtime.stores.memory import MemoryStore
+
+if TYPE_CHECKING:
+    from statemachine.runtime.stores.sql import SqlStore
 
 Location = str | PathLike[str]
 
 
-def open_store(location: Location | None, *, create: bool = True, fsync: bool = False) -> Store:
-    """None keeps agents alone in memory; ":memory:" keeps their journal there too."""
-    where = None if location is None else fspath(location)
-    if where is None or where == ":memory:":
-        return MemoryStore(keeps_journal=where is not None)
+def open_store(location: Location, *, create: bool = True, fsync: bool = True) -> "SqlStore":
+    """Opens a store without changing one that exists, whatever its format."""
+    where = fspath(location)
     scheme, is_url, _ = where.partition("://")
     if not is_url:
         from statemachine.runtime.stores.sqlite import SqliteStore

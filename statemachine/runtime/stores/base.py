@@ -1,219 +1,132 @@
-"""The interface that every store has, and the views of its step record."""
+"""The interface through which an engine keeps its agents."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
-from statemachine.definition.model import Definition
-from statemachine.errors import PrunedError, StoreError
+from statemachine.errors import StoreError
+from statemachine.kernel.agents import AgentStep
 from statemachine.kernel.state import AgentState
 from statemachine.kernel.step import Kernel
-from statemachine.records import Snapshot, Step
-from statemachine.runtime.batch import Change
+from statemachine.kernel.tasks import invocations
 from statemachine.runtime.locks import OutageLock
 
-# No definition can have this key.
-SETTINGS_KEY = "$settings"
-# Later than any time, cursor or count.
-LATEST = 2**62
+Row = Sequence[Any]
+# An agent, and the id of an event that was sent to it.
+EventKey = tuple[str, str]
 
-Begin = Callable[[], AbstractContextManager[object]]
-
-
-def stored_form(definition: Definition) -> Mapping[str, Any]:
-    return {**definition.document, SETTINGS_KEY: definition.settings}
+NO_HISTORY = 'this engine keeps no history; give it a store, such as ":memory:"'
 
 
-class Selection(NamedTuple):
-    """A query on the steps. `after`, and the steps' cursors, hold only in the order "cursor"."""
-
-    order: Literal["cursor", "newest", "time"]
-    after: int = 0
-    agent: str | None = None
-    since: int = 0
-    until: int = LATEST
-    most: int = LATEST
-    snapshots_only: bool = False
-    # Steps of removed agents stay only until every consumer has read them.
-    with_removed: bool = False
+class UnstorableError(StoreError):
+    """One agent's state or step cannot be written, though the store is sound."""
 
 
-class Claim(NamedTuple):
-    """One worker's hold on a consumer's name. It ends with its process."""
+class Writer(ABC):
+    """An open transaction. It is also the `AgentSource` of `advance`."""
 
-    is_held: Callable[[], bool]
-    release: Callable[[], None]
+    # The machine in force, or None in a store that has never had one.
+    kernel: Kernel | None
+    # The time by the store's own clock, if it has one for all its workers.
+    time: int | None = None
+
+    def prepare(self, agents: Collection[str], ids: Collection[EventKey], *, wait: bool) -> None:
+        """Says what will be asked for, so that one query can fetch it all.
+
+        With `wait`, it waits a moment for the families that other workers hold.
+        """
+        return
+
+    @abstractmethod
+    def get(self, agent: str) -> AgentState | None:
+        """Locks the agent's family until the commit. Raises BusyError or DamagedAgentError."""
+
+    @abstractmethod
+    def due_in_family(self, root: str, by: int) -> Iterable[str]: ...
+
+    @abstractmethod
+    def due(self, by: int, most: int, *, latest_first: bool = False) -> list[tuple[int, str]]:
+        """The first deadlines that have come, each with its agent."""
+
+    @abstractmethod
+    def next_deadline(self) -> float: ...
+
+    @abstractmethod
+    def descendants(self, agent: str) -> list[str]:
+        """Those whose ids start with the agent's id and a slash."""
+
+    @abstractmethod
+    def everyone(self) -> Iterator[dict[str, AgentState]]:
+        """All sound agents, a page at a time, in an exclusive transaction."""
+
+    @abstractmethod
+    def find_event(self, key: EventKey) -> str | None:
+        """None if the id is new. Otherwise why its event was ignored, or else empty text."""
+
+    @abstractmethod
+    def write(self, states: Mapping[str, AgentState], steps: Sequence[AgentStep]) -> None:
+        """Raises UnstorableError."""
+
+    @abstractmethod
+    def remove(self, agent: str, *, keep_history: bool) -> None: ...
+
+    @abstractmethod
+    def set_kernel(self, kernel: Kernel) -> None: ...
+
+    def count_roots(self) -> int:
+        """How many agents there are, apart from children."""
+        raise StoreError(NO_HISTORY)
+
+    def unschedule(self, agent: str) -> None:
+        """Takes a damaged agent out of the queues, where it would be in every other's way."""
+        return
+
+    def run(self, query: str, args: Row = ()) -> list[Row]:
+        """Runs SQL in the transaction, for the step log, leases and checkpoints."""
+        raise StoreError(NO_HISTORY)
 
 
 class Store(ABC):
-    """An engine makes one transaction at a time. Reads come from any thread and see what committed.
+    """Reads may come from any thread, and see only what has committed."""
 
-    Every fault is a StoreError.
-    """
-
-    # True if other processes may change it, so that the engine has to look now and then.
+    # True if other processes may change it, so that the engine has to poll.
     shared = False
     is_read_only = False
-    # In a transaction, the time by the store's own clock, if it has one for all its workers.
-    time: int | None = None
-    # What states are read with. The engine sets it, and keeps it in step with `version`.
+    # The machine in force, when the store was last looked at.
     kernel: Kernel
 
     def __init__(self) -> None:
         self.reading = OutageLock()
         # Told of each damaged row that is passed over.
         self.report: Callable[[StoreError], object] = lambda error: None
-
-    # Writing. The methods after `transaction` are called inside one.
-
-    @abstractmethod
-    def prune(self, before: int, begin: Begin) -> Iterator[int]:
-        """Deletes older steps that every consumer has read. Yields a count per transaction."""
+        # Every host function ever given, since another worker may restore an older definition.
+        self.bindings: dict[str, Callable[..., Any]] = {}
 
     @abstractmethod
-    def transaction(self, *, exclusive: bool = False) -> AbstractContextManager[str | None]:
-        """Commits unless the block raises. Gives the version of the definition in force."""
+    def transaction(self, *, exclusive: bool = False) -> AbstractContextManager[Writer]:
+        """Commits unless the block raises. The caller makes one transaction at a time.
 
-    @abstractmethod
-    def lock(self, agents: Collection[str]) -> dict[str, AgentState]:
-        """Holds these agents, new ones too, against other workers. Gives those that exist."""
+        An exclusive one shuts out every other worker, and first upgrades an older format.
+        """
 
-    @abstractmethod
-    def lock_due(self, now: int, most: int, latest_first: bool = False) -> dict[str, AgentState]:
-        """Holds the first agents whose deadlines have come and that no other worker holds."""
-
-    def take_turn(self) -> None:
-        """Holds every agent against the other workers that call this. It comes before any lock."""
-        return
-
-    def fetch(self, agent: str) -> AgentState | None:
-        """An agent that `take_turn` holds, if it exists."""
-        return self.lock([agent]).get(agent)
-
-    @abstractmethod
-    def due(self, by: int) -> list[str]:
-        """The agents whose deadlines have come, apart perhaps from those already held."""
-
-    @abstractmethod
-    def family(self, agent: str) -> list[str]:
-        """The agent, and those whose ids start with its id and a slash."""
-
-    @abstractmethod
-    def has_event(self, agent: str, id_: str) -> bool: ...
-
-    @abstractmethod
-    def write(self, states: Mapping[str, AgentState], changes: Sequence[Change]) -> None: ...
-
-    @abstractmethod
-    def everyone(self) -> Iterator[dict[str, AgentState]]:
-        """All agents, a page at a time, in an exclusive transaction."""
-
-    @abstractmethod
-    def set_definition(self, definition: Definition) -> None: ...
-
-    @abstractmethod
-    def remove(self, agent: str) -> None:
-        """Deletes an agent and its steps."""
-
-    @abstractmethod
-    def add_consumer(self, name: str, cursor: int) -> int:
-        """Gives its cursor, which is the stored one if the name is known."""
-
-    @abstractmethod
-    def move_consumer(self, name: str, cursor: int) -> None: ...
-
-    @abstractmethod
-    def remove_consumer(self, name: str) -> None: ...
-
-    # Reading.
-
-    @abstractmethod
-    def version(self) -> str | None:
-        """The version of the definition in force."""
-
-    @abstractmethod
-    def document(self, version: str) -> Mapping[str, Any]:
-        """What `stored_form` gave for that definition."""
+    def join(self, connection: object) -> AbstractContextManager[Writer]:
+        """A part of the host's transaction, which is undone if the block raises."""
+        raise StoreError("'connection' needs an engine whose store is that database")
 
     @abstractmethod
     def read(self, agent: str | None = None) -> dict[str, AgentState]:
-        """One agent if it exists, or all of them. Raises StaleKernelError after another's edit."""
-
-    @abstractmethod
-    def has_agent(self, agent: str) -> bool: ...
+        """One agent if it exists, or all the sound ones in order of id."""
 
     @abstractmethod
     def next_deadline(self) -> float: ...
 
     @abstractmethod
-    def select(self, wanted: Selection) -> Iterator[Step]:
-        """The one way to read steps. In order of cursor, a late commit is never skipped."""
+    def with_tasks(self, mark: str, most: int) -> dict[str, str]:
+        """By agent, the `task_marks` that contain `mark`, those that have waited longest first."""
 
-    @abstractmethod
-    def cursor(self) -> int:
-        """The last cursor given out."""
-
-    @abstractmethod
-    def pruned(self) -> tuple[int, int]:
-        """The highest cursor of a pruned step, and of one that had a snapshot."""
-
-    @abstractmethod
-    def consumers(self) -> dict[str, int]:
-        """Each consumer's cursor."""
-
-    @abstractmethod
-    def claim(self, name: str) -> Claim | None:
-        """None while another holds that consumer's name."""
-
-    # Views.
-
-    def remove_family(self, agent: str) -> None:
-        """Removes an agent with its children and theirs, in a transaction."""
-        names = self.family(agent) if self.kernel.children else [agent]
-        for name in names:
-            if name == agent or self.kernel.locate(name).root == self.kernel.locate(agent).root:
-                self.remove(name)
-
-    def steps(self, after: int, most: int, *, snapshots_only: bool = False) -> list[Step]:
-        after = min(after, LATEST)
-        everything = Selection("cursor", after, most=min(most, LATEST), with_removed=True)
-        wanted = everything._replace(snapshots_only=snapshots_only, with_removed=not snapshots_only)
-        steps = list(self.select(wanted))
-        if after <= 0 or (steps and steps[0].cursor == after + 1):
-            return steps
-        if after < (lost := self.pruned()[snapshots_only]):
-            # A late event's step is pruned early, and a reader may page past the hole.
-            nearest = next(self.select(everything._replace(after=after - 1, most=1)), None)
-            if (resume := nearest.cursor - 1 if nearest else lost) > after:
-                message = (
-                    f"steps after the cursor {after} were pruned; continue from the cursor {resume}"
-                )
-                raise PrunedError(message, resume)
-        return steps
-
-    def history(self, agent: str, since: int, until: int, last: int | None) -> list[Snapshot]:
-        """An agent's snapshots in a span of time, ends included, or only the `last` few."""
-        most = LATEST if last is None else min(last, LATEST)
-        steps = self.select(Selection("newest", 0, agent, since, until, most, snapshots_only=True))
-        return [step.snapshot for step in steps if step.snapshot][::-1]
-
-    def journal(self, agent: str | None = None) -> Iterator[Step]:
-        return self.select(Selection("time", agent=agent))
-
-    def holding_back(self, before: int) -> list[str]:
-        """The consumers that have yet to read a step from before this time."""
-        unread = Selection("cursor", until=before - 1, most=1, with_removed=True)
-        return [
-            name
-            for name, cursor in self.consumers().items()
-            if next(self.select(unread._replace(after=cursor)), None)
-        ]
-
-    # Upkeep.
-
-    def upgrade(self) -> None:
-        """Migrates a store of an older format, in one transaction."""
+    def refresh(self) -> None:
+        """Takes up the definition that another worker has put in force, if there is one."""
         return
 
     def tidy(self) -> None:
@@ -224,13 +137,14 @@ class Store(ABC):
         """Closes its connections. The next call opens new ones."""
         return
 
-    def after_fork(self) -> None:
-        """In the child: lets go of the parent's claims, without ending them."""
-        return
-
     def close(self) -> None:
         return
 
 
-class StaleKernelError(Exception):
-    """Another process has put a new definition in force."""
+def task_marks(state: AgentState) -> str | None:
+    """Text by which workers find an agent's tasks, as in `001772442000000 ready:pay `."""
+    if not state.configuration.definition.task_invokes or not (found := invocations(state)):
+        return None
+    marks = [f"{item.phase}:{item.task}" for item in found]
+    marks += [f"held:{item.holder}" for item in found if item.phase == "running"]
+    return f"{min(item.since for item in found):015d} {' '.join(marks)} "

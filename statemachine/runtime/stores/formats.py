@@ -3,24 +3,23 @@
 A new store is made as format 1 and then upgraded, so that there is one way to reach each format.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 from msgspec import DecodeError
 from msgspec.json import Decoder
 from msgspec.json import encode as to_json
-from msgspec.structs import astuple
 
-from statemachine import limits
-from statemachine.errors import InputError
+from statemachine.kernel.agents import AgentStep
 from statemachine.kernel.codec import restore_state
 from statemachine.kernel.state import AgentState, Data, Shown
 from statemachine.kernel.step import Kernel
 from statemachine.records import Output, Step, StoredSnapshot, dump_snapshot, outputs_of
-from statemachine.runtime.batch import Change
+from statemachine.runtime.result import why_ignored
+from statemachine.runtime.stores.base import Row
 
-FORMAT = 2
-Row = Sequence[Any]
+FORMAT = 3
+# The key of a stored definition's parameter values. No definition can have it.
+SETTINGS_KEY = "$settings"
 
 FORMAT_1 = """
 CREATE TABLE statemachine_store (
@@ -46,15 +45,27 @@ ALTER TABLE statemachine_store ADD COLUMN pruned_snapshot BIGINT NOT NULL DEFAUL
 CREATE TABLE statemachine_consumers (name TEXT PRIMARY KEY, cursor BIGINT NOT NULL);
 UPDATE statemachine_store SET format = 2, pruned = ({pruned}), pruned_snapshot = ({pruned})
 """
-# Put before a query, this lets it read format 1 without an upgrade.
-AS_FORMAT_2 = (
-    "WITH statemachine_steps AS NOT MATERIALIZED"
-    " (SELECT *, NULL AS outputs, NULL AS removed FROM statemachine_journal) "
-)
+# The column's new name stops a worker of the older release, which holds no lease.
+TO_FORMAT_3 = """
+ALTER TABLE statemachine_store RENAME COLUMN definition TO version;
+ALTER TABLE statemachine_steps ADD COLUMN details TEXT;
+CREATE INDEX statemachine_removed ON statemachine_steps (position) WHERE removed IS NOT NULL;
+ALTER TABLE statemachine_agents ADD COLUMN tasks TEXT;
+CREATE INDEX statemachine_tasks ON statemachine_agents (tasks) WHERE tasks IS NOT NULL;
+CREATE TABLE statemachine_leases (
+    name TEXT PRIMARY KEY, holder TEXT NOT NULL, expires BIGINT NOT NULL);
+CREATE TABLE statemachine_checkpoints (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+UPDATE statemachine_store SET format = 3
+"""
+# What a query reads the steps from, so that an older format can be read without an upgrade.
+STEPS_OF_FORMAT = {
+    1: "(SELECT *, NULL AS outputs, NULL AS removed, NULL AS details FROM statemachine_journal)",
+    2: "(SELECT *, NULL AS details FROM statemachine_steps)",
+    3: "statemachine_steps",
+}
 
-STEP_COLUMNS = "at, agent, seq, event, data, id, snapshot, outputs"
-# The rest of a line in an event file is a time and three names.
-_DATA_BYTES = limits.EVENT_LINE_BYTES - 4_000
+# `details` is a JSON object with those of `ignored`, `refused` and `error` that the step has.
+STEP_COLUMNS = "at, agent, seq, event, data, id, snapshot, outputs, details"
 
 # The key of a step's sender among its data. No field can have this name.
 _SENDER = "$sender"
@@ -78,28 +89,38 @@ def read_state(kernel: Kernel, text: str) -> AgentState:
     return restore_state(kernel, _STATE.decode(text))
 
 
-def step_row(change: Change) -> Row:
+def step_row(step: AgentStep) -> Row:
     """In the order of STEP_COLUMNS, with '' for NULL, which drivers are slower to pass."""
-    agent, state, has_snapshot, event, data, id_, _, sender = astuple(change)
-    written = to_json(data) if data and (data := change.written_data()) else b""
-    if sender:
-        written = to_json({**(data or {}), _SENDER: sender})
-    if len(written) > _DATA_BYTES:
-        raise InputError(f"{event}: a store takes at most {_DATA_BYTES:,} bytes of data, as JSON")
-    snapshot = to_json(dump_snapshot(state)).decode() if has_snapshot else ""
-    outputs = ""
+    agent, state, id_ = step.agent, step.state, step.id or ""
+    data = step.written_data() if step.data else {}
+    if step.sender:
+        data[_SENDER] = step.sender
+    written = to_json(data).decode() if data else ""
+    snapshot = to_json(dump_snapshot(state)).decode() if step.has_snapshot else ""
+    outputs = details = ""
     if state.outputs:
         outputs = to_json([(item.output, item.data) for item in outputs_of(agent, state)]).decode()
-    return state.now, agent, state.seq, event or "", written.decode(), id_ or "", snapshot, outputs
+    if state.refusal:
+        # The id is not used up, so it stays out of the column that is searched for repeats.
+        details, id_ = to_json({"refused": step.refused(), "id": step.id}).decode(), ""
+    elif step.error:
+        details = to_json({"error": str(step.error).encode(errors="replace").decode()}).decode()
+    elif state.is_ignored:
+        details = to_json({"ignored": why_ignored(step)}).decode()
+    return state.now, agent, state.seq, step.event or "", written, id_, snapshot, outputs, details
+
+
+def read_details(text: str | None) -> Data:
+    return _DATA.decode(text) if text else {}
 
 
 def read_step(machine: str, row: Row) -> Step:
     """`row` is the cursor and then STEP_COLUMNS."""
-    cursor, at, agent, seq, event, data, id_, snapshot, outputs = row
-    given = _DATA.decode(data) if data else {}
+    cursor, at, agent, seq, event, data, id_, snapshot, outputs, details = row
+    given, more = _DATA.decode(data) if data else {}, read_details(details)
     return Step(
-        cursor, agent, machine, at, event, given, id_,
+        cursor, agent, machine, at, event, given, id_ or more.get("id"),
         StoredSnapshot(agent, seq, _SNAPSHOT.decode(snapshot)) if snapshot else None,
         [Output(agent, name, at, fields) for name, fields in _OUTPUTS.decode(outputs or "[]")],
-        given.pop(_SENDER, None),
+        given.pop(_SENDER, None), more.get("ignored"), more.get("refused"), more.get("error"),
     )  # fmt: skip

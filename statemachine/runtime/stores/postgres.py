@@ -1,43 +1,36 @@
-"""A store in PostgreSQL, shared by many workers through the database's own locks."""
+"""A store in PostgreSQL, shared by many workers. `postgres_writer.py` has its locks."""
 
-import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from typing import Any
 
 import psycopg
-from msgspec.json import encode as to_json
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.errors import ConnectionTimeout, LockNotAvailable
+from psycopg.errors import ConnectionTimeout
 
 from statemachine.errors import StoreError
-from statemachine.kernel.state import AgentState
-from statemachine.runtime.locks import StoreTimeoutError
-from statemachine.runtime.stores.base import Claim
-from statemachine.runtime.stores.formats import FORMAT_1, STEP_COLUMNS, TO_FORMAT_2, Row
-from statemachine.runtime.stores.postgres_connection import Connection
-from statemachine.runtime.stores.sql import UPSERT, VERSION, SqlStore
+from statemachine.runtime.stores.base import Row
+from statemachine.runtime.stores.formats import FORMAT, FORMAT_1, TO_FORMAT_2, TO_FORMAT_3
+from statemachine.runtime.stores.postgres_connection import Connection, failure, rows_of
+from statemachine.runtime.stores.postgres_writer import LOCK_STEPS, PostgresWriter
+from statemachine.runtime.stores.sql import SqlStore, SqlWriter
 
-# Advisory locks, per schema: one that an edit takes alone, and one for changing old steps.
+# An advisory lock for each schema, which every transaction shares and an edit takes alone.
 _EDIT_LOCK = "1097290573, hashtext(current_schema())"
-_LOCK_STEPS = "SELECT pg_advisory_xact_lock(1097290574, hashtext(current_schema()))"
-# Messages would lock agents in no one order, so the workers of a machine that has them take turns.
-_TAKE_TURN = "SELECT pg_advisory_xact_lock(1097290576, hashtext(current_schema()))"
 _NOW = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
+_VERSION = f"SELECT version, {_NOW} FROM statemachine_store"
+_SHARE = f"SELECT pg_advisory_xact_lock_shared({_EDIT_LOCK})"
 # A worker that froze holding an agent is cut off, and no worker waits on it for ever.
 # Nothing is set for a session, which a pooler would not keep.
 _BEGIN = (
     "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '10s';"
     " SET LOCAL idle_in_transaction_session_timeout = '60s'"
 )
-# A claim is an open transaction that holds no row. The server ends it if our machine goes silent.
-_BEGIN_CLAIM = (
-    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 0;"
-    " SET LOCAL tcp_keepalives_idle = 15; SET LOCAL tcp_keepalives_interval = 5;"
-    " SET LOCAL tcp_keepalives_count = 3"
+# The same from two connections only if they reach one store on one server.
+_IDENTITY = (
+    "SELECT current_database(), to_regclass('statemachine_store')::oid,"
+    " extract(epoch FROM pg_postmaster_start_time())"
 )
-_TRY_CLAIM = "SELECT pg_try_advisory_xact_lock(hashtextextended(current_schema() || ?, 1097290575))"
 
 _FORMAT_1 = f"""
 {FORMAT_1.format(serial="BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", past="agent, position")};
@@ -60,7 +53,7 @@ WITH fresh AS (
 UPDATE statemachine_store SET numbered = (SELECT max(cursor) FROM fresh)
 WHERE EXISTS (SELECT FROM fresh)
 """
-_NUMBER_SOME = f"{_BEGIN}; {_LOCK_STEPS}; {_NUMBER.format(most=5_000)}; COMMIT"
+_NUMBER_SOME = f"{_BEGIN}; {LOCK_STEPS}; {_NUMBER.format(most=5_000)}; COMMIT"
 _UNNUMBERED = "SELECT min(position), max(position) FROM statemachine_steps WHERE cursor IS NULL"
 # Format 1 numbered only snapshots. No cursor is free for the other steps among those.
 _TO_FORMAT_2 = f"""
@@ -71,21 +64,14 @@ DROP INDEX statemachine_unnumbered;
 CREATE INDEX statemachine_unnumbered ON statemachine_steps (position) WHERE cursor IS NULL;
 {_NUMBER.format(most="ALL")}
 """
+_UPGRADES = {2: _TO_FORMAT_2, 3: TO_FORMAT_3}
 # Format 1 without an upgrade, with the cursors that its own reader would give the snapshots.
-_AS_NUMBERED = """WITH statemachine_steps AS (
-    SELECT at, agent, seq, event, data, id, snapshot, NULL AS outputs, NULL AS removed,
+_NUMBERED_FORMAT_1 = """(
+    SELECT at, agent, seq, event, data, id, snapshot,
+        NULL AS outputs, NULL AS removed, NULL AS details,
         coalesce(cursor, numbered + count(*) FILTER (WHERE cursor IS NULL) OVER (ORDER BY position))
         AS cursor
-    FROM statemachine_journal, statemachine_store WHERE snapshot IS NOT NULL) """
-_TEXTS = ", ".join(f"nullif(step->>{index}, '')" for index in range(3, 8))
-_WRITE = f"""
-WITH agents AS (
-    INSERT INTO statemachine_agents SELECT agent->>0, (agent->>1)::bigint, agent->>2
-    FROM jsonb_array_elements(?::jsonb) AS agent {UPSERT})
-INSERT INTO statemachine_steps ({STEP_COLUMNS})
-SELECT (step->>0)::bigint, step->>1, (step->>2)::bigint, {_TEXTS}
-FROM jsonb_array_elements(?::jsonb) WITH ORDINALITY AS given (step, place) ORDER BY place
-"""
+    FROM statemachine_journal, statemachine_store WHERE snapshot IS NOT NULL)"""
 _EXISTS = (
     "SELECT FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'statemachine_store'"
 )
@@ -96,7 +82,7 @@ _IS_READ_ONLY = (
 
 
 class PostgresStore(SqlStore):
-    _cursor, _skip_locked = "cursor", "FOR UPDATE SKIP LOCKED"
+    now_sql, cursor_sql, skip_locked_sql = _NOW, "cursor", "FOR UPDATE SKIP LOCKED"
 
     def __init__(self, url: str, *, create: bool) -> None:
         try:
@@ -109,7 +95,7 @@ class PostgresStore(SqlStore):
             f"postgresql://{self._settings.get('host', '')}/{self._settings.get('dbname', '')}"
         )
         self._connections: dict[str, Connection] = {}
-        self._claims: set[Connection] = set()
+        self._identity: Row = ()
         self._has_written = False
         try:
             self._prepare(create=create)
@@ -118,122 +104,91 @@ class PostgresStore(SqlStore):
             raise
 
     def _prepare(self, *, create: bool) -> None:
-        if not self._query(_EXISTS):
+        if not self.query(_EXISTS):
             if not create:
                 raise StoreError(f"{self.name}: it holds no statemachine store")
-            if (found := self._query("SHOW server_encoding")[0][0]) != "UTF8":
+            if (found := self.query("SHOW server_encoding")[0][0]) != "UTF8":
                 raise StoreError(f"{self.name}: its encoding is {found}, and a store needs UTF8")
-            with self._alone():
-                if not self._run(_EXISTS):
-                    self._run(_FORMAT_1)
+            with self._alone() as writer:
+                if not writer.run(_EXISTS):
+                    writer.run(_FORMAT_1)
+                    writer.upgrade(_UPGRADES)
         self._read_format()
-        self.is_read_only = self._query(_IS_READ_ONLY)[0][0]
-        if create and not self.is_read_only:
-            self.upgrade()
-
-    def upgrade(self) -> None:
-        if self._is_old():
-            with self._alone():
-                if self._run("SELECT format FROM statemachine_store") == [(1,)]:
-                    self._run(_TO_FORMAT_2)
-            self._read_format()
+        self.is_read_only = self.query(_IS_READ_ONLY)[0][0]
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
-        with self._begun(f"SELECT pg_advisory_xact_lock({_EDIT_LOCK}); {_LOCK_STEPS}"):
-            writer = self._connections["writer"]
-            writer.is_patient = True
-            try:
-                yield
-            finally:
-                writer.is_patient = False
-
-    @contextmanager
-    def _begun(self, first: str) -> Iterator[list[Row]]:
+    def _begun(self, first: str) -> Iterator[tuple[Connection, list[Row]]]:
         self._check_writable()
+        rows = self._first("writer", f"{_BEGIN}; {first}")
+        connection = self._connections["writer"]
         try:
-            yield self._first("writer", f"{_BEGIN}; {first}")
+            yield connection, rows
         except BaseException:
-            with suppress(KeyError, psycopg.Error):
-                self._connections["writer"].rollback()
+            with suppress(psycopg.Error):
+                connection.rollback()
             raise
         try:
-            self._connections["writer"].commit()
+            connection.commit()
         except psycopg.Error as error:
             outcome = "the commit may or may not have happened; send again with the same id"
-            raise self._failure(error, outcome) from error
+            raise failure(self.name, error, outcome) from error
+        self._has_written = True
 
     @contextmanager
-    def transaction(self, *, exclusive: bool = False) -> Iterator[str | None]:
-        lock = f"pg_advisory_xact_lock{'' if exclusive else '_shared'}({_EDIT_LOCK})"
-        with self._begun(f"SELECT {lock}; SELECT ({VERSION}), {_NOW}") as rows:
-            version, self.time = rows[0]
-            yield version
+    def _alone(self) -> Iterator[PostgresWriter]:
+        locks = f"SELECT pg_advisory_xact_lock({_EDIT_LOCK}); {LOCK_STEPS}"
+        with self._begun(locks) as (connection, _):
+            connection.is_patient = True
+            try:
+                yield PostgresWriter(self, connection, is_exclusive=True)
+            finally:
+                connection.is_patient = False
 
-    def take_turn(self) -> None:
-        self.time = self._run(f"{_TAKE_TURN}; SELECT {_NOW}")[0][0]
+    @contextmanager
+    def transaction(self, *, exclusive: bool = False) -> Iterator[SqlWriter]:
+        if exclusive:
+            is_old = self.format() < FORMAT
+            with self._alone() as writer:
+                if is_old:
+                    writer.upgrade(_UPGRADES)
+                yield writer.begin(*writer.run(_VERSION)[0])
+        else:
+            with self._begun(f"{_SHARE}; {_VERSION}") as (connection, rows):
+                yield PostgresWriter(self, connection).begin(*rows[0])
 
-    def lock(self, agents: Collection[str]) -> dict[str, AgentState]:
-        # One statement locks old and new agents in one order, so batches cannot deadlock.
-        rows = self._run(
-            "INSERT INTO statemachine_agents (id) SELECT jsonb_array_elements_text(?::jsonb)"
-            " ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING id, state",
-            (to_json(sorted(agents)).decode(),),
-        )
-        return self._states(rows)
+    @contextmanager
+    def join(self, connection: object) -> Iterator[SqlWriter]:
+        if not isinstance(connection, psycopg.Connection):
+            kind = type(connection).__name__
+            raise StoreError(f"the store is PostgreSQL, and {kind} is not a psycopg connection")
+        writer = PostgresWriter(self, connection)
+        # Unless the connection is in autocommit, this query also begins the host's transaction.
+        if (theirs := writer.run(_IDENTITY)[0]) != self._identity:
+            self._identity = self.query(_IDENTITY)[0]
+            if theirs != self._identity:
+                raise StoreError(
+                    f"the connection is to the database '{theirs[0]}', and does not reach the"
+                    f" store {self.name}; check its server, database and search_path"
+                )
+        try:
+            with connection.transaction():
+                yield writer.begin(*writer.run(f"{_SHARE}; {_VERSION}")[0])
+        except psycopg.Error as error:
+            raise failure(self.name, error) from error
 
-    def _write(self, agents: list[Row], steps: list[Row]) -> None:
-        self._has_written = True
-        self._run(_WRITE, (to_json(agents).decode(), to_json(steps).decode()))
-
-    def _delete_steps(self, where: str, args: Row, returning: str = "") -> list[Row]:
-        self._run(_LOCK_STEPS)
-        return super()._delete_steps(where, args, returning)
-
-    def _preface(self, *, numbered: bool) -> str:
-        if self._is_old():
-            return _AS_NUMBERED if numbered else super()._preface(numbered=False)
+    def steps_sql(self, *, numbered: bool) -> str:
+        if numbered and self.format() == 1:
+            return _NUMBERED_FORMAT_1
         if numbered and not self.is_read_only:
-            first, last = self._query(_UNNUMBERED)[0]
+            first, last = self.query(_UNNUMBERED)[0]
             while first is not None and first <= last:
-                first = self._query(f"{_NUMBER_SOME}; {_UNNUMBERED}")[0][0]
-        return ""
-
-    def cursor(self) -> int:
-        preface = self._preface(numbered=True)
-        last = "greatest(numbered, (SELECT max(cursor) FROM statemachine_steps))"
-        return int(self._query(f"{preface}SELECT {last} FROM statemachine_store")[0][0])
+                first = self.query(f"{_NUMBER_SOME}; {_UNNUMBERED}")[0][0]
+        return super().steps_sql(numbered=numbered)
 
     def tidy(self) -> None:
         """Numbers new steps, which a reader with no right to write cannot do for itself."""
-        if self._query(_UNNUMBERED)[0][0] is not None:
-            self._query(_NUMBER_SOME)
-
-    def claim(self, name: str) -> Claim | None:
-        try:
-            self._claims.add(holder := self._connect())
-            try:
-                holder.rows(_BEGIN_CLAIM)
-                if holder.rows(_TRY_CLAIM, (name,))[0][0] and _answers(holder):
-                    return Claim(partial(_answers, holder), partial(self._release, holder))
-                holder.rollback()
-            except psycopg.Error:
-                self._release(holder)
-                raise
-        except psycopg.Error as error:
-            raise self._failure(error) from error
-        self._release(holder)
-        return None
-
-    def _release(self, holder: Connection) -> None:
-        self._claims.discard(holder)
-        holder.close()
-
-    def after_fork(self) -> None:
-        # `close` would tell the server to end the parent's session.
-        while self._claims:
-            with suppress(psycopg.Error):
-                os.close(self._claims.pop().fileno())
+        if self.query(_UNNUMBERED)[0][0] is not None:
+            self.query(_NUMBER_SOME)
 
     def disconnect(self) -> None:
         while self._connections:
@@ -242,7 +197,7 @@ class PostgresStore(SqlStore):
     def close(self) -> None:
         if self._has_written and not any(item.closed for item in self._connections.values()):
             with suppress(StoreError):
-                self._preface(numbered=True)
+                self.steps_sql(numbered=True)
         super().close()
 
     def _connect(self) -> Connection:
@@ -254,45 +209,27 @@ class PostgresStore(SqlStore):
         try:
             if connection := self._connections.get(role):
                 try:
-                    return connection.rows(query, args)
+                    return rows_of(connection, query, args)
                 except ConnectionTimeout:
                     raise
                 except psycopg.Error:
                     if not connection.closed:
-                        connection.rollback()
                         raise
             self._connections[role] = self._connect()
-            return self._connections[role].rows(query, args)
+            return rows_of(self._connections[role], query, args)
         except psycopg.Error as error:
-            raise self._failure(error) from error
+            with suppress(KeyError, psycopg.Error):
+                self._connections[role].rollback()
+            raise failure(self.name, error) from error
 
-    def _run(self, query: str, args: Row = ()) -> list[Row]:
-        try:
-            return self._connections["writer"].rows(query, args)
-        except psycopg.Error as error:
-            raise self._failure(error) from error
-
-    def _query(self, query: str, args: Row = ()) -> list[Row]:
+    def query(self, query: str, args: Row = ()) -> list[Row]:
         with self.reading:
             return self._first("reader", query, args)
 
-    def _stream(self, query: str, args: Row) -> Iterator[Row]:
+    def stream(self, query: str, args: Row = ()) -> Iterator[Row]:
         try:
             with self._connect() as connection:
                 connection.is_patient = True
                 yield from connection.cursor().stream(query.replace("?", "%s"), args)
         except psycopg.Error as error:
-            raise self._failure(error) from error
-
-    def _failure(self, error: psycopg.Error, outcome: str = "nothing was changed") -> StoreError:
-        is_timeout = isinstance(error, ConnectionTimeout | LockNotAvailable)
-        cause = str(error).strip().partition("\n")[0]
-        return (StoreTimeoutError if is_timeout else StoreError)(f"{self.name}: {cause}; {outcome}")
-
-
-def _answers(holder: Connection) -> bool:
-    """A plain query also drops the last one's snapshot, which would hold back vacuuming."""
-    with suppress(psycopg.Error):
-        holder.execute("SELECT 1", prepare=False)
-        return True
-    return False
+            raise failure(self.name, error) from error

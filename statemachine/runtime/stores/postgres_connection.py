@@ -5,9 +5,12 @@ from collections.abc import Generator
 from typing import Any, Self
 
 import psycopg
-from psycopg.errors import ConnectionTimeout
+from psycopg.errors import ConnectionTimeout, LockNotAvailable
+from psycopg.rows import tuple_row
 
-from statemachine.runtime.stores.formats import Row
+from statemachine.errors import StoreError
+from statemachine.runtime.locks import StoreTimeoutError
+from statemachine.runtime.stores.base import Row
 
 # Longer than the server's wait for a lock, whose error says more.
 ANSWER_SECONDS = 15.0
@@ -21,16 +24,9 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
     def open(cls, settings: dict[str, Any]) -> Self:
         connection = cls.connect(autocommit=True, **settings)
         # A pooler may run each transaction in another session, without our prepared statements.
-        if connection.rows("SELECT pg_backend_pid()") != [(connection.info.backend_pid,)]:
+        if rows_of(connection, "SELECT pg_backend_pid()") != [(connection.info.backend_pid,)]:
             connection.prepare_threshold = None
         return connection
-
-    def rows(self, query: str, args: Row = ()) -> list[Row]:
-        """The rows of the last statement in `query`."""
-        cursor = self.execute(query.replace("?", "%s"), args or None)
-        while cursor.nextset():
-            pass
-        return list(cursor.fetchall()) if cursor.rownumber is not None else []
 
     def wait(self, gen: Generator[Any, Any, Any], *args: Any, **kwargs: Any) -> Any:
         return super().wait(gen if self.is_patient else self._limited(gen), *args, **kwargs)
@@ -49,3 +45,18 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
                 awaited = exchange.send(ready)
         except StopIteration as end:
             return end.value
+
+
+def rows_of(connection: psycopg.Connection[Any], query: str, args: Row = ()) -> list[Row]:
+    """The rows of the last statement in `query`, whatever factories the connection has."""
+    cursor = psycopg.Cursor(connection, row_factory=tuple_row)
+    cursor.execute(query.replace("?", "%s"), args or None)
+    while cursor.nextset():
+        pass
+    return list(cursor.fetchall()) if cursor.rownumber is not None else []
+
+
+def failure(store: str, error: psycopg.Error, outcome: str = "nothing was changed") -> StoreError:
+    is_timeout = isinstance(error, ConnectionTimeout | LockNotAvailable)
+    cause = str(error).strip().partition("\n")[0]
+    return (StoreTimeoutError if is_timeout else StoreError)(f"{store}: {cause}; {outcome}")

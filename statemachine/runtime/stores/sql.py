@@ -1,82 +1,103 @@
-"""What SQLite and PostgreSQL share: the queries on the tables in `formats`."""
+"""Agents in a SQL database: what SQLite and PostgreSQL share."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from typing import Any
+from contextlib import AbstractContextManager
+from typing import NamedTuple
 
 from msgspec.json import decode as from_json
 from msgspec.json import encode as to_json
 
+from statemachine.definition.loader import bind, family_functions, load_data
 from statemachine.definition.model import Definition
-from statemachine.errors import InputError, StoreError
+from statemachine.definition.parameters import with_params
+from statemachine.errors import DamagedAgentError, DefinitionError, StoreError
+from statemachine.kernel.agents import AgentStep
 from statemachine.kernel.codec import dump_state
 from statemachine.kernel.state import NEVER, AgentState
-from statemachine.records import Step
-from statemachine.runtime.batch import Change
+from statemachine.kernel.step import Kernel
+from statemachine.runtime import log
 from statemachine.runtime.stores import formats
 from statemachine.runtime.stores.base import (
-    LATEST,
-    Begin,
-    Selection,
-    StaleKernelError,
+    EventKey,
+    Row,
     Store,
-    stored_form,
+    UnstorableError,
+    Writer,
+    task_marks,
 )
-from statemachine.runtime.stores.formats import DAMAGE, FORMAT, Row
+from statemachine.runtime.stores.formats import DAMAGE, FORMAT, SETTINGS_KEY
 
-VERSION = "SELECT definition FROM statemachine_store"
-UPSERT = "ON CONFLICT (id) DO UPDATE SET deadline = excluded.deadline, state = excluded.state"
-_READ_BY_ALL = f"(SELECT coalesce(min(cursor), {LATEST}) FROM statemachine_consumers)"
+# Later than any time, cursor or count.
+LATEST = 2**62
+READ_BY_ALL = f"(SELECT coalesce(min(cursor), {LATEST}) FROM statemachine_consumers)"
+UPSERT = (
+    "ON CONFLICT (id) DO UPDATE"
+    " SET deadline = excluded.deadline, state = excluded.state, tasks = excluded.tasks"
+)
+# Under what either database takes in one value.
+LONGEST_STATE = 200_000_000
+CACHED_STATES = 10_000
+_DOCUMENT = "SELECT document FROM statemachine_definitions WHERE digest = ?"
+_IS_BELOW = "substr(id || '/', 1, ?) = ?"
+_NEXT_DEADLINE = "SELECT min(deadline) FROM statemachine_agents WHERE deadline IS NOT NULL"
 _PAGE = 2_000
-_PRUNED_AT_ONCE = 20_000
-_CACHED_STATES = 10_000
+
+
+class AgentRow(NamedTuple):
+    id: str
+    deadline: int | None
+    state: str
+    tasks: str | None
 
 
 class SqlStore(Store):
     shared = True
+    # SQL that differs between databases. The first is the time in milliseconds.
+    now_sql: str
     # The steps' column that holds their cursors.
-    _cursor = "position"
+    cursor_sql = "position"
     # How to find one agent's steps, and to read them backwards, through its index.
-    _of_agent, _newest = "agent = ?", "position DESC"
-    _skip_locked = ""
+    of_agent_sql, newest_sql = "agent = ?", "position DESC"
+    skip_locked_sql = ""
 
     def __init__(self, name: str) -> None:
         super().__init__()
         self.name = name
         self._format = FORMAT
         self._is_closed = False
+        # By version, since a read that began before an edit may end after it.
+        self.kernels: dict[str, Kernel] = {}
         # Each agent's row as this process last wrote it, so that the same text is not decoded.
-        self._cache: dict[str, tuple[str, AgentState]] = {}
+        self.cache: dict[str, tuple[str, AgentState]] = {}
 
     @abstractmethod
-    def _run(self, query: str, args: Row = ()) -> list[Row]:
-        """Runs a query in the transaction."""
+    def transaction(self, *, exclusive: bool = False) -> AbstractContextManager["SqlWriter"]: ...
 
     @abstractmethod
-    def _write(self, agents: list[Row], steps: list[Row]) -> None:
-        """Stores each (id, deadline, state), and appends each `step_row`."""
-
-    @abstractmethod
-    def _query(self, query: str, args: Row = ()) -> list[Row]:
+    def query(self, query: str, args: Row = ()) -> list[Row]:
         """Runs a query on a connection of its own, so that it never waits for a write."""
 
     @abstractmethod
-    def _stream(self, query: str, args: Row) -> Iterator[Row]:
-        """Like `_query`, for more rows than fit in memory."""
+    def stream(self, query: str, args: Row = ()) -> Iterator[Row]:
+        """Like `query`, for more rows than fit in memory."""
+
+    def steps_sql(self, *, numbered: bool) -> str:
+        """What to read the steps from. With `numbered`, each committed step has its cursor."""
+        return formats.STEPS_OF_FORMAT[self.format()]
+
+    def format(self) -> int:
+        """Another process may upgrade the store while this one only reads it."""
+        return self._format if self._format == FORMAT else self._read_format()
 
     def _read_format(self) -> int:
-        self._format = int(self._query("SELECT format FROM statemachine_store")[0][0])
+        self._format = int(self.query("SELECT format FROM statemachine_store")[0][0])
         if self._format > FORMAT:
             raise StoreError(
                 f"{self.name} has format {self._format}, from a newer release;"
                 f" this one reads {FORMAT}, so upgrade agent-statemachine"
             )
         return self._format
-
-    def _is_old(self) -> bool:
-        """Another process may upgrade the store while this one only reads it."""
-        return self._format < FORMAT and self._read_format() < FORMAT
 
     def _check_writable(self) -> None:
         if self.is_read_only:
@@ -86,211 +107,229 @@ class SqlStore(Store):
         if self._is_closed:
             raise StoreError(f"{self.name}: the store is closed")
 
-    def _state(self, agent: str, text: str) -> AgentState:
-        cached = self._cache.get(agent)
-        if cached and cached[0] == text and cached[1].configuration.kernel is self.kernel:
-            return cached[1]
-        try:
-            return formats.read_state(self.kernel.locate(agent).kernel, text)
-        except DAMAGE as error:
-            raise StoreError(
-                f"{self.name}: the agent {agent!r} is damaged ({error!r});"
-                " restore it from a backup, or remove it with 'statemachine prune --agent'"
-            ) from None
-
-    def _states(self, rows: Iterable[Row]) -> dict[str, AgentState]:
-        return {agent: self._state(agent, text) for agent, text in rows if text is not None}
-
-    def _sound_states(self, rows: Iterable[Row]) -> dict[str, AgentState]:
-        states: dict[str, AgentState] = {}
-        for row in rows:
-            try:
-                states |= self._states([row])
-            except StoreError as error:
-                self.report(error)
-        return states
-
-    def lock_due(self, now: int, most: int, latest_first: bool = False) -> dict[str, AgentState]:
-        order = "deadline DESC, id DESC" if latest_first else "deadline, id"
-        rows = self._run(
-            "SELECT id, state FROM statemachine_agents WHERE deadline <= ?"
-            f" ORDER BY {order} LIMIT ? {self._skip_locked}",
-            (now, most),
-        )
-        states = self._sound_states(rows)
-        # A damaged agent loses its place in the queue, where it would hold up every other.
-        for agent in {agent for agent, _ in rows} - states.keys():
-            self._run("UPDATE statemachine_agents SET deadline = NULL WHERE id = ?", (agent,))
-        return states
-
-    def fetch(self, agent: str) -> AgentState | None:
-        query = "SELECT id, state FROM statemachine_agents WHERE id = ?"
-        return self._states(self._run(query, (agent,))).get(agent)
-
-    def due(self, by: int) -> list[str]:
-        query = "SELECT id FROM statemachine_agents WHERE deadline <= ?"
-        return [row[0] for row in self._run(query, (by,))]
-
-    def family(self, agent: str) -> list[str]:
-        query = "SELECT id FROM statemachine_agents WHERE substr(id || '/', 1, ?) = ?"
-        return [row[0] for row in self._run(query, (len(agent) + 1, f"{agent}/"))]
-
-    def has_event(self, agent: str, id_: str) -> bool:
-        query = "SELECT 1 FROM statemachine_steps WHERE agent = ? AND id = ?"
-        return bool(self._run(query, (agent, id_)))
-
-    def write(self, states: Mapping[str, AgentState], changes: Sequence[Change]) -> None:
-        if len(self._cache) > _CACHED_STATES:
-            self._cache.clear()
-        agents: list[Row] = []
-        for agent, state in states.items():
-            text = to_json(dump_state(state)).decode()
-            self._cache[agent] = text, state
-            agents.append((agent, None if state.deadline == NEVER else int(state.deadline), text))
-        if agents:
-            self._write(agents, [*map(formats.step_row, changes)])
-
-    def everyone(self) -> Iterator[dict[str, AgentState]]:
-        query, last = "SELECT id, state FROM statemachine_agents WHERE id > ? ORDER BY id", ""
-        while rows := self._run(f"{query} LIMIT {_PAGE}", (last,)):
-            last = rows[-1][0]
-            yield self._sound_states(rows)
-
-    def set_definition(self, definition: Definition) -> None:
-        self._run(
-            "INSERT INTO statemachine_definitions VALUES (?, ?) ON CONFLICT DO NOTHING",
-            (definition.version, to_json(stored_form(definition)).decode()),
-        )
-        self._run("UPDATE statemachine_store SET definition = ?", (definition.version,))
-
-    def remove(self, agent: str) -> None:
-        self._run("DELETE FROM statemachine_agents WHERE id = ?", (agent,))
-        is_read = f"coalesce({self._cursor}, {LATEST}) <= {_READ_BY_ALL}"
-        self._delete_steps(f"{self._of_agent} AND {is_read}", (agent,))
-        self._run(
-            "UPDATE statemachine_steps SET removed = coalesce(removed, id, ''), id = NULL"
-            f" WHERE {self._of_agent}",
-            (agent,),
-        )
-
-    def prune(self, before: int, begin: Begin) -> Iterator[int]:
-        self.cursor()
-        following = "SELECT min(position) FROM statemachine_steps WHERE position >= ?"
-        last = self._query("SELECT max(position) FROM statemachine_steps")[0][0]
-        start = self._query(following, (0,))[0][0]
-        while start is not None and start <= last:
-            with begin():
-                count = self._prune_between(start, start + _PRUNED_AT_ONCE, before)
-            yield count
-            start = self._query(following, (start + _PRUNED_AT_ONCE,))[0][0]
-
-    def _prune_between(self, start: int, end: int, before: int) -> int:
-        gone = self._delete_steps(
-            "position >= ? AND position < ? AND (at < ? OR removed IS NOT NULL)"
-            f" AND {self._cursor} <= {_READ_BY_ALL}",
-            (start, end, before),
-            f"RETURNING {self._cursor}, snapshot IS NOT NULL, removed",
-        )
-        old = [(cursor, cursor * shown) for cursor, shown, removed in gone if removed is None]
-        if old:
-            before_now = self._run("SELECT pruned, pruned_snapshot FROM statemachine_store")
-            highest = [*map(max, zip(*old, *before_now, strict=True))]
-            self._run("UPDATE statemachine_store SET pruned = ?, pruned_snapshot = ?", highest)
-        return len(old)
-
-    def _delete_steps(self, where: str, args: Row, returning: str = "") -> list[Row]:
-        return self._run(f"DELETE FROM statemachine_steps WHERE {where} {returning}", args)
-
-    def add_consumer(self, name: str, cursor: int) -> int:
-        query = (
-            "INSERT INTO statemachine_consumers VALUES (?, ?)"
-            " ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING cursor"
-        )
-        return int(self._run(query, (name, cursor))[0][0])
-
-    def move_consumer(self, name: str, cursor: int) -> None:
-        query = "UPDATE statemachine_consumers SET cursor = ? WHERE name = ? AND cursor < ?"
-        self._run(query, (cursor, name, cursor))
-
-    def remove_consumer(self, name: str) -> None:
-        self._run("DELETE FROM statemachine_consumers WHERE name = ?", (name,))
+    def _version_sql(self) -> str:
+        return f"SELECT {'version' if self.format() >= 3 else 'definition'} FROM statemachine_store"
 
     def version(self) -> str | None:
-        version: str | None = self._query(VERSION)[0][0]
+        """The version of the definition in force, or None if no machine has run here."""
+        version: str | None = self.query(self._version_sql())[0][0]
         return version
 
-    def document(self, version: str) -> Mapping[str, Any]:
-        query = "SELECT document FROM statemachine_definitions WHERE digest = ?"
+    def refresh(self) -> None:
+        if (version := self.version()) is None:
+            raise StoreError(f"{self.name}: the store is empty, since no machine has run on it")
+        self.kernel_for(version)
+
+    def kernel_for(self, version: str, writer: "SqlWriter | None" = None) -> Kernel:
+        """Compiles a stored definition, and takes it to be the one in force."""
+        if (kernel := self.kernels.get(version)) is None:
+            document = (writer.run if writer else self.query)(_DOCUMENT, (version,))
+            kernel = Kernel(self._definition(version, document))
+            if self.kernels:
+                log.definition_changed(kernel.definition, by_another_worker=True)
+            self.kernels = {version: kernel}
+        self.kernel = kernel
+        return kernel
+
+    def _definition(self, version: str, rows: list[Row]) -> Definition:
         try:
-            return dict(from_json(self._query(query, (version,))[0][0]))
+            document = dict(from_json(rows[0][0]))
         except DAMAGE as error:
             raise StoreError(f"{self.name}: its definition is damaged ({error!r})") from None
+        settings = document.pop(SETTINGS_KEY, {})
+        try:
+            definition = load_data(document, f"<stored definition {version[:12]}>")
+        except DefinitionError as error:
+            raise StoreError(
+                f"the store's definition cannot be read by this release:\n{error}"
+            ) from None
+        declared = self.bindings.keys() & family_functions(definition)
+        return with_params(
+            bind(definition, {key: self.bindings[key] for key in declared}), settings
+        )
+
+    def decode(self, kernel: Kernel, agent: str, text: str) -> AgentState:
+        try:
+            kernel = kernel.locate(agent).kernel if kernel.children else kernel
+            cached = self.cache.get(agent)
+            if cached and cached[0] == text and cached[1].configuration.kernel is kernel:
+                return cached[1]
+            return formats.read_state(kernel, text)
+        except DAMAGE as error:
+            damage = DamagedAgentError(
+                f"{self.name}: the agent {agent!r} is damaged ({error!r});"
+                " restore it from a backup, or remove it with 'statemachine prune --agent'"
+            )
+            self.report(damage)
+            raise damage from None
+
+    def decode_sound(self, kernel: Kernel, rows: Iterable[Row]) -> dict[str, AgentState]:
+        states = {}
+        for agent, text, *_ in rows:
+            try:
+                states[agent] = self.decode(kernel, agent, text)
+            except DamagedAgentError:
+                continue
+        return states
 
     def read(self, agent: str | None = None) -> dict[str, AgentState]:
-        query = f"SELECT id, state, ({VERSION}) FROM statemachine_agents"
-        rows = (
-            self._query(query) if agent is None else self._query(f"{query} WHERE id = ?", (agent,))
-        )
-        if rows and rows[0][2] != self.kernel.definition.version:
-            raise StaleKernelError
-        found = sorted((row[0], row[1]) for row in rows)
-        return self._sound_states(found) if agent is None else self._states(found)
-
-    def has_agent(self, agent: str) -> bool:
-        return bool(self._query("SELECT 1 FROM statemachine_agents WHERE id = ?", (agent,)))
+        query = f"SELECT id, state, ({self._version_sql()}) FROM statemachine_agents"
+        rows = self.query(query) if agent is None else self.query(f"{query} WHERE id = ?", (agent,))
+        if not rows:
+            return {}
+        kernel = self.kernel_for(rows[0][2])
+        if agent is None:
+            return self.decode_sound(kernel, sorted(map(tuple, rows)))
+        return {agent: self.decode(kernel, agent, rows[0][1])}
 
     def next_deadline(self) -> float:
-        first = self._query(
-            "SELECT min(deadline) FROM statemachine_agents WHERE deadline IS NOT NULL"
-        )
-        return NEVER if first[0][0] is None else float(first[0][0])
+        return _deadline(self.query(_NEXT_DEADLINE))
 
-    def select(self, wanted: Selection) -> Iterator[Step]:
-        tests: dict[str, Row] = {"agent != '' AND at BETWEEN ? AND ?": (wanted.since, wanted.until)}
-        if wanted.order == "cursor":
-            tests[f"{self._cursor} > ?"] = (wanted.after,)
-        if wanted.agent is not None:
-            tests[self._of_agent] = (wanted.agent,)
-        if wanted.snapshots_only:
-            tests["snapshot IS NOT NULL"] = ()
-        if not wanted.with_removed:
-            tests["removed IS NULL"] = ()
-        order = {"cursor": self._cursor, "newest": self._newest, "time": "at, position"}
+    def with_tasks(self, mark: str, most: int) -> dict[str, str]:
         query = (
-            f"{self._preface(numbered=wanted.order == 'cursor')}"
-            f"SELECT {self._cursor}, at, agent, seq, event, data,"
-            " coalesce(id, nullif(removed, '')), snapshot, outputs FROM statemachine_steps"
-            f" WHERE {' AND '.join(tests)} ORDER BY {order[wanted.order]} LIMIT ?"
+            "SELECT id, tasks FROM statemachine_agents WHERE tasks IS NOT NULL"
+            " AND replace(tasks, ?, '') != tasks ORDER BY tasks LIMIT ?"
         )
-        args = [*(arg for some in tests.values() for arg in some), wanted.most]
-        return map(
-            self._step, (self._stream if wanted.order == "time" else self._query)(query, args)
-        )
+        rows = self.query(query, (mark, most)) if self.format() >= 3 else []
+        return {row[0]: row[1] for row in rows}
 
-    def _preface(self, *, numbered: bool) -> str:
-        """Makes `statemachine_steps` ready to read, and gives what a query on it begins with."""
-        return formats.AS_FORMAT_2 if self._is_old() else ""
-
-    def _step(self, row: Row) -> Step:
-        machine = self.kernel.definition.name
-        if self.kernel.children:
-            with suppress(InputError):
-                machine = self.kernel.locate(row[2]).kernel.definition.name
-        try:
-            return formats.read_step(machine, row)
-        except DAMAGE as error:
-            self.report(StoreError(f"{self.name}: a step of {row[2]!r} is damaged ({error!r})"))
-            return formats.read_step(machine, (*row[:5], None, row[6], None, None))
-
-    def pruned(self) -> tuple[int, int]:
-        query = "SELECT pruned, pruned_snapshot FROM statemachine_store"
-        return (0, 0) if self._is_old() else tuple(self._query(query)[0])
-
-    def consumers(self) -> dict[str, int]:
-        query = "SELECT name, cursor FROM statemachine_consumers ORDER BY name"
-        return {} if self._is_old() else {row[0]: row[1] for row in self._query(query)}
+    def checkpoints(self, prefix: str) -> dict[str, str]:
+        query = "SELECT name, value FROM statemachine_checkpoints WHERE substr(name, 1, ?) = ?"
+        rows = self.query(query, (len(prefix), prefix)) if self.format() >= 3 else []
+        return dict(sorted((name, value) for name, value in rows))
 
     def close(self) -> None:
         with self.reading.plain:
             self._is_closed = True
             self.disconnect()
+
+
+class SqlWriter(Writer):
+    def __init__(self, store: SqlStore) -> None:
+        self.store = store
+        # The rows that are known to match the database. None stands for no such agent.
+        self._rows: dict[str, AgentRow | None] = {}
+
+    @abstractmethod
+    def run(self, query: str, args: Row = ()) -> list[Row]: ...
+
+    @abstractmethod
+    def _load(self, agent: str) -> AgentRow | None:
+        """Locks the agent's family, and reads its row."""
+
+    @abstractmethod
+    def _write(self, agents: list[AgentRow], steps: list[Row]) -> None: ...
+
+    def delete_steps(self, where: str, args: Row = (), returning: str = "") -> list[Row]:
+        return self.run(f"DELETE FROM statemachine_steps WHERE {where} {returning}", args)
+
+    def upgrade(self, scripts: Mapping[int, str]) -> None:
+        """Runs the script that leads to each format after the store's own."""
+        found = self.run("SELECT format FROM statemachine_store")[0][0]
+        for number in range(found + 1, FORMAT + 1):
+            self.run_script(scripts[number])
+
+    def run_script(self, script: str) -> None:
+        self.run(script)
+
+    def follow(self, version: str | None) -> None:
+        self.kernel = None if version is None else self.store.kernel_for(version, self)
+
+    def get(self, agent: str) -> AgentState | None:
+        if agent not in self._rows:
+            self._rows[agent] = self._load(agent)
+        row = self._rows[agent]
+        return self.store.decode(self.kernel, agent, row.state) if row and self.kernel else None
+
+    def due_in_family(self, root: str, by: int) -> Iterable[str]:
+        query = f"SELECT id FROM statemachine_agents WHERE deadline <= ? AND {_IS_BELOW}"
+        return [row[0] for row in self.run(query, (by, len(root) + 1, f"{root}/"))]
+
+    def due(self, by: int, most: int, *, latest_first: bool = False) -> list[tuple[int, str]]:
+        order = "deadline DESC, id DESC" if latest_first else "deadline, id"
+        query = f"SELECT deadline, id FROM statemachine_agents WHERE deadline <= ? ORDER BY {order}"
+        return [(deadline, agent) for deadline, agent in self.run(f"{query} LIMIT ?", (by, most))]
+
+    def next_deadline(self) -> float:
+        return _deadline(self.run(_NEXT_DEADLINE))
+
+    def descendants(self, agent: str) -> list[str]:
+        query = f"SELECT id FROM statemachine_agents WHERE {_IS_BELOW} AND id != ?"
+        return [row[0] for row in self.run(query, (len(agent) + 1, f"{agent}/", agent))]
+
+    def everyone(self) -> Iterator[dict[str, AgentState]]:
+        query = f"SELECT id, state FROM statemachine_agents WHERE id > ? ORDER BY id LIMIT {_PAGE}"
+        kernel, last = self.kernel, ""
+        while kernel and (rows := self.run(query, (last,))):
+            last = rows[-1][0]
+            yield self.store.decode_sound(kernel, rows)
+
+    def find_event(self, key: EventKey) -> str | None:
+        rows = self.run("SELECT details FROM statemachine_steps WHERE agent = ? AND id = ?", key)
+        return why_it_was_ignored(rows[0][0]) if rows else None
+
+    def write(self, states: Mapping[str, AgentState], steps: Sequence[AgentStep]) -> None:
+        cache, agents = self.store.cache, []
+        if len(cache) > CACHED_STATES:
+            cache.clear()
+        try:
+            for agent, state in states.items():
+                text = to_json(dump_state(state)).decode()
+                if len(text) > LONGEST_STATE:
+                    raise ValueError(f"the state of {agent!r} is over {LONGEST_STATE:,} bytes")
+                cache[agent] = text, state
+                deadline = None if state.deadline == NEVER else int(state.deadline)
+                agents.append(AgentRow(agent, deadline, text, task_marks(state)))
+            rows = [*map(formats.step_row, steps)]
+        except (ValueError, TypeError, OverflowError, RecursionError) as error:
+            raise UnstorableError(f"the step cannot be stored: {error}") from None
+        self._write(agents, rows)
+        for row in agents:
+            self._rows[row.id] = row
+
+    def remove(self, agent: str, *, keep_history: bool) -> None:
+        """A step that a consumer has yet to read is only marked, and goes once it has been read."""
+        self._rows[agent] = None
+        self.run("DELETE FROM statemachine_agents WHERE id = ?", (agent,))
+        if keep_history:
+            return
+        of_agent = self.store.of_agent_sql
+        is_read = f"coalesce({self.store.cursor_sql}, {LATEST}) <= {READ_BY_ALL}"
+        self.delete_steps(f"{of_agent} AND {is_read}", (agent,))
+        self.run(
+            "UPDATE statemachine_steps SET removed = coalesce(removed, id, ''), id = NULL"
+            f" WHERE {of_agent}",
+            (agent,),
+        )
+
+    def count_roots(self) -> int:
+        parts = [f"/{invoke}/" for invoke in self.kernel.children] if self.kernel else []
+        tests = "".join(" AND replace(id || '/', ?, '') = id || '/'" for _ in parts)
+        query = f"SELECT count(*) FROM statemachine_agents WHERE TRUE{tests}"
+        return int(self.run(query, parts)[0][0])
+
+    def unschedule(self, agent: str) -> None:
+        self._rows.pop(agent, None)
+        query = "UPDATE statemachine_agents SET deadline = NULL, tasks = NULL WHERE id = ?"
+        self.run(query, (agent,))
+
+    def set_kernel(self, kernel: Kernel) -> None:
+        definition = kernel.definition
+        document = to_json({**definition.document, SETTINGS_KEY: definition.settings}).decode()
+        self.run(
+            "INSERT INTO statemachine_definitions VALUES (?, ?) ON CONFLICT DO NOTHING",
+            (definition.version, document),
+        )
+        self.run("UPDATE statemachine_store SET version = ?", (definition.version,))
+        self.kernel = self.store.kernels[definition.version] = kernel
+
+
+def _deadline(rows: list[Row]) -> float:
+    return NEVER if rows[0][0] is None else float(rows[0][0])
+
+
+def why_it_was_ignored(details: str | None) -> str:
+    try:
+        return str(formats.read_details(details).get("ignored") or "")
+    except DAMAGE:
+        return ""

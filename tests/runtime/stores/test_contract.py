@@ -112,7 +112,7 @@ def test_a_cursor_is_never_given_out_twice(lamp):
     for gone, new in ("ab", "bc", "cd", "de"):
         end = engine.cursor()
         engine.remove(gone) if gone in "ad" else engine.prune(2**33)
-        assert list(engine._store.journal()) == []
+        assert list(engine.journal()) == []
         started = engine.start(new).snapshots
         assert [snapshot for _, snapshot in engine.feed(end)] == started != []
 
@@ -134,7 +134,7 @@ def test_the_journal_replays_to_the_same_snapshots(office, store):
                 "ab"[number % 2], event, data, at=agent.clock.now.timestamp() - number % 7
             )
         agent.wait("3h")
-        lines = "\n".join(journal_lines(agent.engine._store.journal()))
+        lines = "\n".join(journal_lines(agent.engine.journal()))
     clock, again = ManualClock(), []
     engine = Engine(office, clock=clock)
     engine.subscribe(again.append)

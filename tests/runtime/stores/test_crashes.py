@@ -69,7 +69,7 @@ def kill_at_random(worker, chance, between=lambda: None):
 def check_nothing_lost_or_doubled(store, workers):
     with Engine(PULSE, store=store, clock=ManualClock(time.time() + 60)) as engine:
         agents = [snapshot.agent for snapshot in engine.snapshots()]
-        ids = [entry.id for entry in engine._store.journal() if entry.event]
+        ids = [entry.id for entry in engine.journal() if entry.event]
         assert (
             len(ids) == len(set(ids)) == sum(engine.variables(agent)["beats"] for agent in agents)
         )
@@ -134,7 +134,7 @@ def test_workers_carry_on_across_a_database_crash(postgres):
             server.stop()
             server.start()
         with Engine(PULSE, store=url, clock=ManualClock()) as engine:
-            stored = sum(entry.event is not None for entry in engine._store.journal())
+            stored = sum(entry.event is not None for entry in engine.journal())
         for worker in workers:
             # More than were stored at the last restart, so some were sent after it.
             worker.progress(stored + 10 - worker.acknowledged)

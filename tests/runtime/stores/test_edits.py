@@ -134,12 +134,13 @@ def test_an_edit_applies_on_opening_and_other_workers_follow_it(durable):
     first = Agent(DESK, store=durable)
     first.send("start")
     with pytest.raises(StoreError, match="1 agent in the state"):
-        Engine(edited("busy", "active"), clock=first.clock, store=durable)
+        Engine(edited("busy", "active"), clock=first.clock, store=durable, swap=True)
     assert first.now.state == "busy"
     Engine(
         edited("busy", "active", plus="renamed: {states: {busy: active}}"),
         clock=first.clock,
         store=durable,
+        swap=True,
     ).close()
     with first.engine:
         assert first.now.state == "active"
@@ -171,7 +172,7 @@ def test_an_edit_at_opening_comes_after_the_timers_that_were_due(durable, office
 def test_workers_share_the_parameters_that_are_in_force(durable, office):
     options = {"clock": ManualClock(0), "store": durable}
     params = {"run_limit": {"employee": 1}, "focus_after": "1s"}
-    with Engine(office, **options) as first, Engine(office, params=params, **options):
+    with Engine(office, **options) as first, Engine(office, params=params, swap=True, **options):
         first.send("a", "run.started", {"run": "r1"})
         assert first.send("a", "run.started", {"run": "r2"}).snapshots[-1].state == "overloaded"
         assert first.snapshot("a").state == "overloaded"

@@ -16,7 +16,7 @@ from tests.support import ROOT, Agent, machine
 
 def newer(store):
     Agent(LAMP, store=store).engine.close()
-    query(store, "UPDATE statemachine_store SET format = 3")
+    query(store, "UPDATE statemachine_store SET format = 4")
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def newer(store):
         (lambda path: path.write_text("Dear diary\n" * 100), "not a statemachine store"),
         (lambda path: path.write_text("x"), "not a statemachine store"),
         (lambda path: query(path, "CREATE TABLE tasks (id)"), "not a statemachine store"),
-        (newer, "format 3, from a newer release"),
+        (newer, "format 4, from a newer release"),
     ],
 )
 def test_a_file_that_is_not_ours_to_use_is_refused_untouched(tmp_path, make, message):

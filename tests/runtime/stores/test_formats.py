@@ -13,13 +13,12 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from statemachine import Engine, ManualClock, PrunedError, StoreError
-from statemachine.runtime.editing import stored_definition
-from statemachine.runtime.stores import open_store
+from statemachine import Engine, ManualClock, PrunedError, StoreError, read_store
 from tests.runtime.bell import BELL, PATIENCE
 from tests.runtime.stores.test_restarts import as_postgres
 from tests.support import FIXTURES, ROOT, Agent, machine
 
+AGENTS = "SELECT id, deadline, state FROM statemachine_agents ORDER BY id"
 THEN = "2026-03-02T09:05:00Z"
 
 
@@ -44,8 +43,8 @@ def query(store, text):
 
 
 def as_it_was(store):
-    with closing(open_store(store, create=False)) as opened:
-        return stored_definition(opened, opened.version())
+    with read_store(store) as reader:
+        return reader.definition
 
 
 def old_feed(store):
@@ -59,12 +58,12 @@ def feed_of(engine, after=0):
 
 
 def test_an_upgrade_keeps_every_cursor_event_and_deadline(old):
-    feed, agents = old_feed(old), query(old, "SELECT * FROM statemachine_agents ORDER BY id")
+    feed, agents = old_feed(old), query(old, AGENTS)
     events = query(old, "SELECT event FROM statemachine_journal ORDER BY at, position")
     with Engine(as_it_was(old), clock=ManualClock(THEN), store=old) as engine:
-        assert query(old, "SELECT format FROM statemachine_store") == [(2,)]
-        assert query(old, "SELECT * FROM statemachine_agents ORDER BY id") == agents
-        assert [(step.event,) for step in engine._store.journal()] == events
+        assert query(old, "SELECT format FROM statemachine_store") == [(3,)]
+        assert query(old, AGENTS) == agents
+        assert [(step.event,) for step in engine.journal()] == events
         assert (feed_of(engine), feed_of(engine, feed[2][0])) == (feed, feed[3:])
         heard = []
         consumer = engine.consume("mail", heard.append, after=feed[-1][0])
@@ -82,28 +81,59 @@ def test_a_cursor_that_format_1_had_pruned_is_told(old):
 
 DYING = """
 import os, signal, sys
-from statemachine.runtime.stores import open_store
+from statemachine import Engine, read_store
+from statemachine.runtime.leases import Leases
 
-store = open_store(sys.argv[1], create=False)
-run = store._run
-
-def dying(query, args=()):
-    rows = run(query, args)
-    if "SET format = 2" in query:
-        os.kill(os.getpid(), signal.SIGKILL)
-    return rows
-
-store._run = dying
-store.upgrade()
+# The last thing that an opening does in its transaction.
+Leases.announce = lambda *args: os.kill(os.getpid(), signal.SIGKILL)
+Engine(read_store(sys.argv[1]).definition, store=sys.argv[1])
 """
 
 
-def test_a_kill_during_the_upgrade_leaves_format_1(old):
-    feed = old_feed(old)
-    assert subprocess.run([sys.executable, "-c", DYING, old]).returncode == -signal.SIGKILL
-    assert (query(old, "SELECT format FROM statemachine_store"), old_feed(old)) == ([(1,)], feed)
-    with Engine(as_it_was(old), clock=ManualClock(THEN), store=old) as engine:
-        assert feed_of(engine) == feed
+def contents(store):
+    """Every table with its rows."""
+    listing = "SELECT name FROM sqlite_master WHERE type = 'table'"
+    if "://" in store:
+        listing = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
+    tables = [name for (name,) in query(store, listing)]
+    return {name: sorted(map(repr, query(store, f"SELECT * FROM {name}"))) for name in tables}
+
+
+@pytest.fixture(params=["1.db", "1.sql", "2.db", "2.sql"])
+def released(request, tmp_path):
+    return copy_of(f"store-format-{request.param}", request, tmp_path)
+
+
+def test_a_kill_during_the_upgrade_leaves_the_store_as_it_was(released):
+    before = contents(released)
+    assert subprocess.run([sys.executable, "-c", DYING, released]).returncode == -signal.SIGKILL
+    assert contents(released) == before
+    with read_store(released) as reader:
+        feed = feed_of(reader)
+    with Engine(as_it_was(released), clock=ManualClock(THEN), store=released) as engine:
+        assert feed_of(engine) == feed != []
+
+
+def test_an_open_that_is_refused_upgrades_nothing(released):
+    before, name = contents(released), as_it_was(released).name
+    other = machine(f"machine: {name}\nreasons: [r]\nreason: r\nstates: {{elsewhere: {{}}}}")
+    with pytest.raises(StoreError, match="do not fit"):
+        Engine(other, clock=ManualClock(THEN), store=released)
+    assert contents(released) == before
+
+
+def test_a_worker_of_the_older_release_can_no_longer_begin_a_transaction(released):
+    Engine(as_it_was(released), clock=ManualClock(THEN), store=released).close()
+    with pytest.raises((sqlite3.Error, psycopg.Error), match="definition"):
+        query(released, "SELECT definition FROM statemachine_store")
+
+
+@pytest.mark.parametrize(("before", "after"), [(0o644, 0o600), (0o640, 0o640)])
+def test_an_upgrade_makes_the_file_private_unless_its_mode_was_chosen(tmp_path, before, after):
+    path = Path(shutil.copy(FIXTURES / "store-format-2.db", tmp_path))
+    path.chmod(before)
+    with Engine(machine(BELL), clock=ManualClock(THEN), store=path):
+        assert {item.stat().st_mode & 0o777 for item in tmp_path.iterdir()} == {after}
 
 
 def test_reading_commands_leave_format_1_to_the_workers_that_still_use_it(old, cli):
@@ -142,7 +172,7 @@ def test_a_read_only_file_is_read_and_left_as_it_is(upgraded, of_file, of_folder
     with tempfile.TemporaryDirectory() as folder:
         path = Path(shutil.copy(FIXTURES / "store-format-1.db", folder))
         if upgraded:
-            open_store(path).close()
+            Engine(as_it_was(path), clock=ManualClock(), store=path).close()
         before = path.read_bytes()
         path.chmod(of_file)
         os.chmod(folder, of_folder)  # noqa: PTH101

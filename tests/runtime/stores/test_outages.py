@@ -62,9 +62,10 @@ def test_an_old_sqlite_is_refused_by_name(tmp_path, monkeypatch):
         Agent(BELL, store=tmp_path / "a.db")
 
 
-def test_fsync_asks_for_the_full_kind(tmp_path):
-    store = Agent(BELL, store=tmp_path / "a.db", fsync=True).engine._store
-    assert store._run("PRAGMA fullfsync") + store._run("PRAGMA synchronous") == [(1,), (2,)]
+@pytest.mark.parametrize(("options", "wanted"), [({}, [1, 2]), ({"fsync": False}, [0, 1])])
+def test_commits_get_the_full_kind_of_sync_by_default(tmp_path, options, wanted):
+    writer = Agent(BELL, store=tmp_path / "a.db", **options).engine._store._own_writer()
+    assert [writer.run(f"PRAGMA {name}")[0][0] for name in ("fullfsync", "synchronous")] == wanted
 
 
 @pytest.mark.parametrize("damage", ["'[1'", "'null'", """replace(state, '"still"', '7')"""])

@@ -6,9 +6,7 @@ import sqlite3
 import psycopg
 import pytest
 
-from statemachine import Engine, ManualClock
-from statemachine.runtime.editing import stored_definition
-from statemachine.runtime.stores import open_store
+from statemachine import Engine, ManualClock, read_store
 from tests.agents.office.days import random_day
 from tests.runtime.stores.test_contract import LAMP
 from tests.support import FIXTURES, START, Agent, machine
@@ -92,9 +90,8 @@ def test_a_store_of_format_1_opens_whole(office, tmp_path, request, kind, with_t
         if kind == "db"
         else as_postgres(path, request.getfixturevalue("postgres"))
     )
-    opened = open_store(store, create=False)
-    definition = office if with_todays_office else stored_definition(opened, opened.version())
-    opened.close()
+    with read_store(store) as reader:
+        definition = office if with_todays_office else reader.definition
     clock = ManualClock("2026-03-02T09:05:00Z")
     with Engine(definition, clock=clock, store=store) as engine:
         assert [item.state for item in engine.history("alice")][:4] == [
@@ -128,7 +125,6 @@ def test_sqlite_runs_in_wal_mode(tmp_path):
 
 def test_a_store_of_format_1_keeps_its_parameters(tmp_path):
     store = shutil.copy(FIXTURES / "store-format-1-params.db", tmp_path)
-    opened = open_store(store, create=False)
-    definition = stored_definition(opened, version := opened.version())
-    opened.close()
+    with read_store(store) as reader:
+        definition, version = reader.definition, reader._store.version()
     assert (definition.params["stays_on"].default, definition.version) == (90_000, version)

@@ -99,7 +99,7 @@ def test_a_child_forked_while_another_thread_explains_can_explain():
 
 def test_a_worker_takes_up_anothers_definition_before_it_refuses_an_event(durable):
     bell = Agent(BELL, store=durable)
-    with bell.engine, Engine(machine(BELL.replace("wind", "crank")), store=durable):
+    with bell.engine, Engine(machine(BELL.replace("wind", "crank")), store=durable, swap=True):
         assert bell.send("crank").snapshots[0].state == "wound"
 
 
@@ -136,7 +136,10 @@ def test_a_swap_fires_due_timers_with_the_functions_that_they_had(store):
 
 def test_a_worker_that_lacks_a_function_leaves_the_timer_to_one_that_has_it(durable):
     old = Agent(job("old"), store=durable)
-    with old.engine, Engine(job("newer"), clock=(clock := ManualClock()), store=durable) as new:
+    with (
+        old.engine,
+        Engine(job("newer"), clock=(clock := ManualClock()), store=durable, swap=True) as new,
+    ):
         old.send("start")
         old.wait("1h")
         old.wait("1h")

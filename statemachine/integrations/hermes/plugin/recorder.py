@@ -14,7 +14,6 @@ from statemachine.integrations.hermes.hooks.turns import Turns
 from statemachine.integrations.hermes.plugin.calls import Call
 from statemachine.integrations.office_events import fitted
 from statemachine.kernel.state import NEVER
-from statemachine.runtime.editing import stored_definition
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.events import Incoming
 from statemachine.runtime.stores import open_store
@@ -37,13 +36,13 @@ def open_office() -> Engine:
     store = open_store(location)
     try:
         version = store.version()
-        held = with_shipped_functions(stored_definition(store, version)) if version else None
+        held = with_shipped_functions(store.kernel_for(version).definition) if version else None
     finally:
         store.close()
     if held and "run.started" not in held.events:
         raise StoreError(f"the store holds the machine '{held.name}', and not the office")
     if held and held.digest in _EARLIER_OFFICES:
-        return Engine(load("office"), params=held.settings, store=location)
+        return Engine(load("office"), params=held.settings, store=location, swap=True)
     return Engine(held or load("office"), store=location)
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from contextlib import closing
 
 from statemachine.agents.delegation import Packet
 from statemachine.agents.routing import route
@@ -14,9 +13,8 @@ from statemachine.integrations.hermes.board.machine import delegation_machine
 from statemachine.integrations.hermes.kanban import default_key, task_body
 from statemachine.integrations.hermes.plugin.recorder import open_office
 from statemachine.runtime.clocks import ManualClock
-from statemachine.runtime.editing import stored_definition
 from statemachine.runtime.engine import Engine
-from statemachine.runtime.stores import open_store
+from statemachine.runtime.reader import read_store
 
 _ROLES_VARIABLE = "STATEMACHINE_ROLES"
 _ADVICE = {
@@ -60,8 +58,8 @@ def _is_live(role: str) -> bool | None:
     """What the role's own machine says. None if the host keeps none for it."""
     if not (role and (location := os.environ.get(_ROLES_VARIABLE, "").strip())):
         return None
-    with closing(open_store(location, create=False)) as store:
-        held = stored_definition(store, store.version())
+    with read_store(location) as reader:
+        held = reader.definition
     if "need.observed" not in held.events:
         raise StoreError(f"{_ROLES_VARIABLE} holds the machine '{held.name}', and not roles")
     with Engine(held, store=location) as engine:
