@@ -455,7 +455,7 @@ class Definition:
         return tuple(inner for block in blocks for action in block for inner in action.walk())
 
     @cached_property
-    def talks(self) -> bool:
+    def sends_mail(self) -> bool:
         """Whether a step of one agent can reach another."""
         return any(action.op in MAILS for action in self.actions)
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from statemachine.definition.deeds import view_terms
 from statemachine.definition.model import Definition, Term, Transition
+from statemachine.definition.walks import view_terms
 from statemachine.diagram.conditions import condition, in_all, tests_passed
 from statemachine.diagram.labels import public_of, shown_as
 from statemachine.diagram.timers import Timing, Timings

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from statemachine.definition.datatypes import Field
-from statemachine.definition.deeds import WRITES
 from statemachine.definition.model import Action, Definition, Public, State, Term, Transition
+from statemachine.definition.ops import WRITES
 from statemachine.definition.values import format_value
 from statemachine.diagram.causes import Wording
 from statemachine.diagram.markup import INK, LARGE, MUTED, NORMAL, OUTPUT, RULE, lines, tint

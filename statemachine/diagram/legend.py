@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from statemachine.definition.deeds import deeds
 from statemachine.definition.model import Definition, Record, Task, Term
+from statemachine.definition.walks import guarded_actions
 from statemachine.diagram import labels
 from statemachine.diagram.markup import FAINT, LARGE, lines, stack
 from statemachine.diagram.timers import Timings
@@ -52,8 +52,10 @@ class _Legend:
         # Terms whose text is on the picture. Explaining one by its code adds that code.
         self._shown = [rule.when for rule in definition.transitions.values() if rule.when]
         self._shown += (rule.when for rule in (*definition.refuse, *definition.ignore) if rule.when)
-        raises = (deed for deed in deeds(definition) if deed.action.op == "raise")
-        self._shown += (test for deed in raises for test in deed.tests)
+        raises = (
+            guarded for guarded in guarded_actions(definition) if guarded.action.op == "raise"
+        )
+        self._shown += (test for guarded in raises for test in guarded.tests)
         self._reasons: set[str] = set()
         states = definition.states.values()
         self._shown += (state.view.shows for state in states if state.view.shows)

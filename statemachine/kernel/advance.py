@@ -273,7 +273,7 @@ class _Run:
 
     def _deliver(self, agent: str, first: int) -> None:
         """Rule 4, for the steps from the index `first` on."""
-        if self.agents.kernel.talks and self.agents.delivers_mail:
+        if self.agents.kernel.sends_mail and self.agents.delivers_mail:
             outer, self.firing = self.firing, (*self.firing, agent)
             try:
                 _Delivery(self, first).run()

@@ -72,7 +72,7 @@ class Kernel:
     """A definition compiled. It holds no agent, and threads may share it."""
 
     def __init__(self, definition: Definition, watcher: Watcher | None = None) -> None:
-        self.definition, self.talks = definition, definition.talks
+        self.definition, self.sends_mail = definition, definition.sends_mail
         self.children = {key: ChildKernel(item.machine) for key, item in definition.invokes.items()}
         self._watcher = watcher
         self.tree = Tree(definition)

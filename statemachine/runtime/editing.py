@@ -131,7 +131,7 @@ def _put_in_force(transaction: Transaction, new: Kernel) -> None:
     writer = transaction.writer
     if old := writer.kernel:
         effect, migrations, pages = Effect(), Migrations(old, new), writer.everyone()
-        if old.talks or new.talks:
+        if old.sends_mail or new.sends_mail:
             # The edit may make any agent send to any other.
             pages = iter([{agent: state for page in pages for agent, state in page.items()}])
         for page in pages:
@@ -196,7 +196,7 @@ def _carry(
                 edits.append(AgentStep(agent, state, state.seq != old.seq))
             if judged.seq != before.seq:
                 effect.changes[before.shown[0], judged.shown[0]] += 1
-    if migrations.new.talks and not effect.misfits:
+    if migrations.new.sends_mail and not effect.misfits:
         try:
             progress = deliver_mail(Agents(migrations.new, states), edits)
             return states | progress.states, timers + progress.steps

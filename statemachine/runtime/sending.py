@@ -104,7 +104,7 @@ class Sending(Call[list[Result]]):
             self._check(kernel)
         # A machine that sends messages gets no rehearsal, as a copy lacks the receivers. Nor does
         # a replay, whose clock has fired the timers.
-        self._is_rehearsed |= kernel.talks or self.is_replay
+        self._is_rehearsed |= kernel.sends_mail or self.is_replay
         draft, steps = Agents(kernel, None, transaction.agents), list[AgentStep]()
         budget = limits.CATCH_UP if self._is_rehearsed else scheduling.TIMERS_A_SLICE
         try:

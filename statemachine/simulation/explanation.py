@@ -7,8 +7,8 @@ from pathlib import PurePath
 from typing import Literal
 
 from statemachine.definition.datatypes import Type
-from statemachine.definition.deeds import SIGNALS
 from statemachine.definition.model import Action, Definition, Record, Term, Transition
+from statemachine.definition.ops import SIGNALS
 from statemachine.definition.values import brief_list, format_value
 from statemachine.errors import Place
 from statemachine.kernel.codec import dump_state, restore_state

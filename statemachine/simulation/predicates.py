@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from operator import itemgetter
 
-from statemachine.definition.deeds import deeds, view_terms
 from statemachine.definition.model import ROOT, Definition, Term
+from statemachine.definition.walks import guarded_actions, view_terms
 from statemachine.kernel.state import DONE, AgentState
 from statemachine.kernel.step import Kernel
 from statemachine.simulation.influence import Influence
@@ -42,7 +42,7 @@ class Predicates:
 def _tests(definition: Definition) -> list[Term]:
     """The single tests of memory on which a guard or the view rests."""
     guards = [rule.when for rule in definition.rules if rule.when]
-    guards += (test for deed in deeds(definition) for test in deed.tests)
+    guards += (test for guarded in guarded_actions(definition) for test in guarded.tests)
     for whole, _ in (*view_terms(definition, "shows"), *view_terms(definition, "reason")):
         guards += (term.args[0] for term in whole.walk() if term.op == "if")
     tests = dict.fromkeys(test for guard in guards for test in _parts(guard))

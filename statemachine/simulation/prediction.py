@@ -131,7 +131,7 @@ def forecast(state: AgentState, now: int) -> Forecast:
             text = with_data(state.configuration.kernel.definition, stimulus)
             caused[key] = EventChange(*key, deepcopy(stimulus.written), text)
     kernel = Kernel.of(state)
-    has_others = kernel.talks or isinstance(kernel, ChildKernel)
+    has_others = kernel.sends_mail or isinstance(kernel, ChildKernel)
     has_others &= not state.configuration.finished
     is_cut = last.deadline != NEVER or len(timed) > MOST_CHANGES or for_events.is_spent
     return Forecast(now, state.shown[0], certain, tuple(caused.values()), is_cut, has_others)

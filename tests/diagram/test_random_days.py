@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from statemachine.definition.checking.properties import sendable_events
-from statemachine.definition.deeds import view_terms
+from statemachine.definition.walks import view_terms
 from statemachine.definition.yaml.locations import shipped_names
 from statemachine.diagram.frames import card_of
 from statemachine.simulation.findings import BENEATH

@@ -103,7 +103,7 @@ def coverage_lines(proof: Proof) -> Iterator[str]:
 
 def _others(definition: Definition) -> Iterator[str]:
     """A search has one agent in it, so it says what it takes the others to do."""
-    if definition.talks:
+    if definition.sends_mail:
         yield "No other agent is run, so a message that its receiver would refuse is not found."
     if definition.task_invokes:
         yield "No task is run. Each is taken to end at any moment, with any result or an error."

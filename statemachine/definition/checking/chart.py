@@ -185,10 +185,10 @@ class ChartChecker:
 
     def _require_reason(self, target: Draft, node: Node, what: str, *, descend: bool) -> None:
         """With `descend`, a reason on the way down to the first leaf counts too."""
-        speakers = [*target.lineage(), self._outline.drafts[ROOT]]
-        while descend and (child := _first_entered(speakers[0])):
-            speakers.insert(0, child)
-        if not any(draft.shape.reason is not None or draft.node.damaged for draft in speakers):
+        sources = [*target.lineage(), self._outline.drafts[ROOT]]
+        while descend and (child := _first_entered(sources[0])):
+            sources.insert(0, child)
+        if not any(draft.shape.reason is not None or draft.node.damaged for draft in sources):
             fix = f"give it a 'reason', or give one to '{target.name}' or a state around it"
             self._report.lacks(node, f"{what} has no reason; {fix}")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from statemachine.definition.model import Action, State, Term, Transition
 from statemachine.definition.ops import Op
 from statemachine.kernel.codegen.compiler import Compiler, Line
-from statemachine.kernel.codegen.views import Speakers, Views
+from statemachine.kernel.codegen.views import Views, ViewSources
 from statemachine.kernel.semantics.microstep import Microstep
 from statemachine.kernel.semantics.tree import StateNode, Tree
 from statemachine.kernel.state import Move
@@ -28,7 +28,7 @@ class _Outcome:
 
     moves: list[Move | str] = field(default_factory=list)
     causes: dict[int, str] = field(default_factory=dict)
-    speakers: dict[int, Speakers] = field(default_factory=dict)
+    sources: dict[int, ViewSources] = field(default_factory=dict)
 
 
 class Effects:
@@ -127,17 +127,15 @@ class Effects:
         origin = None
         if transition.kind == "move":
             origin = label(self._tree.first_leaf(before & (source.bit | source.below)).state.path)
-        if source.layer not in outcome.speakers:
-            outcome.speakers[source.layer] = self._views.speakers(active, source.layer)
-        speakers = outcome.speakers[source.layer]
-        reason = (
-            transition.reason or self._reason_of(target) or self._reason_of(speakers.lineage[0])
-        )
+        if source.layer not in outcome.sources:
+            outcome.sources[source.layer] = self._views.sources(active, source.layer)
+        sources = outcome.sources[source.layer]
+        reason = transition.reason or self._reason_of(target) or self._reason_of(sources.lineage[0])
         yield from self._recorded(transition, origin, label(target.state.path), reason, outcome)
-        if entered & speakers.heard:
+        if entered & sources.heard:
             # The state's own reason shows if history restored it, or if the move gives none.
-            can_speak = bool(speakers.innermost("reason")) and target in speakers.lineage
-            defers = can_speak and (restores or transition.reason is None)
+            can_supply = bool(sources.innermost("reason")) and target in sources.lineage
+            defers = can_supply and (restores or transition.reason is None)
             yield from self._caused(transition, source.layer, None if defers else reason, outcome)
 
     def _reason_of(self, node: StateNode) -> Term | None:

@@ -12,7 +12,7 @@ from statemachine.kernel.state import NO_DATA, Compiled
 
 
 @dataclass
-class Speakers:
+class ViewSources:
     """The states of one layer that supply its view."""
 
     # The first leaf, then its ancestors.
@@ -31,15 +31,15 @@ class Views:
         self._with_meta = sum(it.bit for it in tree.nodes.values() if it.state.view.meta)
         self._with_meta &= ~tree.root.bit
 
-    def speakers(self, active: int, layer: int) -> Speakers:
+    def sources(self, active: int, layer: int) -> ViewSources:
         top = self._tree.overlays[layer - 1] if layer else self._tree.root
         leaf = self._tree.first_leaf(active & (top.bit | top.below))
         lineage = list(leaf.lineage())
-        # A state that sets `shows` above parallel regions speaks for all of them.
+        # A state that sets `shows` above parallel regions supplies the view for all of them.
         namer = next((node for node in lineage if node.state.view.shows), leaf)
         if layer:
             lineage.append(self._tree.root)
-        return Speakers(lineage, namer.below | leaf.bit)
+        return ViewSources(lineage, namer.below | leaf.bit)
 
     def compile(self, active: int) -> Compiled:
         with while_active(active):
@@ -47,20 +47,20 @@ class Views:
 
     def _lines(self, active: int) -> list[Line]:
         layer = self.showing_layer(active)
-        speakers, main = self.speakers(active, layer), self.speakers(active, 0)
-        place = speakers.lineage[0].state.place
+        sources, main = self.sources(active, layer), self.sources(active, 0)
+        place = sources.lineage[0].state.place
         lines: list[Line] = [(f"reason, note = s.causes[{layer}]", place, "the view")]
-        lines.append(self._shows("shows", speakers))
+        lines.append(self._shows("shows", sources))
         lines.append(self._shows("beneath", main) if layer else ("beneath = None", place, ""))
         for key in ("reason", "note"):
-            if found := speakers.innermost(key):
+            if found := sources.innermost(key):
                 lines.append(self._line(f"if not {key}: {key} = {{}} or None", *found))
-        confidence = speakers.innermost("confidence")
+        confidence = sources.innermost("confidence")
         clamped = "confidence = 1.0 if (c := {}) >= 1 else c + 0.0 if c > 0 else 0.0"
         lines.append(
             self._line(clamped, *confidence) if confidence else ("confidence = 1.0", place, "")
         )
-        lines += self._meta(active, speakers, layer)
+        lines += self._meta(active, sources, layer)
         lines.append(("return shows, reason, note, confidence, meta, beneath", place, ""))
         return lines
 
@@ -72,50 +72,45 @@ class Views:
                 return overlay.layer
         return 0
 
-    def name_of(self, speakers: Speakers) -> tuple[Term, StateNode]:
+    def name_of(self, sources: ViewSources) -> tuple[Term, StateNode]:
         """The term for the layer's public name, and the state that gives it."""
-        leaf, found = speakers.lineage[0], speakers.innermost("shows")
+        leaf, found = sources.lineage[0], sources.innermost("shows")
         # The machine's own `shows` names its main states, and an overlay is there to hide those.
         if found and found[1].layer == leaf.layer:
             return found
         return constant(leaf.state.name), leaf
 
-    def _shows(self, variable: str, speakers: Speakers) -> Line:
-        return self._line(f"{variable} = {{}}", *self.name_of(speakers))
+    def _shows(self, variable: str, sources: ViewSources) -> Line:
+        return self._line(f"{variable} = {{}}", *self.name_of(sources))
 
     def suppliers(self, active: int, part: Term) -> list[Term | None]:
-        """For a proof: the terms that may give a part of the snapshot. None means any value."""
+        """For a proof: the terms that may give a field of the snapshot. None means any value."""
         layer = self.showing_layer(active)
-        speakers = self.speakers(active, layer)
-        shows, reason = self.name_of(speakers)[0], speakers.innermost("reason")
-        if part.op == Op.META:
-            names = [shows.value] if shows.op == Op.CONST else [None, *self._definition.public]
-            terms = (self.meta_entries(active, speakers, layer, it).get(part.value) for it in names)
-            # What is exported, such as a duration, is no longer the term's own value.
-            return [it if it and it.type.kind in ("bool", "enum", "none") else None for it in terms]
-        if part.value != "reason" or not reason or any(it.is_parallel for it in speakers.lineage):
+        sources = self.sources(active, layer)
+        shows, reason = self.name_of(sources)[0], sources.innermost("reason")
+        if part.value != "reason" or not reason or any(it.is_parallel for it in sources.lineage):
             return [shows if part.value == "state" else None]
         # The last move may have given a reason, whose value is known only if it is constant.
-        paths = {node.state.path for node in speakers.lineage}
+        paths = {node.state.path for node in sources.lineage}
         given = (it.reason for it in self._definition.transitions.values() if paths & {*it.targets})
         return [reason[0], *(it if it.op == Op.CONST else None for it in given if it)]
 
     def meta_entries(
-        self, active: int, speakers: Speakers, layer: int, name: str | None
+        self, active: int, sources: ViewSources, layer: int, name: str | None
     ) -> dict[str, Term]:
         """The machine's entries, then the public name's, then the states', the innermost last."""
         root, public = self._tree.root, self._definition.public.get(name) if name else None
         states = [node for node in self._tree.each(active & self._with_meta) if node.layer == layer]
         merged = {**root.state.view.meta, **(public.meta if public else {})}
-        for state in sorted(states, key=lambda state: state in speakers.lineage):
+        for state in sorted(states, key=lambda state: state in sources.lineage):
             merged |= state.state.view.meta
         return merged
 
-    def _meta(self, active: int, speakers: Speakers, layer: int) -> list[Line]:
-        shows, node = self.name_of(speakers)
+    def _meta(self, active: int, sources: ViewSources, layer: int) -> list[Line]:
+        shows, node = self.name_of(sources)
 
         def entries(name: str | None) -> str:
-            merged = self.meta_entries(active, speakers, layer, name)
+            merged = self.meta_entries(active, sources, layer, name)
             pairs = (f"{key!r}: {self._compiler.exported(term)}" for key, term in merged.items())
             empty = self._compiler.share(id(NO_DATA), NO_DATA)
             return f"meta = {{{', '.join(pairs)}}}" if merged else f"meta = {empty}"

@@ -184,7 +184,7 @@ class Prover:
             if rule.after:
                 name = f"after.{definition.label(rule.source)}"
                 runs.append((partial(SymbolicStep.wait, name=name, transition=rule), [name]))
-        if definition.talks or definition.task_invokes or definition.accepts_undeclared:
+        if definition.sends_mail or definition.task_invokes or definition.accepts_undeclared:
             runs.append((partial(SymbolicStep.wait, name="", transition=None), [""]))
         changes = [name for name, event in events.items() if event.origin == "calendar"]
         due = [*(name for name in events if name.endswith(".expired")), *changes]

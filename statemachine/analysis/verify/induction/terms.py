@@ -187,13 +187,13 @@ class Scope:
             for other in others:
                 first = chosen((maybe := symbols.maybe(), first), (~maybe, other))
             return first
-        speakers, options = views.speakers(active, layer), []
+        sources, options = views.sources(active, layer), []
         public = self.memory.kernel.definition.public.values()
-        for name, condition in self.cases(views.name_of(speakers)[0]).items():
+        for name, condition in self.cases(views.name_of(sources)[0]).items():
             if name.op != "const" and any(part.value in it.meta for it in public):
                 return symbols.unknown(part.type)
             entries = views.meta_entries(
-                active, speakers, layer, name.value if name.op == "const" else None
+                active, sources, layer, name.value if name.op == "const" else None
             )
             options.append((condition, self._exported(entries.get(part.value), part)))
         return chosen(*options)
