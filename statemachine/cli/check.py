@@ -4,8 +4,11 @@ from typing import Annotated
 
 import typer
 
+from statemachine.analysis.wording import counted
 from statemachine.cli.console import printable
 from statemachine.errors import DefinitionError
+
+_ADVICE = "mark what is deliberate with 'allow: [KIND]'"
 
 
 def check(
@@ -43,11 +46,6 @@ def check(
         failed |= strict and bool(warnings)
         for warning in warnings:
             print(printable(str(warning)))
-        print(f"{printable(file)}: {_verdict(len(warnings))}")
+        verdict = f"{counted(len(warnings), 'warning')}; {_ADVICE}" if warnings else "ok"
+        print(f"{printable(file)}: {verdict}")
     raise typer.Exit(int(failed))
-
-
-def _verdict(warnings: int) -> str:
-    if not warnings:
-        return "ok"
-    return f"{warnings} warning{'s' * (warnings > 1)}; mark what is deliberate with 'allow: [KIND]'"

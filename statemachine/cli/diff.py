@@ -1,22 +1,26 @@
 """`statemachine diff`."""
 
-import json
 import os
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from statemachine.cli.console import Progress, complain, printable, read_until
+from statemachine.analysis.wording import counted
+from statemachine.cli.console import Progress, complain, printable, read_until, usage
 from statemachine.cli.functions import Functions, load_machine
-from statemachine.errors import quoted
+from statemachine.errors import InputError, quoted
 from statemachine.integrations.sources import InputFormat, open_input
+from statemachine.times import parse_duration, parse_time
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from statemachine.analysis.diff.comparison import Comparison
-    from statemachine.analysis.diff.timelines import Entry, Fault, Timelines
+    from statemachine.analysis.diff.review import Review
+    from statemachine.analysis.diff.timelines import Fault
     from statemachine.definition.model import Definition
     from statemachine.integrations.sources import Input
     from statemachine.runtime.replay import Item
@@ -59,7 +63,7 @@ def diff(
         str | None,
         typer.Option(
             metavar="TIME",
-            help="End the replay at this time. +2h means two hours after the last event.",
+            help="End the replay or back-test at this time. +2h is two hours after the last event.",
         ),
     ] = None,
     store: Annotated[
@@ -69,6 +73,16 @@ def diff(
             help="Preview the edit's effect on the agents in this store, without changing them.",
         ),
     ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DURATION_OR_TIME",
+            help="Back-test both machines on the store's own events, over this period, such as 7d.",
+        ),
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print only the back-test, as one JSON object.")
+    ] = False,
     scenarios: Annotated[
         list[str] | None,
         typer.Option(
@@ -89,30 +103,66 @@ def diff(
 
     Examples:
       statemachine diff old.yaml new.yaml
+      statemachine diff old.yaml new.yaml -o review/review.md
+      statemachine diff old.yaml new.yaml --store office.db --since 7d
       statemachine diff old.yaml new.yaml --events day.jsonl -o change.svg
     """
     from statemachine.analysis.diff.comparison import Comparison
 
-    if output and output.suffix.lower() not in _KINDS:
-        message = f"cannot write {quoted(output.suffix)}; end the name in {', '.join(_KINDS)}"
+    suffix = output.suffix.lower() if output else None
+    if suffix not in (None, *_KINDS):
+        message = f"cannot write {quoted(suffix)}; end the name in {', '.join(_KINDS)}"
         raise typer.BadParameter(message, param_hint="--output")
-    if events is None and (until or source is not InputFormat.EVENTS):
-        raise typer.BadParameter("this option needs --events FILE", param_hint="--until or --from")
-    ending = read_until(until)
-    before, after = load_machine(old, functions), load_machine(new, functions)
-    comparison = Comparison(before, after)
-    _print_changes(comparison)
+    for option, is_given, needed, is_met in (
+        ("--until", until, "--events FILE or --since", events or since),
+        ("--from", source is not InputFormat.EVENTS, "--events FILE", events),
+        ("--since", since, "--store", store),
+        ("--json", as_json, "--since, without --events", since and not events),
+        ("--scenarios", scenarios, "--output FILE.md", suffix == ".md"),
+    ):
+        if is_given and not is_met:
+            raise typer.BadParameter(f"this option needs {needed}", param_hint=option)
+    ending, beginning = read_until(until), _read_since(since) if since else None
+    versions = load_machine(old, functions), load_machine(new, functions)
+    comparison = Comparison(*versions)
+    if not as_json:
+        _print_changes(comparison)
     failed = strict and bool(comparison.changes)
     if events is not None:
-        with open_input(source, events, after) as given:
-            failed |= _replay(before, after, events, given, ending)
+        with open_input(source, events, versions[1]) as given:
+            failed |= _replay(*versions, events, given, ending)
+    preview, backtest = [], None
     if store is not None:
-        failed |= _preview(before, after, store)
-    if output and output.suffix.lower() == ".md":
-        _review(comparison, before, (old, new), scenarios, output)
+        from statemachine.cli import diff_store
+
+        in_store = diff_store.with_stored_params(versions, store)
+        preview, is_refused = diff_store.preview_lines(in_store, store)
+        failed |= is_refused
+        if not as_json:
+            print("", *map(printable, preview), sep="\n")
+        elif is_refused:
+            complain("\n".join(preview))
+        if beginning:
+            backtest = diff_store.run_backtest(in_store, store, beginning, ending)
+            diff_store.print_backtest(backtest, as_json=as_json)
+    if output and suffix == ".md":
+        review = _review(comparison, versions[0], _scenario_files(scenarios, old, new))
+        review.backtest, review.preview = backtest, preview
+        review.write(output, (old, new))
     elif output:
         _draw(comparison, output)
     raise typer.Exit(int(failed))
+
+
+def _read_since(since: str) -> tuple[int | None, int]:
+    """A time, or else None and the milliseconds before the end."""
+    with suppress(InputError):
+        return None, parse_duration(since)
+    with usage("--since"):
+        try:
+            return parse_time(since), 0
+        except InputError as error:
+            raise InputError(f"{error}, or a duration such as 7d") from None
 
 
 def _print_changes(comparison: "Comparison") -> None:
@@ -122,42 +172,33 @@ def _print_changes(comparison: "Comparison") -> None:
         color = None if os.environ.get("NO_COLOR") else _COLORS.get(line.lstrip()[:1])
         typer.secho(printable(line), fg=color)
     count = len(comparison.changes)
-    print(f"{count or 'No'} change{'s' * (count > 1)} in meaning.")
+    print(f"{counted(count, 'change') if count else 'No change'} in meaning.")
 
 
 def _draw(comparison: "Comparison", output: Path) -> None:
-    from statemachine.analysis.diff.drawing import comparison_dot
-    from statemachine.diagram.files import render
+    from statemachine.analysis.diff.drawing import change_picture
 
-    content = render(comparison_dot(comparison), output.suffix.lower().removeprefix("."))
+    content = change_picture(comparison, output.suffix.lower().removeprefix("."))
     output.parent.mkdir(parents=True, exist_ok=True)
     output.write_bytes(content)
 
 
-def _review(
-    comparison: "Comparison",
-    old: "Definition",
-    names: tuple[str, str],
-    scenarios: list[str] | None,
-    output: Path,
-) -> None:
-    from statemachine.analysis.diff import checks
-    from statemachine.analysis.diff.review import Review
+def _scenario_files(named: list[str] | None, old: str, new: str) -> list[Path]:
     from statemachine.analysis.scenarios.finding import scenario_files_at, scenarios_of
 
+    found = map(scenario_files_at, named) if named else map(scenarios_of, (new, old))
+    return list(dict.fromkeys(chain.from_iterable(found)))
+
+
+def _review(comparison: "Comparison", old: "Definition", scenarios: list[Path]) -> "Review":
+    from statemachine.analysis.diff.checks import check_properties, check_scenarios, new_warnings
+    from statemachine.analysis.diff.review import Review
+
     new, progress = comparison.new, Progress()
-    find = scenario_files_at if scenarios else scenarios_of
-    files = dict.fromkeys(file for path in scenarios or names[::-1] for file in find(path))
-    properties = checks.check_properties(old, new, progress.update)
+    played = check_scenarios(old, new, scenarios)
+    properties = check_properties(old, new, progress.update)
     progress.clear()
-    Review(
-        old,
-        new,
-        comparison,
-        checks.check_scenarios(old, new, files),
-        properties,
-        checks.new_warnings(old, new),
-    ).write(output, names)
+    return Review(old, new, comparison, played, properties, new_warnings(old, new))
 
 
 def _replay(
@@ -180,11 +221,11 @@ def _replay(
         failed = True
     progress.clear()
     parted = {name: agent for name, agent in replay.agents.items() if agent.have_parted}
-    total = f"{len(replay.agents):,} agent{'s' * (len(replay.agents) != 1)}"
+    total = counted(len(replay.agents), "agent")
     verdict = f"part for {len(parted):,} of {total}" if parted else f"are the same for {total}"
     print(f"\nOn {printable(file)}, the timelines {verdict}.")
     for name, agent in list(parted.items())[:_MOST_AGENTS]:
-        print("\n".join(map(printable, _parting(name, agent))))
+        print("\n".join(map(printable, agent.lines(name))))
     if len(parted) > _MOST_AGENTS:
         print(f"\n… and {len(parted) - _MOST_AGENTS:,} more agents.")
     return failed
@@ -196,61 +237,3 @@ def _complain_of(fault: "Fault", file: str) -> None:
     for side, message in sides.items():
         if message:
             complain(f"{where}: {side}{message}")
-
-
-def _parting(name: str, agent: "Timelines") -> "Iterator[str]":
-    from statemachine.records import Snapshot
-
-    sides = agent.after_parting(0), agent.after_parting(1)
-    firsts = [side[0].meta for side in sides if side and isinstance(side[0], Snapshot)]
-    # Where `meta` is all that differs, the two lines would otherwise read the same.
-    one, other = firsts if len(firsts) == 2 and agent.part_by_meta_alone else ({}, {})
-    keys = [
-        key for key in one | other if (key in one, one.get(key)) != (key in other, other.get(key))
-    ]
-    yield from ("", name)
-    if agent.shared:
-        yield f"  both  {_entry(agent.shared, [])}"
-    for label, entries in zip(("old", "new"), sides, strict=True):
-        for text in [_entry(entry, keys) for entry in entries] or ["nothing more"]:
-            yield f"  {label:<4}  {text}"
-
-
-def _entry(entry: "Entry", meta_keys: list[str]) -> str:
-    from statemachine.records import Output
-
-    if isinstance(entry, Output):
-        data = json.dumps(entry.data, ensure_ascii=False)
-        return f"{entry.to_dict()['at']}  » {entry.output} {data}"
-    details = [
-        entry.to_dict()["updatedAt"],
-        f"{entry.state} ({entry.reason})",
-        f"← {entry.event}" if entry.event else "",
-        f"confidence {entry.confidence:g}" if entry.confidence < 1 else "",
-        f"“{entry.note}”" if entry.note else "",
-        *(f"meta.{key} {json.dumps(entry.meta[key])}" for key in meta_keys if key in entry.meta),
-    ]
-    return "  ".join(filter(None, details))
-
-
-def _preview(old: "Definition", new: "Definition", location: str) -> bool:
-    """True if the store would refuse the edit."""
-    from statemachine.runtime.clocks import real_time
-    from statemachine.runtime.editing import preview
-
-    effect = preview(location, new, real_time())
-    if effect.version != old.version:
-        complain(f"The store does not hold {old.file}. The preview starts from what it holds.")
-    agents = f"{effect.agents:,} agent{'s' * (effect.agents != 1)}"
-    if effect.misfits:
-        print(f"\nThe store, with {agents}, would refuse the edit:")
-        print("\n".join(f"  {printable(trouble)}" for trouble in effect.troubles()))
-        print("In the new machine, list what was renamed or removed under 'renamed' or 'removed'.")
-        return True
-    print(f"\nThe store, with {agents}, would take the edit:")
-    for (before, after), count in effect.changes.most_common():
-        what = f"stay {after}, with a new snapshot" if before == after else f"go {before} → {after}"
-        print(printable(f"  {count:,} would {what}"))
-    if unchanged := effect.agents - effect.changes.total():
-        print(f"  {unchanged:,} would show no change")
-    return False

@@ -12,6 +12,7 @@ NAMES = [
     "drivers",
     "attention",
     "checking",
+    "backtest",
     "editor",
     "hooks",
     "stream",

@@ -212,3 +212,9 @@ def test_a_field_that_the_chart_reads_is_still_checked():
     pad = Agent(import_scxml(KEYPAD.encode(), "pad.scxml").definition)
     with pytest.raises(InputError, match=r"key\.seven: .*'ms'"):
         pad.send("key.seven", ms="long")
+
+
+def test_the_step_log_keeps_the_data_of_an_event_that_is_not_listed():
+    pad = Agent(import_scxml(KEYPAD.encode(), "pad.scxml").definition, store=":memory:")
+    pad.send("key.seven", ms=5, x=40)
+    assert pad.engine.steps()[-1].data == {"event_name": "key.seven", "ms": 5}

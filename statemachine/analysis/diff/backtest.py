@@ -7,12 +7,15 @@ start. So agents enter the period as that version would have left them. Times ar
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 from msgspec.json import Encoder
 
-from statemachine.analysis.diff.log_replay import LogReplay, carried
+from statemachine.analysis.diff.log_replay import LogReplay, carried, is_input
+from statemachine.analysis.diff.warm_start import LogSummary, warm_states
 from statemachine.analysis.durations import Span, SpanTracker
+from statemachine.analysis.wording import counted
 from statemachine.definition.model import Definition
 from statemachine.errors import InputError, StepError
 from statemachine.kernel.agents import AgentStep
@@ -92,65 +95,105 @@ class Backtest:
 
 def backtest(
     versions: tuple[Definition, Definition],
-    warm: Mapping[str, AgentState],
+    stored: Mapping[str, AgentState],
+    log: LogSummary,
     steps: Iterable[Step],
-    start: int,
-    end: int,
+    period: range,
 ) -> Backtest:
-    """`warm` has the agents as they were before the first of `steps`, which are in time order."""
-    kernels = [Kernel(definition) for definition in versions]
+    """`steps` are those that `log` sums up, again. `stored` has the agents as they are now."""
+    warm, kernels = warm_states(stored, log), [Kernel(definition) for definition in versions]
     fitted = [carried(warm, kernel) for kernel in kernels]
     misfits = warm.keys() - (fitted[0].keys() & fitted[1].keys())
+    periods = _Periods(period, stored, log, warm)
     old, new = (
-        _Version(kernel, {k: v for k, v in states.items() if k not in misfits}, start, end)
+        _Version(kernel, {k: v for k, v in states.items() if k not in misfits}, periods)
         for kernel, states in zip(kernels, fitted, strict=True)
     )
-    events, cold = 0, set()
+    events, astray = 0, set()
     for step in steps:
-        if step.sender or step.agent in misfits:
+        if not is_input(step) or step.agent in misfits:
             continue
-        is_start = step.snapshot is not None and step.snapshot.seq == 1
-        if step.event or is_start:
-            if not is_start and step.agent not in old.replay.agents.states:
-                cold.add(step.agent)
-            at = parse_time(step.at)
-            events += step.event is not None and at >= start
-            old.apply(step, at)
-            new.apply(step, at)
+        at = parse_time(step.at)
+        own = old.apply(step, at)
+        new.apply(step, at)
+        if at >= period.start and step.event:
+            events += 1
+            if step.snapshot and (own and own.state.view.shows) != step.snapshot.state:
+                astray.add(step.agent)
     before, after = old.finish(), new.finish()
     pairs = [AgentChange(agent, before[agent], after[agent]) for agent in sorted(before | after)]
-    changed = sorted((it for it in pairs if it.before != it.after), key=_size, reverse=True)
-    notes = {
-        "left out, since they do not fit one of the versions": misfits,
-        "started afresh, since nothing is kept of their state before the pruned steps": cold,
+    changed = [it for it in pairs if it.before != it.after]
+    changed.sort(key=attrgetter("size"), reverse=True)
+    pruned = {agent for agent, kept in log.agents.items() if not kept.has_start}
+    caveats = {
+        "began in a state estimated from the store, since pruning took the first steps": (
+            pruned & warm.keys()
+        ),
+        "began as new, since pruning took the first steps": pruned - warm.keys(),
+        "did not fit one of the versions, and so did not count": misfits,
+        "reached other states in the old version's replay than the store has recorded": astray,
     }
-    told = [f"{len(agents):,} of the agents were {why}." for why, agents in notes.items() if agents]
-    return Backtest(start, end, events, len(pairs), _sum(before), _sum(after), changed, told)
+    notes = [f"{counted(len(found), 'agent')} {what}." for what, found in caveats.items() if found]
+    return Backtest(
+        period.start, period.stop, events, len(pairs), _sum(before), _sum(after), changed, notes
+    )
+
+
+class _Periods(dict[str, range]):
+    """The part of the period in which each agent's replay counts."""
+
+    def __init__(
+        self,
+        whole: range,
+        stored: Mapping[str, AgentState],
+        log: LogSummary,
+        warm: Mapping[str, AgentState],
+    ) -> None:
+        self.whole = whole
+        # What the log itself tells of the time before an agent's replay counts.
+        self.known: list[Span] = []
+        for agent, kept in log.agents.items():
+            start, end, first = whole.start, whole.stop, kept.first_snapshot
+            if agent not in stored and kept.last:
+                # It was removed, with its history kept.
+                end = min(end, parse_time(kept.last.at))
+            shows = warm[agent].view.shows if agent in warm else None
+            if first and not kept.has_start and first.previous and first.previous != shows:
+                start = max(start, min(end, parse_time(first.updated_at)))
+                self.known.append(Span(agent, (first.machine, first.previous), whole.start, start))
+            self[agent] = range(start, end)
+
+    def __missing__(self, agent: str) -> range:
+        return self.whole
 
 
 class _Version:
-    def __init__(
-        self, kernel: Kernel, warm: Mapping[str, AgentState], start: int, end: int
-    ) -> None:
-        self.replay, self._name = LogReplay(kernel, warm), kernel.definition.name
-        self._start, self._end = start, end
-        self._spans = SpanTracker(start, end, self._state_name)
+    def __init__(self, kernel: Kernel, warm: Mapping[str, AgentState], periods: _Periods) -> None:
+        self._replay, self._name = LogReplay(kernel, warm), kernel.definition.name
+        self._periods, whole = periods, periods.whole
+        self._spans = SpanTracker(whole.start, whole.stop, attrgetter("machine", "state"))
         self._totals: dict[str, Totals] = defaultdict(Totals)
         self._shown = {agent: state.shown for agent, state in warm.items()}
         for agent, state in warm.items():
             self._spans.add(Snapshot(agent, state))
 
-    def apply(self, step: Step, at: int) -> None:
-        self._count(self.replay.reach(at))
+    def apply(self, step: Step, at: int) -> AgentStep | None:
+        """Gives the step of the event itself, unless that fails."""
+        self._count(self._replay.reach(at))
         try:
-            self._count(self.replay.apply(step, at))
+            progress = self._replay.apply(step, at)
         except (InputError, StepError):
-            if at >= self._start:
+            if at >= self._periods.whole.start:
                 self._totals[step.agent].failures[step.event or "the start"] += 1
+            return None
+        self._count(progress.steps)
+        return progress.own
 
     def finish(self) -> dict[str, Totals]:
-        self._count(self.replay.reach(self._end))
+        self._count(self._replay.reach(self._periods.whole.stop))
         for span in self._spans.finish():
+            self._add(self._within_period(span))
+        for span in self._periods.known:
             self._add(span)
         return self._totals
 
@@ -158,13 +201,13 @@ class _Version:
         for step in steps:
             agent, state = step.agent, step.state
             if step.has_snapshot and (span := self._spans.add(Snapshot(agent, state))):
-                self._add(span)
+                self._add(self._within_period(span))
             # A move that shows nothing new is no part of what people see.
             shown = None if self._shown.get(agent) == state.shown else state.shown
             self._shown[agent] = state.shown
-            if state.now < self._start or not (
-                shown or state.outputs or state.refusal or step.error
-            ):
+            period = self._periods[agent]
+            is_seen = shown or state.outputs or state.refusal or step.error
+            if not (is_seen and period.start <= state.now <= period.stop):
                 continue
             totals, outputs = self._totals[agent], outputs_of(agent, state)
             totals.outputs.update(output.output for output in outputs)
@@ -175,16 +218,15 @@ class _Version:
             seen = state.now, shown, [(it.output, it.data) for it in outputs], state.refusal
             totals.trail = hash((totals.trail, _canonical(seen)))
 
+    def _within_period(self, span: Span) -> Span:
+        period = self._periods[span.agent]
+        return span._replace(start=max(span.start, period.start), end=min(span.end, period.stop))
+
     def _add(self, span: Span) -> None:
-        self._totals[span.agent].time[span.value] += span.length
-
-    def _state_name(self, snapshot: Snapshot) -> str:
-        is_own = snapshot.machine == self._name
-        return snapshot.state if is_own else f"{snapshot.machine}: {snapshot.state}"
-
-
-def _size(change: AgentChange) -> list[int]:
-    return change.size
+        machine, state = span.value
+        if span.length > 0:
+            name = state if machine == self._name else f"{machine}: {state}"
+            self._totals[span.agent].time[name] += span.length
 
 
 def _sum(agents: Mapping[str, Totals]) -> Totals:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from statemachine.analysis.diff.backtest import MEASURES, AgentChange, Backtest
+from statemachine.analysis.wording import counted
 from statemachine.times import format_duration, format_time
 
 _HEADINGS = {
@@ -24,7 +25,7 @@ def verdict(result: Backtest) -> str:
     changed = len(result.changed)
     outcome = f"{changed:,} of them would have gone differently" if changed else "no change"
     return (
-        f"{_counted(result.events, 'event')} for {_counted(result.agents, 'agent')}, from"
+        f"{counted(result.events, 'event')} for {counted(result.agents, 'agent')}, from"
         f" {format_time(result.start)} to {format_time(result.end)}: {outcome}."
     )
 
@@ -66,7 +67,3 @@ def _amount(measure: str, amount: int) -> str:
 
 def _signed(measure: str, amount: int) -> str:
     return f"{'+' if amount > 0 else '-'}{_amount(measure, abs(amount))}" if amount else ""
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,20 +1,50 @@
 """Both versions in one diagram: the new machine, with what was removed put back and marked."""
 
+import re
 from dataclasses import replace
+from typing import Any
 
 from statemachine.analysis.diff.changes import report_lines
 from statemachine.analysis.diff.comparison import Comparison
 from statemachine.definition.model import Definition, State
 from statemachine.diagram import markup
+from statemachine.diagram.causes import Causes, worded_causes
+from statemachine.diagram.chart import Part, chart_parts, stacked
 from statemachine.diagram.dot import Mark, Marks, to_dot
 from statemachine.diagram.labels import shown_as
+from statemachine.diagram.renderer import Renderer
+from statemachine.diagram.surveyed import causes_of
 
-_COLUMNS, _ROWS = 3, 18
+_WIDTH, _MOST_ROWS = 100, 54
 _SIGNS = {"+": "#1a7f37", "-": "#cf222e"}
+# What a removed state or transition may refer to.
+_DECLARATIONS = ("params", "lets", "variables", "events", "outputs", "functions")
+_MARKED = re.compile(r"\[(added|removed|changed|affected)\]")
 
 
-def comparison_dot(comparison: Comparison, *, has_caption: bool = True) -> str:
-    new, marks = comparison.new, comparison.marks
+def change_picture(comparison: Comparison, kind: str) -> bytes:
+    """The list of changes and then the whole chart, as `svg`, `png` or `dot`."""
+    both, causes, marks = _drawn(comparison)
+    marks = replace(marks, caption=_caption(comparison))
+    if kind == "dot":
+        return to_dot(both, marks, causes).encode()
+    with Renderer() as renderer:
+        *parts, caption = chart_parts(both, causes, renderer, marks)
+        return renderer.render(stacked([caption, *parts]), kind)
+
+
+def marked_parts(comparison: Comparison, renderer: Renderer) -> list[Part]:
+    """Those pictures of the chart in which something is marked."""
+    both, causes, marks = _drawn(comparison)
+    if not (marks.states or marks.transitions):
+        return []
+    # Graphviz breaks long lines of DOT with a backslash.
+    parts = chart_parts(both, causes, renderer, marks)
+    return [part for part in parts if _MARKED.search(part.source.replace("\\\n", ""))]
+
+
+def _drawn(comparison: Comparison) -> tuple[Definition, Causes, Marks]:
+    both, new, marks = _both(comparison), comparison.new, comparison.marks
     # A rule far from a state can change its ways out, as a timer's length does.
     names = {card.name for card in comparison.cards if card.ways}
     affected: dict[str, Mark] = {
@@ -22,10 +52,9 @@ def comparison_dot(comparison: Comparison, *, has_caption: bool = True) -> str:
         for path, state in new.states.items()
         if not (state.children or state.is_history) and shown_as(new, state) in names
     }
-    caption = _caption(comparison) if has_caption else ""
-    return to_dot(
-        _both(comparison), Marks({**affected, **marks.states}, marks.transitions, caption)
-    )
+    # The two versions together cannot be run, so a removed arrow says only what its file does.
+    causes = {**worded_causes(both), **causes_of(new)}
+    return both, causes, Marks({**affected, **marks.states}, marks.transitions)
 
 
 def _both(comparison: Comparison) -> Definition:
@@ -45,9 +74,10 @@ def _both(comparison: Comparison) -> Definition:
     ordered = {
         it.path: it for top in states.values() if top.parent is None for it in _tree(states, top)
     }
-    return replace(
-        new, states=ordered, params={**old.params, **new.params}, lets={**old.lets, **new.lets}
-    )
+    declared: dict[str, Any] = {
+        key: {**getattr(old, key), **getattr(new, key)} for key in _DECLARATIONS
+    }
+    return replace(new, states=ordered, **declared)
 
 
 def _tree(states: dict[str, State], top: State) -> list[State]:
@@ -59,21 +89,16 @@ def _caption(comparison: Comparison) -> str:
     lines = report_lines(replace(change, place=None) for change in comparison.changes)
     # The diagram marks what is affected.
     text = [line for line in lines if line and not line.startswith("    affects:")]
-    rows = [row for line in text[: _COLUMNS * _ROWS + 1] for row in _rows(line)]
-    if len(rows) > _COLUMNS * _ROWS:
-        rows[_COLUMNS * _ROWS - 1 :] = _rows("… and more, which the command prints")
-    columns = [rows[start : start + _ROWS] for start in range(0, len(rows), _ROWS)]
-    cells = "".join(
-        f'<td valign="top" balign="left">{"<br/>".join(column)}<br/></td>'
-        for column in columns or [_rows("No change in meaning")]
-    )
-    return f'<<table border="0" cellpadding="12"><tr>{cells}</tr></table>>'
+    rows = [row for line in text[: _MOST_ROWS + 1] for row in _rows(line)]
+    if len(rows) > _MOST_ROWS:
+        rows[_MOST_ROWS - 1 :] = _rows("… and more, which the command prints")
+    return markup.table(rows or _rows("No change in meaning"), "left")
 
 
 def _rows(line: str) -> list[str]:
     indent = len(line) - len(line.lstrip())
     color = _SIGNS.get(line.lstrip()[0], markup.MUTED) if indent > 2 else markup.INK
-    wrapped = markup.lines(line, 72, 3, size=12, color=color, tag="" if indent else "b")
+    wrapped = markup.lines(line, _WIDTH, 3, size=12, color=color, tag="" if indent else "b")
     return [
         f"{'&#160;' * 2 * (indent + 2 * bool(index))}{row}" for index, row in enumerate(wrapped)
     ]

@@ -13,13 +13,18 @@ from statemachine.kernel.migration import Migration, MisfitError
 from statemachine.kernel.state import NEVER, NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
 from statemachine.records import Step
+from statemachine.runtime.replay import is_start
 
 _TIMERS_AT_ONCE = 10_000
 
 
-class LogReplay:
-    """Give it the steps that have no `sender`: it causes the others again by itself."""
+def is_input(step: Step) -> bool:
+    """Whether a host caused the step. A replay causes timers and messages again by itself."""
+    was_rolled_back = step.error or (step.refused and step.refused.get("batch"))
+    return bool(step.event or is_start(step)) and not (step.sender or was_rolled_back)
 
+
+class LogReplay:
     def __init__(self, kernel: Kernel, states: Mapping[str, AgentState]) -> None:
         self.agents = Agents(kernel)
         self._deadlines: list[tuple[float, str]] = []
@@ -40,21 +45,21 @@ class LogReplay:
             for error in progress.postponed:
                 raise error
             progress.states = due | progress.states
-            yield from self._keep(progress, due)
+            self._keep(progress, due)
+            yield from progress.steps
 
-    def apply(self, step: Step, time: int) -> list[AgentStep]:
-        """A step with no event starts its agent, or fires its timers. Raises as `advance` does."""
-        if step.id and (step.agent, step.id) in self._used_ids:
-            return []
+    def apply(self, step: Step, time: int) -> Progress:
+        """For a step that `is_input`. Raises as `advance` does."""
+        if (step.agent, step.id) in self._used_ids:
+            return Progress([], {})
+        if step.event is None:
+            # An agent may have been removed, and started again under the same id.
+            self.agents.states.pop(step.agent, None)
         progress = advance(self.agents, Sent(step.agent, step.event, self._checked(step)), time)
-        if (
-            step.id
-            and getattr(step, "refused", None)
-            and progress.own
-            and not progress.own.state.refusal
-        ):
+        if step.id and step.refused and progress.own and not progress.own.state.refusal:
             self._used_ids.add((step.agent, step.id))
-        return self._keep(progress)
+        self._keep(progress)
+        return progress
 
     def _checked(self, step: Step) -> Data:
         if step.event is None:
@@ -64,15 +69,12 @@ class LogReplay:
             return kernel.intake.check_report(step.event, step.data)
         return kernel.intake.check(step.event, step.data)
 
-    def _keep(
-        self, progress: Progress, unqueued: Mapping[str, object] = NO_DATA
-    ) -> list[AgentStep]:
+    def _keep(self, progress: Progress, unqueued: Mapping[str, object] = NO_DATA) -> None:
         for agent, state in progress.states.items():
             known = None if agent in unqueued else self.agents.states.get(agent)
             if state.deadline not in (NEVER, known and known.deadline):
                 heapq.heappush(self._deadlines, (state.deadline, agent))
         self.agents.update(progress.states)
-        return progress.steps
 
 
 def carried(states: Mapping[str, AgentState], kernel: Kernel) -> dict[str, AgentState]:

@@ -2,22 +2,25 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import groupby
+from dataclasses import dataclass
+from itertools import chain, groupby
 from pathlib import Path
 from urllib.parse import quote
 
+from statemachine.analysis.diff.backtest import Backtest
+from statemachine.analysis.diff.backtest_tables import tables, verdict
 from statemachine.analysis.diff.cards import CardChange
 from statemachine.analysis.diff.changes import Change, in_order
 from statemachine.analysis.diff.charts import rule_name
 from statemachine.analysis.diff.checks import Check, ScenarioChecks
 from statemachine.analysis.diff.comparison import Comparison
-from statemachine.analysis.diff.drawing import comparison_dot
+from statemachine.analysis.diff.drawing import marked_parts
 from statemachine.analysis.lint.finding import Finding
 from statemachine.definition.model import Definition
 from statemachine.diagram.card_drawing import card_dot
-from statemachine.diagram.files import render_all
+from statemachine.diagram.chart import stacked
 from statemachine.diagram.page import code, prose, table
+from statemachine.diagram.renderer import Renderer
 from statemachine.simulation.wording import either
 
 # A pull request's comment holds 65,536 characters, so long lists are cut and counted.
@@ -33,7 +36,7 @@ _ABOUT_CARDS = (
 
 @dataclass
 class Review:
-    """`old` and `new` are as they were loaded. `sections` are more Markdown, by summary line."""
+    """`old` and `new` are as they were loaded."""
 
     old: Definition
     new: Definition
@@ -41,29 +44,31 @@ class Review:
     scenarios: ScenarioChecks
     properties: list[Check]
     warnings: list[Finding]
-    sections: dict[str, list[str]] = field(default_factory=dict)
+    backtest: Backtest | None = None
+    # What the edit would do to a store's agents now: a sentence, and then a list.
+    preview: Sequence[str] = ()
 
     def write(self, page: Path, names: tuple[str, str]) -> None:
         """The pictures go beside the page, in a folder named after it."""
         folder = page.with_name(f"{page.stem}-pictures")
-        pictures = _Pictures(quote(folder.name))
-        text = "\n".join(self._lines(names, pictures))
-        drawings = render_all(list(pictures.sources.values()), "svg") if pictures.sources else []
-        (folder if drawings else page.parent).mkdir(parents=True, exist_ok=True)
+        with Renderer() as renderer:
+            pictures = _Pictures(quote(folder.name), renderer)
+            text = "\n".join(self._lines(names, pictures))
+        (folder if pictures.files else page.parent).mkdir(parents=True, exist_ok=True)
         for stale in (*folder.glob("change.svg"), *folder.glob("card-*.svg")):
             stale.unlink()
-        for name, drawing in zip(pictures.sources, drawings, strict=True):
+        for name, drawing in pictures.files.items():
             (folder / name).write_bytes(drawing)
         page.write_text(text, encoding="utf-8", newline="\n")
 
     def _lines(self, names: tuple[str, str], pictures: "_Pictures") -> Iterator[str]:
         yield from (f"# Review of {prose(self.new.name)}", "")
         yield from (f"From {code(names[0])} to {code(names[1])}.", "")
-        yield from (*(f"- {line}" for line in (*self._summary(), *self.sections)), "")
+        yield from (*(f"- {line}" for line in self._summary()), "")
         if changes := self.comparison.changes:
             yield from ("## What changed", "", _ABOUT_CHANGES, "", *_changes(changes))
-            picture = comparison_dot(self.comparison, has_caption=False)
-            yield from (pictures.add("change", "The chart, with each change marked", picture), "")
+            if parts := marked_parts(self.comparison, pictures.renderer):
+                yield from (pictures.add("change", "The changes on the chart", stacked(parts)), "")
         if self.warnings:
             yield from ("## New warnings", "", *_block(map(str, self.warnings)))
         yield from _checks("Properties", self.properties, "holds")
@@ -75,8 +80,10 @@ class Review:
             yield from ("## Ways out, before and after", "", _ABOUT_CARDS, "")
             for number, card in enumerate(sorted(cards, key=lambda it: not it.ways), 1):
                 yield from self._card(card, f"card-{number}", pictures)
-        for lines in self.sections.values():
-            yield from lines
+        if self.preview:
+            yield from ("## Stored agents", "", *_block(self.preview))
+        if self.backtest:
+            yield from _backtest(self.backtest)
 
     def _summary(self) -> Iterator[str]:
         changes, cards = self.comparison.changes, self.comparison.cards
@@ -88,6 +95,10 @@ class Review:
         yield f"**Scenarios:** {_tally(self.scenarios.checks, 'passes')}."
         if self.warnings:
             yield f"**New warnings:** {len(self.warnings)}."
+        if self.preview:
+            yield f"**Stored agents:** {prose(self.preview[0].removesuffix(':'))}."
+        if self.backtest:
+            yield f"**Back-test:** {verdict(self.backtest)}"
 
     def _untested(self) -> list[str]:
         marks = self.comparison.marks.transitions
@@ -112,10 +123,11 @@ class Review:
         yield from table("", ("On", "To", "Before", "After"), rows)
         if len(change.ways) > _MOST_WAYS:
             yield from (f"The cards show {len(change.ways) - _MOST_WAYS} more differences.", "")
-        if change.lost or change.gained:
-            signed = (*(f"- {it}" for it in change.lost), *(f"+ {it}" for it in change.gained))
-            yield from _block(signed, "diff")
-        yield from ("<details><summary>The card, before and after</summary>", "")
+        signed = (*(f"- {it}" for it in change.lost), *(f"+ {it}" for it in change.gained))
+        fold = ("<details><summary>The card, before and after</summary>", "")
+        # Beside a change to the ways out, the card's other sentences mostly repeat it.
+        sentences = _block(signed, "diff")
+        yield from chain(fold, sentences) if change.ways else chain(sentences, fold)
         sides = ("before", self.old, change.before), ("after", self.new, change.after)
         for side, definition, card in sides:
             if card:
@@ -125,14 +137,15 @@ class Review:
 
 
 class _Pictures:
-    """Collects DOT as the page is written, so that all is laid out in one go."""
+    """The page's pictures, by file name. Nothing is written until all have been drawn."""
 
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
-        self.sources: dict[str, str] = {}
+    def __init__(self, folder: str, renderer: Renderer) -> None:
+        self._folder, self.renderer = folder, renderer
+        self.files: dict[str, bytes] = {}
 
     def add(self, name: str, description: str, source: str) -> str:
-        self.sources[f"{name}.svg"] = source
+        """Gives the Markdown that shows it."""
+        self.files[f"{name}.svg"] = self.renderer.render(source, "svg")
         return f"![{description}]({self._folder}/{name}.svg)"
 
 
@@ -152,7 +165,7 @@ def _tally(checks: Sequence[Check], good: str) -> str:
     if not checks:
         return "there are none"
     bad = [check for check in checks if check.after != good]
-    worse = [f"{code(it.name)} {_verdict(it)}" for it in bad if it.before != it.after]
+    worse = [f"{code(it.name)} {_change_of(it)}" for it in bad if it.before != it.after]
     parts = worse[:_MOST_FAILURES]
     if len(worse) > _MOST_FAILURES:
         parts.append(f"so do {len(worse) - _MOST_FAILURES} more")
@@ -160,7 +173,7 @@ def _tally(checks: Sequence[Check], good: str) -> str:
     return "; ".join([tally, *parts])
 
 
-def _verdict(check: Check) -> str:
+def _change_of(check: Check) -> str:
     return "**now fails**" if check.after == "fails" else f"is now **{check.after}**"
 
 
@@ -172,6 +185,12 @@ def _checks(heading: str, checks: Sequence[Check], good: str) -> Iterator[str]:
     yield from table(heading, ("Name", "Before", "After"), rows)
     for check in [it for it in notable if it.after == "fails"][:_MOST_FAILURES]:
         yield from (f"**{prose(check.name)}**", "", *_block(check.details))
+
+
+def _backtest(result: Backtest) -> Iterator[str]:
+    yield from ("## Back-test", "", " ".join((verdict(result), *result.notes)), "")
+    for columns, rows in tables(result):
+        yield from table("", columns, (map(prose, row) for row in rows))
 
 
 def _block(lines: Iterable[str], language: str = "text") -> Iterator[str]:

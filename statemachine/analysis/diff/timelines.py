@@ -5,17 +5,26 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import tee, zip_longest
+from itertools import islice, tee, zip_longest
 from typing import NamedTuple
 
 from statemachine.definition.model import Definition
-from statemachine.errors import StateMachineError
+from statemachine.errors import RefusedError, StateMachineError
 from statemachine.records import Output, Snapshot
 from statemachine.runtime.clocks import ManualClock
 from statemachine.runtime.engine import Engine
-from statemachine.runtime.replay import Item, Replay
+from statemachine.runtime.replay import Item, Outcome, Replay
+from statemachine.times import format_time
 
-Entry = Snapshot | Output
+
+class Refused(NamedTuple):
+    at: int
+    command: str
+    reason: str
+    note: str
+
+
+Entry = Snapshot | Output | Refused
 _KEPT_AFTER_PARTING = 3
 
 
@@ -51,13 +60,37 @@ class Timelines:
     def have_parted(self) -> bool:
         return any(self.rest)
 
-    @property
-    def part_by_meta_alone(self) -> bool:
+    def lines(self, agent: str) -> Iterator[str]:
+        """The last entry that the timelines share, and the next few of each."""
         firsts = [side[0] for side in self.rest if side and isinstance(side[0], Snapshot)]
-        return len(firsts) == 2 and view(firsts[0])[:-1] == view(firsts[1])[:-1]
+        keys = []
+        if len(firsts) == 2 and view(firsts[0])[:-1] == view(firsts[1])[:-1]:
+            # Only `meta` differs, so the two lines would otherwise read the same.
+            one, other = (first.meta for first in firsts)
+            keys = [key for key in one | other if one.get(key, ...) != other.get(key, ...)]
+        yield from ("", agent)
+        if self.shared:
+            yield f"  both  {_told(self.shared, [])}"
+        for label, entries in zip(("old", "new"), self.rest, strict=True):
+            texts = [_told(entry, keys) for entry in islice(entries, _KEPT_AFTER_PARTING)]
+            yield from (f"  {label:<4}  {text}" for text in texts or ["nothing more"])
 
-    def after_parting(self, side: int) -> list[Entry]:
-        return list(self.rest[side])[:_KEPT_AFTER_PARTING]
+
+def _told(entry: Entry, meta_keys: list[str]) -> str:
+    if isinstance(entry, Refused):
+        return f"{format_time(entry.at)}  {entry.command} refused ({entry.reason})  “{entry.note}”"
+    if isinstance(entry, Output):
+        data = json.dumps(entry.data, ensure_ascii=False)
+        return f"{entry.to_dict()['at']}  » {entry.output} {data}"
+    details = [
+        entry.to_dict()["updatedAt"],
+        f"{entry.state} ({entry.reason})",
+        f"← {entry.event}" if entry.event else "",
+        f"confidence {entry.confidence:g}" if entry.confidence < 1 else "",
+        f"“{entry.note}”" if entry.note else "",
+        *(f"meta.{key} {json.dumps(entry.meta[key])}" for key in meta_keys if key in entry.meta),
+    ]
+    return "  ".join(filter(None, details))
 
 
 def view(snapshot: Snapshot) -> tuple[object, ...]:
@@ -67,6 +100,8 @@ def view(snapshot: Snapshot) -> tuple[object, ...]:
 def _gist(entry: Entry) -> object:
     if isinstance(entry, Snapshot):
         return entry.updated_at, view(entry)
+    if isinstance(entry, Refused):
+        return entry
     return entry.at, entry.output, json.dumps(entry.data, sort_keys=True)
 
 
@@ -87,15 +122,21 @@ class SideBySide:
             engine.subscribe(hear, on_output=hear, on_error=fail)
             replays.append(Replay(engine, clock, until, linger).run(copy))
         for outcomes in zip_longest(*replays):
-            old, new = (
-                str(it.result) if it and isinstance(it.result, StateMachineError) else None
-                for it in outcomes
-            )
+            old, new = (self._fault(side, it) if it else None for side, it in enumerate(outcomes))
             if old or new:
                 yield Fault((outcomes[0] or outcomes[1]).line, old, new)
         yield from timers
 
-    def _hear(self, side: int, entry: Entry) -> None:
+    def _fault(self, side: int, outcome: Outcome) -> str | None:
+        """A refusal is no fault, but an entry of the timeline."""
+        _, sent, result = outcome
+        if isinstance(result, RefusedError) and sent:
+            refused = Refused(sent.at or 0, sent.event or "", result.reason, result.note)
+            self.agents[sent.agent].add(side, refused)
+            return None
+        return str(result) if isinstance(result, StateMachineError) else None
+
+    def _hear(self, side: int, entry: Snapshot | Output) -> None:
         self.agents[entry.agent].add(side, entry)
 
 

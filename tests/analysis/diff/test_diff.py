@@ -13,7 +13,7 @@ import pytest
 from statemachine import Engine, ManualClock, StepError, load
 from statemachine.analysis.diff.changes import report_lines
 from statemachine.analysis.diff.comparison import Comparison
-from statemachine.analysis.diff.drawing import comparison_dot
+from statemachine.analysis.diff.drawing import change_picture
 from statemachine.definition.loader import load_data, load_text
 from statemachine.definition.yaml.locations import shipped_names
 from statemachine.diagram.files import render_all
@@ -269,8 +269,10 @@ def test_a_subtle_edit_changes_a_run_and_is_reported(what):
 
 
 def test_any_two_charts_can_be_compared_and_drawn():
-    charts = [Chart(seed, rich=True).definition() for seed in range(30)]
-    sources = [comparison_dot(Comparison(old, new)) for old, new in pairwise(charts)]
+    charts = [Chart(seed, rich=True).definition() for seed in range(rounds(10, 30))]
+    sources = [
+        change_picture(Comparison(old, new), "dot").decode() for old, new in pairwise(charts)
+    ]
     small = sorted(sources, key=len)[:4]
     assert all(b"[added]" in svg or b"[removed]" in svg for svg in render_all(small, "svg"))
 

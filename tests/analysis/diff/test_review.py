@@ -51,9 +51,12 @@ def review(cli, tmp_path, monkeypatch):
     Path("old.yaml").write_text(DESK)
     Path("new.scenarios.yaml").write_text(SCENARIOS)
 
-    def written(old="", new="", *options):
-        assert old in DESK
-        Path("new.yaml").write_text(DESK.replace(old, new))
+    def written(*edits, options=()):
+        text = DESK
+        for old, new in zip(edits[::2], edits[1::2], strict=True):
+            assert old in text
+            text = text.replace(old, new)
+        Path("new.yaml").write_text(text)
         ran = cli("diff", "old.yaml", "new.yaml", "-o", "out/review.md", *options)
         assert ran.status == 0, ran.err
         page = Path("out/review.md").read_text("utf-8")
@@ -90,28 +93,21 @@ def test_a_longer_timer_marks_the_state_that_waits_for_it(review):
     assert "[affected] recovering" in Path("out/review-pictures/change.svg").read_text("utf-8")
 
 
-def test_a_refusal_that_is_gone_comes_with_its_description(review):
-    page = review("cooldown.running, reason", "cooldown.paused, reason")
+def test_a_weakened_refusal_an_untested_move_and_a_removed_property(review):
+    page = review(
+        *("cooldown.running, reason", "cooldown.paused, reason"),
+        *("{on: answer, to: working}", "{on: answer, to: working}, {after: 1m, to: working}"),
+        *("  a_wait_shows: {", "  # {"),
+    )
     assert "**Changed** `refuse on assign when cooldown.paused` (new.yaml:9)\n\n> No work" in page
     assert "expected assign to be refused, but it was accepted" in page
-
-
-def test_a_new_way_round_an_answer_is_named_as_untested(review):
-    page = review(
-        "{on: answer, to: working}", "{on: answer, to: working}, {after: 1m, to: working}"
-    )
-    assert (
-        "No scenario takes these new or changed transitions:\n\n- `waiting → working after 1m`"
-        in page
-    )
-
-
-def test_a_property_that_is_removed_with_the_rule_is_not_lost_sight_of(review):
-    assert "`a_wait_shows` is now **removed**" in review("  a_wait_shows: {", "  # {")
+    assert "takes these new or changed transitions:\n\n- `waiting → working after 1m`" in page
+    assert "`a_wait_shows` is now **removed**" in page
 
 
 def test_no_change_leaves_no_picture_of_an_earlier_review(review):
-    review("rest: 1m", "rest: 1h")
+    Path("out/review-pictures").mkdir(parents=True)
+    Path("out/review-pictures/card-1-after.svg").touch()
     page = review()
     assert "- **Changes in meaning:** none.\n- **Properties:** 1 of 1 hold.\n" in page
     assert "##" not in page
@@ -119,7 +115,7 @@ def test_no_change_leaves_no_picture_of_an_earlier_review(review):
 
 def test_other_scenarios_can_be_named(review):
     Path("more.yaml").write_text("machine: gone.yaml\nscenarios: {Starts: [expect: working]}")
-    page = review("", "", "--scenarios", "more.yaml")
+    page = review(options=("--scenarios", "more.yaml"))
     assert "**Scenarios:** 0 of 1 pass.\n" in page
     assert "| Starts | fails | fails |" in page
 

@@ -1,0 +1,114 @@
+"""`statemachine diff --store`: the preview of an edit, and the back-test."""
+
+import json
+from collections.abc import Iterable, Iterator
+
+from statemachine.analysis.diff.backtest import Backtest, backtest
+from statemachine.analysis.diff.backtest_tables import tables, verdict
+from statemachine.analysis.diff.warm_start import LogSummary
+from statemachine.analysis.wording import counted, progress_bar
+from statemachine.cli.console import Progress, complain, printable
+from statemachine.definition.loader import family_functions
+from statemachine.definition.model import Definition
+from statemachine.definition.parameters import with_params
+from statemachine.errors import InputError
+from statemachine.records import Step
+from statemachine.runtime.clocks import real_time
+from statemachine.runtime.editing import preview
+from statemachine.runtime.reader import read_store
+from statemachine.times import format_time
+
+Versions = tuple[Definition, Definition]
+# A time, or else None and the milliseconds between it and the log's last step.
+Bound = tuple[int | None, int]
+
+
+def with_stored_params(versions: Versions, location: str) -> Versions:
+    """Both versions with the parameters that the host has set, which `swap` keeps too."""
+    with read_store(location) as reader:
+        held = reader.definition
+    if held.digest != versions[0].digest:
+        complain(
+            f"The store does not hold {versions[0].file}. The preview starts from what it holds."
+        )
+    old, new = (
+        with_params(it, {name: held.settings[name] for name in held.settings.keys() & it.params})
+        for it in versions
+    )
+    for name, value in held.settings.items():
+        before, after = (it.params.get(name) for it in versions)
+        if before and not after:
+            complain(f"The host sets '{name}', which is gone; it must stop setting it.")
+        elif before and after and before.default != after.default:
+            complain(f"The host sets '{name}' to {json.dumps(value)}, which overrides this edit.")
+    return old, new
+
+
+def preview_lines(versions: Versions, location: str) -> tuple[list[str], bool]:
+    """What the edit would do to the agents now, and whether the store would refuse it."""
+    effect = preview(location, versions[1], real_time())
+    store = f"The store, with {counted(effect.agents, 'agent')},"
+    if effect.misfits:
+        advice = (
+            "In the new machine, list what was renamed or removed under 'renamed' or 'removed'."
+        )
+        troubles = (f"  {trouble}" for trouble in effect.troubles())
+        return [f"{store} would refuse the edit:", *troubles, advice], True
+    lines = [f"{store} would take the edit:"]
+    for (before, after), count in effect.changes.most_common():
+        what = f"stay {after}, with a new snapshot" if before == after else f"go {before} → {after}"
+        lines.append(f"  {count:,} would {what}")
+    if unchanged := effect.agents - effect.changes.total():
+        lines.append(f"  {unchanged:,} would show no change")
+    return lines, False
+
+
+def run_backtest(versions: Versions, location: str, since: Bound, until: Bound) -> Backtest:
+    functions = family_functions(versions[0]) | family_functions(versions[1])
+    if unbound := sorted(name for name, function in functions.items() if not function):
+        raise InputError(f"a back-test needs {', '.join(unbound)}; give --functions FILE.py")
+    bound = {name: function for name, function in functions.items() if function}
+    progress = Progress()
+    with read_store(location, functions=bound) as reader:
+        # A live store moves on, so an agent that starts after this is not taken for a removed one.
+        log = LogSummary(_with_progress(reader.journal(), progress, None))
+        stored = reader._read()
+        if not log.count:
+            raise InputError("the store has no steps to replay")
+        end = log.last + until[1] if until[0] is None else until[0]
+        start = max(log.first, min(end, log.last) - since[1] if since[0] is None else since[0])
+        if start > end:
+            kept = f"{format_time(log.first)} to {format_time(log.last)}"
+            raise InputError(f"the period is empty; the store has steps from {kept}")
+        steps = reader.journal(until=min(end, log.last) / 1000)
+        shown = _with_progress(steps, progress, log.count)
+        result = backtest(versions, stored, log, shown, range(start, end))
+    progress.clear()
+    return result
+
+
+def _with_progress(steps: Iterable[Step], progress: Progress, total: int | None) -> Iterator[Step]:
+    done = 0
+
+    def describe() -> str:
+        if total is None:
+            return f"reading the log: {done:,} steps"
+        return f"{progress_bar(done, total)} steps replayed"
+
+    for step in steps:
+        done += 1
+        progress.update(describe)
+        yield step
+
+
+def print_backtest(result: Backtest, *, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(result.to_dict()))
+        return
+    print("", f"Back-test of {verdict(result)}", *result.notes, sep="\n")
+    for columns, rows in tables(result):
+        cells = [columns, *(tuple(map(printable, row)) for row in rows)]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        print()
+        for row in cells:
+            print("  ".join(map(str.ljust, row, widths)).rstrip())
