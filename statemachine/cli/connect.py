@@ -6,8 +6,13 @@ from typing import Annotated
 import typer
 
 from statemachine.cli.console import printable
-from statemachine.errors import StateMachineError
+from statemachine.errors import InputError, StateMachineError
 from statemachine.integrations.sources import CodingAgent
+
+_ADVICE = {
+    CodingAgent.CODEX: "Trust the hooks when Codex asks.",
+    CodingAgent.GEMINI: "Gemini CLI runs hooks only in folders that you have trusted.",
+}
 
 
 def connect(
@@ -26,12 +31,19 @@ def connect(
       statemachine connect claude-code
       statemachine connect claude-code --remove
     """
-    from statemachine.integrations.coding_agents.settings import set_hooks, settings_file
+    from statemachine.integrations.coding_agents import settings
 
     if not hasattr(os, "fork"):
         raise StateMachineError("the hook needs Linux or macOS; on Windows, use WSL")
-    file = settings_file(program.value)
-    has_changed = set_hooks(program.value, file, None if remove else port)
+    file = settings.settings_file(program.value)
+    try:
+        has_changed = settings.set_hooks(program.value, file, None if remove else port)
+    except InputError as error:
+        if remove:
+            raise InputError(f"{error}. Delete the hooks that run our hook.py by hand.") from None
+        print(settings.settings_to_paste(program.value, port))
+        advice = f"Add the settings above to it by hand. {_ADVICE.get(program, '')}"
+        raise InputError(f"{error}. {advice}".strip()) from None
     if remove:
         said = "Removed the hooks from" if has_changed else "There are no hooks of ours in"
     else:
@@ -39,5 +51,4 @@ def connect(
     print(printable(f"{said} {file}"))
     if not remove:
         serve = "statemachine serve" + ("" if port == 8750 else f" --port {port}")
-        trust = " Trust the hooks when it asks." if program is CodingAgent.CODEX else ""
-        print(f"Run '{serve}', and start a new session.{trust}")
+        print(f"Run '{serve}', and start a new session. {_ADVICE.get(program, '')}".strip())

@@ -1,1 +1,6 @@
-"""Other programs' protocols to our events, and back."""
+"""Other programs' protocols to our events, and back.
+
+`sources` lists them for `run` and `serve`. Start at `tracker`, which every translator that feeds
+an office sits on: `openclaw/`, `hermes/hooks/`, `coding_agents/` and `otel`. `live` keeps a source
+connected, `logs` replays one, and `fields` reads another program's JSON.
+"""

@@ -62,10 +62,6 @@ def open_input(
     with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as stream:  # noqa: PTH123
         size = os.fstat(stream.fileno()).st_size if file != "-" and stream.seekable() else 0
         items = _read_lines(source, stream, definition)
-        if source is not InputFormat.EVENTS:
-            from statemachine.integrations.office_events import fitted_items
-
-            items = fitted_items(items, definition)
         yield Input(items, lambda: stream.tell() / size if size else None)
 
 

@@ -68,9 +68,10 @@ class Process(uvicorn.Server):
     async def serve(self, sockets: list[socket.socket] | None = None) -> None:
         service, report, stop = self._service, self._report, asyncio.Event()
         inbox = SourceInbox(service.engine, report)
+        port = sockets[0].getsockname()[1] if sockets else self.config.port
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(service.library.watch(report, stop))
-            tasks.create_task(service.sessions.watch(report, stop))
+            tasks.create_task(service.sessions.watch(report, stop, port))
             sources = [
                 tasks.create_task(
                     source.run(Host(service.engine, partial(inbox.put, source.name), report))

@@ -1,6 +1,7 @@
 """How long a coding agent waits for our hook, with the service up, down and hung."""
 
 import json
+import os
 import resource
 import signal
 import statistics
@@ -35,6 +36,7 @@ def measure(label, command):
 def main():
     measure("a hook that does nothing", "cat >/dev/null")
     with TemporaryDirectory() as folder:
+        os.environ["XDG_STATE_HOME"] = str(Path(folder, "state"))
         served = Served(Path(folder))
         command = hook_command("claude-code", urlsplit(served.url).port)
         measure("up", command)

@@ -1,6 +1,6 @@
 from tests.fuzz.delegation_targets import boards, envelopes, hook_logs
 from tests.fuzz.feature_targets import new_features
-from tests.fuzz.hook_targets import coding_agent_logs, hook_routes
+from tests.fuzz.hook_targets import coding_agent_logs, hook_routes, hook_spools
 from tests.fuzz.language_targets import governed_machines
 from tests.fuzz.outer_targets import http_api, scxml, xstate
 from tests.fuzz.page_targets import reading_routes, workbench
@@ -15,6 +15,6 @@ _ALL = (
 # The test suite has time for only a few seeds of these.
 SLOW = (
     new_features, coding_agent_logs, hook_routes, reading_routes, workbench, editor,
-    scenario_files, hook_settings, spans,
+    scenario_files, hook_settings, spans, hook_spools,
 )  # fmt: skip
 TARGETS = {target.__name__: target for target in (*_ALL, *SLOW)}

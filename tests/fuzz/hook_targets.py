@@ -6,6 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from statemachine import Engine, ManualClock, StateMachineError
+from statemachine.integrations.coding_agents.hook import append
+from statemachine.integrations.coding_agents.live import LiveSessions
 from statemachine.integrations.coding_agents.log import read_payloads
 from statemachine.integrations.sources import CodingAgent
 from statemachine.runtime.replay import Replay
@@ -33,6 +35,30 @@ def coding_agent_logs(chance):
         for outcome in Replay(engine, clock, None).run(items):
             # Whatever the reader makes of a hook, the office must take it.
             assert not (outcome.event and isinstance(outcome.result, StateMachineError)), outcome
+
+
+def hook_spools(chance):
+    """Damaged hooks go through the spool, with a damaged status file and transcript beside them."""
+    (program, lines), clock = damaged_hooks(chance, 12), ManualClock(0)
+    lines += damaged_hooks(chance, 12)[1]
+    chance.shuffle(lines)
+    with TemporaryDirectory() as folder, Engine(office(), clock=clock, store=":memory:") as engine:
+        live, spool = LiveSessions(engine, engine.send_all), Path(folder, "spool")
+        transcript, status = Path(folder, "projects/shop/s.jsonl"), Path(folder, "sessions/1.json")
+        for file in (transcript, status):
+            file.parent.mkdir(parents=True)
+        for second, line in enumerate(lines):
+            line = line if isinstance(line, dict) else {}
+            if isinstance(payload := line.get("payload"), dict):
+                payload = payload | {"transcript_path": str(transcript)}
+                append(spool, program, payload, {}, second * 10**9)
+            with transcript.open("a") as stream:
+                print(json.dumps(line.get("append")), file=stream)
+            status.write_text(json.dumps(line.get("write")))
+            clock.advance_to(second)
+            live.drain(spool)
+            live.look(second * 1000)
+        assert (live.trouble, list(spool.glob("*"))) == ("", [])
 
 
 def hook_routes(chance):

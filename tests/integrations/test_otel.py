@@ -1,4 +1,4 @@
-"""Recorded spans of two frameworks, played through the real SDK, and some made here."""
+"""Recorded spans of real frameworks, played through the real SDK, and some made here."""
 
 import itertools
 import json
@@ -10,6 +10,7 @@ from opentelemetry.trace import StatusCode, set_span_in_context
 
 from statemachine import Engine, InputError, ManualClock, load
 from statemachine.integrations.otel import OfficeSpanProcessor
+from tests.integrations.span_cases import CASES, changes
 from tests.support import FIXTURES, START
 
 IDLE, WORKING, DELEGATING = "idle", "working", "working: Sub-agent researcher"
@@ -46,11 +47,11 @@ class Traced:
             else:
                 span = spans[row["end"]]
                 span.set_attributes(row.get("attributes", {}))
-                span.set_status(StatusCode[row["status"]])
+                span.set_status(StatusCode[row["status"]], row.get("description"))
                 for kind in row.get("exceptions", ()):
                     span.add_event("exception", {"exception.type": kind})
                 span.end()
-            shown.append(self.shown)
+            shown.append(self.shown if len(self.engine.snapshots()) == 1 else None)
         return [item for item, _ in itertools.groupby(shown)]
 
 
@@ -85,6 +86,47 @@ def test_a_recorded_run_shows_truly(traced, framework, case, expected):
     assert traced.play(framework, case) == [item.format(ERRORS[framework]) for item in expected]
     assert traced.engine.snapshots()[0].agent == "planner"
     assert traced.processor._runs == {}
+
+
+@pytest.mark.parametrize(("framework", "case"), CASES)
+def test_pauses_handoffs_and_failures_show_truly(traced, framework, case):
+    traced.play(framework, case)
+    assert changes(traced.engine) == CASES[framework, case]
+
+
+def test_only_its_own_conversation_ends_a_pause_even_in_another_process(traced):
+    def run(conversation, error=None):
+        with traced.span("invoke_agent planner") as span:
+            span.set_attribute("gen_ai.conversation.id", conversation)
+            if error:
+                span.set_attribute("error.type", error)
+                span.set_status(StatusCode.ERROR)
+        return traced.shown
+
+    assert run("a", "langgraph.errors.GraphInterrupt") == "waiting: Needs an answer: an interrupt"
+    assert run("b") == "waiting: Needs an answer: an interrupt"
+    provider = TracerProvider(shutdown_on_exit=False)
+    provider.add_span_processor(OfficeSpanProcessor(traced.engine))
+    traced.span = provider.get_tracer("test").start_as_current_span
+    assert run("a") == IDLE
+
+
+def test_a_failure_that_ends_a_workflow_too_needs_one_person(traced):
+    with (
+        pytest.raises(TimeoutError),
+        traced.span("invoke_workflow team"),
+        traced.span("invoke_agent planner"),
+    ):
+        raise TimeoutError
+    shown = {each.agent: each.state for each in traced.engine.snapshots()}
+    assert shown == {"planner": "error", "team": IDLE}
+
+
+def test_a_workflow_that_an_agent_calls_is_part_of_its_run(traced):
+    with traced.span("invoke_agent a"), traced.span("invoke_workflow w"):
+        assert traced.shown == WORKING
+        with traced.span("invoke_agent researcher"):
+            assert traced.shown == DELEGATING
 
 
 def test_a_throttled_call_is_degraded_until_its_retry_succeeds(traced):

@@ -14,15 +14,32 @@ _COMMAND = "touch SECRET.txt && sleep 6"
 _CHOICES = [{"label": name, "description": "SECRET"} for name in ("Red", "Blue")]
 _QUESTION = {"header": "Colour", "question": "Which SECRET colour?", "options": _CHOICES}
 _NAMESPACES = {"spawn_agent": "multi_agent_v1", "request_user_input": "message_user"}
+_NAMESPACES["ask"] = "mcp__forms"
 
 
-def _calls(child):
+_SCRIPT = """export const meta = {{name: "mock", description: "SECRET"}}
+await agent("{child}")
+"""
+_PLAN = "<proposed_plan>\n# SECRET\n1. SECRET\n</proposed_plan>"
+_QUOTA = {"@type": "type.googleapis.com/google.rpc.QuotaFailure"}
+_DETAILS = {429: {"details": [_QUOTA | {"violations": [{"quotaId": "RequestsPerDay"}]}]}}
+_VERDICT = {"risk_level": "low", "user_authorization": "high", "outcome": "allow", "rationale": "-"}
+
+
+def _calls(child, url):
+    """By protocol and marker: the tool to call and its input, or else the words to say."""
     return {
         "messages": {
             "EXEC": ("Bash", {"command": _COMMAND}),
             "DETACH": ("Bash", {"command": "sleep 8", "run_in_background": True}),
             "ASK": ("AskUserQuestion", {"questions": [_QUESTION | {"multiSelect": False}]}),
             "SPAWN": ("Agent", {"description": "SECRET", "prompt": child}),
+            "WORKFLOW": ("Workflow", {"script": _SCRIPT.format(child=child)}),
+            "PLAN": ("ExitPlanMode", {}),
+            "WATCH": ("Monitor", {"command": "sleep 12", "description": "SECRET"}),
+            # The sandbox's proxy asks about any host, so this one is the mock itself.
+            "FETCH": ("Bash", {"command": f"curl --noproxy '' {url}; sleep 6"}),
+            "FORM": ("mcp__forms__ask", {}),
         },
         "input": {
             "EXEC": (
@@ -31,11 +48,14 @@ def _calls(child):
             ),
             "ASK": ("request_user_input", {"questions": [_QUESTION | {"id": "colour"}]}),
             "SPAWN": ("spawn_agent", {"message": child}),
+            "PLAN": _PLAN,
+            "FORM": ("ask", {}),
         },
         "contents": {
             "EXEC": ("run_shell_command", {"command": _COMMAND}),
             "ASK": ("ask_user", {"questions": [_QUESTION | {"type": "choice"}]}),
             "SPAWN": ("invoke_agent", {"agent_name": "generalist", "prompt": child}),
+            "PLAN": ("enter_plan_mode", {"reason": "SECRET"}),
         },
     }
 
@@ -48,7 +68,10 @@ class Model(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         # A HOLD reply stays open from `is_holding` until `released`.
         self.is_holding, self.released = threading.Event(), threading.Event()
-        self.is_failing = False
+        # With `holds_all`, so does the reply to a request of the program's own, as to compact.
+        self.holds_all = False
+        # The HTTP status with which every request is refused.
+        self.refusal = None
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
 
@@ -62,13 +85,16 @@ class _Handler(BaseHTTPRequestHandler):
         found = re.findall(rf"MOCK_([A-Z]+)(?:_([A-Z]+))?|{results}", json.dumps(body[protocol]))
         # A request without tools is the program's own, for a title or the like.
         marker, child = found[-1] if found and body.get("tools") else ("", "")
-        if marker == "FAIL" or self.server.is_failing:
-            error = {"type": "invalid_request_error", "code": 400, "message": "SECRET refusal"}
-            return self._whole(400, {"type": "error", "error": error})
-        if marker == "HOLD":
+        if status := 400 if marker == "FAIL" else self.server.refusal:
+            error = {"type": "invalid_request_error", "code": status, "message": "SECRET refusal"}
+            return self._whole(status, {"type": "error", "error": error | _DETAILS.get(status, {})})
+        is_review = "risk_level" in json.dumps(body.get("text"))
+        if marker == "HOLD" or is_review or self.server.holds_all:
             self.server.is_holding.set()
             self.server.released.wait(120)
-        call = _calls(f"MOCK_{child}")[protocol].get(marker)
+        call = _calls(f"MOCK_{child}", self.server.url)[protocol].get(marker)
+        if is_review:
+            call = json.dumps(_VERDICT)
         if '"name": "complete_task"' in json.dumps(body.get("tools")) and not call:
             call = "complete_task", {"result": {"response": "SECRET"}}
         events = list(
@@ -76,6 +102,8 @@ class _Handler(BaseHTTPRequestHandler):
         )
         if ":generateContent" in self.path:
             return self._whole(200, events[0])
+        if protocol == "input" and not body.get("stream"):
+            return self._whole(200, events[-1]["response"] | {"output": [events[1]["item"]]})
         with suppress(OSError):
             self.send_response(200)
             self.send_header("content-type", "text/event-stream")
@@ -113,9 +141,9 @@ def _anthropic(call):
 
 def _openai(call):
     name = uuid4().hex[:8]
-    content = [{"type": "output_text", "text": "SECRET answer"}]
+    content = [{"type": "output_text", "text": call if isinstance(call, str) else "SECRET answer"}]
     item = {"type": "message", "role": "assistant", "id": f"msg_{name}", "content": content}
-    if call:
+    if isinstance(call, tuple):
         item = {"type": "function_call", "call_id": f"call_{name}", "name": call[0]}
         item |= {"namespace": _NAMESPACES.get(call[0]), "arguments": json.dumps(call[1])}
     yield {"type": "response.created", "response": {"id": name}}

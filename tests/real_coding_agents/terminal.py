@@ -5,10 +5,14 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
+
+import psutil
 
 from tests.server.served import eventually
 
-TOKEN = "hook-token"
+_FORMS = str(Path(__file__).with_name("forms.py"))
+_HEADLESS = {"claude-code": "claude -p", "codex": "codex exec", "gemini": "gemini -p"}
 # How each is started, what it shows once it takes a prompt, and how it is left.
 _PROGRAMS = {
     "claude-code": ("claude", "for shortcuts", "/exit"),
@@ -17,14 +21,16 @@ _PROGRAMS = {
 }
 
 
-def _settings(program, model, folder, log):
+def _settings(program, model, folder, log, more):
     """The user's own hook, which `connect` must keep, is the one that records."""
-    record = f"""printf '{{"t":%s,"payload":%s}}\\n' "$(date +%s.%3N)" "$(cat)" >> {log}"""
+    line = '{"t":%s,"pid":%s,"payload":%s}'
+    record = f"""printf '{line}\\n' "$(date +%s.%3N)" $PPID "$(cat)" >> {log}"""
     own = {"hooks": [{"type": "command", "command": record}]}
     if program == "claude-code":
         seen = {"hasCompletedOnboarding": True, "hasSeenAutoDefaultNudge": True}
         seen["projects"] = {str(folder): {"hasTrustDialogAccepted": True}}
-        manual = {"permissions": {"defaultMode": "default"}}
+        seen["mcpServers"] = {"forms": {"command": sys.executable, "args": [_FORMS]}}
+        manual = {"permissions": {"defaultMode": "default"}} | (more or {})
         return own, {".claude.json": json.dumps(seen), ".claude/settings.json": json.dumps(manual)}
     if program == "codex":
         config = f"""
@@ -37,6 +43,8 @@ def _settings(program, model, folder, log):
             features.plugins = false
             model_providers.mock = {{name = "mock", base_url = "{model}/v1"}}
             projects."{folder}".trust_level = "trusted"
+            mcp_servers.forms = {{command = "{sys.executable}", args = ["{_FORMS}"]}}
+            {more or ""}
         """
         return own, {".codex/config.toml": config, ".codex/hooks.json": "{}"}
     settings = {
@@ -49,21 +57,22 @@ def _settings(program, model, folder, log):
 
 
 class Terminal:
-    def __init__(self, program, home, model, port):
+    def __init__(self, program, home, model, port, more_settings=None):
         self.program, self.home, self.log = program, home, home / "hooks.jsonl"
-        (folder := home / "shop").mkdir(parents=True)
+        self.folder = folder = home / "shop"
+        subprocess.run(["git", "init", "--quiet", str(folder)], check=True)
         self._environment = {
             "HOME": str(home),
             "PATH": os.environ["PATH"],
             "LANG": "C.UTF-8",
-            "STATEMACHINE_TOKEN": TOKEN,
+            "XDG_STATE_HOME": str(home.parent / "state"),
             "ANTHROPIC_BASE_URL": model,
             "ANTHROPIC_AUTH_TOKEN": "mock",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "GOOGLE_GEMINI_BASE_URL": model,
             "GEMINI_API_KEY": "mock",
         }
-        own, files = _settings(program, model, folder, self.log)
+        own, files = _settings(program, model, folder, self.log, more_settings)
         for name, content in files.items():
             (file := home / name).parent.mkdir(exist_ok=True)
             file.write_text(content)
@@ -98,6 +107,15 @@ class Terminal:
     def leave(self):
         self.say(self._leave)
 
+    def kill(self):
+        """Kills the process that fired the last hook, and gives its id."""
+        pid = json.loads(self.log.read_text().splitlines()[-1])["pid"]
+        psutil.Process(pid).kill()
+        return pid
+
+    def run_headless(self, prompt):
+        self._run(*_HEADLESS[self.program].split(), prompt, check=False)
+
     def close(self):
         self._tmux("kill-server")
 
@@ -106,4 +124,5 @@ class Terminal:
 
     def _run(self, *command, check=True):
         options = {"env": self._environment, "capture_output": True, "text": True, "timeout": 60}
+        options |= {"cwd": self.folder, "stdin": subprocess.DEVNULL}
         return subprocess.run(command, check=check, **options).stdout

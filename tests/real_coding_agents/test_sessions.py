@@ -1,30 +1,33 @@
 """Each real program, connected to a real service, and what the office shows at each moment."""
 
 import os
+import shutil
 import time
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
 
 from tests.real_coding_agents.model import Model
 from tests.real_coding_agents.recorder import Recorder
-from tests.real_coding_agents.terminal import TOKEN, Terminal
+from tests.real_coding_agents.terminal import Terminal
 from tests.server.served import Served, eventually
 
 ASKING = {"claude-code": "Do you want to", "codex": "Would you like", "gemini": "Allow execution"}
 SHELL = {"claude-code": "Bash", "codex": "Bash", "gemini": "run_shell_command"}
+SANDBOXED = {"defaultMode": "default", "allow": ["Bash"]}
 
 
 class Rig:
-    def __init__(self, program, folder):
+    def __init__(self, program, folder, more_settings):
         self.model = Model()
-        self.served = Served(folder, "--param", "cooldown_time=1s", STATEMACHINE_TOKEN=TOKEN)
+        self.served = Served(folder, "--param", "cooldown_time=1s")
         self.recorder = Recorder(folder / "home")
         port = urlsplit(self.served.url).port
-        self.terminal = Terminal(program, folder / "home", self.model.url, port)
+        self.terminal = Terminal(program, folder / "home", self.model.url, port, more_settings)
 
-    def shows(self, moment, state, note="", seconds=30):
-        """It must come true, and stay so for a while."""
+    def shows(self, moment, state, note="", seconds=30, replays=True):
+        """It must come true, and stay so for a while. Without `replays` it needs the process."""
 
         def holds():
             found = [(each["state"], each["note"] or "") for each in self.served.get("api/agents")]
@@ -33,7 +36,8 @@ class Rig:
         eventually(holds, seconds)
         time.sleep(1)
         assert holds(), moment
-        self.recorder.mark(moment=moment, state=state, note=note)
+        if replays:
+            self.recorder.mark(moment=moment, state=state, note=note)
         print(f"{self.terminal.program}: {moment}: {state} {note}")
 
     def hold(self, prompt):
@@ -41,21 +45,48 @@ class Rig:
         self.model.released.clear()
         self.terminal.say(prompt)
         assert self.model.is_holding.wait(60)
+        # Long enough for the office to hear of it, so that an earlier `idle` cannot pass.
+        time.sleep(1)
+
+    def hold_its_own_request(self, command):
+        self.model.holds_all = True
+        self.hold(command)
+        self.model.holds_all = False
+
+    def agents(self):
+        return [each["agent"] for each in self.served.get("api/agents")]
+
+    def save(self, name):
+        steps = self.served.http.get("api/steps").text
+        for private in ("SECRET", "MOCK", str(self.terminal.home)):
+            assert private not in steps
+        if os.environ.get("RECORD"):
+            self.recorder.save(name, self.terminal.log)
+
+    def close(self):
+        print(self.terminal.screen, self.served.get("api/agents"), self.served.log)
+        self.terminal.close()
+        self.recorder.close()
+        self.model.shutdown()
+        self.served.stop()
 
 
-@pytest.fixture(params=ASKING)
-def rig(request, tmp_path):
-    rig = Rig(request.param, tmp_path)
-    yield rig
-    print(rig.terminal.screen, rig.served.get("api/agents"), rig.served.log)
-    rig.terminal.close()
-    rig.recorder.close()
-    rig.model.shutdown()
-    rig.served.stop()
+@pytest.fixture
+def start(tmp_path):
+    with ExitStack() as stack:
+
+        def started(program, more_settings=None):
+            rig = Rig(program, tmp_path, more_settings)
+            stack.callback(rig.close)
+            return rig
+
+        yield started
 
 
-def test_the_office_is_right_at_each_moment(rig, tmp_path):
-    terminal, program = rig.terminal, rig.terminal.program
+@pytest.mark.parametrize("program", ASKING)
+def test_turns(start, program, tmp_path):
+    rig = start(program)
+    terminal = rig.terminal
     approval = f"Needs approval: {SHELL[program]}"
 
     rig.hold("MOCK_HOLD")
@@ -68,8 +99,8 @@ def test_the_office_is_right_at_each_moment(rig, tmp_path):
     terminal.sees(ASKING[program])
     rig.shows("an approval", "waiting", approval)
     terminal.press("Enter")
-    if program == "claude-code":
-        rig.shows("granted, and running", "working", "Using Bash", seconds=4)
+    running = f"Using {SHELL[program]}"
+    rig.shows("granted, and running", "working", running, 4, replays=program == "claude-code")
     rig.shows("granted, and done", "idle")
     assert (tmp_path / "home/shop/SECRET.txt").exists()
 
@@ -112,17 +143,170 @@ def test_the_office_is_right_at_each_moment(rig, tmp_path):
     rig.shows("a provider failure", "error", "The provider failed")
     terminal.say("MOCK_EXEC")
     rig.shows("an approval after it", "waiting", approval)
-    rig.model.is_failing = True
+    rig.model.refusal = 400
     terminal.press("Enter")
     rig.shows("a provider failure after a tool", "error", "The provider failed")
-    rig.model.is_failing = False
+    rig.model.refusal = None
     terminal.say("MOCK_TURN")
     rig.shows("the next turn", "idle")
 
-    assert "SECRET" not in (steps := rig.served.http.get("api/steps").text)
-    assert "MOCK" not in steps
-    assert str(tmp_path) not in steps
     terminal.leave()
     rig.shows("the session's end", None)
-    if os.environ.get("RECORD"):
-        rig.recorder.save(program, terminal.log)
+    rig.save(program)
+
+
+def die_and_fail_headless(rig):
+    terminal = rig.terminal
+    terminal.say("MOCK_EXEC")
+    rig.shows("an approval", "waiting", "Needs approval")
+    rig.recorder.mark(killed=terminal.kill())
+    rig.shows("a killed process", None, seconds=3)
+
+    rig.recorder.mark(headless=True)
+    terminal.run_headless("MOCK_TURN")
+    rig.shows("a headless run", None, seconds=3)
+    terminal.run_headless("MOCK_FAIL")
+    time.sleep(2)
+    rig.shows("a failed headless run", "error")
+    rig.save(f"{terminal.program}-commands")
+
+
+def test_claude_codes_commands(start):
+    rig = start("claude-code")
+    terminal = rig.terminal
+
+    terminal.say("MOCK_WORKFLOW_EXEC")
+    rig.shows("a workflow's approval", "waiting", "Needs approval: Workflow")
+    terminal.press("Enter")
+    terminal.sees("Do you want to")
+    time.sleep(7)
+    rig.shows("a prompt in a workflow", "waiting", "Needs approval: Bash")
+    terminal.press("Enter")
+    rig.shows("a workflow at work", "working", seconds=4)
+    rig.shows("the workflow's end", "idle")
+
+    terminal.say("MOCK_WATCH")
+    time.sleep(3)
+    rig.shows("a monitor", "working", "Watching a monitor")
+    rig.shows("the monitor's end", "idle")
+
+    terminal.say("MOCK_FORM")
+    rig.shows("an MCP tool's approval", "waiting", "Needs approval: mcp__forms__ask")
+    terminal.press("Enter")
+    rig.shows("its form", "waiting", "Needs an answer: forms")
+    terminal.press("Escape")
+    rig.shows("the form closed", "idle")
+
+    terminal.press("BTab", "BTab")
+    terminal.say("MOCK_PLAN")
+    rig.shows("a plan's approval", "waiting", "Needs approval: ExitPlanMode")
+    terminal.press("Enter")
+    rig.shows("the plan approved", "idle")
+
+    rig.hold_its_own_request("/compact")
+    rig.shows("compaction", "working", "Compacting")
+    rig.model.released.set()
+    rig.shows("compacted", "idle")
+
+    first = rig.agents()
+    terminal.say("/clear")
+    eventually(lambda: rig.agents() not in (first, []))
+    rig.shows("/clear", "idle")
+    terminal.say("/resume")
+    terminal.sees("Resume session")
+    time.sleep(2)
+    rig.shows("a menu", "idle")
+    terminal.press("Enter")
+    eventually(lambda: rig.agents() == first)
+    rig.shows("/resume", "idle")
+    die_and_fail_headless(rig)
+
+
+def test_claude_codes_sandbox(start):
+    if not (shutil.which("bwrap") and shutil.which("socat")):
+        pytest.skip("Claude Code's sandbox needs bubblewrap and socat")
+    rig = start("claude-code", {"sandbox": {"enabled": True}, "permissions": SANDBOXED})
+    rig.terminal.say("MOCK_FETCH")
+    rig.terminal.sees("in the sandbox?")
+    rig.shows("a sandbox prompt", "waiting", "Needs approval")
+    rig.terminal.press("C-x", "o")
+    rig.shows("allowed", "idle", seconds=5)
+    rig.save("claude-code-sandbox")
+
+
+def test_codexs_commands(start):
+    rig = start("codex")
+    terminal = rig.terminal
+
+    terminal.press("BTab")
+    terminal.say("MOCK_PLAN")
+    terminal.sees("Implement this plan?")
+    rig.shows("a plan's approval", "waiting", "Needs an answer: the plan")
+    terminal.press("Enter")
+    rig.shows("the plan approved", "idle")
+
+    rig.hold_its_own_request("/compact")
+    rig.shows("compaction", "working", "Compacting")
+    rig.model.released.set()
+    rig.shows("compacted", "idle")
+
+    rig.hold_its_own_request("/review this")
+    rig.shows("/review", "working")
+    rig.model.released.set()
+    rig.shows("reviewed", "idle", seconds=5)
+
+    first = rig.agents()
+    terminal.say("/clear")
+    rig.hold("MOCK_HOLD")
+    rig.model.released.set()
+    eventually(lambda: first[0] not in rig.agents())
+    rig.shows("/clear", "idle")
+    terminal.say("/resume")
+    terminal.sees("MOCK_PLAN")
+    terminal.press("Down", "Enter")
+    rig.hold("MOCK_HOLD")
+    rig.model.released.set()
+    eventually(lambda: rig.agents() == first)
+    rig.shows("/resume", "idle")
+    die_and_fail_headless(rig)
+
+
+def test_codexs_automatic_review(start):
+    rig = start("codex", 'approvals_reviewer = "auto_review"')
+    rig.hold("MOCK_EXEC")
+    rig.shows("automatic review", "working", "Reviewing Bash automatically")
+    rig.model.released.set()
+    rig.shows("allowed, and done", "idle")
+    assert "person_needed" not in rig.served.http.get("api/steps").text
+    rig.save("codex-review")
+
+
+def test_geminis_commands(start):
+    rig = start("gemini")
+    terminal = rig.terminal
+
+    terminal.say("MOCK_PLAN")
+    rig.shows("an approval of plan mode", "waiting", "Needs approval: enter_plan_mode")
+    terminal.press("Enter")
+    rig.shows("in plan mode", "idle")
+    terminal.press("BTab")
+
+    rig.hold_its_own_request("/compress")
+    rig.shows("compaction", "working", "Compacting")
+    rig.model.released.set()
+    rig.shows("compacted", "idle")
+
+    first = rig.agents()
+    terminal.say("/clear")
+    rig.hold("MOCK_HOLD")
+    rig.model.released.set()
+    eventually(lambda: first[0] not in rig.agents())
+    rig.shows("/clear", "idle")
+    terminal.say("/resume")
+    terminal.sees("Chat Sessions")
+    terminal.press("Down", "Enter")
+    rig.hold("MOCK_HOLD")
+    rig.model.released.set()
+    eventually(lambda: rig.agents() == first)
+    rig.shows("/resume", "idle")
+    die_and_fail_headless(rig)

@@ -1,9 +1,6 @@
 """Gemini CLI's hooks under Claude Code's names."""
 
-import json
-from zlib import crc32
-
-from statemachine.integrations.fields import Json, mapping, text
+from statemachine.integrations.fields import Json
 
 _NAMES = {
     "BeforeAgent": "UserPromptSubmit",
@@ -11,26 +8,31 @@ _NAMES = {
     "BeforeTool": "PreToolUse",
     "AfterTool": "PostToolUse",
 }
+# A request names the kind of its prompt. These are the kinds that belong to one tool.
+_APPROVAL_TOOLS = {
+    "exec": "run_shell_command",
+    "ask_user": "ask_user",
+    "exit_plan_mode": "exit_plan_mode",
+}
 
 
-def renamed(payload: Json) -> Json:
-    hook = text(payload.get("hook_event_name"))
-    new: Json = {"hook_event_name": _NAMES.get(hook, hook)}
-    if hook in ("BeforeAgent", "AfterAgent"):
-        # No sub-agent outlives its turn. A turn that failed ends like any other, with no text.
-        new["background_tasks"] = []
-        new["is_empty"] = payload.get("prompt_response") == "[no response text]"
-    elif payload.get("notification_type") == "ToolPermission":
-        kind = text(mapping(payload.get("details")).get("type"))
-        tool = "run_shell_command" if kind == "exec" else kind
+def renamed(hook: Json) -> Json:
+    name, tool = hook.get("hook_event_name", ""), hook.get("tool_name", "")
+    new: Json = {"hook_event_name": _NAMES.get(name, name)}
+    if name in ("BeforeAgent", "AfterAgent"):
+        # No sub-agent outlives its turn.
+        new["tasks"] = {}
+    elif name == "PreCompress" and hook.get("trigger") == "manual":
+        # The automatic one fires before every model call, whether or not it compresses.
+        new["hook_event_name"] = "PreCompact"
+    elif hook.get("notification_type") == "ToolPermission":
+        tool = _APPROVAL_TOOLS.get(hook.get("approval_type", ""), "")
         new = {"hook_event_name": "PermissionRequest", "tool_name": tool}
-    elif hook in ("BeforeTool", "AfterTool"):
+    elif name in ("BeforeTool", "AfterTool"):
         # A call has no id, but both of its hooks carry its input.
-        tool, given = text(payload.get("tool_name")), mapping(payload.get("tool_input"))
-        new["tool_use_id"] = call = f"{crc32(json.dumps([tool, given]).encode()):08x}"
+        new["tool_use_id"] = call = f"{tool[:40]}:{hook.get('checksum', '')}"
         if tool == "invoke_agent":
-            shown = mapping(mapping(payload.get("tool_response")).get("returnDisplay"))
-            ending = "StopFailure" if shown.get("state") == "error" else "SubagentStop"
-            new["hook_event_name"] = "SubagentStart" if hook == "BeforeTool" else ending
-            new |= {"agent_id": call, "agent_type": given.get("agent_name")}
-    return payload | new
+            ending = "StopFailure" if hook.get("status") == "error" else "SubagentStop"
+            new["hook_event_name"] = "SubagentStart" if name == "BeforeTool" else ending
+            new["agent_id"] = call
+    return hook | new

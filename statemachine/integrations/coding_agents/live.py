@@ -1,106 +1,224 @@
-"""The sessions that a service hears of: their hooks as they come, and their files in between."""
+"""The sessions that a service hears of: their hooks as they come, and their files in between.
+
+Nothing is remembered here. Each session's state is a checkpoint in the store, which is committed
+with the events that it led to, and only if nobody else has changed it meanwhile. So a `serve` can
+be killed at any moment, and several can share a store.
+"""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
 from threading import Lock
 
+from pydantic import TypeAdapter
+
 from statemachine.agents.registry import family_name
-from statemachine.errors import StateMachineError, UnknownAgentError
-from statemachine.integrations.coding_agents.session import Session, agent_of, open_runs
-from statemachine.integrations.coding_agents.signs import Signs
-from statemachine.integrations.fields import Json
-from statemachine.integrations.office_events import fitted
-from statemachine.integrations.recent import Recent
-from statemachine.integrations.sources import CodingAgent
+from statemachine.errors import (
+    ConflictError,
+    InputError,
+    StepError,
+    UnknownAgentError,
+)
+from statemachine.integrations.coding_agents import processes
+from statemachine.integrations.coding_agents.files import ProgramFiles
+from statemachine.integrations.coding_agents.hook import kept, spool_folder, this_host
+from statemachine.integrations.coding_agents.session import Session, SessionState, agent_of
+from statemachine.integrations.fields import Json, mapping, parsed
+from statemachine.integrations.tracker import ABORTED
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.engine import Engine
-from statemachine.runtime.events import Incoming
 
-_LOOK_EVERY_SECONDS = 0.5
-# A session that is killed, or ends while we are down, says no goodbye.
+_DRAIN_EVERY_SECONDS, _LOOK_EVERY_SECONDS = 0.1, 0.5
+_HOOKS_A_PASS = 1_000
+# A session whose own process cannot be watched may have ended without a word.
 _SILENT_FOR_MS = 24 * 3_600_000
-_UNHEARD_FOR_MS = 3_600_000
+# How long hooks may trail a session's end.
+_REMEMBER_MS = 600_000
+_PREFIX = "session/"
+_STATE = TypeAdapter(SessionState)
 
 
 class LiveSessions:
-    """Times are in milliseconds. Each call but `watch` blocks on the store."""
+    """Times are in milliseconds. `send` is as `Engine.send_all`. All but `watch` block."""
 
-    def __init__(self, engine: Engine, send: Callable[[list[Json]], object]) -> None:
+    def __init__(self, engine: Engine, send: Callable[..., object]) -> None:
         self._engine, self._send, self._lock = engine, send, Lock()
-        self._sessions: Recent[str, tuple[Session, Signs]] = Recent()
-        self._leaves_at: Recent[str, int] = Recent()
+        self._files = ProgramFiles()
+        # The latest thing that went wrong, for `watch` to report.
+        self.trouble = ""
 
-    def hear(self, program: str, payload: Json, now: int) -> None:
-        agent = agent_of(program, payload)
-        with self._lock:
-            stored, known = None, self._sessions.get(agent)
-            with suppress(UnknownAgentError):
-                stored = self._engine.variables(agent)
-            if not (known and (known[0].is_over or (stored and stored.get("linked", True)))):
-                session = Session(program, agent, stored)
-                known = self._sessions[agent] = session, Signs(session)
-            self._leaves_at[agent] = now + _SILENT_FOR_MS
-            # Gemini CLI notes a failure just before the hook that ends the turn.
-            if program == "gemini":
-                self._follow(*known, now)
-            self._apply(known[0], payload, now)
+    def hear(self, program: str, payload: object, now: int) -> None:
+        """Applies one payload, as the program gave it."""
+        hook = kept(mapping(payload))
+        agent = agent_of(program, hook)
+        while True:
+            with self._lock, suppress(ConflictError):
+                saved = self._engine.checkpoints(_PREFIX + agent).get(_PREFIX + agent)
+                with self._changing(program, agent, saved) as session:
+                    self._apply(session, now, hook)
+                self._clear_away(session.state)
+                return
 
-    def recall(self, now: int) -> None:
-        """Sessions from before this start are stale until they are heard from."""
-        prefixes = tuple(f"{program}:" for program in CodingAgent)
+    def drain(self, spool: Path) -> bool:
+        """Applies the spool's oldest hooks, and deletes them. Says whether none is left."""
+        files = sorted(spool.glob("*.json"))
+        if not files:
+            return True
         with self._lock:
-            for agent in (snapshot.agent for snapshot in self._engine.snapshots()):
-                if agent.startswith(prefixes) and agent not in self._leaves_at:
-                    self._send([{"agent": agent, "event": "link.lost"}])
-                    self._leaves_at[agent] = now + _UNHEARD_FOR_MS
+            # Read before the files are, so that a file which another reader took is a conflict.
+            saved = self._engine.checkpoints(_PREFIX)
+            for (program, agent), hooks in _read_spool(files[:_HOOKS_A_PASS]).items():
+                with suppress(ConflictError):
+                    # Hooks that the office refuses are deleted, or they would hold up the others.
+                    with (
+                        self._noting_refusal(agent),
+                        self._changing(program, agent, saved.get(_PREFIX + agent)) as session,
+                    ):
+                        for file, (at, hook) in hooks.items():
+                            if file.name not in session.state.spooled:
+                                self._apply(session, at, hook)
+                        session.state.spooled = [file.name for file in hooks]
+                    for file in hooks:
+                        file.unlink(missing_ok=True)
+        return len(files) <= _HOOKS_A_PASS
 
     def look(self, now: int) -> None:
-        for agent in list(self._leaves_at):
-            with self._lock:
-                if now >= self._leaves_at.get(agent, now + 1):
-                    self._sessions.pop(agent, None)
-                    self._leave(agent)
-                elif (known := self._sessions.get(agent)) and not known[0].is_over:
-                    self._follow(*known, now)
+        """Checks each session against its files and its process."""
+        with self._lock:
+            self._files.begin_round()
+            saved = self._engine.checkpoints(_PREFIX).values()
+            states = {written: _STATE.validate_json(written) for written in saved}
+            by_age = sorted(states.values(), key=lambda state: state.heard)
+            newest = {state.process: state.agent for state in by_age}
+            for written, state in states.items():
+                with suppress(ConflictError), self._noting_refusal(state.agent):
+                    if state.is_present:
+                        with self._changing(state.program, state.agent, written) as session:
+                            session.now = max(session.now, now)
+                            self._check(session, is_newest=newest[state.process] == state.agent)
+                        self._clear_away(session.state)
+                    elif self._clear_away(state) and now - state.heard >= _REMEMBER_MS:
+                        self._send([], checkpoint=(_PREFIX + state.agent, written, None))
 
-    async def watch(self, report: Callable[[str], None], stop: asyncio.Event) -> None:
-        work, said = self.recall, ""
+    async def watch(self, report: Callable[[str], None], stop: asyncio.Event, port: int) -> None:
+        spool, said, look_at = Path(spool_folder(port)), "", 0.0
         while not stop.is_set():
             try:
-                if family_name(self._engine.definition) == "office":
-                    await asyncio.to_thread(work, real_time())
-                    work = self.look
-            except StateMachineError as error:
-                if said != (said := str(error)):
-                    report(said)
+                is_office = family_name(self._engine.definition) == "office"
+                # The files tell of the present, so they wait until the hooks have caught up.
+                is_current = is_office and await asyncio.to_thread(self.drain, spool)
+                if is_current and time.monotonic() >= look_at:
+                    await asyncio.to_thread(self.look, real_time())
+                    look_at = time.monotonic() + _LOOK_EVERY_SECONDS
+            # Whatever a program has left in its files, the service goes on and reports it.
+            except Exception as error:
+                self.trouble = str(error)
+            if self.trouble != said:
+                report(said := self.trouble)
             with suppress(TimeoutError):
-                await asyncio.wait_for(stop.wait(), _LOOK_EVERY_SECONDS)
+                await asyncio.wait_for(stop.wait(), _DRAIN_EVERY_SECONDS)
 
-    def _follow(self, session: Session, signs: Signs, now: int) -> None:
-        for sign in signs.read():
-            self._apply(session, sign, now)
-
-    def _apply(self, session: Session, payload: Json, now: int) -> None:
+    @contextmanager
+    def _noting_refusal(self, agent: str) -> Iterator[None]:
         try:
-            self._commit(session.hear(now, payload))
-        except StateMachineError:
-            # It has run ahead of the office, so the next hook starts from what is stored.
-            self._sessions.pop(session.agent, None)
-            raise
-        if session.is_over:
-            self._leave(session.agent)
+            yield
+        except (InputError, StepError) as error:
+            self.trouble = f"Skipped events of {agent}: {error}"
 
-    def _leave(self, agent: str) -> None:
-        """Ends the agent's runs and error before its removal, so that `person_released` is sent."""
-        self._leaves_at.pop(agent, None)
+    @contextmanager
+    def _changing(self, program: str, agent: str, saved: str | None) -> Iterator[Session]:
+        """Gives a session, and then commits its events with its state. Raises ConflictError."""
+        session = Session(_STATE.validate_json(saved) if saved else SessionState(program, agent))
+        yield session
+        if saved is None:
+            # An earlier release, or a replay, may have left runs that no hook will end.
+            stored = self._variables(agent)
+            tied = mapping(stored.get("approval_run")) | mapping(stored.get("question_run"))
+            for run in sorted({*stored.get("runs", ()), *tied.values()}):
+                session.send(agent, ABORTED, run=run)
+        written = _STATE.dump_json(replace(session.state, runs=list(session))).decode()
+        events = [event.to_dict() for event in session.take()]
+        if events or written != saved:
+            self._send(events, checkpoint=(_PREFIX + agent, saved, written))
+
+    def _apply(self, session: Session, now: int, hook: Json) -> None:
+        state, name = session.state, hook["hook_event_name"]
+        if state.program == "codex" and name == "PermissionRequest":
+            hook = hook | {"is_automatic": self._files.is_reviewed_by_a_model(hook)}
+        # Only the transcript may say that the turn which this hook closes has failed.
+        if name in ("SessionEnd", "UserPromptSubmit", "BeforeAgent", "AfterAgent"):
+            session.now = max(session.now, now)
+            self._files.check_ending(session, hook)
+        session.hear(now, hook)
+
+    def _check(self, session: Session, *, is_newest: bool) -> None:
+        state, files = session.state, self._files
+        if not self._variables(state.agent):
+            # Someone has removed the agent. It comes back with its next hook.
+            for run in session:
+                session.forget(run)
+            state.is_present = False
+            return
+        files.check_transcripts(session)
+        status = files.check_status(session) if state.program == "claude-code" else ""
+        process = state.process if state.process and state.process.host == this_host() else None
+        if process and not processes.is_alive(process.pid, state.program, state.heard):
+            session.leave(clears_error=False)
+            return
+        if process and state.program != "claude-code":
+            processes.notice_approved_commands(session, process.pid)
+        if process and (
+            status not in ("", "idle") or any(run.calls or run.waits for run in session)
+        ):
+            self._keep_alive(session)
+        if process and not process.is_shared:
+            # The person has moved on to another session in this process, and no hook said so.
+            if not (is_newest or status) and all(run.is_prompt for run in session):
+                session.leave(clears_error=True)
+        elif session.now - state.heard >= _SILENT_FOR_MS and not self._needs_person(state.agent):
+            session.leave(clears_error=False)
+
+    def _keep_alive(self, session: Session) -> None:
+        """The office doubts a silent run, and later drops it. This one is known to be alive."""
+        params = self._engine.definition.params
+        limits = [params[name].default for name in ("silent_after", "lost_after") if name in params]
+        for run in session:
+            if limits and session.now - run.reported_at >= min(limits) / 3:
+                session.progress(run)
+
+    def _clear_away(self, state: SessionState) -> bool:
+        """Takes an ended session off the floor, unless it needs a person. Says if it is gone."""
+        if state.is_present or self._needs_person(state.agent):
+            return False
         with suppress(UnknownAgentError):
-            runs = open_runs(self._engine.variables(agent))
-            ends = [Incoming(agent, "run.aborted", {"run": run}) for run in runs]
-            self._commit([*ends, Incoming(agent, "error.cleared")])
-            self._engine.remove(agent)
+            if self._variables(state.agent):
+                self._engine.remove(state.agent, keep_history=True)
+        return True
 
-    def _commit(self, events: list[Incoming]) -> None:
-        if events:
-            office = self._engine.definition
-            self._send([fitted(event._replace(at=None), office).to_dict() for event in events])
+    def _needs_person(self, agent: str) -> bool:
+        with suppress(UnknownAgentError):
+            return self._engine.snapshot(agent).meta.get("needs_person") is not None
+        return False
+
+    def _variables(self, agent: str) -> Json:
+        with suppress(UnknownAgentError):
+            return self._engine.variables(agent)
+        return {}
+
+
+def _read_spool(files: list[Path]) -> dict[tuple[str, str], dict[Path, tuple[int, Json]]]:
+    """By program and agent, each file's time and hook. A file that is no hook is deleted."""
+    found = defaultdict[tuple[str, str], dict[Path, tuple[int, Json]]](dict)
+    for file in files:
+        try:
+            record = parsed(file.read_bytes())
+            program, hook = record["program"], mapping(record["hook"])
+            at = int(file.name.partition("-")[0]) // 1_000_000
+            found[program, agent_of(program, hook)][file] = at, hook
+        except (FileNotFoundError, KeyError, ValueError, InputError):
+            file.unlink(missing_ok=True)
+    return found

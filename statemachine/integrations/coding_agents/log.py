@@ -3,28 +3,27 @@
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from statemachine import limits
 from statemachine.errors import InputError
-from statemachine.integrations.coding_agents.session import Session, agent_of
-from statemachine.integrations.fields import mapping
+from statemachine.integrations.coding_agents.hook import kept
+from statemachine.integrations.coding_agents.session import Session, SessionState, agent_of
+from statemachine.integrations.fields import Json, mapping
+from statemachine.integrations.logs import read_log
 from statemachine.integrations.recent import Recent
-from statemachine.runtime.replay import Item, json_lines
+from statemachine.runtime.events import Incoming
+from statemachine.runtime.replay import Item
 from statemachine.times import parse_time
 
 
 def read_payloads(file: BinaryIO, program: str) -> Iterator[Item]:
     sessions: Recent[str, Session] = Recent()
-    for line, value in json_lines(file, limits.GATEWAY_LINE_BYTES):
-        try:
-            if isinstance(value, InputError):
-                raise value
-            if not (fields := mapping(value)).keys() >= {"t", "payload"}:
-                raise InputError("expected an object with t and payload")
-            now, agent = parse_time(fields["t"]), agent_of(program, fields["payload"])
-        except InputError as error:
-            yield Item(line, error)
-            continue
-        if agent not in sessions:
-            sessions[agent] = Session(program, agent)
-        yield from (Item(line, event) for event in sessions[agent].hear(now, fields["payload"]))
-        yield Item(line, now)
+
+    def translate(fields: Json) -> tuple[int, list[Incoming]]:
+        if not fields.keys() >= {"t", "payload"}:
+            raise InputError("expected an object with t and payload")
+        now, hook = parse_time(fields["t"]), kept(mapping(fields["payload"]))
+        if (agent := agent_of(program, hook)) not in sessions:
+            sessions[agent] = Session(SessionState(program, agent))
+        sessions[agent].hear(now, hook)
+        return now, sessions[agent].take()
+
+    return read_log(file, translate)

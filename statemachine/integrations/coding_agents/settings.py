@@ -10,15 +10,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from statemachine.errors import InputError
+from statemachine.integrations.coding_agents.hook import spool_folder
 from statemachine.integrations.fields import Json, mapping
 
-_SHARED = "SessionStart SessionEnd UserPromptSubmit PreToolUse PermissionRequest PostToolUse Stop"
+_SHARED = (
+    "SessionStart SessionEnd UserPromptSubmit PreToolUse PermissionRequest PostToolUse Stop"
+    " SubagentStart SubagentStop Interrupt PreCompact PostCompact"
+)
 _HOOKS = {
-    "claude-code": f"{_SHARED} SubagentStart SubagentStop StopFailure PostToolUseFailure"
-    " PostToolBatch Notification Elicitation ElicitationResult",
-    "codex": f"{_SHARED} SubagentStart SubagentStop Interrupt",
+    "claude-code": f"{_SHARED} StopFailure PostToolUseFailure PostToolBatch Notification"
+    " Elicitation ElicitationResult",
+    "codex": f"{_SHARED} PostModelRequest",
     "gemini": "SessionStart SessionEnd BeforeAgent BeforeModel BeforeTool Notification AfterTool"
-    " AfterAgent",
+    " AfterAgent PreCompress",
 }
 # Our hook's command contains this, whichever installation wrote it.
 _OURS = "statemachine/integrations/coding_agents/hook.py"
@@ -36,7 +40,18 @@ def settings_file(program: str) -> Path:
 def hook_command(program: str, port: int) -> str:
     """It hides output and status: 2 would deny the call, and Python gives 2 if hook.py is gone."""
     words = [sys.executable, "-I", "-S", str(Path(__file__).with_name("hook.py")), program]
-    return f"{shlex.join(words)} {port} >/dev/null 2>&1 || true"
+    # The spool is named here, since a program may change its hooks' environment.
+    return f"{shlex.join([*words, str(port), spool_folder(port)])} >/dev/null 2>&1 || true"
+
+
+def settings_to_paste(program: str, port: int) -> str:
+    hooks = {name: [{"hooks": [_entry(program, port)]}] for name in _HOOKS[program].split()}
+    return json.dumps({"hooks": hooks}, indent=2, ensure_ascii=False)
+
+
+def _entry(program: str, port: int) -> Json:
+    own = {"name": "statemachine", "timeout": 3000} if program == "gemini" else {"timeout": 3}
+    return {"type": "command", "command": hook_command(program, port), **own}
 
 
 def set_hooks(program: str, file: Path, port: int | None) -> bool:
@@ -50,10 +65,7 @@ def set_hooks(program: str, file: Path, port: int | None) -> bool:
     names = _HOOKS[program].split()
     if not isinstance(hooks, dict) or any(type(hooks.get(name, [])) is not list for name in names):
         raise InputError(f"{file} is left as it was: expected an object, with lists under 'hooks'")
-    ours = None
-    if port is not None:
-        own = {"name": "statemachine", "timeout": 3000} if program == "gemini" else {"timeout": 3}
-        ours = {"type": "command", "command": hook_command(program, port), **own}
+    ours = None if port is None else _entry(program, port)
     before = dict(hooks)
     for name in names:
         if groups := _with_hook(hooks.get(name, []), ours):

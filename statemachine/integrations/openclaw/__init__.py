@@ -1,1 +1,1 @@
-"""The OpenClaw gateway protocol, which Claw3D's demo and Hermes adapters also speak."""
+"""An OpenClaw gateway. Start at `translator`, to which `observer` and `relay` bring frames."""

@@ -1,24 +1,29 @@
 """Work that nobody in a chat began: sub-agents, scheduled jobs and heartbeats."""
 
 from statemachine.integrations.fields import Json, agent_id, first_line, mapping, text
-from statemachine.integrations.openclaw.outbox import Outbox, agent_of, session_of
 from statemachine.integrations.openclaw.runs import Runs
+from statemachine.integrations.openclaw.session_keys import agent_of, session_of
 from statemachine.integrations.recent import Recent
+from statemachine.integrations.tracker import (
+    ABORTED,
+    FAILED,
+    FINISHED,
+)
 
 # What the gateway writes in a transcript in place of a heartbeat's prompt.
 HEARTBEAT_PREVIEW = "[OpenClaw heartbeat poll]"
 _TASK_ENDINGS = {
-    "completed": "run.finished",
-    "cancelled": "run.aborted",
-    "failed": "run.failed",
-    "timed_out": "run.failed",
+    "completed": FINISHED,
+    "cancelled": ABORTED,
+    "failed": FAILED,
+    "timed_out": FAILED,
 }
 _LABEL_LENGTH = 60
 
 
 class Background:
-    def __init__(self, outbox: Outbox, runs: Runs) -> None:
-        self._outbox, self._runs = outbox, runs
+    def __init__(self, runs: Runs) -> None:
+        self._runs = runs
         # Sessions in which a person has written since their last run ended.
         self._spoken_to: Recent[str, None] = Recent()
 
@@ -48,14 +53,16 @@ class Background:
         self._runs.parents[session] = text(task.get("sessionKey"))
         if ending := _TASK_ENDINGS.get(text(task.get("status"))):
             if self._runs.find(agent, wire_id):
-                self._runs.end(agent, session, wire_id, ending, first_line(task.get("error")))
+                self._runs.confirm_end(
+                    agent, session, wire_id, ending, first_line(task.get("error"))
+                )
         elif mapping(task.get("execution")).get("state") not in ("waiting", "finished"):
             self._runs.alive(agent, session, wire_id)
 
     def job(self, payload: Json) -> None:
         """A job can fail with no run, or after its run has ended well, as when delivery fails."""
         job, job_id = mapping(payload.get("job")), text(payload.get("jobId"), 100)
-        agent = agent_id(job.get("agentId")) or agent_of(payload) or self._outbox.default_agent
+        agent = agent_id(job.get("agentId")) or agent_of(payload) or self._runs.default_agent
         if not (agent and job_id) or mapping(job.get("payload")).get("kind") == "heartbeat":
             return
         session = session_of(payload) or f"agent:{agent}:cron:{job_id}"
@@ -66,5 +73,5 @@ class Background:
         elif payload.get("action") == "finished" and session not in self._runs.failed:
             error = first_line(payload.get("error") or payload.get("deliveryError"))
             if payload.get("status") == "error" or payload.get("deliveryError"):
-                run, note = f"cron:{job_id}@{self._outbox.now}", f"{name}: {error or 'it failed'}"
-                self._outbox.add(agent, "run.failed", run=run, note=note)
+                run, note = f"cron:{job_id}@{self._runs.now}", f"{name}: {error or 'it failed'}"
+                self._runs.send(agent, FAILED, run=run, note=note)

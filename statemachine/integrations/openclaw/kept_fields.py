@@ -12,10 +12,10 @@ _BRANCHES = frozenset(
 )
 _LEAVES = frozenset(
     """aborted abortedLastRun action activeModel activeProvider adapterType agentId approvalId
-    childSessionKey completed contextTokens createdAtMs defaultId event executionSettled expiresAtMs
-    fallbackStepFinalOutcome fallbackStepToModel hasActiveRun hasMore id isHeartbeat jobId key kind
-    label method name ok phase reason role runId runtime seq sessionKey spawnedBy state status
-    stream toolName totalTokens totalTokensFresh type""".split()  # noqa: SIM905
+    childSessionKey completed contextTokens createdAtMs decision defaultId event executionSettled
+    expiresAtMs fallbackStepFinalOutcome fallbackStepToModel hasActiveRun hasMore id isHeartbeat
+    jobId key kind label method name ok phase reason resolvedBy role runId runtime seq sessionKey
+    spawnedBy state status stream toolName totalTokens totalTokensFresh type""".split()  # noqa: SIM905
 )
 _ERRORS = frozenset(("error", "errorMessage", "lastRunError", "deliveryError"))
 

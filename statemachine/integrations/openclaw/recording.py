@@ -9,10 +9,11 @@ from statemachine.errors import InputError, quoted
 from statemachine.integrations.claw3d.standup import Standup
 from statemachine.integrations.claw3d.tasks import BlockedTasks
 from statemachine.integrations.fields import Json, mapping, number
+from statemachine.integrations.logs import read_log
 from statemachine.integrations.openclaw.translator import Translator
 from statemachine.kernel.state import NEVER
 from statemachine.runtime.events import Incoming
-from statemachine.runtime.replay import AFTER_THE_END, Item, json_lines
+from statemachine.runtime.replay import AFTER_THE_END, Item
 from statemachine.times import parse_time
 
 # The reader of each key in Studio's answers.
@@ -22,18 +23,11 @@ _Studio = dict[str, Standup | BlockedTasks]
 def read_recording(file: BinaryIO) -> Iterator[Item]:
     translator = Translator()
     studio: _Studio = {"meeting": Standup(), "tasks": BlockedTasks()}
-    for line, value in json_lines(file, limits.GATEWAY_LINE_BYTES):
-        try:
-            if isinstance(value, InputError):
-                raise value
-            fields = mapping(value)
-            now = _time(fields)
-            events = _translate(fields, now, translator, studio)
-        except InputError as error:
-            yield Item(line, error)
-        else:
-            yield from (Item(line, event) for event in events)
-            yield Item(line, now)
+
+    def translate(fields: Json) -> tuple[int, list[Incoming]]:
+        return (now := _time(fields)), _translate(fields, now, translator, studio)
+
+    yield from read_log(file, translate)
     yield from (Item(AFTER_THE_END, event) for event in translator.advance(NEVER))
 
 

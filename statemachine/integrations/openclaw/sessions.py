@@ -1,18 +1,23 @@
 """What session rows say: how full a context is and, after a gap, which runs are still open."""
 
 from statemachine.integrations.fields import Json, mappings, number, text, texts
-from statemachine.integrations.openclaw.outbox import Outbox, session_of
-from statemachine.integrations.openclaw.runs import Run, Runs
+from statemachine.integrations.openclaw.runs import GatewayRun, Runs
+from statemachine.integrations.openclaw.session_keys import session_of
 from statemachine.integrations.recent import Recent
+from statemachine.integrations.tracker import (
+    ABORTED,
+    FAILED,
+    FINISHED,
+)
 
-_ENDINGS = {"done": "run.finished", "failed": "run.failed"}
+_ENDINGS = {"done": FINISHED, "failed": FAILED}
 # A list with any other parameter is filtered, so a session's absence from it means nothing.
 _UNFILTERED = {"limit", "offset", "includeGlobal", "includeUnknown"}
 
 
 class Sessions:
-    def __init__(self, outbox: Outbox, runs: Runs) -> None:
-        self._outbox, self._runs = outbox, runs
+    def __init__(self, runs: Runs) -> None:
+        self._runs = runs
         # Rows lag behind the stream, so they open and close runs only just after a gap.
         self.is_behind = True
         self._heard: Recent[str, None] = Recent()
@@ -33,19 +38,19 @@ class Sessions:
 
     def subagent_changed(self, agent: str, session: str, reason: object, row: Json) -> None:
         """Protocol 3 has no tasks, so a new session is the only early sign of a sub-agent."""
-        runs, status = self._runs.of(agent, session), text(row.get("status"))
+        runs, status = self._runs.in_session(agent, session), text(row.get("status"))
         if status == "running":
             if reason == "create" and not runs and session not in self._heard:
                 self._runs.listed(agent, session)
         elif status and status != "queued":
             for run in runs:
                 if not run.wire_id:
-                    self._runs.presume_ended(run, _ENDINGS.get(status, "run.aborted"))
+                    self._runs.end(run, _ENDINGS.get(status, ABORTED))
 
     def listing(self, params: Json, answer: Json) -> None:
         for row in mappings(answer.get("sessions")):
-            if agent := self._outbox.owner(row):
-                self._outbox.meet(agent)
+            if agent := self._runs.owner(row):
+                self._runs.meet(agent)
                 if self.is_behind:
                     self._settle(agent, row)
                 self.measure(agent, session_of(row), row)
@@ -55,7 +60,7 @@ class Sessions:
                 # A run from the store has no session, so any unclear row of its agent may be its.
                 may_live = run.session in self._listed if run.session else run.agent in self._vague
                 if not run.certain and not may_live:
-                    self._runs.presume_ended(run, "run.aborted")
+                    self._runs.end(run, ABORTED)
 
     def measure(self, agent: str, session: str, row: Json) -> None:
         used, window = number(row.get("totalTokens")), number(row.get("contextTokens"))
@@ -66,10 +71,10 @@ class Sessions:
         else:
             self._tokens[session] = used
             context = 0.0 if used == self._before_compaction.get(session) else used / window
-        for run in self._runs.of(agent, session):
+        for run in self._runs.in_session(agent, session):
             self._runs.set_context(run, context)
 
-    def compacted(self, run: Run) -> None:
+    def compacted(self, run: GatewayRun) -> None:
         """Rows give the old count until the next model call, so that count is distrusted."""
         self._before_compaction[run.session] = self._tokens.get(run.session)
         self._runs.set_context(run, 0.0)
@@ -79,11 +84,11 @@ class Sessions:
         has_run, named = row.get("hasActiveRun"), texts(row.get("activeRunIds"))
         self._listed.add(session)
         if has_run is False:
-            for run in self._runs.of(agent, session):
+            for run in self._runs.in_session(agent, session):
                 if not run.certain:
                     failure = "The run failed while the gateway was out of reach"
                     note = failure if status == "failed" else ""
-                    self._runs.presume_ended(run, _ENDINGS.get(status, "run.aborted"), note)
+                    self._runs.end(run, _ENDINGS.get(status, ABORTED), note)
             return
         # Under protocol 3 either field can be wrong alone, so work is revived only if both agree.
         if has_run is not True or status != "running":
@@ -92,11 +97,11 @@ class Sessions:
             for wire_id in named:
                 if not (known := self._runs.find(agent, wire_id)) or not known.session:
                     self._runs.alive(agent, session, wire_id)
-            if not named and not self._runs.of(agent, session):
+            if not named and not self._runs.in_session(agent, session):
                 self._take_up(agent, session)
 
     def _take_up(self, agent: str, session: str) -> None:
-        if homeless := self._runs.of(agent, ""):
+        if homeless := self._runs.in_session(agent, ""):
             homeless[0].session = session
         else:
             self._runs.listed(agent, session)

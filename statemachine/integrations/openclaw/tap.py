@@ -2,7 +2,7 @@
 
 import hashlib
 import ssl
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.typing import Origin
@@ -10,16 +10,12 @@ from websockets.typing import Origin
 from statemachine import limits
 from statemachine.integrations.fields import Json, text
 from statemachine.integrations.live import Host, SourceError
-from statemachine.integrations.office_events import fitted
 from statemachine.integrations.openclaw.kept_fields import kept
 from statemachine.integrations.openclaw.translator import WAIT_LISTS, Translator
 from statemachine.integrations.recent import Recent
 from statemachine.integrations.recorder import Recorder
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.events import Incoming
-
-# A model streams many frames a second. One journal line in this time shows that its run lives.
-_PROGRESS_EVERY_MS = 5_000
 
 
 def dial(url: str, origin: str | None = None, *, pinned: bool = False) -> connect:
@@ -51,7 +47,6 @@ class Tap:
         self._host, self._recorder = host, recorder
         self.translator = Translator()
         self._agents: set[str] = set()
-        self._progress: Recent[tuple[str, str, str | None], int] = Recent()
         self._polls: Recent[tuple[str, str], Json] = Recent()
         self._last_lists: dict[str, object] = {}
 
@@ -93,14 +88,4 @@ class Tap:
 
     def _send(self, events: list[Incoming]) -> None:
         self._agents.update(event.agent for event in events)
-        office = self._host.engine.definition
-        self._host.send(fitted(event, office) for event in self._thinned(events))
-
-    def _thinned(self, events: list[Incoming]) -> Iterator[Incoming]:
-        for event in events:
-            if event.event == "run.progressed" and event.data and event.at:
-                key = event.agent, event.data["run"], event.data.get("note")
-                if 0 <= event.at - self._progress.get(key, 0) < _PROGRESS_EVERY_MS:
-                    continue
-                self._progress[key] = event.at
-            yield event
+        self._host.send(events)

@@ -16,16 +16,22 @@ from statemachine.integrations.fields import (
     text,
     texts,
 )
-from statemachine.integrations.office_events import APPROVAL, QUESTION
 from statemachine.integrations.openclaw.background import Background
-from statemachine.integrations.openclaw.outbox import Outbox, agent_of, session_of
-from statemachine.integrations.openclaw.runs import Run, Runs
+from statemachine.integrations.openclaw.runs import RETRY_GRACE_MS, GatewayRun, Runs
+from statemachine.integrations.openclaw.session_keys import agent_of, session_of
 from statemachine.integrations.openclaw.sessions import Sessions
 from statemachine.integrations.openclaw.waits import ASK_TOOL, FAMILIES, Waits
 from statemachine.integrations.recent import Recent
+from statemachine.integrations.tracker import (
+    ABORTED,
+    APPROVAL,
+    FAILED,
+    FINISHED,
+    QUESTION,
+)
 from statemachine.runtime.events import Incoming
 
-_CHAT_ENDINGS = {"final": "run.finished", "aborted": "run.aborted", "error": "run.failed"}
+_CHAT_ENDINGS = {"final": FINISHED, "aborted": ABORTED, "error": FAILED}
 WAIT_LISTS = {f"{family}.list": family for family in FAMILIES}
 _FOLLOWED_METHODS = ("chat.abort", "sessions.list", "agents.list", *WAIT_LISTS)
 _HEARS_QUESTIONS = {"operator.questions", "operator.admin"}
@@ -35,11 +41,10 @@ class Translator:
     """Times are epoch milliseconds. `conn` tells sockets apart; the link is up while any is."""
 
     def __init__(self) -> None:
-        self._outbox = Outbox()
-        self._runs = Runs(self._outbox)
-        self._waits = Waits(self._outbox)
-        self._background = Background(self._outbox, self._runs)
-        self._sessions = Sessions(self._outbox, self._runs)
+        self._runs = Runs()
+        self._waits = Waits(self._runs)
+        self._background = Background(self._runs)
+        self._sessions = Sessions(self._runs)
         # Each open socket, with the last `seq` on it.
         self._links: Recent[str, float | None] = Recent()
         self._adapters: set[str] = set()
@@ -62,7 +67,7 @@ class Translator:
         questions: Iterable[str] = (),
     ) -> None:
         """Takes up an agent from a store, so that the next session list settles its runs."""
-        self._outbox.agents[agent] = True
+        self._runs.agents[agent] = True
         waits = dict.fromkeys(approvals, APPROVAL) | dict.fromkeys(questions, QUESTION)
         for run in open_runs:
             # With several runs, a sign of life from one says nothing of any wait.
@@ -71,11 +76,11 @@ class Translator:
     def advance(self, now: float) -> list[Incoming]:
         """The failures whose time for a retry has run out."""
         self._runs.fail_overdue(now)
-        return self._outbox.take()
+        return self._runs.take()
 
     def frame(self, now: int, conn: str, direction: str, frame: object) -> list[Incoming]:
         self._runs.fail_overdue(now)
-        self._outbox.now, self._conn, fields = now, conn, mapping(frame)
+        self._runs.now, self._conn, fields = now, conn, mapping(frame)
         key, kind = (conn, str(fields.get("id"))[:100]), fields.get("type")
         if direction == "out":
             if kind == "req" and fields.get("method") in _FOLLOWED_METHODS:
@@ -88,11 +93,11 @@ class Translator:
         elif kind == "event" and fields.get("event") != "connect.challenge":
             self._link(conn, number(fields.get("seq")))
             self._event(text(fields.get("event")), mapping(fields.get("payload")))
-        return self._outbox.take()
+        return self._runs.take()
 
     def closed(self, now: int, conn: str) -> list[Incoming]:
         self._runs.fail_overdue(now)
-        self._outbox.now = now
+        self._runs.now = now
         self._links.pop(conn, None)
         self._adapters.discard(conn)
         self._hear_questions.discard(conn)
@@ -100,7 +105,7 @@ class Translator:
         if not self._links:
             self._sessions.fall_behind()
             self._tell_everyone("link.lost")
-        return self._outbox.take()
+        return self._runs.take()
 
     def _link(self, conn: str, seq: float | None) -> None:
         if not self._links:
@@ -111,9 +116,9 @@ class Translator:
         self._links[conn] = last if seq is None else seq
 
     def _tell_everyone(self, event: str) -> None:
-        for agent, is_present in self._outbox.agents.items():
+        for agent, is_present in self._runs.agents.items():
             if is_present:
-                self._outbox.add(agent, event)
+                self._runs.send(agent, event)
 
     def _answer(self, method: str, params: Json, payload: object) -> None:
         """Lists are known by their shape too, since a recording may lack the requests."""
@@ -129,24 +134,24 @@ class Translator:
         elif method == "chat.abort" and answer.get("aborted"):
             # The Hermes adapter acknowledges an abort and then sends no ending.
             wanted = text(params.get("runId"))
-            for run in self._runs.of(agent_of(params), session_of(params)):
+            for run in self._runs.in_session(agent_of(params), session_of(params)):
                 if wanted in ("", run.wire_id):
-                    self._runs.end(run.agent, run.session, run.wire_id, "run.aborted")
+                    self._runs.confirm_end(run.agent, run.session, run.wire_id, ABORTED)
         for record in mappings(payload):
             if "request" in record:
                 self._waits.announced(APPROVAL, record, just_now=False)
         if method == "agents.list":
             self.needs_agent_list = False
-            self._outbox.default_agent = agent_id(answer.get("defaultId"))
+            self._runs.default_agent = agent_id(answer.get("defaultId"))
         self._roster(mappings(answer.get("agents")), is_whole=method == "agents.list")
 
     def _roster(self, entries: list[Json], *, is_whole: bool) -> None:
         listed = {agent: entry for entry in entries if (agent := agent_id(entry.get("id")))}
         for agent, entry in listed.items():
             name = text(mapping(entry.get("identity")).get("name") or entry.get("name"))
-            self._outbox.add(agent, "agent.configured", name=name)
-        for agent in self._outbox.agents if is_whole and listed else ():
-            self._outbox.set_present(agent, agent in listed or bool(self._runs.of(agent)))
+            self._runs.send(agent, "agent.configured", name=name)
+        for agent in self._runs.agents if is_whole and listed else ():
+            self._runs.set_present(agent, agent in listed or bool(self._runs.runs_of(agent)))
 
     def _event(self, name: str, payload: Json) -> None:
         family, _, verb = name.rpartition(".")
@@ -154,7 +159,7 @@ class Translator:
             self._waits.announced(FAMILIES[family], payload, just_now=True)
         elif family in FAMILIES and verb == "resolved":
             agent = agent_of(mapping(payload.get("request")))
-            self._waits.resolve(FAMILIES[family], text(payload.get("id")), agent)
+            self._waits.resolve(FAMILIES[family], text(payload.get("id")), agent, payload)
         elif name == "task":
             self._background.task(mapping(payload.get("task")))
         elif name == "cron":
@@ -167,7 +172,7 @@ class Translator:
     def _about_a_session(self, name: str, payload: Json) -> None:
         run, session = text(payload.get("runId")), session_of(payload)
         owners = (known.agent for known in self._runs if run and known.wire_id == run)
-        if not (agent := self._outbox.owner(payload) or next(owners, "")):
+        if not (agent := self._runs.owner(payload) or next(owners, "")):
             return
         if name == "session.message":
             self._message(agent, session, mapping(payload.get("message")))
@@ -185,21 +190,23 @@ class Translator:
         state, known = text(payload.get("state")), self._runs.find(agent, wire_id)
         if state == "aborted" and known and known.final_error is not None:
             # An empty reply ends so, and the person is then shown an error.
-            self._runs.end(agent, session, wire_id, "run.failed", known.final_error)
+            self._runs.confirm_end(agent, session, wire_id, FAILED, known.final_error)
         elif ending := _CHAT_ENDINGS.get(state):
-            self._runs.end(agent, session, wire_id, ending, first_line(payload.get("errorMessage")))
+            self._runs.confirm_end(
+                agent, session, wire_id, ending, first_line(payload.get("errorMessage"))
+            )
         elif run := self._runs.alive(agent, session, wire_id):
             run.sockets |= {self._conn} & self._adapters
             if run.missed_answers and state == "delta":
-                self._runs.end_waits(run)
+                self._runs.answer_all(run)
 
     def _message(self, agent: str, session: str, message: Json) -> None:
         """A chat channel's run has no stream, so its question shows only as a tool's name here."""
         if message.get("role") == "user":
             self._background.spoken_to(session)
-        for run in self._runs.of(agent, session):
+        for run in self._runs.in_session(agent, session):
             if run.missed_answers and message.get("role") == "assistant":
-                self._runs.end_waits(run)
+                self._runs.answer_all(run)
             elif not run.is_streamed:
                 self._waits.tool_answered(run)
         asks = any(part.get("name") == ASK_TOOL for part in mappings(message.get("content")))
@@ -208,7 +215,7 @@ class Translator:
         if asking and not asking.is_streamed:
             self._tool_asks(asking)
 
-    def _tool_asks(self, run: Run) -> None:
+    def _tool_asks(self, run: GatewayRun) -> None:
         if not self._hear_questions:
             self._waits.tool_asks(run)
 
@@ -220,14 +227,14 @@ class Translator:
                 # The gateway's diagnostic about a gap in its own numbering.
                 pass
             case "lifecycle", "end" | "error" if data.get("aborted"):
-                self._runs.end(agent, session, wire_id, "run.aborted")
+                self._runs.confirm_end(agent, session, wire_id, ABORTED)
             case "lifecycle", "end":
-                self._runs.end(agent, session, wire_id, "run.finished")
+                self._runs.confirm_end(agent, session, wire_id, FINISHED)
             case "lifecycle", "fallback" | "fallback_step" | "fallback_cleared":
                 self._fallback(agent, phase, data)
             case ("lifecycle", "approval-resolved") | ("approval", "resolved"):
-                self._waits.resolve(APPROVAL, approval, agent)
-                for run in self._runs.of(agent):
+                self._waits.resolve(APPROVAL, approval, agent, data)
+                for run in self._runs.runs_of(agent):
                     run.waits.pop(approval, None)
             case "approval", "requested":
                 self._waits.request(agent, approval, data.get("command"))
@@ -237,13 +244,13 @@ class Translator:
     def _activity(
         self, agent: str, session: str, wire_id: str, kind: tuple[str, str], data: Json
     ) -> None:
-        event = "run.started" if kind == ("lifecycle", "start") else "run.progressed"
-        if (run := self._runs.alive(agent, session, wire_id, event)) is None:
+        is_start = kind == ("lifecycle", "start")
+        if (run := self._runs.alive(agent, session, wire_id, is_start=is_start)) is None:
             return
         run.is_streamed = True
         match kind:
             case "lifecycle", "error":
-                self._runs.may_fail(run, first_line(data.get("error")))
+                self._runs.fail_later(run, RETRY_GRACE_MS, first_line(data.get("error")))
                 if data.get("executionSettled"):
                     run.final_error = first_line(data.get("error"))
             case "lifecycle", "waiting-approval":
@@ -255,15 +262,16 @@ class Translator:
             case "compaction", "end" if data.get("completed") is not False:
                 self._sessions.compacted(run)
             case ("lifecycle", "start") | ("compaction", "start"):
-                self._runs.retries(run)
+                self._runs.cancel_failure(run)
+                run.final_error = None
 
     def _fallback(self, agent: str, phase: str, data: Json) -> None:
         if phase == "fallback_cleared":
-            self._outbox.add(agent, "provider.recovered")
+            self._runs.send(agent, "provider.recovered")
         elif phase == "fallback" or data.get("fallbackStepFinalOutcome") == "next_fallback":
             active = [text(data.get(key)) for key in ("activeProvider", "activeModel")]
             model = text(data.get("fallbackStepToModel")) or "/".join(filter(None, active))
-            self._outbox.add(agent, "provider.degraded", note=model and f"Fell back to {model}")
+            self._runs.send(agent, "provider.degraded", note=model and f"Fell back to {model}")
 
     def _session_changed(self, agent: str, session: str, run: str, payload: Json) -> None:
         """It trails the stream, but is all that shows of a run from a chat channel or heartbeat."""
@@ -272,14 +280,13 @@ class Translator:
         if run and phase in ("end", "error"):
             self._sessions.heard_from(session)
             aborted = row.get("abortedLastRun") or row.get("status") == "killed"
-            ending = (
-                "run.aborted" if aborted else "run.finished" if phase == "end" else "run.failed"
-            )
-            self._runs.end(agent, session, run, ending, first_line(row.get("lastRunError")))
+            ending = ABORTED if aborted else FINISHED if phase == "end" else FAILED
+            self._runs.confirm_end(agent, session, run, ending, first_line(row.get("lastRunError")))
         elif run and (phase == "start" or known):
-            self._runs.alive(agent, session, run, "run.progressed" if known else "run.started")
+            self._runs.alive(agent, session, run, is_start=not known)
         elif phase == "message":
-            self._runs.progressed(agent, session)
+            for each in self._runs.in_session(agent, session):
+                self._runs.report(each)
         elif row.get("spawnedBy"):
             self._sessions.subagent_changed(agent, session, payload.get("reason"), row)
         self._sessions.measure(agent, session, row)

@@ -4,10 +4,13 @@ from pathlib import PurePosixPath
 
 from statemachine import limits
 from statemachine.integrations.fields import Json, mapping, mappings, number, text
-from statemachine.integrations.office_events import APPROVAL, QUESTION, Wait
-from statemachine.integrations.openclaw.outbox import Outbox
-from statemachine.integrations.openclaw.runs import Run
+from statemachine.integrations.openclaw.runs import GatewayRun, Runs
 from statemachine.integrations.recent import Recent
+from statemachine.integrations.tracker import (
+    APPROVAL,
+    QUESTION,
+    WaitKind,
+)
 
 # Each family has the events FAMILY.requested and FAMILY.resolved, and the method FAMILY.list.
 FAMILIES = {
@@ -21,32 +24,35 @@ _FOLLOW_UP = "exec-approval-followup:"
 # The longest that `ask_user` waits. Its own end comes sooner as a rule.
 _LONGEST_QUESTION_SECONDS = 3600
 _QUESTION_NOTE = "a question"
+_APPROVES = {"allow-once": True, "allow-always": True, "deny": False}
 
 
 class Waits:
-    def __init__(self, outbox: Outbox) -> None:
-        self._outbox = outbox
+    def __init__(self, runs: Runs) -> None:
+        self._runs = runs
         # By id, the agent that waits. None once it is over, so that a late request is ignored.
         self._waiting: Recent[str, str | None] = Recent()
         # By socket and family: what its latest list held.
         self._listed: Recent[tuple[str, str], set[str]] = Recent()
 
-    def request(self, agent: str, approval: str, command: object, run: Run | None = None) -> None:
+    def request(
+        self, agent: str, approval: str, command: object, run: GatewayRun | None = None
+    ) -> None:
         """With `run`, the approval cannot outlive that run."""
         if run and approval:
             run.waits[approval], run.missed_answers = APPROVAL, False
         note = _subject({"command": command})
-        self._begin(APPROVAL, agent, approval, note=note, run=run and run.office_id)
+        self._begin(APPROVAL, agent, approval, note=note, run=run and run.id)
 
-    def announced(self, kind: Wait, record: Json, *, just_now: bool) -> None:
+    def announced(self, kind: WaitKind, record: Json, *, just_now: bool) -> None:
         """A fresh one is timed by the gateway's clock alone, which may differ from ours."""
         request = mapping(record.get("request")) or record
         expires = number(record.get("expiresAtMs"))
-        start = (number(record.get("createdAtMs")) if just_now else None) or self._outbox.now
+        start = (number(record.get("createdAtMs")) if just_now else None) or self._runs.now
         if expires is None or expires > start:
             self._begin(
                 kind,
-                self._outbox.owner(request),
+                self._runs.owner(request),
                 text(record.get("id")),
                 note=_subject(request) if kind == APPROVAL else _QUESTION_NOTE,
                 expires_in=expires and min(expires - start, limits.LONGEST_DURATION_MS) / 1000,
@@ -63,10 +69,12 @@ class Waits:
         self._listed[conn, family] = pending
         return pending
 
-    def resolve(self, kind: Wait, wait: str, agent: str = "") -> None:
+    def resolve(self, kind: WaitKind, wait: str, agent: str = "", answer: object = None) -> None:
+        """`answer` is the frame's payload, which may say what was decided and by whom."""
         waiting = self._waiting.get(wait, agent)
         if wait and waiting:
-            self._outbox.add(waiting, kind.ends, **{kind.field: wait})
+            decision, by = (text(mapping(answer).get(key)) for key in ("decision", "resolvedBy"))
+            self._runs.resolve(waiting, kind, wait, _APPROVES.get(decision), by)
         self._waiting[wait] = None
 
     def followed_up(self, agent: str, run: str) -> None:
@@ -74,26 +82,19 @@ class Waits:
         if run.startswith(_FOLLOW_UP):
             self.resolve(APPROVAL, run.removeprefix(_FOLLOW_UP).partition(":")[0], agent)
 
-    def tool_asks(self, run: Run) -> None:
+    def tool_asks(self, run: GatewayRun) -> None:
         """A session asks one question at a time, and models reuse the ids of their tool calls."""
-        run.waits[_question_of(run)], run.missed_answers = QUESTION, False
-        self._outbox.add(
-            run.agent,
-            QUESTION.begins,
-            question=_question_of(run),
-            run=run.office_id,
-            expires_in=_LONGEST_QUESTION_SECONDS,
-            note=_QUESTION_NOTE,
-        )
+        run.missed_answers = False
+        lasts = _LONGEST_QUESTION_SECONDS
+        self._runs.ask(run, QUESTION, _question_of(run), expires_in=lasts, note=_QUESTION_NOTE)
 
-    def tool_answered(self, run: Run) -> None:
-        if run.waits.pop(_question_of(run), None):
-            self._outbox.add(run.agent, QUESTION.ends, question=_question_of(run))
+    def tool_answered(self, run: GatewayRun) -> None:
+        self._runs.answer(run, _question_of(run))
 
-    def _begin(self, kind: Wait, agent: str, wait: str, **data: object) -> None:
+    def _begin(self, kind: WaitKind, agent: str, wait: str, **data: object) -> None:
         if agent and wait and wait not in self._waiting:
             self._waiting[wait] = agent
-            self._outbox.add(agent, kind.begins, **{kind.field: wait}, **data)
+            self._runs.send(agent, kind.begins, **{kind.field: wait}, **data)
 
 
 def program_of(command: object) -> str:
@@ -109,5 +110,5 @@ def _subject(request: Json) -> str:
     return f"the tool {tool}" if tool else "a tool call"
 
 
-def _question_of(run: Run) -> str:
-    return f"{ASK_TOOL}:{run.office_id}"[: limits.NAME_LENGTH]
+def _question_of(run: GatewayRun) -> str:
+    return f"{ASK_TOOL}:{run.id}"[: limits.NAME_LENGTH]

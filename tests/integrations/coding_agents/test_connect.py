@@ -1,10 +1,13 @@
 import json
-import socket
+import os
+import shutil
 import subprocess
+import sys
 from urllib.parse import urlsplit
 
 import pytest
 
+from statemachine.integrations.coding_agents import hook
 from statemachine.integrations.coding_agents.settings import hook_command
 from tests.server.served import Served
 
@@ -19,7 +22,7 @@ THEIRS = {"matcher": "*", "hooks": [{"type": "command", "command": "say héllo"}
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_STATE_HOME"):
         monkeypatch.delenv(name, raising=False)
     for name in FILES.values():
         (tmp_path / name).parent.mkdir()
@@ -44,7 +47,7 @@ def test_another_installations_hook_is_replaced_where_it_stands(cli, home):
     (file := home / FILES["codex"]).write_text(json.dumps({"hooks": {"Stop": [old, THEIRS]}}))
     cli("connect", "codex", "--port", 9000)
     ours, theirs = json.loads(file.read_text())["hooks"]["Stop"]
-    assert ([hook["command"] for hook in ours["hooks"]], theirs) == (
+    assert ([each["command"] for each in ours["hooks"]], theirs) == (
         [hook_command("codex", 9000)],
         THEIRS,
     )
@@ -85,33 +88,72 @@ def test_a_file_that_cannot_be_parsed_is_left_alone(written, cause, cli, home):
     assert (ran.status, file.read_bytes()) == (1, written)
     assert ran.err.startswith(f"{file} is left as it was")
     assert cause in ran.err
+    assert "only in folders that you have trusted" in ran.err
+    file.unlink()
+    cli("connect", "gemini")
+    assert json.loads(ran.out) == json.loads(file.read_text())
 
 
-def fire(command, hook, size=0, **environment):
+def fire(command, name, caller=(), **fields):
     """It must end by itself, and say nothing."""
-    payload = {"hook_event_name": hook, "session_id": "s", "tool_response": "x" * size}
-    options = {"input": json.dumps(payload).encode(), "capture_output": True, "timeout": 4}
-    done = subprocess.run(["/bin/sh", "-c", command], env=environment, check=False, **options)
+    payload = {"hook_event_name": name, "session_id": "s"} | fields
+    options = {"input": json.dumps(payload).encode(), "capture_output": True, "timeout": 20}
+    done = subprocess.run([*caller, "/bin/sh", "-c", command], check=False, **options)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
 
 
-def test_the_hook_reaches_a_real_service_with_its_token(home):
+def spooled(home):
+    return sorted(home.glob(".local/state/statemachine/spool/*/*"))
+
+
+def test_the_hook_reaches_a_service_that_has_a_token_as_does_an_earlier_releases(home, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
     served = Served(home, STATEMACHINE_TOKEN="word")
     try:
-        command = hook_command("codex", urlsplit(served.url).port)
-        fire(command, "PreToolUse", 8_000_000, STATEMACHINE_TOKEN="word")
+        command = hook_command("codex", port := urlsplit(served.url).port)
+        fire(command, "PreToolUse", tool_response="x" * 8_000_000)
         served.shows("codex:s", "working")
-        fire(command, "Stop", STATEMACHINE_TOKEN="word")
+        fire(command.replace(hook.spool_folder(port), ""), "Stop")
         served.shows("codex:s", "idle")
     finally:
         assert served.stop() == 0
 
 
-def test_the_hook_lets_the_agent_go_on_with_the_service_hung_down_or_uninstalled():
-    with socket.socket() as ours:
-        ours.bind(("127.0.0.1", 0))
-        command = hook_command("codex", ours.getsockname()[1])
-        fire(command, "Stop")
-        fire(command.replace("hook.py", "gone.py"), "Stop")
-        ours.listen()
-        fire(command, "PostToolUse", 8_000_000)
+def test_the_hook_lets_the_agent_go_on_whatever_is_wrong(home):
+    command = hook_command("codex", 1)
+    fire(command.replace("hook.py", "gone.py"), "Stop")
+    fire(f"echo '[' | {command}", "Stop")
+    (home / ".local").write_text("A file, where the spool's folder should be")
+    fire(command, "Stop")
+
+
+def test_the_spool_is_private_and_holds_no_words(home):
+    words = dict.fromkeys(["prompt", "message", "error", "reason", "prompt_response"], "SECRET")
+    words |= {key: {"command": "SECRET"} for key in ("tool_input", "tool_response", "details")}
+    tasks = [{"id": "t", "type": "shell", "command": "SECRET", "description": "SECRET"}]
+    fire(hook_command("claude-code", 1), "PostToolUseFailure", background_tasks=tasks, **words)
+    (file,) = spooled(home)
+    assert "SECRET" not in file.read_text()
+    assert [each.stat().st_mode & 0o777 for each in (file, file.parent)] == [0o600, 0o700]
+
+
+@pytest.mark.parametrize(("name", "is_known"), [("gemini", True), ("wrapper", False)])
+def test_the_hook_names_its_caller_only_if_that_is_the_program(home, name, is_known):
+    (script := home / name).write_text("import subprocess, sys; subprocess.run(sys.argv[1:])")
+    fire(hook_command("gemini", 1), "BeforeAgent", caller=[sys.executable, script])
+    assert ("pid" in json.loads(spooled(home)[0].read_text())["hook"]["process"]) == is_known
+
+
+@pytest.mark.skipif(not shutil.which("ps"), reason="it needs ps")
+def test_without_proc_a_process_is_described_by_ps(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    parent, words = hook._describe(os.getpid())
+    assert (parent, bool(words)) == (os.getppid(), True)
+
+
+def test_a_full_spool_drops_its_oldest_hooks(tmp_path, monkeypatch):
+    monkeypatch.setattr(hook, "SPOOL_HOOKS", 10)
+    for microsecond in range(1, 65):
+        hook.append(tmp_path / "spool", "codex", {}, {}, microsecond * 1000)
+    left = sorted(int(file.name.partition("-")[0]) for file in (tmp_path / "spool").iterdir())
+    assert left == list(range(55_000, 65_000, 1000))

@@ -1,54 +1,13 @@
-import json
-import os
+"""What each hook means."""
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from starlette.testclient import TestClient
 
-from statemachine import Engine, ManualClock, StoreError, load
-from statemachine.integrations.coding_agents.live import LiveSessions
+from statemachine import Engine, load
 from statemachine.server import create_app
-from statemachine.times import parse_duration, parse_time
-from tests.support import START
-
-
-class Desk:
-    """One session, and the office that hears of it."""
-
-    def __init__(self, office, program="claude-code"):
-        self.program, self.agent, self.now = program, f"{program}:s", parse_time(START)
-        self.clock, self.outputs = ManualClock(START), []
-        self.engine = Engine(office, clock=self.clock, store=":memory:")
-        self.engine.subscribe(on_output=self.outputs.append)
-        self.restart()
-
-    def restart(self):
-        self.live = LiveSessions(self.engine, lambda events: self.engine.send_all(events))
-        self.live.recall(self.now)
-
-    def hook(self, name, **fields):
-        payload = {"hook_event_name": name, "session_id": "s", "cwd": "/code/shop"} | fields
-        self.live.hear(self.program, payload, self.now)
-        return self.state
-
-    def tool(self, name, call, command="make", **fields):
-        named = {"tool_name": "Bash", "tool_use_id": call, "tool_input": {"command": command}}
-        return self.hook(name, **named | fields)
-
-    def wait(self, duration):
-        self.clock.advance(duration)
-        self.now += parse_duration(duration)
-        self.live.look(self.now)
-        return self.state
-
-    @property
-    def state(self):
-        return next((each.state for each in self.engine.snapshots()), None)
-
-    @property
-    def shown(self):
-        return self.engine.snapshot(self.agent)
+from tests.integrations.coding_agents.desk import Desk
 
 
 @pytest.fixture
@@ -71,9 +30,9 @@ def test_a_refusal_with_advice_lets_the_turn_go_on(desk):
     assert desk.hook("PostToolBatch") == "working"
 
 
-def test_an_approval_left_overnight_still_needs_a_person(desk):
+def test_an_approval_left_for_weeks_still_needs_a_person(desk):
     desk.tool("PermissionRequest", None)
-    assert (desk.wait("12h"), desk.shown.meta["needs_person"]) == ("blocked", "approval")
+    assert (desk.wait("21d"), desk.shown.meta["needs_person"]) == ("blocked", "approval")
     assert desk.tool("PostToolUse", "a") == "working"
 
 
@@ -90,7 +49,7 @@ def test_a_prompt_typed_during_a_turn_does_not_end_it(desk):
     assert desk.hook("UserPromptSubmit", prompt_id="q") == "working"
 
 
-def test_with_no_sign_of_an_esc_the_confidence_falls(desk):
+def test_with_no_word_of_an_esc_the_confidence_falls(desk):
     desk.hook("UserPromptSubmit")
     assert (desk.wait("10m"), desk.shown.confidence) == ("degraded", 0.5)
     assert desk.hook("Notification", notification_type="idle_prompt") == "idle"
@@ -119,79 +78,86 @@ def test_a_late_hook_opens_no_turn_and_brings_back_no_session(desk):
     assert desk.engine.variables(desk.agent)["name"] == "shop"
 
 
-@pytest.mark.parametrize("need", ["PermissionRequest", "StopFailure"])
-@pytest.mark.parametrize("says_goodbye", [True, False])
-def test_a_session_that_leaves_releases_its_person(desk, need, says_goodbye):
-    desk.hook(need)
-    assert (desk.hook("SessionEnd") if says_goodbye else desk.wait("24h")) is None
-    assert [each.output for each in desk.outputs] == ["person_needed", "person_released"]
+@pytest.mark.parametrize("ids", [(None, None), ("1", "2")])
+def test_two_forms_from_one_server_are_two_needs(desk, ids):
+    for form in ids:
+        desk.hook("Elicitation", mcp_server_name="tickets", elicitation_id=form)
+    results = [{"mcp_server_name": "tickets", "elicitation_id": form} for form in reversed(ids)]
+    assert [desk.hook("ElicitationResult", **each) for each in results] == ["waiting", "working"]
 
 
-def test_after_a_restart_a_session_is_stale_until_its_next_hook(desk):
+def test_a_release_says_what_was_decided(desk):
+    desk.tool("PreToolUse", "a")
     desk.tool("PermissionRequest", None)
-    desk.restart()
-    assert (desk.wait("1s"), desk.shown.meta["stale"]) == ("waiting", True)
-    assert desk.tool("PostToolUse", "a", cwd="/code/shop/src") == "working"
-    assert (desk.shown.meta["stale"], desk.engine.variables(desk.agent)["name"]) == (False, "shop")
-    assert desk.hook("Stop") == "idle"
+    desk.tool("PostToolUse", "a")
+    for reason in ("permission_denied", "stop"):
+        desk.tool("PermissionRequest", None)
+        desk.hook("Interrupt", reason=reason, source="user")
+    assert desk.told[1::2] == ["approved", "denied", "withdrawn"]
 
 
-def test_after_a_restart_only_sessions_that_stay_unheard_leave(desk):
-    desk.hook("SessionStart")
-    desk.engine.start("alice")
-    desk.restart()
-    desk.wait("1h")
-    assert [(each.agent, each.meta["stale"]) for each in desk.engine.snapshots()] == [
-        ("alice", False)
-    ]
+def test_a_finished_turn_is_told_from_an_interrupted_one(desk):
+    for ending, expected in (("Stop", "finished"), ("Interrupt", "interrupted")):
+        desk.hook("UserPromptSubmit")
+        desk.hook(ending)
+        assert desk.shown.meta["last_turn"] == expected
 
 
-def test_a_hook_that_the_store_refused_leaves_no_run_open(desk, monkeypatch):
-    def refuse(events):
-        raise StoreError("locked")
-
+def test_a_workflow_keeps_its_agents_and_their_prompts_and_works_between_them(desk):
+    workflow = [{"id": "w", "type": "workflow"}]
     desk.hook("UserPromptSubmit")
-    with monkeypatch.context() as patch:
-        patch.setattr(desk.engine, "send_all", refuse)
-        with pytest.raises(StoreError):
-            desk.hook("Stop")
+    desk.tool("PermissionRequest", None, agent_id="a")
+    assert desk.hook("Stop", background_tasks=workflow) == "waiting"
+    desk.tool("PostToolUse", "c", agent_id="a")
+    assert desk.hook("SubagentStop", agent_id="a") == "working"
+    assert desk.shown.note == "Running a workflow"
     desk.hook("UserPromptSubmit")
-    assert desk.hook("Stop") == "idle"
+    assert desk.hook("Stop", background_tasks=[]) == "idle"
+    assert desk.told == ["approval", "approved"]
 
 
-def test_an_earlier_turns_status_does_not_end_this_one(desk, tmp_path):
-    def write(at):
-        status = {"sessionId": "s", "status": "idle", "statusUpdatedAt": at}
-        (tmp_path / "sessions/1.json").write_text(json.dumps(status))
-
-    (tmp_path / "sessions").mkdir()
-    write(desk.now - 1)
-    desk.hook("UserPromptSubmit", transcript_path=str(tmp_path / "projects/shop/s.jsonl"))
-    assert desk.wait("1s") == "working"
-    write(desk.now)
-    assert desk.wait("1s") == "idle"
+@pytest.mark.parametrize(("kind", "state"), [("monitor", "working"), ("shell", "idle")])
+def test_a_monitor_is_work_and_a_background_shell_is_none(desk, kind, state):
+    desk.hook("UserPromptSubmit")
+    assert desk.hook("Stop", background_tasks=[{"id": "t", "type": kind}]) == state
 
 
-def test_a_transcript_is_read_in_whole_lines_and_only_if_it_is_a_file(office, tmp_path):
-    desk, file = Desk(office, "codex"), tmp_path / "rollout.jsonl"
-    os.mkfifo(file)
-    desk.hook("UserPromptSubmit", turn_id="t", transcript_path=str(file))
-    assert desk.wait("1s") == "working"
-    file.unlink()
-    failure = {"type": "task_complete", "turn_id": "t", "error": {"message": "SECRET"}}
-    line = json.dumps({"payload": failure}) + "\n"
-    before = "[\n" + line.replace('"t"', '"earlier"')
-    file.write_text(before + line[:30])
-    assert desk.wait("1s") == "working"
-    file.write_text(before + line)
-    assert (desk.wait("1s"), desk.shown.note) == ("error", "The provider failed")
+def test_compaction_is_work_and_does_not_end_the_turn_that_it_is_in(desk):
+    assert (desk.hook("PreCompact"), desk.shown.note) == ("working", "Compacting")
+    assert desk.hook("PostCompact") == "idle"
+    desk.hook("UserPromptSubmit")
+    desk.hook("PreCompact")
+    assert (desk.hook("PostCompact"), desk.shown.note) == ("working", "Thinking")
 
 
+def test_a_notification_is_a_need_only_if_no_hook_has_told_of_it(desk):
+    desk.tool("PreToolUse", "a")
+    assert desk.hook("Notification", notification_type="permission_prompt") == "waiting"
+    desk.tool("PermissionRequest", None)
+    desk.hook("Notification", notification_type="permission_prompt")
+    assert desk.tool("PostToolUse", "a") == "working"
+    assert desk.told == ["approval", "approved"]
+
+
+def test_a_prompt_after_the_turn_stands_until_the_next_one(desk):
+    for kind in ("permission_prompt", "idle_prompt"):
+        assert desk.hook("Notification", notification_type=kind) == "waiting"
+    assert (desk.hook("UserPromptSubmit"), desk.told) == ("working", ["approval", "answered"])
+
+
+def test_the_name_follows_a_move_to_another_project_but_not_into_a_subfolder(desk):
+    for folder, name in (("shop", "shop"), ("shop/src", "shop"), ("billing", "billing")):
+        desk.hook("UserPromptSubmit", cwd=f"/code/{folder}")
+        assert desk.engine.variables(desk.agent)["name"] == name
+
+
+OFFICE = load("office")
 HOOKS = """SessionStart UserPromptSubmit PreToolUse PermissionRequest PostToolUse PostToolBatch Stop
     StopFailure SubagentStart SubagentStop Interrupt Notification Elicitation BeforeAgent AfterAgent
-    BeforeTool AfterTool BeforeModel SessionEnd"""
+    BeforeTool AfterTool BeforeModel SessionEnd
+    PreCompact PostCompact PreCompress ElicitationResult"""
 FIELDS = """agent_id agent_type tool_name tool_use_id tool_input tool_response turn_id cwd details
-    transcript_path background_tasks notification_type error"""
+    transcript_path background_tasks notification_type error reason elicitation_id"""
 ODD = [
     None,
     3,
@@ -215,13 +181,15 @@ ANY_FIELDS = st.dictionaries(st.sampled_from(FIELDS.split()), st.sampled_from(OD
     st.sampled_from(["claude-code", "codex", "gemini"]),
     st.lists(st.tuples(st.sampled_from(HOOKS.split()), ANY_FIELDS), min_size=5, max_size=15),
 )
-def test_any_hooks_are_taken_and_none_of_their_words_are_kept(office, program, hooks):
-    desk = Desk(office, program)
+def test_any_hooks_are_taken_and_none_of_their_words_are_kept(program, hooks):
+    desk = Desk(OFFICE, program)
     for name, fields in hooks:
         desk.hook(name, **WORDS | fields)
         desk.wait("1s")
     assert "SECRET" not in str([step.to_dict() for step in desk.engine.steps()])
-    assert desk.hook("SessionEnd") is None
+    assert "SECRET" not in str(desk.engine.checkpoints())
+    desk.hook("SessionStart")
+    assert desk.hook("SessionEnd", reason="clear") is None
 
 
 def test_the_route_decides_nothing_and_refuses_what_is_no_hook(desk):

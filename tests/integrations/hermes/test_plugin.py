@@ -15,9 +15,10 @@ from statemachine.agents.delegation.packet import HEADING
 from statemachine.integrations.hermes import plugin
 from statemachine.integrations.hermes.board.follower import BoardFollower
 from statemachine.integrations.hermes.home import hermes_root
-from statemachine.integrations.hermes.plugin import recorder, turn_ends
+from statemachine.integrations.hermes.plugin import turn_ends
 from statemachine.integrations.hermes.plugin.calls import Call
 from statemachine.integrations.hermes.plugin.feeder import Feeder
+from statemachine.integrations.hermes.plugin.writer import OfficeWriter, open_office
 from statemachine.runtime.clocks import real_time
 from tests.integrations.hermes.boards import GO, NO_GO
 from tests.support import FIXTURES, ROOT
@@ -65,14 +66,14 @@ def test_loading_the_plugin_imports_nothing_heavy():
 
 
 def test_hooks_return_while_the_store_hangs_and_are_written_afterwards(monkeypatch, states):
-    opening, free, really_open = threading.Event(), threading.Event(), recorder.open_office
+    opening, free, really_open = threading.Event(), threading.Event(), open_office
 
     def hang():
         opening.set()
         free.wait()
         return really_open()
 
-    monkeypatch.setattr(recorder, "open_office", hang)
+    monkeypatch.setattr(f"{plugin.__name__}.writer.open_office", hang)
     monkeypatch.setattr("statemachine.integrations.hermes.plugin.feeder.EXIT_PATIENCE_SECONDS", 60)
     feeder = Feeder("cto")
     feeder.hear("pre_llm_call", TURN | {"conversation_history": object()})
@@ -99,7 +100,7 @@ def test_configuring_logging_ends_no_turn_and_the_exit_still_does(states):
 
 def test_events_wait_for_a_store_that_cannot_be_opened_yet(home, states, caplog):
     (home / "office.db").write_text("Not a store")
-    writer, now = recorder.Recorder("cto"), real_time()
+    writer, now = OfficeWriter("cto"), real_time()
     writer.record([Call(now, "pre_llm_call", TURN)], now)
     assert "it is not a statemachine store" in caplog.text
     assert writer.patience(now) == 5
@@ -114,8 +115,8 @@ def test_a_worker_and_its_claim_are_one_run(board, home, monkeypatch):
     board.claim("a")
     monkeypatch.setenv("HERMES_KANBAN_TASK", "a")
     monkeypatch.setenv("HERMES_KANBAN_RUN_ID", "1")
-    writer, now = recorder.Recorder("cto"), real_time()
-    with recorder.open_office() as engine:
+    writer, now = OfficeWriter("cto"), real_time()
+    with open_office() as engine:
         engine.send_all(event.to_dict() for event in BoardFollower(board.path, "office").poll())
         writer.record([Call(now, "pre_llm_call", TURN), Call(now, "on_session_end", TURN)], now)
         assert (engine.variables("cto")["runs"], engine.snapshot("cto").note) == (["a#1"], "Task a")
@@ -128,26 +129,26 @@ def test_a_store_keeps_its_edited_office(home):
     (home / "ours.yaml").write_text(source.replace("focus_after: 2m", "focus_after: 9m"), "utf-8")
     edited = load(home / "ours.yaml")
     Engine(edited, store=home / "office.db").close()
-    with recorder.open_office() as engine:
+    with open_office() as engine:
         assert engine.definition.digest == edited.digest
 
 
 def test_a_store_with_the_office_of_an_earlier_release_takes_the_new_one(home, office):
     shutil.copy(FIXTURES / "store-format-1.db", home / "office.db")
-    with recorder.open_office() as engine:
+    with open_office() as engine:
         assert engine.definition.digest == office.digest
         assert engine.snapshot("bob").meta["needs_person"] == "error"
 
 
 def test_a_turn_stays_with_its_profile_on_a_thread_that_has_lost_it():
-    writer, now = recorder.Recorder("default"), real_time()
+    writer, now = OfficeWriter("default"), real_time()
     asked = {"turn_id": "s:1", "tool_call_id": "t"}
     calls = (
         Call(now, "pre_llm_call", TURN, "cto"),
         Call(now, "pre_approval_request", asked, "default"),
     )
     writer.record(list(calls), now)
-    with recorder.open_office() as engine:
+    with open_office() as engine:
         assert [(item.agent, item.state) for item in engine.snapshots()] == [("cto", "waiting")]
 
 

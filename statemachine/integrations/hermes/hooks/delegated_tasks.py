@@ -13,7 +13,8 @@ _PROGRESS_EVERY_MS = 30_000
 
 class DelegatedTasks(HookEvents):
     def __init__(self, agent: str) -> None:
-        super().__init__(agent)
+        super().__init__()
+        self.agent = agent
         # Each child that has not yet answered, with its parent's session and when it was heard.
         self._children: Recent[str, tuple[str, int]] = Recent()
         # The hook for a completion has no metadata, but the tool call just before it has.
@@ -28,8 +29,8 @@ class DelegatedTasks(HookEvents):
             self._metadata[text(given.get("task_id"))] = decoded(json.dumps(given.get("metadata")))
         elif hook == "subagent_start" and child:
             self._children[child] = agent_id(args.get("parent_session_id")), self.now
-            self.tell(child, "task.found", title=text(args.get("child_goal")) or child)
-            self.tell(child, "task.claimed")
+            self.send(child, "task.found", title=text(args.get("child_goal")) or child)
+            self.send(child, "task.claimed")
         elif hook == "subagent_stop" and child in self._children:
             self._stop(child, text(args.get("child_status")), args.get("child_summary"))
         elif hook == "on_session_finalize":
@@ -45,32 +46,32 @@ class DelegatedTasks(HookEvents):
             self._stop(child, "completed", args["assistant_response"])
         elif self.now - heard >= _PROGRESS_EVERY_MS:
             self._children[child] = parent, self.now
-            self.tell(child, "task.progressed")
+            self.send(child, "task.progressed")
 
     def _stop(self, child: str, status: str, answer: object) -> None:
         """A child that died is `completed` too, so only its words can give a verdict."""
         del self._children[child]
         if status in ("interrupted", "timeout"):
             reason = "It ran out of time" if status == "timeout" else "Its parent stopped first"
-            self.tell(child, "task.interrupted", reason=reason)
+            self.send(child, "task.interrupted", reason=reason)
         else:
-            self.tell(child, "output.received", role_output=text(answer, limits.EVENT_LINE_BYTES))
+            self.send(child, "output.received", role_output=text(answer, limits.EVENT_LINE_BYTES))
 
     def _kanban(self, hook: str, task: str, args: Json) -> None:
-        self.tell(task, "task.found", title=task, role=text(args.get("assignee")), on_board=True)
+        self.send(task, "task.found", title=task, role=text(args.get("assignee")), on_board=True)
         if hook == "kanban_task_blocked":
-            self.tell(
+            self.send(
                 task, "task.blocked", reason=text(args.get("reason")) or "No reason was given"
             )
         elif hook in ("kanban_task_claimed", "kanban_task_completed"):
             # No hook tells of an unblocking.
-            self.tell(task, "task.unblocked")
+            self.send(task, "task.unblocked")
             if hook == "kanban_task_claimed":
-                self.tell(task, "task.claimed")
+                self.send(task, "task.claimed")
             else:
                 # A worker need not name its own task.
                 unnamed = self._metadata.pop("", None)
-                self.tell(task, "output.received", role_output=self._metadata.pop(task, unnamed))
+                self.send(task, "output.received", role_output=self._metadata.pop(task, unnamed))
 
     def advance(self, until: float) -> None:
         """The machine keeps a claim's deadline itself."""

@@ -15,7 +15,7 @@ from statemachine.errors import StateMachineError
 from statemachine.integrations.hermes.plugin.calls import HOOKS
 from statemachine.integrations.hermes.plugin.feeder import Feeder
 from statemachine.integrations.hermes.plugin.tool_schemas import SCHEMAS
-from statemachine.integrations.hermes.plugin.turn_ends import watch_turns
+from statemachine.integrations.hermes.plugin.turn_ends import before_one_shot_exit, watch_turns
 
 _log = logging.getLogger(__name__)
 
@@ -28,6 +28,7 @@ def register(ctx: Any) -> None:
 
     for hook in HOOKS:
         ctx.register_hook(hook, listener(hook))
+    before_one_shot_exit(feeder.drain)
     try:
         watch_turns(listener("turn_returned"))
     except Exception:

@@ -12,7 +12,7 @@ _KEPT = (
     "session_id", "turn_id", "platform", "model", "completed", "interrupted", "failure", "reason",
     "status_code", "retry_count", "max_retries", "retryable", "tool_name", "tool_call_id",
     "surface", "description", "parent_session_id", "parent_turn_id", "child_session_id",
-    "child_status",
+    "child_status", "choice",
 )  # fmt: skip
 
 

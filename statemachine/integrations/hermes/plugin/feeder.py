@@ -1,10 +1,10 @@
 """Carries a Hermes process's hooks to the office's store, on a thread of its own."""
 
+import atexit
 import logging
 from contextlib import suppress
 from queue import Empty, Full, Queue
 from threading import Event, Lock, Thread
-from traceback import walk_stack
 from typing import Any
 
 from statemachine.integrations.hermes.plugin.calls import Call, kept
@@ -23,7 +23,7 @@ class Feeder:
         self._queue: Queue[Call | Event] = Queue(_MOST_QUEUED)
         self._lock = Lock()
         self._thread: Thread | None = None
-        self._on_exit = _OnExit(None)
+        atexit.register(self.drain)
 
     def hear(self, hook: str, args: dict[str, Any], profile: str = "") -> None:
         """Returns at once, whatever state the store is in."""
@@ -31,8 +31,6 @@ class Feeder:
             if self._thread is None or not self._thread.is_alive():
                 self._thread = Thread(target=self._work, name="statemachine", daemon=True)
                 self._thread.start()
-            if not self._on_exit.feeder:
-                self._on_exit = _OnExit(self)
         with suppress(Full):
             self._queue.put_nowait(Call(real_time(), hook, kept(args), profile))
 
@@ -45,39 +43,20 @@ class Feeder:
                 done.wait(EXIT_PATIENCE_SECONDS)
 
     def _work(self) -> None:
-        from statemachine.integrations.hermes.plugin.recorder import Recorder
+        from statemachine.integrations.hermes.plugin.writer import OfficeWriter
 
-        recorder = Recorder(self._profile)
+        writer = OfficeWriter(self._profile)
         while True:
             items: list[Call | Event] = []
             with suppress(Empty):
-                items.append(self._queue.get(timeout=recorder.patience(real_time())))
+                items.append(self._queue.get(timeout=writer.patience(real_time())))
                 while len(items) < _MOST_QUEUED:
                     items.append(self._queue.get_nowait())
             waiting = [item for item in items if isinstance(item, Event)]
             try:
                 calls = [item for item in items if isinstance(item, Call)]
-                recorder.record(calls, real_time(), exiting=bool(waiting))
+                writer.record(calls, real_time(), exiting=bool(waiting))
             except Exception:
                 _log.warning("statemachine: some hooks were lost", exc_info=True)
             for done in waiting:
                 done.set()
-
-
-class _OnExit(logging.Handler):
-    """Drains the feeder at exit. `hermes -z` skips atexit, but it does shut logging down.
-
-    That closes each handler that exists, whether or not a logger uses it.
-    """
-
-    def __init__(self, feeder: Feeder | None) -> None:
-        super().__init__()
-        self.feeder = feeder
-
-    def close(self) -> None:
-        feeder, self.feeder = self.feeder, None
-        # `dictConfig`, which uvicorn calls, closes every handler too, though the process goes on.
-        callers = (frame.f_globals.get("__name__") for frame, _ in walk_stack(None))
-        if feeder and "logging.config" not in callers:
-            feeder.drain()
-        super().close()

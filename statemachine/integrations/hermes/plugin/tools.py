@@ -11,7 +11,7 @@ from statemachine.integrations.hermes.board.database import board_path
 from statemachine.integrations.hermes.board.handoffs import Handoffs
 from statemachine.integrations.hermes.board.machine import delegation_machine
 from statemachine.integrations.hermes.kanban import default_key, task_body
-from statemachine.integrations.hermes.plugin.recorder import open_office
+from statemachine.integrations.hermes.plugin.writer import open_office
 from statemachine.runtime.clocks import ManualClock
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.reader import read_store
@@ -74,9 +74,12 @@ def _handover(mode: str, title: str, packet: Packet, assignee: str, *, on_board:
         arguments = {"title": title, "assignee": assignee, "body": body, "idempotency_key": key}
         return {"tool": "kanban_create", "arguments": arguments}
     if mode == "delegate_task":
-        arguments = {"goal": packet.goal, "context": packet.to_markdown()}
+        arguments = {
+            "goal": packet.goal,
+            "context": packet.to_markdown(machine=delegation_machine()),
+        }
         return {"tool": "delegate_task", "arguments": arguments}
-    return {"profile": assignee, "prompt": packet.to_markdown()}
+    return {"profile": assignee, "prompt": packet.to_markdown(machine=delegation_machine())}
 
 
 def routing(args: Json) -> Json:

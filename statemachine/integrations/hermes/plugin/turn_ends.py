@@ -4,8 +4,9 @@ Hermes looks up `conversation_loop.run_conversation` afresh for each turn, so a 
 sees every return and exception. It passes both on unchanged.
 """
 
+import sys
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -45,6 +46,22 @@ def watch_turns(report: Callable[..., object]) -> None:
 
     watched.unwatched = run_turn  # type: ignore[attr-defined]
     loop.run_conversation = watched
+
+
+def before_one_shot_exit(callback: Callable[[], None]) -> None:
+    """`hermes -z` ends with `os._exit`, which skips `atexit`. This wraps the function that does."""
+    # The module goes by the second name under `python -m hermes_cli.main`.
+    for name in ("hermes_cli.main", "__main__"):
+        main: Any = sys.modules.get(name)
+        if leave := getattr(main, "_exit_after_oneshot", None):
+            main._exit_after_oneshot = partial(_call_and_leave, callback, leave)
+
+
+def _call_and_leave(callback: Callable[[], None], leave: Callable[..., None], *args: Any) -> None:
+    try:
+        callback()
+    finally:
+        leave(*args)
 
 
 def _outcome(result: Json) -> Json:

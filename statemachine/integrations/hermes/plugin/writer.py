@@ -12,7 +12,6 @@ from statemachine.integrations.hermes.board.history import run_name
 from statemachine.integrations.hermes.home import hermes_root
 from statemachine.integrations.hermes.hooks.turns import Turns
 from statemachine.integrations.hermes.plugin.calls import Call
-from statemachine.integrations.office_events import fitted
 from statemachine.kernel.state import NEVER
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.events import Incoming
@@ -21,7 +20,10 @@ from statemachine.runtime.stores import open_store
 _MOST_PENDING = 10_000
 _RETRY_MS = 5_000
 # The digests of office.yaml as it was shipped before. A store that holds one holds no edit.
-_EARLIER_OFFICES = ("27b8ac13d75234ae4b0e17e7eaefe5d4e1a348c8e92f4fd67b691acead572dc7",)
+_EARLIER_OFFICES = (
+    "27b8ac13d75234ae4b0e17e7eaefe5d4e1a348c8e92f4fd67b691acead572dc7",
+    "1b2eea02bd0d0a08e830fc80098a0d0d588bbb0bc3e7539e7cb7a051075fa7cb",
+)
 
 _log = logging.getLogger(__name__)
 
@@ -46,7 +48,7 @@ def open_office() -> Engine:
     return Engine(held or load("office"), store=location)
 
 
-class Recorder:
+class OfficeWriter:
     """While the store cannot be written, events wait here with their own times."""
 
     def __init__(self, profile: str) -> None:
@@ -88,8 +90,7 @@ class Recorder:
         try:
             self._engine = self._engine or open_office()
             self._pending.clear()
-            office = self._engine.definition
-            self._engine.send_all(fitted(event, office).to_dict() for event in batch)
+            self._engine.send_all(event.to_dict() for event in batch)
         except StoreError as error:
             self._pending = deque(batch, _MOST_PENDING)
             self._complain(str(error))

@@ -1,0 +1,132 @@
+"""Sessions that end, and a service that stops, lose nothing."""
+
+from pathlib import Path
+
+import pytest
+
+from statemachine import InputError, StoreError
+from statemachine.integrations.coding_agents.live import LiveSessions
+from tests.integrations.coding_agents.desk import Desk
+
+
+@pytest.fixture
+def desk(office, tmp_path):
+    return Desk(office, folder=tmp_path)
+
+
+def states(desk):
+    return [each.state for each in desk.engine.history(desk.agent)]
+
+
+def test_a_session_that_ends_leaves_the_floor_and_keeps_its_history(desk):
+    desk.hook("PermissionRequest")
+    desk.hook("SessionEnd")
+    assert (desk.wait("1h"), desk.told) == (None, ["approval", "withdrawn"])
+    assert "waiting" in states(desk)
+    assert desk.engine.checkpoints() == {}
+
+
+def test_a_failure_that_nobody_saw_stays_until_it_is_cleared(desk):
+    desk.hook("StopFailure")
+    desk.hook("SessionEnd", reason="other")
+    assert (desk.wait("3d"), desk.told) == ("error", ["error"])
+    desk.engine.send(desk.agent, "error.cleared")
+    assert (desk.wait("1s"), desk.told) == (None, ["error", "cleared"])
+
+
+@pytest.mark.parametrize(("after", "reason"), [("1m", "other"), ("1s", "prompt_input_exit")])
+def test_a_failure_that_a_person_has_seen_goes_with_its_session(desk, after, reason):
+    desk.hook("StopFailure")
+    desk.wait(after)
+    desk.hook("SessionEnd", reason=reason)
+    assert (desk.wait("1s"), desk.told) == (None, ["error", "cleared"])
+
+
+def test_only_a_session_that_needs_nobody_is_dropped_for_being_quiet(desk):
+    desk.hook("PermissionRequest")
+    desk.hook("SessionStart", session_id="quiet")
+    desk.engine.start("gemini:researcher")
+    desk.restart()
+    desk.wait("25h")
+    assert [each.agent for each in desk.engine.snapshots()] == [desk.agent, "gemini:researcher"]
+    assert desk.told == ["approval"]
+
+
+def test_hooks_wait_for_the_service_and_keep_their_own_times(desk):
+    desk.tool("PreToolUse", "a")
+    desk.is_serving = False
+    desk.wait("10s")
+    desk.tool("PermissionRequest", None)
+    desk.wait("20s")
+    desk.tool("PostToolUse", "a")
+    desk.wait("1m")
+    desk.restart()
+    assert (desk.wait("1s"), desk.told) == ("working", ["approval", "approved"])
+    needed, released = (step.snapshot.updated_at for step in desk.engine.steps() if step.outputs)
+    assert (released - needed).total_seconds() == 20
+    assert list(desk.spool.iterdir()) == []
+
+
+def test_hooks_that_the_store_refused_stay_in_the_spool(desk):
+    def refuse(events, checkpoint):
+        raise StoreError("locked")
+
+    desk.live = LiveSessions(desk.engine, refuse)
+    with pytest.raises(StoreError):
+        desk.hook("PermissionRequest")
+    desk.restart()
+    assert desk.wait("1s") == "waiting"
+
+
+def test_hooks_that_were_applied_but_not_deleted_are_not_applied_again(desk, monkeypatch):
+    desk.is_serving = False
+    for name in ("PreToolUse", "PermissionRequest", "PostToolUse", "Stop"):
+        desk.tool(name, "a")
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "unlink", lambda *_, **__: None)
+        desk.live.drain(desk.spool)
+    desk.restart()
+    assert (desk.wait("1s"), desk.told) == ("idle", ["approval", "approved"])
+
+
+def test_of_two_services_that_take_the_same_hooks_one_applies_them(desk):
+    def overtaken(events, checkpoint):
+        LiveSessions(desk.engine, desk.engine.send_all).drain(desk.spool)
+        desk.engine.send_all(events, checkpoint=checkpoint)
+
+    desk.is_serving = False
+    for name in ("PermissionRequest", "PostToolUse"):
+        desk.tool(name, "a")
+    LiveSessions(desk.engine, overtaken).drain(desk.spool)
+    assert desk.told == ["approval", "approved"]
+
+
+def test_one_sessions_trouble_holds_up_no_other(desk):
+    def send(events, checkpoint):
+        if "bad" in checkpoint[0]:
+            raise InputError("too many agents")
+        desk.engine.send_all(events, checkpoint=checkpoint)
+
+    desk.is_serving = False
+    desk.hook("SessionStart", session_id="bad")
+    (desk.spool / "0-cut-short.json").write_text('{"program": "co')
+    desk.hook("PermissionRequest")
+    (live := LiveSessions(desk.engine, send)).drain(desk.spool)
+    assert live.trouble == "Skipped events of claude-code:bad: too many agents"
+    assert (desk.state, list(desk.spool.iterdir())) == ("waiting", [])
+
+
+def test_a_session_of_an_earlier_release_loses_its_old_runs_at_its_next_hook(desk):
+    desk.engine.send(desk.agent, "run.started", {"run": "old"})
+    desk.engine.send(desk.agent, "approval.requested", {"approval": "a", "run": "old"})
+    assert desk.wait("1s") == "waiting"
+    assert desk.tool("PostToolUse", "a") == "working"
+    assert desk.hook("Stop") == "idle"
+
+
+def test_a_session_that_someone_removed_returns_with_its_next_hook(desk):
+    desk.hook("UserPromptSubmit")
+    desk.engine.remove(desk.agent)
+    assert desk.wait("1s") is None
+    assert desk.hook("PermissionRequest") == "waiting"
+    assert desk.engine.variables(desk.agent)["name"] == "shop"
