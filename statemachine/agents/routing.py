@@ -1,7 +1,12 @@
-"""Who in the office should take new work. The rule is the `routing` entry of the machine's meta."""
+"""Who in the office should take new work.
 
+The rule is `takes_work` in office.yaml, which both `meta.routing` and `run.assign` read.
+"""
+
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from statemachine.errors import RefusedError, UnknownAgentError
 from statemachine.records import Snapshot
 
 if TYPE_CHECKING:
@@ -43,3 +48,43 @@ def route(engine: "Engine") -> Routing:
         return Candidate(snapshot.agent, snapshot.state, why)
 
     return Routing(list(map(candidate, able)), list(map(candidate, unable)))
+
+
+def assign(
+    engine: "Engine",
+    run: str,
+    *,
+    focus: bool = False,
+    note: str | None = None,
+    id: str | None = None,  # noqa: A002
+    connection: object = None,
+) -> str | None:
+    """Opens the run on the best agent that accepts it, and returns that agent's id, or None.
+
+    The machine decides in the transaction that opens the run, so workers that race never take an
+    agent past its limit. If an agent has the run open already, that agent is returned, so a call
+    can be repeated. `id` and `connection` are passed to `Engine.send`.
+    """
+    if holder := _holder(engine, run, counts_ended=id is not None):
+        return holder
+    data = {"run": run, "focus": focus, "note": note}
+    for candidate in route(engine).ranked:
+        try:
+            engine.send(candidate.agent, "run.assign", data, id=id, connection=connection)
+        except RefusedError:
+            # Another worker has filled its last place, or something else happened since `route`.
+            continue
+        return candidate.agent
+    return None
+
+
+def _holder(engine: "Engine", run: str, *, counts_ended: bool) -> str | None:
+    """An id protects only the agent that received it, and a retry may rank another agent first."""
+    for snapshot in engine.snapshots():
+        # An agent whose last turn has ended has no open run.
+        if counts_ended or snapshot.meta.get("last_turn") is None:
+            with suppress(UnknownAgentError):
+                known = engine.variables(snapshot.agent)
+                if run in known["runs"] or (counts_ended and run in known["ended"]):
+                    return snapshot.agent
+    return None
