@@ -1,17 +1,21 @@
-"""The options of `serve` that name receivers of notices."""
+"""The options of `serve` that name receivers of notices, and `statemachine notices`."""
 
+import json
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from statemachine.cli.console import complain, require_extra, usage
-from statemachine.errors import InputError
+from statemachine.agents.registry import family_name
+from statemachine.cli.console import AsJson, complain, printable, require_extra, usage
+from statemachine.cli.store import StoreOption, opened_store
+from statemachine.errors import InputError, quoted, suggestion
 from statemachine.integrations.sources import secret
 from statemachine.times import parse_duration
 
 if TYPE_CHECKING:
     from statemachine.definition.model import Definition
+    from statemachine.integrations.notices.outbox import Entry
     from statemachine.integrations.notices.receiver import Receiver
     from statemachine.runtime.engine import Engine
 
@@ -23,15 +27,16 @@ def _option(metavar: str, about: str, variable: str | None = None) -> object:
 Webhooks = Annotated[
     list[str] | None,
     _option(
-        "URL",
-        "Send each of the machine's outputs to this URL, as a signed POST. Can be repeated.",
+        "[NAME=]URL",
+        "Send each of the machine's outputs to this URL, as a signed POST. With a name, it keeps"
+        " its place if the URL changes. Can be repeated.",
         "STATEMACHINE_WEBHOOK_URL",
     ),
 ]
 Notify = Annotated[
     list[str] | None,
     _option(
-        "APPRISE_URL",
+        "[NAME=]APPRISE_URL",
         "Send a message to this Apprise address (Slack, email and others) when an agent"
         " needs a person. Can be repeated.",
         "STATEMACHINE_NOTIFY_URL",
@@ -40,10 +45,22 @@ Notify = Annotated[
 NotifyAfter = Annotated[
     str, _option("DURATION", "Notify only if the agent still needs a person after this long.")
 ]
+NotifyFinished = Annotated[
+    bool,
+    typer.Option(
+        "--notify-finished",
+        help="With --notify, also tell of a turn that finishes and is not followed by another.",
+        rich_help_panel="Notices",
+    ),
+]
 
 
 def read_receivers(
-    definition: "Definition", webhooks: list[str] | None, notify: list[str] | None, delay: str
+    definition: "Definition",
+    webhooks: list[str] | None,
+    notify: list[str] | None,
+    delay: str,
+    tells_turns: bool = False,
 ) -> "list[Receiver]":
     """Checks the options. Nothing is sent or stored yet."""
     receivers: list[Receiver] = []
@@ -65,19 +82,121 @@ def read_receivers(
                     f"the machine '{definition.name}' has no output {NEEDED}, so it would never"
                     " notify you; declare and emit that output, or use --webhook"
                 )
-            receivers.append(Notifier(url, wait))
+            receivers.append(Notifier(url, wait, tells_turns=tells_turns))
+    with usage("--notify-finished"):
+        if tells_turns and not notify:
+            raise InputError("give --notify too, to say where the notices go")
+        if tells_turns and family_name(definition) != "office":
+            raise InputError(f"only an office has turns, and '{definition.name}' is not one")
+    names = [receiver.name for receiver in receivers]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise typer.BadParameter(f"two receivers have the name {twice[0]}")
     return receivers
 
 
 def start_receivers(receivers: "list[Receiver]", engine: "Engine", stack: ExitStack) -> None:
+    from statemachine.integrations.notices.outbox import KINDS
+
     for receiver in receivers:
         stack.enter_context(receiver.running(engine, complain))
     if names := [receiver.name for receiver in receivers]:
         complain(f"Sending notices to {', '.join(names)}")
     # A flag may be left out by mistake, or be another worker's, so nothing is removed unasked.
     for name in engine.consumers():
-        if name.startswith(("webhook-", "notify-")) and name not in names:
+        if name.startswith(KINDS) and name not in names:
             complain(
                 f"The store keeps unread history for {name}, which is not given here. If it is"
                 f" gone for good, run: statemachine prune --store STORE --consumer {name}"
             )
+
+
+def _ids(about: str) -> object:
+    return typer.Option(metavar="ID", help=f"{about} Give a receiver's name for all of its own.")
+
+
+def notices(
+    store: StoreOption,
+    resend: Annotated[list[str] | None, _ids("Send this set-aside message again.")] = None,
+    drop: Annotated[list[str] | None, _ids("Delete this set-aside message.")] = None,
+    resume: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Turn on a webhook that turned itself off with 410."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the notices that are waiting or set aside, or send them again.
+
+    A webhook's message is set aside if the receiver keeps refusing it. Only
+    'serve' knows the URLs, so it does the sending: at once if it is running,
+    and otherwise when it next starts.
+
+    Examples:
+      statemachine notices --store office.db
+      statemachine notices --store office.db --resend webhook-billing
+    """
+    from statemachine.agents.registry import with_shipped_functions
+    from statemachine.integrations.notices.outbox import OFF, Outbox, entries, receivers_in
+    from statemachine.runtime.engine import Engine
+
+    with opened_store(store) as reader:
+        found = {name: entries(reader, name) for name in receivers_in(reader)}
+        definition = reader.definition
+    if not (resend or drop or resume):
+        _list(found, as_json=as_json)
+        return
+    changes = [(*it, it[2]._replace(due=0)) for it in _set_aside(found, resend or [])]
+    dropped = _set_aside(found, drop or [])
+    for name in resume or ():
+        if not (switch := found.get(name, {}).get(OFF)):
+            raise InputError(f"no receiver {quoted(name)} is off{suggestion(name, found)}")
+        # A receiver is off only for the URL that answered 410.
+        changes.append((name, OFF, switch, switch._replace(content=switch.content | {"url": ""})))
+    with Engine(with_shipped_functions(definition), store=store) as engine:
+        for name, key, old, new in changes:
+            Outbox(engine, name).replace(key, old, new)
+        for name, key, old in dropped:
+            Outbox(engine, name).replace(key, old, None)
+    resumed = len(resume or ())
+    print(f"{len(changes) - resumed} to send again, {len(dropped)} deleted, {resumed} turned on")
+
+
+def _set_aside(
+    found: "dict[str, dict[str, Entry]]", wanted: list[str]
+) -> "list[tuple[str, str, Entry]]":
+    """The receiver, key and entry of each message that an id or a receiver's name picks."""
+    aside = [
+        (name, key, entry)
+        for name, outbox in found.items()
+        for key, entry in outbox.items()
+        if entry.due is None and "body" in entry.content
+    ]
+    for word in wanted:
+        if not any(word in (name, key) for name, key, _ in aside):
+            raise InputError(f"no message is set aside under {quoted(word)}")
+    return [(name, key, entry) for name, key, entry in aside if name in wanted or key in wanted]
+
+
+def _list(found: "dict[str, dict[str, Entry]]", *, as_json: bool) -> None:
+    lines = [_described(name, *item) for name, outbox in found.items() for item in outbox.items()]
+    for line in lines:
+        message = line["message"]
+        about = f"{message['type']} of {message['data']['agent']}" if message else None
+        words = (line["receiver"], line["status"], line["id"], about, line["problem"])
+        print(json.dumps(line) if as_json else printable("  ".join(filter(None, words))))
+    if not lines and not as_json:
+        print("No notice is waiting or set aside")
+
+
+def _described(receiver: str, key: str, entry: "Entry") -> dict[str, Any]:
+    content = entry.content
+    if is_switch := "url" in content:
+        status = "off" if content["url"] else "resuming"
+    else:
+        status = "set aside" if entry.due is None else "waiting"
+    return {
+        "receiver": receiver,
+        "id": None if is_switch else key,
+        "status": status,
+        "problem": entry.problem,
+        "message": json.loads(content.get("body", "null")),
+    }

@@ -1,7 +1,7 @@
 """A line of text, through Apprise, for each need for a person that has stood for a while.
 
-The consumer's cursor is all that is stored. It stays before a need until that is met or told,
-so a restart finds the same needs waiting. All wait equally long, so none delays a later one.
+Each agent has at most one need in the outbox, and one finished turn. A later step replaces or
+deletes the entry, so what ends before it is due is never told.
 """
 
 from collections.abc import Callable
@@ -10,90 +10,105 @@ from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 
 from statemachine.agents.names import display_name
 from statemachine.errors import InputError, UnknownAgentError
-from statemachine.integrations.notices.receiver import DeliveryError, Receiver
-from statemachine.records import Step
+from statemachine.integrations.notices.outbox import Entry
+from statemachine.integrations.notices.receiver import DeliveryError, Receiver, split_name
+from statemachine.records import Snapshot, Step
 from statemachine.runtime.clocks import real_time
-from statemachine.runtime.consumers import NotYetError, steps_between
 from statemachine.times import parse_time
 
 NEEDED, RELEASED = "person_needed", "person_released"
-_LOOK_AGAIN_SECONDS = 1.0
 _LINE_LENGTH = 400
+_CATCH_UP_SECONDS = 1
 
 
 class Notifier(Receiver):
-    def __init__(self, url: str, delay: int, now: Callable[[], int] = real_time) -> None:
+    """`delay` is in milliseconds. With `tells_turns`, it also tells of each finished turn."""
+
+    def __init__(
+        self,
+        address: str,
+        delay: int,
+        now: Callable[[], int] = real_time,
+        *,
+        tells_turns: bool = False,
+    ) -> None:
+        name, url = split_name(address)
         self._apprise = Apprise(asset=AppriseAsset(async_mode=False))
         if not self._apprise.add(url):
             raise InputError("Apprise cannot use this URL; 'apprise --dry-run -vv URL' says why")
         if len(self._apprise) > 1:
             raise InputError("give each URL a --notify of its own")
-        super().__init__("notify", url)
-        self._delay, self._now = delay, now
-        # As of the cursor `_seen`: the cursor and the time at which each agent's need began.
-        self._standing: dict[str, tuple[int, int]] = {}
-        self._seen = 0
-        self._has_just_told = False
+        super().__init__("notify", name, url, now)
+        self._delay, self._tells_turns = delay, tells_turns
 
-    def first_cursor(self) -> int:
-        """A need that stands already is told too. Its step may be anywhere in the record."""
+    def begin(self) -> int:
+        """A need that stands already is told too, though its step may have been pruned."""
         end = self._engine.cursor()
-        is_needed = any(item.meta.get("needs_person") for item in self._engine.snapshots())
-        return 0 if is_needed else end
+        for snapshot in self._engine.snapshots():
+            if (kind := snapshot.meta.get("needs_person")) and not _is_a_childs(snapshot):
+                self._plan("need", snapshot.agent, parse_time(snapshot.updated_at), what=kind)
+        return end
 
     def read(self, step: Step) -> None:
-        if self._has_just_told:
-            # The cursor is stored before anything slow, or a crash would tell that need again.
-            self._has_just_told = False
-            raise NotYetError(0)
-        needs = [output.data for output in step.outputs if output.output == NEEDED]
-        # The clock is read first, so that a need which ends during the check is not thought old.
-        now = self._now()
-        if not needs or (since := self._stands_since(step)) is None:
-            return
-        if (left := since + self._delay - now) > 0:
-            raise NotYetError(min(left / 1000, _LOOK_AGAIN_SECONDS))
-        # One approval may have given way to another since, within the same need.
-        latest = self._engine.snapshot(step.agent).meta.get("needs_person_note")
-        what = latest or needs[-1].get("note") or needs[-1].get("kind")
-        name = display_name(self._engine, step.agent)
-        with self.attempt():
-            self._send(_inert(f"{name} needs a person" + (f". {what}" if what else "")))
-        del self._standing[step.agent]
-        self._has_just_told = True
+        agent, at, snapshot = step.agent, parse_time(step.at), step.snapshot
+        told = [output for output in step.outputs if output.output in (NEEDED, RELEASED)]
+        if told and told[-1].output == NEEDED and not _is_a_childs(snapshot):
+            data = told[-1].data
+            self._plan("need", agent, at, what=data.get("note") or data.get("kind"))
+        elif told or (snapshot and snapshot.seq == 1):
+            # A first snapshot may be that of a new agent under the id of one that was removed.
+            self._outbox.put(f"need/{agent}", None)
+        ends_run = (step.event or "").startswith("run.")
+        if self._tells_turns and ends_run and snapshot and (run := _finished_run(snapshot)):
+            self._plan("turn", agent, at, run=run)
 
-    def _stands_since(self, step: Step) -> int | None:
-        """None if the step's need has been met or replaced, or its agent removed."""
+    def _plan(self, kind: str, agent: str, since: int, **content: object) -> None:
+        entry = Entry({"agent": agent, **content}, min(since, self._now()) + self._delay)
+        self._outbox.put(f"{kind}/{agent}", entry)
+
+    def is_current(self, entry: Entry) -> bool | None:
         try:
-            # This also fires its overdue timers, which may end the need.
-            self._engine.snapshot(step.agent)
+            # This also fires the agent's overdue timers, which may end its need.
+            snapshot = self._engine.snapshot(entry.content["agent"])
         except UnknownAgentError:
-            self._standing.pop(step.agent, None)
+            return False
+        # Once the consumer has saved its cursor, every step so far has had its effect on the
+        # entry, and a restart cannot plan the same notice again.
+        if not (self._consumer and self._consumer.wait(_CATCH_UP_SECONDS)):
             return None
-        self._look_ahead(step.cursor - 1)
-        cursor, since = self._standing.get(step.agent, (None, None))
-        return since if cursor == step.cursor else None
+        if "run" in entry.content:
+            return bool(_finished_run(snapshot) == entry.content["run"])
+        return snapshot.meta.get("needs_person", True) is not None
 
-    def _look_ahead(self, after: int) -> None:
-        end = self._engine.cursor()
-        for step in steps_between(self._engine.steps, max(self._seen, after), end):
-            if step.snapshot and step.snapshot.seq == 1:
-                # A new agent has taken the id of one that was removed.
-                self._standing.pop(step.agent, None)
-            for output in step.outputs:
-                if output.output == NEEDED:
-                    since = min(parse_time(step.at), self._now())
-                    self._standing[step.agent] = (step.cursor, since)
-                elif output.output == RELEASED:
-                    self._standing.pop(step.agent, None)
-        self._seen = end
+    def deliver(self, key: str, entry: Entry) -> None:
+        agent = entry.content["agent"]
+        name = display_name(self._engine, agent)
+        if "run" in entry.content:
+            line = f"{name} has finished its turn."
+        else:
+            # More approvals may have joined the first since.
+            latest = self._engine.snapshot(agent).meta.get("needs_person_note")
+            what = latest or entry.content["what"]
+            line = f"{name} needs a person. {what}" if what else f"{name} needs a person"
+        with self.attempt():
+            self._notify(_inert(line))
 
-    def _send(self, line: str) -> None:
+    def _notify(self, line: str) -> None:
         # Told that it is plain text, Apprise escapes it for a service that reads HTML or Markdown.
         kind, text = NotifyType.WARNING, NotifyFormat.TEXT
         if not self._apprise.notify(line, notify_type=kind, body_format=text):
             # Apprise's own account may quote the URL.
             raise DeliveryError(f"{self._apprise[0].service_name} did not take the notice")
+
+
+def _is_a_childs(snapshot: Snapshot | None) -> bool:
+    """Whether the need's id is a child's address. The child's own output tells of that need."""
+    return snapshot is not None and str(snapshot.meta.get("needs_person_id")).startswith("./")
+
+
+def _finished_run(snapshot: Snapshot) -> object:
+    meta = snapshot.meta
+    return meta.get("last_turn_run") if meta.get("last_turn") == "finished" else None
 
 
 def _inert(text: str) -> str:

@@ -4,8 +4,8 @@ from contextlib import contextmanager
 import pytest
 import requests
 
-from statemachine import Engine
-from statemachine.integrations.notices import notifier
+from statemachine import Engine, load
+from statemachine.integrations.notices import receiver as receivers
 from statemachine.integrations.notices.notifier import Notifier
 from statemachine.times import parse_time
 from tests.runtime.bell import PATIENCE
@@ -13,16 +13,15 @@ from tests.server.served import eventually
 
 
 @pytest.fixture
-def notifying(chat, clock, monkeypatch):
-    """Runs a notifier that waits a minute. It has read every step by the end, if `settles`."""
-    monkeypatch.setattr(notifier, "_LOOK_AGAIN_SECONDS", 0.005)
+def notifying(chat, clock):
+    """Runs a notifier that waits a minute. It has read every step by the end."""
 
     @contextmanager
-    def run(engine, url=f"json://{chat.address}/hunter2", settles=True):
-        receiver = Notifier(url, 60_000, lambda: parse_time(clock.now))
+    def run(engine, url=f"json://{chat.address}/hunter2", **options):
+        receiver = Notifier(url, 60_000, lambda: parse_time(clock.now), **options)
         with receiver.running(engine, print):
             yield receiver
-            assert not settles or receiver._consumer.wait(PATIENCE)
+            settle(receiver)
 
     return run
 
@@ -37,9 +36,17 @@ def grant(engine, agent):
     engine.send(agent, "approval.resolved", {"approval": "a"})
 
 
-def waits_at_last_step(engine, receiver):
-    end = engine.cursor()
-    eventually(lambda: (receiver._seen, engine.consumers()[receiver.name]) == (end, end - 1))
+def settle(receiver):
+    """Waits until every step is read, and nothing that is due is left to send."""
+
+    def is_settled():
+        if not receiver._consumer.wait(PATIENCE):
+            return False
+        # One that is being sent is due exactly when its claim runs out.
+        waiting = receiver._outbox.all().values()
+        return all(0 < it.due - receiver._now() != receivers._CLAIM_MS for it in waiting)
+
+    eventually(is_settled)
 
 
 def test_a_need_is_told_once_when_it_has_stood_long_enough(engine, clock, chat, notifying):
@@ -48,7 +55,7 @@ def test_a_need_is_told_once_when_it_has_stood_long_enough(engine, clock, chat, 
         clock.advance(1)
         ask(engine, "a1")
         clock.advance(59.999)
-        waits_at_last_step(engine, receiver)
+        settle(receiver)
         assert chat.lines == []
         clock.advance(0.001)
         eventually(lambda: chat.lines)
@@ -71,18 +78,21 @@ def test_a_need_that_ends_in_time_is_never_told(engine, clock, chat, notifying):
     assert chat.lines == ["left waiting needs a person. Needs approval: the deploy"]
 
 
-def test_a_need_that_lapses_while_it_is_looked_at_is_not_told(
+def test_a_need_that_lapses_and_returns_while_it_is_looked_at_waits_its_own_time(
     engine, clock, chat, notifying, monkeypatch
 ):
-    look_ahead = Notifier._look_ahead
+    is_current = Notifier.is_current
 
-    def slowly(self, after):
-        look_ahead(self, after)
-        clock.advance(60)
+    def slowly(self, entry):
+        monkeypatch.setattr(Notifier, "is_current", is_current)
+        clock.advance(30)
+        ask(engine, "alice", "the second")
+        return is_current(self, entry)
 
-    monkeypatch.setattr(Notifier, "_look_ahead", slowly)
+    monkeypatch.setattr(Notifier, "is_current", slowly)
     with notifying(engine):
-        ask(engine, "alice", expires_in=30)
+        ask(engine, "alice", expires_in=90)
+        clock.advance(60)
     assert chat.lines == []
 
 
@@ -97,7 +107,7 @@ def test_a_new_need_waits_its_own_time(engine, clock, chat, notifying, again):
         else:
             engine.send("alice", "run.failed", {"run": "r", "note": "the second"})
         clock.advance(59)
-        waits_at_last_step(engine, receiver)
+        settle(receiver)
         assert chat.lines == []
         clock.advance(1)
     assert [line[-10:] for line in chat.lines] == ["the second"]
@@ -116,13 +126,11 @@ def test_a_restart_neither_repeats_nor_loses_a_need(office, clock, chat, notifyi
     def opened():
         return Engine(office, clock=clock, store=tmp_path / "office.db")
 
-    with opened() as engine, notifying(engine, settles=False) as receiver:
+    with opened() as engine, notifying(engine):
         ask(engine, "told")
         clock.advance(30)
         ask(engine, "waiting")
         clock.advance(30)
-        # The cursor is stored while it waits, and not only as it stops.
-        waits_at_last_step(engine, receiver)
     with opened() as engine:
         for agent in ("came meanwhile", "met meanwhile"):
             ask(engine, agent)
@@ -135,15 +143,14 @@ def test_a_restart_neither_repeats_nor_loses_a_need(office, clock, chat, notifyi
     assert told == ["told", "waiting", "came meanwhile"]
 
 
-def test_the_cursor_is_stored_between_one_notice_and_the_next(engine, clock, chat, notifying):
-    stored = []
-    chat.answer = lambda: stored.extend(engine.consumers().values()) or 200
-    with notifying(engine):
-        ask(engine, "alice")
-        first = engine.cursor()
-        ask(engine, "bob")
+def test_two_workers_tell_each_need_once(office, clock, chat, notifying, tmp_path):
+    one, two = (Engine(office, clock=clock, store=tmp_path / "office.db") for _ in "12")
+    with one, two, notifying(one), notifying(two):
+        for agent in "abcdef":
+            ask(one, agent)
         clock.advance(60)
-    assert stored[0] < first <= stored[1]
+        eventually(lambda: len(chat.lines) >= 6)
+    assert sorted(line[0] for line in chat.lines) == list("abcdef")
 
 
 def test_a_new_receiver_hears_of_needs_that_stand_and_of_no_others(engine, clock, chat, notifying):
@@ -151,6 +158,7 @@ def test_a_new_receiver_hears_of_needs_that_stand_and_of_no_others(engine, clock
         ask(engine, agent)
     clock.advance("5m")
     grant(engine, "alice")
+    engine.prune(clock.now)
     with notifying(engine):
         pass
     assert [line.split()[0] for line in chat.lines] == ["bob"]
@@ -164,9 +172,55 @@ def test_after_an_outage_only_the_needs_that_still_stand_are_told(engine, clock,
         clock.advance(60)
         assert eventually(lambda: receiver.problem) == "JSON did not take the notice"
         grant(engine, "alice")
-        eventually(lambda: b"bob" in chat.posts[-1].body)
+        settle(receiver)
         chat.answer = lambda: 200
+        clock.advance(1)
     assert ([line.split()[0] for line in chat.lines], receiver.problem) == (["bob"], None)
+
+
+def test_a_notice_that_is_refused_holds_up_no_other(engine, clock, chat, notifying):
+    chat.answer = iter([400, 200, 400, 200]).__next__
+    with notifying(engine) as receiver:
+        for agent in ("alice", "bob"):
+            ask(engine, agent)
+        for seconds in (60, 1):
+            clock.advance(seconds)
+            settle(receiver)
+        assert [line.split()[0] for line in chat.lines] == ["bob"]
+        clock.advance(1)
+    assert [line.split()[0] for line in chat.lines] == ["bob", "alice"]
+
+
+def test_each_need_that_comes_to_the_front_is_told(engine, clock, chat, notifying):
+    with notifying(engine) as receiver:
+        ask(engine, "alice")
+        clock.advance(60)
+        settle(receiver)
+        ask(engine, "alice", "the rollback", approval="b")
+        grant(engine, "alice")
+        clock.advance(60)
+    assert [line.rpartition(": ")[2] for line in chat.lines] == ["the deploy", "the rollback"]
+
+
+@pytest.mark.parametrize(("asked", "lines"), [(True, ["done has finished its turn."]), (False, [])])
+def test_a_finished_turn_is_told_if_asked_for(engine, clock, chat, notifying, asked, lines):
+    with notifying(engine, tells_turns=asked):
+        for agent in ("done", "stopped", "busy again"):
+            engine.send(agent, "run.started", {"run": "a"})
+            engine.send(
+                agent, "run.aborted" if agent == "stopped" else "run.finished", {"run": "a"}
+            )
+        engine.send("busy again", "run.started", {"run": "b"})
+        clock.advance(60)
+    assert chat.lines == lines
+
+
+def test_a_councils_blocked_task_is_told_once(clock, chat, notifying):
+    with Engine(load("council"), clock=clock, store=":memory:") as engine, notifying(engine):
+        engine.send("launch", "council.convened", {"question": "Go?", "roles": ["cto", "legal"]})
+        engine.send("launch/task/legal", "task.blocked", {"reason": "No access"})
+        clock.advance(60)
+    assert chat.lines == ["launch/task/legal needs a person. Go? is blocked: No access"]
 
 
 def test_a_long_note_becomes_one_short_line(engine, clock, chat, notifying):

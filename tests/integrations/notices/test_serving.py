@@ -51,6 +51,7 @@ def test_every_output_arrives_through_kills_and_failures(serve, hook, chat, offi
     with Engine(office, store=tmp_path / "office.db") as engine:
         end = engine.cursor()
         eventually(lambda: min(engine.consumers().values()) >= end, 60 + 5 * KILLS)
+        eventually(lambda: not engine.checkpoints("notify-"), 60 + 5 * KILLS)
         emitted = [output.to_dict() for step in engine.steps() for output in step.outputs]
     assert all(post.verified for post in hook.posts)
     # The ids and the bodies match one to one.
@@ -115,6 +116,8 @@ def test_a_receiver_that_is_down_shows_and_holds_up_nothing(
         (["--notify", "json://127.0.0.1/hunter2,json://127.0.0.1"], "a --notify of its own"),
         (["--notify", "json://[hunter2"], "Apprise cannot use this URL"),
         (["--notify", "json://127.0.0.1/hunter2", "--notify-after", "soon"], "--notify-after"),
+        (["--notify-finished"], "give --notify too"),
+        (["--notify", "a=json://127.0.0.1/hunter2", "--notify", "a=json://127.0.0.1"], "notify-a"),
         (["attention", "--notify", "json://127.0.0.1/hunter2"], "has no output person_needed"),
     ],
 )
