@@ -4,13 +4,12 @@ The rule is `takes_work` in office.yaml, which both `meta.routing` and `run.assi
 """
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from statemachine.errors import RefusedError, UnknownAgentError
 from statemachine.records import Snapshot
-
-if TYPE_CHECKING:
-    from statemachine.runtime.engine import Engine
+from statemachine.runtime.engine import Engine
+from statemachine.runtime.reader import StoreReader
 
 
 class Candidate(NamedTuple):
@@ -29,7 +28,7 @@ class Routing(NamedTuple):
         return {key: [item._asdict() for item in group] for key, group in self._asdict().items()}
 
 
-def route(engine: "Engine") -> Routing:
+def route(engine: StoreReader) -> Routing:
     """Ranks the office's agents for new work, and says why the others cannot take any.
 
     The result has the lists `ranked` (best first) and `unavailable`. Each entry has `agent`,
@@ -51,7 +50,7 @@ def route(engine: "Engine") -> Routing:
 
 
 def assign(
-    engine: "Engine",
+    engine: Engine,
     run: str,
     *,
     focus: bool = False,
@@ -65,10 +64,12 @@ def assign(
     agent past its limit. If an agent has the run open already, that agent is returned, so a call
     can be repeated. `id` and `connection` are passed to `Engine.send`.
     """
-    if holder := _holder(engine, run, counts_ended=id is not None):
+    # Reading through the engine fires overdue timers, which would wait for the host's transaction.
+    reader = engine if connection is None else StoreReader(engine._store)
+    if holder := _holder(reader, run, counts_ended=id is not None):
         return holder
     data = {"run": run, "focus": focus, "note": note}
-    for candidate in route(engine).ranked:
+    for candidate in route(reader).ranked:
         try:
             engine.send(candidate.agent, "run.assign", data, id=id, connection=connection)
         except RefusedError:
@@ -78,7 +79,7 @@ def assign(
     return None
 
 
-def _holder(engine: "Engine", run: str, *, counts_ended: bool) -> str | None:
+def _holder(engine: StoreReader, run: str, *, counts_ended: bool) -> str | None:
     """An id protects only the agent that received it, and a retry may rank another agent first."""
     for snapshot in engine.snapshots():
         # An agent whose last turn has ended has no open run.

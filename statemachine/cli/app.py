@@ -20,6 +20,7 @@ from statemachine.cli import (
     diff,
     exchange,
     lsp,
+    notices,
     run,
     scenarios,
     serve,
@@ -55,6 +56,7 @@ app.command(rich_help_panel=STORES)(store.status)
 app.command(rich_help_panel=STORES)(store.history)
 app.command(rich_help_panel=STORES)(store.journal)
 app.command(rich_help_panel=STORES)(store.prune)
+app.command(rich_help_panel=STORES)(notices.notices)
 
 
 def _show_version(wanted: bool) -> None:

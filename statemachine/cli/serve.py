@@ -118,6 +118,7 @@ def serve(
     webhook: notices.Webhooks = None,
     notify: notices.Notify = None,
     notify_after: notices.NotifyAfter = "1m",
+    notify_finished: notices.NotifyFinished = False,
 ) -> None:
     """Start a server with a live web page of every agent, and an HTTP API.
 
@@ -148,7 +149,7 @@ def serve(
         kept_for = None if retain is None else parse_duration(retain)
     definition = load_machine(machine, functions)
     params, tasks = read_board_params(definition, param, has_board=bool(kanban))
-    receivers = notices.read_receivers(definition, webhook, notify, notify_after)
+    receivers = notices.read_receivers(definition, webhook, notify, notify_after, notify_finished)
     store = store or f"{definition.name}.db"
     with ExitStack() as stack:
         wanted = LiveOptions(

@@ -248,6 +248,7 @@ def prune(
       statemachine prune --store office.db --keep 30d
       statemachine prune --store office.db --agent alice
     """
+    from statemachine.integrations.notices.outbox import receivers_in
     from statemachine.runtime import retention
     from statemachine.runtime.clocks import ManualAlarm, ManualClock, real_time
     from statemachine.runtime.commits import Commits
@@ -263,7 +264,8 @@ def prune(
             with suppress(DamagedAgentError):
                 if not opened._read(name):
                     raise UnknownAgentError(f"the store has no agent {quoted(name)}")
-        for name in set(consumer or ()) - (known := opened.consumers()).keys():
+        receivers = receivers_in(opened)
+        for name in set(consumer or ()) - (known := {*opened.consumers(), *receivers}):
             raise InputError(f"the store has no consumer {quoted(name)}{suggestion(name, known)}")
         log = opened._log
         if log.store.format() < FORMAT:
@@ -274,6 +276,8 @@ def prune(
                 commits.run(partial(retention.remove_agent, name, False))
             else:
                 commits.run(partial(retention.remove_consumer, log.store, name))
+                if name in receivers:
+                    commits.run(partial(retention.remove_checkpoints, f"{name}/"))
             print(f"Removed {printable(name)}")
         if before or keep:
             print(f"Dropped {retention.prune(commits, cut):,} journal lines")

@@ -113,3 +113,8 @@ def remove_consumer(store: SqlStore, name: str, transaction: Transaction) -> Non
     if any(lease.name == CONSUMER + name for lease in running):
         raise InputError(f"the consumer {quoted(name)} is running; stop it first")
     StepLog(store).remove_consumer(transaction.writer, name)
+
+
+def remove_checkpoints(prefix: str, transaction: Transaction) -> None:
+    query = "DELETE FROM statemachine_checkpoints WHERE substr(name, 1, ?) = ?"
+    transaction.writer.run(query, (len(prefix), prefix))

@@ -7,11 +7,11 @@ outbox's entries as they fall due, each on its own schedule, so that none holds 
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import scrypt
 from threading import Event, Thread
 
-from statemachine.errors import StateMachineError
+from statemachine.errors import InputError, StateMachineError
 from statemachine.integrations.notices.outbox import OFF, Entry, Outbox
 from statemachine.records import Step
 from statemachine.runtime.clocks import real_time
@@ -20,8 +20,8 @@ from statemachine.runtime.engine import Engine
 
 TIMEOUT_SECONDS = 15
 # A worker moves an entry's due time this far ahead as it sends, so that no other sends it too.
-# If the worker dies, the entry is sent again then.
-_CLAIM_MS = 20_000
+# If the worker dies or hangs, the entry is sent again then.
+_CLAIM_MS = 10_000
 _FIRST_PAUSE_MS = 100
 _LONGEST_PAUSE_MS = 60_000
 _POLL_SECONDS = 0.25
@@ -131,9 +131,11 @@ class Receiver(ABC):
     def _follow_switch(self, switch: Entry | None) -> None:
         """A receiver that is off has no consumer, so that the step log can be pruned."""
         if switch and self.is_off(switch):
-            if self._consumer:
-                self._consumer.remove()
-                self._consumer = None
+            consumer, self._consumer = self._consumer, None
+            if consumer or self.name in self._engine.consumers():
+                # It cannot be removed while another worker runs it, and that worker comes here too.
+                with suppress(InputError):
+                    (consumer or self._engine.consume(self.name, self.read)).remove()
             self._note(f"{switch.problem}, so it is off until 'statemachine notices --resume'")
         elif self._consumer is None:
             is_known = self.name in self._engine.consumers()

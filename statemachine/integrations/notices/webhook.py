@@ -50,7 +50,7 @@ class Webhook(Receiver):
     @contextmanager
     def running(self, engine: Engine, report: Callable[[str], None]) -> Iterator[None]:
         # httpx limits each read, so only cancellation can limit an answer that trickles in.
-        self._client = httpx.AsyncClient(timeout=None)  # noqa: S113
+        self._client = httpx.AsyncClient(timeout=None)
         with (
             start_blocking_portal() as self._portal,
             self._portal.wrap_async_context_manager(self._client),

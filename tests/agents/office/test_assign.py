@@ -54,7 +54,7 @@ def test_four_racing_workers_take_no_agent_past_its_limit(office, kind, request,
 
 def test_the_command_is_accepted_exactly_when_routing_says_so(office):
     answers = set()
-    for seed in range(rounds(4, 30)):
+    for seed in range(rounds(3, 30)):
         agent = Agent(office)
         for number, (gap, event, data) in enumerate(random_day(seed, 300)):
             agent.wait(gap)

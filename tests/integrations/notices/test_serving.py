@@ -104,6 +104,7 @@ def test_a_receiver_that_is_down_shows_and_holds_up_nothing(
     prune = ("prune", "--store", tmp_path / "office.db")
     assert f"Kept the steps that the consumer '{down}'" in cli(*prune, "--keep", "0s").out
     cli(*prune, "--consumer", down, "--consumer", up, "--consumer", notify)
+    assert cli("notices", *prune[1:]).out == "No notice is waiting or set aside\n"
     assert cli(*prune, "--keep", "0s").out == "Dropped 3 journal lines\n"
 
 

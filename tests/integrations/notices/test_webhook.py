@@ -105,7 +105,7 @@ def stored(office, tmp_path):
 def test_a_refused_message_is_set_aside_and_can_be_sent_again(stored, hook, sender, cli, tmp_path):
     notices = ("notices", "--store", tmp_path / "office.db")
     hook.answer = iter([400] * 4 + [200, 400, 200]).__next__
-    with sender.running(stored, print):
+    with sender.running(stored, [].append):
         for agent in ("alice", "bob"):
             stored.send(agent, "run.failed", {"run": "r"})
         eventually(lambda: stored.consumers()[sender.name] == stored.cursor())
