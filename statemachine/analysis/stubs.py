@@ -12,7 +12,7 @@ from string import Template
 
 from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.expressions.property_terms import meta_terms, shown_names
-from statemachine.definition.model import ROOT, Definition, Event
+from statemachine.definition.model import ROOT, Definition, Event, Task
 
 HEADING = "Types for one machine. `statemachine stubs` writes this file, so do not edit it."
 _MODULE = Template('''\
@@ -21,7 +21,7 @@ _MODULE = Template('''\
 # ruff: noqa
 # fmt: off
 
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Literal, Never, NotRequired, TypeAlias, TypedDict, overload
 
@@ -77,6 +77,14 @@ $awaited_calls
         ) -> Snapshot: ...
         def follow(self, after: int = 0) -> AsyncGenerator[Step, None]: ...
 ''')
+_TASK = Template("""\
+if not TYPE_CHECKING:
+    $name = statemachine.Task
+else:
+    class $name(statemachine.Task):
+        args: $args
+
+""")
 _CALLS = (
     "start(self, agent: str, *, at: _Time = None) -> Result",
     "snapshot(self, agent: str) -> Snapshot",
@@ -113,10 +121,10 @@ class _Writer:
         self._alias("EventName", _literal(event.name for event in events))
         self._alias("OutputName", _literal(definition.outputs))
         self._alias("CommandName", _literal(definition.commands))
-        self._alias("TaskName", _literal(definition.tasks))
-        for task in definition.tasks.values():
-            entries = self._entries(task.args, [field.name for field in task.args], sent=False)
-            self._typed_dict(self._new_name(task.name, "Args"), entries)
+        tasks = {name: task for _, it in definition.family() for name, task in it.tasks.items()}
+        self._alias("TaskName", _literal(tasks))
+        # An engine also takes the handlers of the machines that this one invokes.
+        handles = [self._handle(task) for task in tasks.values()]
         sends = [self._send(event) for event in events]
         if definition.accepts_undeclared or not sends:
             sends.append("event: str, data: None = None")
@@ -129,8 +137,8 @@ class _Writer:
             declarations="".join(self._declared.values()),
             outputs=outputs,
             logged="str" if definition.accepts_undeclared else _literal(definition.events),
-            calls="\n".join(_methods("def", sends)),
-            awaited_calls="\n".join(_methods("async def", sends)),
+            calls="\n".join(_methods("def", sends, handles)),
+            awaited_calls="\n".join(_methods("async def", sends, handles)),
         )
 
     def _send(self, event: Event) -> str:
@@ -141,6 +149,16 @@ class _Writer:
             self._new_name(event.name, "Command" if event.is_command else "Event"), entries
         )
         return f"event: Literal[{event.name!r}], data: {name}{'' if needed else ' | None = None'}"
+
+    def _handle(self, task: Task) -> str:
+        """The arguments of `handle` for this task. It declares the class that its handler takes."""
+        entries = self._entries(task.args, [field.name for field in task.args], sent=False)
+        args = self._typed_dict(self._new_name(task.name, "Args"), entries)
+        name = self._new_name(task.name, "Task")
+        self._declared[name] = _TASK.substitute(name=name, args=args)
+        result = self._type(task.returns, sent=True) if task.returns else "object"
+        handler = f"Callable[[{name}], {result} | Awaitable[{result}]]"
+        return f"name: Literal[{task.name!r}], handler: {handler}"
 
     def _outputs(self) -> Iterator[str]:
         """A class for each, so that a test of `output.output` tells which fields `data` has."""
@@ -218,10 +236,15 @@ def _literal(words: Iterable[str]) -> str:
     return f"Literal[{quoted}]" if quoted else "Never"
 
 
-def _methods(keyword: str, sends: list[str]) -> Iterator[str]:
-    indent, rest = " " * 8, "*, at: _Time = None, id: str | None = None) -> Result: ..."
-    for arguments in sends:
-        if len(sends) > 1:
-            yield f"{indent}@overload"
-        yield f"{indent}{keyword} send(self, agent: str, {arguments}, {rest}"
-    yield from (f"{indent}{keyword} {call}: ..." for call in _CALLS)
+def _methods(keyword: str, sends: list[str], handles: list[str]) -> Iterator[str]:
+    options = "at: _Time = None, id: str | None = None, connection: object = None"
+    overloads = (
+        [f"{keyword} send(self, agent: str, {it}, *, {options}) -> Result" for it in sends],
+        [f"def handle(self, {it}, *, concurrency: int = ...) -> None" for it in handles],
+        *([f"{keyword} {call}"] for call in _CALLS),
+    )
+    for signatures in overloads:
+        for signature in signatures:
+            if len(signatures) > 1:
+                yield "        @overload"
+            yield f"        {signature}: ..."

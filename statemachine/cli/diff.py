@@ -131,7 +131,8 @@ def diff(
     if events is not None:
         with open_input(source, events, versions[1]) as given:
             failed |= _replay(*versions, events, given, ending)
-    preview, backtest = [], None
+    preview: list[str] = []
+    backtest = None
     if store is not None:
         from statemachine.cli import diff_store
 
@@ -194,7 +195,7 @@ def _review(comparison: "Comparison", old: "Definition", scenarios: list[Path]) 
     from statemachine.analysis.diff.checks import check_properties, check_scenarios, new_warnings
     from statemachine.analysis.diff.review import Review
 
-    new, progress = comparison.new, Progress()
+    new, progress = comparison.new, Progress(clears=True)
     played = check_scenarios(old, new, scenarios)
     properties = check_properties(old, new, progress.update)
     progress.clear()
@@ -207,7 +208,7 @@ def _replay(
     """True if some line or timer failed, on either machine."""
     from statemachine.analysis.diff.timelines import SideBySide
 
-    replay, progress, failed = SideBySide(old, new), Progress(), False
+    replay, progress, failed = SideBySide(old, new), Progress(clears=True), False
     file = "<stdin>" if file == "-" else file
 
     def items() -> "Iterator[Item]":

@@ -68,7 +68,7 @@ def run_backtest(versions: Versions, location: str, since: Bound, until: Bound) 
     if unbound := sorted(name for name, function in functions.items() if not function):
         raise InputError(f"a back-test needs {', '.join(unbound)}; give --functions FILE.py")
     bound = {name: function for name, function in functions.items() if function}
-    progress = Progress()
+    progress = Progress(clears=True)
     with read_store(location, functions=bound) as reader:
         # A live store moves on, so an agent that starts after this is not taken for a removed one.
         log = LogSummary(_with_progress(reader.journal(), progress, None))

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 
+from tests.analysis.refund import REFUND
 from tests.support import ROOT, source
 
 RIGHT = """
@@ -20,6 +21,14 @@ def tell(output: Output) -> None:
 
 def is_in(snapshot: Snapshot, state: State) -> bool:
     return snapshot.state == state and snapshot.reason != "unknown"
+
+async def pay(task: refund_types.PayTask) -> str:
+    return f"{task.key} {task.args['sum'] + 1}"
+
+def govern(till: refund_types.Engine, awaited: refund_types.AsyncEngine, database: object) -> None:
+    till.handle("pay", pay, concurrency=2)
+    awaited.handle("pay", pay)
+    till.send("a", "propose", {"amount": 5}, connection=database)
 
 async def later() -> None:
     async with AsyncEngine(statemachine.load("office")) as other:
@@ -49,12 +58,18 @@ MISTAKES = [
     '[o.data["note"] for o in engine.steps()[0].outputs if o.output == "person_released"]',
     'engine.steps()[0].event == "run.stared"',
     'waiting = AsyncEngine(engine).wait_for("a", "wroking")',
+    'till.handle("pya", lambda task: "r1")',
+    'till.handle("pay", lambda task: 1)',
+    'till.handle("pay", lambda task: str(task.args["smu"]))',
+    'till.send("a", "propose", {"amount": "5"})',
     'odd.send("a", "a-b", {"job": {}})',
     'odd.send("a", "a.b", {"job": {"str": "x"}})',
 ]
 WRONG = """
 from odd_types import Engine as Odd
 from office_types import AsyncEngine, Engine
+from refund_types import Engine as Till
+till: Till
 engine: Engine
 odd: Odd
 odd.send("a", "a-b", {"job": {"str": "x"}})
@@ -74,9 +89,10 @@ ODD = """
 def test_mypy_passes_a_right_host_and_finds_each_mistake(cli, tmp_path):
     (tmp_path / "odd.yaml").write_text(source(ODD), "utf-8")
     (tmp_path / "bare.yaml").write_text(source("states: {a: {}}"))
+    (tmp_path / "refund.yaml").write_text(REFUND)
     shipped = [path.stem for path in (ROOT / "definitions").glob("*.yaml")]
     machines = {name: name for name in shipped} | {
-        n: tmp_path / f"{n}.yaml" for n in ("odd", "bare")
+        n: tmp_path / f"{n}.yaml" for n in ("odd", "bare", "refund")
     }
     for name, machine in machines.items():
         assert cli("stubs", machine, "-o", tmp_path / f"{name}_types.py").status == 0
