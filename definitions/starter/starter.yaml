@@ -89,5 +89,5 @@ properties:
     always: snapshot.state == 'resting'
   open_work_is_not_left:
     never: entered('away') and busy
-  idle_can_be_got_back_to:
-    always_reachable: snapshot.state == 'idle'
+  work_can_go_on_while_away:
+    reachable: active('away') and active('working')

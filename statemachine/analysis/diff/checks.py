@@ -60,7 +60,7 @@ def _played(
 def check_properties(
     old: Definition, new: Definition, progress: Callable[[Callable[[], str]], None]
 ) -> list[Check]:
-    """To save time, the old version is verified only for what does not hold of the new one."""
+    """To save time, the old version is verified only for what may be false of the new one."""
 
     def verdicts(definition: Definition, names: list[str]) -> dict[str, tuple[str, list[str]]]:
         proof = verifier.verify(
@@ -72,7 +72,7 @@ def check_properties(
         }
 
     after = verdicts(new, [])
-    doubted = [name for name, (outcome, _) in after.items() if outcome != "holds"]
+    doubted = [name for name, (outcome, _) in after.items() if outcome not in ("holds", "partial")]
     before = verdicts(old, doubted) if doubted else {}
     checks = [
         Check(name, before[name][0] if name in before else "", outcome, lines)

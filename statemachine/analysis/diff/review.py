@@ -16,6 +16,7 @@ from statemachine.analysis.diff.checks import Check, ScenarioChecks
 from statemachine.analysis.diff.comparison import Comparison
 from statemachine.analysis.diff.drawing import marked_parts
 from statemachine.analysis.lint.finding import Finding
+from statemachine.definition.loader import family_functions
 from statemachine.definition.model import Definition
 from statemachine.diagram.card_drawing import card_dot
 from statemachine.diagram.chart import stacked
@@ -93,6 +94,9 @@ class Review:
             yield f"**States whose ways out change:** {names or 'none was found'}."
         yield f"**Properties:** {_tally(self.properties, 'holds')}."
         yield f"**Scenarios:** {_tally(self.scenarios.checks, 'passes')}."
+        if unbound := [name for name, it in family_functions(self.new).items() if not it]:
+            names = either(map(code, unbound), "and")
+            yield f"**Not run:** whatever calls {names}. To run it, give `--functions FILE.py`."
         if self.warnings:
             yield f"**New warnings:** {len(self.warnings)}."
         if self.preview:
@@ -165,21 +169,27 @@ def _tally(checks: Sequence[Check], good: str) -> str:
     if not checks:
         return "there are none"
     bad = [check for check in checks if check.after != good]
+    bad.sort(key=lambda check: check.after != "fails")
     worse = [f"{code(it.name)} {_change_of(it)}" for it in bad if it.before != it.after]
     parts = worse[:_MOST_FAILURES]
     if len(worse) > _MOST_FAILURES:
-        parts.append(f"so do {len(worse) - _MOST_FAILURES} more")
+        parts.append(f"and {len(worse) - _MOST_FAILURES} more")
+    if len(bad) > len(worse):
+        parts.append(f"{len(bad) - len(worse)} did not before either")
     tally = f"{len(checks) - len(bad)} of {len(checks)} {_PLURALS[good]}"
     return "; ".join([tally, *parts])
 
 
 def _change_of(check: Check) -> str:
+    if check.after == "partial":
+        return "is partial: no fault was found, but it is not proved"
     return "**now fails**" if check.after == "fails" else f"is now **{check.after}**"
 
 
 def _checks(heading: str, checks: Sequence[Check], good: str) -> Iterator[str]:
     """Those that went wrong or came right. The ones that changed come first."""
-    notable = [it for it in checks if it.after != good or it.before not in (good, "")]
+    faultless = {good, "partial", ""}
+    notable = [it for it in checks if not {it.before, it.after} <= faultless]
     notable.sort(key=lambda check: (check.before == check.after, check.after != "fails"))
     rows = ((prose(it.name), it.before or "—", it.after) for it in notable)
     yield from table(heading, ("Name", "Before", "After"), rows)

@@ -116,7 +116,7 @@ def test_no_change_leaves_no_picture_of_an_earlier_review(review):
 def test_other_scenarios_can_be_named(review):
     Path("more.yaml").write_text("machine: gone.yaml\nscenarios: {Starts: [expect: working]}")
     page = review(options=("--scenarios", "more.yaml"))
-    assert "**Scenarios:** 0 of 1 pass.\n" in page
+    assert "**Scenarios:** 0 of 1 pass; 1 did not before either.\n" in page
     assert "| Starts | fails | fails |" in page
 
 
@@ -126,3 +126,9 @@ def test_a_designer_s_text_stays_text(review):
     outside = re.sub(r"(?ms)^(`{3,})\w+$.*?^\1$", "", page)
     assert f"+ note: {text}" in page
     assert not re.search(r"(?<!\\)(<img|\[a\]|```)", outside)
+
+
+def test_the_page_says_which_host_functions_it_lacked(review):
+    declared = "functions: {fair: {returns: bool}}\nvars:"
+    page = review("vars:", declared, "{on: start,", "{on: start, when: fair(),")
+    assert "**Not run:** whatever calls `fair`. To run it, give `--functions FILE.py`." in page
