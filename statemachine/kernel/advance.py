@@ -81,10 +81,13 @@ def deliver_mail(agents: Agents, steps: list[AgentStep]) -> Progress:
     return Progress(run.steps, run.states)
 
 
-def drop_timer(agents: Agents, agent: str, error: StepError) -> Progress:
-    """Applies rule 6 to an agent's next timer, which failed outside the kernel, as in a store."""
+def next_timer(agents: Agents, agent: str, failure: StepError | None = None) -> Progress:
+    """Fires only an agent's next timer or, given a `failure` such as a store's, drops it."""
     run = _Run(agents, limits.CATCH_UP)
-    run.drop_timer(agent, error)
+    if failure:
+        run.drop_timer(agent, failure)
+    else:
+        run.fire_with_mail(agent, only_one=True)
     return Progress(run.steps, run.states)
 
 
@@ -176,7 +179,7 @@ class _Run:
                 continue
             changed = len(self._undo)
             try:
-                self._fire_with_mail(agent, state)
+                self.fire_with_mail(agent)
             except (StepError, BusyError) as error:
                 postponed[agent] = error
             for name in {name for name, _ in self._undo[changed:]}:
@@ -204,6 +207,9 @@ class _Run:
         except StepError:
             self._roll_back(mark)
             self.record(step)
+        except BusyError:
+            self._roll_back(mark)
+            raise
 
     def _due(self, agents: Iterable[str], until: int) -> list[tuple[float, str]]:
         """A heap of the due agents in these agents' families."""
@@ -222,26 +228,26 @@ class _Run:
         heapq.heapify(due)
         return due
 
-    def _fire_with_mail(self, agent: str, state: AgentState) -> None:
+    def fire_with_mail(self, agent: str, *, only_one: bool = False) -> None:
         mark, budget = self._mark(), self.budget
         # The budget is looked at between timers, so that no slice ends inside a delivery.
         self.budget = self.fired + limits.CATCH_UP
         try:
-            self._fire_instant(agent, state)
+            self._fire_instant(agent, cast(AgentState, self.get(agent)), only_one=only_one)
             self._deliver(agent, mark[1])
         except (StepError, CatchUpError, BusyError) as error:
             self._roll_back(mark)
             if isinstance(error, BusyError) or _lacks_function(error):
                 raise
-            try:
+            if only_one:
                 self.drop_timer(agent, StepError(str(error)))
-            except BusyError:
-                self._roll_back(mark)
-                raise
+            else:
+                # Of several timers at one instant, only the one at fault may be dropped.
+                self.fire_with_mail(agent, only_one=True)
         finally:
             self.budget = budget
 
-    def _fire_instant(self, agent: str, first: AgentState) -> AgentState:
+    def _fire_instant(self, agent: str, first: AgentState, *, only_one: bool = False) -> AgentState:
         """Fires all that is due at the agent's deadline. If it raises, nothing has changed."""
         state, kernel = first, Kernel.of(first)
         steps = []
@@ -257,7 +263,7 @@ class _Run:
             elif new.seq != state.seq or new.outputs or new.mail or error:
                 steps.append(AgentStep(agent, new, new.seq != state.seq, error=error))
             state = new
-            if state.deadline > first.deadline:
+            if state.deadline > first.deadline or only_one:
                 break
         else:
             cycle = " → ".join(dict.fromkeys(step.state.shown[0] for step in steps[-100:]))

@@ -13,7 +13,7 @@ from statemachine.errors import (
     StepError,
     StoreError,
 )
-from statemachine.kernel.advance import advance, drop_timer
+from statemachine.kernel.advance import advance, next_timer
 from statemachine.kernel.agents import Agents
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.runtime.clocks import rewound
@@ -115,9 +115,9 @@ class Scheduler:
         due = self._commits.run(lambda it: it.writer.due(it.now, _AGENTS_A_SLICE))
         for _, agent in due:
             try:
-                self._commits.run(partial(self._fire, [agent], NEVER, 1))
+                self._commits.run(partial(_fire_next, agent, None))
             except UnstorableError as error:
-                self._commits.run(partial(_drop_timer, agent, StepError(str(error))))
+                self._commits.run(partial(_fire_next, agent, StepError(str(error))))
         return len(due)
 
     def _fire(self, names: list[str], until: float, budget: int, transaction: Transaction) -> int:
@@ -196,8 +196,10 @@ class Scheduler:
         return min(deadline, self._next_poll, next_prune)
 
 
-def _drop_timer(agent: str, error: StepError, transaction: Transaction) -> None:
-    state = transaction.agents.get(agent)
-    if state and state.deadline <= transaction.now:
-        progress = drop_timer(transaction.agents, agent, error)
-        transaction.stage(progress.states, progress.steps)
+def _fire_next(agent: str, failure: StepError | None, transaction: Transaction) -> None:
+    # The next slice reports what is in the way: damage, another worker or a missing function.
+    with suppress(BusyError, DamagedAgentError, StepError):
+        state = transaction.agents.get(agent)
+        if state and state.deadline <= transaction.now:
+            progress = next_timer(transaction.agents, agent, failure)
+            transaction.stage(progress.states, progress.steps)

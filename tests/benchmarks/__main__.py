@@ -5,7 +5,10 @@ import sys
 
 NAMES = [
     "peers",
+    "durable",
     "released",
+    "interfaces",
+    "commands",
     "scale",
     "growth",
     "stores",

@@ -17,37 +17,38 @@ import psycopg
 from statemachine import Engine, ManualClock, load
 from statemachine.runtime.stores.formats import STEP_COLUMNS
 from statemachine.runtime.stores.sql import UPSERT
-from statemachine.runtime.stores.sqlite import SqliteStore
+from statemachine.runtime.stores.sqlite import _SqliteWriter
 from tests.benchmarks.figures import print_ratio
 from tests.benchmarks.stores import AGENTS, store_rate
 from tests.benchmarks.traffic import rounds, send_singly
 from tests.runtime.stores.database import Postgres, find_postgres
 
 ROUNDS = 9
-INSERT = f"INSERT INTO statemachine_steps ({STEP_COLUMNS}) VALUES ({', '.join('?' * 8)})"
+INSERT = f"INSERT INTO statemachine_steps ({STEP_COLUMNS}) VALUES ({', '.join('?' * 9)})"
 
 
 def commits_of(store, events, batch=None):
     """The agents' and the steps' rows of each commit, those of timers included."""
-    write = SqliteStore._write
-    with patch.object(SqliteStore, "_write", autospec=True, side_effect=write) as spy:
+    write = _SqliteWriter._write
+    with patch.object(_SqliteWriter, "_write", autospec=True, side_effect=write) as spy:
         store_rate(store, events, batch=batch)
     return [
         (agents, [[None if value == "" else value for value in step] for step in steps])
         for (_, agents, steps), _ in spy.call_args_list
+        if steps or agents
     ]
 
 
-def emptied(store):
+def emptied(store, machine="office"):
     """With the engine's own tables and indexes."""
-    Engine(load("office"), store=store).close()
+    Engine(load(machine), store=store).close()
     return store
 
 
 def bare_sqlite_rate(store, events, commits):
     with closing(sqlite3.connect(emptied(store), isolation_level=None)) as connection:
-        connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8000")
-        upsert = f"INSERT INTO statemachine_agents VALUES (?, ?, ?) {UPSERT}"
+        connection.executescript("PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 2000")
+        upsert = f"INSERT INTO statemachine_agents VALUES (?, ?, ?, ?) {UPSERT}"
         # The commits that start the agents are not timed, here or in the engine.
         for some in (commits[:AGENTS], commits[AGENTS:]):
             started = time.process_time()
@@ -62,11 +63,11 @@ def bare_sqlite_rate(store, events, commits):
 def bare_postgres_worker(store, prefix, events, ready, rows):
     with psycopg.connect(store, autocommit=True) as connection:
         for (agent, *rest), _ in rows[:AGENTS]:
-            query = "INSERT INTO statemachine_agents VALUES (%s, %s, %s)"
+            query = "INSERT INTO statemachine_agents VALUES (%s, %s, %s, %s)"
             connection.execute(query, (prefix + agent, *rest))
         ready.wait()
         started, insert = time.monotonic(), INSERT.replace("?", "%s")
-        for (name, deadline, state), (at, _, *step) in rows[AGENTS : AGENTS + events]:
+        for (name, deadline, state, _), (at, _, *step) in rows[AGENTS : AGENTS + events]:
             agent = prefix + name
             with connection.transaction():
                 query = "SELECT state FROM statemachine_agents WHERE id = %s FOR UPDATE"
@@ -89,9 +90,9 @@ def engine_worker(store, prefix, events, ready):
         return started, time.monotonic()
 
 
-def rate_together(worker, count, store, events):
+def rate_together(worker, count, store, events, machine="office"):
     """Processes that share a store, each with agents of its own."""
-    emptied(store)
+    emptied(store, machine)
     with Manager() as manager, ProcessPoolExecutor(count) as pool:
         ready = manager.Barrier(count, timeout=120)
         jobs = [pool.submit(worker, store, f"{n}-", events // count, ready) for n in range(count)]

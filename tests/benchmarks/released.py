@@ -66,7 +66,7 @@ def main():
             compare(
                 workers, f"{surface} turns, 2,000 contexts", turn=f"{surface}_turn", events=16_000
             )
-        on_disk = {"SQLite": (files, 4_000, 10_000)}
+        on_disk = {"SQLite, synced": (files, 2_000, 10_000)}
         if find_postgres():
             databases = iter(stack.enter_context(Postgres(fsync=True)).new_database, None)
             on_disk["PostgreSQL"] = (databases, 500, 3_000)

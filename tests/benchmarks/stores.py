@@ -46,10 +46,10 @@ def opening_time(path):
 
 def main():
     on_sqlite = {
-        "SQLite, singly": {"events": 10_000},
+        "SQLite, singly": {"events": 3_000},
         "SQLite, batches of 100": {"events": 30_000, "batch": 100},
         "SQLite, batches of 1,000": {"events": 30_000, "batch": 1000},
-        "SQLite with fsync, singly": {"events": 1_000, "fsync": True},
+        "SQLite without fsync, singly": {"events": 10_000, "fsync": False},
     }
     on_postgres = {
         "PostgreSQL, one worker, singly": {"events": 500},

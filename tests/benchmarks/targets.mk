@@ -1,7 +1,7 @@
 .PHONY: bench
 
 # Name some to run only those, as in: make bench ONLY="peers stores"
-bench: $(VENV)/.developing build/peers/.installed build/released
+bench: $(VENV)/.developing build/peers/.installed build/durable/.installed build/released
 	$(BIN)/python -m tests.benchmarks $(ONLY)
 
 # python-statemachine has our import name, so the other engines get an environment of their own.
@@ -12,5 +12,11 @@ build/peers/.installed:
 	npm install --silent --no-package-lock --no-audit --no-fund --prefix build/peers xstate@5.33.4
 	touch $@
 
+build/durable/.installed:
+	$(call new_venv,build/durable)
+	$(call install_in,build/durable) \
+		harel==0.9.0 burr==0.42.0 langgraph==1.3.6 langgraph-checkpoint-sqlite==3.2.0 dbos==3.9.0
+	touch $@
+
 build/released:
-	git archive --prefix=$@/ 56db910 | tar -x
+	git archive --prefix=$@/ 73168af | tar -x

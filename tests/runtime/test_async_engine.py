@@ -1,4 +1,5 @@
 import asyncio
+import threading
 
 import pytest
 
@@ -115,3 +116,33 @@ def test_waiting_for_a_consumer_cannot_block_its_own_loop():
             return heard.get_nowait().agent
 
     assert asyncio.run(main()) == "a"
+
+
+def test_a_cancelled_send_is_dropped_or_keeps_its_place():
+    entered, release = threading.Event(), threading.Event()
+
+    def classify(text):
+        entered.set()
+        release.wait(PATIENCE)
+        return text
+
+    definition = machine(
+        """
+        functions: {classify: {args: {text: str}, returns: str}}
+        events: {said: {text: str, kind: {type: str, derived: classify(event.text)}}}
+        states: {idle: {}}
+        """,
+        classify=classify,
+    )
+
+    async def main():
+        async with AsyncEngine(definition, store=":memory:") as engine:
+            begun = asyncio.create_task(engine.send("a", "said", {"text": "begun"}))
+            await asyncio.to_thread(entered.wait, PATIENCE)
+            queued = asyncio.create_task(engine.send("a", "said", {"text": "queued"}))
+            await asyncio.sleep(0)
+            begun.cancel(), queued.cancel(), release.set()
+            await engine.send("a", "said", {"text": "last"})
+            return [step.data["text"] for step in await engine.steps() if step.event]
+
+    assert asyncio.run(main()) == ["begun", "last"]

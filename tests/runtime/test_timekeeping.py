@@ -3,6 +3,7 @@
 import queue
 import threading
 import time
+from datetime import datetime
 from unittest.mock import Mock
 
 import pytest
@@ -144,3 +145,30 @@ def test_one_agents_long_catch_up_holds_up_no_other(ticker, fired, tmp_path):
         assert fired.get(timeout=PATIENCE)
         assert 0 < engine.variables("behind")["n"] < 10**9
         assert len(engine.snapshots()) == 3
+
+
+def test_an_agent_stepped_while_the_clock_was_far_ahead_comes_back(fired, monkeypatch):
+    true_time, year = time.time_ns, 365 * 86_400
+    slow = machine(TICKER.replace("20ms", "300ms"), fired=lambda: fired.put(time.time()) or 1)
+    with Engine(slow, store=":memory:", retain="30d") as engine:
+        engine.start("old")
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "time_ns", lambda: true_time() + year * 10**9)
+            engine.send("a", "arm")
+            engine._scheduler._retention.prune_if_due(print)
+        assert fired.get(timeout=PATIENCE)
+        assert len(engine.history("old")) == 1
+        for agent in ("a", "new"):
+            engine.start(agent)
+            assert abs(engine.snapshot(agent).updated_at.timestamp() - time.time()) < 60
+
+
+@pytest.mark.parametrize("store", [None, ":memory:"])
+def test_a_time_in_the_future_or_without_a_zone_is_refused(ticker, store):
+    with Engine(ticker, store=store) as engine:
+        engine.start("a")
+        with pytest.raises(InputError, match="over a minute in the future"):
+            engine.send("a", "tick", at=time.time() + 120)
+        with pytest.raises(InputError, match=r"has no time zone; use datetime\.now\(UTC\)"):
+            engine.send("a", "tick", at=datetime.now())
+        assert engine.send("a", "tick", at=time.time() + 30).snapshots[0].seq == 2

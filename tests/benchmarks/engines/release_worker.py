@@ -20,7 +20,7 @@ def rate(events, store, chart=None, machine="office", batch=None, turn=None):
     if turn:
         return attention.rate([getattr(attention, turn)], count=events // 8)
     if store:
-        return stores.store_rate(store, events, batch=batch, machine=machine)
+        return stores.store_rate(store, events, batch=batch, machine=machine, fsync=True)
     if chart is None:
         clock = ManualClock()
         return traffic.rate(Engine(load(machine), clock=clock), clock, 1000, events)

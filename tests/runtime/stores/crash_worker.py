@@ -1,10 +1,9 @@
 """Sends numbered events for ever on the real clock, and acknowledges each that commits."""
 
-import itertools
 import time
 
 from statemachine import Engine, StoreError
-from tests.runtime.stores.restarting import acknowledge, fork_for_each_line
+from tests.runtime.stores.restarting import fork_for_each_line, send_concurrently
 from tests.support import machine
 
 AGENTS = 7
@@ -21,14 +20,15 @@ PULSE = machine("""
 
 def work(store, name, first):
     engine = Engine(PULSE, store=store)
-    for number in itertools.count(first):
+
+    def send(number):
         while True:
             try:
-                engine.send(f"agent{number % AGENTS}", "beat", id=f"{name}-{number}")
-                break
+                return engine.send(f"agent{number % AGENTS}", "beat", id=f"{name}-{number}")
             except StoreError:
                 time.sleep(0.02)
-        acknowledge(number)
+
+    send_concurrently(send, first)
 
 
 if __name__ == "__main__":

@@ -51,6 +51,13 @@ class Postgres:
             connection.execute(f"CREATE DATABASE {name}")
         return self._url(name)
 
+    def new_schema(self):
+        """Much quicker than a new database."""
+        name = f"store{next(self._numbers)}"
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE SCHEMA {name}")
+        return f"{self._url('postgres')}?options=-csearch_path%3D{name}"
+
     def _url(self, name):
         return f"postgresql://postgres@127.0.0.1:{self.port}/{name}"
 

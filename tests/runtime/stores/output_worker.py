@@ -1,23 +1,23 @@
 """A sender or a consumer of outputs that timers emit."""
 
-import itertools
 import os
 import threading
 import time
 
 from statemachine import Engine
 from tests.runtime.bell import BELL
-from tests.runtime.stores.restarting import acknowledge, fork_for_each_line
+from tests.runtime.stores.restarting import acknowledge, fork_for_each_line, send_concurrently
 from tests.support import machine
 
 QUICK_BELL = machine(BELL.replace("60s", "3ms"))
 
 
 def send(engine, first):
-    for number in itertools.count(first):
+    def wind(number):
         engine.send(f"agent{number % 5}", "wind", id=number)
-        acknowledge(number)
-        time.sleep(0.001)
+        time.sleep(0.002)
+
+    send_concurrently(wind, first)
 
 
 def consume(engine, path):

@@ -1,0 +1,106 @@
+"""With `connection=`, a step commits or rolls back with the host's own rows."""
+
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import psycopg
+import pytest
+from psycopg.rows import dict_row
+
+from statemachine import RefusedError, StoreError
+from tests.runtime.bell import BELL, PATIENCE
+from tests.runtime.refund import REFUND
+from tests.runtime.stores.test_formats import query
+from tests.server.served import eventually
+from tests.support import ROOT, Agent
+
+
+def connect(store):
+    if "://" in store:
+        return closing(psycopg.connect(store, row_factory=dict_row))
+    connection = sqlite3.connect(store)
+    connection.row_factory = lambda cursor, row: dict(enumerate(row))
+    return closing(connection)
+
+
+@pytest.fixture
+def bell(durable):
+    agent = Agent(BELL, store=durable)
+    query(durable, "CREATE TABLE jobs (name TEXT)")
+    with agent.engine:
+        yield agent
+
+
+@pytest.mark.parametrize("is_kept", [False, True])
+@pytest.mark.parametrize("host_writes_first", [False, True])
+def test_the_step_goes_with_the_hosts_rows(bell, durable, is_kept, host_writes_first):
+    engine, heard = bell.engine, []
+    consumer = engine.consume("mail", heard.append)
+    assert consumer.wait(PATIENCE)
+    with connect(durable) as connection:
+        if host_writes_first:
+            connection.execute("INSERT INTO jobs VALUES ('j')")
+        assert engine.send("a", "wind", id="w", connection=connection).snapshots[0].state == "wound"
+        events = [{"agent": "a", "event": "wind", "id": "w"}, {"agent": "new", "event": "wind"}]
+        assert engine.send_all(events, connection=connection)[0].duplicate
+        if not host_writes_first:
+            connection.execute("INSERT INTO jobs VALUES ('j')")
+        assert ([it.state for it in engine.snapshots()], engine.cursor()) == (["still"], 1)
+        connection.commit() if is_kept else connection.rollback()
+    assert query(durable, "SELECT name FROM jobs") == [("j",)] * is_kept
+    bell.wait(60)
+    assert consumer.wait(PATIENCE)
+    assert [it.agent for step in heard for it in step.outputs] == ["a", "new"] * is_kept
+    assert engine.send("a", "wind", id="w").duplicate == is_kept
+
+
+def test_a_refusal_leaves_the_hosts_transaction_usable_and_a_task_waits_for_the_commit(durable):
+    refund, paid = Agent(REFUND, store=durable), []
+    with refund.engine as engine, connect(durable) as connection:
+        engine.handle("pay", lambda task: paid.append(task.key) or "r")
+        with pytest.raises(RefusedError):
+            engine.send("a", "approve", connection=connection)
+        engine.send("a", "propose", {"amount": 5}, connection=connection)
+        engine.send("a", "approve", connection=connection)
+        assert (engine.tasks(), paid) == ([], [])
+        connection.commit()
+        eventually(lambda: refund.now.state == "paid")
+
+
+KILLED = """
+import os, signal, sys
+from statemachine import Engine
+from tests.runtime.bell import BELL
+from tests.runtime.stores.test_host_transaction import connect
+from tests.support import machine
+
+engine = Engine(machine(BELL), store=sys.argv[1])
+with connect(sys.argv[1]) as connection:
+    connection.execute("INSERT INTO jobs VALUES ('j')")
+    engine.send("a", "wind", connection=connection)
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def test_a_host_killed_before_its_commit_leaves_neither_its_row_nor_the_step(bell, durable):
+    heard = []
+    consumer = bell.engine.consume("mail", heard.append)
+    killed = subprocess.run([sys.executable, "-c", KILLED, durable], cwd=ROOT)
+    assert (killed.returncode, consumer.wait(PATIENCE)) == (-signal.SIGKILL, True)
+    assert (query(durable, "SELECT * FROM jobs"), bell.now.state) == ([], "still")
+    assert [step.event for step in heard] == [None]
+
+
+def test_a_connection_to_another_database_is_refused_with_the_cause(bell, durable, request):
+    is_postgres = "://" in durable
+    other = request.getfixturevalue("postgres").new_database() if is_postgres else f"{durable}2"
+    Agent(BELL, store=other).engine.close()
+    with connect(other) as connection, pytest.raises(StoreError, match="the connection is to"):
+        bell.engine.send("a", "wind", connection=connection)
+    with pytest.raises(StoreError, match=r"object is not a (sqlite3|psycopg) connection"):
+        bell.engine.send("a", "wind", connection=object())
+    with pytest.raises(StoreError, match="needs an engine whose store is that database"):
+        Agent(BELL).engine.send("a", "wind", connection=object())
