@@ -143,7 +143,7 @@ meta:
       - {when: announced == 'answer', then: needs an answer}
       - {then: hit an error}
   stale: "{not linked}"
-  needs_person: "{need}"
+  needs_person: "{announced}"
   needs_person_id: "{announced_id}"
   needs_person_note: "{None if announced is None else need_note}"
   needs: "{need_lines}"
@@ -361,7 +361,7 @@ let:
   question_lines: >-
     ['Needs an answer: ' + str(questions)] if len(questions) > needs_listed
     else ['Needs an answer: ' + questions.note(id) for id in questions]
-  own_runs: len(runs) - len(subruns)
+  own_runs: len(runs) - len(subruns) if subruns else len(runs)
   too_many_runs: own_runs > run_limit[tier]
   overload:
     value: too_many_runs or queued > queue_limit or pressure
@@ -652,7 +652,7 @@ record:
     when: event.run not in runs
     description: What belonged to an ended run goes with it.
     do:
-      - subruns.discard(event.run)
+      - {if: subruns, do: [subruns.discard(event.run)]}
       - for_each: approval_run
         do:
           - if: approval_run[item] == event.run

@@ -79,8 +79,9 @@ class _StoredBulletin:
                 for _, snapshot in page:
                     self._bulletin.add(snapshot)
             # Trouble that began or ended in the part that went unread still counts.
-            for snapshot in self._engine.snapshots() if has_gap else ():
-                self._bulletin.add(snapshot)
+            if has_gap:
+                for snapshot in self._engine.snapshots():
+                    self._bulletin.add(snapshot)
             self._cursor = cursor
             return self._bulletin.lines
 

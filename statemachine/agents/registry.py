@@ -46,8 +46,10 @@ def load(
 
 def with_shipped_functions(definition: Definition) -> Definition:
     """Binds shipped functions by name. Outside their family, the arguments must match too."""
-    for family in FAMILIES if definition.functions else ():
-        offered = import_module(family.functions).FUNCTIONS if family.functions else {}
+    for family in FAMILIES:
+        if not (definition.functions and family.functions):
+            continue
+        offered = import_module(family.functions).FUNCTIONS
         wanted = {
             name: offered[name]
             for name, declared in definition.functions.items()

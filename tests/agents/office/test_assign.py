@@ -107,3 +107,17 @@ def test_an_assignment_rolls_back_with_the_hosts_transaction(office, tmp_path):
             assert assign(engine, "r", connection=host) == "alice"
             end()
             assert engine.snapshot("alice").state == state
+
+
+@pytest.mark.parametrize(
+    "careless",
+    [
+        "unhindered: (active('idle') or active('working')) and not set_aside",
+        "unhindered: (active('on_duty') or active('signal')) and not away",
+    ][:: rounds(2, 1)],
+)
+def test_verify_catches_a_rule_that_admits_a_run_at_a_bad_time(cli, tmp_path, careless):
+    (tmp_path / "ours.yaml").write_text(f"extends: office\nlet:\n  {careless}")
+    name = "no_run_is_admitted_at_a_bad_time"
+    ran = cli("verify", tmp_path / "ours.yaml", "--only", name, "--runs", 0, "-o", tmp_path)
+    assert (ran.status, f"fails     {name}" in ran.out) == (1, True)

@@ -137,8 +137,10 @@ class History:
             key = f"run {run['id']}" if kind == "completed" and run else str(position)
         self._flag(task)
         yield self._change(task, key)
+        if task.result == result:
+            return
         # A verdict that is edited later matters to the tasks that it has already released.
-        for child in sorted(self._children[name]) if task.result != result else ():
+        for child in sorted(self._children[name]):
             if child in self.tasks and self._flag(self.tasks[child]):
                 yield self._change(self.tasks[child], f"{name}:{key}")
 
@@ -271,8 +273,9 @@ class History:
 
     def _flag(self, task: Task) -> bool:
         """Hermes releases a task when its parents are finished, whatever they said."""
-        is_released = task.status in ("ready", "running")
-        for name in sorted(task.parents - task.flagged) if is_released else ():
+        if task.status not in ("ready", "running"):
+            return bool(task.events)
+        for name in sorted(task.parents - task.flagged):
             parent = self.tasks.get(name)
             if parent and parent.result and (parent.result != "go" or parent.simulated.decider):
                 task.flagged.add(name)
