@@ -66,7 +66,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	touch $@
 
 $(VENV)/.developing: $(VENV)/.installed
-	$(INSTALL) --editable '.[dev,lsp,notices,otel,postgres,server]'
+	$(INSTALL) --editable '.[dev,langchain,lsp,mcp,notices,otel,postgres,pydantic-ai,server]'
 	touch $@
 
 # MkDocs reads the source without importing it. It formats signatures with ruff.

@@ -20,6 +20,7 @@ from statemachine.cli import (
     diff,
     exchange,
     lsp,
+    mcp,
     notices,
     run,
     scenarios,
@@ -35,6 +36,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 app.command()(run.run)
 app.command()(serve.serve)
 app.command()(connect.connect)
+app.command()(mcp.mcp)
 app.command()(diagram.diagram)
 app.command()(brief.brief)
 app.add_typer(claw3d.app, name="claw3d")

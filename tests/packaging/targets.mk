@@ -6,10 +6,12 @@ test-lowest: build/lowest/.installed
 		tests/definition/test_errors.py tests/cli/test_schema_and_new.py tests/server/test_routes.py \
 		tests/server/test_metrics.py tests/runtime/stores/test_outages.py \
 		tests/integrations/notices/test_notifier.py tests/editor/test_navigation.py \
-		tests/integrations/test_otel.py tests/server/test_gateway.py::test_protocol_3
+		tests/integrations/test_otel.py tests/server/test_gateway.py::test_protocol_3 \
+		tests/integrations/model_tools/test_adapters.py::test_a_model_that_follows_the_refusals_reaches_the_end
 
 build/lowest/.installed: pyproject.toml
 	$(call new_venv,build/lowest)
+	$(PYTHON) tests/packaging/lowest.py > build/lowest/pins.txt
 	$(call install_in,build/lowest) \
-		$$($(PYTHON) tests/packaging/lowest.py) pytest hypothesis jsonschema --editable .
+		--requirement build/lowest/pins.txt pytest hypothesis jsonschema --editable .
 	touch $@
