@@ -22,6 +22,7 @@ from statemachine.cli import (
     lsp,
     mcp,
     notices,
+    report,
     run,
     scenarios,
     serve,
@@ -56,6 +57,7 @@ app.command(rich_help_panel=DESIGN)(exchange.export)
 STORES = "Saved agents"
 app.command(rich_help_panel=STORES)(store.status)
 app.command(rich_help_panel=STORES)(store.history)
+app.command(rich_help_panel=STORES)(report.report)
 app.command(rich_help_panel=STORES)(store.journal)
 app.command(rich_help_panel=STORES)(store.prune)
 app.command(rich_help_panel=STORES)(notices.notices)

@@ -37,10 +37,41 @@ StoreOption = Annotated[
         help="The store in which the agents are saved: a SQLite file or a postgresql:// URL.",
     ),
 ]
+Since = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", help="Start at this time, or so long before the end, as in 7d."),
+]
+Until = Annotated[
+    str | None, typer.Option(metavar="TIME", help="End at this time, or so long ago. Default: now.")
+]
 
 
 def _time_option(help_text: str) -> object:
     return typer.Option(metavar="TIME", help=help_text)
+
+
+def read_period(since: str | None, until: str | None) -> tuple[int, int | None]:
+    """The start and the end in milliseconds. None stands for the store's present."""
+    from statemachine.runtime.clocks import real_time
+
+    now = real_time()
+    end = None if until is None else _read_time("--until", until, now)[0]
+    start, is_relative = _read_time("--since", since or "0", now if end is None else end)
+    if end is not None and start > end:
+        message = f"{format_time(start)} is after the end, {format_time(end)}"
+        raise typer.BadParameter(message, param_hint="--since")
+    return start, now if is_relative and end is None else end
+
+
+def _read_time(option: str, text: str, end: int) -> tuple[int, bool]:
+    """A time, and whether it was given as a duration to count back from `end`."""
+    with usage(option):
+        try:
+            return parse_time(text), False
+        except InputError as error:
+            with suppress(InputError):
+                return max(0, end - parse_duration(text)), True
+            raise InputError(f"{error}; a duration such as 7d also works") from None
 
 
 @contextmanager
