@@ -45,6 +45,7 @@ class Engine(StoreReader):
     real time. `store` is a SQLite file, a postgresql:// URL or ":memory:". Without one, no history
     is kept. `retain` deletes history older than that duration. With `fsync=False`, a power cut may
     lose SQLite's last commits. `swap=True` switches the store's other workers to this machine.
+    `adopt=True` adds the store's tables to a SQLite file that has tables of the host's.
     """
 
     def __init__(
@@ -57,6 +58,7 @@ class Engine(StoreReader):
         retain: DurationLike | None = None,
         fsync: bool = True,
         swap: bool = False,
+        adopt: bool = False,
     ) -> None:
         _check_definition(definition)
         if not isinstance(clock, ManualClock | None):
@@ -64,7 +66,7 @@ class Engine(StoreReader):
         kept_for = None if retain is None else parse_duration(retain)
         self._params = dict(params or {})
         definition = with_params(definition, self._params)
-        opened = MemoryStore() if store is None else open_store(store, fsync=fsync)
+        opened = MemoryStore() if store is None else open_store(store, fsync=fsync, adopt=adopt)
         super().__init__(opened)
         self._alarm = RealAlarm() if clock is None else ManualAlarm(clock)
         self._commits = Commits(opened, self._alarm)

@@ -15,14 +15,16 @@ if TYPE_CHECKING:
 Location = str | PathLike[str]
 
 
-def open_store(location: Location, *, create: bool = True, fsync: bool = True) -> "SqlStore":
+def open_store(
+    location: Location, *, create: bool = True, fsync: bool = True, adopt: bool = False
+) -> "SqlStore":
     """Opens a store without changing one that exists, whatever its format."""
     where = fspath(location)
     scheme, is_url, _ = where.partition("://")
     if not is_url:
         from statemachine.runtime.stores.sqlite import SqliteStore
 
-        return SqliteStore(where, create=create, fsync=fsync)
+        return SqliteStore(where, create=create, fsync=fsync, adopt=adopt)
     if scheme not in ("postgres", "postgresql"):
         raise StoreError(
             f"unknown kind of store '{scheme}://'; give a file's path or postgresql://…"

@@ -45,6 +45,7 @@ _OF_AGENT = """agent = ? AND position >> 9 IN (
         UNION ALL SELECT block + 1 FROM blocks
         WHERE block < (SELECT max(position) >> 9 FROM statemachine_steps))
     SELECT block FROM blocks)"""
+_EXISTS = "SELECT 1 FROM sqlite_master WHERE name = 'statemachine_store'"
 _LAST = "SELECT coalesce(max(position), 0) FROM statemachine_steps"
 _PRUNED_IN_FORMAT_1 = (
     "SELECT coalesce((SELECT position - 1 FROM statemachine_steps WHERE agent != ''"
@@ -71,7 +72,7 @@ class SqliteStore(SqlStore):
     now_sql = "CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)"
     of_agent_sql, newest_sql = _OF_AGENT, "position >> 9 DESC, position DESC"
 
-    def __init__(self, path: str, *, create: bool, fsync: bool) -> None:
+    def __init__(self, path: str, *, create: bool, fsync: bool, adopt: bool) -> None:
         super().__init__(path)
         if sqlite3.sqlite_version_info < (3, 35):
             found = sqlite3.sqlite_version
@@ -84,7 +85,7 @@ class SqliteStore(SqlStore):
         if self.shared:
             self._find_file(create=create)
         try:
-            self._prepare(create=create and not self.is_read_only)
+            self._prepare(create=create and not self.is_read_only, adopt=adopt)
         except BaseException:
             self.close()
             raise
@@ -131,18 +132,24 @@ class SqliteStore(SqlStore):
             )
         return self._writer
 
-    def _prepare(self, *, create: bool) -> None:
-        """Writes nothing until the file is known to be ours, or empty."""
-        if create and (writer := self._own_writer()).is_empty():
+    def _prepare(self, *, create: bool, adopt: bool) -> None:
+        """Writes nothing until the file is known to be ours, empty, or given to us."""
+        if create and not self.query(_EXISTS) and (adopt or self._own_writer().is_empty()):
+            writer = self._own_writer()
             # Each commit rewrites whole pages, and ours change only a row or two of each.
             writer.run("PRAGMA page_size = 2048")
             writer.run("BEGIN IMMEDIATE")
             if writer.is_empty():
-                writer.run_script(f"PRAGMA application_id = {_APPLICATION_ID}; {_FORMAT_1}")
+                writer.run(f"PRAGMA application_id = {_APPLICATION_ID}")
+            if not writer.run(_EXISTS):
+                writer.run_script(_FORMAT_1)
                 writer.upgrade(_UPGRADES)
             writer.run("COMMIT")
-        if self.query("PRAGMA application_id") != [(_APPLICATION_ID,)]:
-            raise StoreError(f"{self.name}: it is not a statemachine store")
+        if not self.query(_EXISTS):
+            raise StoreError(
+                f"{self.name}: it is not a statemachine store. To add one to a database of your"
+                " own, open it once with Engine(…, adopt=True)"
+            )
         self._read_format()
         if create and self.shared:
             self._use_wal()

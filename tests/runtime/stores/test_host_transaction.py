@@ -9,6 +9,8 @@ from contextlib import closing
 import psycopg
 import pytest
 from psycopg.rows import dict_row
+from sqlalchemy import create_engine, text
+from sqlalchemy.orm import Session
 
 from statemachine import RefusedError, StoreError
 from tests.runtime.bell import BELL, PATIENCE
@@ -104,3 +106,16 @@ def test_a_connection_to_another_database_is_refused_with_the_cause(bell, durabl
         bell.engine.send("a", "wind", connection=object())
     with pytest.raises(StoreError, match="needs an engine whose store is that database"):
         Agent(BELL).engine.send("a", "wind", connection=object())
+
+
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_the_recipe_for_sqlalchemy(bell, durable, is_kept):
+    is_postgres = "://" in durable
+    url = durable.replace("://", "+psycopg://") if is_postgres else f"sqlite:///{durable}"
+    with Session(database := create_engine(url)) as session:
+        session.execute(text("INSERT INTO jobs VALUES ('j')"))
+        bell.engine.send("a", "wind", connection=session.connection().connection.driver_connection)
+        session.commit() if is_kept else session.rollback()
+    database.dispose()
+    expected = ([("j",)], "wound") if is_kept else ([], "still")
+    assert (query(durable, "SELECT name FROM jobs"), bell.now.state) == expected
