@@ -786,7 +786,8 @@ properties:
     description: Nothing leaves an agent unable to become idle again.
     always_reachable: snapshot.state == 'idle'
     over:
-      - &work [run.*, error.cleared, approval.*, load.reported]
+      - [run.*, error.cleared, load.reported]
+      - [run.started, run.finished, approval.*]
       - &meetings [meeting.*, run.started, run.failed, error.cleared, blocker.*]
       - &waits [approval.*, dependency.*, blocker.*, override.*, signal.reported]
       - &health [provider.*, qa.*, link.*, run.failed, error.cleared]
@@ -809,7 +810,9 @@ properties:
     description: The main state `error` is left only for `recovering`, with the cool-down running.
     when: left('error') and not active('error')
     always: moved('error', 'recovering') and cooling
-    over: [*work, *meetings]
+    over:
+      - &work [run.*, error.cleared, approval.*, load.reported]
+      - *meetings
     samples: *few
 
   cooldown_is_respected:

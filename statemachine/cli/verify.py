@@ -56,7 +56,7 @@ def verify(
     from statemachine.analysis.verify import report, verifier
     from statemachine.definition.parameters import with_params
 
-    definition, progress = load_machine(machine, functions), Progress()
+    definition, progress = load_machine(machine, functions), Progress(clears=True)
     definition = with_params(definition, read_params(definition, param))
     with usage("--only"):
         for name in sorted(set(only or ()) - definition.properties.keys()):

@@ -8,7 +8,6 @@ from typing import Literal
 
 from statemachine.definition.datatypes import Type
 from statemachine.definition.model import Action, Definition, Record, Term, Transition
-from statemachine.definition.ops import SIGNALS
 from statemachine.definition.values import brief_list, format_value
 from statemachine.errors import Place
 from statemachine.kernel.codec import dump_state, restore_state
@@ -16,16 +15,22 @@ from statemachine.kernel.codegen.operations import is_paused, remaining
 from statemachine.kernel.mail import Message, child_address
 from statemachine.kernel.state import NO_DATA, AgentState, Compiled, Data
 from statemachine.kernel.step import Kernel
+from statemachine.kernel.tasks import invocations
 from statemachine.kernel.timers import Timer
 from statemachine.simulation.prediction import causes_of_moves
-from statemachine.simulation.wording import either
+from statemachine.simulation.wording import either, plain
 from statemachine.times import format_duration, format_time
 
 _LONGEST_VALUE = 80
 # The terms whose values an explanation quotes.
 _READINGS = ("var", "param", "field", "active", "now", "index", "get", "remaining", "sum")
+_TASK_PHASES = {
+    "ready": "waits for a worker to start",
+    "running": "is running",
+    "backing_off": "is backing off before",
+}
 
-Outcome = Literal["taken", "refused", "preempted", "ignored", "waiting", "chose"]
+Outcome = Literal["taken", "refused", "preempted", "ignored", "matched", "waiting", "chose"]
 
 
 @dataclass(frozen=True)
@@ -36,13 +41,16 @@ class Clause:
     values: dict[str, str]
 
     def __str__(self) -> str:
+        return self.worded(" ({})")
+
+    def worded(self, frame: str) -> str:
         values = ", ".join(f"{name} = {value}" for name, value in self.values.items())
-        return f"`{self.text}`" + (f" ({values})" if values else "")
+        return f"`{self.text}`" + (frame.format(values) if values else "")
 
 
 @dataclass(frozen=True)
 class Attempt:
-    """A transition, or an `ignore` or `record` entry. `clauses` are those that decided it."""
+    """A transition, or an entry of `refuse`, `ignore` or `record`, with the deciding clauses."""
 
     rule: str
     outcome: Outcome
@@ -53,13 +61,12 @@ class Attempt:
         clauses = " and ".join(map(str, self.clauses))
         if self.outcome == "chose":
             return f"{self.rule}, since {clauses}" if clauses else self.rule
+        needs = " and ".join(clause.worded(", but {}") for clause in self.clauses)
         verdict = {
-            "taken": f"taken, since {clauses}" if clauses else "taken",
-            "refused": f"a guard refused: not so that {clauses}",
+            "refused": f"a guard refused: it needs {needs}",
             "preempted": "lost to another transition that leaves the same state",
-            "ignored": f"ignored, since {clauses}" if clauses else "ignored",
             "waiting": f"needs {clauses}" if clauses else "",
-        }[self.outcome]
+        }.get(self.outcome, f"{self.outcome}, since {clauses}" if clauses else self.outcome)
         return f"{self.rule}: {verdict}" if verdict else self.rule
 
 
@@ -74,7 +81,8 @@ class Explanation:
     changes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return "\n  ".join([self.summary, *self.changes, *map(str, self.attempts), *self.timers])
+        lines = [self.summary, *self.changes, *map(str, self.attempts), *self.timers]
+        return "\n  ".join(map(plain, lines))
 
     def to_dict(self) -> Data:
         attempts = [
@@ -129,6 +137,9 @@ class Explainer:
         self._tried, self._choices, self._written = [], {}, set()
         state = restore_state(self._kernel, dump_state(before))
         after = self._kernel.step(state, event, data, now)
+        if after.refusal:
+            summary = f"{event} was refused ({after.refusal.reason}): {after.refusal.note}"
+            return Explanation(f"{summary.removesuffix('.')}.", tuple(self._obstacles(event)))
         if holders := self._deferrers(state, after, event):
             waits = "It is offered again once no active state defers it."
             return Explanation(f"{event} was deferred by {holders}. {waits}")
@@ -169,6 +180,16 @@ class Explainer:
         due = (_due(timer, state.now) for timer in timers)
         return Explanation(self._why(state), tuple(ways), (*due, *self._awaited(state)))
 
+    def _obstacles(self, command: str) -> Iterator[Attempt]:
+        """The entry that refused a command, or the guards of the transitions that name it."""
+        for rule, holds, clauses in self._tried:
+            if isinstance(rule, Transition):
+                if command in rule.on and not holds:
+                    yield self._attempt(rule, holds, clauses, set())
+            elif holds and rule not in self._definition.record:
+                section = "refuse" if rule in self._definition.refuse else "ignore"
+                yield Attempt(f"{section} on {', '.join(rule.on)}", "matched", clauses, rule.place)
+
     def _deferrers(self, before: AgentState, after: AgentState, event: str) -> str:
         deferrals = self._kernel.deferrals
         if len(deferrals.queue(after)) > len(deferrals.queue(before)):
@@ -178,6 +199,9 @@ class Explainer:
     def _awaited(self, state: AgentState) -> Iterator[str]:
         if queue := self._kernel.deferrals.queue(state):
             yield f"{len(queue)} deferred: {brief_list([event for event, _ in queue])}"
+        for it in invocations(state):
+            failure = f"; the last attempt failed: {it.error}" if it.error else ""
+            yield f"the task {it.task} {_TASK_PHASES[it.phase]} attempt {it.attempt}{failure}"
         for invoke in self._definition.invokes.values():
             if items := self._kernel.running(state, invoke):
                 names = [child_address(invoke.id, item) for item in items]
@@ -185,7 +209,7 @@ class Explainer:
 
     def _fault(self, way: Transition, state: AgentState) -> tuple[Clause, ...]:
         """The guard as a clause, if trying it now would raise."""
-        if way.when and not any(term.op == "field" for term in way.when.walk()):
+        if way.when and "field" not in way.when.ops:
             try:
                 self._value(way.when, way.place, NO_DATA, state)
             except Exception:
@@ -206,17 +230,15 @@ class Explainer:
         if not refused.is_eventless or refused.when is None:
             return True
         nodes = self._kernel.tree.nodes
-        return refused.moves and any(
-            term.op == "now"
-            or (term.op == "var" and term.value in variables)
-            or (term.op == "active" and nodes[term.value].bit & states)
-            for term in refused.when.walk()
+        tested = (nodes[term.value].bit for term in refused.when.walk() if term.op == "active")
+        return refused.moves and bool(
+            refused.when.reads & variables or any(it & states for it in tested)
         )
 
     def _why(self, state: AgentState) -> str:
-        shows, reason, note, _, _, beneath = state.shown
+        shows, reason, note, _, _, beneath = state.view
         meaning = self._definition.reasons.get(reason) or ""
-        at, _, event, _ = state.latest
+        at, _, event, _ = state.last_snapshot
         sentences = [f"Shows {shows} ({reason}).", meaning, note and f"Note: {note}."]
         if beneath:
             overlay = self._kernel.planner.showing_overlay(state.configuration)
@@ -255,9 +277,8 @@ class Explainer:
                 continue
             if action.op == "assign":
                 self._note_choice(entry, action, since, data, copy)
-            for inner in action.walk() if "*" not in entry.on else ():
-                if inner.op not in SIGNALS:
-                    self._written.add(inner.name)
+            if "*" not in entry.on:
+                self._written |= action.writes
             compiler.function(compiler.statements([action]))(copy.values, data, copy)
 
     def _note_choice(
@@ -337,15 +358,15 @@ def _outcome(
 ) -> str:
     if before.configuration.finished:
         return f"{event} came after the machine had finished."
-    if after.shown[0] != before.shown[0]:
-        return f"{event} led from {before.shown[0]} to {after.shown[0]}."
+    if after.view.shows != before.view.shows:
+        return f"{event} led from {before.view.shows} to {after.view.shows}."
     if any(attempt.outcome == "taken" for attempt in attempts):
-        return f"{event} took a transition, and {after.shown[0]} still shows."
-    if after.shown[1] != before.shown[1]:
-        return f"{event} changed the reason for {after.shown[0]} to {after.shown[1]}."
+        return f"{event} took a transition, and {after.view.shows} still shows."
+    if after.view.reason != before.view.reason:
+        return f"{event} changed the reason for {after.view.shows} to {after.view.reason}."
     heard = "was recorded, but moved nothing" if recorded else "moved nothing"
     why = "a guard refused each transition tried" if attempts else "no transition takes it"
-    return f"{event} {heard} in {after.shown[0]}: {why}."
+    return f"{event} {heard} in {after.view.shows}: {why}."
 
 
 def _worded(type_: Type, value: object, now: int) -> str:
@@ -357,6 +378,12 @@ def _worded(type_: Type, value: object, now: int) -> str:
             if isinstance(value, int)
             else str(value or "stopped")
         )
+    if isinstance(value, dict) and type_.kind in ("map", "record"):
+        types = {field.name: field.type for field in type_.fields}
+        entries = (
+            f"{key}: {_worded(type_.item or types[key], it, now)}" for key, it in value.items()
+        )
+        return f"{{{', '.join(entries)[:_LONGEST_VALUE]}}}"
     if type_.kind in ("set", "list"):
         return f"[{format_value(type_, value)[:_LONGEST_VALUE]}]"
     if type_.is_text or value is None:

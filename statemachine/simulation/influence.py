@@ -48,7 +48,7 @@ class Influence:
         # Every expression that counts.
         self.readings: set[Reading] = set()
         # By name. A variable and a field of one name share theirs, which costs only a few samples.
-        self._landmarks: dict[str, list[Any]] = defaultdict(list)
+        self._constants_of: dict[str, list[Any]] = defaultdict(list)
         every = list(guarded_actions(definition))
         self.pauses_timers = any(action.op == "pause" for action in definition.actions)
         self._assigned: dict[str, list[Term]] = defaultdict(list)
@@ -71,16 +71,20 @@ class Influence:
     def reads_member(self, name: str) -> bool:
         return name in self._members
 
-    def landmarks(self, name: str) -> list[Any]:
+    def compared_constants(self, name: str) -> list[Any]:
         """The constants with which a variable, a field or a record's member is compared."""
-        return self._landmarks.get(name, [])
+        return self._constants_of.get(name, [])
 
     def members_needed(self) -> list[int]:
         """For each collection of ids, how many would pass every size that it is compared with."""
         return [
             int(max(sizes)) + 1
             for name in self._keyed & self.variables
-            if (sizes := [mark for mark in self.landmarks(name) if not isinstance(mark, str)])
+            if (
+                sizes := [
+                    mark for mark in self.compared_constants(name) if not isinstance(mark, str)
+                ]
+            )
         ]
 
     def _choices(self) -> Iterator[Reading]:
@@ -93,7 +97,11 @@ class Influence:
         """Reads what feeds each action that matters, until that finds nothing new."""
         known = None
         while known != (
-            known := (len(self.readings), len(self._noted), sum(map(len, self._landmarks.values())))
+            known := (
+                len(self.readings),
+                len(self._noted),
+                sum(map(len, self._constants_of.values())),
+            )
         ):
             for action, on, tests in (it for it in every if self.matters(it.action)):
                 drops_note = action.op == "add" and action.name not in self._noted
@@ -107,11 +115,12 @@ class Influence:
                     self._read(term, on)
                 if action.op in ("assign", "put", "append", "add"):
                     self._mark(
-                        args[:1] if action.op == "add" else args, self.landmarks(action.name)
+                        args[:1] if action.op == "add" else args,
+                        self.compared_constants(action.name),
                     )
                 elif action.op in ("raise", "send", "emit") and args:
                     for name, term in zip(args[0].value, args[0].args, strict=True):
-                        self._mark([term], self.landmarks(name))
+                        self._mark([term], self.compared_constants(name))
 
     def matters(self, action: Action) -> bool:
         """Whether an action can affect what is observed, leaving aside those inside it."""
@@ -176,7 +185,7 @@ class Influence:
         for term in terms:
             fitting = [value for value in dict.fromkeys(values) if _may_hold(term.type, value)]
             for name in _carriers(term):
-                known = self._landmarks[name]
+                known = self._constants_of[name]
                 known += [value for value in fitting if value not in known]
 
     def _mark_truth(self, terms: Iterable[Term]) -> None:

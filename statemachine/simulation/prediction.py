@@ -3,22 +3,24 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import groupby
 from weakref import WeakKeyDictionary
 
+from statemachine.definition.model import Definition, endings
 from statemachine.errors import StepError
+from statemachine.kernel.advance import CatchUpError, advance_alone
 from statemachine.kernel.state import NEVER, AgentState, Data
 from statemachine.kernel.step import ChildKernel, Kernel
 from statemachine.simulation.samples import Stimulus
-from statemachine.simulation.trials import Allowance, Trials, timer_steps
+from statemachine.simulation.trials import Allowance, Trials
 from statemachine.simulation.wording import either, spoken, with_data
 from statemachine.times import format_time
 
 MOST_TIMER_STEPS = 500
 MOST_EVENT_STEPS = 5_000
 MOST_CHANGES = 20
-# Timers of no length fire before a sender has its answer. More than this are taken for a cycle.
-_MOST_AT_ONCE = 100
+# Calendars never run out. If they alone have changed nothing in two weeks, they never will.
+_CALENDARS_ALONE = 14 * 86_400_000
 
 _trials: WeakKeyDictionary[Kernel, Trials] = WeakKeyDictionary()
 
@@ -67,7 +69,7 @@ class Forecast:
         return {"if_nothing_happens": timed, "on_event": caused, **cut, **alone}
 
     def __str__(self) -> str:
-        ending = ["The forecast stops here, at its limit."] * self.cut_short
+        ending = ["The forecast stops here, at its limit."] if self.cut_short else []
         if self.leaves_out_others:
             ending.append("This leaves out what other agents do, on their timers too.")
         return "\n".join([*self._timed_sentences(), *self._event_sentences(), *ending])
@@ -81,7 +83,7 @@ class Forecast:
             # On a real clock, part of a second would only be noise.
             wait = wait if wait < 1000 else round(wait, -3)
             opening = _opening(earlier, change)
-            reason = f" ({change.reason})" * (change.state != earlier)
+            reason = f" ({change.reason})" if change.state != earlier else ""
             if index:
                 yield f"Then {opening[0].lower()}{opening[1:]} {spoken(wait)} from now{reason}."
             else:
@@ -99,7 +101,7 @@ class Forecast:
                 causes.setdefault(outcome, []).append(f"{event}, depending on its data")
                 continue
             for change in changes:
-                reason = f" ({change.reason})" * (change.state != self.state)
+                reason = f" ({change.reason})" if change.state != self.state else ""
                 outcome = _opening(self.state, change), reason
                 causes.setdefault(outcome, []).append(change.text)
         for (opening, reason), events in causes.items():
@@ -114,27 +116,25 @@ def _opening(earlier: str, change: TimedChange | EventChange) -> str:
 
 def forecast(state: AgentState, now: int) -> Forecast:
     """It runs the kernel on copies, so the agent stays as it is and nobody hears any output."""
-    now = max(now, state.now)
+    now, kernel = max(now, state.now), Kernel.of(state)
     for_timers, for_events = Allowance(MOST_TIMER_STEPS), Allowance(MOST_EVENT_STEPS)
-    *_, state = state, *timer_steps(state, for_timers, now)
+    state, _ = advance_alone(state, now, budget=MOST_TIMER_STEPS)
     timed, last = [], state
-    for after in timer_steps(state, for_timers):
-        if after.shown[:2] != last.shown[:2]:
-            timed.append(TimedChange(after.now, *after.shown[:2]))
+    for after in _timer_steps(state, for_timers):
+        if _showing(after) != _showing(last):
+            timed.append(TimedChange(after.now, *_showing(after)))
         last = after
-    # An engine takes back an instant whose timers never come to rest.
-    certain = tuple(change for change in timed[:MOST_CHANGES] if change.at < last.deadline)
     caused: dict[tuple[str, str, str], EventChange] = {}
     for stimulus, steps in _event_steps(state, for_events, now):
-        key = stimulus.event, *steps[-1].shown[:2]
-        if key[1:] != state.shown[:2] and key not in caused:
-            text = with_data(state.configuration.kernel.definition, stimulus)
+        key = stimulus.event, *_showing(steps[-1])
+        if key[1:] != _showing(state) and key not in caused:
+            text = _task_end(kernel.definition, stimulus) or with_data(kernel.definition, stimulus)
             caused[key] = EventChange(*key, deepcopy(stimulus.written), text)
-    kernel = Kernel.of(state)
-    has_others = kernel.sends_mail or isinstance(kernel, ChildKernel)
+    has_others = kernel.definition.talks or isinstance(kernel, ChildKernel)
     has_others &= not state.configuration.finished
-    is_cut = last.deadline != NEVER or len(timed) > MOST_CHANGES or for_events.is_spent
-    return Forecast(now, state.shown[0], certain, tuple(caused.values()), is_cut, has_others)
+    is_cut = for_timers.is_spent or len(timed) > MOST_CHANGES or for_events.is_spent
+    changes = tuple(timed[:MOST_CHANGES])
+    return Forecast(now, state.view.shows, changes, tuple(caused.values()), is_cut, has_others)
 
 
 def causes_of_moves(state: AgentState, now: int) -> dict[int, dict[str, None]]:
@@ -143,27 +143,60 @@ def causes_of_moves(state: AgentState, now: int) -> dict[int, dict[str, None]]:
     for stimulus, steps in _event_steps(state, Allowance(MOST_EVENT_STEPS), now):
         for move in (move for step in steps for move in step.moves):
             causes.setdefault(move.transition, {})[stimulus.event] = None
-    for after in timer_steps(state, Allowance(MOST_TIMER_STEPS)):
+    for after in _timer_steps(state, Allowance(MOST_TIMER_STEPS)):
         for move in after.moves:
-            causes.setdefault(move.transition, {})[after.latest[2] or ""] = None
+            causes.setdefault(move.transition, {})[after.last_snapshot.event or ""] = None
     return causes
+
+
+def _showing(state: AgentState) -> tuple[str, str]:
+    return state.view.shows, state.view.reason
+
+
+def _task_end(definition: Definition, stimulus: Stimulus) -> str | None:
+    for invoke in definition.task_invokes.values():
+        for event, end in zip(endings(invoke.id), ("success", "failure"), strict=True):
+            if event == stimulus.event:
+                return f"the {end} of the task {invoke.task.name}"
+    return None
+
+
+def _timer_steps(state: AgentState, allowance: Allowance) -> Iterator[AgentState]:
+    """The agent at each snapshot that its timers lead to, for as long as any can change it."""
+    kernel, last_change = Kernel.of(state), state.now
+    calendars = kernel.calendars.by_event
+    while state.deadline != NEVER and not allowance.is_spent:
+        if state.now - last_change > _CALENDARS_ALONE:
+            return
+        earlier = state
+        state, steps = advance_alone(state, int(state.deadline))
+        allowance.charge(state)
+        for step in steps:
+            if step.error:
+                allowance.charge_failure()
+            yield step.state
+        if (
+            not calendars
+            or state.seq != earlier.seq
+            or any(it.name not in calendars for it in kernel.timers.each(state))
+        ):
+            last_change = state.now
 
 
 def _event_steps(
     state: AgentState, allowance: Allowance, now: int
 ) -> Iterator[tuple[Stimulus, list[AgentState]]]:
     """Each event worth trying, with its step and those of the timers that are due at once."""
-    kernel: Kernel = state.configuration.kernel
-    if kernel not in _trials:
+    if (kernel := Kernel.of(state)) not in _trials:
         _trials[kernel] = Trials(kernel)
     for stimulus in _trials[kernel].on(state):
         if allowance.is_spent:
             return
         try:
-            after = allowance.charge(kernel.step(state, stimulus.event, stimulus.data, now))
-        except StepError:
+            _, steps = advance_alone(state, now, stimulus.event, stimulus.data, MOST_TIMER_STEPS)
+        except (StepError, CatchUpError):
+            steps = []
+        if steps and not any(step.error for step in steps):
+            yield stimulus, [allowance.charge(step.state) for step in steps]
+        else:
             allowance.charge_failure()
-            continue
-        steps = [after, *islice(timer_steps(after, allowance, now), _MOST_AT_ONCE)]
-        if steps[-1].deadline > now:
-            yield stimulus, steps

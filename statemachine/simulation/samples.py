@@ -111,19 +111,19 @@ class Sampler:
         return [None, *values] if type_.optional else values
 
     def _usual_values(self, field: Field) -> list[Any]:
-        type_, landmarks = field.type, self._influence.landmarks(field.name)
+        type_, constants = field.type, self._influence.compared_constants(field.name)
         match type_.kind:
             case "bool":
                 return [False, True]
             case "enum":
                 return list(type_.values)
             case "int" | "float" | "duration" | "time":
-                return [export_value(type_, number) for number in _numbers(field, landmarks)]
+                return [export_value(type_, number) for number in _numbers(field, constants)]
             case "record":
                 return list(islice(combinations(self._members(field)), MOST_STIMULI + 1))
             case "list" if type_.item:
                 items = self._values(Field(field.name, type_.item))
-                lengths = _lengths(landmarks, limits.COLLECTION_SIZE)
+                lengths = _lengths(constants, limits.COLLECTION_SIZE)
                 lists = [
                     [],
                     *([item] for item in items),
@@ -134,8 +134,8 @@ class Sampler:
             case "map" if type_.key and type_.item:
                 key = self._values(Field("", type_.key))[0]
                 return [{}, *({key: item} for item in self._values(Field(field.name, type_.item)))]
-        texts = (value for value in (field.default, *landmarks) if isinstance(value, str))
-        long = ("a" * length for length in _lengths(landmarks, limits.TEXT_LENGTH))
+        texts = (value for value in (field.default, *constants) if isinstance(value, str))
+        long = ("a" * length for length in _lengths(constants, limits.TEXT_LENGTH))
         return list(dict.fromkeys([*self.ids, *texts, *long]))
 
 
@@ -143,16 +143,16 @@ def combinations(choices: Choices) -> Iterator[Data]:
     return (dict(zip(choices, values, strict=True)) for values in product(*choices.values()))
 
 
-def _lengths(landmarks: list[Any], most: int) -> list[int]:
+def _lengths(constants: list[Any], most: int) -> list[int]:
     """A number that text or a list is compared with can only be its length."""
-    marks = [int(mark) for mark in landmarks if not isinstance(mark, str)]
+    marks = [int(mark) for mark in constants if not isinstance(mark, str)]
     return sorted({n for mark in marks for n in (mark - 1, mark, mark + 1) if 0 <= n <= most})
 
 
-def _numbers(field: Field, landmarks: list[Any]) -> list[Any]:
+def _numbers(field: Field, constants: list[Any]) -> list[Any]:
     """Each number that the field is compared with, and one on either side of it."""
     kind = field.type.kind
-    marks = sorted(mark for mark in landmarks if not isinstance(mark, str))
+    marks = sorted(mark for mark in constants if not isinstance(mark, str))
     if not marks:
         numbers = _USUAL[kind]
     elif kind == "float":

@@ -1,7 +1,7 @@
-"""What to try on a copy of an agent: its timers, and events with ids from its own memory."""
+"""What to try on a copy of an agent: events, with ids from its own memory."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import combinations, count, islice, product
@@ -12,7 +12,7 @@ from statemachine.definition.checking.properties import sendable_events
 from statemachine.definition.model import ITEM, Definition, Event, Term
 from statemachine.definition.walks import guarded_actions, view_terms
 from statemachine.errors import InputError, StepError
-from statemachine.kernel.state import NEVER, AgentState, Data
+from statemachine.kernel.state import AgentState, Data
 from statemachine.kernel.step import Kernel
 from statemachine.simulation.influence import Influence
 from statemachine.simulation.samples import Choices, Sampler, Stimulus
@@ -50,20 +50,6 @@ class Allowance:
         self._left -= _STEPS_IN_A_FAILURE
 
 
-def timer_steps(
-    state: AgentState, allowance: Allowance, until: float = NEVER
-) -> Iterator[AgentState]:
-    """The agent after each timer up to `until`. As in an engine, one that fails is dropped."""
-    kernel: Kernel = state.configuration.kernel
-    while state.deadline <= until and state.deadline != NEVER and not allowance.is_spent:
-        try:
-            state = allowance.charge(kernel.expire(state))
-        except StepError:
-            state = kernel.abandon(state)
-            allowance.charge_failure()
-        yield state
-
-
 class Trials:
     """Threads may share it."""
 
@@ -97,9 +83,10 @@ class Trials:
             self._choices[name][ITEM.name], self._id_fields[name][ITEM.name] = [NEW_ID], [slot]
         self._stimuli = lru_cache(maxsize=1024)(self._make_stimuli)
 
-    def on(self, state: AgentState) -> Iterator[Stimulus]:
-        """By event in the order of the file, each with its plainest data first."""
-        for event, fields in self._id_fields.items():
+    def on(self, state: AgentState, first: Iterable[str] = ()) -> Iterator[Stimulus]:
+        """The events in `first`, then the rest in file order, each with its plainest data first."""
+        for event in dict.fromkeys((*first, *self._id_fields)):
+            fields = self._id_fields[event]
             stimuli = self._stimuli(event, *[_ids(state, slots) for slots in fields.values()])
             yield from (stimulus for stimulus in stimuli if self.can_come(state, stimulus))
 
@@ -113,8 +100,10 @@ class Trials:
         for field in event.fields:
             if field.name in choices:
                 is_plain = field.default is not None and field.type.kind in ("bool", "enum", "str")
-                values = [field.default] * is_plain + [*choices[field.name]]
-                values += [_SEVERAL] * ([NEW_ID] in values)
+                values = [field.default] if is_plain else []
+                values += choices[field.name]
+                if [NEW_ID] in values:
+                    values.append(_SEVERAL)
                 is_id = field.name in self._id_fields[event.name]
                 if not is_id and self.influence.reads_field(event.name, field.name):
                     for claim in definition.properties.values():

@@ -15,6 +15,7 @@ NAMES = [
     "drivers",
     "attention",
     "checking",
+    "verifying",
     "backtest",
     "editor",
     "hooks",

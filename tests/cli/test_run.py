@@ -116,7 +116,7 @@ def test_explain_says_why_for_each_event_and_each_agent(cli):
     out = run(cli, STARTED + line(1, "meeting.joined", meeting="m"), "--explain").out
     assert "line 1, alice: run.started led from idle to working." in out
     assert (
-        "working → focused: a guard refused: not so that `deep`"
+        "working → focused: a guard refused: it needs `deep`"
         " (asked_focus = false, warmup = 2m left)" in out
     )
     assert "The overlay 'meeting' covers working." in out

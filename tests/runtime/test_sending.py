@@ -119,7 +119,7 @@ def test_the_answer_names_the_clause_that_refused_and_its_value():
     agent.send("weigh", load=0)
     assert str(result.explain()) == (
         "enter moved nothing in outside: a guard refused each transition tried.\n"
-        "  outside → inside on enter: a guard refused: not so that `load < 3` (load = 4)"
+        "  outside → inside on enter: a guard refused: it needs `load < 3`, but load = 4"
     )
 
 

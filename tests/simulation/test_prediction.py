@@ -3,7 +3,9 @@
 import pytest
 
 from statemachine import UnknownAgentError
+from statemachine.definition.loader import load_text
 from statemachine.simulation.wording import spoken
+from tests.analysis.verify.test_commands_tasks_and_calendars import REFUND
 from tests.support import Agent, machine
 
 DESK = """
@@ -171,3 +173,25 @@ def test_steps_that_would_fail_are_left_out():
 )
 def test_durations_are_spoken(milliseconds, words):
     assert spoken(milliseconds) == words
+
+
+def test_a_refused_command_is_left_out_and_a_task_ends_in_two_ways():
+    agent = Agent(load_text(REFUND, "refund.yaml"))
+    assert [(it.event, it.data) for it in forecast(agent).on_event] == [
+        ("propose", {"amount": 499})
+    ]
+    agent.send("propose", amount=5)
+    agent.send("approve")
+    assert str(forecast(agent)).splitlines() == [
+        "Stays paying if nothing happens.",
+        "Becomes paid on the success of the task pay (paid).",
+        "Becomes open on the failure of the task pay (failed).",
+    ]
+
+
+def test_a_calendar_keeps_its_hours_and_is_not_followed_for_ever():
+    agent = Agent("""
+        calendars: {open: {zone: UTC, hours: ["Mon-Fri 10:00-17:00"]}}
+        states: {queued: {transitions: [{when: open, to: served}]}, served: }
+    """)
+    assert str(forecast(agent)) == "Becomes served in 1 h if nothing happens (r)."

@@ -1,11 +1,12 @@
 """A property's conditions, compiled to tests of one step."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from statemachine.definition.checking.properties import timer_events
 from statemachine.definition.expressions.property_terms import reads_step
+from statemachine.definition.expressions.terms import constant
 from statemachine.definition.model import Property, Term, Transition, matches
 from statemachine.errors import StepError
 from statemachine.kernel.codegen.compiler import Compiler
@@ -87,22 +88,30 @@ class Condition(Claim):
 
     def __init__(self, compiler: "ClaimCompiler", owner: Property, term: Term) -> None:
         self.property, self.kind, self.term = owner, owner.kind, term
-        self.readings = [(part, owner.on) for part in (owner.when, term) if part]
-        terms = [part for part, _ in self.readings]
+        terms = [part for part in (owner.when, term) if part]
         self.needs_step = bool(owner.on or owner.except_on) or any(map(reads_step, terms))
         self.needs_past = any("before" in part.ops for part in terms)
         self._spares_timers = bool(owner.on) and not any(
             matches(owner.on, name) for name in compiler.timer_events
         )
         self._compiler = compiler
+        self._judges = cache(lambda event: matches(owner.on, event))
+        self._spares = cache(lambda event: matches(owner.except_on, event))
+        self._compile(term)
+
+    def take_as_proved(self) -> None:
+        """From now on, `sought` only tells whether it applies to a step."""
+        self._compile(constant(self.kind == "always"))
+
+    def _compile(self, term: Term) -> None:
+        compiler, owner = self._compiler, self.property
+        self.readings = [(part, owner.on) for part in (owner.when, term) if part]
         test = f"{'not' if owner.kind == 'always' else 'bool'}({compiler.code(term)})"
         when = compiler.code(owner.when) if owner.when else "True"
         lines = ["step, e = e; s.work = step.before.work = 0", f"return {test} if {when} else None"]
         self._test: Callable[..., bool | None] = compiler.function(
             (line, owner.place, term.text) for line in lines
         )
-        self._judges = lru_cache(None)(lambda event: matches(owner.on, event))
-        self._spares = lru_cache(None)(lambda event: matches(owner.except_on, event))
 
     def sought(self, step: Observed) -> bool | None:
         if step.error or (self.needs_past and not step.events):
@@ -122,6 +131,10 @@ class Condition(Claim):
             return self._test(step.after.values, (step, data), step.after)
         except Exception as error:
             raise self._compiler.failure(error) from error
+
+
+def readings_of(claims: Iterable[Claim]) -> list[Reading]:
+    return [reading for claim in claims for reading in claim.readings]
 
 
 class ClaimCompiler(Compiler):

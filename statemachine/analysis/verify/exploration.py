@@ -1,11 +1,11 @@
 """One list of events, searched a little at a time, and what that shows of each claim."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from math import prod
 
-from statemachine.analysis.verify.claims import Claim
+from statemachine.analysis.verify.claims import Claim, readings_of
 from statemachine.analysis.verify.clock import ClockOracle
 from statemachine.analysis.verify.search import Node, Search
 from statemachine.analysis.verify.space import Choice, Space
@@ -14,7 +14,7 @@ from statemachine.analysis.verify.traces import Player
 from statemachine.analysis.verify.verdicts import Coverage, Outcome, Verdict
 from statemachine.definition.checking.properties import sendable_events
 from statemachine.errors import StepError
-from statemachine.simulation.influence import Influence, Reading
+from statemachine.simulation.influence import Influence
 from statemachine.simulation.samples import MOST_STIMULI, Given, Sampler, Stimulus, combinations
 
 NEVER_TRUE = "the search never made the condition true"
@@ -42,7 +42,7 @@ class Exploration:
         """`over` holds the names of the events to send, or else each with its data."""
         self._player, self.claims, self._limit = player, list(claims), limit
         self._events = sendable_events(player.definition)
-        influence, oracle = Influence(player.definition, _readings(claims)), None
+        influence, oracle = Influence(player.definition, readings_of(claims)), None
         sampler = Sampler(influence, samples)
         choices = {it: sampler.choices(self._events[it]) for it in over if isinstance(it, str)}
         self._stimuli = [it for it in over if isinstance(it, Stimulus)]
@@ -55,9 +55,9 @@ class Exploration:
         self._lacks_ids, self._timed = sampler.lacks_ids, list[Claim]()
         if influence.reads_clock:
             oracle = ClockOracle(player.definition)
-            self._timed = [claim for claim in claims if oracle.affects(_readings([claim]))]
+            self._timed = [claim for claim in claims if oracle.affects(readings_of([claim]))]
             others = (claim for claim in claims if claim not in self._timed)
-            influence = Influence(oracle.definition, _readings(others))
+            influence = Influence(oracle.definition, readings_of(others))
             self._timed = list(claims) if influence.reads_clock else self._timed
         self._space = Space(player, influence, oracle)
         self.judged: set[Claim] = set()
@@ -109,11 +109,12 @@ class Exploration:
         """None if the timers' real lengths may change the answer."""
         if claim in self._timed or search.has_gaps:
             return Verdict(claim, "undecided", _CLOCK)
-        if claim.kind == "always_reachable" and (trap := search.first_trap(claim)):
+        may_stick = claim.kind == "always_reachable" and not search.always_returns(claim)
+        if may_stick and (trap := search.first_trap(claim)):
             return self._trapped(claim, trap)
         if not search.is_complete:
             return Verdict(claim, "undecided", _CUT_SHORT)
-        if claim.kind == "always_reachable" and not search.always_returns(claim):
+        if may_stick:
             return Verdict(claim, "undecided", _PAST_BOUNDS) if search.bounds else None
         if claim.kind == "reachable" and (search.bounds or self._lacks_ids):
             return Verdict(claim, "undecided", _PAST_BOUNDS if search.bounds else _FEW_IDS)
@@ -130,7 +131,3 @@ class Exploration:
             if self._space.key(end) == trap.key:
                 return Verdict(claim, "undecided", MAY_BE_TRAPPED, trace)
         return None
-
-
-def _readings(claims: Iterable[Claim]) -> list[Reading]:
-    return [reading for claim in claims for reading in claim.readings]

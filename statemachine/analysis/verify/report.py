@@ -125,7 +125,7 @@ def summary(proof: Proof) -> str:
 
 
 def _samples(choices: Choices) -> str:
-    fields = [f"{name}={_options(values)}" for name, values in choices.items()]
+    fields = [f"{name}={_options(it)}" for name, it in choices.items() if list(it) != [None]]
     return f"({', '.join(fields)})" if fields else ""
 
 
@@ -155,7 +155,15 @@ def _trace_lines(player: Player, trace: Trace) -> Iterator[str]:
 
 def _cause(line: Line, step: Observed) -> str:
     if stimulus := line.stimulus:
-        return stimulus.event + _samples({key: [item] for key, item in stimulus.written.items()})
+        event = step.after.configuration.definition.events.get(stimulus.event)
+        lengths = [it.name for it in event.fields if it.type.kind == "duration"] if event else []
+        values = {
+            key: format_duration(stimulus.data[key])
+            if key in lengths and stimulus.data.get(key)
+            else item
+            for key, item in stimulus.written.items()
+        }
+        return stimulus.event + _samples({key: [item] for key, item in values.items()})
     if not step.events and step.after.configuration.definition.calendars:
         return f"start, at {format_time(line.at)}"
     return ", ".join(event for event, _ in step.events) or "start"

@@ -137,7 +137,7 @@ class Search:
             zone = zone and zones.carried(zone, self._space.timers(state).values())
             node = self._find(key, zone)
             if is_new := node is None:
-                is_due = 0 in self._space.timers(state).values()
+                is_due = state.deadline <= 0 and 0 in self._space.timers(state).values()
                 node = self._add(Node(key, zone, parent, choice, is_due), state)
         for claim in self.claims:
             if (is_new or claim.needs_step) and (sought := claim.sought(step)) is not None:

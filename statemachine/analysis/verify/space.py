@@ -12,7 +12,8 @@ the search finds through `advance`, so no counter-example rests on this module.
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from itertools import chain, combinations
+from itertools import chain, combinations, compress, count
+from operator import is_not
 from typing import Any, TypeVar
 
 from statemachine.analysis.verify.claims import Observed, event_step, first_step, timer_step
@@ -43,19 +44,19 @@ class Space:
         self, kernel: Kernel, influence: Influence, oracle: ClockOracle | None = None
     ) -> None:
         """With an `oracle`, `influence` is that of its definition."""
-        if oracle or kernel.definition.calendars:
-            kernel = Kernel(oracle.definition if oracle else kernel.definition)
-            kernel.calendars = FreeCalendars(kernel.definition)
+        definition, self._calendars = influence.definition, FreeCalendars(influence.definition)
+        if oracle or definition.calendars:
+            kernel = Kernel(definition)
+            kernel.calendars = self._calendars
         self._kernel, self._influence, self.oracle = kernel, influence, oracle
-        definition = kernel.definition
         self.loses_lengths = influence.pauses_timers or bool(oracle or definition.calendars)
         self._frozen = partial(_frozen, in_order=True) if influence.reads_key_order else _frozen
         variables = list(enumerate(definition.variables.values()))
-        self._told_apart = [
-            (slot, self._freezer(item.name))
+        self._freezers = {
+            slot: self._freezer(item.name)
             for slot, item in variables
             if item.name in influence.variables
-        ]
+        }
         self._expiring = [slot for slot, item in variables if item.type.kind in ("set", "timer")]
         self._history = cache(self._live_history)
         self._tallies = self._counting_maps()
@@ -69,8 +70,7 @@ class Space:
     def starts(self) -> Iterator[Observed | None]:
         """One for each way that the calendars may be, and the oracle may answer."""
         for opened in ((), *_subsets(list(self._kernel.definition.calendars))):
-            if isinstance(self._kernel.calendars, FreeCalendars):
-                self._kernel.calendars.opened = opened
+            self._calendars.opened = opened
             start = partial(first_step, self._kernel, 0)
             yield from self.oracle.outcomes(start) if self.oracle else [start()]
 
@@ -78,7 +78,7 @@ class Space:
         return iter([()]) if state.deadline == 0 else _subsets(range(len(timers)))
 
     def is_calendar(self, state: AgentState, timer: Handle) -> bool:
-        return timer[0] is None and state.pending[timer[1]].key in self._kernel.calendars.by_timer
+        return timer[0] is None and state.pending[timer[1]].key in self._calendars.by_timer
 
     def take(self, state: AgentState, timers: list[Handle], choice: Choice) -> Observed:
         if isinstance(choice, Stimulus):
@@ -113,20 +113,15 @@ class Space:
 
     def key(self, state: AgentState, earlier: AgentState | None = None, known: Key = ()) -> Key:
         """Equal for states that behave alike. `known` is the key of `earlier`, to save work."""
-        new = state.values
-        if earlier is None:
-            parts = [freeze(new[slot]) for slot, freeze in self._told_apart]
-        else:
-            old = earlier.values
-            parts = [
-                part if new[slot] is old[slot] else freeze(new[slot])
-                for (slot, freeze), part in zip(self._told_apart, known, strict=False)
-            ]
-        pending = tuple(
-            [(it.deadline > 0, it.key, it.event, self._frozen(it.data)) for it in state.pending]
-        )
+        new, freezers = state.values, self._freezers
+        parts = [*known[: len(new)]] or [None] * len(new)
+        for slot in compress(count(), map(is_not, new, earlier.values)) if earlier else freezers:
+            if slot in freezers:
+                parts[slot] = freezers[slot](new[slot])
+        for item in state.pending:
+            parts.append((item.deadline > 0, item.key, item.event, self._frozen(item.data)))
         causes = state.causes if self._influence.reads_causes else None
-        return (*parts, state.active, self._history(state.active, state.history), pending, causes)
+        return (*parts, state.active, self._history(state.active, state.history), causes)
 
     def beyond_bounds(self, state: AgentState) -> str | None:
         """The bound that this state has passed, in words."""
@@ -136,7 +131,7 @@ class Space:
                 if len(value) > bound:
                     return f"len({name}) up to {bound:g}"
                 counts = value.values() if name in self._tallies and isinstance(value, dict) else ()
-                if any(abs(count or 0) > bound for count in counts):
+                if any(abs(it or 0) > bound for it in counts):
                     return f"each value of {name} up to {bound:g}"
             elif value and abs(value) > bound:
                 return f"{name} up to {bound:g}"
@@ -194,7 +189,7 @@ class Space:
         }
 
     def _bound(self, name: str, initial: Any) -> float:
-        marks = [*self._influence.landmarks(name), initial]
+        marks = [*self._influence.compared_constants(name), initial]
         sizes = [
             len(mark) if isinstance(mark, str | list | dict) else abs(mark or 0) for mark in marks
         ]
@@ -224,7 +219,11 @@ def _in_full(members: Members) -> Hashable:
 
 def _members(members: Members) -> Hashable:
     """Without their order and notes. A mark's number means nothing either."""
-    return tuple([(isinstance(key, str) and key, _phase(due)) for key, due in _ordered(members)])
+    if len(members) < 2:
+        return tuple(
+            [(type(key) is str and key, it[0] and it[0] > 0) for key, it in members.items()]
+        )
+    return tuple([(type(key) is str and key, due and due > 0) for key, due in _ordered(members)])
 
 
 def _ordered(members: Members) -> list[tuple[str | int, int | None]]:

@@ -65,8 +65,10 @@ class _Uses:
         group, definition = {field.name}, self._influence.definition
         while more := set().union(*(self._links[name] for name in group)) - group:
             group |= more
-        constants = {it for name in group for it in self._influence.landmarks(name)}
-        if group & self._complex or not constants.issubset(self._influence.landmarks(field.name)):
+        constants = {it for name in group for it in self._influence.compared_constants(name)}
+        if group & self._complex or not constants.issubset(
+            self._influence.compared_constants(field.name)
+        ):
             return False
         events = definition.events.values()
         at_once = max(sum(it.name in group for it in event.fields) for event in events)

@@ -4,7 +4,7 @@ import json
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from statemachine import limits
 from statemachine.analysis.verify.claims import Observed, event_step, first_step, timer_step
@@ -50,7 +50,7 @@ class Player(Kernel):
 
     def advance(self, state: AgentState, line: Line) -> list[Observed]:
         """The steps that a line causes, up to the first that fails."""
-        seen = self._seen = []
+        seen = cast(Player, Kernel.of(state))._seen = []
         event, _, data = line.stimulus or (None, None, NO_DATA)
         with suppress(StepError, CatchUpError):
             for step in advance_alone(state, line.at, event, data, 2 * limits.MICROSTEPS)[1]:

@@ -12,14 +12,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from math import inf
 
-from statemachine.analysis.verify.claims import Claim, ClaimCompiler, Condition
+from statemachine.analysis.verify.claims import Claim, ClaimCompiler, Condition, readings_of
 from statemachine.analysis.verify.exploration import NEVER_TRUE, Exploration
 from statemachine.analysis.verify.induction.bdd import UnprovableError
 from statemachine.analysis.verify.induction.prover import Prover
+from statemachine.analysis.verify.slicing import sliced
 from statemachine.analysis.verify.traces import Player, Trace
 from statemachine.analysis.verify.verdicts import Ledger, Listener, Proof, Verdict, name_of, rank
 from statemachine.analysis.verify.walks import Walker, shortened
 from statemachine.analysis.verify.way_back import Traps
+from statemachine.analysis.wording import progress_bar
 from statemachine.definition.checking.properties import sendable_events
 from statemachine.definition.model import Definition
 from statemachine.simulation.influence import Influence
@@ -29,7 +31,6 @@ _FEW_STIMULI = 60
 _BRIEF_STEPS, _FIRST_RUNS = 3_000, 10
 _SHORTENING_STEPS = 20_000
 _LEAST_ROOM = 1_000_000
-_BAR = 20
 _NOTHING_JUDGED = "the property applied to no step of the search; check its 'on', 'when' and 'over'"
 _ONLY_SAMPLES = f"{NEVER_TRUE}, but other values might; list them under 'samples'"
 
@@ -56,7 +57,7 @@ def verify(
     claims = [Condition(compiler, item, term) for item in chosen for term in item.conditions]
     # Searches and BDDs keep millions of objects, which the collector would go through in vain.
     thresholds = gc.get_threshold()
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     try:
         _Verifier(Ledger(proof, claims, on_verdict), max_steps, progress).run(runs)
     finally:
@@ -67,17 +68,19 @@ def verify(
 class _Verifier:
     def __init__(self, ledger: Ledger, max_steps: int, progress: Progress) -> None:
         self._ledger, self._max_steps, self._progress = ledger, max_steps, progress
-        self._proof, self._player = ledger.proof, ledger.proof.kernel
-        self._events = tuple(sendable_events(self._player.definition))
-        self._prover = Prover(self._player, ledger.conditions, max(max_steps, _LEAST_ROOM))
-        self._traps = cache(partial(Traps, self._player, self._prover))
+        self._proof, self._definition = ledger.proof, ledger.proof.kernel.definition
+        self._player = Player(sliced(self._definition, ledger.conditions))
+        self._events = tuple(sendable_events(self._definition))
+        self._prover = Prover(self._proof.kernel, ledger.conditions, max(max_steps, _LEAST_ROOM))
+        self._readings = readings_of(ledger.conditions)
+        self._traps = cache(lambda claim: Traps(self._player, self._prover, claim))
         # What the searches showed of each claim, short of a verdict; and why induction failed.
         self._evidence: dict[Claim, list[Verdict]] = defaultdict(list)
         self._obstacles: dict[Claim, str] = {}
 
     def run(self, runs: int) -> None:
         ledger = self._ledger
-        if missing := _unbound_functions(self._player.definition):
+        if missing := _unbound_functions(self._definition):
             ledger.judged.update(ledger.open)
             self._induct(inf)
             why = f"it needs the host function '{missing[0]}'; supply that with --functions FILE.py"
@@ -85,10 +88,10 @@ class _Verifier:
             return
         if self._together.size <= _FEW_STIMULI:
             self._search([self._together], _BRIEF_STEPS)
-        self._probe(claim for claim in self._induct(0) if not claim.needs_step)
-        self._walk(min(runs, _FIRST_RUNS))
-        self._probe(claim for claim in self._induct(1) if claim.needs_step)
+        self._probe([claim for claim in self._induct(0) if not claim.needs_step], runs)
+        self._probe([claim for claim in self._induct(1) if claim.needs_step], runs)
         self._induct(inf)
+        self._player = Player(sliced(self._definition, ledger.open))
         self._walk(runs - self._proof.runs)
         self._look_for_traps()
         self._search([self._together], _BRIEF_STEPS)
@@ -123,8 +126,10 @@ class _Verifier:
                 sought, samples = [*group, self._ledger.no_step_fails], group[0].property.samples
                 yield Exploration(self._player, sought, over, samples, self._max_steps)
 
-    def _probe(self, claims: Iterable[Condition]) -> None:
-        self._search(self._listed(claims), _BRIEF_STEPS)
+    def _probe(self, claims: list[Condition], runs: int) -> None:
+        if claims:
+            self._search(self._listed(claims), _BRIEF_STEPS)
+            self._walk(min(runs - self._proof.runs, _FIRST_RUNS))
 
     def _search(self, explorations: Iterable[Exploration], steps: float = inf) -> None:
         """They take turns. Only a brief one goes on merely to look for a step that fails."""
@@ -156,19 +161,22 @@ class _Verifier:
 
     def _walk(self, runs: int) -> None:
         for _ in range(runs):
+            self._walker.player = self._player
             claims = (it for it in self._ledger.open if it.kind != "always_reachable")
             found = self._walker.run(
                 [it for it in claims if it.kind != "reachable" or self._is_unlimited(it)]
             )
             self._proof.runs, self._proof.random_steps = len(self._walker.runs), self._walker.steps
             self._ledger.judged |= self._walker.judged
-            self._ledger.conclude([self._stumbled_on(*item) for item in found.items()])
+            for claim, trace in found.items():
+                if claim in self._ledger.open:
+                    self._ledger.conclude([self._stumbled_on(claim, trace)])
+            self._ledger.conclude([])
             self._tell(f"random run {self._proof.runs:,}")
 
     @cached_property
     def _walker(self) -> Walker:
-        readings = (reading for claim in self._ledger.conditions for reading in claim.readings)
-        return Walker(self._player, Influence(self._player.definition, readings), self._proof.seed)
+        return Walker(self._player, Influence(self._definition, self._readings), self._proof.seed)
 
     def _stumbled_on(self, claim: Claim, trace: Trace) -> Verdict:
         """A random run's finding, by the shortest way that its own events allow."""
@@ -198,6 +206,7 @@ class _Verifier:
             self._tell(f"induction for {name_of(claim)}")
             if claim not in ledger.proved and self._is_provable(claim, depth):
                 ledger.proved.add(claim)
+                claim.take_as_proved()
                 ledger.conclude([])
         return [claim for claim in claims if claim not in ledger.proved]
 
@@ -255,8 +264,7 @@ class _Verifier:
         def describe() -> str:
             total = len(set(map(name_of, self._ledger.conditions)))
             done = total - len(set(map(name_of, self._ledger.open_conditions())))
-            bar = "#" * (_BAR * done // max(total, 1))
-            return f"[{bar:-<{_BAR}}] {done} of {total} properties: {doing}"
+            return f"{progress_bar(done, total)} properties: {doing}"
 
         self._progress(describe)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import accumulate
 from random import Random
 
 from statemachine.analysis.verify.claims import Claim, Observed
@@ -20,7 +21,7 @@ _SHARE_OF_WIDE_RUNS = 0.3
 class Walker:
     def __init__(self, player: Player, influence: Influence, seed: int) -> None:
         properties = player.definition.properties.values()
-        self._player, self._random, self._starts = player, Random(seed), player.starts()
+        self.player, self._random, self._starts = player, Random(seed), player.starts()
         self._events = list(sendable_events(player.definition).values())
         given = {repr(it.samples): it.samples for it in properties if it.samples}
         samplers = [Sampler(influence, samples, _IDS) for samples in ({}, *given.values())]
@@ -37,7 +38,7 @@ class Walker:
         """Makes one run, and gives the way to what each claim seeks, if it came upon that."""
         played: Trace = []
         found: dict[Claim, Trace] = {}
-        for line, step in self._player.play(self._lines()):
+        for line, step in self.player.play(self._lines()):
             self._latest = step
             played.append(line)
             for claim in claims:
@@ -52,22 +53,22 @@ class Walker:
     def _lines(self) -> Iterator[Line]:
         """Each run favours a few events, since an even mix undoes as fast as it does."""
         random = self._random
-        weights = [random.random() ** 4 + 0.001 for _ in self._events]
+        weights = list(accumulate(random.random() ** 4 + 0.001 for _ in self._events))
         patience = random.choice((0.05, 0.2, 0.5))
         samples = self._wide if random.random() < _SHARE_OF_WIDE_RUNS else self._usual
         yield Line(now := random.choice(self._starts))
         for _ in range(_RUN_LENGTH):
-            due = self._player.timers.earliest(self._latest.after)
+            due = self.player.timers.earliest(self._latest.after)
             if due != NEVER and (random.random() < patience or not self._events):
                 yield Line(now := max(now, int(due) - random.choice((0, 0, 1))))
             elif self._events:
                 now = int(min(due, now + random.choice((0, 1000, 1000, 10_000, 60_000))))
-                event = random.choices(self._events, weights)[0]
+                event = random.choices(self._events, cum_weights=weights)[0]
                 choices = random.choice(samples[event.name])
                 values = {name: random.choice(options) for name, options in choices.items()}
                 # If a derived field fails, an engine refuses the event.
                 with suppress(StepError):
-                    yield Line(now, Stimulus.of(self._player.intake, event, values))
+                    yield Line(now, Stimulus.of(self.player.intake, event, values))
 
 
 def shortened(trace: Trace, still_shows: Callable[[Trace], Trace | None]) -> Trace:

@@ -121,7 +121,7 @@ class _WayBack:
         deadlines = [timer.deadline for timer in self._player.timers.each(state)]
         if deadlines:
             yield Line(max(deadlines))
-        stimuli = sorted(self._trials.on(state), key=lambda it: -self._uses[it.event])
+        stimuli = self._trials.on(state, [event for event, _ in self._uses.most_common()])
         yield from (Line(state.now, stimulus) for stimulus in stimuli)
         if deadlines:
             yield Line(min(deadlines))

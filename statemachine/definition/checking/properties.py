@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, get_args
 
 from statemachine.definition.checking.report import Report
@@ -29,7 +30,12 @@ def sendable_events(definition: Definition) -> dict[str, Event]:
     events = {name: e for name, e in definition.events.items() if e.origin in ("declared", "child")}
     if definition.accepts_undeclared:
         heard = [pattern.replace("*", "other") for rule in definition.rules for pattern in rule.on]
-        events |= {name: Event(name, "declared") for name in heard if name not in definition.events}
+        if definition.adapts_events:
+            heard += [f"{name}.other" for name, it in events.items() if it.origin == "declared"]
+        for name in (name for name in heard if name not in definition.events):
+            events[name] = replace(
+                definition.declaration_of(name) or Event(name, "declared"), name=name
+            )
     return events
 
 

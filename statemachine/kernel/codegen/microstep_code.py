@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from statemachine.definition.model import Action, State, Term, Transition
+from statemachine.definition.model import ROOT, Action, State, Term, Transition
 from statemachine.definition.ops import Op
 from statemachine.kernel.codegen.compiler import Compiler, Line
 from statemachine.kernel.codegen.views import Views, ViewSources
@@ -100,12 +100,8 @@ class Effects:
         return self.schedules(after_timers(node.state))
 
     def _finishes(self, node: StateNode, active: int) -> Iterator[Line]:
-        parent = node.parent if node.state.kind == "final" else None
-        while parent and parent is not self._tree.root:
-            yield f"raise_event(s, {parent.state.done_event!r}, {{}})", node.state.place, "final"
-            parent = parent.parent
-            if not (parent and parent.is_parallel and _is_done(parent, active)):
-                break
+        for event in done_events(node, active):
+            yield f"raise_event(s, {event!r}, {{}})", node.state.place, "final"
 
     def _move(
         self, transition: Transition, step: Microstep, before: int, active: int, outcome: _Outcome
@@ -191,6 +187,16 @@ def _acts(state: State) -> bool:
 def _up_to(node: StateNode) -> int:
     """The node and every state before it in the file."""
     return 2 * node.bit - 1
+
+
+def done_events(node: StateNode, active: int) -> Iterator[str]:
+    """What entering a state raises. A final state at the top raises nothing."""
+    parent = node.parent if node.state.kind == "final" else None
+    while parent and parent.state.path != ROOT:
+        yield str(parent.state.done_event)
+        parent = parent.parent
+        if not (parent and parent.is_parallel and _is_done(parent, active)):
+            break
 
 
 def _is_done(node: StateNode, active: int) -> bool:

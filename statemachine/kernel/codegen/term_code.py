@@ -45,12 +45,22 @@ class TermWriter:
         # What the code can reach by name.
         self._globals: dict[str, Any] = {"__builtins__": {}}
         self._shared: dict[object, str] = {}
+        # Each entry keeps its term alive, so that no other takes its id.
+        self._lets: dict[object, tuple[str, Term]] = {}
+
+    def _once(self, write: Callable[[Term], str], body: Term) -> str:
+        """A `let` is written out in the guards and actions of every configuration."""
+        if Op.ACTIVE in body.ops and _known_active.get() is not None:
+            return write(body)
+        if (key := (write, id(body), _in_loop.get())) not in self._lets:
+            self._lets[key] = write(body), body
+        return self._lets[key][0]
 
     def test(self, term: Term) -> str:
         """Code whose truth is the term's, which is often cheaper than its value."""
         match term:
             case Term(op=Op.LET, args=[body]):
-                return self.test(body)
+                return self._once(self.test, body)
             case Term(op=Op.NOT, args=[operand]):
                 return f"(not {self.test(operand)})"
             case Term(op=Op.AND | Op.OR):
@@ -64,6 +74,8 @@ class TermWriter:
 
     def code(self, term: Term) -> str:
         op = term.op
+        if op == Op.LET:
+            return self._once(self.code, term.args[0])
         if op == Op.PRESENT:
             return f"present({self.code(term.args[0])}, {term.text!r})"
         if op == Op.NOT or (op in (Op.AND, Op.OR) and term.type.kind == "bool"):
@@ -103,8 +115,6 @@ class TermWriter:
                 return f"{args[0]}[{term.value!r}]"
             case Op.INDEX:
                 return f"{args[0]}[{args[1]}]"
-            case Op.LET:
-                return args[0]
             case Op.ITEM:
                 return "item"
             case Op.NOW:

@@ -77,11 +77,12 @@ def test_a_counter_example_shows_a_refusal_with_its_reason(verified):
     assert "propose(amount=501)  refused (too_much): The limit is 500\n" in ran.out
 
 
-def test_a_counter_example_with_a_tasks_end_can_be_replayed(verified):
+def test_a_counter_example_with_a_tasks_end_can_be_replayed(verified, cli):
     ran = verified(REFUND, "never: proposals > 1")
     assert "error.invoke.payment(error=a)" in ran.out
     assert "No task is run." in ran.out
-    assert '"event": "error.invoke.payment"' in Path("counterexamples/p.jsonl").read_text()
+    replayed = cli("run", "m.yaml", "counterexamples/p.jsonl", "--json")
+    assert [it["state"] for it in replayed.snapshots][-3:] == ["paying", "open", "proposed"]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from functools import cache, cached_property, partial
 from itertools import count, permutations
 from math import inf
 
-from statemachine.analysis.verify.claims import Condition
+from statemachine.analysis.verify.claims import Condition, readings_of
 from statemachine.analysis.verify.induction.actions import Signal, Store
 from statemachine.analysis.verify.induction.bdd import (
     FALSE,
@@ -49,10 +49,7 @@ class Prover:
     def __init__(self, kernel: Kernel, claims: Sequence[Condition], room: int) -> None:
         self._definition, self._memory, self._room = kernel.definition, Memory(kernel), room
         self._symbols = self._memory.symbols
-        readings = [reading for claim in claims for reading in claim.readings]
-        self._influence = Influence(self._definition, readings, counts_expiries=False)
-        tests = (it for term, _ in readings for it in term.walk() if it.op in ("in", "not in"))
-        self._keys = sorted({it.args[0].value for it in tests if it.args[0].op == "const"}, key=str)
+        self._influence = Influence(self._definition, readings_of(claims), counts_expiries=False)
         self._step, self._hopeful = cache(self._run), cache(self._find_hopeful)
         self._without_inputs = self._keeping(lambda it: not self._symbols.atoms[it].is_local)
 
@@ -72,12 +69,13 @@ class Prover:
             is_judged = not (claim.property.on or claim.needs_past)
             if start.endless or (is_judged and self._sought(claim, start)):
                 raise UnprovableError(_NOT_RULED_OUT)
-            steps = [self._step(run) for run, events in self._runs if _judges(claim, events)]
+            keys = _keys(claim)
+            steps = [self._step(run, *keys) for run, events in self._runs if _judges(claim, events)]
             breaches = (self._sought(claim, step) for step in steps)
             if possible := [it for it in breaches if overlap(it, self._settled)]:
-                if depth == 1:
-                    raise UnprovableError(_NOT_RULED_OUT)
                 targets = any_of(map(self._without_inputs, possible))
+                if depth == 1 and overlap(targets, self._invariant):
+                    raise UnprovableError(_NOT_RULED_OUT)
                 self._rule_out(targets, self._invariant)
 
     def is_trap(self, claim: Condition, state: AgentState) -> bool:
@@ -162,12 +160,12 @@ class Prover:
         step.run_eventless()
         return step
 
-    def _new(self, settling: SymbolicStep | None = None) -> SymbolicStep:
-        store = Store(self._memory, self._influence, self._keys)
+    def _new(self, settling: SymbolicStep | None = None, *keys: object) -> SymbolicStep:
+        store = Store(self._memory, self._influence, keys)
         return SymbolicStep(self._memory, store, settling)
 
-    def _run(self, run: Run) -> SymbolicStep:
-        run(step := self._new(self._settling))
+    def _run(self, run: Run, *keys: object) -> SymbolicStep:
+        run(step := self._new(self._settling, *keys))
         return step
 
     @cached_property
@@ -229,6 +227,12 @@ class Prover:
                 yield variable.name, value
         yield from ((node, bool(state.active & node.bit)) for node in tree.nodes.values())
         yield from zip(tree.history_slots, state.history, strict=True)
+
+
+def _keys(claim: Condition) -> list[object]:
+    """The constants that it looks for in collections."""
+    tests = (it for term, _ in claim.readings for it in term.walk() if it.op in ("in", "not in"))
+    return list(dict.fromkeys(it.args[0].value for it in tests if it.args[0].op == "const"))
 
 
 def _judges(claim: Condition, events: list[str]) -> bool:

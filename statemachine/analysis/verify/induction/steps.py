@@ -16,8 +16,8 @@ from statemachine.analysis.verify.induction.memory import Memory
 from statemachine.analysis.verify.induction.symbols import Substitution, chosen
 from statemachine.definition.calendars import Calendar
 from statemachine.definition.datatypes import BOOL
-from statemachine.definition.model import ROOT, Event, Record, Transition, matches
-from statemachine.kernel.codegen.microstep_code import _is_done
+from statemachine.definition.model import Event, Record, Transition, matches
+from statemachine.kernel.codegen.microstep_code import done_events
 from statemachine.kernel.semantics.microstep import Microstep
 from statemachine.kernel.semantics.tree import StateNode
 
@@ -304,7 +304,7 @@ class SymbolicStep:
                     it for owner, rule in microstep.defaults if owner is node for it in rule.do
                 )
                 store.run((*node.state.entry, *defaults), condition, scope)
-                store.raised += (Signal(it, condition, {}) for it in _done_events(node, active))
+                store.raised += (Signal(it, condition, {}) for it in done_events(node, active))
 
     def _with_overlays_closed(self, paths: list[Path], ends: Bdd) -> list[Path]:
         """Where the machine finishes, overlays' transitions still act, but every overlay closes."""
@@ -323,13 +323,3 @@ class SymbolicStep:
 
 def _after(path: Path) -> int:
     return path.active & ~path.microstep.exited | path.microstep.entered
-
-
-def _done_events(node: StateNode, active: int) -> Iterator[str]:
-    """What entering a state raises. A final state at the top raises nothing."""
-    parent = node.parent if node.state.kind == "final" else None
-    while parent and parent.state.path != ROOT:
-        yield str(parent.state.done_event)
-        parent = parent.parent
-        if not (parent and parent.is_parallel and _is_done(parent, active)):
-            break

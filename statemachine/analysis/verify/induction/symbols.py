@@ -185,8 +185,7 @@ class Symbols:
 
     def _atom(self, op: str, value: Any, *args: Symbol) -> Bdd:
         test = self.make(op, value, args, BOOL)
-        rank = args[1].rank if op == "in" else test.rank
-        level = rank * _ATOMS_IN_A_RANK + test.serial
+        level = test.rank * _ATOMS_IN_A_RANK + test.serial
         self.atoms[level] = test
         return self.table.node(level, FALSE, TRUE)
 
