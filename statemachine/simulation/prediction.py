@@ -130,7 +130,7 @@ def forecast(state: AgentState, now: int) -> Forecast:
         if key[1:] != _showing(state) and key not in caused:
             text = _task_end(kernel.definition, stimulus) or with_data(kernel.definition, stimulus)
             caused[key] = EventChange(*key, deepcopy(stimulus.written), text)
-    has_others = kernel.definition.talks or isinstance(kernel, ChildKernel)
+    has_others = kernel.sends_mail or isinstance(kernel, ChildKernel)
     has_others &= not state.configuration.finished
     is_cut = for_timers.is_spent or len(timed) > MOST_CHANGES or for_events.is_spent
     changes = tuple(timed[:MOST_CHANGES])

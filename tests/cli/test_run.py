@@ -117,7 +117,7 @@ def test_explain_says_why_for_each_event_and_each_agent(cli):
     assert "line 1, alice: run.started led from idle to working." in out
     assert (
         "working → focused: a guard refused: it needs `deep`"
-        " (asked_focus = false, warmup = 2m left)" in out
+        ", but asked_focus = false, warmup = 2m left" in out
     )
     assert "The overlay 'meeting' covers working." in out
 
