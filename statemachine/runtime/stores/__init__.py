@@ -1,16 +1,17 @@
 """Where agents are kept: in memory, in SQLite or in PostgreSQL.
 
 Start at `base.py`, the interface for agents. `step_log.py` is their history, which only a SQL
-database keeps. `formats.py` has the tables.
+database keeps. `formats.py` has the tables, and `copying.py` copies a whole store.
 """
 
+from collections.abc import Iterable
 from os import PathLike, fspath
 from typing import TYPE_CHECKING
 
 from statemachine.errors import StoreError
 
 if TYPE_CHECKING:
-    from statemachine.runtime.stores.sql import SqlStore
+    from statemachine.runtime.stores.sql import SqlStore, Table
 
 Location = str | PathLike[str]
 
@@ -20,12 +21,15 @@ def open_store(
 ) -> "SqlStore":
     """Opens a store without changing one that exists, whatever its format."""
     where = fspath(location)
-    scheme, is_url, _ = where.partition("://")
-    if not is_url:
+    if "://" not in where:
         from statemachine.runtime.stores.sqlite import SqliteStore
 
         return SqliteStore(where, create=create, fsync=fsync, adopt=adopt)
-    if scheme not in ("postgres", "postgresql"):
+    return open_url(where, create=create)
+
+
+def open_url(url: str, *, create: bool, contents: "Iterable[Table]" = ()) -> "SqlStore":
+    if (scheme := url.partition("://")[0]) not in ("postgres", "postgresql"):
         raise StoreError(
             f"unknown kind of store '{scheme}://'; give a file's path or postgresql://…"
         )
@@ -35,4 +39,4 @@ def open_store(
         raise StoreError(
             "PostgreSQL needs an extra: pip install '.[postgres]' in the project's folder"
         ) from None
-    return PostgresStore(where, create=create)
+    return PostgresStore(url, create=create, contents=contents)

@@ -1,7 +1,8 @@
 """A store in PostgreSQL, shared by many workers. `postgres_writer.py` has its locks."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import count
 from typing import Any
 
 import psycopg
@@ -13,7 +14,7 @@ from statemachine.runtime.stores.base import Row
 from statemachine.runtime.stores.formats import FORMAT, FORMAT_1, TO_FORMAT_2, TO_FORMAT_3
 from statemachine.runtime.stores.postgres_connection import Connection, failure, rows_of
 from statemachine.runtime.stores.postgres_writer import LOCK_STEPS, PostgresWriter
-from statemachine.runtime.stores.sql import SqlStore, SqlWriter
+from statemachine.runtime.stores.sql import Read, SqlStore, SqlWriter, Table
 
 # An advisory lock for each schema, which every transaction shares and an edit takes alone.
 _EDIT_LOCK = "1097290573, hashtext(current_schema())"
@@ -72,6 +73,10 @@ _NUMBERED_FORMAT_1 = """(
         coalesce(cursor, numbered + count(*) FILTER (WHERE cursor IS NULL) OVER (ORDER BY position))
         AS cursor
     FROM statemachine_journal, statemachine_store WHERE snapshot IS NOT NULL)"""
+_AFTER_THE_LAST_POSITION = (
+    "SELECT setval(pg_get_serial_sequence('statemachine_steps', 'position'), max(position))"
+    " FROM statemachine_steps WHERE position > 0"
+)
 _EXISTS = (
     "SELECT FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'statemachine_store'"
 )
@@ -84,7 +89,8 @@ _IS_READ_ONLY = (
 class PostgresStore(SqlStore):
     now_sql, cursor_sql, skip_locked_sql = _NOW, "cursor", "FOR UPDATE SKIP LOCKED"
 
-    def __init__(self, url: str, *, create: bool) -> None:
+    def __init__(self, url: str, *, create: bool, contents: Iterable[Table] = ()) -> None:
+        """With `contents`, the store must be new, and it appears with all of them or not at all."""
         try:
             self._settings: dict[str, Any] = {"connect_timeout": 10} | conninfo_to_dict(url)
         except psycopg.Error:
@@ -98,23 +104,42 @@ class PostgresStore(SqlStore):
         self._identity: Row = ()
         self._has_written = False
         try:
-            self._prepare(create=create)
+            self._prepare(contents, create=create)
         except BaseException:
             self.close()
             raise
 
-    def _prepare(self, *, create: bool) -> None:
+    def _prepare(self, contents: Iterable[Table], *, create: bool) -> None:
+        is_new = False
         if not self.query(_EXISTS):
             if not create:
                 raise StoreError(f"{self.name}: it holds no statemachine store")
             if (found := self.query("SHOW server_encoding")[0][0]) != "UTF8":
                 raise StoreError(f"{self.name}: its encoding is {found}, and a store needs UTF8")
             with self._alone() as writer:
-                if not writer.run(_EXISTS):
+                if is_new := not writer.run(_EXISTS):
                     writer.run(_FORMAT_1)
                     writer.upgrade(_UPGRADES)
+                    for table in contents:
+                        self._fill(table)
+                    writer.run(_AFTER_THE_LAST_POSITION)
+        if contents and not is_new:
+            raise StoreError(
+                f"{self.name}: it is not empty, as it holds a store; use a new database or schema"
+            )
         self._read_format()
         self.is_read_only = self.query(_IS_READ_ONLY)[0][0]
+
+    def _fill(self, table: Table) -> None:
+        cursor = self._connections["writer"].cursor()
+        try:
+            cursor.execute(f"DELETE FROM {table.name}")
+            with cursor.copy(f"COPY {table.name} ({table.columns}) FROM STDIN") as copy:
+                for row in table.rows:
+                    copy.write_row(row)
+            cursor.execute(f"ANALYZE {table.name}")
+        except psycopg.Error as error:
+            raise failure(self.name, error) from error
 
     @contextmanager
     def _begun(self, first: str) -> Iterator[tuple[Connection, list[Row]]]:
@@ -231,5 +256,24 @@ class PostgresStore(SqlStore):
             with self._connect() as connection:
                 connection.is_patient = True
                 yield from connection.cursor().stream(query.replace("?", "%s"), args)
+        except psycopg.Error as error:
+            raise failure(self.name, error) from error
+
+    @contextmanager
+    def one_moment(self) -> Iterator[Read]:
+        def read(query: str) -> Iterator[Row]:
+            try:
+                cursor = held.enter_context(connection.cursor(f"rows{next(numbers)}"))
+                cursor.itersize = 2_000
+                yield from cursor.execute(query)
+            except psycopg.Error as error:
+                raise failure(self.name, error) from error
+
+        numbers = count()
+        try:
+            with closing(self._connect()) as connection, ExitStack() as held:
+                connection.is_patient = True
+                connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+                yield read
         except psycopg.Error as error:
             raise failure(self.name, error) from error

@@ -1,7 +1,7 @@
 """Agents in a SQL database: what SQLite and PostgreSQL share."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
@@ -51,6 +51,17 @@ class AgentRow(NamedTuple):
     tasks: str | None
 
 
+class Table(NamedTuple):
+    """Rows for a new store."""
+
+    name: str
+    columns: str
+    rows: Iterable[Row]
+
+
+Read = Callable[[str], Iterator[Row]]
+
+
 class SqlStore(Store):
     shared = True
     # SQL that differs between databases. The first is the time in milliseconds.
@@ -81,6 +92,10 @@ class SqlStore(Store):
     @abstractmethod
     def stream(self, query: str, args: Row = ()) -> Iterator[Row]:
         """Like `query`, for more rows than fit in memory."""
+
+    @abstractmethod
+    def one_moment(self) -> AbstractContextManager[Read]:
+        """Gives a way to stream queries that all see the same commits. No writer waits for it."""
 
     def steps_sql(self, *, numbered: bool) -> str:
         """What to read the steps from. With `numbered`, each committed step has its cursor."""

@@ -26,6 +26,7 @@ from statemachine.runtime.stores.sql import (
     LATEST,
     UPSERT,
     AgentRow,
+    Read,
     SqlStore,
     SqlWriter,
 )
@@ -268,6 +269,26 @@ class SqliteStore(SqlStore):
                 yield from connection.execute(query, args)
         except sqlite3.Error as error:
             raise self.failure(error) from error
+
+    @contextmanager
+    def one_moment(self) -> Iterator[Read]:
+        def read(query: str) -> Iterator[Row]:
+            try:
+                # An abandoned generator would close the cursor itself, after its connection.
+                yield from iter(connection.execute(query).fetchone, None)
+            except sqlite3.Error as error:
+                raise self.failure(error) from error
+
+        with self.held_still() as connection:
+            yield read
+
+    @contextmanager
+    def held_still(self) -> Iterator[sqlite3.Connection]:
+        """A connection that sees no later commit."""
+        with closing(self._connect()) as connection:
+            reader = _SqliteWriter(self, connection)
+            reader.run_script("BEGIN; SELECT format FROM statemachine_store")
+            yield connection
 
     def failure(self, error: sqlite3.Error) -> StoreError:
         code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])

@@ -110,7 +110,7 @@ class StepLog:
         self.cursor()
         following = "SELECT min(position) FROM statemachine_steps WHERE position >= ?"
         last = self.store.query("SELECT max(position) FROM statemachine_steps")[0][0]
-        start = self.store.query(following, (0,))[0][0]
+        start = self.store.query(following, (-LATEST,))[0][0]
         while start is not None and start <= last:
             yield range(start, start + _PRUNED_AT_ONCE)
             start = self.store.query(following, (start + _PRUNED_AT_ONCE,))[0][0]
