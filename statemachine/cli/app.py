@@ -16,6 +16,7 @@ from statemachine.cli import (
     check,
     claw3d,
     connect,
+    copy,
     diagram,
     diff,
     exchange,
@@ -59,6 +60,7 @@ app.command(rich_help_panel=STORES)(store.status)
 app.command(rich_help_panel=STORES)(store.history)
 app.command(rich_help_panel=STORES)(report.report)
 app.command(rich_help_panel=STORES)(store.journal)
+app.command(rich_help_panel=STORES)(copy.copy)
 app.command(rich_help_panel=STORES)(store.prune)
 app.command(rich_help_panel=STORES)(notices.notices)
 
