@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browsers import DESKTOP, PHONE, serious_findings
+from tests.server.machines import REFUND
 from tests.server.mock_gateway import MockGateway
 from tests.server.served import eventually
 
@@ -409,6 +410,44 @@ def test_times_are_read_and_shown_as_a_person_means_them(serve, visit):
         page.keyboard.press("Enter")
         assert said in length.evaluate("input => input.validationMessage")
     assert served.agent("bob")["overlays"] == []
+
+
+def test_a_person_gives_their_commands_and_sees_why_one_is_refused(serve, visit, tmp_path):
+    (tmp_path / "refund.yaml").write_text(REFUND)
+    (served := serve("refund.yaml")).send("r1")
+    page = visit(served, "#agents/r1")
+    offered, result = page.locator("#commands-allowed button"), page.locator("#commands-result")
+
+    def give(command, **fields):
+        for name, text in fields.items():
+            page.locator("#commands").get_by_label(name).fill(text)
+        page.get_by_role("button", name=command).click()
+
+    expect(offered).to_have_text(["Propose"])
+    give("Propose", amount="900")
+    expect(result).to_contain_text("Refused: The limit is 500. (too_much)")
+    give("Propose", amount="120")
+    expect(offered).to_have_text(["Approve", "Deny"])
+    expect(page.locator("#agent-variables")).to_contain_text("amount120")
+    give("Deny", why="Too old")
+    expect(result).to_contain_text("Sign in, and give it again")
+    assert served.agent("r1")["state"] == "proposed"
+    page.get_by_label("sign-in link").fill(re.search(r"\S+#token=\S+", served.log)[0])
+    page.keyboard.press("Enter")
+    expect(page.locator("#sign-in")).to_be_hidden()
+    give("Deny")
+    expect(page.locator("#agent-why")).to_contain_text("Too old")
+    page.get_by_text("Not allowed now: approve, propose, deny").click()
+    give("Propose", amount="50")
+    expect(result).to_contain_text(re.compile(r"One was just denied.*Try again in (9|10)m"))
+    assert serious_findings(page) == []
+
+    served.send("r2", "propose", amount=70)
+    page = visit(served, "#agents/r2")
+    give("Approve")
+    expect(page.locator("#agent-tasks")).to_contain_text("pay waiting for a worker")
+    expect(page.locator("#agent-tasks")).to_contain_text("No worker handles this task")
+    expect(page.locator("#alerts")).to_contain_text("pay")
 
 
 def test_a_councils_question_stays_on_its_tile(serve, visit):

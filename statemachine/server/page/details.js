@@ -1,11 +1,12 @@
 // One agent, close up: why it shows what it does, what comes next, its past, and what a person can do.
 import { get, post, throttled } from "./api.js";
 import { axis, band, fetchBands, totals } from "./bands.js";
+import { Commands } from "./commands.js";
 import { byId, el, fill, refill } from "./dom.js";
 import { ifNothingHappens, onEvent, others } from "./forecast.js";
 import { fieldsForm } from "./forms.js";
 import { needOf } from "./roster.js";
-import { addressOf, badge, beneath, count, duration, eventInWords, machineOf, needsOf, reasonOf, subjectOf, ticking, when } from "./words.js";
+import { addressOf, badge, beneath, count, duration, eventInWords, machineOf, needsOf, reasonOf, spaced, subjectOf, ticking, when } from "./words.js";
 
 const FIRST_ENTRIES = 50;
 const OVERRIDE_WORDS = {
@@ -14,10 +15,33 @@ const OVERRIDE_WORDS = {
   note: { label: "Note" },
 };
 
+function taskLine({ task, attempt, phase, since, error, handled }) {
+  const doing = { ready: "waiting for a worker", running: "running", backing_off: "pausing before another attempt" }[phase];
+  return el(
+    "li",
+    {},
+    el("code", {}, task),
+    [` ${doing}, for `, ticking(Date.parse(since)), attempt > 1 && ` (attempt ${attempt})`],
+    !handled && el("p", { class: "problem" }, "No worker handles this task. It waits until one does."),
+    error && el("small", {}, "The last attempt failed: ", el("bdi", {}, error)),
+  );
+}
+
+function variableRows({ variables: kinds }, values) {
+  const worded = (name, value) => {
+    if (value === null || value === "") return el("span", { class: "muted" }, "not set");
+    if (kinds[name] === "duration") return duration(value * 1000);
+    if (["time", "timer"].includes(kinds[name]) && Date.parse(value)) return [kinds[name] === "timer" && "due ", when(value)];
+    return el("bdi", {}, typeof value === "string" ? value : JSON.stringify(value));
+  };
+  return Object.keys(kinds).filter((name) => name in values).map((name) => [el("dt", {}, spaced(name)), el("dd", {}, worded(name, values[name]))]);
+}
+
 // Each visit to an agent has one of these. Once closed it draws nothing, however late an answer comes.
 export class Details {
   #isOpen = true;
   #entries = FIRST_ENTRIES;
+  #commands;
 
   constructor(page, id) {
     Object.assign(this, { page, id });
@@ -32,6 +56,11 @@ export class Details {
       this.#entries = Math.min(this.#entries * 4, page.status.longestHistory);
       this.#fetchPast();
     };
+    this.#commands = new Commands(id, this.refresh);
+    byId("agent-tasks").parentElement.hidden = true;
+    // A person who is to give a command needs to see what it is about.
+    const { commands } = machineOf(page.machine, page.roster.agents.get(id)?.snapshot ?? {});
+    byId("agent-variables").parentElement.open = Object.values(commands).some(({ by }) => by.includes("person"));
     this.#offerOverride();
     this.changed();
     scrollTo(0, 0);
@@ -64,6 +93,10 @@ export class Details {
     refill(byId("agent-next"), forecast.on_event, () => onEvent(machine, forecast, (event) => eventInWords(machine, event)));
     fill(byId("agent-band"), period.bands.map((item) => band(machine, period, item)), axis(period), totals(machine, period.bands));
     this.#drawOverride(outlook);
+    this.#commands.draw(machine, outlook.allowed);
+    refill(byId("agent-tasks"), outlook.tasks, (tasks) => tasks.map(taskLine));
+    byId("agent-tasks").parentElement.hidden = outlook.tasks.length === 0;
+    refill(byId("agent-variables"), outlook.variables, (values) => variableRows(machine, values));
   });
 
   #fetchPast = throttled(250, async () => {
