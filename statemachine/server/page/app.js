@@ -6,6 +6,7 @@ import { Details } from "./details.js";
 import { byId, el, fill, refill } from "./dom.js";
 import { Notices } from "./notices.js";
 import { Plates } from "./plates.js";
+import { Report } from "./report.js";
 import { Roster } from "./roster.js";
 import { offerSignIn, signInByLink, signOut } from "./sign-in.js";
 import { Turns } from "./turns.js";
@@ -24,6 +25,7 @@ const plates = new Plates(page, (found) => chart.list(found));
 const notices = new Notices(page);
 const refreshAround = aroundTheOffice(page);
 const refreshWelcome = welcome(page);
+const report = new Report(page);
 const workbench = new Workbench();
 let details = null;
 let lastList = "#agents";
@@ -41,7 +43,7 @@ function changed(id) {
 // An address is #VIEW, #VIEW/NAME or #VIEW/NAME?QUERY.
 function readAddress() {
   const [, asked, name, query] = location.hash.match(/^#?([^/?]*)\/?([^?]*)\??(.*)/);
-  const view = ["timeline", "workbench"].includes(asked) ? asked : "agents";
+  const view = ["timeline", "report", "workbench"].includes(asked) ? asked : "agents";
   // Unlike decodeURIComponent, this takes a stray % as it stands.
   const decoded = new URLSearchParams(`name=${name.replaceAll(/[+&]/g, encodeURIComponent)}`).get("name");
   return { view, name: decoded, query: new URLSearchParams(query) };
@@ -53,12 +55,13 @@ function showView() {
   const shown = page.status && (agent ? "agent" : view);
   for (const part of document.querySelectorAll("[data-views]")) part.hidden = !part.dataset.views.split(" ").includes(shown);
   for (const link of document.querySelectorAll(".top nav a")) link.ariaCurrent = link.hash === `#${view}` ? "page" : null;
-  if (shown === "agents" || shown === "timeline") lastList = byId("agent-back").href = `#${shown}`;
+  if (["agents", "timeline", "report"].includes(shown)) lastList = byId("agent-back").href = `#${shown}`;
   if (agent !== (details?.id ?? null)) {
     const left = details?.close();
     details = agent && new Details(page, agent);
     if (shown === "agents") plates.focus(left);
   }
+  report.show(shown === "report" && page.roster.isLoaded);
   if (shown === "workbench") workbench.follow(page.status, name, query);
 }
 
