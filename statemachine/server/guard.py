@@ -101,8 +101,8 @@ def _only_reads(request: HTTPConnection) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: Token | None, hosts: Collection[str]) -> None:
-        self._app, self._token = app, token if token and token.is_set else None
+    def __init__(self, app: ASGIApp, token: Token, hosts: Collection[str]) -> None:
+        self._app, self._token = app, token if token.is_set else None
         self._hosts = {host.lower() for host in hosts}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -16,7 +16,14 @@ from statemachine.server import limits
 from statemachine.server.library import outline
 from statemachine.server.page_files import file_routes
 from statemachine.server.service import Service
-from statemachine.server.timeline import Since, band, needs_person, recent_history, state_of
+from statemachine.server.timeline import (
+    Since,
+    band,
+    needs_person,
+    recent_history,
+    state_of,
+    with_timers,
+)
 from statemachine.server.wire import answer, read_json
 from statemachine.server.workbench import read_trial, try_steps
 from statemachine.server.workbench_scenarios import (
@@ -39,27 +46,26 @@ def page_routes(service: Service) -> APIRouter:
 
 
 def _service_routes(service: Service) -> APIRouter:
-    router, engine, library = APIRouter(), service.engine, service.library
+    router, engine, library, token = APIRouter(), service.engine, service.library, service.token
+    sign_ins = token.sign_ins
 
     @router.post("/session")
     async def sign_in(request: Request) -> Response:
-        response = answer({})
-        if token := service.token:
-            if not token.admits(request):
-                raise HTTPException(401, "that is not the token")
-            name, is_secure = token.sign_ins.cookie_name, request.url.scheme == "https"
-            # A browser has one session, so that signing out leaves no earlier one open.
-            token.sign_ins.end(token.cookie_of(request))
-            cookie = token.sign_ins.begin()
-            response.set_cookie(name, cookie, httponly=True, samesite="strict", secure=is_secure)
+        if not token.admits(request):
+            raise HTTPException(401, "that is not the token")
+        # A browser has one session, so that signing out leaves no earlier one open.
+        sign_ins.end(token.cookie_of(request))
+        response, cookie, is_secure = answer({}), sign_ins.begin(), request.url.scheme == "https"
+        response.set_cookie(
+            sign_ins.cookie_name, cookie, httponly=True, samesite="strict", secure=is_secure
+        )
         return response
 
     @router.delete("/session")
     async def sign_out(request: Request) -> Response:
+        sign_ins.end(token.cookie_of(request))
         response = answer({})
-        if token := service.token:
-            token.sign_ins.end(token.cookie_of(request))
-            response.delete_cookie(token.sign_ins.cookie_name)
+        response.delete_cookie(sign_ins.cookie_name)
         return response
 
     @router.get("/status")
@@ -73,8 +79,8 @@ def _service_routes(service: Service) -> APIRouter:
                 "machines": library.names,
                 "versions": library.versions,
                 "problems": library.problems.copy(),
-                "needsToken": service.token is not None and service.token.is_set,
-                "isSignedIn": service.token is not None and service.token.admits(request),
+                "needsToken": token.is_set,
+                "isSignedIn": token.admits(request),
                 "longestHistory": limits.HISTORY_SNAPSHOTS,
             }
         )
@@ -140,8 +146,14 @@ def _agent_routes(service: Service) -> APIRouter:
 
     @router.get("/outlook")
     def outlook(name: str) -> Response:
-        more = {"variables": engine.variables(name), "forecast": engine.forecast(name).to_dict()}
-        return answer(engine.snapshot(name).to_dict() | more)
+        snapshot = engine.snapshot(name)
+        more = {
+            "variables": engine.variables(name),
+            "forecast": with_timers(engine.forecast(name), snapshot),
+            "allowed": [command.name for command in engine.allowed(name)],
+            "tasks": [task.to_dict() for task in engine.tasks(name)],
+        }
+        return answer(snapshot.to_dict() | more)
 
     return router
 

@@ -1,4 +1,4 @@
-"""What the page works out from an agent's history: since when, and for how long."""
+"""What the page works out about time: since when, for how long, and which timer comes next."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -6,8 +6,9 @@ from typing import Any
 
 from statemachine.analysis.durations import spans, totals
 from statemachine.errors import StoreError, UnknownAgentError
-from statemachine.records import Snapshot
+from statemachine.records import Snapshot, trace_of
 from statemachine.runtime.engine import Engine
+from statemachine.simulation.prediction import Forecast
 from statemachine.times import parse_time
 
 # A band is about this many pixels wide, so stays that are thinner than one are drawn together.
@@ -63,6 +64,15 @@ def state_of(snapshot: Snapshot) -> str:
 
 def needs_person(snapshot: Snapshot) -> bool:
     return bool(snapshot.meta.get("needs_person"))
+
+
+def with_timers(forecast: Forecast, snapshot: Snapshot) -> dict[str, Any]:
+    """The forecast as JSON, in which each timed change names the running timers that fall due."""
+    found, timers = forecast.to_dict(), trace_of(snapshot).timers
+    for change in found["if_nothing_happens"]:
+        at = parse_time(change["at"])
+        change["timers"] = [timer.name for timer in timers if timer.deadline == at]
+    return found
 
 
 def band(engine: Engine, agent: str, start: int, end: int) -> dict[str, Any]:

@@ -16,15 +16,17 @@ from statemachine.kernel.advance import advance
 from statemachine.kernel.agents import Agents, Progress, Sent
 from statemachine.kernel.commands import allowed
 from statemachine.kernel.mail import BELOW, addressed
+from statemachine.kernel.retry import first_acceptance
 from statemachine.kernel.state import AgentState
 from statemachine.kernel.step import Kernel
 from statemachine.kernel.tasks import invocations
 from statemachine.records import Snapshot, outputs_of
 from statemachine.server import limits
 from statemachine.server.library import Library, as_typed, task_endings
+from statemachine.server.timeline import with_timers
 from statemachine.simulation.explanation import Explainer
 from statemachine.simulation.prediction import forecast
-from statemachine.times import format_duration, parse_duration, parse_time
+from statemachine.times import format_duration, format_time, parse_duration, parse_time
 
 Json = dict[str, Any]
 
@@ -110,6 +112,7 @@ def try_steps(trial: Trial, *, chosen: str = "", card: bool = False) -> Json:
     states = bench.agents.states
     agent = next((agent for agent in states if _address(agent) == chosen), _AGENT)
     state = states[agent]
+    snapshot = Snapshot(agent, state)
     return {
         "log": bench.log,
         "unfit": trial.unfit,
@@ -124,8 +127,8 @@ def try_steps(trial: Trial, *, chosen: str = "", card: bool = False) -> Json:
         "calendars": [
             _calendar(item, bench.now) for item in state.configuration.definition.calendars.values()
         ],
-        "forecast": forecast(state, bench.now).to_dict(),
-        "diagram": render_svg(state.configuration.definition, Snapshot(agent, state), card=card),
+        "forecast": with_timers(forecast(state, bench.now), snapshot),
+        "diagram": render_svg(state.configuration.definition, snapshot, card=card),
     }
 
 
@@ -218,7 +221,8 @@ class Bench:
         assert progress.own.before is not None
         self._commit(progress, [])
         if refusal := progress.own.state.refusal:
-            return {"refusal": refusal._asdict()}
+            retry_at = first_acceptance(self.agents, progress.own)
+            return {"refusal": refusal._asdict() | {"retry_at": retry_at and format_time(retry_at)}}
         explanation = _explainer_of(kernel.definition).event(
             progress.own.before, event, data, self.now
         )

@@ -401,6 +401,7 @@ def test_times_are_read_and_shown_as_a_person_means_them(serve, visit):
     expect(page.locator("#chart-totals")).to_contain_text("blocked 1d 1h 5m")
     page.goto(served.url + "#agents/bob")
     expect(page.locator("#agent-timeline li").first).to_contain_text("approval requested")
+    expect(page.locator("#agent-forecast")).to_contain_text("Cause: one of its approvals lapses")
     for typed, said in (
         ("20", "Add a unit: 20s, 20m or 20h."),
         ("0", "at once"),
@@ -410,6 +411,9 @@ def test_times_are_read_and_shown_as_a_person_means_them(serve, visit):
         page.keyboard.press("Enter")
         assert said in length.evaluate("input => input.validationMessage")
     assert served.agent("bob")["overlays"] == []
+    page.goto(served.url + "#agents/alice")
+    page.get_by_role("button", name="Clear the blocker “key”").click()
+    expect(page.locator("#agent-badge")).to_contain_text("idle")
 
 
 def test_a_person_gives_their_commands_and_sees_why_one_is_refused(serve, visit, tmp_path):

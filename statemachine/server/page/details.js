@@ -50,7 +50,6 @@ export class Details {
     byId("agent-diagram").show(null);
     byId("agent-period").onchange = this.refresh;
     byId("agent-card").onchange = this.#fetchPast;
-    byId("error-clear").onclick = () => this.#send("agent-problem", "error.cleared");
     byId("override-clear").onclick = () => this.#send("override-result", "override.cleared");
     byId("agent-older").onclick = () => {
       this.#entries = Math.min(this.#entries * 4, page.status.longestHistory);
@@ -160,7 +159,14 @@ export class Details {
   #drawNeed({ snapshot, neededSince }) {
     const need = needOf(snapshot);
     byId("agent-need").hidden = !need;
-    byId("error-clear").hidden = need !== "error" || !("error.cleared" in machineOf(this.page.machine, snapshot).events);
+    // An approval or an answer is given in the agent's own program, which holds the prompt.
+    const blocker = snapshot.meta.needs_person_id;
+    const [event, data] = need === "error" ? ["error.cleared"] : ["blocker.cleared", { blocker }];
+    const isClearable = need === "error" || (need === "blocker" && blocker && blocker !== "signal");
+    const button = byId("need-clear");
+    button.hidden = !isClearable || !Object.hasOwn(machineOf(this.page.machine, snapshot).events, event);
+    button.textContent = need === "error" ? "Clear the error" : `Clear the blocker “${blocker}”`;
+    button.onclick = () => this.#send("agent-problem", event, data);
     fill(byId("agent-need-words"), need && el("strong", {}, "It has needed a person for ", ticking(neededSince), "."));
     refill(byId("agent-needs"), need && needsOf(snapshot), (lines) => lines?.map((line) => el("li", {}, el("bdi", {}, line))));
   }

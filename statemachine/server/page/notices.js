@@ -58,7 +58,8 @@ export class Notices {
   // The agents whose need has not been told. One whose name has not come yet is left for later.
   #takeNews() {
     const told = this.#told.read();
-    const needy = this.#needy.filter(({ isNamed }) => isNamed);
+    // An id that starts with ./ names a child, which tells of its own need.
+    const needy = this.#needy.filter(({ isNamed, snapshot }) => isNamed && !snapshot.meta.needs_person_id?.startsWith("./"));
     const isNews = ({ snapshot, neededSince }) => {
       const [need, at] = told.get(snapshot.agent) ?? [];
       return need !== identityOf(snapshot) || neededSince > Date.parse(at);

@@ -59,8 +59,8 @@ function phraseOf({ events, variables }, event) {
   if (outcome) return `${spaced(work)} ${outcome === "done" ? "finished" : "failed"}`;
   if (Object.hasOwn(events, event)) return spaced(event);
   const [, expired] = event.match(/^(.+)\.expired$/) ?? [];
-  if (expired) return variables[expired] === "set" ? `time up for one of its ${spaced(expired)}` : `time up for its ${spaced(expired)} timer`;
-  return event.startsWith("after.") ? `time up in ${spaced(event.slice("after.".length))}` : spaced(event);
+  if (expired) return variables[expired] === "set" ? `one of its ${spaced(expired)} lapses` : `its “${spaced(expired)}” timer runs out`;
+  return event.startsWith("after.") ? `its time in “${spaced(event.slice("after.".length))}” is up` : spaced(event);
 }
 
 const familyOf = (machine) => [machine, ...machine.invoked.flatMap(familyOf)];

@@ -36,9 +36,16 @@ function memory(changes, open) {
   return rows.length > 0 && el("details", { open }, el("summary", {}, `Changed ${count(rows.length, "variable")}`), el("ul", { class: "attempts" }, rows));
 }
 
+function attemptInWords({ rule, outcome, clauses, text }) {
+  if (outcome !== "refused") return text;
+  const readings = (values) => Object.entries(values).map(([name, value]) => `${name} = ${value}`).join(", ");
+  const clause = ({ text, values }, index) => [index > 0 && " and ", el("code", {}, text), readings(values) && ` (but ${readings(values)})`];
+  return [`${rule}: not taken. It needs `, clauses.map(clause)];
+}
+
 export function logEntry(machine, entry, isLatest) {
   const { step, elapsed, error, refusal, explanation, changes } = entry;
-  const rules = explanation?.attempts.map(({ place, text }) => el("li", { title: place }, text));
+  const rules = explanation?.attempts.map((attempt) => el("li", { title: attempt.place }, attemptInWords(attempt)));
   const tried = rules?.length > 0 && el("ul", { class: "attempts" }, rules);
   return el(
     "li",
