@@ -1,20 +1,25 @@
 """The routes that only the page uses. They change with it, and are no part of the contract."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
+import anyio
 from fastapi import APIRouter, HTTPException, Query, Request, Response
+from pydantic import Field
 
 from statemachine.agents.names import display_name
 from statemachine.diagram.frames import render_svg
 from statemachine.errors import UnknownAgentError
 from statemachine.integrations.fields import mapping
 from statemachine.runtime.clocks import real_time
+from statemachine.runtime.stores.sql import LATEST
 from statemachine.server import limits
 from statemachine.server.library import outline
 from statemachine.server.page_files import file_routes
+from statemachine.server.report_view import report_view
 from statemachine.server.service import Service
 from statemachine.server.timeline import (
     Since,
@@ -24,8 +29,8 @@ from statemachine.server.timeline import (
     state_of,
     with_timers,
 )
-from statemachine.server.wire import answer, read_json
-from statemachine.server.workbench import read_trial, try_steps
+from statemachine.server.wire import answer, read_json, refusal
+from statemachine.server.workbench import draw, read_trial, try_steps
 from statemachine.server.workbench_scenarios import (
     examples,
     first_event,
@@ -35,6 +40,8 @@ from statemachine.server.workbench_scenarios import (
 )
 
 _BANDS_AT_ONCE = 50
+_REPORT_EDGES = 100
+_Time = Annotated[int, Field(ge=0, le=LATEST)]
 
 
 def page_routes(service: Service) -> APIRouter:
@@ -43,6 +50,16 @@ def page_routes(service: Service) -> APIRouter:
         router.include_router(routes(service), prefix="/api/page")
     router.include_router(file_routes())
     return router
+
+
+async def _drawn(drawing: Callable[[], str]) -> Response:
+    """A machine's first diagram takes seconds, so nothing else shares its request."""
+    try:
+        # Unlike asyncio's threads, anyio's do not keep the process from ending.
+        return answer(await anyio.to_thread.run_sync(drawing, abandon_on_cancel=True))
+    except asyncio.CancelledError:
+        # uvicorn cancels what outlasts its shutdown, and would print that as a crash.
+        return refusal(503, "the service is stopping")
 
 
 def _service_routes(service: Service) -> APIRouter:
@@ -124,24 +141,27 @@ def _office_routes(service: Service) -> APIRouter:
                 bands.append(band(engine, name, start, end))
         return answer({"start": start, "end": end, "bands": bands})
 
+    @router.get("/report")
+    def report(edge: Annotated[list[_Time], Query(max_length=_REPORT_EDGES)]) -> Response:
+        return answer(report_view(engine, edge))
+
     return router
 
 
 def _agent_routes(service: Service) -> APIRouter:
     router, engine = APIRouter(), service.engine
 
-    @router.get("/agent")
-    def agent(
-        name: str,
-        last: Annotated[int, Query(ge=1, le=limits.HISTORY_SNAPSHOTS)] = 50,
-        card: bool = False,
+    @router.get("/history")
+    def history(
+        name: str, last: Annotated[int, Query(ge=1, le=limits.HISTORY_SNAPSHOTS)] = 50
     ) -> Response:
-        snapshot = engine.snapshot(name)
-        return answer(
-            {
-                "history": [item.to_dict() for item in recent_history(engine, snapshot, last)],
-                "diagram": render_svg(engine.definition_of(name), snapshot, card=card),
-            }
+        found = recent_history(engine, engine.snapshot(name), last)
+        return answer([item.to_dict() for item in found])
+
+    @router.get("/diagram")
+    async def diagram(name: str, card: bool = False) -> Response:
+        return await _drawn(
+            lambda: render_svg(engine.definition_of(name), engine.snapshot(name), card=card)
         )
 
     @router.get("/outlook")
@@ -174,8 +194,13 @@ def _workbench_routes(service: Service) -> APIRouter:
     async def run(request: Request) -> Response:
         body = mapping(await read_json(request))
         trial = await asyncio.to_thread(read_trial, library, body)
+        return answer(await asyncio.to_thread(try_steps, trial, str(body.get("chosen"))))
+
+    @router.post("/diagram")
+    async def diagram(request: Request) -> Response:
+        body = mapping(await read_json(request))
         chosen, card = str(body.get("chosen")), bool(body.get("card"))
-        return answer(await asyncio.to_thread(try_steps, trial, chosen=chosen, card=card))
+        return await _drawn(lambda: draw(read_trial(library, body), chosen, card=card))
 
     @router.post("/download")
     async def download(request: Request) -> Response:

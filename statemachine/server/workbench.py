@@ -106,18 +106,15 @@ def replay(trial: Trial) -> "Bench":
         return bench
 
 
-def try_steps(trial: Trial, *, chosen: str = "", card: bool = False) -> Json:
+def try_steps(trial: Trial, chosen: str = "") -> Json:
     """What each step did, every agent's snapshot, and a close look at the `chosen` one."""
     bench = replay(trial)
-    states = bench.agents.states
-    agent = next((agent for agent in states if _address(agent) == chosen), _AGENT)
-    state = states[agent]
-    snapshot = Snapshot(agent, state)
+    agent, state = bench.find(chosen)
     return {
         "log": bench.log,
         "unfit": trial.unfit,
         "now": bench.now,
-        "agents": [_shown(*item) for item in states.items()],
+        "agents": [_shown(*item) for item in bench.agents.states.items()],
         "chosen": _address(agent),
         "variables": bench.variables(state),
         "allowed": [command.name for command in allowed(state, bench.now)],
@@ -127,9 +124,13 @@ def try_steps(trial: Trial, *, chosen: str = "", card: bool = False) -> Json:
         "calendars": [
             _calendar(item, bench.now) for item in state.configuration.definition.calendars.values()
         ],
-        "forecast": with_timers(forecast(state, bench.now), snapshot),
-        "diagram": render_svg(state.configuration.definition, snapshot, card=card),
+        "forecast": with_timers(forecast(state, bench.now), Snapshot(agent, state)),
     }
+
+
+def draw(trial: Trial, chosen: str, *, card: bool) -> str:
+    agent, state = replay(trial).find(chosen)
+    return render_svg(state.configuration.definition, Snapshot(agent, state), card=card)
 
 
 def _calendar(calendar: Calendar, now: int) -> Json:
@@ -186,6 +187,11 @@ class Bench:
             if agent in before
             for name, change in self._changes(before[agent], states[agent]).items()
         }
+
+    def find(self, address: str) -> tuple[str, AgentState]:
+        """The agent at an address, or the scratch agent if no step has started that one."""
+        agent = next((agent for agent in self.agents.states if _address(agent) == address), _AGENT)
+        return agent, self.agents.states[agent]
 
     def variables(self, state: AgentState) -> dict[str, str]:
         declared, worded = state.configuration.definition.variables.values(), {}

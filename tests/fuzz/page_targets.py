@@ -23,6 +23,8 @@ READS = [
     "/api/page/workbench?name={agent}",
     "/api/page/roster",
     "/api/page/first-event",
+    "/api/page/history?name={agent}&last={number}",
+    "/api/page/report?edge={number}&edge=1800000000000&edge={number}000000000000",
     "/api/office/appearances",
     "/metrics",
 ]

@@ -1,5 +1,6 @@
 """The page, in a real browser."""
 
+import csv
 import re
 import shlex
 import signal
@@ -9,7 +10,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from tests.browsers import DESKTOP, PHONE, serious_findings
+from tests.browsers import DESKTOP, FIREFOX, PHONE, serious_findings
 from tests.server.machines import REFUND
 from tests.server.mock_gateway import MockGateway
 from tests.server.served import eventually
@@ -452,6 +453,40 @@ def test_a_person_gives_their_commands_and_sees_why_one_is_refused(serve, visit,
     expect(page.locator("#agent-tasks")).to_contain_text("pay waiting for a worker")
     expect(page.locator("#agent-tasks")).to_contain_text("No worker handles this task")
     expect(page.locator("#alerts")).to_contain_text("pay")
+
+
+def test_the_report_for_a_period_with_its_chart_and_download(serve, visit, tmp_path):
+    served, day = serve(), 86_400
+    events = [
+        ago(20 * day, "=bob", "blocker.raised", blocker="key"),
+        ago(11 * day, "=bob", "blocker.cleared", blocker="key"),
+        ago(2 * day, "alice", "approval.requested", approval="a"),
+        ago(2 * day - 300.5, "alice", "approval.resolved", approval="a"),
+    ]
+    served.http.post("api/events", json=events).raise_for_status()
+    page = visit(served, "#report")
+    figures, rows = page.locator(".figures dd"), page.locator("#report-table tbody th")
+    expect(figures).to_have_text(["1", "5m 0s", "5m 0s", "5m 0salice"])
+    page.locator("#report-form select").select_option(label="Last 30 days")
+    expect(figures).to_contain_text(["2", "9d 0h 5m", "4d 12h 2m", "=bob"])
+    expect(rows).to_have_text(["=bob", "alice"])
+    assert page.locator(".bars span").count() in (11, 12)
+    page.set_viewport_size(PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert serious_findings(page) == []
+    if not FIREFOX:
+        with page.expect_download() as started:
+            page.get_by_role("button", name="Download CSV").click()
+        started.value.save_as(file := tmp_path / "report.csv")
+        saved = csv.DictReader(file.read_text().splitlines())
+        waited = [(row["agent"], round(float(row["waited_seconds"]) / 60)) for row in saved]
+        assert waited == [("'=bob", 9 * 24 * 60), ("alice", 5)]
+    page.get_by_label("To", exact=True).fill("2001-01-01T00:00")
+    page.get_by_role("button", name="Update").click()
+    expect(page.locator("#report-status")).to_contain_text("before the end")
+    page.get_by_label("From").fill("2000-01-01T00:00")
+    page.get_by_role("button", name="Update").click()
+    expect(page.locator("#report-status")).to_contain_text("No agent has any history")
 
 
 def test_a_councils_question_stays_on_its_tile(serve, visit):

@@ -1,5 +1,6 @@
 """Since when, and for how long, as the page shows them."""
 
+from statemachine.server.report_view import report_view
 from statemachine.server.timeline import Since, band, needs_person, state_of
 from statemachine.times import parse_time
 from tests.support import START
@@ -54,3 +55,16 @@ def test_stays_too_short_to_draw_are_joined_but_counted(engine, clock):
     found = band(engine, "a", T0, T0 + 1000 * MINUTE)
     assert [state for state, *_ in found["stays"]] == [None, "idle"]
     assert found["totals"] == {"working": 20_000, "idle": 1000 * MINUTE - 20_000}
+
+
+def test_a_wait_is_shared_among_the_reports_bars_that_it_crosses(engine, clock):
+    engine.send("a", "blocker.raised", {"blocker": "key"})
+    clock.advance("15m")
+    engine.send("b", "blocker.raised", {"blocker": "key"})
+    clock.advance("5m")
+    engine.send("a", "blocker.cleared", {"blocker": "key"})
+    clock.advance("7m")
+    found = report_view(engine, [T0 + minutes * MINUTE for minutes in (4, 10, 20, 30, 40)])
+    bars = [(bar["waits"], bar["waited"] / MINUTE) for bar in found["bars"]]
+    assert bars == [(1, 6), (2, 15), (1, 7), (0, 0)]
+    assert found["office"]["waited"] == 28 * MINUTE

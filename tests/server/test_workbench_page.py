@@ -11,7 +11,6 @@ from tests.server.machines import REFUND
 from tests.server.served import Served, eventually
 from tests.support import ROOT
 
-VARIANT = "machine: mine\nextends: office\n{}\n"
 LAMP = """
 machine: lamp
 reasons: [r]
@@ -257,7 +256,7 @@ def test_commands_refusals_tasks_and_calendars(serve, visit, cli, tmp_path):
 
 
 def test_no_other_tab_loses_your_steps(serve, visit, tmp_path):
-    (file := tmp_path / "mine.yaml").write_text(VARIANT.format(""))
+    (file := tmp_path / "mine.yaml").write_text(LAMP)
     mine = visit(served := serve("mine.yaml"), "#workbench")
     press(mine, "Share a link")
     expect(mine.locator("#bench-link")).to_be_visible()
@@ -274,8 +273,8 @@ def test_no_other_tab_loses_your_steps(serve, visit, tmp_path):
     expect(steps(mine)).to_have_count(4)
     press(other, "Start again")
     expect(steps(other)).to_have_count(1)
-    file.write_text(VARIANT.format("public: {idle: {glyph: Z}}"))
-    expect(mine.locator("#bench-now")).to_contain_text("Zidle")
+    file.write_text(LAMP.replace("dark", "unlit"))
+    expect(mine.locator("#bench-now")).to_contain_text("unlit")
     expect(steps(mine)).to_have_count(4)
     mine.close()
     later = visit(served, "#workbench")

@@ -48,8 +48,9 @@ export class Details {
     for (const part of byId("agent").querySelectorAll("[data-part]")) fill(part).drawnFrom = null;
     for (const part of ["agent-need", "agent-older", "override-clear"]) byId(part).hidden = true;
     byId("agent-diagram").show(null);
+    byId("agent-diagram").ariaBusy = "true";
     byId("agent-period").onchange = this.refresh;
-    byId("agent-card").onchange = this.#fetchPast;
+    byId("agent-card").onchange = this.#fetchDiagram;
     byId("override-clear").onclick = () => this.#send("override-result", "override.cleared");
     byId("agent-older").onclick = () => {
       this.#entries = Math.min(this.#entries * 4, page.status.longestHistory);
@@ -77,6 +78,7 @@ export class Details {
     this.#drawWhy(agent);
     this.#drawNeed(agent);
     this.#fetchPast();
+    this.#fetchDiagram();
     this.refresh();
   }
 
@@ -99,10 +101,9 @@ export class Details {
   });
 
   #fetchPast = throttled(250, async () => {
-    const past = this.#isOpen && (await get("api/page/agent", { name: this.id, last: this.#entries, card: byId("agent-card").checked }));
+    const history = this.#isOpen && (await get("api/page/history", { name: this.id, last: this.#entries }));
     if (!this.#isOpen) return;
     const { machine, status } = this.page;
-    const { history, diagram } = past;
     const entry = (snapshot, index) => {
       const lasted = history[index + 1] && ` · for ${duration(Date.parse(history[index + 1].updatedAt) - Date.parse(snapshot.updatedAt))}`;
       const facts = el("small", {}, when(snapshot.updatedAt), lasted, " · ", eventInWords(machineOf(machine, snapshot), snapshot.event), snapshot.note && [" · ", el("bdi", {}, snapshot.note)]);
@@ -115,7 +116,13 @@ export class Details {
     fill(byId("agent-older"), `Show earlier changes (${older.toLocaleString()} more)`).hidden = !(older && isListable);
     const rest = isKept ? "The command `statemachine history` lists them." : "The store no longer has them.";
     fill(byId("agent-rest"), older > 0 && !isListable && `${count(older, "change")} came before these. ${rest}`);
+  });
+
+  #fetchDiagram = throttled(250, async () => {
+    const diagram = this.#isOpen && (await get("api/page/diagram", { name: this.id, card: byId("agent-card").checked }));
+    if (!this.#isOpen) return;
     byId("agent-diagram").show(diagram);
+    byId("agent-diagram").ariaBusy = null;
   });
 
   #drawHeading() {

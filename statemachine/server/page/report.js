@@ -86,7 +86,7 @@ export class Report {
     const report = await get("api/page/report", edges.map((edge) => ["edge", edge])).catch((error) => error);
     if (asked !== this.#asked) return;
     if (report instanceof Error) return fill(byId("report-status"), el("span", { class: "problem" }, `No report: ${report.message}`));
-    fill(byId("report-status"), report.rows.length === 0 && "No agent has any history in this period. ", report.warning);
+    fill(byId("report-status"), report.rows.length === 0 && "No agent has any history in this period. ", report.warnings.join(" "));
     byId("report-body").hidden = byId("report-download").disabled = report.rows.length === 0;
     const name = `${this.page.machine.name}-${[since, until].map(asFieldValue).join("-to-").replaceAll(":", "")}.csv`;
     byId("report-download").onclick = () => download(name, report.csv);
@@ -107,7 +107,7 @@ export class Report {
 
   #drawRows(report, length) {
     const { machine } = this.page;
-    const states = Object.keys(report.office.totals);
+    const states = [...new Set([report.office, ...report.rows].flatMap((item) => Object.keys(item.totals)))];
     const time = (ms) => el("td", {}, ms ? duration(ms) : "–");
     const row = ({ agent, waits, waited, longest, totals: own }) =>
       el("tr", {}, el("th", { scope: "row" }, this.#link(agent)), el("td", {}, waits.toLocaleString()), time(waited), time(longest), states.map((state) => time(own[state])));

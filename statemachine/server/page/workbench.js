@@ -1,5 +1,5 @@
 // Tries a machine on a scratch agent. The browser keeps the steps, and the service replays them.
-import { get, post } from "./api.js";
+import { get, post, throttled } from "./api.js";
 import { byId, download, el, fill, refill } from "./dom.js";
 import { ifNothingHappens, onEvent, others } from "./forecast.js";
 import { checkDuration, fieldsForm, refillForm, setExample, setValues } from "./forms.js";
@@ -33,6 +33,8 @@ export class Workbench {
   #chosenMachine = null;
   // The commands that it may be given now.
   #allowed = [];
+  // The request whose answer is on the screen.
+  #shown = null;
   #uploaded = [];
   #queue = Promise.resolve();
 
@@ -50,7 +52,7 @@ export class Workbench {
     byId("bench-scenario").onchange = ({ target }) => this.#play(this.#scenarios[target.value]);
     byId("bench-open").onclick = () => byId("bench-file").click();
     byId("bench-file").onchange = ({ target }) => this.#inTurn(() => this.#upload(target));
-    byId("bench-card").onchange = () => this.#inTurn(() => this.#try(this.#trial));
+    byId("bench-card").onchange = this.#fetchDiagram;
     byId("bench-undo").onclick = () => this.#inTurn(() => this.#undo());
     byId("bench-reset").onclick = () => this.#inTurn(() => this.#change({ steps: [], start: null }));
     byId("bench-share").onclick = () => this.#inTurn(() => this.#share());
@@ -126,8 +128,24 @@ export class Workbench {
   }
 
   async #try(trial) {
-    this.#draw(trial, await post(API, { machine: this.#machine.file, ...trial, chosen: this.#chosen, card: byId("bench-card").checked }));
+    const request = { machine: this.#machine.file, ...trial, chosen: this.#chosen };
+    this.#draw(trial, await post(API, request));
+    this.#shown = request;
+    // The last diagram stays, faded, until this one is laid out.
+    byId("bench-diagram").ariaBusy = "true";
+    this.#fetchDiagram();
   }
+
+  #fetchDiagram = throttled(0, async () => {
+    const [shown, viewer] = [this.#shown, byId("bench-diagram")];
+    const diagram = await post(`${API}/diagram`, { ...shown, card: byId("bench-card").checked }).catch((error) => {
+      fill(byId("bench-problem"), `No diagram: ${error.message}`);
+      return null;
+    });
+    if (shown !== this.#shown) return;
+    viewer.show(diagram);
+    viewer.ariaBusy = null;
+  });
 
   async #upload(input) {
     const [file] = input.files;
@@ -229,7 +247,7 @@ export class Workbench {
     form.shown = shown;
   }
 
-  #draw({ params }, { log, unfit, agents, chosen, variables, allowed, tasks, calendars, now, forecast, diagram }) {
+  #draw({ params }, { log, unfit, agents, chosen, variables, allowed, tasks, calendars, now, forecast }) {
     const snapshot = agents.find(({ agent }) => agent === chosen);
     const machine = machineOf(this.#machine, snapshot);
     [this.#chosen, this.#chosenMachine, this.#allowed] = [chosen, machine, allowed];
@@ -245,6 +263,5 @@ export class Workbench {
     this.#drawForm();
     this.#drawWork(tasks, calendars, now);
     this.#drawParams(params, unfit);
-    byId("bench-diagram").show(diagram);
   }
 }
