@@ -155,6 +155,23 @@ def test_turns(start, program, tmp_path):
     rig.save(program)
 
 
+def clear_and_resume(rig, listing):
+    """Codex and Gemini CLI may say nothing of a session until its next prompt."""
+    terminal, first = rig.terminal, rig.agents()
+    terminal.say("/clear")
+    rig.hold("MOCK_HOLD")
+    rig.model.released.set()
+    eventually(lambda: first[0] not in rig.agents())
+    rig.shows("/clear", "idle")
+    terminal.say("/resume")
+    terminal.sees(listing)
+    terminal.press("Down", "Enter")
+    rig.hold("MOCK_HOLD")
+    rig.model.released.set()
+    eventually(lambda: rig.agents() == first)
+    rig.shows("/resume", "idle")
+
+
 def die_and_fail_headless(rig):
     terminal = rig.terminal
     terminal.say("MOCK_EXEC")
@@ -255,19 +272,7 @@ def test_codexs_commands(start):
     rig.model.released.set()
     rig.shows("reviewed", "idle", seconds=5)
 
-    first = rig.agents()
-    terminal.say("/clear")
-    rig.hold("MOCK_HOLD")
-    rig.model.released.set()
-    eventually(lambda: first[0] not in rig.agents())
-    rig.shows("/clear", "idle")
-    terminal.say("/resume")
-    terminal.sees("MOCK_PLAN")
-    terminal.press("Down", "Enter")
-    rig.hold("MOCK_HOLD")
-    rig.model.released.set()
-    eventually(lambda: rig.agents() == first)
-    rig.shows("/resume", "idle")
+    clear_and_resume(rig, listing="MOCK_PLAN")
     die_and_fail_headless(rig)
 
 
@@ -296,17 +301,5 @@ def test_geminis_commands(start):
     rig.model.released.set()
     rig.shows("compacted", "idle")
 
-    first = rig.agents()
-    terminal.say("/clear")
-    rig.hold("MOCK_HOLD")
-    rig.model.released.set()
-    eventually(lambda: first[0] not in rig.agents())
-    rig.shows("/clear", "idle")
-    terminal.say("/resume")
-    terminal.sees("Chat Sessions")
-    terminal.press("Down", "Enter")
-    rig.hold("MOCK_HOLD")
-    rig.model.released.set()
-    eventually(lambda: rig.agents() == first)
-    rig.shows("/resume", "idle")
+    clear_and_resume(rig, listing="Chat Sessions")
     die_and_fail_headless(rig)

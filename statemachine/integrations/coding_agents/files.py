@@ -41,7 +41,7 @@ class Transcript:
     def __init__(self) -> None:
         self.offset = 0
         self.found: Recent[tuple[str, str], str] = Recent()
-        # Gemini CLI has no ids, so its messages go by their kind and time.
+        # Gemini CLI's and Claude Code's messages name no turn, so they go by their kind and time.
         self.messages: Recent[tuple[str, int], None] = Recent()
 
     def take(self, line: Json) -> None:
@@ -57,9 +57,10 @@ class Transcript:
             self.found["plan", turn] = ""
         elif kind.endswith("_call_output"):
             self.found["output", text(item.get("call_id"))] = ""
-        elif kind in ("info", "error"):
+        elif kind in ("info", "error", "assistant"):
             words = text(line.get("content"), 18)
-            what = "failed" if words.startswith("[API Error") else "message"
+            is_failure = line.get("isApiErrorMessage") or words.startswith("[API Error")
+            what = "failed" if is_failure else "message"
             with suppress(InputError):
                 at = parse_time(text(line.get("timestamp")))
                 self.messages["cancelled" if words == "Request cancelled." else what, at] = None
@@ -88,6 +89,9 @@ class ProgramFiles:
             self._check_codex(session, run)
         elif run and program == "gemini":
             self._check_gemini(session, run)
+        elif run and program == "claude-code" and hook["hook_event_name"] == "SessionEnd":
+            # `claude -p` may exit, and kill its `StopFailure` hook, before that has reported.
+            self._check_claude_code(session, run)
 
     def check_transcripts(self, session: Session) -> None:
         state = session.state
@@ -118,7 +122,9 @@ class ProgramFiles:
             if kind and all(at > run.asked for run in runs):
                 session.prompted(*kind, since=at)
         elif word in ("idle", "shell") and is_settled:
-            for run in runs:
+            if session.main and at > session.main.began:
+                self._check_claude_code(session, session.main)
+            for run in session:
                 if at > run.began and not (word == "shell" and run.note == MONITOR):
                     session.end(run, ABORTED)
         return word
@@ -154,15 +160,22 @@ class ProgramFiles:
             for call in [call for call in run.calls if ("output", call) in found]:
                 session.call_ended(run, call, has_run=False)
 
+    def _check_claude_code(self, session: Session, run: Turn) -> None:
+        if self._messages(session, run)[-1:] == ["failed"]:
+            session.fail(run)
+
     def _check_gemini(self, session: Session, run: Turn) -> None:
-        messages = self._read(run.transcript).messages
-        said = {what for what, at in messages if run.began <= at <= session.now}
+        said = set(self._messages(session, run))
         if "failed" in said:
             session.fail(run)
         if said & {"failed", "cancelled"}:
             session.abort_all()
         elif said and run.is_compaction:
             session.end(run, FINISHED)
+
+    def _messages(self, session: Session, run: Turn) -> list[str]:
+        messages = self._read(run.transcript).messages
+        return [what for what, at in messages if run.began <= at <= session.now]
 
     def _read(self, name: str) -> Transcript:
         known = self._transcripts.get(name) or self._earlier.get(name) or Transcript()

@@ -32,6 +32,8 @@ _UNSEEN_FAILURE_MS = 5_000
 _ENDED_BY_A_PERSON = ("clear", "resume", "logout", "prompt_input_exit")
 # The call of a prompt that is known only to be on screen.
 _UNKNOWN_CALL = "prompt"
+# A program does not wait for `StopFailure`, so that hook may finish after `SessionEnd`.
+_REVIVING = ("SessionStart", "UserPromptSubmit", "StopFailure")
 _NEW_WORK = ("UserPromptSubmit", "PreCompact", "PreToolUse")
 _QUESTION_TOOLS = ("AskUserQuestion", "request_user_input", "ask_user")
 _PROMPTS = {
@@ -120,7 +122,7 @@ class Session(RunTracker[Turn]):
         state = self.state
         hook = gemini.renamed(hook) if state.program == "gemini" else hook
         name, owner = hook["hook_event_name"], hook.get("agent_id", MAIN)
-        if state.has_said_goodbye and name not in ("SessionStart", "UserPromptSubmit"):
+        if state.has_said_goodbye and name not in _REVIVING:
             return
         self.now = state.heard = max(self.now, now)
         is_new = not state.is_present

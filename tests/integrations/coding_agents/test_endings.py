@@ -1,11 +1,13 @@
 """Sessions that end, and a service that stops, lose nothing."""
 
+import json
 from pathlib import Path
 
 import pytest
 
 from statemachine import InputError, StoreError
 from statemachine.integrations.coding_agents.live import LiveSessions
+from statemachine.times import format_time
 from tests.integrations.coding_agents.desk import Desk
 
 
@@ -32,6 +34,22 @@ def test_a_failure_that_nobody_saw_stays_until_it_is_cleared(desk):
     assert (desk.wait("3d"), desk.told) == ("error", ["error"])
     desk.engine.send(desk.agent, "error.cleared")
     assert (desk.wait("1s"), desk.told) == (None, ["error", "cleared"])
+
+
+@pytest.mark.parametrize(("is_error", "state"), [([True], "error"), ([True, False], None)])
+def test_a_failure_whose_hook_was_killed_is_found_in_the_transcript(desk, is_error, state):
+    desk.hook("UserPromptSubmit")
+    lines = ({"type": "assistant", "isApiErrorMessage": each} for each in is_error)
+    stamp = {"timestamp": format_time(desk.now)}
+    desk.transcript.write_text("".join(json.dumps(line | stamp) + "\n" for line in lines))
+    desk.hook("SessionEnd", reason="other")
+    assert desk.wait("1s") == state
+
+
+def test_a_failure_whose_hook_trails_the_sessions_end_is_told(desk):
+    for name in ("UserPromptSubmit", "SessionEnd", "StopFailure"):
+        desk.hook(name)
+    assert (desk.wait("1s"), desk.told) == ("error", ["error"])
 
 
 @pytest.mark.parametrize(("after", "reason"), [("1m", "other"), ("1s", "prompt_input_exit")])

@@ -137,3 +137,14 @@ def test_a_bad_line_is_named_and_skipped(cli):
     ]
     assert ran.status == 1
     assert "cto    ● working" in ran.out
+
+
+@pytest.mark.parametrize(
+    ("choice", "outcome"), [("once", "approved"), ("deny", "denied"), ("timeout", "answered")]
+)
+def test_a_release_says_what_the_person_chose(cli, choice, outcome):
+    hooks = "pre_llm_call", "pre_approval_request", "post_approval_response"
+    lines = (json.dumps({"t": 1, "hook": h, "kwargs": TURN | {"choice": choice}}) for h in hooks)
+    typed = "\n".join(lines).encode()
+    ran = cli("run", "office", "-", "--from", "hermes-hooks", "--json", stdin=typed)
+    assert ran.json[-1]["data"]["outcome"] == outcome

@@ -98,6 +98,20 @@ def test_configuring_logging_ends_no_turn_and_the_exit_still_does(states):
     assert states() == ["idle", "working", "waiting", "idle"]
 
 
+def test_a_one_shot_run_is_written_before_it_skips_the_exit_handlers(states):
+    program = f"""if True:
+        from os import _exit as _exit_after_oneshot
+        from {plugin.__name__} import feeder, turn_ends
+        feeder.EXIT_PATIENCE_SECONDS = 60
+        ours = feeder.Feeder("cto")
+        turn_ends.before_one_shot_exit(ours.drain)
+        ours.hear("pre_llm_call", {TURN})
+        _exit_after_oneshot(3)
+    """
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 3
+    assert states() == ["idle", "working", "idle"]
+
+
 def test_events_wait_for_a_store_that_cannot_be_opened_yet(home, states, caplog):
     (home / "office.db").write_text("Not a store")
     writer, now = OfficeWriter("cto"), real_time()

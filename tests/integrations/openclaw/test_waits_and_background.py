@@ -3,6 +3,7 @@
 import pytest
 
 from statemachine.integrations.openclaw.background import HEARTBEAT_PREVIEW
+from statemachine.integrations.openclaw.kept_fields import kept
 from tests.integrations.openclaw.test_dashboard_faults import MAIN, Gateway, restart
 
 CHILD = "agent:alice:subagent:5b0c1d52-0"
@@ -120,3 +121,12 @@ def test_the_global_session_belongs_to_the_default_agent(gateway):
     answer(gateway, "agents.list", {"defaultId": "alice", "agents": [{"id": "alice"}]})
     gateway.stream("start", key="global")
     assert gateway.now.state == "working"
+
+
+@pytest.mark.parametrize(("decision", "approved"), [("allow-once", True), ("deny", False)])
+def test_an_approvals_end_says_what_was_decided_and_by_whom(gateway, decision, approved):
+    gateway.event("exec.approval.requested", id="w", request={"agentId": "alice"})
+    payload = {"id": "w", "decision": decision, "resolvedBy": "cli"}
+    frame = {"type": "event", "event": "exec.approval.resolved", "payload": payload}
+    (event,) = gateway.translator.frame(0, "socket", "in", kept(frame))
+    assert event.data == {"approval": "w", "approved": approved, "by": "cli"}
