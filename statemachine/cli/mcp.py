@@ -1,5 +1,6 @@
 """`statemachine mcp`: one agent's commands, as the tools of an MCP server."""
 
+import signal
 import sys
 from contextlib import redirect_stdout
 from typing import Annotated
@@ -70,11 +71,12 @@ def mcp(
     tasks = [name for item in family for name in item.tasks]
     handlers = defined_in(functions, tasks) if functions else {}
 
+    # These are slow, and an open engine would meanwhile warn of tasks that have no handler.
+    from mcp.server.stdio import stdio_server
+
+    from statemachine.integrations.mcp import create_server
+
     async def serve(engine: Engine) -> None:
-        from mcp.server.stdio import stdio_server
-
-        from statemachine.integrations.mcp import create_server
-
         server = create_server(engine, agent, wait=wait)
         async with stdio_server() as (requests, responses):
             with redirect_stdout(sys.stderr):
@@ -82,5 +84,7 @@ def mcp(
                     await asyncio.to_thread(engine.handle, name, handler)
                 await server.run(requests, responses, server.create_initialization_options())
 
+    # The SDK cannot be interrupted while it waits for input, and every answer is already on disk.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     with engine_log(complain), Engine(definition, params=params, store=store) as engine:
         asyncio.run(serve(engine))

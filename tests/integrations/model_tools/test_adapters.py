@@ -6,6 +6,8 @@ import re
 import sys
 from collections import Counter
 from itertools import count
+from signal import SIGINT
+from subprocess import PIPE, Popen
 
 import pytest
 
@@ -275,6 +277,15 @@ def test_the_mcp_command_serves_over_stdio_with_params_and_handlers(refund_file,
     assert re.search("loading.*paying", (tmp_path / "log").read_text(), re.DOTALL)
     with read_store(tmp_path / "s.db") as store:
         assert store.snapshot("o-1").state == "paid"
+
+
+def test_ctrl_c_stops_the_mcp_command(refund_file, tmp_path):
+    args = ["-m", "statemachine", "mcp", refund_file, "--store", tmp_path / "s.db", "--agent", "a"]
+    with Popen([sys.executable, *args], stdin=PIPE, stdout=PIPE, bufsize=0) as server:
+        server.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        assert b'"id":1' in server.stdout.readline()
+        server.send_signal(SIGINT)
+        assert server.wait(30) == -SIGINT
 
 
 def test_the_mcp_command_refuses_a_machine_with_nothing_for_a_model(cli, tmp_path):
