@@ -15,7 +15,7 @@ INSTALL := $(call install_in,$(VENV)) --constraint constraints.txt
 # The tests start hundreds of processes, and with this set each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint serve docs diagrams pins
+.PHONY: demo test lint serve office docs diagrams pins
 
 demo: $(VENV)/.installed
 	$(BIN)/statemachine run office definitions/samples/office-gateway.jsonl --from gateway \
@@ -32,6 +32,12 @@ lint: $(VENV)/.developing
 serve: $(VENV)/.installed
 	$(INSTALL) --editable '.[server]'
 	$(BIN)/statemachine serve --demo
+
+office: $(VENV)/.installed
+	$(INSTALL) --editable '.[pydantic-ai,server]'
+	rm -rf build/office
+	mkdir -p build/office
+	$(BIN)/python docs/examples/office_runtime.py build/office/office.db
 
 MACHINES := $(basename $(notdir $(wildcard definitions/*.yaml)))
 
