@@ -28,7 +28,7 @@ from statemachine.errors import (
     StepError,
     quoted,
 )
-from statemachine.kernel.agents import Agents, AgentStep, Progress, Sent, check_size
+from statemachine.kernel.agents import Agents, AgentStep, Progress, Sent
 from statemachine.kernel.codegen.compiler import UnboundFunctionError
 from statemachine.kernel.mail import Message, addressed
 from statemachine.kernel.names import check_name
@@ -360,7 +360,7 @@ class _Delivery:
         state = run.fire_own(to, at) if run.get(to) else run.start(to, at, sender)
         if event:
             checked = Kernel.of(state).intake.check_message(event, data or {}, sender)
-            self._step(state, Sent(to, event, checked), letter)
+            self._run.step(state, Sent(to, event, checked), letter.at, letter.sender)
 
     def _catch_up(self, receiver: str, at: int) -> None:
         """Another family's overdue timers succeed or fail by themselves, not with this message."""
@@ -411,16 +411,14 @@ class _Delivery:
         if kind == "end":
             self._run.put(parent, state := kernel.without_child(state, invoke, item))
             if not kernel.running(state, invoke):
-                self._step(state, Sent(parent, f"done.invoke.{invoke.id}", {}), letter)
+                self._run.step(
+                    state, Sent(parent, f"done.invoke.{invoke.id}", {}), letter.at, letter.sender
+                )
             return
         event = f"{invoke.id}.{output}" if kind == "output" else f"error.invoke.{invoke.id}"
         if event in kernel.definition.events:
             checked = kernel.intake.check_report(event, data or {}, item)
-            self._step(state, Sent(parent, event, checked), letter)
-
-    def _step(self, state: AgentState, sent: Sent, letter: _Letter) -> None:
-        check_size(sent.event or "", sent.data)
-        self._run.step(state, sent, letter.at, letter.sender)
+            self._run.step(state, Sent(parent, event, checked), letter.at, letter.sender)
 
 
 def _task_timed_out(kernel: Kernel, old: AgentState, new: AgentState) -> Pending | None:

@@ -5,11 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Protocol
 
 from msgspec import Struct
-from msgspec.json import encode as to_json
 
-from statemachine import limits
 from statemachine.definition.values import export_value
-from statemachine.errors import InputError, StateMachineError, StepError
+from statemachine.errors import StateMachineError, StepError
 from statemachine.kernel.state import NEVER, NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
 
@@ -133,15 +131,3 @@ class Agents:
                     family.pop(agent, None)
                 else:
                     family[agent] = state.deadline
-
-
-def check_size(event: str, data: Data) -> None:
-    """Every event must fit on a line of an event file, so that a journal can be replayed."""
-    try:
-        size = len(to_json(data))
-    except UnicodeEncodeError:
-        raise InputError(f"{event}: its text holds half of a surrogate pair") from None
-    if size > limits.EVENT_DATA_BYTES:
-        raise InputError(
-            f"{event}: an event takes at most {limits.EVENT_DATA_BYTES:,} bytes of data, as JSON"
-        )

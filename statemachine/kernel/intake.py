@@ -5,8 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from msgspec.json import encode as to_json
 from pydantic_core import SchemaValidator, ValidationError
 
+from statemachine import limits
 from statemachine.definition.checking.declarations import check_event_name
 from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.model import Event
@@ -14,6 +16,8 @@ from statemachine.definition.values import describe_errors, export_value, fields
 from statemachine.errors import InputError, quoted, suggestion
 from statemachine.kernel.codegen.compiler import Compiler
 from statemachine.kernel.state import NO_DATA, AgentState, Data
+
+_SCALARS = ("bool", "int", "float", "str", "enum", "duration", "time")
 
 
 class Intake:
@@ -26,6 +30,12 @@ class Intake:
         self._exact: dict[str, Callable[[Any], Data]] = {}
         # The data of each event that needs none, once it has been seen without.
         self.bare: dict[str, Data] = {}
+        # One field of these events is at most one text, which is well within an event's size.
+        self._flat = {
+            name
+            for name, event in self._declared.items()
+            if not event.derived and all(field.type.kind in _SCALARS for field in event.fields)
+        }
 
     def check(self, event: str, data: Mapping[str, Any] | None) -> Data:
         """The data as the kernel takes it: with derived fields and without transient ones."""
@@ -38,6 +48,8 @@ class Intake:
         except ValidationError as error:
             record = Field(event, Type("record", fields=self._fields(event)))
             raise InputError(f"{event}: {describe_errors(error, record)}") from None
+        if data and (len(data) > 1 or event not in self._flat):
+            _check_size(event, checked)
         if data is None and event in self._declared and not self._declared[event].derived:
             self.bare[event] = checked
         return checked
@@ -52,6 +64,7 @@ class Intake:
         """For news of a child or a task. `check` refuses these, so that no host can forge one."""
         record = Field(event, Type("record", fields=self._definition.events[event].fields))
         checked: Data = importer(record)({"item": item, **data} if item else data)
+        _check_size(event, checked)
         return checked
 
     def _validator(self, name: object) -> Callable[[Any], Data]:
@@ -149,3 +162,15 @@ def _adapted(validate: Callable[[Any], Data], event: str, fields: set[str], give
     if isinstance(given, Mapping):
         given = {key: it for key, it in {"event_name": event, **given}.items() if key in fields}
     return validate(given)
+
+
+def _check_size(event: str, data: Data) -> None:
+    """Every event must fit on a line of an event file, so that a journal can be replayed."""
+    try:
+        size = len(to_json(data))
+    except UnicodeEncodeError:
+        raise InputError(f"{event}: its text holds half of a surrogate pair") from None
+    if size > limits.EVENT_DATA_BYTES:
+        raise InputError(
+            f"{event}: an event takes at most {limits.EVENT_DATA_BYTES:,} bytes of data, as JSON"
+        )

@@ -126,7 +126,7 @@ class RealAlarm:
         self.time: Callable[[], int] = self._clock.time
         self._due = NEVER
         self._changed, self._lock = Event(), Lock()
-        self.is_stopped = False
+        self.is_stopped = self._is_lost = False
         self._thread: Thread | None = None
 
     def call(self, wake: Wake) -> None:
@@ -137,14 +137,15 @@ class RealAlarm:
         return self._clock.set_back
 
     def set(self, deadline: float) -> None:
+        if deadline >= self._due and not self._is_lost:
+            return
         with self._lock:
-            # A fork leaves the thread behind.
-            is_lost = self._thread is not None and not self._thread.is_alive()
-            if (deadline >= self._due and not is_lost) or self.is_stopped:
+            if self.is_stopped:
                 return
-            self._due = 0 if is_lost else deadline
+            self._due = 0 if self._is_lost else min(deadline, self._due)
             self._changed.set()
-            if self._thread is None or is_lost:
+            if self._thread is None or self._is_lost:
+                self._is_lost = False
                 self._thread = EngineThread(None, self._run, "statemachine-timers", daemon=True)
                 self._thread.start()
 
@@ -152,7 +153,9 @@ class RealAlarm:
         self.set(self.time() + _FIRST_WAIT * 1000)
 
     def after_fork(self) -> None:
+        """A fork leaves the thread behind. The child's first commit starts another."""
         self._changed, self._lock = Event(), Lock()
+        self._is_lost = self._thread is not None
 
     def stop(self) -> None:
         with self._lock:

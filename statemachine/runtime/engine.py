@@ -10,7 +10,6 @@ from statemachine import limits
 from statemachine.definition.model import Definition
 from statemachine.definition.parameters import with_params
 from statemachine.errors import InputError, StateMachineError, quoted, suggestion
-from statemachine.kernel.agents import check_size
 from statemachine.kernel.names import check_name
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.records import Output, Snapshot, Step
@@ -117,7 +116,7 @@ class Engine(StoreReader):
                 kernel = old.configuration.kernel
                 checked = kernel.intake.bare.get(event) if data is None else None
                 if checked is None:
-                    check_size(event, checked := kernel.intake.check(event, data))
+                    checked = kernel.intake.check(event, data)
                 id_ = None if id is None else check_id(id)
                 new = kernel.step(old, event, checked, now)
                 if self._commits.replace(resident, agent, old, new, id_):

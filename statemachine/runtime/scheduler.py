@@ -96,10 +96,10 @@ class Scheduler:
         until = due[-1][0] if len(due) == _AGENTS_A_SLICE else NEVER
         fired = self._fire([agent for _, agent in due], until, TIMERS_A_SLICE, transaction)
         # A stored deadline may be early, and writing the agent again puts it right.
-        for deadline, agent in due:
+        for deadline, agent in [item for item in due if item[1] not in transaction.agents.states]:
             with suppress(BusyError, DamagedAgentError):
                 state = transaction.agents.get(agent)
-                if state and state.deadline > deadline and agent not in transaction.agents.states:
+                if state and state.deadline > deadline:
                     transaction.stage({agent: state})
                     fired += 1
         return fired

@@ -13,7 +13,7 @@ from statemachine.errors import (
 )
 from statemachine.kernel import commands
 from statemachine.kernel.advance import CatchUpError, advance
-from statemachine.kernel.agents import Agents, AgentStep, Sent, check_size
+from statemachine.kernel.agents import Agents, AgentStep, Sent
 from statemachine.kernel.retry import first_acceptance
 from statemachine.kernel.state import NO_DATA, AgentState
 from statemachine.kernel.step import Kernel
@@ -90,8 +90,6 @@ class Sending(Call[list[Result]]):
                     data = own.intake.check_report(event, dict(given or {}))
                 else:
                     data = own.intake.check(event, given)
-                if data:
-                    check_size(event or "", data)
                 checked.append(Sent(agent, event, data, id_ if event else None))
         except InputError as error:
             where = f"event {len(checked) + 1}: " if len(self._events) > 1 else ""

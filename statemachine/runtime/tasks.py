@@ -23,7 +23,7 @@ from statemachine.errors import (
 )
 from statemachine.kernel import tasks
 from statemachine.kernel.advance import advance
-from statemachine.kernel.agents import Agents, AgentStep, Sent, check_size
+from statemachine.kernel.agents import Agents, AgentStep, Sent
 from statemachine.kernel.invocations import Invocation
 from statemachine.kernel.state import AgentState
 from statemachine.runtime.attempts import Attempt, Handler, SpareLoop
@@ -310,7 +310,6 @@ def _apply(transaction: Transaction, agent: str, report: tasks.Progress | None) 
     if report is None:
         return
     states = {agent: report.state}
-    check_size(report.event or "", report.data)
     agents = Agents(transaction.agents.kernel, states, transaction.agents)
     progress = advance(agents, Sent(agent, report.event, report.data), transaction.now)
     transaction.stage(states | progress.states, progress.steps)

@@ -108,7 +108,8 @@ class _MemoryWriter(Writer):
                     store.descendants[ancestor].add(agent)
             if old is None or old.deadline != state.deadline:
                 store.schedule(agent, state.deadline)
-            self._mark_tasks(agent, task_marks(state))
+            if store.tasks or state.configuration.definition.task_invokes:
+                self._mark_tasks(agent, task_marks(state))
         for step in steps:
             if step.id is not None and step.state.refusal is None:
                 store.remember(step.agent, step.id, why_ignored(step) or "")
