@@ -5,7 +5,6 @@ docs_dir: build/pages
 site_dir: build/site
 strict: true
 use_directory_urls: false
-exclude_docs: "*.dot"
 validation:
   omitted_files: warn
   unrecognized_links: warn
@@ -41,6 +40,9 @@ plugins:
             show_signature_annotations: true
             show_source: false
 
+extra_css: [docs/site/site.css]
+extra_javascript: [docs/site/viewer.js, docs/site/pictures.js]
+
 hooks: [docs/site_hooks.py]
 
 nav:
@@ -72,9 +74,13 @@ nav:
       - Designing:
           - Designing a machine: docs/designing.md
           - Variants: docs/variants.md
+          - Commands: docs/commands.md
+          - Tasks: docs/tasks.md
+          - Calendars: docs/calendars.md
           - Machines that work together: docs/together.md
           - Scenarios: docs/scenarios.md
           - Checking and proving: docs/checking.md
+          - Warnings: docs/warnings.md
           - Your editor: docs/editor.md
       - Reviewing:
           - Diagrams and cards: docs/diagrams.md

@@ -118,9 +118,7 @@ class _Writer:
         # What holds for every target decides only whether the agent moves at all.
         shared = in_all([tests for to in names for tests in passed[to]])
         may_stay = any(None in found for found in group.values())
-        needed = [
-            test for test in shared if may_stay or any(it.op == "field" for it in test.walk())
-        ]
+        needed = [test for test in shared if may_stay or "field" in test.ops]
         remarks = [f"if {all_of(needed)}"] if needed else []
         remarks += self._descriptions([path for to in names for path in paths[to]])
         conditions = {}

@@ -196,6 +196,10 @@ class Drawing:
             graph.node(port, table(rows), style="rounded,dotted", height="0.3", tooltip=hint)
             if path != ROOT:
                 self._keep_above(port, self._tops(path, has_port=False))
+            elif path not in self._with_arrows:
+                # At the top, it would push the states that a reader wants first off the screen.
+                with graph.subgraph(graph_attr={"rank": "max"}) as bottom:
+                    bottom.node(port)
         self._children(graph, path, depth)
 
     def _port_rows(self, state: State) -> list[str]:
@@ -211,19 +215,19 @@ class Drawing:
     def _written(self, path: str) -> Iterator[str]:
         if origins := self._contents.entries[path]:
             yield from lines(f"← from {either(origins)}", BOX_WIDTH, 6)
+        if targets := self._contents.exits[path]:
+            yield from lines(f"→ also to {either(targets)}", BOX_WIDTH, 6)
         for transition in sorted(self._contents.rows[path], key=lambda it: it.kind != "open"):
-            targets = either(map(self._definition.label, transition.targets), "and")
+            names = either(map(self._definition.label, transition.targets), "and")
             verb = {"open": "opens", "close": "closes"}.get(transition.kind, "")
             rows = lines(verb, BOX_WIDTH, 1, tag="u")
             rows += self._words(transition, path, None, BOX_WIDTH)
             if not verb:
                 end = "starts in" if is_start(self._definition, transition) else "→"
-                rows += lines(
-                    f"{end} {targets}" if targets else "↻ stays", BOX_WIDTH, 3, size=NORMAL
-                )
-            yield framed(
-                rows, f"move-{transition.id}-in-{self._numbers[path]}", self._hint(transition)
-            )
+                rows += lines(f"{end} {names}" if names else "↻ stays", BOX_WIDTH, 3, size=NORMAL)
+            id_ = f"move-{transition.id}-in-{self._numbers[path]}"
+            color = _MARKS[self._marks.transitions.get(transition.id)][1].get("color")
+            yield framed(rows, id_, self._hint(transition), color)
 
     def _words(
         self, transition: Transition, source: str, target: str | None, width: int

@@ -218,8 +218,7 @@ def transition_rows(
     names = emitted(transition.do)
     effects = _effect_rows([*messages(transition.do), names and f"emits {names}"], width)
     if not transition.moves and not effects:
-        changed = (it.name for action in transition.do for it in action.walk() if it.op in WRITES)
-        names = either(dict.fromkeys(changed), "and")
+        names = either(sorted(transition.writes), "and")
         rows += lines(
             transition.description or (names and f"changes {names}"), width, 4, color=MUTED
         )

@@ -52,10 +52,8 @@ class _Legend:
         # Terms whose text is on the picture. Explaining one by its code adds that code.
         self._shown = [rule.when for rule in definition.transitions.values() if rule.when]
         self._shown += (rule.when for rule in (*definition.refuse, *definition.ignore) if rule.when)
-        raises = (
-            guarded for guarded in guarded_actions(definition) if guarded.action.op == "raise"
-        )
-        self._shown += (test for guarded in raises for test in guarded.tests)
+        raises = (it for it in guarded_actions(definition) if it.action.op == "raise")
+        self._shown += (test for it in raises for test in it.tests)
         self._reasons: set[str] = set()
         states = definition.states.values()
         self._shown += (state.view.shows for state in states if state.view.shows)
@@ -144,7 +142,7 @@ class _Legend:
         definition, name = self._definition, term.value
         if term.op == "let":
             return definition.let_descriptions.get(name) or f"= {term.args[0].text}"
-        if term.op == "call":
+        if term.op == "call" and name in definition.functions:
             missing = "" if name in definition.bindings else _UNBOUND
             return _sentences(
                 "A function of the host", definition.functions[name].description, missing
@@ -158,8 +156,9 @@ class _Legend:
         if term.op == "param":
             param = definition.params[name]
             return _sentences(f"A parameter: {labels.default(param)}", param.description)
-        variable = definition.variables[name]
-        if variable.is_internal:
+        # In a comparison, a removed guard may read a variable that is gone.
+        variable = definition.variables.get(name)
+        if variable is None or variable.is_internal:
             return ""
         uses = self._timings.uses.get(name, ())
         found = dict.fromkeys(it for use in uses for it in use.occasions)

@@ -80,11 +80,13 @@ def table(rows: Iterable[str], align: str = "center", padding: int = 0) -> str:
     return body and f"<{body}>"
 
 
-def framed(rows: list[str], id_: str, hint: str) -> str:
+def framed(rows: list[str], id_: str, hint: str, color: str | None = None) -> str:
     """A row that is set apart by a rule above it, and is an element of its own in an SVG."""
     hint = _escaped(shortened(hint, 1500))
+    frame = f'border="2" color="{color}"' if color else f'border="1" sides="t" color="{FAINT}"'
+    # A snapshot can highlight only a cell that has a fill, so it gets one that is all but clear.
     return (
-        f'<table border="1" sides="t" color="{FAINT}" cellspacing="2" cellpadding="2"><tr>'
+        f'<table {frame} cellspacing="2" cellpadding="2"><tr>'
         f'<td id="{id_}" tooltip="{hint} " border="0" bgcolor="#ffffff01">'
         f"{stack(rows)}</td></tr></table>"
     )

@@ -62,6 +62,8 @@ class Contents:
         self.rows: dict[str, list[Transition]] = defaultdict(list)
         # By state, the names of those in other pictures that lead to it.
         self.entries: dict[str, dict[str, None]] = defaultdict(dict)
+        # By a closed group, the names of the states that it leads to with no arrow.
+        self.exits: dict[str, dict[str, None]] = defaultdict(dict)
         defaults = _used_defaults(definition)
         for transition in definition.transitions.values():
             if not is_start(definition, transition) or transition.source in defaults:
@@ -76,7 +78,7 @@ class Contents:
             for target in filter(None, targets):
                 self.entries[target][origin] = None
         elif source in self._picture.closed and all(target == source for target in targets):
-            # It is in the picture of the group's inside.
+            # Only the picture of the group's inside has it.
             return
         elif (
             not targets
@@ -84,7 +86,12 @@ class Contents:
             or transition.kind == "open"
             or transition.id in self._picture.written
         ):
-            self.rows[source].append(transition)
+            if source in self._picture.closed:
+                # The picture of its inside has the row.
+                names = map(self._definition.label, transition.targets)
+                self.exits[source] |= dict.fromkeys(names)
+            else:
+                self.rows[source].append(transition)
         else:
             ends = enumerate(target for target in targets if target is not None)
             self.arrows += (Arrow(transition, number, source, target) for number, target in ends)

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from statemachine.definition.model import ROOT, Action, Definition, Record, Term, Transition
+from statemachine.definition.ops import OF_AGENT
 from statemachine.kernel.step import Kernel
 from statemachine.simulation.findings import Trigger
 from statemachine.simulation.wording import conjunct, either, spoken
@@ -147,7 +148,7 @@ class Timings:
             value = term.value
         elif term.op == "param":
             value = self._definition.params[term.value].default
-        elif not any(part.op in ("var", "field", "active", "now", "call") for part in term.walk()):
+        elif term.ops.isdisjoint({*OF_AGENT, "field", "call"}):
             # It may fail, as by dividing by zero. It is then shown as it was written.
             with suppress(Exception):
                 place, kernel = self._definition.states[ROOT].place, self._kernel
@@ -162,7 +163,7 @@ class Timings:
         """What a variable with no first value is set to, unless that depends on memory too."""
         actions = self._definition.actions
         values = [it.args[0] for it in actions if it.op == "assign" and it.name == name]
-        reads_memory = any(part.op == "var" for value in values for part in value.walk())
+        reads_memory = any(value.reads for value in values)
         variable = self._definition.variables.get(name)
         return [] if reads_memory or not variable or variable.default else values
 

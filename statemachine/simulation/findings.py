@@ -108,7 +108,7 @@ class Findings:
         self._arrive(start)
 
     def card_of(self, state: AgentState) -> str:
-        return card_name(state.shown[0], self._overlay(state))
+        return card_name(state.view.shows, self._overlay(state))
 
     def note(self, before: AgentState, visit: Visit) -> None:
         after, source = visit.state, self.by_card[self.card_of(before)]
@@ -128,7 +128,7 @@ class Findings:
             move.origins.update(before.configuration.leaves)
             move.paths.add(tuple(item.transition for item in after.moves))
             if target == (card := self.card_of(after)):
-                move.reasons.add(after.shown[1])
+                move.reasons.add(after.view.reason)
                 overlay = self._overlay(before)
                 if overlay and overlay.name in after.configuration.overlays:
                     source.gives_way_to.add(card)
@@ -150,9 +150,10 @@ class Findings:
                 cause.example = visit
 
     def _arrive(self, state: AgentState) -> str:
-        found = self.by_card[card := self.card_of(state)]
-        found.shows.add(state.shown[0])
-        found.hides.update(filter(None, state.shown[5:]))
+        found, view = self.by_card[card := self.card_of(state)], state.view
+        found.shows.add(view.shows)
+        if view.beneath:
+            found.hides.add(view.beneath)
         return card
 
     def _target(self, before: AgentState, after: AgentState) -> str | None:
@@ -165,7 +166,7 @@ class Findings:
             return BENEATH
         # A card says once, and not for each way, that an open overlay hides what it covers.
         was_open = new and new is not old and new.name in before.configuration.overlays
-        return after.shown[5] if was_open else card
+        return after.view.beneath if was_open else card
 
     def _overlay(self, state: AgentState) -> State | None:
         if state.active not in self._overlays:

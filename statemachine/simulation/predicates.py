@@ -9,7 +9,7 @@ from statemachine.kernel.state import DONE, AgentState
 from statemachine.kernel.step import Kernel
 from statemachine.simulation.influence import Influence
 
-# A count is followed one by one no further than this.
+# Counts above this are not told apart.
 _LARGEST_COUNT = 50
 
 
@@ -22,7 +22,7 @@ class Predicates:
         self._size = len(kernel.tree.nodes) + 1
         code, first = ["bits = 0"], 2 * self._size
         for level, most in levels:
-            # Out of its place in a guard a test may fail, as on a key that is not there.
+            # Without the rest of its guard an atom may raise, as on a missing key.
             code += ("try:", f" bits |= {1 << first} << ({level})", "except: pass")
             first += most + 1
         self._timers, self._first_free = kernel.timers, first
@@ -40,22 +40,21 @@ class Predicates:
 
 
 def _tests(definition: Definition) -> list[Term]:
-    """The single tests of memory on which a guard or the view rests."""
+    """The atoms of the guards and of the view that read only the agent, not the event or clock."""
     guards = [rule.when for rule in definition.rules if rule.when]
-    guards += (test for guarded in guarded_actions(definition) for test in guarded.tests)
+    guards += (test for it in guarded_actions(definition) for test in it.tests)
     for whole, _ in (*view_terms(definition, "shows"), *view_terms(definition, "reason")):
         guards += (term.args[0] for term in whole.walk() if term.op == "if")
     tests = dict.fromkeys(test for guard in guards for test in _parts(guard))
     return [
         test
         for test in tests
-        if not any(term.op in ("field", "now", "call") for term in test.walk())
-        and not _needs_a_member(test)
+        if test.ops.isdisjoint(("field", "now", "call")) and not _needs_a_member(test)
     ]
 
 
 def _needs_a_member(test: Term) -> bool:
-    """Whether it means something only inside a loop."""
+    """Whether it reads the variable of a loop around it, and so has no value by itself."""
     own = {term.args[0] for term in test.walk() if term.op == "each"}
     return any(term.op == "local" and term not in own for term in test.walk())
 
@@ -69,7 +68,7 @@ def _parts(term: Term) -> Iterator[Term]:
 
 
 def _variable_levels(definition: Definition, influence: Influence) -> Iterator[tuple[str, int]]:
-    """What no test sees yet: a count on its way to a limit, or a timer that runs."""
+    """Code that tells apart values which no guard does yet, such as counts below their limit."""
     for slot, (name, variable) in enumerate(definition.variables.items()):
         if name not in influence.variables:
             continue
@@ -77,7 +76,7 @@ def _variable_levels(definition: Definition, influence: Influence) -> Iterator[t
         marks = [
             abs(mark) for mark in influence.compared_constants(name) if not isinstance(mark, str)
         ]
-        # What is compared only with other memory, as a quorum is, is followed up to three.
+        # A count that is compared only with other variables is told apart up to three.
         most = min(int(max([1, *marks]) if marks else 2) + 1, _LARGEST_COUNT)
         if kind == "timer":
             other = f"2 if {value} == {DONE!r} else 3 * bool({value})"

@@ -28,6 +28,7 @@ from statemachine.simulation.trials import Allowance, Trials, is_made_up
 
 MOST_EXPLORING_STEPS = 12_000
 MOST_COMBINING_STEPS = 100_000
+# A setup is the shortest sequence of steps that reaches some state.
 _MOST_SETUPS = 50
 # An event with no more variations of its data than this is always tried with them all.
 _FEW_VARIATIONS = 10
@@ -62,8 +63,8 @@ class _Search:
         # The first agent to have each public state and reason, and to be in each state.
         self._arrivals: dict[object, Visit] = {}
         self._predicates = Predicates(self._kernel, self._trials.influence)
-        # For each variation of an event, the states in which it did only what a plainer one did.
-        # It is None for good once the variation has made a difference.
+        # For each variation of an event's data, the states (as bits) in which an earlier variation
+        # had the same result. It is None once the variation has had a result of its own.
         self._redundant_in: dict[str, int | None] = {}
 
     def explore(self) -> None:
@@ -105,10 +106,10 @@ class _Search:
                 self._play(ready, trace)
                 end = self._play(late, [*setup, last])
                 if last.trigger.is_timer and card_of(end.state) == card_of(before.state):
-                    # The setup put the move off, perhaps until a timer of its own.
+                    # The setup prevented the move, which one of the setup's timers may now make.
                     next(self._wait(end), None)
             for visit in self._try_everything(before):
-                # An event that changed nothing in view may have used up a retry, so send it again.
+                # An event with no snapshot may have used up a retry, so a second may do more.
                 if visit.stimulus and visit.state.seq == before.state.seq:
                     self._send(visit, visit.stimulus)
             timer = last.trigger.is_timer and last.trigger
@@ -121,7 +122,7 @@ class _Search:
                 return
 
     def _note_arrival(self, card: str, visit: Visit) -> None:
-        for key in ((card, visit.state.shown[1]), *visit.state.configuration.leaves):
+        for key in ((card, visit.state.view.reason), *visit.state.configuration.leaves):
             if key not in self._arrivals or self._arrivals[key].depth > visit.depth:
                 self._arrivals[key] = visit
 
@@ -150,7 +151,7 @@ class _Search:
         return found
 
     def _try_distinct(self, visit: Visit, variations: list[Stimulus]) -> Iterator[Visit]:
-        """Most of an event's variations do the same, and would use up the allowance."""
+        """Skips the variations that have only repeated others' results in these states."""
         results, active = set(), visit.state.active
         for stimulus in variations:
             key = f"{stimulus.event}{stimulus.written}"
@@ -158,8 +159,8 @@ class _Search:
             if states is not None and not active & ~states:
                 continue
             after = self._send(visit, stimulus)
-            outputs = (name for name, _ in after.state.outputs)
-            result = self._predicates.of(after.state), *after.state.shown[:2], *outputs
+            view, outputs = after.state.view, (name for name, _ in after.state.outputs)
+            result = self._predicates.of(after.state), view.shows, view.reason, *outputs
             is_distinct = states is None or result not in results
             self._redundant_in[key] = None if is_distinct else (states or 0) | active
             results.add(result)
@@ -230,7 +231,7 @@ class _Search:
             Trigger(f"{name}.expired" if name in variables else name, True, after)
             for _, name, after in sorted(self._kernel.timers.rows(before), key=itemgetter(0))
         ]
-        event = state.latest[2] if state.seq != before.seq else None
+        event = state.last_snapshot.event if state.seq != before.seq else None
         trigger = next((it for it in due if event in (None, it.event)), Trigger(event or "", True))
         # A deferred event is offered as if by a timer, but is none.
         if any(item.key == RELEASE for item in before.pending):
