@@ -1,5 +1,6 @@
 """A card for each public state: every way out of it, in words. The survey supplies the facts."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -76,6 +77,17 @@ class _Writer:
                 self._meanings[name] = overlay.description
         self._order = {name: n for n, name in enumerate({**self._meanings, **by_card})}
         self._events = {name: n for n, name in enumerate(definition.events)}
+        # By a card, the innermost states that show it, and the other cards that can show its name.
+        self._leaves: dict[str | None, list[str]] = defaultdict(list)
+        self._shown_by: dict[str, list[str]] = defaultdict(list)
+        for state in definition.states.values():
+            # Regions that take one name from above are active together, so none is an origin.
+            is_own = public_of(definition, state) or not _in_region(definition, state.path)
+            if is_own and not (state.children or state.is_history):
+                self._leaves[shown_as(definition, state)].append(state.path)
+        for name, seen in by_card.items():
+            for shown in seen.shows - {name}:
+                self._shown_by[shown].append(name)
         self._sources: dict[str | None, dict[str, None]] = {}
         for name in self._sorted(by_card):
             targets = (it for found in by_card[name].moves.values() for it in found)
@@ -179,15 +191,7 @@ class _Writer:
 
     def _origin(self, card: str, moves: list[PublicMove]) -> str:
         """Where several states show one name, those of them that have this way out."""
-        definition = self._definition
-        leaves = (it for it in definition.states.values() if not (it.children or it.is_history))
-        states = [
-            leaf.path
-            for leaf in leaves
-            if shown_as(definition, leaf) == card
-            # Regions that take one name from above are active together, so none is the origin.
-            and (public_of(definition, leaf) or not _in_region(definition, leaf.path))
-        ]
+        definition, states = self._definition, self._leaves[card]
         left = [path for path in states if any(path in it.origins for it in moves)]
         is_telling = 0 < len(left) < len(states)
         return f"from {either(map(definition.label, left))}" if is_telling else ""
@@ -247,8 +251,7 @@ class _Writer:
         if seen.revealed:
             overlays = either(self._sorted(seen.revealed))
             yield f"If {overlays} is open by then and covers the next state, that shows instead."
-        others = [it for it, other in self._by_card.items() if it != name and name in other.shows]
-        if others:
+        if others := self._shown_by[name]:
             yield f"When {either(self._sorted(others))} shows {name}, that overlay's card applies."
 
     def _sorted(self, names: Iterable[str]) -> list[str]:

@@ -18,6 +18,7 @@ NAMES = [
     "verifying",
     "backtest",
     "editor",
+    "drawing",
     "hooks",
     "stream",
     "soak",
