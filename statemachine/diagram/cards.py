@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from statemachine.definition.model import Definition, Term, Transition
+from statemachine.definition.model import Definition, Term, Transition, endings, matches
 from statemachine.definition.walks import view_terms
 from statemachine.diagram.conditions import condition, in_all, tests_passed
 from statemachine.diagram.labels import public_of, shown_as
@@ -154,6 +154,7 @@ class _Writer:
             for to in names
         )
         events = tuple(trigger.event for trigger in group if not trigger.is_timer)
+        remarks += self._senders(events)
         usual_first = sorted(
             group, key=lambda it: min(move.example.depth for to, move in group[it].items() if to)
         )
@@ -166,6 +167,19 @@ class _Writer:
             remarks.append(f"It can be put off until {endings}.")
         deadlines = tuple(timers[it.event] for it in usual_first if it.is_timer and it not in late)
         return Way(events, timers, tuple(targets), tuple(remarks), deadlines)
+
+    def _senders(self, events: tuple[str, ...]) -> Iterator[str]:
+        """Sentences on the events that are commands, or the ends of tasks."""
+        definition = self._definition
+        for event in events:
+            if command := definition.commands.get(event):
+                is_refusable = any(matches(rule.on, event) for rule in definition.refuse)
+                givers = either(f"a {actor}" for actor in command.by)
+                ending = ", and can be refused." if is_refusable else "."
+                yield f"{event} is a command from {givers}{ending}"
+            for invoke in definition.task_invokes.values():
+                if event == endings(invoke.id)[1]:
+                    yield f"Every attempt at {invoke.task.name} has failed or timed out."
 
     def _target(self, name: str, moves: list[PublicMove], condition: str, remark: str) -> Target:
         reasons = {reason for move in moves for reason in move.reasons}

@@ -25,7 +25,7 @@ from statemachine.errors import DiagramError
 _MOST_ARROWS, _MOST_BOXES = 28, 20
 _FEW_ROWS = 2
 _SHUFFLES = 16
-# In points: how much taller or wider a layout may be, to avoid one blemish.
+# In points: how much taller a layout may be, to avoid one blemish.
 _COST_OF_A_BLEMISH = 150
 _GAP = 24
 _LEGEND_WIDTHS = (116, 90, 60)
@@ -127,7 +127,7 @@ class _Attempt(NamedTuple):
         excess = max(0, found.width - WIDEST)
         return (
             faults + excess / 50,
-            found.height + found.width + _COST_OF_A_BLEMISH * found.blemishes,
+            found.height + found.width / 3 + _COST_OF_A_BLEMISH * found.blemishes,
         )
 
 

@@ -198,8 +198,7 @@ class Drawing:
                 self._keep_above(port, self._tops(path, has_port=False))
             elif path not in self._with_arrows:
                 # At the top, it would push the states that a reader wants first off the screen.
-                with graph.subgraph(graph_attr={"rank": "max"}) as bottom:
-                    bottom.node(port)
+                self._keep_above(self._inside(ROOT, -1), [port])
         self._children(graph, path, depth)
 
     def _port_rows(self, state: State) -> list[str]:
@@ -286,9 +285,11 @@ class Drawing:
         is_stacked = self._columns[self._home(path, other)] == 1
         if is_stacked and self._numbers[path] < self._numbers[other]:
             node = self._inside(path, -1)
+        elif entering or self._ports[path]:
+            node = self._tops(path)[0]
         else:
-            # One that leaves hangs on another node than one that enters, or the two would merge.
-            node = self._tops(path)[0] if entering else self._inside(path, 0)
+            # On the start's dot, it would merge with an arrow that enters.
+            node = self._inside(path, 0)
         return _End(node, self._name("cluster", path))
 
     def _arrow(self, arrow: Arrow, *, is_low: bool) -> None:

@@ -16,7 +16,7 @@ from statemachine.diagram.markup import PAD, SMALL
 WIDEST = 100 * SMALL
 # Two arrows share a stretch if they stay this close for this long. Lines that only cross do not.
 _CLOSE, _STRETCH = 3 + 3j, 20
-_ROUND_A_TIP = 4 + 4j
+_ROUND_A_TIP, _BESIDE = 4 + 4j, 7 + 7j
 _STEP, _SQUARE = 2, 12
 
 
@@ -28,7 +28,7 @@ class Geometry(NamedTuple):
     # The arrows that cross text or share a stretch, and the groups whose titles are crossed.
     bad_arrows: set[str]
     crossed_titles: set[str]
-    # Lesser faults: arrows that cross, or that run along a group's border.
+    # Lesser faults: arrows that cross, or run close beside one another or along a group's border.
     blemishes: int
 
     @property
@@ -68,7 +68,8 @@ def measure(layout: bytes) -> Geometry:
     bad, titles, crossings, along_borders = set[str](), set[str](), 0, 0
     for name, points in arrows.items():
         near = Counter(it for point in points for it in grid.arrows_in(point, _CLOSE) - {name})
-        crossings += len(near)
+        beside = Counter(it for at in points[::4] for it in grid.arrows_in(at, _BESIDE) - {name})
+        crossings += len(near) + sum(count * 4 * _STEP >= 3 * _STRETCH for count in beside.values())
         if any(count * _STEP >= _STRETCH for count in near.values()):
             bad.add(name)
         # An arrowhead that another arrow touches could belong to either.
@@ -87,7 +88,7 @@ def measure(layout: bytes) -> Geometry:
             if crossing:
                 titles.add(item["id"])
     width, height = map(float, graph["bb"].split(",")[2:])
-    return Geometry(width + 2 * PAD, height, bad, titles, crossings // 2 + along_borders)
+    return Geometry(width + 2 * PAD, height, bad, titles, crossings // 2 + 2 * along_borders)
 
 
 def _along_border(

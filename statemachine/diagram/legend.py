@@ -42,7 +42,12 @@ def _section(title: str, entries: list[Entry], width: int) -> str:
 
 
 def _sentences(*parts: str) -> str:
-    return " ".join(it if it.endswith((".", "?", "!")) else f"{it}." for it in parts if it)
+    return " ".join(_capitalised(it if it[-1] in ".?!" else f"{it}.") for it in parts if it)
+
+
+def _capitalised(text: str) -> str:
+    """Unless it begins with a name from the file, such as `run.started`."""
+    return text[0].upper() + text[1:] if text.split(" ")[0].replace("'", "").isalpha() else text
 
 
 class _Legend:
@@ -90,10 +95,10 @@ class _Legend:
         }
 
     def _rule(self, verb: str, rule: Record) -> Entry:
-        reason = labels.choices(self._definition, rule.reason)
+        reason = labels.few_values(self._definition, rule.reason) if rule.reason else []
         return ", ".join(rule.on), _sentences(
             f"{verb} when {rule.when.text}" if rule.when else f"Always {verb.lower()}",
-            reason and f"Reason: {reason}",
+            f"Reason: {either(reason)}" if reason else "",
             rule.description,
         )
 
@@ -123,7 +128,7 @@ class _Legend:
             is_set = variable and variable.type.kind == "set"
             subject = "Each member lasts" if is_set else "Lasts" if variable else "Comes after"
             description = variable.description if variable else ""
-            yield name, _sentences(f"{subject} {timing.duration}", description, timing.origin)
+            yield name, _sentences(description, f"{subject} {timing.duration}", timing.origin)
 
     def _names(self) -> dict[str, str]:
         explained: dict[str, str] = {}
@@ -132,6 +137,9 @@ class _Legend:
             term = waiting.pop()
             if term.op != "let" or term.value not in self._definition.let_descriptions:
                 waiting += term.args
+            else:
+                # A description stands for the code, but would hide the limits that it rests on.
+                waiting += (part for part in term.walk() if part.op == "param")
             if term.op in ("let", "var", "param", "field", "call"):
                 name = f"event.{term.value}" if term.op == "field" else term.value
                 if name not in explained and name not in self._timers:
@@ -141,7 +149,8 @@ class _Legend:
     def _explanation(self, term: Term) -> str:
         definition, name = self._definition, term.value
         if term.op == "let":
-            return definition.let_descriptions.get(name) or f"= {term.args[0].text}"
+            meaning = _sentences(definition.let_descriptions.get(name, ""))
+            return meaning or f"= {term.args[0].text}"
         if term.op == "call" and name in definition.functions:
             missing = "" if name in definition.bindings else _UNBOUND
             return _sentences(

@@ -86,9 +86,8 @@ def framed(rows: list[str], id_: str, hint: str, color: str | None = None) -> st
     frame = f'border="2" color="{color}"' if color else f'border="1" sides="t" color="{FAINT}"'
     # A snapshot can highlight only a cell that has a fill, so it gets one that is all but clear.
     return (
-        f'<table {frame} cellspacing="2" cellpadding="2"><tr>'
-        f'<td id="{id_}" tooltip="{hint} " border="0" bgcolor="#ffffff01">'
-        f"{stack(rows)}</td></tr></table>"
+        f'<table border="0" cellspacing="2" cellpadding="3"><tr><td id="{id_}" tooltip="{hint} "'
+        f' {frame} bgcolor="#ffffff01">{stack(rows)}</td></tr></table>'
     )
 
 

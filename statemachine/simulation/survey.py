@@ -107,7 +107,8 @@ class _Search:
                 end = self._play(late, [*setup, last])
                 if last.trigger.is_timer and card_of(end.state) == card_of(before.state):
                     # The setup prevented the move, which one of the setup's timers may now make.
-                    next(self._wait(end), None)
+                    card = card_of(end.state)
+                    next((it for it in self._wait(end) if card_of(it.state) != card), None)
             for visit in self._try_everything(before):
                 # An event with no snapshot may have used up a retry, so a second may do more.
                 if visit.stimulus and visit.state.seq == before.state.seq:

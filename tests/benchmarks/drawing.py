@@ -15,6 +15,9 @@ def seconds(definition):
 
 def main():
     print(f"the office's first chart: {seconds(load('office')):.1f} s")
-    for shape, groups in (("flat", lambda count: 1), ("in groups of 10", lambda count: count // 10)):
+    for shape, groups in (
+        ("flat", lambda count: 1),
+        ("in groups of 10", lambda count: count // 10),
+    ):
         small, large = (seconds(tangle(1, groups(n), n // groups(n))) for n in (50, 200))
         print(f"200 states, {shape}: {large:.1f} s, {large / small:.1f} times as long as 50")

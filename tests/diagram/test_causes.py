@@ -7,6 +7,7 @@ import pytest
 from statemachine import render_svg
 from statemachine.analysis.diff.comparison import Comparison
 from statemachine.analysis.diff.drawing import comparison_dot
+from statemachine.diagram.surveyed import cards_of
 from tests.diagram.test_drawing import label, words
 from tests.support import machine, shipped, source
 
@@ -121,6 +122,14 @@ def test_commands_refusals_tasks_and_calendars_are_on_the_chart():
         "staffed True Mon-Fri 09:00-17:00, in Europe/Berlin, except 2027-12-24.",
     ):
         assert part in text
+
+
+def test_a_card_says_who_gives_a_command_and_that_a_task_can_time_out():
+    cards = cards_of(machine(REFUND))
+    assert cards["open"].ways[0].remarks == (
+        "propose is a command from a model, and can be refused.",
+    )
+    assert cards["paying"].ways[-1].remarks == ("Every attempt at pay has failed or timed out.",)
 
 
 def test_rivals_for_one_event_are_numbered():
