@@ -248,6 +248,10 @@ class _Writer:
             yield "No other event or timer was found to end it."
         else:
             yield "No timer was found to end it, and no other event."
+        events = [event for way in ways for event in way.events]
+        for rule in self._definition.ignore:
+            if rule.when and any(matches(rule.on, event) for event in events):
+                yield f"It ignores {either(rule.on)} when {rule.when.text}."
         for shows, _ in view_terms(self._definition, "shows"):
             match shows:
                 case Term(op="if", args=[test, Term(op="const", value=shown), _]):

@@ -49,12 +49,21 @@ class _Writer:
         seen = self._seen(transition) if raised or transition.is_eventless else {}
         for event in transition.on:
             if not (seen and event in raised):
-                yield self._event(event)
+                wording = self._event(event)
+                yield wording._replace(remark=f"{wording.remark} {self._caveat(event)}".strip())
         if self._findings and transition.is_eventless and transition.moves and not seen:
             yield Wording("", "no trial took this")
         for trigger, wording in seen.items():
             remark = f"{wording.remark} {self._raising(trigger.event, raised)}".strip()
             yield wording._replace(remark=remark)
+
+    def _caveat(self, event: str) -> str:
+        """It points a reader to the rules in the legend that can stop the event."""
+        definition = self._definition
+        refusing = definition.refuse if event in definition.commands else ()
+        if any(matches(rule.on, event) for rule in refusing):
+            return "unless refused"
+        return "unless ignored" if any(matches(it.on, event) for it in definition.ignore) else ""
 
     def _raising(self, event: str, raised: list[str]) -> str:
         """The condition under which `event` raises one of the events `raised`, if it has one."""

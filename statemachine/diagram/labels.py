@@ -14,6 +14,7 @@ from statemachine.simulation.wording import either
 
 MOST_CAUSES = 10
 _MOST_CHOICES = 4
+_TIMER_VERBS = ("start", "stop", "pause", "resume")
 # In characters.
 BOX_WIDTH, ARROW_WIDTH = 28, 22
 
@@ -218,10 +219,10 @@ def transition_rows(
     names = emitted(transition.do)
     effects = _effect_rows([*messages(transition.do), names and f"emits {names}"], width)
     if not transition.moves and not effects:
-        names = either(sorted(transition.writes), "and")
-        rows += lines(
-            transition.description or (names and f"changes {names}"), width, 4, color=MUTED
-        )
+        inner = (it for action in transition.do for it in action.walk() if it.op in WRITES)
+        changes = (f"{it.op if it.op in _TIMER_VERBS else 'change'}s {it.name}" for it in inner)
+        words = transition.description or either(dict.fromkeys(changes), "and")
+        rows += lines(words, width, 4, color=MUTED)
     return rows + effects
 
 

@@ -6,7 +6,7 @@ from statemachine.definition.model import Definition, Record, Task, Term
 from statemachine.definition.walks import guarded_actions
 from statemachine.diagram import labels
 from statemachine.diagram.markup import FAINT, LARGE, lines, stack
-from statemachine.diagram.timers import Timings
+from statemachine.diagram.timers import Timings, occasions_in_words
 from statemachine.simulation.wording import either
 
 # A name, and what is said of it.
@@ -170,13 +170,10 @@ class _Legend:
         if variable is None or variable.is_internal:
             return ""
         uses = self._timings.uses.get(name, ())
-        found = dict.fromkeys(it for use in uses for it in use.occasions)
-        occasions = either(
-            it.replace("any event", "any other event") if len(found) > 1 else it for it in found
-        )
+        occasions = occasions_in_words(dict.fromkeys(it for use in uses for it in use.occasions))
         values = labels.possible_values(definition, term) if term.type.kind == "enum" else []
         return _sentences(
             variable.description,
-            f"Can change on {occasions}" if occasions else "A variable that nothing changes",
+            f"Can change {occasions}" if occasions else "A variable that nothing changes",
             f"It is {either(values)}" if values else "",
         )

@@ -1,7 +1,7 @@
 """How long each of a machine's timers lasts, and what starts, pauses and stops it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -28,7 +28,10 @@ class Length(NamedTuple):
 
 
 class Use(NamedTuple):
-    """An action, and when it runs. `occasions` follow "on"; `condition` is the designer's code."""
+    """An action, and when it runs. `condition` is the designer's code.
+
+    An occasion is an event, a phrase such as "entering idle", or "when" and a guard.
+    """
 
     op: str
     occasions: tuple[str, ...]
@@ -72,13 +75,22 @@ class Timing(NamedTuple):
         return f"That is when {self.ending}. {self.origin}"
 
 
+def occasions_in_words(occasions: Collection[str]) -> str:
+    """As in "on ask or reply, or when busy"."""
+    guards = [it for it in occasions if it.startswith("when ")]
+    events = [it for it in occasions if it not in guards]
+    if "any event" in events and len(events) > 1:
+        events = [*(it for it in events if it != "any event"), "any other event"]
+    return ", or ".join([f"on {either(events)}", *guards] if events else guards)
+
+
 def _sentences(verb: str, uses: list[Use]) -> Iterator[str]:
     always = dict.fromkeys(it for use in uses if not use.condition for it in use.occasions)
     maybe = dict.fromkeys(it for use in uses for it in use.occasions if it not in always)
     if always:
-        yield f"The time {verb}s on {either(always)}."
+        yield f"The time {verb}s {occasions_in_words(always)}."
     if maybe:
-        yield f"{'It can also' if always else 'The time can'} {verb} on {either(maybe)}."
+        yield f"{'It can also' if always else 'The time can'} {verb} {occasions_in_words(maybe)}."
 
 
 class Timings:
@@ -184,7 +196,7 @@ class Timings:
             return (f"{'leaving' if rule.kind == 'close' else 'entering'} {source}",)
         if rule.targets:
             return (f"moving from {source} to {either(map(self._name, rule.targets), 'and')}",)
-        return (f"a step that leaves “{rule.when.text if rule.when else 'true'}” true",)
+        return (f"when {rule.when.text if rule.when else 'true'}",)
 
     def _entries(self, path: str) -> tuple[str, ...]:
         """Names the events that enter the state and so restart its timers, if they are few."""

@@ -216,15 +216,18 @@ def test_a_timer_that_pauses_is_told_in_sentences():
           new: {transitions: [{on: opened, to: support, do: ["clock.start(sla[event.rank])"]}]}
           support:
             transitions:
-              - {on: asked, to: customer, do: [clock.pause()]}
+              - {on: asked, to: customer}
               - {when: clock.done, to: late}
-          customer: {transitions: [{on: answered, to: support, do: [clock.resume()]}]}
+          customer:
+            transitions:
+              - {when: clock.running, do: [clock.pause()]}
+              - {on: answered, to: support, do: [clock.resume()]}
           late:
     """)
     [timing] = cards_of(definition)["support"].ways[0].deadlines
     assert timing.duration == "4 h for high or 1 d for low (sla)"
     assert timing.sentences == (
-        "That is when clock runs out. The time starts on opened. The time pauses on asked."
+        "That is when clock runs out. The time starts on opened. The time pauses when clock.running."
         " The time resumes on answered."
     )
 
