@@ -86,6 +86,8 @@ nav:
           - Diagrams and cards: docs/diagrams.md
           - The forecast: docs/forecast.md
           - Reviewing a change: docs/diff.md
+          - A page for a pull request: docs/review.md
+          - Back-testing a change: docs/backtest.md
           - Exchange with other tools: docs/exchange.md
       - Shipped machines:
           - Office: docs/office.md

@@ -85,7 +85,7 @@ def _values(definition: Definition, term: Term, followed: set[str]) -> Iterator[
     elif term.op in ("let", "if", "or", "default"):
         for part in term.args[1:] if term.op == "if" else term.args:
             yield from _values(definition, part, followed)
-    elif term.op != "var" or term.value not in definition.variables:
+    elif term.op != "var":
         yield from term.type.values or [None]
     elif term.value not in followed:
         followed.add(term.value)

@@ -151,7 +151,7 @@ class _Legend:
         if term.op == "let":
             meaning = _sentences(definition.let_descriptions.get(name, ""))
             return meaning or f"= {term.args[0].text}"
-        if term.op == "call" and name in definition.functions:
+        if term.op == "call":
             missing = "" if name in definition.bindings else _UNBOUND
             return _sentences(
                 "A function of the host", definition.functions[name].description, missing
@@ -165,9 +165,8 @@ class _Legend:
         if term.op == "param":
             param = definition.params[name]
             return _sentences(f"A parameter: {labels.default(param)}", param.description)
-        # In a comparison, a removed guard may read a variable that is gone.
-        variable = definition.variables.get(name)
-        if variable is None or variable.is_internal:
+        variable = definition.variables[name]
+        if variable.is_internal:
             return ""
         uses = self._timings.uses.get(name, ())
         occasions = occasions_in_words(dict.fromkeys(it for use in uses for it in use.occasions))

@@ -176,8 +176,7 @@ class Timings:
         actions = self._definition.actions
         values = [it.args[0] for it in actions if it.op == "assign" and it.name == name]
         reads_memory = any(value.reads for value in values)
-        variable = self._definition.variables.get(name)
-        return [] if reads_memory or not variable or variable.default else values
+        return [] if reads_memory or self._definition.variables[name].default else values
 
     def _name(self, path: str) -> str:
         """The shortest end of its path that no other state has."""

@@ -95,7 +95,7 @@ class _Search:
         arrivals = {id(visit): visit for visit in self._arrivals.values()}
         setups = [self._with_other_ids(item) for item in islice(arrivals.values(), _MOST_SETUPS)]
         prepared = [self._play(self._start, setup) for setup in setups]
-        card_of, arrived = self.findings.card_of, set()
+        card_of, arrived, tried = self.findings.card_of, set(), set()
         # Ways that this loop finds are appended to the list, and so are combined too.
         for way in self.findings.ways:
             *_, before, last = self._start, *(trace := way.example.trace())
@@ -109,7 +109,9 @@ class _Search:
                     # The setup prevented the move, which one of the setup's timers may now make.
                     card = card_of(end.state)
                     next((it for it in self._wait(end) if card_of(it.state) != card), None)
-            for visit in self._try_everything(before):
+            retried = [] if before.state in tried else self._try_everything(before)
+            tried.add(before.state)
+            for visit in retried:
                 # An event with no snapshot may have used up a retry, so a second may do more.
                 if visit.stimulus and visit.state.seq == before.state.seq:
                     self._send(visit, visit.stimulus)

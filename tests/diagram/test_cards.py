@@ -227,8 +227,8 @@ def test_a_timer_that_pauses_is_told_in_sentences():
     [timing] = cards_of(definition)["support"].ways[0].deadlines
     assert timing.duration == "4 h for high or 1 d for low (sla)"
     assert timing.sentences == (
-        "That is when clock runs out. The time starts on opened. The time pauses when clock.running."
-        " The time resumes on answered."
+        "That is when clock runs out. The time starts on opened."
+        " The time pauses when clock.running. The time resumes on answered."
     )
 
 

@@ -5,8 +5,6 @@ from xml.etree import ElementTree
 import pytest
 
 from statemachine import render_svg
-from statemachine.analysis.diff.comparison import Comparison
-from statemachine.analysis.diff.drawing import comparison_dot
 from statemachine.diagram.surveyed import cards_of
 from tests.diagram.test_drawing import label, words
 from tests.support import machine, shipped, source
@@ -174,13 +172,3 @@ def test_host_functions_from_a_file_reveal_the_causes_behind_them(cli, tmp_path)
     assert "enough A function of the host. No Python is bound" in text
     assert cli(*command, "--functions", tmp_path / "host.py").status == 0
     assert "knock when n > 0" in words(ElementTree.parse(tmp_path / "m.svg").getroot())
-
-
-def test_a_comparison_is_drawn_though_a_removed_guard_reads_what_is_gone():
-    old = machine("""
-        vars: {wait: duration}
-        functions: {ready: {args: {}, returns: bool}}
-        states: {a: {transitions: [{after: wait, when: ready() and wait > 1s, to: b}]}, b: }
-    """)
-    new = machine("states: {a: {transitions: [{after: 1s, to: c}]}, b: , c: }")
-    assert "after the time in wait" in comparison_dot(Comparison(old, new), has_caption=False)

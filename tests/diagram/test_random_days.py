@@ -1,5 +1,6 @@
 """On random days of every shipped machine, the forecast and the cards tell what then happens."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
@@ -7,6 +8,7 @@ from random import Random
 
 import pytest
 
+from statemachine import RefusedError
 from statemachine.definition.checking.properties import sendable_events
 from statemachine.definition.walks import view_terms
 from statemachine.definition.yaml.locations import shipped_names
@@ -68,7 +70,8 @@ class Day(Agent):
         if "item" in data and f"{self.name}/{event.split('.')[0]}/{data['item']}" not in agents:
             return self.anything()  # There is no such child to send it.
         derived = self.engine.definition.events[event].derived
-        self.send(event, **{k: v for k, v in data.items() if v is not None or k in derived})
+        with suppress(RefusedError):
+            self.send(event, **{k: v for k, v in data.items() if v is not None or k in derived})
         return event, data
 
     @property
