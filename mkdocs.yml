@@ -50,6 +50,7 @@ nav:
   - Contents: docs/index.md
   - Quick starts:
       - Embed the engine: docs/start-embedding.md
+      - Govern an agent: docs/start-governing.md
       - Write a machine: docs/start-designing.md
       - Review a machine: docs/start-reviewing.md
   - Guides:
@@ -57,6 +58,8 @@ nav:
           - The engine: docs/engine.md
           - Steps, outputs and consumers: docs/steps.md
           - Stores: docs/stores.md
+          - Your own transaction: docs/host-transaction.md
+          - Tools for a model: docs/model-tools.md
           - Editing a machine that has agents: docs/edits.md
           - Type-checking a host: docs/stubs.md
       - Watching agents:
@@ -86,7 +89,7 @@ nav:
           - Diagrams and cards: docs/diagrams.md
           - The forecast: docs/forecast.md
           - Reviewing a change: docs/diff.md
-          - A page for a pull request: docs/review.md
+          - A review page: docs/review.md
           - Back-testing a change: docs/backtest.md
           - Exchange with other tools: docs/exchange.md
       - Shipped machines:
