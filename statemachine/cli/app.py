@@ -20,14 +20,15 @@ from statemachine.cli import (
     diagram,
     diff,
     exchange,
+    history,
     lsp,
     mcp,
     notices,
+    prune,
     report,
     run,
     scenarios,
     serve,
-    store,
     verify,
 )
 from statemachine.cli.console import complain
@@ -56,12 +57,12 @@ app.command("import", rich_help_panel=DESIGN)(exchange.import_)
 app.command(rich_help_panel=DESIGN)(exchange.export)
 
 STORES = "Saved agents"
-app.command(rich_help_panel=STORES)(store.status)
-app.command(rich_help_panel=STORES)(store.history)
+app.command(rich_help_panel=STORES)(history.status)
+app.command(rich_help_panel=STORES)(history.history)
 app.command(rich_help_panel=STORES)(report.report)
-app.command(rich_help_panel=STORES)(store.journal)
+app.command(rich_help_panel=STORES)(history.journal)
 app.command(rich_help_panel=STORES)(copy.copy)
-app.command(rich_help_panel=STORES)(store.prune)
+app.command(rich_help_panel=STORES)(prune.prune)
 app.command(rich_help_panel=STORES)(notices.notices)
 
 

@@ -137,8 +137,10 @@ def notices(
     from statemachine.agents.registry import with_shipped_functions
     from statemachine.integrations.notices.outbox import OFF, Outbox, entries, receivers_in
     from statemachine.runtime.engine import Engine
+    from statemachine.runtime.reader import StoreReader
 
-    with opened_store(store) as reader:
+    with opened_store(store) as opened:
+        reader = StoreReader(opened)
         found = {name: entries(reader, name) for name in receivers_in(reader)}
         definition = reader.definition
     if not (resend or drop or resume):

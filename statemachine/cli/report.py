@@ -38,6 +38,7 @@ def report(
     from statemachine.analysis.report import report_on
     from statemachine.analysis.wording import progress_bar
     from statemachine.runtime.period import Period
+    from statemachine.runtime.reader import StoreReader
 
     if as_csv and (as_json or totals):
         raise typer.BadParameter(
@@ -49,8 +50,8 @@ def report(
     def show_progress(done: int, total: int) -> None:
         progress.update(lambda: f"{progress_bar(done, total)} snapshots read")
 
-    with opened_store(store) as reader:
-        found = report_on(Period(reader, start, end), progress=show_progress)
+    with opened_store(store) as opened:
+        found = report_on(Period(StoreReader(opened), start, end), progress=show_progress)
         progress.clear()
         if as_csv:
             sys.stdout.buffer.write(found.to_csv().encode())

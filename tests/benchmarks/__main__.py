@@ -17,6 +17,7 @@ NAMES = [
     "checking",
     "verifying",
     "backtest",
+    "report",
     "editor",
     "drawing",
     "hooks",

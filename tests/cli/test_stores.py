@@ -2,9 +2,10 @@
 
 import pytest
 
+from statemachine import Engine, ManualClock
 from tests.cli.test_run import SAMPLE, STARTED
 from tests.runtime.bell import BELL
-from tests.support import Agent
+from tests.support import START, Agent
 
 
 @pytest.fixture
@@ -91,3 +92,46 @@ def test_prune_names_the_consumer_that_holds_it_back_and_can_remove_it(cli, tmp_
     assert "did you mean 'mail'" in cli(*prune, "--consumer", "mial").err
     assert cli(*prune, "--consumer", "mail").out == "Removed mail\n"
     assert cli(*prune, "--before", "2100-01-01").out == "Dropped 1 journal lines\n"
+
+
+@pytest.fixture
+def forty_days(office, tmp_path):
+    """Ann was blocked at the start, and Bob passed QA forty days later."""
+    clock = ManualClock(START)
+    with Engine(office, clock=clock, store=tmp_path / "a.db") as engine:
+        engine.send("ann", "blocker.raised", {"blocker": "credentials"})
+        engine.start("bob")
+        clock.advance("40d")
+        engine.send("bob", "qa.passed")
+    return "--store", tmp_path / "a.db"
+
+
+def test_totals_count_a_state_that_still_stands_though_its_step_is_pruned(cli, forty_days):
+    totals = ("history", "ann", "--totals", "--json", *forty_days)
+    for _ in range(2):
+        assert cli(*totals).json[0]["seconds"]["blocked"] >= 40 * 86_400
+        assert cli(*totals, "--since", "9d").json[0]["seconds"] == {"blocked": 9 * 86_400}
+        cli("prune", "--before", "2026-03-12", *forty_days)
+
+
+def test_the_journal_says_when_pruning_has_left_an_agent_out(cli, forty_days):
+    assert cli("journal", *forty_days).err == ""
+    cli("prune", "--before", "2026-03-12", *forty_days)
+    assert "leaves out 1 agent whose events have all been pruned" in cli("journal", *forty_days).err
+    assert "such as 'ann'" in cli("journal", "--agent", "ann", *forty_days).err
+
+
+def test_the_journal_since_a_time(cli, forty_days):
+    ran = cli("journal", "--since", "2026-04-01", *forty_days)
+    assert [(line["agent"], line["event"]) for line in ran.json] == [("bob", "qa.passed")]
+    assert "Older events of 1 of these agents are before --since" in ran.err
+    assert "leaves out" not in ran.err
+
+
+def test_status_shows_a_task_that_nobody_handles(cli, tmp_path):
+    paying = "tasks: {pay: {}}\nstates: {paying: {invoke: {id: payment, task: pay}}}"
+    Agent(paying, store=(path := tmp_path / "a.db")).engine.close()
+    agent, task = cli("status", "--store", path).out.splitlines()
+    assert agent.startswith("a ")
+    assert task.strip() == "2026-03-02T09:00:00.000Z  task pay is ready; no live worker handles it"
+    assert len(cli("status", "--json", "--store", path).json) == 1
