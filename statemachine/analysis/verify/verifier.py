@@ -9,6 +9,7 @@ waits for a deep search.
 import gc
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from math import inf
 
@@ -86,7 +87,7 @@ class _Verifier:
             why = f"it needs the host function '{missing[0]}'; supply that with --functions FILE.py"
             ledger.conclude([Verdict(claim, "undecided", why) for claim in ledger.open])
             return
-        if self._together.size <= _FEW_STIMULI:
+        if is_small := self._together.size <= _FEW_STIMULI:
             self._search([self._together], _BRIEF_STEPS)
         self._probe([claim for claim in self._induct(0) if not claim.needs_step], runs)
         self._probe([claim for claim in self._induct(1) if claim.needs_step], runs)
@@ -98,6 +99,9 @@ class _Verifier:
         self._search(self._listed(ledger.open_conditions()))
         if self._together.is_whole:
             self._search([self._together])
+        elif is_small and ledger.open_conditions():
+            # With only samples it can prove nothing, but it may still find a fault.
+            self._search([self._together], self._max_steps // 10)
         ledger.conclude(list(map(self._weighed, ledger.open_conditions())))
 
     @cached_property
@@ -137,9 +141,8 @@ class _Verifier:
         while going:
             exploration = going.pop(0)
             claims = exploration.claims = [it for it in exploration.claims if it in ledger.open]
-            if exploration.coverage.steps >= steps or not any(
-                it.property or steps < inf for it in claims
-            ):
+            is_wanted = any(claim.property or steps == _BRIEF_STEPS for claim in claims)
+            if exploration.coverage.steps >= steps or not is_wanted:
                 continue
             going.append(exploration)
             verdicts = [self._examined(verdict) for verdict in exploration.advance()]
@@ -190,11 +193,9 @@ class _Verifier:
         return Verdict(claim, "fails", "a random run found this", verdicts[0].trace or trace)
 
     def _look_for_traps(self) -> None:
-        for claim in self._ledger.open_conditions() if self._proof.runs else ():
+        for claim in (it for it in self._ledger.open_conditions() if it.kind == "always_reachable"):
             self._tell(f"looking for a way back for {name_of(claim)}")
-            if claim.kind == "always_reachable" and (
-                found := self._traps(claim).among(self._walker.runs)
-            ):
+            if found := self._traps(claim).among(self._walker.runs):
                 self._evidence[claim].append(found)
                 self._ledger.conclude(filter(self._is_decisive, [found]))
 
@@ -236,29 +237,17 @@ class _Verifier:
         if claim in self._ledger.proved:
             return Verdict(claim, "holds", by_induction=True)
         why = worst.why or next((it.why for it in evidence if it.why), "")
-        searches = list(
-            {repr(it.events): it for verdict in evidence for it in verdict.searches}.values()
-        )
-        return Verdict(
-            claim,
-            worst.outcome,
-            why,
-            worst.trace,
-            searches,
-            obstacle=self._obstacles.get(claim, ""),
-        )
+        searches = {repr(it.events): it for verdict in evidence for it in verdict.searches}
+        obstacle = self._obstacles.get(claim, "")
+        return replace(worst, why=why, searches=[*searches.values()], obstacle=obstacle)
 
     def _unreached(self, claim: Condition, best: Verdict) -> Verdict:
-        is_sure = best.outcome == "fails" and (
-            self._together.is_whole or not self._is_unlimited(claim)
-        )
-        if not is_sure and self._is_provable(claim, inf):
+        """A property that lists events or samples asks only what those can reach."""
+        if best.outcome == "fails" and (self._together.is_whole or not self._is_unlimited(claim)):
+            return best
+        if self._is_provable(claim, inf):
             return Verdict(claim, "fails", "no sequence of events makes the condition true")
-        return (
-            best
-            if is_sure or best.outcome != "fails"
-            else Verdict(claim, "undecided", _ONLY_SAMPLES)
-        )
+        return Verdict(claim, "undecided", _ONLY_SAMPLES) if best.outcome == "fails" else best
 
     def _tell(self, doing: str) -> None:
         def describe() -> str:
@@ -271,11 +260,8 @@ class _Verifier:
 
 def _unbound_functions(definition: Definition) -> list[str]:
     """Derived fields need none, unless a property gives samples of what they are derived from."""
-    owners, properties = (
-        (*definition.rules, *definition.states.values()),
-        definition.properties.values(),
-    )
-    terms = [term for owner in owners for term in owner.terms]
+    properties = definition.properties.values()
+    terms = [term for it in (*definition.rules, *definition.states.values()) for term in it.terms]
     terms += [term for public in definition.public.values() for term in public.meta.values()]
     terms += [term for it in properties for term in (*it.conditions, it.when) if term]
     for event in definition.events.values():

@@ -72,11 +72,13 @@ class Walker:
 
 
 def shortened(trace: Trace, still_shows: Callable[[Trace], Trace | None]) -> Trace:
-    """Drops events until every one that is left is needed."""
+    """Drops events until every one that is left is needed, and then the waits if it can."""
     size = len(trace)
     while size := size // 2:
         for start in reversed(range(1, len(trace), size)):
             if any(line.stimulus for line in trace[start : start + size]):
                 waited = Line(trace[start : start + size][-1].at)
                 trace = still_shows([*trace[:start], waited, *trace[start + size :]]) or trace
-    return trace
+    stimuli = [None, *(line.stimulus for line in trace if line.stimulus)]
+    hurried = [Line(trace[0].at + 1000 * index, it) for index, it in enumerate(stimuli)]
+    return still_shows(hurried) or trace

@@ -1,9 +1,11 @@
 """For `always_reachable`: a way back from one agent's state to the goal, or a proof of none."""
 
 import heapq
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sized
 from dataclasses import replace
+from functools import partial
 from itertools import count, islice
 from typing import NamedTuple
 
@@ -61,7 +63,13 @@ class Traps:
         return doubted
 
     def _way_in(self, trace: Trace) -> Trace | None:
-        return self._player.until(lambda step: self._prover.is_trap(self._claim, step.after), trace)
+        """The lines up to the first state that is proved to be a trap, if the last one is."""
+        lines, steps = zip(*self._player.play(trace), strict=True)
+        is_trap = partial(self._prover.is_trap, self._claim)
+        if not is_trap(steps[-1].after):
+            return None
+        first = bisect_left(steps, True, hi=len(steps) - 1, key=lambda step: is_trap(step.after))
+        return list(lines[: first + 1])
 
 
 class _WayBack:

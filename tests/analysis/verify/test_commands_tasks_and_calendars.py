@@ -4,7 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import source
+from statemachine.analysis.verify.claims import ClaimCompiler, Condition
+from statemachine.analysis.verify.induction.bdd import UnprovableError
+from statemachine.analysis.verify.induction.prover import Prover
+from statemachine.analysis.verify.verifier import verify
+from statemachine.kernel.step import Kernel
+from tests.support import machine, source
 
 REFUND = """
 machine: refund
@@ -104,3 +109,18 @@ def test_a_counter_example_keeps_the_calendars_real_hours(verified, cli, state):
     assert verified(DESK, f"never: active('{state}')").out.startswith("fails     p\n")
     replayed = cli("run", "m.yaml", "counterexamples/p.jsonl", "--json")
     assert replayed.snapshots[-1]["state"] == state
+
+
+@pytest.mark.parametrize("condition", ["was_open", "not was_open"])
+def test_induction_takes_a_calendar_to_start_either_way(condition):
+    definition = machine(f"""
+        calendars: {{open: {{zone: UTC, hours: ["Mon-Fri 09:00-17:00"]}}}}
+        vars: {{was_open: bool}}
+        states: {{a: {{entry: [was_open = open]}}}}
+        properties: {{p: {{never: {condition}}}}}
+    """)
+    assert verify(definition, max_steps=1, runs=0).verdicts[0].outcome == "fails"
+    kernel, item = Kernel(definition), definition.properties["p"]
+    claim = Condition(ClaimCompiler(kernel), item, item.conditions[0])
+    with pytest.raises(UnprovableError):
+        Prover(kernel, [claim], 10_000).prove(claim)

@@ -1,5 +1,6 @@
 """Edits to the office machine that a designer might really make, and what catches each."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -102,6 +103,19 @@ def test_verify_gives_the_shortest_events_that_show_the_fault(cli, plant, fault)
     ] == events
     replayed = cli("run", "edited.yaml", file, "--json")
     assert (replayed.status, replayed.snapshots[-1]["state"]) == (0, ending)
+
+
+def test_a_trap_that_only_events_of_two_lists_lead_into_is_found(cli, tmp_path):
+    (variant := tmp_path / "v.yaml").write_text("""extends: office
+vars: {jinxed: bool}
+record: [{on: provider.degraded, when: len(meetings) > 0, do: [jinxed = true]}]
+overlays: {jinx: {while: jinxed, above: meeting, shows: degraded, reason: unknown}}
+""")
+    name = "idle_can_be_got_back_to"
+    ran = cli("verify", variant, "--only", name, "--runs", 80, "--out", tmp_path)
+    assert (ran.status, ran.out.split()[:2]) == (1, ["fails", name])
+    lines = map(json.loads, (tmp_path / f"{name}.jsonl").read_text().splitlines())
+    assert [line.get("event") for line in lines] == [None, "meeting.joined", "provider.degraded"]
 
 
 WARNED_OF = {

@@ -20,6 +20,7 @@ from statemachine.analysis.verify.induction.bdd import (
     TRUE,
     Bdd,
     UnprovableError,
+    all_of,
     any_of,
     levels,
     overlap,
@@ -51,6 +52,7 @@ class Prover:
         self._symbols = self._memory.symbols
         self._influence = Influence(self._definition, readings_of(claims), counts_expiries=False)
         self._step, self._hopeful = cache(self._run), cache(self._find_hopeful)
+        self._leads_to = cache(self._find_leads_to)
         self._without_inputs = self._keeping(lambda it: not self._symbols.atoms[it].is_local)
 
     def prove(self, claim: Condition, depth: float = inf) -> None:
@@ -81,16 +83,49 @@ class Prover:
     def is_trap(self, claim: Condition, state: AgentState) -> bool:
         """Whether it is proved that no steps lead from this state to the claim's goal."""
         values = {slot: {self._symbols.constant(it): TRUE} for slot, it in self._slots(state)}
+        in_state = Substitution(self._symbols, values.__getitem__).condition
         with suppress(UnprovableError), self._limited():
-            return not Substitution(self._symbols, values.__getitem__).condition(
-                self._hopeful(claim)
+            goals = self._without_inputs(self._sought(claim, self._new()))
+            facts = [it for test in self._tests for it in (test, ~test) if in_state(it) is TRUE]
+            return not overlap(goals & self._lasting(facts), self._settled) or not in_state(
+                self._hopeful(goals)
             )
         return False
 
-    def _find_hopeful(self, claim: Condition) -> Bdd:
-        """At least the states from which the goal can be reached."""
+    def _lasting(self, facts: list[Bdd]) -> Bdd:
+        """What stays true for good of a state with these facts, as Houdini finds an invariant."""
+        while True:
+            possible = all_of(facts)
+            steps = [self._step(run) for run, _ in self._runs]
+            kept = [
+                it
+                for it in facts
+                if not any(overlap(self._leads_to(step, ~it), possible) for step in steps)
+            ]
+            if kept == facts:
+                return possible
+            facts = kept
+
+    @cached_property
+    def _tests(self) -> list[Bdd]:
+        """Tests of states and variables. Those that eventless transitions change cost too much."""
+        symbols, scope = self._symbols, self._new().store.scope
+        for run, _ in self._runs:
+            self._step(run)
+        atoms = [level for level, atom in symbols.atoms.items() if not atom.is_local]
+        tests = (
+            Substitution(symbols, scope.read).condition(symbols.table.node(it, FALSE, TRUE))
+            for it in atoms
+        )
+        nodes = (it for it in self._memory.kernel.tree.nodes.values() if not it.state.is_history)
+        settled = Substitution(symbols, self._settling.store.scope.read).condition
+        return [
+            it for it in dict.fromkeys([*tests, *map(scope.is_active, nodes)]) if settled(it) is it
+        ]
+
+    def _find_hopeful(self, goals: Bdd) -> Bdd:
+        """At least the states from which a goal can be reached."""
         with suppress(UnprovableError), self._limited():
-            goals = self._without_inputs(self._sought(claim, self._new()))
             return any_of(self._predecessors(goals, self._invariant))
         return TRUE
 
@@ -140,7 +175,7 @@ class Prover:
                     invariant &= ~outdated
         return invariant
 
-    def _leads_to(self, step: SymbolicStep, targets: Bdd) -> Bdd:
+    def _find_leads_to(self, step: SymbolicStep, targets: Bdd) -> Bdd:
         after = Substitution(self._symbols, step.store.scope.read)
         return after.condition(targets) & step.possible | step.endless
 
