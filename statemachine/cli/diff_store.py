@@ -7,7 +7,8 @@ from statemachine.analysis.diff.backtest import Backtest, backtest
 from statemachine.analysis.diff.backtest_tables import tables, verdict
 from statemachine.analysis.diff.warm_start import LogSummary
 from statemachine.analysis.wording import counted, progress_bar
-from statemachine.cli.console import Progress, complain, printable
+from statemachine.cli.console import Progress, complain
+from statemachine.cli.tables import print_table
 from statemachine.definition.loader import family_functions
 from statemachine.definition.model import Definition
 from statemachine.definition.parameters import with_params
@@ -107,8 +108,4 @@ def print_backtest(result: Backtest, *, as_json: bool) -> None:
         return
     print("", f"Back-test of {verdict(result)}", *result.notes, sep="\n")
     for columns, rows in tables(result):
-        cells = [columns, *(tuple(map(printable, row)) for row in rows)]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        print()
-        for row in cells:
-            print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print_table([columns, *rows])

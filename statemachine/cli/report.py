@@ -8,6 +8,7 @@ import typer
 
 from statemachine.cli.console import AsJson, Progress, complain, printable
 from statemachine.cli.store import Since, StoreOption, Until, opened_store, read_period
+from statemachine.cli.tables import print_table
 from statemachine.times import format_duration, format_time
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def _print_agents(found: "Report") -> None:
     for row in found.rows:
         states = ", ".join(f"{state} {_rough(time)}" for state, time in row.totals.most_common())
         table.append([row.agent, f"{row.waits:,}", _rough(row.waited), _rough(row.longest), states])
-    _print_table(table)
+    print_table(table)
 
 
 def _print_totals(found: "Report") -> None:
@@ -83,7 +84,7 @@ def _print_totals(found: "Report") -> None:
     for state, time in found.totals.items():
         most = max(peers, key=lambda row: row.totals[state])
         table.append([state, _rough(time), f"{most.agent}, {_rough(most.totals[state])}"])
-    _print_table(table)
+    print_table(table)
     if not found.longest_by:
         print("\nNo agent needed a person.")
         return
@@ -92,14 +93,6 @@ def _print_totals(found: "Report") -> None:
         f" Median {_rough(found.median)}; longest {_rough(found.longest)}"
         f" ({printable(found.longest_by)})."
     )
-
-
-def _print_table(table: list[list[str]]) -> None:
-    cells = [list(map(printable, row)) for row in table]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    print()
-    for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def _rough(length: int) -> str:

@@ -137,6 +137,8 @@ def test_a_copy_carries_on_as_its_source_would_there_and_back(shop, new_place):
             copy_store(origin, copy)
             assert as_read(copy) == as_read(first)
             assert query(copy, "SELECT * FROM statemachine_leases") == []
+        # No table or column is lost on the way through PostgreSQL.
+        assert contents(copies[1]) == contents(copies[2])
         # The source's worker is still alive, and holds the task there.
         futures = [carry_on(copy, clock.now) for copy in copies]
         # The source as a crash would leave it.
