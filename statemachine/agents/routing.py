@@ -36,7 +36,7 @@ def route(engine: StoreReader) -> Routing:
     """
     able: list[Snapshot] = []
     unable: list[Snapshot] = []
-    for snapshot in engine.snapshots():
+    for snapshot in _staff(engine):
         (unable if snapshot.meta.get("routing") is None else able).append(snapshot)
     able.sort(key=lambda snapshot: (snapshot.meta["routing"], snapshot.updated_at))
     public = engine.definition.public
@@ -79,9 +79,14 @@ def assign(
     return None
 
 
+def _staff(engine: StoreReader) -> list[Snapshot]:
+    """A variant's child machines are agents too, but not the office's."""
+    return [it for it in engine.snapshots() if engine.parent_of(it.agent) is None]
+
+
 def _holder(engine: StoreReader, run: str, *, counts_ended: bool) -> str | None:
     """An id protects only the agent that received it, and a retry may rank another agent first."""
-    for snapshot in engine.snapshots():
+    for snapshot in _staff(engine):
         # An agent whose last turn has ended has no open run.
         if counts_ended or snapshot.meta.get("last_turn") is None:
             with suppress(UnknownAgentError):

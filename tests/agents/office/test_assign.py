@@ -121,3 +121,15 @@ def test_verify_catches_a_rule_that_admits_a_run_at_a_bad_time(cli, tmp_path, ca
     name = "no_run_is_admitted_at_a_bad_time"
     ran = cli("verify", tmp_path / "ours.yaml", "--only", name, "--runs", 0, "-o", tmp_path)
     assert (ran.status, f"fails     {name}" in ran.out) == (1, True)
+
+
+def test_an_agents_child_is_no_candidate(tmp_path):
+    (tmp_path / "aide.yaml").write_text("{machine: aide, reasons: [r], reason: r, states: {a: {}}}")
+    (tmp_path / "aided.yaml").write_text(
+        "{extends: office, states: {engaged: {invoke: {id: aide, machine: aide.yaml}}}}"
+    )
+    with Engine(load(tmp_path / "aided.yaml")) as engine:
+        engine.start("a")
+        engine.start("b")
+        assert [assign(engine, "r1"), assign(engine, "r2")] == ["a", "b"]
+        assert route(engine).unavailable == []
