@@ -37,7 +37,7 @@ def copy(
     progress = Progress(clears=True)
 
     def show_progress(done: int, total: int) -> None:
-        progress.update(lambda: f"{progress_bar(done, total)} copied")
+        progress.update(lambda: f"{progress_bar(done, total)} agents and steps copied")
 
     try:
         copied = copy_store(source, target, show_progress)

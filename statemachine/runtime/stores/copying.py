@@ -21,7 +21,7 @@ from statemachine.runtime.stores.formats import FORMAT, STEP_COLUMNS, STEPS_OF_F
 from statemachine.runtime.stores.sql import LATEST, Read, SqlStore, Table
 from statemachine.runtime.stores.sqlite import IN_MEMORY, SqliteStore
 
-# Told how much is done, and of how much.
+# Told how many agents and steps are done, and how many there are.
 OnProgress = Callable[[int, int], object]
 
 _PAGES_AT_ONCE = 2_000
@@ -147,18 +147,20 @@ class _Contents:
 
 
 def _copy_pages(store: SqliteStore, path: str, progress: OnProgress) -> Copied:
-    def report(status: int, left: int, total: int) -> None:
-        progress(total - left, total)
+    def report(status: int, left: int, pages: int) -> None:
+        rows = copied.agents + copied.steps
+        progress(rows * (pages - left) // pages, rows)
 
     with store.held_still() as source, closing(sqlite3.connect(path)) as copy:
         contents = _Contents(store, source.execute)
+        copied = contents.summary(path)
         source.backup(copy, pages=_PAGES_AT_ONCE, progress=report)
         if contents.format >= 3:
             with copy:
                 copy.execute("DELETE FROM statemachine_leases")
         # An error here, as on a full disk, would go unnoticed if it were left to `close`.
         copy.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    return contents.summary(path)._replace(is_upgraded=False)
+    return copied._replace(is_upgraded=False)
 
 
 def _fill_file(path: str, tables: Iterable[Table]) -> None:
