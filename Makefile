@@ -44,7 +44,7 @@ MACHINES := $(basename $(notdir $(wildcard definitions/*.yaml)))
 docs: build/mkdocs/.installed $(VENV)/.installed
 	rm -rf build/pages
 	mkdir build/pages
-	cp -R README.md definitions diagrams docs build/pages
+	cp -R README.md CHANGELOG.md definitions diagrams docs build/pages
 	cp statemachine/diagram/viewer.js build/pages/docs/site
 	for name in $(MACHINES); do \
 		$(BIN)/statemachine diagram $$name -o build/pages/diagrams/$$name/README.md \

@@ -60,12 +60,14 @@ nav:
           - Stores: docs/stores.md
           - Your own transaction: docs/host-transaction.md
           - Tools for a model: docs/model-tools.md
+          - Running it in production: docs/production.md
           - Editing a machine that has agents: docs/edits.md
           - Type-checking a host: docs/stubs.md
       - Watching agents:
           - The live office: docs/serve.md
           - The office page: docs/page.md
           - Notices and metrics: docs/notices.md
+          - Reports: docs/report.md
           - Replaying events: docs/run.md
           - States in Claw3D: docs/claw3d.md
       - Connecting agents:
@@ -107,6 +109,7 @@ nav:
       - Limits: docs/limits.md
       - Performance: docs/performance.md
       - Architecture: docs/architecture.md
+      - Changelog: CHANGELOG.md
   - Diagrams:
       - diagrams/office/README.md
       - diagrams/attention/README.md
