@@ -55,7 +55,7 @@ def page_routes(service: Service) -> APIRouter:
 async def _drawn(drawing: Callable[[], str]) -> Response:
     """A machine's first diagram takes seconds, so nothing else shares its request."""
     try:
-        # Unlike asyncio's threads, anyio's do not keep the process from ending.
+        # Not in asyncio's small pool of threads, which the stream needs.
         return answer(await anyio.to_thread.run_sync(drawing, abandon_on_cancel=True))
     except asyncio.CancelledError:
         # uvicorn cancels what outlasts its shutdown, and would print that as a crash.

@@ -9,7 +9,6 @@ from playwright.sync_api import expect
 from tests.browsers import DESKTOP, FIREFOX, PHONE, serious_findings
 from tests.server.machines import REFUND
 from tests.server.served import Served, eventually
-from tests.support import ROOT
 
 LAMP = """
 machine: lamp
@@ -179,14 +178,15 @@ def test_the_viewer(served, visit):
 
 
 def test_the_workbench_follows_a_file_as_it_is_saved(serve, visit, tmp_path):
-    file, text = tmp_path / "mine.yaml", (ROOT / "definitions" / "office.yaml").read_text()
-    file.write_text(text)
+    (file := tmp_path / "mine.yaml").write_text(LAMP)
     page = visit(serve("mine.yaml"), "#workbench")
-    send(page, "load.reported", queued="4")
-    file.write_text(text.replace("to: blocked", "to: bloked"))
-    expect(page.locator("#alerts")).to_contain_text("did you mean 'blocked'")
-    file.write_text(text.replace("queue_limit: 10", "queue_limit: 3"))
-    expect(page.locator("#bench-now")).to_contain_text("overloaded")
+    send(page, "pressed")
+    press(page, "+1m")
+    expect(page.locator("#bench-now")).to_contain_text("lit r · clock at +1m")
+    file.write_text(LAMP.replace("to: dark", "to: darc"))
+    expect(page.locator("#alerts")).to_contain_text("did you mean 'dark'")
+    file.write_text(LAMP.replace("5m", "30s"))
+    expect(page.locator("#bench-now")).to_contain_text("dark")
     expect(page.locator("#alerts")).to_be_empty()
 
 

@@ -111,7 +111,11 @@ byId("theme").onclick = () => {
   localStorage.setItem("theme", (root.dataset.theme = now === "dark" ? "light" : "dark"));
 };
 byId("sign-out").onclick = signOut;
-window.addEventListener("hashchange", () => signInByLink().then(showView));
+window.addEventListener("hashchange", () => {
+  // If the page can be read without the token, it was only asked for by a command on the view that was left.
+  if (page.status) offerSignIn(null);
+  signInByLink().then(showView);
+});
 window.addEventListener("keydown", ({ key, target }) => {
   // In a field, Escape belongs to the field: it closes a menu, or cancels an input method.
   if (key === "Escape" && details && !target.closest("form, select")) location.hash = lastList;

@@ -15,8 +15,10 @@ const fromLocal = (reading) => new Date(new Date(reading).toISOString().slice(0,
 const asFieldValue = (time) => new Date(toLocal(time)).toISOString().slice(0, 16);
 const moment = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
+const barLength = (since, until) => BAR_LENGTHS.find((each) => (until - since) / each <= MOST_BARS);
+
 function edgesOf(since, until) {
-  const length = BAR_LENGTHS.find((each) => (until - since) / each <= MOST_BARS) ?? BAR_LENGTHS.at(-1);
+  const length = barLength(since, until);
   const edges = [since];
   for (let reading = Math.floor(toLocal(since) / length + 1) * length; fromLocal(reading) < until; reading += length) {
     if (fromLocal(reading) > edges.at(-1)) edges.push(fromLocal(reading));
@@ -35,9 +37,9 @@ function chart(edges, bars) {
     return el("li", attributes, item.waited > 0 && el("span", { style: `height: ${(100 * item.waited) / tallest}%` }));
   };
   return [
-    el("small", {}, `Time that agents spent waiting. The tallest bar is ${duration(tallest)}.`),
+    el("small", {}, `Time that agents spent waiting, in bars of ${duration(barLength(since, until)).replaceAll(/ 0\w/g, "")}. The tallest is ${duration(tallest)}.`),
     el("ol", { class: "bars" }, bars.map(bar)),
-    el("div", { class: "axis muted" }, [since, until].map((time) => el("span", {}, moment(time)))),
+    el("div", { class: "axis muted" }, [since, (since + until) / 2, until].map((time) => el("span", {}, moment(time)))),
     reading,
   ];
 }
