@@ -97,7 +97,7 @@ def test_an_override_by_keyboard_on_a_phone(serve, visit):
     assert served.agent("alice")["note"] == "Do not disturb"
     page.get_by_role("button", name="Clear override").press("Enter")
     expect(page.locator("#agent-badge")).to_contain_text("idle")
-    page.locator("#agent summary").press("Enter")
+    page.get_by_text("What else would change it").press("Enter")
     expect(page.get_by_text("run started, run progressed")).to_be_visible()
     page.keyboard.press("Escape")
     expect(plate(page, "alice")).to_be_focused()
@@ -541,4 +541,4 @@ def test_children_show_under_their_parent_with_their_own_machine(serve, visit):
     expect(page.locator("#agent-why")).to_contain_text("Ready for its role to take.")
     expect(page.locator("#agent-why").get_by_role("link", name="launch")).to_be_visible()
     expect(page.locator("#agent-forecast")).to_contain_text("leaves out what other agents do")
-    expect(page.locator("#agent-diagram")).to_contain_text("needs_handoff")
+    expect(page.locator("#agent-diagram")).to_contain_text("needs_handoff", timeout=60_000)

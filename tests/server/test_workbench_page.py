@@ -130,6 +130,7 @@ def test_json_is_sent_as_json_and_the_answer_is_in_view(served, visit):
     expect(page.locator("[name=packet]:invalid")).to_be_visible()
     send(page, "task.requested")
     expect(steps(page).first).to_contain_text('"packet":{"goal"')
+    expect(page.locator("#bench-diagram .sm-now").first).to_be_attached(timeout=60_000)
     for size in (DESKTOP, PHONE):
         page.set_viewport_size(size)
         for part in ("#bench-form .primary", "#bench-log strong", "#bench-diagram .sm-now"):
