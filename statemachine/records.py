@@ -270,7 +270,8 @@ class Step(Struct, Record, frozen=True):
     timer or an edit of the machine. `snapshot` is None if the step produced none. `sender` is the
     agent that caused the step, if another agent did. `ignored` says why an `ignore` entry dropped
     the event, `refused` has the `reason` and `note` of a refused command, and `error` says why a
-    timer failed.
+    timer failed. `removed` is true of the last step of an agent that was removed with its history
+    kept.
     """
 
     cursor: int
@@ -286,6 +287,7 @@ class Step(Struct, Record, frozen=True):
     ignored: str | None = None
     refused: dict[str, Any] | None = None
     error: str | None = None
+    removed: bool = False
 
     @property
     def at(self) -> datetime:
@@ -293,7 +295,7 @@ class Step(Struct, Record, frozen=True):
         return to_datetime(self._time)
 
     def to_dict(self) -> dict[str, Any]:
-        occasional = ("sender", "ignored", "refused", "error")
+        occasional = ("sender", "ignored", "refused", "error", "removed")
         return {
             "cursor": self.cursor,
             "agent": self.agent,

@@ -58,7 +58,10 @@ def open_with(commits: Commits, leases: Leases | None, definition: Definition, s
     if version == definition.version:
         store.kernels[version] = kernel
     elif not swap:
-        _refuse_if_in_use(store, definition, _still_alive(store))
+        others = _still_alive(store)
+        # A worker with this same machine may have opened the store meanwhile.
+        if store.version() != definition.version:
+            _refuse_if_in_use(store, definition, others)
     is_changing = version != definition.version or store.format() < FORMAT
     with commits.transaction(exclusive=is_changing) as transaction:
         old = transaction.writer.kernel

@@ -1,8 +1,7 @@
 """What the agents in a store showed during a period, as far as its history still tells.
 
-Two things are not in the log. A removal leaves no step, so an agent that was removed with its
-history kept ends at its last snapshot. Pruning takes the snapshot that was in force at its cut, so
-that one comes from the agent's own row, or is inferred from the snapshot that followed it.
+Pruning takes the snapshot that was in force at its cut, so that one comes from the agent's own row,
+or is inferred from the snapshot that followed it.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,9 +15,9 @@ from statemachine.runtime.reader import StoreReader
 from statemachine.runtime.stores import formats
 from statemachine.times import parse_time
 
-# The period's snapshots, and each agent's nearest one on either side of it.
+# The period's snapshots and removals, and each agent's nearest one on either side of it.
 _AROUND = """
-SELECT 0, at, agent, seq, event, NULL, NULL, snapshot, outputs, NULL FROM {steps} AS steps
+SELECT 0, at, agent, seq, event, NULL, NULL, snapshot, outputs, details FROM {steps} AS steps
 WHERE position IN (
     SELECT position FROM {shown} AND at BETWEEN ? AND ?
     UNION ALL SELECT max(position) FROM {shown} AND at < ? GROUP BY agent
@@ -60,11 +59,19 @@ class Period:
     ) -> Iterator[Snapshot | Gone]:
         """Each agent's changes in order, from the last before the period to the first after it."""
         latest: dict[str, Snapshot] = {}
+        removed: set[str] = set()
         kept_from = self._kept_from()
         for step in self._read_steps(progress):
+            if step.removed:
+                if step.agent not in latest and step.agent not in removed:
+                    self._note_known_from(step.agent, parse_time(step.at))
+                removed.add(step.agent)
+                yield Gone(step.agent, parse_time(step.at))
             if (snapshot := step.snapshot) is None:
                 continue
-            if before := latest.get(step.agent):
+            if step.agent in removed:
+                removed.remove(step.agent)
+            elif before := latest.get(step.agent):
                 if snapshot.seq <= before.seq:
                     yield Gone(step.agent, parse_time(before.updated_at))
             elif snapshot.seq > 1:
@@ -73,7 +80,7 @@ class Period:
                 yield _inferred_before(step, snapshot, known_from)
             latest[step.agent] = snapshot
             yield self._unless_ended(snapshot)
-        for agent in latest.keys() - self._stored.keys():
+        for agent in latest.keys() - self._stored.keys() - removed:
             yield Gone(agent, parse_time(latest[agent].updated_at))
         for agent in self._stored.keys() - latest.keys():
             state = self._stored[agent]
@@ -109,7 +116,8 @@ class Period:
 
     def _read_steps(self, progress: Callable[[int, int], object] | None) -> Iterator[Step]:
         store, (start, end) = self._store, (self.start, self.end)
-        shown = f"{self._steps} AS steps WHERE snapshot IS NOT NULL AND removed IS NULL"
+        is_change = f"(snapshot IS NOT NULL OR details = '{formats.REMOVAL}')"
+        shown = f"{self._steps} AS steps WHERE {is_change} AND removed IS NULL"
         whose = [] if self._agent is None else [self._agent]
         if whose:
             shown += f" AND {store.of_agent_sql.replace('statemachine_steps', self._steps)}"

@@ -14,7 +14,7 @@ from statemachine.errors import (
 )
 from statemachine.runtime.commits import Commits, Transaction
 from statemachine.runtime.leases import CONSUMER, live_leases
-from statemachine.runtime.stores.sql import SqlStore
+from statemachine.runtime.stores.sql import SqlStore, SqlWriter
 from statemachine.runtime.stores.step_log import StepLog
 
 _PRUNE_EVERY_MS = 600_000
@@ -105,6 +105,8 @@ def remove_agent(agent: str, keep_history: bool, transaction: Transaction) -> li
         family += [name for name in writer.descendants(agent) if kernel.locate(name).root == root]
     for name in family:
         writer.remove(name, keep_history=keep_history)
+        if keep_history and isinstance(writer, SqlWriter):
+            writer.log_removal(name, transaction.now)
     return family
 
 

@@ -44,8 +44,9 @@ def random_month(office, store, seed):
             clock.advance_to((ZERO + hour * HOUR) / 1000)
             engine.send(agent := pick.choice(AGENTS), *pick.choice(EVENTS))
             if pick.random() < 0.05:
+                clock.advance("20m")
                 engine.remove(agent, keep_history=True)
-                changes[agent].append((changes[agent][-1][0], None, None))
+                changes[agent].append((ZERO + hour * HOUR + HOUR // 3, None, None))
         clock.advance_to((ZERO + MONTH * HOUR) / 1000)
     return changes
 
@@ -99,10 +100,15 @@ def test_pruning_changes_no_state_in_a_later_period(office, tmp_path, seed):
         whole = report_on(Period(engine, start, end))
         assert engine.prune(start / 1000)
         pruned = report_on(Period(engine, start, end))
-        assert {row.agent: row.totals for row in pruned.rows} == {
-            row.agent: row.totals for row in whole.rows
+        # Nothing tells the state of an agent whose oldest kept step is its removal.
+        oldest = {
+            step.agent: step for step in engine.steps()[::-1] if step.snapshot or step.removed
         }
-        assert pruned.warnings == []
+        unknown = {agent for agent, step in oldest.items() if step.removed}
+        assert {row.agent: row.totals for row in pruned.rows if row.agent not in unknown} == {
+            row.agent: row.totals for row in whole.rows if row.agent not in unknown
+        }
+        assert bool(pruned.warnings) == bool(unknown)
         assert "Pruning may have taken" in report_on(Period(engine, ZERO, end)).warnings[0]
 
 

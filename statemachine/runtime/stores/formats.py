@@ -64,8 +64,10 @@ STEPS_OF_FORMAT = {
     3: "statemachine_steps",
 }
 
-# `details` is a JSON object with those of `ignored`, `refused` and `error` that the step has.
+# `details` is a JSON object with those of `ignored`, `refused` and `error` that the step has,
+# or else REMOVAL.
 STEP_COLUMNS = "at, agent, seq, event, data, id, snapshot, outputs, details"
+REMOVAL = '{"removed":true}'
 
 # The key of a step's sender among its data. No field can have this name.
 _SENDER = "$sender"
@@ -110,6 +112,10 @@ def step_row(step: AgentStep) -> Row:
     return state.now, agent, state.seq, step.event or "", written, id_, snapshot, outputs, details
 
 
+def removal_row(agent: str, at: int) -> Row:
+    return at, agent, 0, "", "", "", "", "", REMOVAL
+
+
 def read_details(text: str | None) -> Data:
     return _DATA.decode(text) if text else {}
 
@@ -123,4 +129,5 @@ def read_step(machine: str, row: Row) -> Step:
         StoredSnapshot(agent, seq, _SNAPSHOT.decode(snapshot)) if snapshot else None,
         [Output(agent, name, at, fields) for name, fields in _OUTPUTS.decode(outputs or "[]")],
         given.pop(_SENDER, None), more.get("ignored"), more.get("refused"), more.get("error"),
+        details == REMOVAL,
     )  # fmt: skip

@@ -317,6 +317,9 @@ class SqlWriter(Writer):
             (agent,),
         )
 
+    def log_removal(self, agent: str, at: int) -> None:
+        self._write([], [formats.removal_row(agent, at)])
+
     def count_roots(self) -> int:
         parts = [f"/{invoke}/" for invoke in self.kernel.children] if self.kernel else []
         tests = "".join(" AND replace(id || '/', ?, '') = id || '/'" for _ in parts)

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from statemachine import AsyncEngine, Engine, InputError, ManualClock, StoreError, read_store
-from statemachine.runtime import consumers, leases
+from statemachine.runtime import consumers, editing, leases
 from tests.runtime.bell import BELL, PATIENCE
 from tests.runtime.stores.test_formats import contents, query
 from tests.server.served import eventually
@@ -24,7 +24,7 @@ EDITED = BELL.replace("60s", "61s")
 OTHER_WORKER = """
 import sys, time
 from statemachine import Engine
-from statemachine.runtime import leases
+from statemachine.runtime import editing, leases
 from tests.runtime.bell import BELL
 from tests.support import machine
 
@@ -181,6 +181,20 @@ def test_an_agent_can_be_removed_with_its_history_kept(store):
         engine.remove("a", keep_history=True)
         bell.wait(600)
         assert (engine.snapshots(), engine.history("a")) == ([], bell.snapshots)
+        assert [step.removed for step in engine.steps()] == [False, False, True]
+
+
+def test_workers_that_open_a_new_store_together_with_one_machine_both_start(tmp_path, monkeypatch):
+    def after_a_twin_has_opened(opened):
+        monkeypatch.undo()
+        twins.append(Engine(machine(BELL), store=store))
+        return editing._still_alive(opened)
+
+    twins, store = [], tmp_path / "a.db"
+    monkeypatch.setattr(editing, "_still_alive", after_a_twin_has_opened)
+    with Engine(machine(BELL), store=store) as engine, twins[0] as twin:
+        twin.start("a")
+        assert engine.snapshot("a").seq == 1
 
 
 def test_a_consumer_goes_back_with_the_database(postgres):
