@@ -26,6 +26,8 @@ class Background:
         self._runs = runs
         # Sessions in which a person has written since their last run ended.
         self._spoken_to: Recent[str, None] = Recent()
+        # Agents whose heartbeat has been started, and whose run has not ended since.
+        self._beating: Recent[str, None] = Recent()
 
     def spoken_to(self, session: str) -> None:
         self._spoken_to[session] = None
@@ -37,12 +39,15 @@ class Background:
             self._runs.parents[session] = parent
             if label := text(row.get("label"), _LABEL_LENGTH):
                 self._runs.names[session] = f"Sub-agent {label}"
-        # A heartbeat's own frames are not broadcast as a rule, so its row is the only sign.
+        # A heartbeat's own frames are not broadcast as a rule, so we go by its row.
         is_poll = row.get("lastMessagePreview") == HEARTBEAT_PREVIEW
+        # A busy gateway may tell of the start only after the end, in a row with no preview.
+        is_poll = is_poll or (agent in self._beating and row.get("hasActiveRun") is False)
         if payload.get("isHeartbeat") is True or (is_poll and session not in self._spoken_to):
             self._runs.heartbeats[agent, run] = None
         if phase in ("end", "error"):
             self._spoken_to.pop(session, None)
+            self._beating.pop(agent, None)
 
     def task(self, task: Json) -> None:
         """A sub-agent's task is told before its parent can end. Its run may start much later."""
@@ -63,7 +68,10 @@ class Background:
         """A job can fail with no run, or after its run has ended well, as when delivery fails."""
         job, job_id = mapping(payload.get("job")), text(payload.get("jobId"), 100)
         agent = agent_id(job.get("agentId")) or agent_of(payload) or self._runs.default_agent
-        if not (agent and job_id) or mapping(job.get("payload")).get("kind") == "heartbeat":
+        is_heartbeat = mapping(job.get("payload")).get("kind") == "heartbeat"
+        if is_heartbeat and payload.get("action") == "started":
+            self._beating[agent] = None
+        if is_heartbeat or not (agent and job_id):
             return
         session = session_of(payload) or f"agent:{agent}:cron:{job_id}"
         name = f"Job {text(job.get('name'), _LABEL_LENGTH) or job_id}"

@@ -130,3 +130,14 @@ def test_an_approvals_end_says_what_was_decided_and_by_whom(gateway, decision, a
     frame = {"type": "event", "event": "exec.approval.resolved", "payload": payload}
     (event,) = gateway.translator.frame(0, "socket", "in", kept(frame))
     assert event.data == {"approval": "w", "approved": approved, "by": "cli"}
+
+
+def test_a_heartbeat_that_is_told_only_after_its_end_clears_no_error(gateway):
+    gateway.chat("error")
+    job = {"agentId": "alice", "payload": {"kind": "heartbeat"}}
+    gateway.event("cron", jobId="j", action="started", job=job)
+    for phase in ("start", "end"):
+        gateway.row(phase=phase, runId="beat", hasActiveRun=False)
+    assert gateway.now.state == "error"
+    gateway.row(phase="start", runId="work", hasActiveRun=False)
+    assert gateway.now.state == "recovering"
