@@ -3,13 +3,13 @@
 from typing import Any
 from uuid import UUID
 
-from langgraph import callbacks  # type: ignore[import-not-found,unused-ignore]
+from langgraph.callbacks import GraphCallbackHandler, GraphInterruptEvent
 
 from statemachine.integrations.otel import OfficeSpanProcessor
 from statemachine.integrations.recent import Recent
 
 
-class OfficeInterrupts(callbacks.GraphCallbackHandler):  # type: ignore[misc,unused-ignore]
+class OfficeInterrupts(GraphCallbackHandler):
     """A callback that makes a graph need a person from an interrupt until its thread runs again."""
 
     def __init__(self, processor: OfficeSpanProcessor) -> None:
@@ -24,6 +24,6 @@ class OfficeInterrupts(callbacks.GraphCallbackHandler):  # type: ignore[misc,unu
             self._graphs[run["run_id"]] = graph
             self._processor.report_pause(*graph, is_paused=False)
 
-    def on_interrupt(self, event: callbacks.GraphInterruptEvent) -> None:
+    def on_interrupt(self, event: GraphInterruptEvent) -> None:
         if graph := self._graphs.get(event.run_id):
             self._processor.report_pause(*graph, is_paused=True)
