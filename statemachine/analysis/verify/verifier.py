@@ -93,6 +93,9 @@ class _Verifier:
         self._probe([claim for claim in self._induct(1) if claim.needs_step], runs)
         self._induct(inf)
         self._player = Player(sliced(self._definition, ledger.open))
+        if not self._together.coverage.steps:
+            # It has not begun, so it can be made anew for the fewer claims that are left.
+            del self._together
         self._walk(runs - self._proof.runs)
         self._look_for_traps()
         self._search([self._together], _BRIEF_STEPS)

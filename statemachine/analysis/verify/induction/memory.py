@@ -19,8 +19,6 @@ from statemachine.kernel.step import Kernel
 # A variable's name; a state, which holds whether it is active; or a history state, with its record.
 Slot = str | StateNode
 _MOST_CONFIGURATIONS = 500
-# What a timer holds; and a task, which is never paused.
-_PHASE = Type("enum", optional=True, values=("running", "paused", "done"))
 
 
 class Memory:
@@ -45,7 +43,10 @@ class Memory:
         if isinstance(slot, str):
             type_ = definition.variables[slot].type
             tasks = (invoke.variable for invoke in definition.task_invokes.values())
-            type_ = _PHASE if type_.kind == "timer" or slot in tasks else type_
+            if type_.kind == "timer" or slot in tasks:
+                pauses = any(it.op == "pause" and it.name == slot for it in definition.actions)
+                phases = ("running", "paused", "done") if pauses else ("running", "done")
+                type_ = Type("enum", optional=True, values=phases)
         elif slot.state.is_history and slot.parent:
             left = self.configurations(slot.parent)
             records = dict.fromkeys([0, *(self.resolver.record(slot, it) for it in left)])
