@@ -256,7 +256,7 @@ let:
     value: >-
       text_why in ['mention', 'reply_to_bot', 'name_exact', 'name_alias', 'name_in_passing', 'wake_pattern']
   follows_up:
-    description: the message goes on with a conversation
+    description: the message follows up its author's call, or what they said aloud
     value: text_why in ['same_author_followup', 'voice_continued', 'call_continued']
   drifts:
     description: a person's message is not for the bot and ends its conversation
@@ -401,7 +401,7 @@ states:
 
 overlays:
   speaking:
-    description: The bot holds the output. Only a barge-in is heard.
+    description: The bot holds the output. Only a barge-in is heard, which is speech that barge_in_policy lets interrupt it.
     covers: []
     open:
       - on: speech.started

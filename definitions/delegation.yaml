@@ -234,7 +234,7 @@ let:
   underbriefed: {value: by_a_child and lacking != '', description: a sub-agent would get an incomplete packet}
   with_role: {value: active('underway') or active('returned'), description: its role has the task}
   need:
-    description: what a person is needed for
+    description: why a person is needed, which is that it is blocked, is escalated to the owner or keeps being interrupted
     cases:
       - {when: active('blocked'), then: blocker}
       - {when: active('escalated') and decider == 'owner', then: answer}

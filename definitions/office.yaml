@@ -381,7 +381,9 @@ let:
   unhindered: (active('idle') or active('working')) and not away and not set_aside and not reports_no_room
   takes_work:
     value: unhindered and has_room
-    description: it is idle or working beneath whatever shows, nothing holds it back, and it has room for a run
+    description: >-
+      it is idle or working beneath whatever shows, is connected and under its run limit, and no
+      meeting, override or signal keeps work away
   rank:
     cases:
       - {when: not takes_work, then: null}

@@ -30,5 +30,6 @@ DEFERRED = 250  # Well under MICROSTEPS, since they may all be offered at one in
 MICROSTEPS = 1_000
 LOOP_WORK = 2_000_000  # In one step: the terms that loops work out, and the members that they copy.
 CATCH_UP = 100_000  # Timers that one call may have to fire to get from one time to another.
+LOST_ATTEMPTS = 20  # Of one task, before each further one counts as a failure.
 AHEAD_MS = 60_000  # How far in the future an event may be dated, on a real clock.
 LAYOUT_SECONDS = 60

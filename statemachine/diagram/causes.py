@@ -56,14 +56,19 @@ class _Writer:
         for trigger, wording in seen.items():
             remark = f"{wording.remark} {self._raising(trigger.event, raised)}".strip()
             yield wording._replace(remark=remark)
+        if self._findings and transition.is_eventless and transition.moves:
+            on_entry = self._findings.indirect_causes.get(transition.id, {})
+            if on_entry.keys() - seen.keys():
+                yield Wording("", "or on entry")
 
     def _caveat(self, event: str) -> str:
         """It points a reader to the rules in the legend that can stop the event."""
         definition = self._definition
         refusing = definition.refuse if event in definition.commands else ()
         if any(matches(rule.on, event) for rule in refusing):
-            return "unless refused"
-        return "unless ignored" if any(matches(it.on, event) for it in definition.ignore) else ""
+            return "(can be refused)"
+        is_ignorable = any(matches(rule.on, event) for rule in definition.ignore)
+        return "(can be ignored)" if is_ignorable else ""
 
     def _raising(self, event: str, raised: list[str]) -> str:
         """The condition under which `event` raises one of the events `raised`, if it has one."""

@@ -306,7 +306,8 @@ class Drawing:
         name, causes = f"move-{transition.id}-{number}", self._causes[transition.id]
         hint = {"tooltip": tooltip(self._hint(transition))}
         mark = _MARKS[self._marks.transitions.get(transition.id)][1]
-        is_timed = causes and all(cause.is_timer for cause in causes if not cause.is_late)
+        named = [cause for cause in causes if cause.text]
+        is_timed = named and all(cause.is_timer for cause in named if not cause.is_late)
         shared = hint | mark | ({"style": "dashed"} if is_timed else {})
         first = shared | {"id": f"{name}-upper", "dir": "back" if upwards else "none"}
         second = shared | {"id": f"{name}-lower", "dir": "none" if upwards else "forward"}

@@ -244,14 +244,19 @@ def cause_list(causes: Sequence[Wording]) -> str:
 
 
 def _priority(definition: Definition, transition: Transition) -> str:
-    """As in "(2) ", where its state has several moves for one event, or several with no event."""
+    """As in "(2) ", where its state has several moves for one event or time, or for no event."""
     rivals = [
         it.id
         for it in definition.states[transition.source].transitions
-        if it.kind == transition.kind == "move"
-        and (it.is_eventless if transition.is_eventless else {*it.on} & {*transition.on})
+        if it.kind == transition.kind == "move" and _compete(it, transition)
     ]
     return f"({rivals.index(transition.id) + 1}) " if len(rivals) > 1 else ""
+
+
+def _compete(one: Transition, other: Transition) -> bool:
+    if one.after and other.after:
+        return one.after.text == other.after.text
+    return (one.is_eventless and other.is_eventless) or not {*one.on}.isdisjoint(other.on)
 
 
 def _guard(definition: Definition, guard: Term) -> str:

@@ -83,6 +83,7 @@ def _read_lines(
         return read_payloads(stream, source.value)
     from statemachine.runtime.replay import read_events
 
+    assert source is InputFormat.EVENTS, f"{source} has no reader"
     return read_events(stream)
 
 

@@ -7,6 +7,7 @@ agent's due timers first, so that an attempt whose time is up is stale too.
 
 from typing import NamedTuple
 
+from statemachine import limits
 from statemachine.definition.model import endings
 from statemachine.errors import InputError
 from statemachine.kernel.invocations import Invocation, Phase
@@ -75,6 +76,9 @@ def lost(state: AgentState, seen: Invocation, now: int) -> Progress | None:
     """The attempt's worker died. Another attempt is ready at once, and no failure is counted."""
     if not (invocation := _current(state, seen, "running")):
         return None
+    # The task may be what kills its workers, so this cannot go on for ever.
+    if (losses := invocation.attempt - invocation.failures) > limits.LOST_ATTEMPTS:
+        return failed(state, seen, f"its worker stopped during {losses} attempts", now)
     state = state.successor(now)
     Kernel.of(state).invocations.replace_attempt(state, invocation)
     return Progress(state)

@@ -108,7 +108,7 @@ class Timers:
         return events
 
     def decisive(self, events: list[str], moves: tuple[Move, ...]) -> str:
-        """Of expiries at one instant, the first that a move waited for, or else the first."""
+        """Names a step with several expiries: the first that a move heard or read, if any."""
         if len(events) == 1:
             return events[0]
         for move in moves:

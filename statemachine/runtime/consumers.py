@@ -24,9 +24,9 @@ _POLL_SECONDS = 0.25
 _STAND_BY_SECONDS = 0.5
 FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 60
-# A callback that has failed until its pause is this long, or has hung for this long, lets another
-# worker try.
+# Once the pause between a callback's retries is this long, another worker may take over.
 _HAND_OVER_PAUSE_SECONDS = 1
+# A callback that runs for this long is taken to have hung, and another worker may take over.
 HUNG_SECONDS = 300
 _WAIT_TO_STOP_SECONDS = 5
 _STEPS_A_PAGE = 1000

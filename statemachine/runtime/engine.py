@@ -111,7 +111,7 @@ class Engine(StoreReader):
         resident = self._resident
         if resident and type(agent) is str and type(event) is str and connection is None:
             old = resident.states.get(agent)
-            now = self._alarm.time() if at is None else self._near_present(at)
+            now = self._alarm.time() if at is None else self._near_present(at, event, old)
             if old and old.deadline > now >= old.now:
                 kernel = old.configuration.kernel
                 checked = kernel.intake.bare.get(event) if data is None else None
@@ -124,8 +124,10 @@ class Engine(StoreReader):
         sending = self._sending(agent, event, data, at, id)
         return self._commits.call(sending.check(), connection)[0]
 
-    def _near_present(self, at: TimeLike) -> int:
-        """The time, unless it is so far off that `Sending` has to judge it. Then it is -1."""
+    def _near_present(self, at: TimeLike, event: str, state: AgentState | None) -> int:
+        """The time, or -1 if `Sending` has to judge it: it is far off, or is a command's."""
+        if state is None or event in state.configuration.definition.commands:
+            return -1
         time, present = parse_time(at), self._alarm.time()
         is_ahead = self._alarm.is_real and time > present + limits.AHEAD_MS
         return -1 if is_ahead or time < present - limits.CATCH_UP else time

@@ -109,7 +109,8 @@ class Result(Struct, eq=False):
         return [step for step in steps if step.agent == self._agent]
 
     def __repr__(self) -> str:
-        return f"<Result snapshots={self.snapshots} outputs={self.outputs}>"
+        mark = "duplicate " if self.duplicate else "ignored " if self.ignored else ""
+        return f"<Result {mark}snapshots={self.snapshots} outputs={self.outputs}>"
 
 
 def explain_agent(state: AgentState, now: int) -> Explanation:

@@ -146,7 +146,7 @@ class Sending(Call[list[Result]]):
                 if ignored is not None:
                     results.append(Result("", None, _ignored=ignored))
                     continue
-            at = now if event.at is None else event.at
+            at = now if event.at is None or self._is_live_command(sent) else event.at
             progress = advance(draft, sent, at, budget)
             draft.update(progress.states)
             steps += progress.steps
@@ -167,6 +167,12 @@ class Sending(Call[list[Result]]):
                 with suppress(StepError):
                     budget -= advance(draft, Sent(agent), now, budget + _TIMERS_AN_EVENT).fired
         return results, None
+
+    def _is_live_command(self, sent: Sent) -> bool:
+        """It is judged at the present, or an earlier `at` could get it past a guard."""
+        assert self._kernel is not None
+        commands = self._kernel.locate(sent.agent).kernel.definition.commands
+        return self._scheduler.alarm.is_real and sent.event in commands
 
     def retry_after(self) -> float | None:
         if not isinstance(self.error, CatchUpError) or self._is_rehearsed:

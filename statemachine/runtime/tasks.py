@@ -193,8 +193,8 @@ class TaskRunner:
         state = _caught_up(transaction, agent)
         for seen in tasks.invocations(state) if state else ():
             is_lost = seen.holder not in others and _identity(seen) not in ours
-            if state and is_lost and (progress := tasks.lost(state, seen, transaction.now)):
-                transaction.stage({agent: (state := progress.state)})
+            if is_lost and (state := transaction.agents.get(agent)):
+                _conclude(transaction, agent, state, seen, tasks.lost(state, seen, transaction.now))
 
     def _report_unhandled(self) -> None:
         """A task has to be seen waiting twice, so that a handler has time to be registered."""
@@ -281,20 +281,31 @@ class _End(Call[None]):
         attempt, seen, now = self.attempt, self.attempt.invocation, transaction.now
         if (state := _caught_up(transaction, attempt.agent)) is None:
             return
-        apply = partial(_apply, transaction, attempt.agent)
+        if attempt.error is None:
+            report = tasks.succeeded(state, seen, attempt.result, now)
+        else:
+            report = tasks.failed(state, seen, attempt.error, now)
+        _conclude(transaction, attempt.agent, state, seen, report)
+
+
+def _conclude(
+    transaction: Transaction,
+    agent: str,
+    state: AgentState,
+    seen: Invocation,
+    report: tasks.Progress | None,
+) -> None:
+    """Applies an attempt's end. If that step fails, the task fails; if that does, it is dropped."""
+    try:
+        _apply(transaction, agent, report)
+    except (InputError, StepError) as error:
+        cause = f"its end could not be applied: {error}"
         try:
-            if attempt.error is None:
-                apply(tasks.succeeded(state, seen, attempt.result, now))
-            else:
-                apply(tasks.failed(state, seen, attempt.error, now))
-        except (InputError, StepError) as error:
-            try:
-                apply(tasks.abandoned(state, seen, f"its end could not be applied: {error}", now))
-            except (InputError, StepError) as second:
-                state = tasks.dropped(state, seen.invoke)
-                failure = StepError(f"the end of the task {seen.task!r} was dropped: {second}")
-                step = AgentStep(attempt.agent, state, False, error=failure)
-                transaction.stage({attempt.agent: state}, [step])
+            _apply(transaction, agent, tasks.abandoned(state, seen, cause, transaction.now))
+        except (InputError, StepError) as second:
+            state = tasks.dropped(state, seen.invoke)
+            failure = StepError(f"the end of the task {seen.task!r} was dropped: {second}")
+            transaction.stage({agent: state}, [AgentStep(agent, state, False, error=failure)])
 
 
 def _caught_up(transaction: Transaction, agent: str) -> AgentState | None:

@@ -54,7 +54,7 @@ def test_an_explanation_gives_the_collection_that_decided():
     agent.send("voted", by="a", verdict="go")
     assert "on voted" in str(agent.engine.explain("a"))
     told = str(agent.send("voted", by="b", verdict="no").explain())
-    assert "all(v == 'go' for v in verdicts.values())` (verdicts = {'a': 'go', 'b': 'no'})" in told
+    assert "all(v == 'go' for v in verdicts.values())`, but verdicts = {a: 'go', b: 'no'}" in told
 
 
 @pytest.mark.parametrize(

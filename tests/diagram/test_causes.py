@@ -80,7 +80,7 @@ def test_an_expiry_is_shown_by_its_length():
 def test_an_ignore_rule_is_on_the_chart_with_the_names_that_it_reads():
     text = chart(machine(TICKET + "    ignore: [{on: resolve, when: vip}]"))
     assert "resolve Ignored when vip." in text
-    assert "resolve unless ignored" in text
+    assert "resolve (can be ignored)" in text
     assert "vip Can change on opened." in text
     assert "Ignored" not in chart(machine(TICKET))
 
@@ -106,10 +106,10 @@ def test_every_timer_has_its_length_though_no_guard_reads_it():
 
 def test_commands_refusals_tasks_and_calendars_are_on_the_chart():
     definition = machine(REFUND)
-    assert label(definition, "open", "proposed") == "propose (by model) unless refused"
+    assert label(definition, "open", "proposed") == "propose (by model) (can be refused)"
     assert label(definition, "proposed", "queued") == "approve (by person or host)"
     assert label(definition, "queued", "paying") == (
-        "staffed.began when can_pay: someone is at the till"
+        "staffed.began or on entry when can_pay: someone is at the till"
     )
     text = chart(definition)
     for part in (
@@ -172,3 +172,23 @@ def test_host_functions_from_a_file_reveal_the_causes_behind_them(cli, tmp_path)
     assert "enough A function of the host. No Python is bound" in text
     assert cli(*command, "--functions", tmp_path / "host.py").status == 0
     assert "knock when n > 0" in words(ElementTree.parse(tmp_path / "m.svg").getroot())
+
+
+def test_an_arrow_says_if_entering_its_source_takes_it_and_rival_timeouts_are_numbered():
+    kiln = machine("""
+        vars: {hot: bool, may_retry: {type: bool, initial: true}}
+        events: {fire: {}, warmed: {}}
+        record: [{on: warmed, do: [hot = true]}]
+        states:
+          loaded: {transitions: [{on: fire, to: heating}]}
+          heating:
+            transitions:
+              - {when: hot, to: soaking}
+              - {after: 20m, when: may_retry, to: loaded, do: [may_retry = false]}
+              - {after: 20m, to: broken}
+          soaking: {}
+          broken: {}
+    """)
+    assert label(kiln, "heating", "soaking") == "warmed or on entry when hot"
+    assert label(kiln, "heating", "loaded") == "after 20 min (1) when may_retry"
+    assert label(kiln, "heating", "broken") == "after 20 min (2) otherwise"

@@ -125,6 +125,17 @@ def test_a_lost_attempt_is_replaced_and_uses_up_nothing():
     assert not worker.report(tasks.succeeded, seen, "from the dead worker")
 
 
+def test_a_task_that_keeps_killing_its_worker_fails_in_the_end():
+    worker = Worker()
+    for _ in range(20):
+        worker.report(tasks.lost, worker.claim())
+    assert worker.current.failures == 0
+    for _ in range(3):
+        worker.report(tasks.lost, worker.claim())
+        worker.wait(10_000)
+    assert worker.state.view[:3] == ("failed", "r", "its worker stopped during 21 attempts")
+
+
 def test_a_result_of_the_wrong_type_is_a_failure_that_says_so():
     worker = Worker()
     worker.report(tasks.succeeded, worker.claim(), 7)

@@ -21,10 +21,11 @@ from statemachine.errors import InputError, StepError
 from statemachine.kernel.agents import AgentStep
 from statemachine.kernel.state import AgentState
 from statemachine.kernel.step import Kernel
+from statemachine.kernel.tasks import invocations
 from statemachine.records import Snapshot, Step, outputs_of
 from statemachine.times import format_time, parse_time
 
-MEASURES = ("time", "outputs", "refusals", "failures")
+MEASURES = ("time", "tasks", "outputs", "refusals", "failures")
 _canonical = Encoder(order="sorted").encode
 
 
@@ -34,6 +35,8 @@ class Totals:
 
     # Milliseconds by public state. A child's state comes after its machine's name.
     time: Counter[str] = field(default_factory=Counter)
+    # Invocations, by task.
+    tasks: Counter[str] = field(default_factory=Counter)
     outputs: Counter[str] = field(default_factory=Counter)
     # By command and reason.
     refusals: Counter[str] = field(default_factory=Counter)
@@ -174,6 +177,7 @@ class _Version:
         self._spans = SpanTracker(whole.start, whole.stop, attrgetter("machine", "state"))
         self._totals: dict[str, Totals] = defaultdict(Totals)
         self._shown = {agent: state.shown for agent, state in warm.items()}
+        self._invoked = {agent: _invoked(state) for agent, state in warm.items()}
         for agent, state in warm.items():
             self._spans.add(Snapshot(agent, state))
 
@@ -206,10 +210,13 @@ class _Version:
             shown = None if self._shown.get(agent) == state.shown else state.shown
             self._shown[agent] = state.shown
             period = self._periods[agent]
-            is_seen = shown or state.outputs or state.refusal or step.error
+            earlier, self._invoked[agent] = self._invoked.get(agent, set()), _invoked(state)
+            started = self._invoked[agent] - earlier
+            is_seen = shown or started or state.outputs or state.refusal or step.error
             if not (is_seen and period.start <= state.now <= period.stop):
                 continue
             totals, outputs = self._totals[agent], outputs_of(agent, state)
+            totals.tasks.update(task for task, _, _ in started)
             totals.outputs.update(output.output for output in outputs)
             if state.refusal:
                 totals.refusals[f"{step.event} ({state.refusal.reason})"] += 1
@@ -227,6 +234,10 @@ class _Version:
         if span.length > 0:
             name = state if machine == self._name else f"{machine}: {state}"
             self._totals[span.agent].time[name] += span.length
+
+
+def _invoked(state: AgentState) -> set[tuple[str, str, str]]:
+    return {(it.task, it.invoke, it.serial) for it in invocations(state)}
 
 
 def _sum(agents: Mapping[str, Totals]) -> Totals:

@@ -9,6 +9,7 @@ from statemachine.times import format_duration, format_time
 
 _HEADINGS = {
     "time": "Time in a state",
+    "tasks": "Task started",
     "outputs": "Output",
     "refusals": "Refusal",
     "failures": "Failed or not accepted",
@@ -23,7 +24,7 @@ class Table(NamedTuple):
 
 def verdict(result: Backtest) -> str:
     changed = len(result.changed)
-    outcome = f"{changed:,} of them would have gone differently" if changed else "no change"
+    outcome = f"{counted(changed, 'agent')} would have gone differently" if changed else "no change"
     return (
         f"{counted(result.events, 'event')} for {counted(result.agents, 'agent')}, from"
         f" {format_time(result.start)} to {format_time(result.end)}: {outcome}."

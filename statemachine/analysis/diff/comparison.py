@@ -118,7 +118,7 @@ class Comparison:
                 if change.verb == "changed" and section in _READ_AS:
                     details += self._readers(_READ_AS[section], name)
                 elif change.verb == "changed" and section == "Calendars":
-                    details += self._readers("var", self.new.calendars[name].variable)
+                    details += self._readers("var", self.new.calendars[name].variable, f"{name}.")
                 elif section == "Variables" and change.verb != "changed":
                     details = details[1:]  # Its name.
                 elif section == "Properties" and change.verb != "changed":
@@ -126,12 +126,17 @@ class Comparison:
                 about = getattr(entries(holder)[name], "description", "")
                 yield replace(change, details=details, description=about)
 
-    def _readers(self, op: str, name: str) -> tuple[str, ...]:
-        """What a changed parameter, `let` or calendar bears on. The diagram marks those too."""
+    def _readers(self, op: str, name: str, events: str | None = None) -> tuple[str, ...]:
+        """What a changed parameter, `let` or calendar bears on. The diagram marks those too.
+
+        A calendar also bears on the rules that hear its events, whose names begin with `events`.
+        """
         new, readers = self.new, []
         for owner in (*new.rules, *new.states.values()):
             parts = (part for term in owner.terms for part in term.walk())
-            if not any(part.op == op and part.value == name for part in parts):
+            heard = () if isinstance(owner, State) or events is None else owner.on
+            is_read = any(part.op == op and part.value == name for part in parts)
+            if not (is_read or any(it.startswith(events or "") for it in heard)):
                 continue
             if isinstance(owner, State):
                 self._charts.state_marks.setdefault(owner.path, "affected")

@@ -93,6 +93,10 @@ class Review:
             names = ", ".join(code(card.name) for card in cards if card.ways)
             yield f"**States whose ways out change:** {names or 'none was found'}."
         yield f"**Properties:** {_tally(self.properties, 'holds')}."
+        if names := self._changed("Properties"):
+            yield f"**Rewritten properties**, which may now promise less: {names}."
+        if names := self._changed("Commands"):
+            yield f"**Changed commands**, in their fields or in who may give them: {names}."
         yield f"**Scenarios:** {_tally(self.scenarios.checks, 'passes')}."
         if unbound := [name for name, it in family_functions(self.new).items() if not it]:
             names = either(map(code, unbound), "and")
@@ -103,6 +107,10 @@ class Review:
             yield f"**Stored agents:** {prose(self.preview[0].removesuffix(':'))}."
         if self.backtest:
             yield f"**Back-test:** {verdict(self.backtest)}"
+
+    def _changed(self, section: str) -> str:
+        changed = (it for it in self.comparison.changes if it.verb == "changed")
+        return ", ".join(code(it.subject) for it in changed if it.section == section)
 
     def _untested(self) -> list[str]:
         marks = self.comparison.marks.transitions
@@ -120,7 +128,10 @@ class Review:
             (
                 either(map(code, way.causes)),
                 prose(way.target),
-                *(prose(it) if it else "**does not lead there**" for it in (way.before, way.after)),
+                *(
+                    prose(it) if it else "**not seen to lead there**"
+                    for it in (way.before, way.after)
+                ),
             )
             for way in change.ways[:_MOST_WAYS]
         ]

@@ -12,7 +12,7 @@ from statemachine.errors import quoted
 
 
 class Edge(NamedTuple):
-    """From one leaf to another. `passed_over` says that each guard tried before it failed."""
+    """A move with no event. `passed_over` holds the negated guards of the moves tried first."""
 
     transition: Transition
     target: str

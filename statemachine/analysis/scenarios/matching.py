@@ -7,6 +7,7 @@ from typing import Any
 
 from statemachine.analysis.scenarios.shape import ExpectShape, OutputShape, StepShape, Values
 from statemachine.definition.datatypes import Type
+from statemachine.definition.model import Definition
 from statemachine.definition.values import export_value
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import InputError, Problem, quoted, suggestion
@@ -45,7 +46,9 @@ def mismatches(
         yield from _outputs(expect.outputs, outputs, node["outputs"])
 
 
-def unexpected_refusal(step: StepShape, refusal: Refusal | str | None) -> str:
+def unexpected_refusal(
+    step: StepShape, refusal: Refusal | str | None, definition: Definition
+) -> str:
     """How the outcome of a step differs from its `refused`, if it does.
 
     `refusal` is the machine's refusal of a command, the text of an error, or None if neither came.
@@ -54,7 +57,11 @@ def unexpected_refusal(step: StepShape, refusal: Refusal | str | None) -> str:
     if refusal is None:
         return "" if wanted is None else f"expected {step.send} to be refused, but it was accepted"
     reason, note = (None, refusal) if isinstance(refusal, str) else refusal
-    if wanted is not None and (wanted == reason or fits(f"...{wanted}...", note)):
+    # A reason's name may turn up by chance in the note of another, or in an error.
+    is_reason = wanted in definition.reasons and definition.commands
+    if wanted is not None and (
+        wanted == reason or (not is_reason and fits(f"...{wanted}...", note))
+    ):
         return ""
     found = f"{step.send} was refused with the reason {reason}: {note}" if reason else note
     if wanted:

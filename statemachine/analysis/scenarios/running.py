@@ -95,7 +95,7 @@ class _Play:
         except (InputError, StepError) as error:
             self._enabled.clear()
             self._latest, self._sent, refusal = [], None, str(error)
-        if message := unexpected_refusal(step, refusal):
+        if message := unexpected_refusal(step, refusal, self._kernel.definition):
             yield Problem(node["refused"].place, message)
             return
         if step.expect:

@@ -67,7 +67,7 @@ class _Due:
 
 
 class Claim:
-    """The claim that no step fails. Every search tests it beside the properties."""
+    """What a search tests at each step: here that no step fails, and in `Condition` a property."""
 
     property: Property | None = None
     kind = "never"

@@ -20,6 +20,8 @@ def open_store(
     location: Location, *, create: bool = True, fsync: bool = True, adopt: bool = False
 ) -> "SqlStore":
     """Opens a store without changing one that exists, whatever its format."""
+    if not isinstance(location, str | PathLike):
+        raise StoreError(f"a store is a file's path or a URL, not {type(location).__name__}")
     where = fspath(location)
     if "://" not in where:
         from statemachine.runtime.stores.sqlite import SqliteStore

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from statemachine.errors import StoreError
 from statemachine.runtime.stores import Location, open_store, open_url
 from statemachine.runtime.stores.base import Row
-from statemachine.runtime.stores.formats import FORMAT, STEP_COLUMNS, STEPS_OF_FORMAT
+from statemachine.runtime.stores.formats import FORMAT, STEP_COLUMNS, STEP_WIDTH, STEPS_OF_FORMAT
 from statemachine.runtime.stores.sql import LATEST, Read, SqlStore, Table
 from statemachine.runtime.stores.sqlite import IN_MEMORY, SqliteStore
 
@@ -143,7 +143,7 @@ class _Contents:
             yield *step, cursor or position - max(self._last_position, 0) - 1
         if highest < self._last_cursor:
             # The blank step that keeps SQLite from giving out a deleted step's cursor again.
-            yield LATEST, "", 0, *[None] * 7, self._last_cursor
+            yield LATEST, "", 0, *[None] * (STEP_WIDTH - 2), self._last_cursor
 
 
 def _copy_pages(store: SqliteStore, path: str, progress: OnProgress) -> Copied:

@@ -64,9 +64,10 @@ STEPS_OF_FORMAT = {
     3: "statemachine_steps",
 }
 
-# `details` is a JSON object with those of `ignored`, `refused` and `error` that the step has,
-# or else REMOVAL.
+# The first three are never NULL. `details` is a JSON object with those of `ignored`, `refused` and
+# `error` that the step has, or else REMOVAL.
 STEP_COLUMNS = "at, agent, seq, event, data, id, snapshot, outputs, details"
+STEP_WIDTH = len(STEP_COLUMNS.split(","))
 REMOVAL = '{"removed":true}'
 
 # The key of a step's sender among its data. No field can have this name.

@@ -19,7 +19,7 @@ from statemachine.runtime.stores.sql import Read, SqlStore, SqlWriter, Table
 # An advisory lock for each schema, which every transaction shares and an edit takes alone.
 _EDIT_LOCK = "1097290573, hashtext(current_schema())"
 _NOW = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
-_VERSION = f"SELECT version, {_NOW} FROM statemachine_store"
+_VERSION = f"SELECT format, version, {_NOW} FROM statemachine_store"
 _SHARE = f"SELECT pg_advisory_xact_lock_shared({_EDIT_LOCK})"
 # A worker that froze holding an agent is cut off, and no worker waits on it for ever.
 # Nothing is set for a session, which a pooler would not keep.

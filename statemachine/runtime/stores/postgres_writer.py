@@ -15,7 +15,7 @@ from msgspec.json import encode as to_json
 from statemachine.errors import BusyError, InputError, quoted
 from statemachine.runtime.locks import StoreTimeoutError
 from statemachine.runtime.stores.base import EventKey, Row
-from statemachine.runtime.stores.formats import STEP_COLUMNS
+from statemachine.runtime.stores.formats import STEP_COLUMNS, STEP_WIDTH
 from statemachine.runtime.stores.postgres_connection import failure, rows_of
 from statemachine.runtime.stores.sql import (
     UPSERT,
@@ -42,7 +42,7 @@ _EVENTS = """
 SELECT agent, id, details FROM jsonb_array_elements(?::jsonb) AS key, LATERAL (
     SELECT * FROM statemachine_steps WHERE agent = key->>0 AND id = key->>1 LIMIT 1) AS step
 """
-_TEXTS = ", ".join(f"nullif(step->>{index}, '')" for index in range(3, 9))
+_TEXTS = ", ".join(f"nullif(step->>{index}, '')" for index in range(3, STEP_WIDTH))
 _WRITE = f"""
 WITH agents AS (
     INSERT INTO statemachine_agents SELECT agent->>0, (agent->>1)::bigint, agent->>2, agent->>3
@@ -63,7 +63,8 @@ class PostgresWriter(SqlWriter):
         self._holds: dict[str, bool] = {}
         self._events: dict[EventKey, str | None] = {}
 
-    def begin(self, version: str | None, time: int) -> Self:
+    def begin(self, found: int, version: str | None, time: int) -> Self:
+        self.store.refuse_newer(found)
         self.time = time
         self.follow(version)
         return self

@@ -107,12 +107,16 @@ class SqlStore(Store):
 
     def _read_format(self) -> int:
         self._format = int(self.query("SELECT format FROM statemachine_store")[0][0])
-        if self._format > FORMAT:
+        self.refuse_newer(self._format)
+        return self._format
+
+    def refuse_newer(self, found: int) -> None:
+        """Each transaction asks too, since a newer worker may upgrade the store at any time."""
+        if found > FORMAT:
             raise StoreError(
-                f"{self.name} has format {self._format}, from a newer release;"
+                f"{self.name} has format {found}, from a newer release;"
                 f" this one reads {FORMAT}, so upgrade agent-statemachine"
             )
-        return self._format
 
     def _check_writable(self) -> None:
         if self.is_read_only:

@@ -18,6 +18,7 @@ from statemachine.runtime.stores.formats import (
     FORMAT,
     FORMAT_1,
     STEP_COLUMNS,
+    STEP_WIDTH,
     TO_FORMAT_2,
     TO_FORMAT_3,
 )
@@ -55,13 +56,13 @@ _PRUNED_IN_FORMAT_1 = (
 _UPGRADES = {2: TO_FORMAT_2.format(pruned=_PRUNED_IN_FORMAT_1), 3: TO_FORMAT_3}
 _BLANK = f"INSERT INTO statemachine_steps (position, at, agent, seq) VALUES (?, {LATEST}, '', 0)"
 _ROWS_A_STATEMENT = 25
-_STEP = "(?, ?, ?" + ", nullif(?, '')" * 6 + ")"
+_STEP = "(?, ?, ?" + ", nullif(?, '')" * (STEP_WIDTH - 3) + ")"
 _APPENDS = [
     f"INSERT INTO statemachine_steps ({STEP_COLUMNS}) VALUES {', '.join([_STEP] * count)}"
     for count in range(_ROWS_A_STATEMENT + 1)
 ]
 _ADVICE = {
-    "SQLITE_BUSY": "another program has held it locked for too long",
+    "SQLITE_BUSY": "another connection has held it locked for too long",
     "SQLITE_FULL": "the disk is full",
     "SQLITE_IOERR": "the disk failed, or is full",
     "SQLITE_NOTADB": "it is not a statemachine store",
@@ -217,6 +218,8 @@ class SqliteStore(SqlStore):
         if not isinstance(connection, sqlite3.Connection):
             kind = type(connection).__name__
             raise StoreError(f"the store is SQLite, and {kind} is not a sqlite3 connection")
+        if connection.text_factory is bytes:
+            raise StoreError("the connection reads text as bytes; set its text_factory to str")
         writer = _SqliteWriter(self, connection)
         file = writer.run("PRAGMA database_list")[0][2]
         if not (file and self.shared and self._path.samefile(file)):
@@ -333,7 +336,8 @@ class _SqliteWriter(SqlWriter):
         generation = self.run("PRAGMA data_version")
         if generation != self._generation or len(self._rows) > CACHED_STATES:
             self._rows.clear()
-            self._version = self.run("SELECT version FROM statemachine_store")[0][0]
+            [(found, self._version)] = self.run("SELECT format, version FROM statemachine_store")
+            self.store.refuse_newer(found)
         self._generation, self.rows_written = generation, 0
         self.follow(self._version)
 

@@ -65,6 +65,7 @@ def plain_totals(machine, script, since, **options):
         "outputs": Counter(name for at, name in outputs if at >= since),
         "refusals": Counter(name for at, name in refusals if at >= since),
         "failures": {},
+        "tasks": {},
     }
 
 
@@ -201,6 +202,26 @@ def test_a_family_is_replayed_with_its_children(cli, backtest):
     result = backtest("council", "council", "7d")
     assert (result["changed"], result["notes"], result["before"]["failures"]) == ([], [], {})
     assert result["before"]["seconds"]["delegation: in_progress"] == 11 * MINUTE
+
+
+def test_a_task_that_only_the_edit_would_start_is_counted(backtest):
+    deploy = """
+machine: deploy
+reasons: [r]
+reason: r
+events: {asked: {}, approved: {}, noted: {}}
+tasks: {ship: {args: {}}}
+states:
+  idle: {transitions: [{on: asked, to: pending}]}
+  pending: {transitions: [{on: approved, to: shipping}, {after: 1m, to: idle}]}
+  shipping: {invoke: {id: ship, task: ship}}
+"""
+    Path("old.yaml").write_text(deploy)
+    Path("new.yaml").write_text(deploy.replace("1m, to: idle", "1m, to: shipping"))
+    events = [(0, "a", "asked"), (1, "b", "asked"), (2, "b", "approved"), (90, "b", "noted")]
+    played("old.yaml", [(START + at, *rest, {}) for at, *rest in events], "s.db")
+    result = backtest("old.yaml", "new.yaml", "1d")
+    assert (result["before"]["tasks"], result["after"]["tasks"]) == ({"ship": 1}, {"ship": 2})
 
 
 def test_a_removed_agent_stops_counting_at_its_last_step(backtest):

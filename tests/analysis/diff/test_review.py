@@ -73,7 +73,8 @@ def test_a_dropped_exit_action(review):
     assert "0 of 1 pass; `An error is followed by a rest` **now fails**" in page
     assert 'expected state "recovering", found "idle"' in page
     assert (
-        "| `clear` | recovering | reason failed; emits released | **does not lead there** |" in page
+        "| `clear` | recovering | reason failed; emits released | **not seen to lead there** |"
+        in page
     )
     assert "nothing starts the variable 'cooldown'" in page
 
@@ -83,7 +84,22 @@ def test_an_overlay_that_hides_a_wait(review):
     assert "now also hides: waiting" in page
     assert "0 of 1 hold; `a_wait_shows` **now fails**" in page
     assert "| a_wait_shows | holds | fails |" in page
-    assert "| `leave` | away | **does not lead there** | reason away |" in page
+    assert "| `leave` | away | **not seen to lead there** | reason away |" in page
+
+
+def test_the_summary_names_a_rewritten_property_and_a_command_for_someone_else(review):
+    page = review("always: snapshot.state == 'waiting'", "always: 'true'", "by: model", "by: host")
+    assert "**Rewritten properties**, which may now promise less: `a_wait_shows`." in page
+    assert "in who may give them: `assign`." in page
+
+
+def test_a_changed_calendar_affects_the_rules_that_hear_it(cli, tmp_path):
+    calendar = "calendars: {shop: {zone: UTC, hours: [Mon-Fri 09:00-%s]}}\n"
+    for name, end in (("old", "17:00"), ("new", "12:00")):
+        text = DESK.replace("on: leave", "on: shop.ended") + calendar % end
+        (tmp_path / f"{name}.yaml").write_text(text)
+    lines = cli("diff", tmp_path / "old.yaml", tmp_path / "new.yaml").out.splitlines()
+    assert any("affects:" in line and "shop.ended" in line for line in lines)
 
 
 def test_a_longer_timer_marks_the_state_that_waits_for_it(review):

@@ -116,6 +116,17 @@ def test_only_a_refusal_that_was_expected_passes(scenarios, step, passes):
     assert scenarios(f"One: [{step}]").status == (0 if passes else 1)
 
 
+def test_a_reason_is_not_matched_by_the_note_of_another(cli, tmp_path):
+    (tmp_path / "m.yaml").write_text(
+        "machine: m\nreasons: [ready, pending]\nreason: ready\ncommands: {approve: {by: person}}\n"
+        "states: {idle: {}, pending: {transitions: [{on: approve, to: idle}]}}\n"
+    )
+    for reason, status in (("pending", 1), ("ready", 0), ("in pending", 0)):
+        text = f"machine: m.yaml\nscenarios: {{One: [{{send: approve, refused: {reason}}}]}}"
+        (file := tmp_path / "m.scenarios.yaml").write_text(text)
+        assert cli("test", file).status == status
+
+
 def test_coverage_lists_what_no_scenario_took_and_strict_fails_on_it(scenarios):
     text = f"One: [{PRESS % 'bright'}, send: tapped]\nTwo: [{{send: covered, expect: shade}}]"
     ran = scenarios(text)

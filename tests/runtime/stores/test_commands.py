@@ -1,13 +1,13 @@
 """An illegal command is refused with its reason, is logged, and changes nothing."""
 
 import pickle
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from statemachine import RefusedError
+from statemachine import Engine, RefusedError
 from tests.runtime.refund import REFUND
-from tests.support import Agent, source
+from tests.support import Agent, machine, source
 
 
 def refusal(call, *args, **more):
@@ -29,6 +29,22 @@ def test_a_refusal_says_why_what_is_allowed_and_when_to_retry(any_store):
         assert (error.note, error.allowed) == ("Wait a minute", [])
         assert error.retry_at == refund.clock.now + timedelta(minutes=1)
         assert [command.name for command in engine.allowed("nobody yet")] == ["propose"]
+
+
+def test_an_earlier_date_does_not_get_a_command_past_a_deadline(any_store):
+    offer = machine("""
+        commands: {accept: {by: model}}
+        states:
+          open: {transitions: [{on: accept, to: taken}, {after: 10s, to: lapsed}]}
+          taken: {}
+          lapsed: {}
+    """)
+    with Engine(offer, store=any_store) as engine:
+        began = datetime.now(UTC) - timedelta(seconds=30)
+        batch = [{"agent": "a", "at": began}, {"agent": "a", "event": "accept", "at": began}]
+        assert "lapsed" in refusal(engine.send_all, batch).note
+        engine.send("b", "accept", at=began)
+        assert engine.snapshot("b").updated_at > began + timedelta(seconds=29)
 
 
 def test_a_refusal_is_a_step_and_does_not_use_up_its_id(any_store):

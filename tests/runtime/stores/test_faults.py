@@ -16,7 +16,7 @@ from tests.support import ROOT, Agent, machine
 
 def newer(store):
     Agent(LAMP, store=store).engine.close()
-    query(store, "UPDATE statemachine_store SET format = 4")
+    query(store, "UPDATE statemachine_store SET format = format + 1")
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def newer(store):
         (lambda path: path.write_text("Dear diary\n" * 100), "not a statemachine store"),
         (lambda path: path.write_text("x"), "not a statemachine store"),
         (lambda path: query(path, "CREATE TABLE tasks (id)"), "not a statemachine store"),
-        (newer, "format 4, from a newer release"),
+        (newer, "from a newer release"),
     ],
 )
 def test_a_file_that_is_not_ours_to_use_is_refused_untouched(tmp_path, make, message):
@@ -40,6 +40,15 @@ def test_a_newer_database_is_refused(postgres):
     newer(url := postgres.new_database())
     with pytest.raises(StoreError, match="from a newer release"):
         Engine(machine(LAMP), store=url)
+
+
+def test_a_running_worker_stops_writing_once_a_newer_one_has_upgraded(durable):
+    lamp = Agent(LAMP, store=durable)
+    with lamp.engine as engine:
+        query(durable, "UPDATE statemachine_store SET format = format + 1")
+        with pytest.raises(StoreError, match="from a newer release"):
+            engine.start("b")
+    assert query(durable, "SELECT id FROM statemachine_agents") == [("a",)]
 
 
 def test_a_locked_file_leaves_the_agent_as_it_was_and_readable(tmp_path, monkeypatch):
