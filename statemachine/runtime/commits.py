@@ -41,6 +41,8 @@ _WAIT_EVERY_SECONDS = 0.5
 WRONGLY_AHEAD_MS = 2 * limits.AHEAD_MS
 
 _Answer = TypeVar("_Answer")
+# The new states of the agents that a commit changed. None stands for one that was removed.
+Changes = Mapping[str, AgentState | None]
 
 
 class Transaction:
@@ -163,7 +165,7 @@ class Commits:
         self.store, self.alarm, self.delivery = store, alarm, Delivery()
         store.report = self.delivery.report
         # Each is called after a commit with the agents that it changed, and must return at once.
-        self.watchers: set[Callable[[Collection[str]], object]] = set()
+        self.watchers: set[Callable[[Changes], object]] = set()
         # Empty while the engine is open, and then the message for those who still call it.
         self.closed = ""
         self._lock = OutageLock()
@@ -248,11 +250,12 @@ class Commits:
             _fail(calls, StoreError("the commit was interrupted; send again with the same id"))
             raise
         finally:
-            with self._queue_lock:
-                self._hand_over()
+            # These wake first, so that their next calls can join the next commit.
             for caller in group[1:]:
                 caller.is_done = True
                 caller.gate.release()
+            with self._queue_lock:
+                self._hand_over()
 
     def _commit(self, calls: Sequence[Call[Any]]) -> None:
         try:
@@ -372,10 +375,10 @@ class Commits:
         with self._lock.plain:
             self.closed = self.closed or "the engine is closed"
             self._close_store_if_unread()
-        self.tell_watchers(())
+        self.tell_watchers({})
 
     @contextmanager
-    def following(self, wake: Callable[[Collection[str]], object]) -> Iterator[None]:
+    def following(self, wake: Callable[[Changes], object]) -> Iterator[None]:
         """Adds a watcher. If the engine closes meanwhile, the store stays open for it to read."""
         with self._queue_lock:
             self._followers += 1
@@ -393,7 +396,7 @@ class Commits:
             if self.closed and not self._followers:
                 self.store.close()
 
-    def tell_watchers(self, agents: Collection[str]) -> None:
+    def tell_watchers(self, agents: Changes) -> None:
         for wake in tuple(self.watchers):
             wake(agents)
 

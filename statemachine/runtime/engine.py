@@ -260,9 +260,8 @@ class Engine(StoreReader):
         Raises InputError for a child that its parent is still waiting for.
         """
         check_name("an agent's id", agent)
-        self._commits.tell_watchers(
-            self._commits.run(partial(retention.remove_agent, agent, keep_history))
-        )
+        family = self._commits.run(partial(retention.remove_agent, agent, keep_history))
+        self._commits.tell_watchers(dict.fromkeys(family))
         self._commits.delivery.forget(agent)
 
     def prune(self, before: TimeLike) -> int:

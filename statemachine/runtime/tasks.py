@@ -8,7 +8,6 @@ import re
 import time
 import weakref
 from collections import Counter, deque
-from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 from threading import Event, Lock
@@ -28,7 +27,7 @@ from statemachine.kernel.invocations import Invocation
 from statemachine.kernel.state import AgentState
 from statemachine.runtime.attempts import Attempt, Handler, SpareLoop
 from statemachine.runtime.clocks import EngineThread
-from statemachine.runtime.commits import Call, Commits, Transaction, Work
+from statemachine.runtime.commits import Call, Changes, Commits, Transaction, Work
 from statemachine.runtime.leases import HANDLER, WORKER, Leases, live_leases
 from statemachine.runtime.reader import handled_elsewhere
 from statemachine.runtime.scheduler import WHILE_IT_LASTS_SECONDS
@@ -161,13 +160,15 @@ class TaskRunner:
         changed = self._signals.take_changed()
         if is_polling := self._store.shared and time.monotonic() >= self._next_poll:
             self._next_poll = time.monotonic() + _POLL_SECONDS
-        for attempt in [it for it in self._running if is_polling or it.agent in changed]:
+        for attempt in list(self._running):
+            # Commits may be told out of order, so only the store can say that it is stale.
+            seen = changed.get(attempt.agent, ())
+            if not is_polling and all(_is_running(attempt, state) for state in seen):
+                continue
             state = None
             with suppress(DamagedAgentError):
                 state = self._store.read(attempt.agent).get(attempt.agent)
-            current = tasks.invocations(state) if state else ()
-            running = [_identity(it) for it in current if it.phase == "running"]
-            if _identity(attempt.invocation) not in running:
+            if not _is_running(attempt, state):
                 self._running.discard(attempt)
                 self._abandoned.add(attempt)
                 attempt.cancel()
@@ -216,14 +217,18 @@ class _Signals:
 
     def __init__(self) -> None:
         self.woken, self.ended = Event(), deque[Attempt]()
-        self._changed = deque[Collection[str]]()
+        self._changed = deque[Changes]()
 
-    def changed(self, agents: Collection[str]) -> None:
+    def changed(self, agents: Changes) -> None:
         self._changed.append(agents)
         self.woken.set()
 
-    def take_changed(self) -> set[str]:
-        return {agent for _ in range(len(self._changed)) for agent in self._changed.popleft()}
+    def take_changed(self) -> dict[str, list[AgentState | None]]:
+        states: dict[str, list[AgentState | None]] = {}
+        for _ in range(len(self._changed)):
+            for agent, state in self._changed.popleft().items():
+                states.setdefault(agent, []).append(state)
+        return states
 
     def on_end(self, attempt: Attempt) -> None:
         self.ended.append(attempt)
@@ -324,6 +329,12 @@ def _apply(transaction: Transaction, agent: str, report: tasks.Progress | None) 
     agents = Agents(transaction.agents.kernel, states, transaction.agents)
     progress = advance(agents, Sent(agent, report.event, report.data), transaction.now)
     transaction.stage(states | progress.states, progress.steps)
+
+
+def _is_running(attempt: Attempt, state: AgentState | None) -> bool:
+    current = tasks.invocations(state) if state else ()
+    running = [_identity(it) for it in current if it.phase == "running"]
+    return _identity(attempt.invocation) in running
 
 
 def _identity(invocation: Invocation) -> tuple[str, str, int]:

@@ -149,14 +149,18 @@ def main():
         files = (Path(folder, f"{number}.db") for number in itertools.count())
         peers = {name: partial(ask, peer, name, 1_000) for name in ("harel", "burr", "langgraph")}
         ours = {"one sender": one_sender, "50 threads": threads, "50 coroutines": coroutines}
-        rates = take_turns({"bare sqlite3": bare} | peers | ours, files)
+        others = {"bare sqlite3": bare, "burr in WAL": partial(ask, peer, "burr in WAL", 1_000)}
+        rates = take_turns(others | peers | ours, files)
         print("Events a second")
         for name, measured in rates.items():
             print(f"  {name:<34} {spread(measured)}")
         print("The best peer's rate and ours, and the ratio in each round")
         best = [*map(max, *(rates[name] for name in peers))]
-        for name in ours:
+        for name in ("bare sqlite3", *ours):
             print_ratio(name, best, rates[name])
+        print("The same for Burr in WAL mode")
+        for name in ours:
+            print_ratio(name, rates["burr in WAL"], rates[name])
         print("DBOS's steps and our tasks, a second")
         empty = {"DBOS": partial(ask, peer, "dbos", 400), "ours": tasks}
         print_ratio("SQLite", *take_turns(empty, files, 5).values())

@@ -36,7 +36,8 @@ IN_MEMORY = ":memory:"
 LOCK_WAIT_SECONDS = 5.0
 _APPLICATION_ID = int.from_bytes(b"AgSM")
 # The WAL is checkpointed once it is past this size, which is looked at after so many rows.
-WAL_BYTES = 4_000_000
+# A short WAL is soon written over, which syncs faster than making the file longer.
+WAL_BYTES = 1_000_000
 _ROWS_BETWEEN_LOOKS = 64
 # An index on the agent alone would cost a commit one page for each agent in it. Indexing each block
 # of 512 steps by agent keeps the writes together, and a read looks into every block.

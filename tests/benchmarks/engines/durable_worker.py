@@ -1,6 +1,7 @@
 """Answers each job with a rate, for the engines that keep state on disk. It runs in their venv.
 
-Each runs a four-state cycle on a new SQLite file in WAL mode, with every commit synced.
+Each runs a four-state cycle on a new SQLite file, with every commit synced. Burr is the only one
+that does not choose WAL mode itself, so it runs both ways.
 """
 
 import json
@@ -8,14 +9,16 @@ import sqlite3
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TypedDict
 
 AGENTS = 50
 MOVES = [(f"s{number}", f"s{(number + 1) % 4}") for number in range(4)]
 
 
-def synced(connection):
-    connection.execute("PRAGMA journal_mode = WAL")
+def synced(connection, in_wal=True):
+    if in_wal:
+        connection.execute("PRAGMA journal_mode = WAL")
     assert connection.execute("PRAGMA synchronous").fetchone()[0] == 2
     return connection
 
@@ -34,7 +37,7 @@ def harel(path):
     return lambda agent: runner.process(ids[agent], Event(kind="Go")).active_path
 
 
-def burr(path):
+def burr(path, in_wal=False):
     from burr.core import ApplicationBuilder, action
     from burr.core.persistence import SQLitePersister
 
@@ -43,7 +46,7 @@ def burr(path):
         return state
 
     persister = SQLitePersister(path)
-    synced(persister.connection)
+    synced(persister.connection, in_wal)
     persister.initialize()
     agents = [
         ApplicationBuilder()
@@ -113,7 +116,8 @@ def dbos(store, count):
 def rate(peer, store, events):
     if peer == "dbos":
         return dbos(store, events)
-    send = {"harel": harel, "burr": burr, "langgraph": langgraph}[peer](store)
+    tuned = partial(burr, in_wal=True)
+    send = {"harel": harel, "burr": burr, "langgraph": langgraph, "burr in WAL": tuned}[peer](store)
     assert send(0) != send(0)
     started = time.perf_counter()
     for number in range(events):
