@@ -4,12 +4,16 @@ import asyncio
 import inspect
 from collections.abc import Callable, Coroutine
 from concurrent.futures import CancelledError, Future
+from contextvars import Context
 from copy import deepcopy
-from threading import Event, Lock, Thread
+from queue import Empty, SimpleQueue
+from threading import Event, Lock, Semaphore, Thread
 from typing import Any, NamedTuple
 
 from statemachine.kernel.invocations import Invocation
 from statemachine.runtime import log
+
+_IDLE_SECONDS = 1.0
 
 
 class Task:
@@ -62,6 +66,32 @@ class SpareLoop:
                 self._loop.call_soon_threadsafe(self._stopping.set)
 
 
+class Threads:
+    """A thread for each call, reused while calls keep coming.
+
+    Unlike a ThreadPoolExecutor's, they are daemons and have no limit, since a handler that hangs
+    must hold up neither another task nor the program's exit.
+    """
+
+    def __init__(self) -> None:
+        self._calls, self._idle = SimpleQueue[Callable[[], None]](), Semaphore(0)
+
+    def run(self, call: Callable[[], None]) -> None:
+        if not self._idle.acquire(blocking=False):
+            Thread(None, self._work, "statemachine-task", daemon=True).start()
+        self._calls.put(call)
+
+    def _work(self) -> None:
+        while True:
+            try:
+                Context().run(self._calls.get(timeout=_IDLE_SECONDS))
+                self._idle.release()
+            except Empty:
+                # If this fails, `run` has counted on this thread, and its call is on the way.
+                if self._idle.acquire(blocking=False):
+                    return
+
+
 class Attempt:
     """Runs a handler, and calls `on_end` once `result` or `error` is set."""
 
@@ -79,13 +109,12 @@ class Attempt:
         self.result: object = None
         self.error: str | None = None
 
-    def start(self) -> None:
+    def start(self, threads: Threads) -> None:
         if inspect.iscoroutinefunction(self._handler.function):
             self._call()
             return
         try:
-            # A thread each, and a daemon, since one that hangs must hold up nothing else.
-            Thread(None, self._call, f"statemachine-task-{self.task.name}", daemon=True).start()
+            threads.run(self._call)
         except RuntimeError as error:
             self._fail(error)
 

@@ -25,7 +25,7 @@ from statemachine.kernel.advance import advance
 from statemachine.kernel.agents import Agents, AgentStep, Sent
 from statemachine.kernel.invocations import Invocation
 from statemachine.kernel.state import AgentState
-from statemachine.runtime.attempts import Attempt, Handler, SpareLoop
+from statemachine.runtime.attempts import Attempt, Handler, SpareLoop, Threads
 from statemachine.runtime.clocks import EngineThread
 from statemachine.runtime.commits import Call, Changes, Commits, Transaction, Work
 from statemachine.runtime.leases import HANDLER, WORKER, Leases, live_leases
@@ -53,7 +53,7 @@ class TaskRunner:
         self._forget_attempts()
 
     def _forget_attempts(self) -> None:
-        self._spare, self._lock = SpareLoop(), Lock()
+        self._spare, self._threads, self._lock = SpareLoop(), Threads(), Lock()
         # Claimed, and neither reported nor cancelled. Only the runner's thread changes it.
         self._running: set[Attempt] = set()
         self._abandoned: set[Attempt] = set()
@@ -142,7 +142,7 @@ class TaskRunner:
             handler = self.handlers[invocation.task]
             attempt = Attempt(agent, invocation, handler, self._spare, self._signals.on_end)
             self._running.add(attempt)
-            attempt.start()
+            attempt.start(self._threads)
         return claim.was_busy or any(end.error for end in ends)
 
     def _free_places(self, ended: list[Attempt]) -> Counter[str]:

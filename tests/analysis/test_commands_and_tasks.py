@@ -131,6 +131,7 @@ def told(*pairs, before=()):
                 "changed staffed",
                 "- hours: Mon-Fri 09:00-17:00",
                 "+ hours: Mon-Fri 09:00-16:00",
+                "affects: proposed → open on staffed.ended",
                 "affects: refuse on * when not staffed",
             ],
         ),
