@@ -13,7 +13,6 @@ import structlog
 
 from statemachine import Engine, ManualClock, load, render_svg
 from statemachine.definition.loader import load_text
-from statemachine.definition.yaml import sections
 from tests.benchmarks.charts import CHARTS, CYCLE
 from tests.benchmarks.engines.adapters import our_definition
 from tests.benchmarks.figures import spread
@@ -79,8 +78,6 @@ def load_times():
         took = min(
             timeit.repeat(
                 lambda text=text: Engine(load_text(text)).send("a", "go"),
-                # Or the repeats would skip parsing.
-                setup=sections._block_mapping.cache_clear,
                 timer=time.process_time,
                 number=1,
                 repeat=3,

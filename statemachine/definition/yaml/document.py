@@ -4,19 +4,21 @@ The tree is built from the parser's events, so that tags, depth and alias expans
 before anything is constructed.
 """
 
+import json
+import math
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import events
-from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.reader import ReaderError
+import yaml
+from yaml import events
+from yaml.reader import ReaderError
 
 from statemachine import limits
-from statemachine.definition.yaml.sections import PARSER_ERRORS, Section, parse_sections
-from statemachine.definition.yaml.spelling import Spelling
+from statemachine.definition.yaml.spelling import LINE_BREAK, Spelling
 from statemachine.errors import DefinitionError, Place, Problem, quoted
 
 _WORDS = {
@@ -25,7 +27,14 @@ _WORDS = {
     for spelling in (word, word.title(), word.upper())
 }
 _INTEGER = re.compile(r"[-+]?\d{1,30}(_\d{3}){0,9}")
-_FLOAT = re.compile(r"[-+]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][-+]?\d{1,2})?")
+# A long exponent needs its sign, so that a hexadecimal id such as 12e345 stays text.
+_FLOAT = re.compile(r"[-+]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE](\d{1,2}|[-+]\d{1,3}))?")
+# JSON escapes an emoji as two surrogates, which libyaml refuses. A noncharacter stands in for the
+# backslash of each, which keeps every position, and the scalar puts the halves together.
+_SURROGATE_ESCAPE = re.compile(r"\\(?:\\|(u[dD][89a-fA-F][0-9a-fA-F]{2}))")
+_MASK = "\ufdd0"
+_MASKED = re.compile(_MASK + r"u([dD][89a-fA-F][0-9a-fA-F]{2})")
+_TOO_DEEP = f"nesting goes deeper than {limits.NESTING} levels"
 
 
 class YamlSyntaxError(DefinitionError):
@@ -109,53 +118,71 @@ def parse_document(source: str | bytes, file: str, problems: list[Problem]) -> N
     """The one document in `source`. Faults that leave it readable are added to `problems`."""
     if len(source) > limits.DEFINITION_BYTES:
         raise _refusal(Place(file), f"the file is larger than {limits.DEFINITION_BYTES:,} bytes")
+    text = source if isinstance(source, str) else _decoded(source, file)
+    text = text.removeprefix("\ufeff")
+    masked = _SURROGATE_ESCAPE.sub(lambda found: _MASK + found[1] if found[1] else found[0], text)
+    encoded = masked.encode(errors="surrogatepass")
     try:
-        return _TreeBuilder(parse_sections(source), file, problems).document()
-    except MarkedYAMLError as error:
-        refusal = YamlSyntaxError([*problems, _syntax_problem(error, file, source)])
+        return _TreeBuilder(text, yaml.parse(encoded, yaml.CBaseLoader), file, problems).document()
+    except yaml.MarkedYAMLError as error:
+        refusal = YamlSyntaxError([*problems, _syntax_problem(error, file, text)])
         # A block's context is where it began, which may be far above the fault.
         opened = None if "block" in (error.context or "block") else error.context_mark
-        refusal.line = (opened or error.problem_mark).line + 1
+        refusal.line = (mark.line if (mark := opened or error.problem_mark) else 0) + 1
         raise refusal from None
     except ReaderError as error:
-        newline: Any = b"\n" if isinstance(source, bytes) else "\n"
-        place = Place(file, source.count(newline, 0, error.position) + 1)
-        raise _refusal(place, f"this is not UTF-8 text ({error.reason}); save as UTF-8") from None
-    except PARSER_ERRORS as error:
-        raise _refusal(Place(file), f"this is not valid YAML: {error}") from None
+        raise _not_text(file, encoded[: error.position], error.reason) from None
+
+
+def _decoded(source: bytes, file: str) -> str:
+    try:
+        # JSON has the same rule as YAML for telling UTF-8 from UTF-16.
+        return source.decode(json.detect_encoding(source))
+    except UnicodeDecodeError as error:
+        raise _not_text(file, source[: error.start], error.reason) from None
+
+
+def _not_text(file: str, before: bytes, reason: str) -> DefinitionError:
+    place = Place(file, before.count(b"\n") + 1)
+    return _refusal(place, f"this is not UTF-8 text ({reason}); save as UTF-8")
 
 
 def _refusal(place: Place, message: str) -> DefinitionError:
     return DefinitionError([Problem(place, message)])
 
 
-def _syntax_problem(error: MarkedYAMLError, file: str, source: str | bytes) -> Problem:
+def _syntax_problem(error: yaml.MarkedYAMLError, file: str, text: str) -> Problem:
     mark = error.problem_mark or error.context_mark
-    message = f"this is not valid YAML: {error.problem}"
-    if "'\\t'" in message:
+    if mark is None:
+        return Problem(Place(file), f"this is not valid YAML: {error.problem}")
+    message, found = f"this is not valid YAML: {error.problem}", text[mark.index : mark.index + 1]
+    if found == "\t":
         message = "a tab cannot indent YAML; use spaces"
-    elif "'`'" in message:
+    elif found == "`":
         message = "YAML cannot start with a backtick; remove any ``` lines around pasted text"
-    elif line := _hard_space(source, mark.line):
+    elif "nesting" in message:
+        message = _TOO_DEEP
+    elif line := _hard_space(text, mark.line):
         message = "a no-break space cannot indent YAML or follow a colon; type a plain space"
         return Problem(Place(file, line), message)
-    elif error.context and "flow" in error.context:
-        message += "; inside { } or [ ], quote text that holds , [ ] { } or ends in ?"
+    elif error.context and ("flow" in error.context or error.problem == "found unexpected ':'"):
+        message += "; inside { } or [ ], quote text that holds , [ ] { } or ends in :"
     return Problem(Place(file, mark.line + 1, mark.column + 1), message)
 
 
-def _hard_space(source: str | bytes, line: int) -> int | None:
+def _hard_space(text: str, line: int) -> int | None:
     """The number of the last line, up to the faulty one, where a no-break space acts as syntax."""
-    lines = (source.encode(errors="replace") if isinstance(source, str) else source).splitlines()
-    pattern = re.compile(rb" *(?:-|(?:- +)?[\w.]+:)?\xc2\xa0")
-    found = [number for number, text in enumerate(lines[: line + 1], 1) if pattern.match(text)]
-    return found[-1] if found else None
+    lines = enumerate(LINE_BREAK.split(text)[: line + 1], 1)
+    pattern = re.compile(r" *(?:-|(?:- +)?[\w.]+:)?\xa0")
+    return max((number for number, written in lines if pattern.match(written)), default=None)
 
 
 class _TreeBuilder:
-    def __init__(self, sections: list[Section], file: str, problems: list[Problem]) -> None:
-        self._stream = self._events(sections)
-        self._lines_before = 0
+    def __init__(
+        self, text: str, stream: Iterator[Any], file: str, problems: list[Problem]
+    ) -> None:
+        self._text, self._stream = text, stream
+        self._line_starts = [0, *(found.end() for found in LINE_BREAK.finditer(text))]
         self._file = file
         self._problems = problems
         self._anchors: dict[str, tuple[Node, int, int]] = {}
@@ -178,17 +205,12 @@ class _TreeBuilder:
             raise _refusal(Place(self._file), "the file is empty")
         return found[0]
 
-    def _events(self, sections: list[Section]) -> Iterator[Any]:
-        for lines_before, section in sections:
-            self._lines_before = lines_before
-            yield from section
-
     def _node(self, event: Any, depth: int) -> Node:
         place = self._place(event)
         if isinstance(event, events.AliasEvent):
-            return self._alias(event.anchor, place, depth)
-        if isinstance(event, events.ScalarEvent) and event.style == '"':
-            event.value = _whole_characters(event.value, place)
+            return self._alias(str(event.anchor), place, depth)
+        if isinstance(event, events.ScalarEvent) and _MASK in event.value:
+            event.value = _unmasked(event.value, event.style, place)
         values_before, deepest_before, self._deepest = self._values, self._deepest, 0
         self._count(place, 1, depth)
         if event.tag is not None:
@@ -200,12 +222,12 @@ class _TreeBuilder:
             node = Node(self._mapping(depth + 1), place)
         elif event.style:
             column = place.column + (event.style in "'\"")
-            node = Node(str(event.value), place._replace(column=column))
+            node = Node(event.value, place._replace(column=column))
         else:
             node = Node(_plain_scalar(event.value), place)
         if isinstance(event, events.ScalarEvent) and event.tag is None:
-            raw = event.start_mark.buffer[event.start_mark.pointer : event.end_mark.pointer]
-            node.spelling = Spelling(str(event.value), raw, event.style or "", place)
+            raw = self._raw(event)
+            node.spelling = Spelling(event.value, raw, event.style or "", place)
         if event.anchor:
             self._anchors[event.anchor] = node, self._values - values_before, self._deepest - depth
         self._deepest = max(self._deepest, deepest_before)
@@ -230,7 +252,7 @@ class _TreeBuilder:
             if not isinstance(event, events.ScalarEvent):
                 raise _refusal(place, "a key must be plain text; quote text that starts with {")
             written = self._node(event, depth)
-            key, child = str(event.value), self._node(next(self._stream), depth)
+            key, child = event.value, self._node(next(self._stream), depth)
             child.key_place, child.key = place, written
             sources = child.value if isinstance(child.value, list) else [child]
             if key == "<<" and all(isinstance(source.value, dict) for source in sources):
@@ -251,18 +273,24 @@ class _TreeBuilder:
         self._values += values
         self._deepest = max(self._deepest, depth)
         if depth > limits.NESTING:
-            raise _refusal(place, f"nesting goes deeper than {limits.NESTING} levels")
+            raise _refusal(place, _TOO_DEEP)
         if self._values > limits.DEFINITION_VALUES:
             limit = limits.DEFINITION_VALUES
             raise _refusal(place, f"with aliases expanded, the file holds over {limit:,} values")
 
+    def _raw(self, event: Any) -> str:
+        return self._text[event.start_mark.index : event.end_mark.index]
+
     def _place(self, event: Any) -> Place:
-        mark = event.start_mark
-        return Place(self._file, self._lines_before + mark.line + 1, mark.column + 1)
+        """The parser's own line numbers also count U+2028 and its like, which editors do not."""
+        line = bisect(self._line_starts, index := event.start_mark.index)
+        return Place(self._file, line, index - self._line_starts[line - 1] + 1)
 
 
-def _whole_characters(text: str, place: Place) -> str:
-    """JSON escapes an emoji as two halves, and the parser leaves them apart."""
+def _unmasked(text: str, style: str | None, place: Place) -> str:
+    if style != '"':
+        return _MASKED.sub(r"\\u\1", text)
+    text = _MASKED.sub(lambda found: chr(int(found[1], 16)), text)
     try:
         return text.encode("utf-16", "surrogatepass").decode("utf-16")
     except UnicodeDecodeError:
@@ -277,4 +305,4 @@ def _plain_scalar(text: str) -> object:
         return _WORDS[text]
     if _INTEGER.fullmatch(text):
         return int(text)
-    return float(text) if _FLOAT.fullmatch(text) else str(text)
+    return float(text) if _FLOAT.fullmatch(text) and math.isfinite(float(text)) else text
