@@ -15,6 +15,7 @@ EVENT_DATA_BYTES = EVENT_LINE_BYTES - 4_000  # The rest of a line is a time and 
 GATEWAY_LINE_BYTES = 32_000_000  # OpenClaw allows frames of 25 MiB.
 NAME_LENGTH = 256
 TEXT_LENGTH = 100_000
+ERROR_LENGTH = 1_000  # A task's or a child's error is cut to this.
 COLLECTION_SIZE = 10_000
 JSON_NESTING = 200
 LARGEST_NUMBER = 2**53  # Beyond it a JavaScript reader of our JSON loses digits.

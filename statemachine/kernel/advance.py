@@ -37,7 +37,6 @@ from statemachine.kernel.step import ChildKernel, Kernel
 
 # Each receiver with overdue timers costs a few stack frames. Past this, they fire as in rule 3.
 _NESTED_FAMILIES = 20
-_ERROR_LENGTH = 1_000
 
 
 class CatchUpError(InputError):
@@ -52,11 +51,19 @@ def advance(
     With no event, it fires the timers of `agents.states` and their families, and stops early once
     `budget` of them have fired. With an event, it raises CatchUpError instead.
     """
-    run = _Run(agents, budget)
     if event is None:
+        run = _Run(agents, budget)
         postponed = run.fire_timers(agents.states, now)
         return Progress(run.steps, run.states, None, run.fired, postponed)
-    own = run.apply(event, now)
+    state, own = agents.get(event.agent), None
+    if state and event.event and state.deadline > now >= state.now and not agents.kernel.children:
+        # Rules 1 and 2 have nothing to do. Most often, neither have the others.
+        own = _step(state, event, now, None)
+        new = own.state
+        if new.deadline > now and not (new.mail or new.refusal):
+            return Progress([own], {event.agent: new}, own)
+    run = _Run(agents, budget)
+    own = run.apply(event, now, own)
     return Progress(run.steps, run.states, own, run.fired)
 
 
@@ -89,6 +96,13 @@ def next_timer(agents: Agents, agent: str, failure: StepError | None = None) -> 
     else:
         run.fire_with_mail(agent, only_one=True)
     return Progress(run.steps, run.states)
+
+
+def _step(before: AgentState, sent: Sent, now: int, sender: str | None) -> AgentStep:
+    event, data = sent.event, sent.data
+    state = before.configuration.kernel.step(before, event, data, now)
+    has_snapshot = state.seq != before.seq
+    return AgentStep(sent.agent, state, has_snapshot, event, data, sent.id, before, sender)
 
 
 class _Letter(NamedTuple):
@@ -124,23 +138,30 @@ class _Run:
         if step.state.refusal is None:
             self.put(step.agent, step.state)
 
-    def apply(self, sent: Sent, now: int) -> AgentStep | None:
-        agent = sent.agent
+    def apply(self, sent: Sent, now: int, own: AgentStep | None) -> AgentStep | None:
+        """`own` is the event's step, if it has been made already."""
+        if own is None:
+            state = self._ready(sent.agent, now)
+            if sent.event is None:
+                return None
+            own = _step(state, sent, now, None)
+        first = len(self.steps)
+        self.take(own, now)
+        self._deliver(sent.agent, first)
+        return own
+
+    def _ready(self, agent: str, now: int) -> AgentState:
+        """Rules 1 and 2."""
         state = self.agents.get(agent)
         if self.agents.kernel.children or (state and state.deadline <= max(now, state.now)):
             self.catch_up(agent, now)
             state = self.get(agent)
         if state is None:
             first = len(self.steps)
-            state = self.start(agent, now, None)
+            self.start(agent, now, None)
             self._deliver(agent, first)
             state = self.states[agent]
-        if sent.event is None:
-            return None
-        first = len(self.steps)
-        own = self.step(state, sent, now, None)
-        self._deliver(agent, first)
-        return own
+        return state
 
     def start(self, agent: str, now: int, sender: str | None) -> AgentState:
         if parent := self.agents.kernel.locate(agent).parent:
@@ -148,16 +169,11 @@ class _Run:
         self.record(AgentStep(agent, self.agents.kernel.start(now), True, sender=sender))
         return self.fire_own(agent, now)
 
-    def step(self, before: AgentState, sent: Sent, now: int, sender: str | None) -> AgentStep:
-        agent, event, data = sent.agent, sent.event, sent.data
-        state = before.configuration.kernel.step(before, event, data, now)
-        step = AgentStep(
-            agent, state, state.seq != before.seq, event, data, sent.id, before, sender
-        )
+    def take(self, step: AgentStep, now: int) -> None:
+        """Records an event's step, and applies rule 3."""
         self.record(step)
-        if state.deadline <= state.now:
-            self.fire_own(agent, now)
-        return step
+        if step.state.deadline <= step.state.now:
+            self.fire_own(step.agent, now)
 
     def catch_up(self, agent: str, now: int) -> None:
         """Rule 1."""
@@ -323,7 +339,7 @@ class _Delivery:
         for step in self._run.steps[self._unread :]:
             mail = step.state.mail
             if step.error and self._kernel.locate(step.agent).parent:
-                mail += (Message("error", data={"error": str(step.error)[:_ERROR_LENGTH]}),)
+                mail += (Message("error", data={"error": str(step.error)[: limits.ERROR_LENGTH]}),)
             for message in mail:
                 message = message._replace(to=addressed(step.agent, message.to))
                 if message.kind == "start":
@@ -360,7 +376,10 @@ class _Delivery:
         state = run.fire_own(to, at) if run.get(to) else run.start(to, at, sender)
         if event:
             checked = Kernel.of(state).intake.check_message(event, data or {}, sender)
-            self._run.step(state, Sent(to, event, checked), letter.at, letter.sender)
+            self._offer(state, Sent(to, event, checked), letter)
+
+    def _offer(self, state: AgentState, sent: Sent, letter: _Letter) -> None:
+        self._run.take(_step(state, sent, letter.at, letter.sender), letter.at)
 
     def _catch_up(self, receiver: str, at: int) -> None:
         """Another family's overdue timers succeed or fail by themselves, not with this message."""
@@ -411,14 +430,12 @@ class _Delivery:
         if kind == "end":
             self._run.put(parent, state := kernel.without_child(state, invoke, item))
             if not kernel.running(state, invoke):
-                self._run.step(
-                    state, Sent(parent, f"done.invoke.{invoke.id}", {}), letter.at, letter.sender
-                )
+                self._offer(state, Sent(parent, f"done.invoke.{invoke.id}", {}), letter)
             return
         event = f"{invoke.id}.{output}" if kind == "output" else f"error.invoke.{invoke.id}"
         if event in kernel.definition.events:
             checked = kernel.intake.check_report(event, data or {}, item)
-            self._run.step(state, Sent(parent, event, checked), letter.at, letter.sender)
+            self._offer(state, Sent(parent, event, checked), letter)
 
 
 def _task_timed_out(kernel: Kernel, old: AgentState, new: AgentState) -> Pending | None:

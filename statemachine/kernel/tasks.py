@@ -19,8 +19,6 @@ __all__ = [
     "succeeded",
 ]  # fmt: skip
 
-_ERROR_LENGTH = 1_000
-
 
 class Progress(NamedTuple):
     """The agent's new state. With an `event`, the task has ended, and that is the next step."""
@@ -107,4 +105,4 @@ def _current(state: AgentState, seen: Invocation, phase: Phase) -> Invocation | 
 
 def _storable(error: str) -> str:
     """An exception's text can be of any length, and can hold half of a surrogate pair."""
-    return error[:_ERROR_LENGTH].encode(errors="replace").decode()
+    return error[: limits.ERROR_LENGTH].encode(errors="replace").decode()

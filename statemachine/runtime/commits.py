@@ -14,100 +14,31 @@ from contextlib import contextmanager
 from threading import Lock, get_ident
 from typing import Any, Generic, TypeVar
 
-from statemachine import limits
 from statemachine.errors import (
     BusyError,
     ConflictError,
     DamagedAgentError,
     StoreError,
 )
-from statemachine.kernel.agents import Agents, AgentStep
+from statemachine.kernel.agents import AgentStep
 from statemachine.kernel.state import AgentState
-from statemachine.kernel.step import Kernel
 from statemachine.runtime import log
-from statemachine.runtime.clocks import Alarm, rewound
+from statemachine.runtime.clocks import Alarm
 from statemachine.runtime.delivery import Delivery
 from statemachine.runtime.locks import OutageLock, StoreTimeoutError, around_forks
-from statemachine.runtime.result import why_ignored
 from statemachine.runtime.stores.base import EventKey, Store, UnstorableError, Writer
 from statemachine.runtime.stores.memory import MemoryStore
+from statemachine.runtime.transaction import LongTransaction, Transaction
 
 # How long a call is tried again while another worker holds its agents.
 BUSY_SECONDS = 10.0
 # A call that has lost this often asks its transaction to wait, which delays the others in it.
 _TRIES_BEFORE_WAITING = 4
 _WAIT_EVERY_SECONDS = 0.5
-# An agent dated this far ahead of a real clock was stepped while that clock was wrong.
-WRONGLY_AHEAD_MS = 2 * limits.AHEAD_MS
 
 _Answer = TypeVar("_Answer")
 # The new states of the agents that a commit changed. None stands for one that was removed.
 Changes = Mapping[str, AgentState | None]
-
-
-class Transaction:
-    """One commit in the making. `agents` has the states that it has changed, and finds the rest."""
-
-    def __init__(self, writer: Writer, kernel: Kernel, alarm: Alarm) -> None:
-        self.writer = writer
-        self.now = now = (alarm.is_real and writer.time) or alarm.time()
-        self.agents = Agents(kernel, None, _InThePresent(writer, now) if alarm.is_real else writer)
-        self.steps: list[AgentStep] = []
-        # The states that have been written.
-        self.states: dict[str, AgentState] = {}
-        # The agents of calls that will be tried again, which later calls must not overtake.
-        self.postponed: set[str] = set()
-        self._ids: dict[EventKey, AgentStep] = {}
-        self._unwritten = 0
-        self._earliest: float | None = None
-
-    def stage(self, states: Mapping[str, AgentState], steps: Sequence[AgentStep] = ()) -> None:
-        self.agents.update(states)
-        self.steps += steps
-        if self._earliest is not None:
-            self._earliest = min([self._earliest, *(state.deadline for state in states.values())])
-        for step in steps:
-            if step.id is not None and step.state.refusal is None:
-                self._ids[step.agent, step.id] = step
-
-    def find_event(self, key: EventKey) -> str | None:
-        if step := self._ids.get(key):
-            return why_ignored(step) or ""
-        return self.writer.find_event(key)
-
-    def next_deadline(self) -> float:
-        if self._earliest is None:
-            self.flush()
-            self._earliest = self.writer.next_deadline()
-        return self._earliest
-
-    def flush(self) -> None:
-        """Writes what has been staged, so that queries see it."""
-        agents, steps, self._earliest = self.agents, self.steps[self._unwritten :], None
-        if agents.states or steps:
-            self.writer.write(agents.states, steps)
-            self.states |= agents.states
-            self._unwritten = len(self.steps)
-            self._ids.clear()
-            agents.clear()
-
-
-class _InThePresent:
-    """A store's agents, with any that a wrong clock left in the future brought back."""
-
-    __slots__ = ("_now", "_writer")
-
-    def __init__(self, writer: Writer, now: int) -> None:
-        self._writer, self._now = writer, now
-
-    def get(self, agent: str) -> AgentState | None:
-        state = self._writer.get(agent)
-        if state is not None and state.now > self._now + WRONGLY_AHEAD_MS:
-            return rewound(state, state.now - self._now)
-        return state
-
-    def due_in_family(self, root: str, by: int) -> Iterable[str]:
-        return self._writer.due_in_family(root, by)
 
 
 class Call(Generic[_Answer]):
@@ -179,7 +110,7 @@ class Commits:
         self._next_leader: _Caller | None = None
         # The thread that is inside a transaction, and that transaction if `together` opened it.
         self._thread = 0
-        self._open: Transaction | None = None
+        self._open: LongTransaction | None = None
         self._followers = 0
 
     def run(self, work: Callable[[Transaction], _Answer]) -> _Answer:
@@ -207,14 +138,19 @@ class Commits:
             self._open.postponed.clear()
             self._work(self._open, calls)
             return
-        caller = _Caller(calls)
         with self._queue_lock:
-            self._queue.append(caller)
-            must_wait, self._has_leader = self._has_leader, True
-        if must_wait:
-            self._wait(caller)
+            caller = _Caller(calls) if self._has_leader else None
+            self._has_leader = True
+            if caller:
+                self._queue.append(caller)
+        if caller is None:
+            self._lead(calls, [])
+            return
+        self._wait(caller)
         if not caller.is_done:
-            self._lead()
+            with self._queue_lock:
+                group, self._queue = self._queue, []
+            self._lead([call for member in group for call in member.calls], group[1:])
 
     def _wait(self, caller: _Caller) -> None:
         try:
@@ -233,17 +169,15 @@ class Commits:
         if self._next_leader:
             self._next_leader.gate.release()
 
-    def _lead(self) -> None:
-        with self._queue_lock:
-            group, self._queue = self._queue, []
-        calls = [call for caller in group for call in caller.calls]
+    def _lead(self, calls: Sequence[Call[Any]], waiting: list[_Caller]) -> None:
+        """Commits the calls, which are this thread's own and those of the `waiting` callers."""
         try:
             self._commit(calls)
         except StoreTimeoutError as outage:
             # Those behind would each wait as long again.
             with self._queue_lock:
-                group, self._queue = group + self._queue, []
-            _fail((call for caller in group for call in caller.calls), outage)
+                waiting, self._queue = waiting + self._queue, []
+            _fail([*calls, *(call for caller in waiting for call in caller.calls)], outage)
         except Exception as error:
             _fail(calls, error)
         except BaseException:
@@ -251,7 +185,7 @@ class Commits:
             raise
         finally:
             # These wake first, so that their next calls can join the next commit.
-            for caller in group[1:]:
+            for caller in waiting:
                 caller.is_done = True
                 caller.gate.release()
             with self._queue_lock:
@@ -307,7 +241,9 @@ class Commits:
         self.alarm.set_soon()
 
     @contextmanager
-    def transaction(self, *, exclusive: bool = False) -> Iterator[Transaction]:
+    def transaction(
+        self, kind: type[Transaction] = Transaction, *, exclusive: bool = False
+    ) -> Iterator[Transaction]:
         """A transaction for one caller. The caller then drains `delivery`."""
         with self._lock:
             self._check_open()
@@ -315,7 +251,7 @@ class Commits:
             try:
                 with self.store.transaction(exclusive=exclusive) as writer:
                     kernel = writer.kernel or self.store.kernel
-                    yield (transaction := Transaction(writer, kernel, self.alarm))
+                    yield (transaction := kind(writer, kernel, self.alarm))
                     transaction.flush()
             finally:
                 self._thread = 0
@@ -329,9 +265,11 @@ class Commits:
             self.tell_watchers(states)
 
     @contextmanager
-    def together(self) -> Iterator[None]:
-        """Makes one commit of all that this thread does in the block, on a manual clock."""
-        with self.transaction() as self._open:
+    def together(self, until: int) -> Iterator[None]:
+        """Makes one commit of all that this thread does, while a manual clock moves to `until`."""
+        with self.transaction(LongTransaction) as transaction:
+            assert isinstance(transaction, LongTransaction)
+            self._open, transaction.until = transaction, until
             try:
                 yield
             finally:

@@ -12,9 +12,10 @@ from statemachine.errors import InputError, PrunedError, StoreError
 from statemachine.kernel.state import NEVER
 from statemachine.records import Step
 from statemachine.runtime import log, retention
-from statemachine.runtime.commits import Commits, Transaction
+from statemachine.runtime.commits import Commits
 from statemachine.runtime.leases import CONSUMER, Leases
 from statemachine.runtime.stores.step_log import StepLog
+from statemachine.runtime.transaction import Transaction
 from statemachine.times import DurationLike, parse_duration
 
 # How often the cursor is saved, which bounds the steps that are repeated after a crash.

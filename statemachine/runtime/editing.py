@@ -16,12 +16,13 @@ from statemachine.kernel.migration import Migration, MisfitError
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.kernel.step import Kernel
 from statemachine.runtime import log
-from statemachine.runtime.commits import Commits, Transaction
+from statemachine.runtime.commits import Commits
 from statemachine.runtime.leases import WORKER, Lease, Leases, is_here, live_leases
 from statemachine.runtime.reader import read_store
 from statemachine.runtime.stores import Location
 from statemachine.runtime.stores.formats import FORMAT
 from statemachine.runtime.stores.sql import SqlStore
+from statemachine.runtime.transaction import Transaction
 
 _LOOK_AGAIN_SECONDS = 0.1
 

@@ -136,7 +136,8 @@ class Replay:
     def _take_until_one_fails(self, items: deque[Item]) -> list[Outcome]:
         """It stops there so that the caller hears of a fault or a refusal in its place."""
         outcomes: list[Outcome] = []
-        with self._engine._commits.together() if len(items) > 1 else nullcontext():
+        until = max(self._reached, *(_time_of(item.value) for item in items))
+        with self._engine._commits.together(until) if len(items) > 1 else nullcontext():
             while items and (not outcomes or isinstance(outcomes[-1].result, Result)):
                 if outcome := self._take(*items.popleft()):
                     outcomes.append(outcome)
@@ -145,7 +146,7 @@ class Replay:
     def _take(self, line: int, value: Incoming | int | InputError) -> Outcome | None:
         if isinstance(value, InputError):
             return Outcome(line, None, value)
-        at = value if isinstance(value, int) else value.at or 0
+        at = _time_of(value)
         if at > self._end() and (self._until is not None or line == AFTER_THE_END):
             return None
         if isinstance(value, int):
@@ -169,7 +170,13 @@ class Replay:
             self._latest = max(self._latest, time)
         if time > self._reached:
             self._reached = time
-            self._clock.advance_to(time / 1000)
+            self._clock._move(time)
+
+
+def _time_of(value: Incoming | int | InputError) -> int:
+    if isinstance(value, Incoming):
+        return value.at or 0
+    return value if isinstance(value, int) else 0
 
 
 def _checked_names(event: Incoming, at: int) -> Incoming:

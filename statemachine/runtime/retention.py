@@ -12,10 +12,11 @@ from statemachine.errors import (
     UnknownAgentError,
     quoted,
 )
-from statemachine.runtime.commits import Commits, Transaction
+from statemachine.runtime.commits import Commits
 from statemachine.runtime.leases import CONSUMER, live_leases
 from statemachine.runtime.stores.sql import SqlStore, SqlWriter
 from statemachine.runtime.stores.step_log import StepLog
+from statemachine.runtime.transaction import Transaction
 
 _PRUNE_EVERY_MS = 600_000
 _AT_LEAST_MS = 1_000

@@ -17,10 +17,11 @@ from statemachine.kernel.advance import advance, next_timer
 from statemachine.kernel.agents import Agents
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.runtime.clocks import rewound
-from statemachine.runtime.commits import WRONGLY_AHEAD_MS, Commits, Transaction
+from statemachine.runtime.commits import Commits
 from statemachine.runtime.leases import Leases
 from statemachine.runtime.retention import Retention
 from statemachine.runtime.stores.base import UnstorableError
+from statemachine.runtime.transaction import WRONGLY_AHEAD_MS, Transaction
 
 # Long work is done in slices, so that senders get their turn and subscribers hear as it goes.
 _AGENTS_A_SLICE = 200
@@ -89,9 +90,8 @@ class Scheduler:
         return not (self._commits.closed or self.alarm.is_stopped or self.store.is_read_only)
 
     def _fire_earliest(self, transaction: Transaction) -> int:
-        transaction.flush()
         self._is_stalled = False
-        due = transaction.writer.due(transaction.now, _AGENTS_A_SLICE)
+        due = transaction.due(_AGENTS_A_SLICE)
         # Agents left for the next slice must not be overtaken by later timers of these.
         until = due[-1][0] if len(due) == _AGENTS_A_SLICE else NEVER
         fired = self._fire([agent for _, agent in due], until, TIMERS_A_SLICE, transaction)
@@ -105,6 +105,7 @@ class Scheduler:
         return fired
 
     def _fire_latest(self, transaction: Transaction) -> int:
+        transaction.flush()
         due = transaction.writer.due(transaction.now, _AGENTS_A_SLICE, latest_first=True)
         transaction.writer.prepare([agent for _, agent in due], (), wait=False)
         each = TIMERS_A_SLICE // _AGENTS_A_SLICE
@@ -112,7 +113,7 @@ class Scheduler:
 
     def _fire_one_at_a_time(self) -> int:
         """Finds the timers whose steps the store cannot take, and drops them."""
-        due = self._commits.run(lambda it: it.writer.due(it.now, _AGENTS_A_SLICE))
+        due = self._commits.run(lambda it: it.due(_AGENTS_A_SLICE))
         for _, agent in due:
             try:
                 self._commits.run(partial(_fire_next, agent, None))

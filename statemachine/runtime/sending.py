@@ -1,6 +1,6 @@
 """Applies sent events: all of a batch or none, as one call on the commit path."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -18,11 +18,13 @@ from statemachine.kernel.retry import first_acceptance
 from statemachine.kernel.state import NO_DATA, AgentState
 from statemachine.kernel.step import Kernel
 from statemachine.runtime import scheduler as scheduling
-from statemachine.runtime.commits import Call, Transaction
+from statemachine.runtime.clocks import Alarm
+from statemachine.runtime.commits import Call
 from statemachine.runtime.events import Incoming
-from statemachine.runtime.result import Result, why_ignored
+from statemachine.runtime.result import Result
 from statemachine.runtime.scheduler import Scheduler
 from statemachine.runtime.stores.base import EventKey, Store
+from statemachine.runtime.transaction import Draft, Transaction
 from statemachine.times import format_time, to_datetime
 
 # So that a large batch is not refused for the timers that its own events start.
@@ -45,7 +47,6 @@ class Sending(Call[list[Result]]):
     """
 
     _kernel: Kernel | None = None
-    _refusal: RefusedError | None = None
     _is_rehearsed = False
     # A replay also gives the ends of tasks, which no other sender may forge.
     is_replay = False
@@ -97,92 +98,81 @@ class Sending(Call[list[Result]]):
         self._kernel, self._checked = kernel, checked
 
     def work(self, transaction: Transaction) -> list[Result]:
-        kernel, self._refusal = transaction.agents.kernel, None
+        kernel = transaction.agents.kernel
         if kernel is not self._kernel:
             self._check(kernel)
         # A machine that sends messages gets no rehearsal, as a copy lacks the receivers. Nor does
         # a replay, whose clock has fired the timers.
         self._is_rehearsed |= kernel.sends_mail or self.is_replay
-        draft, steps = Agents(kernel, None, transaction.agents), list[AgentStep]()
-        budget = limits.CATCH_UP if self._is_rehearsed else scheduling.TIMERS_A_SLICE
+        is_alone = len(self._events) == 1 and not self._checkpoint and self.most_agents is None
         try:
-            results, refused = self._play(draft, steps, transaction, transaction.now, budget)
+            if is_alone and self._events[0].at in (None, transaction.now):
+                # Nothing can fail once this event has been staged, so it needs no draft.
+                transaction.budget = self._budget()
+                return [_apply(transaction, self._checked[0], transaction.now)]
+            return self._stage_all(transaction)
         except CatchUpError:
             if not self._is_rehearsed:
                 transaction.postponed.update(self.agents)
             raise
-        if self.most_agents is not None:
-            _limit_agents(transaction, draft, self.most_agents)
-        if refused:
-            self._refusal = _refusal_of(refused, draft, len(results), len(self._events))
+
+    def _stage_all(self, transaction: Transaction) -> list[Result]:
+        draft = Draft(Agents(transaction.agents.kernel, None, transaction.agents), transaction)
+        try:
+            results = self._play(draft, transaction.now)
+        except RefusedError:
+            refused = draft.steps[-1]
             if refused.in_batch:
                 transaction.stage({}, [refused])
-                return []
-        elif self._checkpoint:
-            _save(transaction, self._checkpoint)
-        transaction.stage(draft.states, steps)
+            else:
+                self._stage(transaction, draft, None)
+            raise
+        self._stage(transaction, draft, self._checkpoint)
         return results
 
-    def _play(
-        self,
-        draft: Agents,
-        steps: list[AgentStep],
-        transaction: Transaction | None,
-        now: int,
-        budget: float,
-    ) -> tuple[list[Result], AgentStep | None]:
-        """Gives the results, up to the first command that is refused, and that command's step."""
+    def _stage(self, transaction: Transaction, draft: Draft, checkpoint: Checkpoint | None) -> None:
+        if self.most_agents is not None:
+            _limit_agents(transaction, draft.agents, self.most_agents)
+        if checkpoint:
+            _save(transaction, checkpoint)
+        transaction.stage(draft.agents.states, draft.steps)
+
+    def _budget(self) -> int:
+        before = limits.CATCH_UP if self._is_rehearsed else scheduling.TIMERS_A_SLICE
+        return before + _TIMERS_AN_EVENT * len(self._events)
+
+    def _play(self, draft: Draft, now: int) -> list[Result]:
+        """If a command is refused, the draft's last step is that command's."""
         results: list[Result] = []
-        applied: dict[EventKey, AgentStep] = {}
-        budget += _TIMERS_AN_EVENT * len(self._events)
-        for event, sent in zip(self._events, self._checked, strict=True):
-            if sent.id is not None:
-                # This takes the agent's lock, without which its ids may still change.
-                draft.get(sent.agent)
-                key = (sent.agent, sent.id)
-                ignored = transaction.find_event(key) if transaction else None
-                if key in applied:
-                    ignored = why_ignored(applied[key]) or ""
-                if ignored is not None:
-                    results.append(Result("", None, _ignored=ignored))
-                    continue
-            at = now if event.at is None or self._is_live_command(sent) else event.at
-            progress = advance(draft, sent, at, budget)
-            draft.update(progress.states)
-            steps += progress.steps
-            budget -= progress.fired
-            if (own := progress.own) is None:
-                results.append(Result(sent.agent, progress.steps))
-                continue
-            if own.state.refusal:
-                own.in_batch = bool(results)
-                return results, own
-            if sent.id is not None:
-                applied[sent.agent, sent.id] = own
-            made = own.state if len(progress.steps) == 1 else progress.steps
-            results.append(Result(sent.agent, made, own.before, sent.event or "", sent.data, at))
+        draft.budget = self._budget()
+        try:
+            for event, sent in zip(self._events, self._checked, strict=True):
+                at = event.at
+                if at is None or _is_live_command(self._scheduler.alarm, draft.agents.kernel, sent):
+                    at = now
+                results.append(_apply(draft, sent, at))
+        except RefusedError as refusal:
+            draft.steps[-1].in_batch = bool(results)
+            if len(self._events) > 1:
+                refusal.args = (f"event {len(results) + 1}: {refusal}",)
+            raise
         # An event dated long ago is refused if its agent could not then catch up with the present.
-        for agent, state in draft.states.items():
+        for agent, state in draft.agents.states.items():
             if now - state.deadline > limits.CATCH_UP:
                 with suppress(StepError):
-                    budget -= advance(draft, Sent(agent), now, budget + _TIMERS_AN_EVENT).fired
-        return results, None
-
-    def _is_live_command(self, sent: Sent) -> bool:
-        """It is judged at the present, or an earlier `at` could get it past a guard."""
-        assert self._kernel is not None
-        commands = self._kernel.locate(sent.agent).kernel.definition.commands
-        return self._scheduler.alarm.is_real and sent.event in commands
+                    budget = draft.budget + _TIMERS_AN_EVENT
+                    draft.budget -= advance(draft.agents, Sent(agent), now, budget).fired
+        return results
 
     def retry_after(self) -> float | None:
         if not isinstance(self.error, CatchUpError) or self._is_rehearsed:
             return super().retry_after()
         self._is_rehearsed, scheduler = True, self._scheduler
         store, now = scheduler.store, scheduler.alarm.time()
+        committed = _Committed(store)
         try:
-            self._play(
-                Agents(store.kernel, None, _Committed(store)), [], None, now, limits.CATCH_UP
-            )
+            with suppress(RefusedError):
+                self._play(Draft(Agents(store.kernel, None, committed), committed), now)
             for agent, first in {event.agent: event.at for event in self._events[::-1]}.items():
                 scheduler.catch_up(agent, now if first is None else first)
         except Exception as error:
@@ -190,11 +180,30 @@ class Sending(Call[list[Result]]):
             return None
         return 0
 
-    def outcome(self) -> list[Result]:
-        results = super().outcome()
-        if self._refusal:
-            raise self._refusal
-        return results
+
+def _apply(draft: Draft, sent: Sent, at: int) -> Result:
+    """Stages one event's steps. A refused command is staged too, and then raises RefusedError."""
+    if sent.id is not None:
+        # This takes the agent's lock, without which its ids may still change.
+        draft.agents.get(sent.agent)
+        if (ignored := draft.find_event((sent.agent, sent.id))) is not None:
+            return Result("", None, _ignored=ignored)
+    progress = advance(draft.agents, sent, at, draft.budget)
+    own, steps = progress.own, progress.steps
+    refusal = own and own.state.refusal and _refusal(own, draft.agents, progress.states)
+    draft.stage(progress.states, steps)
+    draft.budget -= progress.fired
+    if refusal:
+        raise refusal
+    if own is None:
+        return Result(sent.agent, steps)
+    made = own.state if len(steps) == 1 else steps
+    return Result(sent.agent, made, own.before, sent.event or "", sent.data, at)
+
+
+def _is_live_command(alarm: Alarm, kernel: Kernel, sent: Sent) -> bool:
+    """It is judged at the present, or an earlier `at` could get it past a guard."""
+    return alarm.is_real and sent.event in kernel.locate(sent.agent).kernel.definition.commands
 
 
 class _Committed:
@@ -208,6 +217,9 @@ class _Committed:
 
     def due_in_family(self, root: str, by: int) -> Iterable[str]:
         return ()
+
+    def find_event(self, key: EventKey) -> None:
+        return None
 
 
 def _limit_agents(transaction: Transaction, draft: Agents, most: int) -> None:
@@ -238,14 +250,13 @@ def _save(transaction: Transaction, checkpoint: Checkpoint) -> None:
         raise ConflictError(f"another worker has changed the checkpoint {name!r}")
 
 
-def _refusal_of(step: AgentStep, agents: Agents, index: int, count: int) -> RefusedError:
+def _refusal(step: AgentStep, agents: Agents, changed: Mapping[str, AgentState]) -> RefusedError:
     assert step.state.refusal is not None
     assert step.before is not None
     reason, note = step.state.refusal
     allowed = [command.name for command in commands.allowed(step.before, step.state.now)]
-    retry_at = first_acceptance(agents, step)
-    where = f"event {index + 1}: " if count > 1 else ""
-    message = f"{where}{step.event} was refused ({reason}): {note}"
+    retry_at = first_acceptance(Agents(agents.kernel, changed, agents), step)
+    message = f"{step.event} was refused ({reason}): {note}"
     return RefusedError(
         message, reason, note, allowed, None if retry_at is None else to_datetime(retry_at)
     )

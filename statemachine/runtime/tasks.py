@@ -27,12 +27,13 @@ from statemachine.kernel.invocations import Invocation
 from statemachine.kernel.state import AgentState
 from statemachine.runtime.attempts import Attempt, Handler, SpareLoop, Threads
 from statemachine.runtime.clocks import EngineThread
-from statemachine.runtime.commits import Call, Changes, Commits, Transaction, Work
+from statemachine.runtime.commits import Call, Changes, Commits, Work
 from statemachine.runtime.leases import HANDLER, WORKER, Leases, live_leases
 from statemachine.runtime.reader import handled_elsewhere
 from statemachine.runtime.scheduler import WHILE_IT_LASTS_SECONDS
 from statemachine.runtime.stores.base import UnstorableError
 from statemachine.runtime.stores.sql import SqlStore
+from statemachine.runtime.transaction import Transaction
 
 _POLL_SECONDS = 0.25
 _RETRY_SECONDS = 0.02

@@ -50,9 +50,6 @@ class Writer(ABC):
         """The first deadlines that have come, each with its agent."""
 
     @abstractmethod
-    def next_deadline(self) -> float: ...
-
-    @abstractmethod
     def descendants(self, agent: str) -> list[str]:
         """Those whose ids start with the agent's id and a slash."""
 

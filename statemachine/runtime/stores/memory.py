@@ -4,11 +4,14 @@ import heapq
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from itertools import accumulate, islice
+from sys import maxsize
 
 from statemachine.kernel.agents import AgentStep
-from statemachine.kernel.state import NEVER, AgentState
+from statemachine.kernel.state import AgentState
 from statemachine.kernel.step import Kernel
+from statemachine.runtime.deadlines import Deadlines, Entry
 from statemachine.runtime.result import why_ignored
 from statemachine.runtime.stores.base import EventKey, Store, Writer, task_marks
 
@@ -20,8 +23,7 @@ class MemoryStore(Store):
     def __init__(self) -> None:
         super().__init__()
         self.states: dict[str, AgentState] = {}
-        # A heap. An entry is stale, and skipped, once its agent has another deadline.
-        self.deadlines: list[tuple[float, str]] = []
+        self.deadlines = Deadlines(partial(_has_deadline, self.states), ())
         self.descendants: defaultdict[str, set[str]] = defaultdict(set)
         self.tasks: dict[str, str] = {}
         # By agent and then id: why the event was ignored, or empty text.
@@ -33,12 +35,13 @@ class MemoryStore(Store):
         return nullcontext(_MemoryWriter(self))
 
     def schedule(self, agent: str, deadline: float) -> None:
-        if deadline == NEVER:
-            return
-        heapq.heappush(self.deadlines, (deadline, agent))
+        self.deadlines.add(agent, deadline)
         if len(self.deadlines) > 2 * len(self.states) + 1000:
-            live = ((state.deadline, name) for name, state in self.states.items())
-            self.deadlines = sorted(entry for entry in live if entry[0] != NEVER)
+            self.deadlines = Deadlines(partial(_has_deadline, self.states), self.due(maxsize))
+
+    def due(self, by: int) -> Iterator[Entry]:
+        states = self.states.items()
+        return ((int(state.deadline), agent) for agent, state in states if state.deadline <= by)
 
     def remember(self, agent: str, id_: str, ignored: str) -> None:
         ids = self.ids[agent]
@@ -54,7 +57,7 @@ class MemoryStore(Store):
         return {agent: state} if (state := self.states.get(agent)) else {}
 
     def next_deadline(self) -> float:
-        return first[0][0] if (first := self.deadlines[:1]) else NEVER
+        return self.deadlines.first()
 
     def with_tasks(self, mark: str, most: int) -> dict[str, str]:
         with self.reading.plain:
@@ -72,23 +75,9 @@ class _MemoryWriter(Writer):
         return [root, *self.descendants(root)] if self._store.next_deadline() <= by else ()
 
     def due(self, by: int, most: int, *, latest_first: bool = False) -> list[tuple[int, str]]:
-        states, heap = self._store.states, self._store.deadlines
         if latest_first:
-            late = (item for item in states.items() if item[1].deadline <= by)
-            return heapq.nlargest(most, ((int(state.deadline), agent) for agent, state in late))
-        due: dict[str, int] = {}
-        while heap and heap[0][0] <= by and len(due) < most:
-            deadline, agent = heapq.heappop(heap)
-            if (state := states.get(agent)) and state.deadline == deadline:
-                due[agent] = int(deadline)
-        # They stay queued until they have fired, which may not happen.
-        found = [(deadline, agent) for agent, deadline in due.items()]
-        for entry in found:
-            heapq.heappush(heap, entry)
-        return found
-
-    def next_deadline(self) -> float:
-        return self._store.next_deadline()
+            return heapq.nlargest(most, self._store.due(by))
+        return self._store.deadlines.due(by, most)
 
     def descendants(self, agent: str) -> list[str]:
         return list(self._store.descendants.get(agent, ()))
@@ -114,9 +103,7 @@ class _MemoryWriter(Writer):
             if step.id is not None and step.state.refusal is None:
                 store.remember(step.agent, step.id, why_ignored(step) or "")
         # Stale entries at the front would make timers seem due.
-        heap = store.deadlines
-        while heap and ((first := self.get(heap[0][1])) is None or first.deadline != heap[0][0]):
-            heapq.heappop(heap)
+        store.deadlines.drop_stale()
 
     def _mark_tasks(self, agent: str, marks: str | None) -> None:
         tasks = self._store.tasks
@@ -138,6 +125,11 @@ class _MemoryWriter(Writer):
 
     def set_kernel(self, kernel: Kernel) -> None:
         self.kernel = self._store.kernel = kernel
+
+
+def _has_deadline(states: Mapping[str, AgentState], deadline: int, agent: str) -> bool:
+    state = states.get(agent)
+    return state is not None and state.deadline == deadline
 
 
 def _ancestors(agent: str) -> Iterator[str]:

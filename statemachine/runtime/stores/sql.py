@@ -202,7 +202,8 @@ class SqlStore(Store):
         return {agent: self.decode(kernel, agent, rows[0][1])}
 
     def next_deadline(self) -> float:
-        return _deadline(self.query(_NEXT_DEADLINE))
+        [(deadline,)] = self.query(_NEXT_DEADLINE)
+        return NEVER if deadline is None else float(deadline)
 
     def with_tasks(self, mark: str, most: int) -> dict[str, str]:
         query = (
@@ -268,9 +269,6 @@ class SqlWriter(Writer):
         order = "deadline DESC, id DESC" if latest_first else "deadline, id"
         query = f"SELECT deadline, id FROM statemachine_agents WHERE deadline <= ? ORDER BY {order}"
         return [(deadline, agent) for deadline, agent in self.run(f"{query} LIMIT ?", (by, most))]
-
-    def next_deadline(self) -> float:
-        return _deadline(self.run(_NEXT_DEADLINE))
 
     def descendants(self, agent: str) -> list[str]:
         query = f"SELECT id FROM statemachine_agents WHERE {_IS_BELOW} AND id != ?"
@@ -344,10 +342,6 @@ class SqlWriter(Writer):
         )
         self.run("UPDATE statemachine_store SET version = ?", (definition.version,))
         self.kernel = self.store.kernels[definition.version] = kernel
-
-
-def _deadline(rows: list[Row]) -> float:
-    return NEVER if rows[0][0] is None else float(rows[0][0])
 
 
 def why_it_was_ignored(details: str | None) -> str:

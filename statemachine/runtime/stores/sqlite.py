@@ -35,9 +35,10 @@ from statemachine.runtime.stores.sql import (
 IN_MEMORY = ":memory:"
 LOCK_WAIT_SECONDS = 5.0
 _APPLICATION_ID = int.from_bytes(b"AgSM")
-# The WAL is checkpointed once it is past this size, which is looked at after so many rows.
-# A short WAL is soon written over, which syncs faster than making the file longer.
-WAL_BYTES = 1_000_000
+# The WAL is checkpointed after so many commits, since writing over it syncs faster than making it
+# longer. So is one that is past this size, which is looked at after so many rows.
+_COMMITS_A_CHECKPOINT = 200
+WAL_BYTES = 4_000_000
 _ROWS_BETWEEN_LOOKS = 64
 # An index on the agent alone would cost a commit one page for each agent in it. Indexing each block
 # of 512 steps by agent keeps the writes together, and a read looks into every block.
@@ -84,7 +85,7 @@ class SqliteStore(SqlStore):
         self._path, self._fsync = Path(path).expanduser().resolve(), fsync
         self._writer: _SqliteWriter | None = None
         self._reader: sqlite3.Connection | None = None
-        self._unchecked_rows = _ROWS_BETWEEN_LOOKS
+        self._unchecked_rows, self._commits = _ROWS_BETWEEN_LOOKS, 0
         if self.shared:
             self._find_file(create=create)
         try:
@@ -190,6 +191,7 @@ class SqliteStore(SqlStore):
         if is_old:
             self._make_private()
         self._unchecked_rows += 1 + writer.rows_written
+        self._commits += writer.rows_written > 0
         if self._unchecked_rows >= _ROWS_BETWEEN_LOOKS and self.shared:
             self._unchecked_rows = 0
             self._checkpoint(writer)
@@ -209,7 +211,9 @@ class SqliteStore(SqlStore):
         just as it begins. Automatic checkpoints run with no lock, so ours are turned off.
         """
         with suppress(OSError, sqlite3.Error, StoreError):
-            if Path(f"{self._path}-wal").stat().st_size > WAL_BYTES:
+            is_due = self._commits >= _COMMITS_A_CHECKPOINT
+            if is_due or Path(f"{self._path}-wal").stat().st_size > WAL_BYTES:
+                self._commits = 0
                 with closing(self._connect()) as guard:
                     guard.execute("BEGIN IMMEDIATE")
                     writer.run("PRAGMA wal_checkpoint(PASSIVE)")
