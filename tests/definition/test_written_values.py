@@ -57,6 +57,12 @@ def test_a_comment_cannot_hide_the_later_lines_of_an_expression(style):
     assert Agent(last).now.meta == {"x": False}
 
 
+@pytest.mark.parametrize("joined", ["a == 0  # why and b == 0", "a == 0  # why\nand b == 0"])
+def test_a_stored_expression_with_such_a_comment_keeps_its_meaning(joined):
+    stored = machine(with_let("a == 0")).document | {"let": {"x": joined}}
+    assert Agent(load_data(stored, "stored")).now.meta == {"x": True}
+
+
 def test_a_carriage_return_in_an_expression_is_a_space():
     assert Agent(with_let('"(a +\\r b)"')).now.meta == {"x": 5}
 

@@ -290,7 +290,10 @@ def _as_spelt(value: object, node: Node) -> object:
 
 
 def _refuse_template(id_: Node) -> None:
-    """Catches a slip in what a designer typed. The kernel takes any text as an id."""
+    """Reads the file's spelling, which a stored definition lacks, so that an old one still opens.
+
+    An upgrade could not rewrite such an id: stored timers carry it, and the version hashes it.
+    """
     if id_.spelling and "{" in id_.spelling.text:
         raise ValueError(
             f"an id is a fixed name, so {quoted(id_.spelling.text)} is not filled in; to give "

@@ -82,9 +82,8 @@ class ExpressionText:
         return body[0].value
 
     def _refuse_lines_after_comment(self) -> None:
-        """Only a file has lines. Plain data holds the text as YAML has already joined it."""
         comment = next((found for found in _COMMENT.finditer(self.text) if found[1]), None)
-        if not (comment and self.node.spelling):
+        if not comment:
             return
         words = _WORD.finditer(self.text, comment.start())
         for _, line in groupby(words, lambda it: self.node.place_at(self._start + it.start()).line):
