@@ -146,6 +146,8 @@ def fits(given: Type, wanted: Type) -> bool:
 
 def common(first: Type, second: Type) -> Type | None:
     """The narrowest type that holds both, if there is one."""
+    if first is second:
+        return first
     if first.kind == "none" or second.kind == "none":
         return (second if first.kind == "none" else first).or_none
     one, other = first.required, second.required

@@ -34,6 +34,16 @@ class Term:
     value: Any = field(default=None, hash=False)
     # Its type is optional, but a condition before it has shown it not to be None.
     is_narrowed: bool = field(default=False, compare=False)
+    # How many terms it has, and how deep they nest, through each `let`.
+    size: int = field(init=False, repr=False, compare=False)
+    height: int = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        size = height = 0
+        for arg in self.args:
+            size, height = size + arg.size, max(height, arg.height)
+        object.__setattr__(self, "size", size + 1)
+        object.__setattr__(self, "height", height + 1)
 
     def walk(self) -> "Iterator[Term]":
         """This term and all below it, through each `let`."""
@@ -62,14 +72,6 @@ class Term:
         """Whether it may raise, as by dividing, indexing, calling, or passing a field's limits."""
         limited = (it for part in self.walk() if part.op == Op.OBJECT for it in part.type.fields)
         return bool(self.ops & FALLIBLE) or any(it.has_limits for it in limited)
-
-    @cached_property
-    def size(self) -> int:
-        return 1 + sum(arg.size for arg in self.args)
-
-    @cached_property
-    def height(self) -> int:
-        return 1 + max((arg.height for arg in self.args), default=0)
 
 
 @dataclass(frozen=True)
@@ -518,3 +520,10 @@ def matches(patterns: tuple[str, ...], event: str) -> bool:
         pattern in (event, "*") or (pattern.endswith(".*") and f"{event}.".startswith(pattern[:-1]))
         for pattern in patterns
     )
+
+
+def matching(pattern: str, events: Mapping[str, Event]) -> dict[str, Event]:
+    """Those of the events that one pattern takes."""
+    if "*" not in pattern:
+        return {pattern: events[pattern]} if pattern in events else {}
+    return {name: event for name, event in events.items() if matches((pattern,), name)}

@@ -70,6 +70,10 @@ def _copied(value: Any) -> Any:
     return [*map(_copied, value)] if isinstance(value, list) else value
 
 
+def has_surrogate(text: str) -> bool:
+    return not text.isascii() and bool(_SURROGATE.search(text))
+
+
 def _checked_json(value: object, depth: int = 0) -> object:
     """A copy, so that the sender cannot change it later. Raises ValueError if it is not JSON."""
     if depth > limits.JSON_NESTING:
@@ -81,7 +85,7 @@ def _checked_json(value: object, depth: int = 0) -> object:
     if isinstance(value, list | tuple):
         return [_checked_json(item, depth + 1) for item in value]
     if isinstance(value, str):
-        if not value.isascii() and _SURROGATE.search(value):
+        if has_surrogate(value):
             raise ValueError("its text holds half of a surrogate pair, which is not Unicode")
     elif isinstance(value, int | float):
         if not abs(value) <= sys.float_info.max:

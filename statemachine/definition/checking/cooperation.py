@@ -33,7 +33,7 @@ from statemachine.definition.model import (
     Transition,
     View,
     endings,
-    matches,
+    matching,
 )
 from statemachine.definition.ops import ActionOp, Op
 from statemachine.definition.yaml.document import Node
@@ -88,8 +88,7 @@ def declare_reports(
     events: dict[str, tuple[Field, ...]] = {done: ()}
     # A rule on `error.*` for the machine's own events may read fields that a failure lacks.
     is_claimed = "error.*" in heard and any(
-        event.origin != "child" and matches(("error.*",), name)
-        for name, event in declared.events.items()
+        event.origin != "child" for event in matching("error.*", declared.events).values()
     )
     if error not in declared.events and (not is_claimed or heard & {error, "error.invoke.*"}):
         events[error] = (ERROR, ITEM) if shape.for_each else (ERROR,)
@@ -169,7 +168,7 @@ class CooperationChecker:
     def _check_deferred(self, patterns: list[str], node: Node) -> None:
         for index, pattern in enumerate(patterns):
             self._rules.event_scope([pattern], node[index])
-            found = [e for name, e in self._declared.events.items() if matches((pattern,), name)]
+            found = matching(pattern, self._declared.events).values()
             if found and pattern != "*" and not any(event.can_wait for event in found):
                 message = (
                     f"'{pattern}' cannot be deferred, because commands, raised events, timer"

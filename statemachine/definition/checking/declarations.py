@@ -131,17 +131,13 @@ class Declarations:
         if (shape.min, shape.max) != (None, None) and field.type.kind not in _BOUNDED:
             self._report.add(node.heading, "min and max are for numbers, durations and times")
             return field
-        field = replace(
-            field,
-            minimum=self._value(field, shape.min, node["min"]),
-            maximum=self._value(field, shape.max, node["max"]),
-            description=shape.description,
-            transient=isinstance(shape, EventFieldShape) and shape.transient,
-        )
-        default = self._value(field, shape.default, node["default"])
-        return replace(
-            field, default=default, type=field.type if default is None else field.type.required
-        )
+        minimum = self._value(field, shape.min, node["min"])
+        maximum = self._value(field, shape.max, node["max"])
+        bounded = Field(name, field.type, minimum=minimum, maximum=maximum)
+        default = self._value(bounded, shape.default, node["default"])
+        type_ = field.type if default is None else field.type.required
+        transient = isinstance(shape, EventFieldShape) and shape.transient
+        return Field(name, type_, default, minimum, maximum, shape.description, transient)
 
     def fields(self, shapes: Mapping[str, FieldShape], node: Node) -> tuple[Field, ...]:
         for name in shapes:
@@ -297,15 +293,15 @@ class Declarations:
         """The event or command with its fields, after those that all events have."""
         with self._report.at(Node(None, heading.heading)):
             check_event_name(event.name)
+        own = heading["fields"] if event.is_command else heading
+        fields = {field.name: field for field in (*self._common, *self.fields(written, own))}
         common = self._shape.events.get("*") or {}, self._root["events"]["*"]
-        own = written, heading["fields"] if event.is_command else heading
-        fields: dict[str, Field] = {}
-        formulas: dict[str, tuple[str, Node]] = {}
-        for shapes, owner in (common, own):
-            fields |= {field.name: field for field in self.fields(shapes, owner)}
-            for key, shape in shapes.items():
-                if shape.derived is not None:
-                    formulas[key] = shape.derived, owner[key]["derived"]
+        formulas = {
+            key: (shape.derived, owner[key]["derived"])
+            for shapes, owner in (common, (written, own))
+            for key, shape in shapes.items()
+            if shape.derived is not None
+        }
         known = {key: field for key, field in fields.items() if key not in formulas}
         derived = {}
         for key, (text, node) in formulas.items():

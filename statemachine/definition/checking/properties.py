@@ -8,12 +8,12 @@ from typing import Any, get_args
 from statemachine.definition.checking.report import Report
 from statemachine.definition.datatypes import Field
 from statemachine.definition.expressions import operators
-from statemachine.definition.expressions.property_terms import Observer, reads_step
+from statemachine.definition.expressions.property_terms import Observer, reads_step, shown_type
 from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.expressions.terms import FAULTY
 from statemachine.definition.listener import listener
-from statemachine.definition.model import Definition, Event, Property, PropertyKind, Term, matches
+from statemachine.definition.model import Definition, Event, Property, PropertyKind, Term, matching
 from statemachine.definition.ops import ActionOp
 from statemachine.definition.values import import_value
 from statemachine.definition.yaml.document import Node
@@ -56,9 +56,15 @@ def timer_events(definition: Definition) -> dict[str, Event]:
 class PropertyChecker:
     def __init__(self, definition: Definition, scope: Scope, report: Report) -> None:
         self._definition, self._scope, self._report = definition, scope, report
-        self._sendable = sendable_events(definition)
+        self._sendable, self._shown = sendable_events(definition), shown_type(definition)
         # Each of these begins a step. A raised event is part of another's.
         self._steps = timer_events(definition) | self._sendable
+        # What each key of `samples` may stand for: fields, each after the name of its event.
+        self._fields: dict[str, list[tuple[str, Field]]] = {}
+        for name, event in self._sendable.items():
+            for field in event.fields:
+                for key in (field.name, f"{name}.{field.name}"):
+                    self._fields.setdefault(key, []).append((name, field))
 
     def all(self, written: Mapping[str, PropertyShape], node: Node) -> dict[str, Property]:
         return {name: self._property(name, shape, node[name]) for name, shape in written.items()}
@@ -114,7 +120,8 @@ class PropertyChecker:
             if text not in scope.names and self._is_state(text):
                 raise ValueError(f"'{text}' is a state, not a condition; write active('{text}')")
             source = ExpressionText(text, node)
-            return operators.condition(Observer(source, self._definition).term(source.tree, scope))
+            observer = Observer(source, self._definition, self._shown)
+            return operators.condition(observer.term(source.tree, scope))
         return FAULTY
 
     def _is_state(self, text: str) -> bool:
@@ -126,7 +133,7 @@ class PropertyChecker:
     ) -> dict[str, Event]:
         taken: dict[str, Event] = {}
         for index, pattern in enumerate(patterns):
-            found = {name: event for name, event in known.items() if matches((pattern,), name)}
+            found = matching(pattern, known)
             taken |= found
             listener.get().takes(found, node[index])
             if found:
@@ -149,27 +156,26 @@ class PropertyChecker:
     def _samples(
         self, written: Mapping[str, list[Any]], node: Node
     ) -> dict[tuple[str, str], tuple[Any, ...]]:
-        fields = [(name, item) for name, event in self._sendable.items() for item in event.fields]
-        samples: dict[tuple[str, Field], str] = {}
+        samples: dict[tuple[str, str], tuple[Field, str]] = {}
         # One event's own samples come last, so that they win.
         for key in sorted(written, key=lambda key: "." in key):
-            named = [
-                (name, item) for name, item in fields if key in (item.name, f"{name}.{item.name}")
-            ]
-            if not named:
-                known = {
-                    f"{name}.{item.name}" if "." in key else item.name for name, item in fields
-                }
-                hint = suggestion(key, sorted(known))
+            if key not in self._fields:
+                known = sorted(other for other in self._fields if ("." in other) == ("." in key))
+                hint = suggestion(key, known)
                 self._report.add(node[key].heading, f"no event has the field {quoted(key)}{hint}")
-            elif not written[key]:
+                continue
+            if not written[key]:
                 self._report.add(node[key].heading, "give at least one value; null leaves it out")
-            samples |= dict.fromkeys(named, key)
-        for (event, field), key in samples.items():
+            samples |= {(event, field.name): (field, key) for event, field in self._fields[key]}
+        # Many events share one declaration of a field, and it needs checking only once.
+        distinct = {
+            (id(field), key): (event, field, key) for (event, _), (field, key) in samples.items()
+        }
+        for event, field, key in distinct.values():
             listener.get().fills(field, node[key], event)
             for index, value in enumerate(written[key]):
                 listener.get().holds(field.type, node[key][index])
                 with self._report.at(node[key][index]):
                     if value is not None or field.is_required:
                         import_value(field, value)
-        return {(name, field.name): tuple(written[key]) for (name, field), key in samples.items()}
+        return {names: tuple(written[key]) for names, (_, key) in samples.items()}

@@ -12,7 +12,7 @@ from statemachine.definition.expressions.statements import check_chosen_value, c
 from statemachine.definition.expressions.templates import check_template
 from statemachine.definition.expressions.terms import FAULTY, check_expression, constant
 from statemachine.definition.listener import listener
-from statemachine.definition.model import Action, Definition, Event, Term, matches
+from statemachine.definition.model import Action, Definition, Event, Term, matching
 from statemachine.definition.ops import ActionOp, Op
 from statemachine.definition.values import format_value
 from statemachine.definition.yaml.document import Node
@@ -34,12 +34,14 @@ _ACTION_KEYS = {
 
 def shapes_in(value: object) -> Iterator[Shape]:
     """A shape and all those inside it."""
-    if isinstance(value, Shape):
-        yield value
-        value = vars(value)
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from shapes_in(item)
+            # Most keys are empty or hold text, and asking pydantic about each one is slow.
+            if item and not isinstance(item, str):
+                yield from shapes_in(item)
+    elif isinstance(value, Shape):
+        yield value
+        yield from shapes_in(vars(value))
 
 
 def written_actions(value: object) -> Iterator[ActionShape]:
@@ -67,8 +69,7 @@ class RuleChecker:
             with self._report.at(node[index]):
                 if pattern != "*":
                     check_event_name(pattern.removesuffix(".*"))
-                names = known if "*" in pattern else known.keys() & {pattern}
-                found = {name: known[name] for name in names if matches((pattern,), name)}
+                found = matching(pattern, known)
                 usable = {name: e for name, e in found.items() if raised or e.origin != "raised"}
                 listener.get().takes(usable or [pattern], node[index])
                 offer(pattern, known)
@@ -83,7 +84,7 @@ class RuleChecker:
         commands = {name: event for name, event in events.items() if event.is_command}
         taken: dict[str, Event] = {}
         for index, pattern in enumerate(on):
-            found = {name: item for name, item in commands.items() if matches((pattern,), name)}
+            found = matching(pattern, commands)
             listener.get().takes(found or [pattern], node[index])
             offer(pattern, commands)
             taken |= found
@@ -302,14 +303,11 @@ def _refuse_template(id_: Node) -> None:
 
 
 def _timeless(term: Term) -> Term:
-    if found := next((part for part in term.walk() if part.op == Op.REMAINING), None):
-        raise ValueError(
-            f"{quoted(found.text)} cannot be read here, because this is not re-evaluated as"
-            " time passes; read it in a rule that has 'on'"
-        )
-    if Op.NOW in term.ops:
-        raise ValueError(
-            "'now' cannot be read here, because this is not re-evaluated as time passes;"
-            " use 'after' or a timer variable"
-        )
-    return term
+    if Op.NOW not in term.ops:
+        return term
+    remaining = next((part for part in term.walk() if part.op == Op.REMAINING), None)
+    fix = "read it in a rule that has 'on'" if remaining else "use 'after' or a timer variable"
+    raise ValueError(
+        f"{quoted(remaining.text if remaining else 'now')} cannot be read here, because this is"
+        f" not re-evaluated as time passes; {fix}"
+    )

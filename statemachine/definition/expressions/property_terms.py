@@ -44,6 +44,11 @@ def shown_names(definition: Definition) -> Iterator[tuple[State, Type]]:
         yield next(named, (leaf, Type("enum", values=(leaf.name,))))
 
 
+def shown_type(definition: Definition) -> Type:
+    """The type of `snapshot.state`."""
+    return _named("state", [type_ for _, type_ in shown_names(definition)])
+
+
 def meta_terms(definition: Definition) -> Iterator[tuple[str, Term]]:
     for state in definition.states.values():
         yield from state.view.meta.items()
@@ -64,9 +69,10 @@ def _first(definition: Definition, parent: State) -> str:
 class Observer(Checker):
     """A name that the machine itself declares wins over one of these."""
 
-    def __init__(self, source: ExpressionText, definition: Definition) -> None:
+    def __init__(self, source: ExpressionText, definition: Definition, shown: Type) -> None:
+        """`shown` is the definition's `shown_type`."""
         super().__init__(source)
-        self._definition = definition
+        self._definition, self._shown = definition, shown
 
     def _other_words(self, scope: Scope) -> dict[str, str]:
         return super()._other_words(scope) | _STEP_FUNCTIONS | {"snapshot": "snapshot.field"}
@@ -116,7 +122,7 @@ class Observer(Checker):
 
     def _before(self, node: ast.AST, scope: Scope, text: str) -> Term:
         # What is known not to be None now may have been None then.
-        then = frozenset(term for term in scope.present if term.op == Op.FIELD)
+        then = tuple(term for term in scope.present if term.op == Op.FIELD)
         term = self.term(node, replace(scope, present=then))
         if term.ops & OF_STEP:
             raise ValueError(
@@ -132,10 +138,9 @@ class Observer(Checker):
         return Term(Op.OUTPUT, Type("record", fields=outputs[name]), "output")
 
     def _snapshot_type(self, name: str) -> Type:
-        state = _named("state", [type_ for _, type_ in shown_names(self._definition)])
         types = {
-            "state": state,
-            "beneath": state.or_none,
+            "state": self._shown,
+            "beneath": self._shown.or_none,
             "reason": Type("enum", name="Reason", values=tuple(self._definition.reasons)),
             "note": STR.or_none,
             "confidence": FLOAT,

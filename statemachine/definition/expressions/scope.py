@@ -1,7 +1,8 @@
 """The names that an expression may use at one place in a definition."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from statemachine.definition.datatypes import Field, Type, common
 from statemachine.definition.model import Event, Function, Term
@@ -22,43 +23,45 @@ class Scope:
     events: tuple[Event, ...] = ()
     # True for a derived field, which is computed before the event reaches an agent.
     on_arrival: bool = False
-    # Optional values that a condition has shown not to be None.
-    present: frozenset[Term] = field(default_factory=frozenset)
+    # Optional values that a condition has shown not to be None. A set would hash whole terms.
+    present: tuple[Term, ...] = ()
     # How many loops stand around this place.
     loops: int = 0
 
     def given(self, condition: Term | None, *, holds: bool = True) -> "Scope":
         """The scope in which `condition` is known to hold, or not to."""
-        found = _present(condition, holds) if condition else set()
-        return replace(self, present=self.present | found) if found else self
+        found = _present(condition, holds) if condition else ()
+        return replace(self, present=self.present + found) if found else self
 
     def after_writing(self, variables: Iterable[str]) -> "Scope":
         written = set(variables)
-        kept = {term for term in self.present if not term.reads & written}
-        return replace(self, present=frozenset(kept))
+        kept = tuple(term for term in self.present if not term.reads & written)
+        return self if kept == self.present else replace(self, present=kept)
 
     def for_events(self, events: list[Event]) -> "Scope":
         """The scope for a rule that takes any of `events`. A field that some lack is optional."""
+        namesakes: dict[str, list[Field]] = defaultdict(list)
+        for event in events:
+            for item in event.fields:
+                namesakes[item.name].append(item)
         fields: dict[str, Field] = {}
-        for name in dict.fromkeys(item.name for event in events for item in event.fields):
-            found = [item for event in events for item in event.fields if item.name == name]
-            type_: Type | None = (
-                found[0].type.or_none if len(found) < len(events) else found[0].type
-            )
-            for item in found:
+        for name, found in namesakes.items():
+            type_: Type | None = found[0].type
+            for item in found[1:]:
                 type_ = type_ and common(type_, item.type)
             if type_:
+                type_ = type_.or_none if len(found) < len(events) else type_
                 fields[name] = Field(name, type_, transient=any(item.transient for item in found))
         return replace(self, fields=fields, events=tuple(events))
 
 
-def _present(condition: Term, holds: bool) -> set[Term]:
+def _present(condition: Term, holds: bool) -> tuple[Term, ...]:
+    if condition.op == (Op.AND if holds else Op.OR):
+        return tuple(term for arg in condition.args for term in _present(arg, holds))
+    if condition.op == (Op.IS_NOT if holds else Op.IS):
+        return condition.args[:1]
+    own = (condition,) if holds and condition.type.optional else ()
     # A faulty `let` has no body.
     if condition.op in (Op.NOT, Op.LET) and condition.args:
-        inner = _present(condition.args[0], holds != (condition.op == Op.NOT))
-        return inner | ({condition} if holds and condition.type.optional else set())
-    if condition.op == (Op.AND if holds else Op.OR):
-        return {term for arg in condition.args for term in _present(arg, holds)}
-    if condition.op == (Op.IS_NOT if holds else Op.IS):
-        return {condition.args[0]}
-    return {condition} if holds and condition.type.optional else set()
+        return own + _present(condition.args[0], holds != (condition.op == Op.NOT))
+    return own

@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import groupby
 
 from statemachine import limits
@@ -14,6 +15,7 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _DURATION = re.compile(rf"{_QUOTED}|(?<![\w.])((?:\d+(?:\.\d+)?(?:ms|min|[smhdw]))+)\b")
 _TEMPLATE_PART = re.compile(rf"""\{{\{{|\}}\}}|\{{((?:{_QUOTED}|[^{{}}'"])*)\}}|[{{}}]""")
 _COMMENT = re.compile(rf"{_QUOTED}|(#)")
+_TOKEN = re.compile(r"\w+|\S")
 _WORD = re.compile(r"\S+")
 _HABITS = {"&&": "and", "||": "or", "===": "==", "!==": "!="}
 
@@ -45,7 +47,7 @@ class ExpressionText:
             lambda found: "_" * len(found[1]) if found[1] else found[0], self.text
         )
         self.tree: ast.AST = self._parse(python, statement)
-        if _height(self.tree) > limits.EXPRESSION_NESTING:
+        if _is_too_deep(self.tree, python):
             raise self.error(f"this nests deeper than {limits.EXPRESSION_NESTING} levels")
         if "#" in text:
             self._refuse_lines_after_comment()
@@ -64,8 +66,7 @@ class ExpressionText:
 
     def _parse(self, python: str, statement: bool) -> ast.AST:
         try:
-            with warnings.catch_warnings(action="ignore"):
-                body = ast.parse(python).body
+            body = _statements(python)
         except SyntaxError as error:
             message = f"cannot read {quoted(self.text)}: {self._advice(error)}"
             place = self.node.place_at(self._start + (error.offset or 1) - 1)
@@ -105,12 +106,21 @@ class ExpressionText:
         return error.msg
 
 
-def _height(tree: ast.AST) -> int:
-    level, height = [tree], 0
-    while level:
+@lru_cache(maxsize=1024)
+def _statements(python: str) -> list[ast.stmt]:
+    """Each `let` is read twice, and an editor reads the whole file again at every edit."""
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(python).body
+
+
+def _is_too_deep(tree: ast.AST, text: str) -> bool:
+    # Counting tokens is far cheaper than a walk, and no token adds more than two levels.
+    if 2 * len(_TOKEN.findall(text)) < limits.EXPRESSION_NESTING:
+        return False
+    level = [tree]
+    for _ in range(limits.EXPRESSION_NESTING):
         level = [child for node in level for child in ast.iter_child_nodes(node)]
-        height += 1
-    return height
+    return bool(level)
 
 
 def template_parts(text: str, node: Node) -> Iterator[tuple[str, int | None]]:

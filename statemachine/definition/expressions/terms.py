@@ -23,6 +23,7 @@ from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.listener import listener
 from statemachine.definition.model import ROOT, Term
 from statemachine.definition.ops import OF_AGENT, Op
+from statemachine.definition.values import has_surrogate
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import offer, quoted, suggestion
 from statemachine.times import parse_duration
@@ -68,7 +69,7 @@ RESERVED = {"event", "now", *_YAML_WORDS, *_BUILTINS}
 def constant(value: Any, text: str | None = None) -> Term:
     text = str(value) if text is None else text
     if isinstance(value, str):
-        if any("\ud800" <= character <= "\udfff" for character in value):
+        if has_surrogate(value):
             raise ValueError(
                 "this text has half of a Unicode surrogate pair; write the character itself"
             )

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from statemachine import limits
 from statemachine.definition.checking.report import Report
-from statemachine.definition.variants.merging import Merger
 from statemachine.definition.yaml.document import Node, parse_document, read_source
 from statemachine.definition.yaml.locations import locate_from
 from statemachine.errors import DefinitionError, InputError, Place, Problem, quoted
@@ -26,6 +25,9 @@ def expand_variant(root: Node, problems: list[Problem], read: Reader = read_sour
     whole = chain.pop()
     _refuse_misspelt_extends(whole, problems)
     while chain:
+        # Most machines extend nothing, and every command would pay for this import.
+        from statemachine.definition.variants.merging import Merger
+
         whole = Merger(Report(problems)).machine(whole, chain.pop())
         _refuse_excess(whole, problems)
     return whole
