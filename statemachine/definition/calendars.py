@@ -11,6 +11,7 @@ from datetime import date, datetime
 from functools import cached_property
 from zoneinfo import ZoneInfo, available_timezones
 
+from statemachine.definition.names import unknown
 from statemachine.errors import quoted, suggestion
 
 _MINUTE, _DAY = 60_000, 86_400_000
@@ -133,7 +134,7 @@ def _weekday(word: str) -> int:
         if len(word) >= 3 and name.startswith(word.lower()):
             return number
     names = [name[:3].title() for name in _DAYS]
-    raise ValueError(f"unknown day {quoted(word)}{suggestion(word, names)}")
+    raise ValueError(unknown("day", word, names))
 
 
 def parse_date(text: str) -> date:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from statemachine.errors import quoted, suggestion
+from statemachine.definition.names import unknown
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def parse_type(text: str, named: Mapping[str, Type], depth: int = 0) -> Type:
     if text == PATTERN.name:
         return PATTERN
     known = [*PLAIN, *named, "list[str]", "map[str, str]"]
-    raise ValueError(f"unknown type {quoted(text)}{suggestion(text, known)}")
+    raise ValueError(unknown("type", text, known))
 
 
 def fits(given: Type, wanted: Type) -> bool:

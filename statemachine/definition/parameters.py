@@ -6,9 +6,10 @@ from types import MappingProxyType
 
 from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.model import Definition
+from statemachine.definition.names import unknown
 from statemachine.definition.values import export_value, import_value
 from statemachine.definition.yaml.document import parse_document
-from statemachine.errors import DefinitionError, InputError, quoted, suggestion
+from statemachine.errors import DefinitionError, InputError, quoted
 
 
 def with_params(definition: Definition, params: Mapping[str, object]) -> Definition:
@@ -40,7 +41,7 @@ def parse_setting(definition: Definition, setting: str) -> tuple[str, object]:
 
 def _field(definition: Definition, name: str) -> Field:
     if name not in definition.params:
-        raise InputError(f"unknown parameter {quoted(name)}{suggestion(name, definition.params)}")
+        raise InputError(unknown("parameter", name, definition.params))
     return definition.params[name]
 
 

@@ -195,8 +195,6 @@ class Recorder(Listener):
                 self._add(key.part(-len(state.name)), Symbol("word", state.name, _PUBLIC), role)
         for name, event in definition.events.items():
             self.descriptions.setdefault(Symbol("event", name), describe("event", name, event))
-        for name, calendar in definition.calendars.items():
-            self.descriptions[Symbol("name", name)] = describe("name", name, calendar)
         for name, words in definition.let_descriptions.items():
             if told := self.descriptions.get(Symbol("name", name)):
                 self.descriptions[Symbol("name", name)] = told._replace(words=words)

@@ -13,6 +13,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from statemachine.definition.expressions.terms import RESERVED
 from statemachine.definition.model import Definition
+from statemachine.definition.names import is_identifier
 
 REASONS = {"reasons": {"imported": "The source gave no reason."}, "reason": "imported"}
 _LINE = 100
@@ -63,7 +64,7 @@ def expression_name(text: str) -> str:
 
 def field_name(text: str) -> str:
     name = state_name(text)
-    return name if name.isidentifier() and not keyword.iskeyword(name) else expression_name(name)
+    return name if is_identifier(name) else expression_name(name)
 
 
 def event_name(text: str) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from statemachine import limits
+from statemachine.definition.names import unknown
 from statemachine.definition.yaml.document import Node, parse_document
 from statemachine.errors import DefinitionError, Place, Problem, quoted, suggestion
 from statemachine.exchange.conversion import Conversion, Origin
@@ -136,7 +137,7 @@ class Tree:
         typed(node, dict, "a state, as an object")
         state = State(key, node, parent, kind=text(node, "type"))
         if state.kind and state.kind not in _KINDS:
-            message = f"unknown type {quoted(state.kind)}{suggestion(state.kind, _KINDS)}"
+            message = unknown("type", state.kind, _KINDS)
             self._conversion.problems.append(origin(node["type"])(message))
         for flag in ("history", "parallel"):
             if part(node, flag).value and not state.kind:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from statemachine.definition.checking.report import Report
 from statemachine.definition.listener import listener
+from statemachine.definition.names import unknown
 from statemachine.definition.yaml.document import Node
-from statemachine.errors import quoted, suggestion
 
 WARNING_KINDS = (
     "unreachable", "dead_end", "shadowed", "overlap", "impossible", "cycle", "unused",
@@ -20,6 +20,5 @@ def read_allowances(written: Sequence[str], node: Node, report: Report) -> tuple
         kind, _, name = text.partition(" ")
         listener.get().allows(kind, name, node[index])
         if kind not in WARNING_KINDS:
-            hint = suggestion(kind, WARNING_KINDS)
-            report.add(node[index].place, f"unknown kind of warning {quoted(kind)}{hint}")
+            report.add(node[index].place, unknown("kind of warning", kind, WARNING_KINDS))
     return allowances

@@ -35,6 +35,7 @@ from statemachine.definition.model import (
     endings,
     matching,
 )
+from statemachine.definition.names import unknown
 from statemachine.definition.ops import ActionOp, Op
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import EnteredShape, InvokeShape, MessageShape
@@ -107,7 +108,7 @@ def declare_endings(
     listener.get().refers("task", name, node["task"])
     offer(name, tasks)
     if name not in tasks:
-        report.add(node["task"].place, f"unknown task {quoted(name)}{suggestion(name, tasks)}")
+        report.add(node["task"].place, unknown("task", name, tasks))
     returns = tasks[name].returns if name in tasks else UNKNOWN
     result = (Field("result", returns, description="What the task gave."),) if returns else ()
     done, error = endings(shape.id)
@@ -194,7 +195,7 @@ class CooperationChecker:
                 item = _member_type(members)
             if "item" in scope.names:
                 self._report.add(node["for_each"].heading, "the name 'item' is already in use")
-            scope = replace(scope, names={**scope.names, "item": Term(Op.ITEM, item, "item")})
+            scope = scope.with_name(Term(Op.ITEM, item, "item"))
 
         def message(written: MessageShape | None, key: str) -> tuple[Term, Term]:
             if written:

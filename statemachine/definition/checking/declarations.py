@@ -1,6 +1,5 @@
 """The sections that declare names, from types and parameters to events, commands and calendars."""
 
-import keyword
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -30,6 +29,7 @@ from statemachine.definition.expressions.templates import check_template, expres
 from statemachine.definition.expressions.terms import RESERVED, check_expression, kind_of_name
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Event, Function, Origin, Term
+from statemachine.definition.names import is_identifier
 from statemachine.definition.ops import Op
 from statemachine.definition.values import import_value
 from statemachine.definition.yaml.document import Node
@@ -43,6 +43,7 @@ from statemachine.errors import InputError, quoted
 from statemachine.times import parse_duration
 
 _EVENT_NAME = re.compile(r"[\w:-]+(\.[\w:-]+)*")
+_FIX = "use letters, digits and _, and avoid Python's keywords"
 _BOUNDED = ("int", "float", "duration", "time")
 _ZEROS: dict[str, Any] = {
     "bool": False, "int": 0, "float": 0.0, "str": "", "duration": 0, "time": 0,
@@ -141,24 +142,17 @@ class Declarations:
 
     def fields(self, shapes: Mapping[str, FieldShape], node: Node) -> tuple[Field, ...]:
         for name in shapes:
-            if not name.isidentifier() or keyword.iskeyword(name):
-                self._report.add(
-                    node[name].heading,
-                    f"{quoted(name)} cannot name a field;"
-                    " use letters, digits and _, and avoid Python's keywords",
-                )
+            if not is_identifier(name):
+                self._report.add(node[name].heading, f"{quoted(name)} cannot name a field; {_FIX}")
         fields = tuple(self._field(name, shape, node[name]) for name, shape in shapes.items())
         for field in fields:
             listener.get().declares("field", field.name, node[field.name], field)
         return fields
 
     def _claim(self, name: str, node: Node) -> bool:
-        if not name.isidentifier() or keyword.iskeyword(name) or not name.strip("_"):
-            self._report.add(
-                node.heading,
-                f"{quoted(name)} cannot be a name in an expression;"
-                " use letters, digits and _, and avoid Python's keywords",
-            )
+        if not is_identifier(name) or not name.strip("_"):
+            message = f"{quoted(name)} cannot be a name in an expression; {_FIX}"
+            self._report.add(node.heading, message)
         elif name in RESERVED or name in self._names:
             owner = f"a {kind_of_name(self._names[name])}" if name in self._names else "built in"
             self._report.add(node.heading, f"the name '{name}' is already {owner}")
@@ -166,14 +160,17 @@ class Declarations:
             return True
         return False
 
+    def _declare_name(self, op: Op, name: str, field: Field, node: Node, meaning: object) -> None:
+        if self._claim(name, node):
+            self._names[name] = Term(op, field.type, name, value=field.name)
+            listener.get().declares("name", name, node, meaning)
+
     def _param(self, name: str) -> Field:
         shape, node = self._shape.params[name], self._root["params"][name]
         field = self._field(name, shape, node, None if shape.type else type_of_bare(shape.default))
         if shape.default is None and field.is_required:
             self._report.lacks(node, f"the parameter '{name}' needs a default value")
-        if self._claim(name, node):
-            self._names[name] = Term(Op.PARAM, field.type, name, value=name)
-            listener.get().declares("name", name, node, ("parameter", field))
+        self._declare_name(Op.PARAM, name, field, node, ("parameter", field))
         return field
 
     def _variable(self, name: str) -> Field:
@@ -189,9 +186,7 @@ class Declarations:
             initial = _ZEROS.get(type_.kind)
             if type_.kind in ("enum", "record", "json"):
                 self._report.lacks(node, f"'{name}' needs an initial value, or the type {type_}?")
-        if self._claim(name, node):
-            self._names[name] = Term(Op.VAR, type_, name, value=name)
-            listener.get().declares("name", name, node, ("variable", field))
+        self._declare_name(Op.VAR, name, field, node, ("variable", field))
         return replace(field, default=initial)
 
     def _calendar(self, name: str) -> Calendar:
@@ -211,9 +206,7 @@ class Declarations:
         calendar = Calendar(name, shape.zone, hours, dates, shape.description)
         variable = Field(calendar.variable, BOOL, False, description=shape.description)
         self.variables[variable.name] = variable
-        if self._claim(name, node):
-            self._names[name] = Term(Op.VAR, BOOL, name, value=variable.name)
-            listener.get().declares("name", name, node, ("calendar", replace(variable, name=name)))
+        self._declare_name(Op.VAR, name, variable, node, calendar)
         return calendar
 
     def _function(self, name: str) -> Function:
@@ -307,9 +300,8 @@ class Declarations:
         for key, (text, node) in formulas.items():
             with self._report.at(node):
                 scope = replace(self.scope, fields=known, on_arrival=True)
-                derived[key] = operators.expect(
-                    check_expression(text, scope, node), fields[key].type
-                )
+                term = check_expression(text, scope, node)
+                derived[key] = operators.expect(term, fields[key].type)
             known = known | {key: fields[key]}
         event = replace(event, fields=tuple(fields.values()), derived=derived)
         listener.get().declares("event", event.name, heading, event)

@@ -6,9 +6,10 @@ from statemachine.definition.checking.outline import Outline
 from statemachine.definition.checking.report import Report
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Edits
+from statemachine.definition.names import unknown
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import MachineShape, RemovedShape, RenamedShape
-from statemachine.errors import quoted, suggestion
+from statemachine.errors import quoted
 
 
 def read_edits(shape: MachineShape, root: Node, outline: Outline, report: Report) -> Edits:
@@ -26,9 +27,8 @@ def read_edits(shape: MachineShape, root: Node, outline: Outline, report: Report
                         " name an ordinary state"
                     )
     for old, name in renamed.vars.items():
-        listener.get().refers("name", name, root["renamed"]["vars"][old])
+        listener.get().refers("name", name, node := root["renamed"]["vars"][old])
         if name not in shape.vars:
-            message = f"unknown variable {quoted(name)}{suggestion(name, shape.vars)}"
-            report.add(root["renamed"]["vars"][old].place, message)
+            report.add(node.place, unknown("variable", name, shape.vars))
     variables = {**dict.fromkeys(removed.vars), **renamed.vars}
     return Edits(MappingProxyType(states), MappingProxyType(variables), frozenset(removed.states))

@@ -10,9 +10,10 @@ from statemachine import limits
 from statemachine.definition.checking.report import Report
 from statemachine.definition.listener import listener
 from statemachine.definition.model import ROOT, StateKind
+from statemachine.definition.names import path_ending, unknown
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import MachineShape, OverlayShape, ParentShape, StateShape
-from statemachine.errors import quoted, suggestion
+from statemachine.errors import quoted
 
 _NAME = re.compile(rf"[\w-]{{1,{limits.NAME_LENGTH}}}")
 _HISTORY_KEYS = {"type", "default", "description", "allow"}
@@ -65,15 +66,10 @@ class Outline:
         if reference != ROOT and reference in self.drafts:
             return reference
         named = self._by_name.get(reference.rpartition(".")[2], [])
-        found = [path for path in named if path.endswith(f".{reference}")]
-        if len(found) == 1:
-            return found[0]
-        if found:
-            raise ValueError(
-                f"{quoted(reference)} could be {' or '.join(found[:5])}; write the path"
-            )
+        if path := path_ending(reference, named):
+            return path
         known = [*self.drafts][1:] if "." in reference else self._by_name
-        raise ValueError(f"unknown state {quoted(reference)}{suggestion(reference, known)}")
+        raise ValueError(unknown("state", reference, known))
 
     def covers(self) -> dict[str, tuple[str, ...]]:
         """Each overlay, with the paths of the main states that it covers."""

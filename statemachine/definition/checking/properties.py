@@ -14,6 +14,7 @@ from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.expressions.terms import FAULTY
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Definition, Event, Property, PropertyKind, Term, matching
+from statemachine.definition.names import unknown
 from statemachine.definition.ops import ActionOp
 from statemachine.definition.values import import_value
 from statemachine.definition.yaml.document import Node
@@ -149,7 +150,7 @@ class PropertyChecker:
                     " list the event that causes it instead"
                 )
             else:
-                message = f"unknown event {quoted(pattern)}{suggestion(pattern, known)}"
+                message = unknown("event", pattern, known)
             self._report.add(node[index].place, message)
         return taken
 
@@ -168,10 +169,8 @@ class PropertyChecker:
                 self._report.add(node[key].heading, "give at least one value; null leaves it out")
             samples |= {(event, field.name): (field, key) for event, field in self._fields[key]}
         # Many events share one declaration of a field, and it needs checking only once.
-        distinct = {
-            (id(field), key): (event, field, key) for (event, _), (field, key) in samples.items()
-        }
-        for event, field, key in distinct.values():
+        distinct = {(id(field), key): (field, names[0]) for names, (field, key) in samples.items()}
+        for (_, key), (field, event) in distinct.items():
             listener.get().fills(field, node[key], event)
             for index, value in enumerate(written[key]):
                 listener.get().holds(field.type, node[key][index])

@@ -5,21 +5,26 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from statemachine.definition.checking.declarations import Declarations, check_event_name
 from statemachine.definition.checking.report import Report
-from statemachine.definition.datatypes import DURATION, STR, Field, Type
+from statemachine.definition.datatypes import STR, Field, Type
 from statemachine.definition.expressions import loops, operators
 from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.statements import check_chosen_value, check_statement
 from statemachine.definition.expressions.templates import check_template
-from statemachine.definition.expressions.terms import FAULTY, check_expression, constant
+from statemachine.definition.expressions.terms import (
+    FAULTY,
+    check_duration,
+    check_expression,
+    constant,
+)
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Action, Definition, Event, Term, matching
+from statemachine.definition.names import look_up, unknown
 from statemachine.definition.ops import ActionOp, Op
 from statemachine.definition.values import format_value
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.reading import Shape
 from statemachine.definition.yaml.shape import ActionShape
-from statemachine.errors import InputError, offer, quoted, suggestion
-from statemachine.times import parse_duration
+from statemachine.errors import offer, quoted, suggestion
 
 _ACTION_KEYS = {
     "if": {"do", "else"},
@@ -74,7 +79,12 @@ class RuleChecker:
                 listener.get().takes(usable or [pattern], node[index])
                 offer(pattern, known)
                 if not usable and not self._any_event and pattern != "*":
-                    raise self._unknown_event(pattern, only_raised=bool(found))
+                    raise ValueError(
+                        f"'{pattern}' is only raised, and 'ignore' and 'record' do not see raised"
+                        " events; handle it in a transition"
+                        if found
+                        else unknown("event", pattern, known)
+                    )
                 taken |= usable
         return self._declared.scope.for_events(list(taken.values()))
 
@@ -95,19 +105,8 @@ class RuleChecker:
                     " declare it under 'commands', or drop it with 'ignore'",
                 )
             elif not found and pattern != "*":
-                message = f"unknown command {quoted(pattern)}{suggestion(pattern, commands)}"
-                self._report.add(node[index].place, message)
+                self._report.add(node[index].place, unknown("command", pattern, commands))
         return self._declared.scope.for_events(list(taken.values()))
-
-    def _unknown_event(self, pattern: str, *, only_raised: bool) -> ValueError:
-        if only_raised:
-            return ValueError(
-                f"'{pattern}' is only raised, and 'ignore' and 'record' do not see raised"
-                " events; handle it in a transition"
-            )
-        return ValueError(
-            f"unknown event {quoted(pattern)}{suggestion(pattern, self._declared.events)}"
-        )
 
     def guard(self, text: str | None, node: Node, scope: Scope, *, eventless: bool) -> Term | None:
         if text is None:
@@ -120,11 +119,8 @@ class RuleChecker:
     def delay(self, text: str | None, node: Node, scope: Scope) -> Term | None:
         if text is None:
             return None
-        try:
-            return Term(Op.CONST, DURATION, text, value=parse_duration(text))
-        except InputError:
-            with self._report.at(node):
-                return operators.expect(check_expression(text, scope, node), DURATION)
+        with self._report.at(node):
+            return check_duration(text, scope, node)
         return FAULTY
 
     def template(
@@ -184,12 +180,17 @@ class RuleChecker:
         if shape.to is not None:
             return self._post(name, shape, node, scope)
         listener.get().refers("output" if op == "emit" else "event", name, node[op])
-        args = [self.data(shape.data, self._fields_of(op, name), node["data"], scope)]
-        if op == "send":
-            listener.get().refers("id", shape.id or name, node["id" if shape.id else op])
-            args.append(self.delay(shape.after or "0s", node["after"], scope) or FAULTY)
-            args.append(constant(shape.id or name))
-        return Action(ActionOp(op), name, tuple(args), text, node.place)
+        outputs = self._declared.outputs
+        fields = look_up("output", name, outputs) if op == "emit" else self._own_fields(op, name)
+        data = self.data(shape.data, fields, node["data"], scope)
+        timing = self._timing(name, shape, node, scope) if op == "send" else ()
+        return Action(ActionOp(op), name, (data, *timing), text, node.place)
+
+    def _timing(self, name: str, shape: ActionShape, node: Node, scope: Scope) -> tuple[Term, Term]:
+        """The delay of a `send`, and the id by which `cancel` finds it."""
+        listener.get().refers("id", shape.id or name, node["id" if shape.id else "send"])
+        delay = self.delay(shape.after or "0s", node["after"], scope)
+        return delay or FAULTY, constant(shape.id or name)
 
     def _post(self, name: str, shape: ActionShape, node: Node, scope: Scope) -> Action:
         """An address that begins with a child's id says which machine the event is for."""
@@ -207,17 +208,10 @@ class RuleChecker:
         if name not in known:
             owner = "this machine" if invoke is None else self.children[invoke].name
             raise ValueError(f"{owner} declares no event {quoted(name)}{suggestion(name, known)}")
-        args = [
-            self.message(known[name], shape.data, node["data"], scope),
-            self.template(address, node["to"], scope, STR) or FAULTY,
-        ]
-        if shape.after is not None:
-            listener.get().refers("id", shape.id or name, node["id" if shape.id else "send"])
-            args += (
-                self.delay(shape.after, node["after"], scope) or FAULTY,
-                constant(shape.id or name),
-            )
-        return Action(ActionOp.POST, name, tuple(args), f"send {name} to {address}", node.place)
+        data = self.message(known[name], shape.data, node["data"], scope)
+        agent = self.template(address, node["to"], scope, STR) or FAULTY
+        args = data, agent, *(() if shape.after is None else self._timing(name, shape, node, scope))
+        return Action(ActionOp.POST, name, args, f"send {name} to {address}", node.place)
 
     def message(self, event: Event, data: dict[str, object], node: Node, scope: Scope) -> Term:
         """An event's data as a host would give it. The runtime fills in a `sender`."""
@@ -235,31 +229,25 @@ class RuleChecker:
         text = f"for each {shape.as_} in {collection.text}"
         return Action(ActionOp.FOR_EACH, "", (member,), text, node.place, do)
 
-    def _fields_of(self, op: str, name: str) -> tuple[Field, ...]:
-        if op != "emit":
-            offer(name, self._declared.events)
-            event = self._declared.events[check_event_name(name)]
-            if event.is_command:
-                raise ValueError(
-                    f"'{name}' is a command, and a machine cannot give itself one;"
-                    f" {op} an event instead"
-                )
-            if event.origin == "calendar" or name in self.task_endings:
-                raise ValueError(f"'{name}' is sent automatically; {op} another event")
-            return tuple(field for field in event.fields if not field.transient)
-        outputs = self._declared.outputs
-        if name not in outputs:
-            raise ValueError(f"unknown output {quoted(name)}{suggestion(name, outputs)}")
-        return outputs[name]
+    def _own_fields(self, op: str, name: str) -> tuple[Field, ...]:
+        """The fields of an event that the machine raises or sends to itself."""
+        offer(name, self._declared.events)
+        event = self._declared.events[check_event_name(name)]
+        if event.is_command:
+            raise ValueError(
+                f"'{name}' is a command, and a machine cannot give itself one;"
+                f" {op} an event instead"
+            )
+        if event.origin == "calendar" or name in self.task_endings:
+            raise ValueError(f"'{name}' is sent automatically; {op} another event")
+        return tuple(field for field in event.fields if not field.transient)
 
     def data(
         self, data: dict[str, object], fields: tuple[Field, ...], node: Node, scope: Scope
     ) -> Term:
         names = [field.name for field in fields]
         for key in data.keys() - names:
-            self._report.add(
-                node[key].heading, f"unknown field {quoted(key)}{suggestion(key, names)}"
-            )
+            self._report.add(node[key].heading, unknown("field", key, names))
         values = []
         for field in fields:
             if field.name in data:

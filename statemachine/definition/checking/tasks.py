@@ -2,20 +2,18 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 
 from statemachine.definition.checking.declarations import Declarations
 from statemachine.definition.checking.report import Report
 from statemachine.definition.datatypes import DURATION, INT, Type
 from statemachine.definition.expressions import operators
-from statemachine.definition.expressions.terms import FAULTY, check_expression
+from statemachine.definition.expressions.terms import FAULTY, check_duration, check_expression
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Task, Term
 from statemachine.definition.ops import OF_AGENT, Op
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import TaskShape
-from statemachine.errors import InputError, quoted
-from statemachine.times import parse_duration
+from statemachine.errors import quoted
 
 _NAME = re.compile(r"\w[\w-]{0,63}")
 
@@ -57,10 +55,8 @@ def _task(name: str, shape: TaskShape, node: Node, declared: Declarations, repor
 
 def _fixed(text: str, node: Node, declared: Declarations, wanted: Type) -> Term:
     """A value that is the same for every agent."""
-    if wanted == DURATION:
-        with suppress(InputError):
-            return Term(Op.CONST, DURATION, text, value=parse_duration(text))
-    term = operators.expect(check_expression(text, declared.scope, node), wanted)
+    check = check_duration if wanted == DURATION else check_expression
+    term = operators.expect(check(text, declared.scope, node), wanted)
     for part in term.walk():
         if part.op in OF_AGENT or part.op == Op.CALL:
             raise ValueError(f"a task's settings read only parameters, not {quoted(part.text)}")

@@ -1,7 +1,6 @@
 """Going through a collection: `for_each`, comprehensions, `all`, `any`, `sum`, a map's methods."""
 
 import ast
-import keyword
 from dataclasses import replace
 
 from statemachine import limits
@@ -9,6 +8,7 @@ from statemachine.definition.datatypes import BOOL, INT, STR, UNKNOWN, Type
 from statemachine.definition.expressions import operators
 from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.model import Term
+from statemachine.definition.names import is_identifier
 from statemachine.definition.ops import Op
 from statemachine.errors import quoted, suggestion
 
@@ -20,7 +20,7 @@ def over(collection: Term, name: str, scope: Scope) -> tuple[Term, Scope]:
 
     It hides any other name, so that what a variant declares cannot break a loop in the original.
     """
-    is_name = name.isidentifier() and name.strip("_") and not keyword.iskeyword(name)
+    is_name = is_identifier(name) and name.strip("_")
     if not is_name or name in ("event", "now", "true", "false", "null"):
         raise ValueError(
             f"{quoted(name)} cannot name a loop variable; choose another name, such as item"
@@ -29,7 +29,7 @@ def over(collection: Term, name: str, scope: Scope) -> tuple[Term, Scope]:
         raise ValueError(f"loops nest deeper than {limits.LOOP_NESTING} levels")
     members = _as_list(collection)
     member = Term(Op.LOCAL, members.type.item or UNKNOWN, name, (members,), scope.loops)
-    return member, replace(scope, names={**scope.names, name: member}, loops=scope.loops + 1)
+    return member, replace(scope.with_name(member), loops=scope.loops + 1)
 
 
 def _as_list(collection: Term) -> Term:
@@ -77,9 +77,7 @@ def map_method(owner: Term, name: str, args: list[Term], text: str) -> Term:
             item = type_.key if name == "keys" else type_.item
             return Term(Op(name), Type("list", item=item), text, (owner,))
         case "get", [key]:
-            return Term(
-                Op(name), type_.item.or_none, text, (owner, operators.expect(key, type_.key))
-            )
+            return Term(Op.GET, type_.item.or_none, text, (owner, operators.expect(key, type_.key)))
         case "get", [key, fallback]:
             (_, fallback), either = operators.unified([Term(Op.INDEX, type_.item, text), fallback])
             return Term(Op(name), either, text, (owner, operators.expect(key, type_.key), fallback))

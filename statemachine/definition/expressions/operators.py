@@ -19,8 +19,9 @@ from statemachine.definition.datatypes import (
 )
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Term
+from statemachine.definition.names import unknown
 from statemachine.definition.ops import Op
-from statemachine.errors import quoted, suggestion
+from statemachine.errors import quoted
 from statemachine.times import parse_duration
 
 _TIME_ARITHMETIC = {
@@ -40,13 +41,14 @@ _TIME_ARITHMETIC = {
 
 def adapted(term: Term, wanted: Type) -> Term:
     """Reads a literal such as `90` or `'90s'` as a duration where one is wanted."""
-    if (
-        wanted.kind == "duration"
-        and term.op == Op.CONST
-        and (term.type.is_number or term.type.is_text)
-    ):
-        return Term(Op.CONST, DURATION, term.text, value=parse_duration(term.value))
+    is_literal = term.op == Op.CONST and (term.type.is_number or term.type.is_text)
+    if wanted.kind == "duration" and is_literal:
+        return duration(term.value, term.text)
     return term
+
+
+def duration(value: object, text: str) -> Term:
+    return Term(Op.CONST, DURATION, text, value=parse_duration(value))
 
 
 def expect(term: Term, wanted: Type) -> Term:
@@ -213,9 +215,8 @@ def _check_spelling(given: Type, wanted: Type) -> None:
     if given.kind == wanted.kind == "enum":
         for value in given.values:
             if value not in wanted.values:
-                hint = suggestion(value, wanted.values)
                 noun = "reason" if wanted.name == "Reason" else wanted.required
-                raise ValueError(f"unknown {noun} {quoted(value)}{hint}")
+                raise ValueError(unknown(noun, value, wanted.values))
 
 
 def _may_be_missing(term: Term) -> ValueError:

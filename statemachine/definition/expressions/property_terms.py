@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from statemachine.definition.datatypes import BOOL, FLOAT, JSON, STR, Type, common
+from statemachine.definition.datatypes import BOOL, FLOAT, JSON, STR, Type, common, literal
 from statemachine.definition.expressions import operators
 from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.expressions.terms import Checker
 from statemachine.definition.model import ROOT, Definition, State, Term
+from statemachine.definition.names import look_up
 from statemachine.definition.ops import OF_STEP, Op
 from statemachine.errors import quoted, suggestion
 
@@ -41,7 +42,7 @@ def shown_names(definition: Definition) -> Iterator[tuple[State, Type]]:
         if lineage[-1].kind == "overlay" and not lineage[-1].covers:
             continue
         named = ((state, state.view.shows.type) for state in lineage if state.view.shows)
-        yield next(named, (leaf, Type("enum", values=(leaf.name,))))
+        yield next(named, (leaf, literal(leaf.name)))
 
 
 def shown_type(definition: Definition) -> Type:
@@ -113,7 +114,8 @@ class Observer(Checker):
                 paths = scope.find_state(source), scope.find_state(target)
                 return Term(Op.MOVED, BOOL, text, value=paths)
             case "emitted", [ast.Constant(str(output)), *tests] if len(tests) < 2:
-                inner = replace(scope, names={**scope.names, "output": self._output(output)})
+                fields = look_up("output", output, self._definition.outputs)
+                inner = scope.with_name(Term(Op.OUTPUT, Type("record", fields=fields), "output"))
                 checked = (operators.condition(self.term(test, inner)) for test in tests)
                 return Term(Op.EMITTED, BOOL, text, tuple(checked), output)
             case "refused", []:
@@ -130,12 +132,6 @@ class Observer(Checker):
                 " changed(), entered(), left(), moved(), emitted() or refused()"
             )
         return Term(Op.BEFORE, term.type, text, (term,))
-
-    def _output(self, name: str) -> Term:
-        outputs = self._definition.outputs
-        if name not in outputs:
-            raise ValueError(f"unknown output {quoted(name)}{suggestion(name, outputs)}")
-        return Term(Op.OUTPUT, Type("record", fields=outputs[name]), "output")
 
     def _snapshot_type(self, name: str) -> Type:
         types = {

@@ -33,6 +33,10 @@ class Scope:
         found = _present(condition, holds) if condition else ()
         return replace(self, present=self.present + found) if found else self
 
+    def with_name(self, term: Term) -> "Scope":
+        """The scope in which the term's text stands for it, whatever that meant before."""
+        return replace(self, names={**self.names, term.text: term})
+
     def after_writing(self, variables: Iterable[str]) -> "Scope":
         written = set(variables)
         kept = tuple(term for term in self.present if not term.reads & written)

@@ -17,6 +17,8 @@ from statemachine.errors import offer, quoted, suggestion
 _ZEROS = {"int": 0, "float": 0.0, "duration": 0, "str": ""}
 # In a variant's list of actions, it stands for those of the machine that it extends.
 INHERITED = "inherited"
+# What is done, to which variable, and with what arguments.
+_Statement = tuple[str, Term, list[Term]]
 
 
 def check_statement(text: str, scope: Scope, node: Node) -> Action:
@@ -37,7 +39,7 @@ def check_chosen_value(name: str, scope: Scope, node: Node) -> Action:
     return Action(ActionOp.ASSIGN, name, (value,), f"{name} = {value.text}", node.place)
 
 
-def _statement(source: ExpressionText, scope: Scope) -> tuple[str, Term, list[Term]]:
+def _statement(source: ExpressionText, scope: Scope) -> _Statement:
     def term(node: ast.AST) -> Term:
         return Checker(source).term(node, scope)
 
@@ -49,19 +51,17 @@ def _statement(source: ExpressionText, scope: Scope) -> tuple[str, Term, list[Te
     match source.tree:
         case ast.Assign([ast.Name() as target], value):
             return _assignment(variable(target), term(value))
-        case ast.AugAssign(ast.Name() as target, op, value) if type(op) in ARITHMETIC:
-            total = operators.arithmetic(
-                ARITHMETIC[type(op)], term(target), term(value), source.text
-            )
+        case ast.AugAssign(ast.Name() as target, op, value) if symbol := ARITHMETIC.get(type(op)):
+            total = operators.arithmetic(symbol, term(target), term(value), source.text)
             return _assignment(variable(target), total)
         case ast.Assign([ast.Subscript(ast.Name() as target, key)], value):
             return _method(variable(target), "put", [term(key), term(value)], {})
         case ast.AugAssign(ast.Subscript(ast.Name() as target, key), op, value) if (
-            type(op) in ARITHMETIC
+            symbol := ARITHMETIC.get(type(op))
         ):
             map_, at = variable(target), term(key)
             entry = _entry(map_, at, source.segment(source.tree.target))
-            total = operators.arithmetic(ARITHMETIC[type(op)], entry, term(value), source.text)
+            total = operators.arithmetic(symbol, entry, term(value), source.text)
             return _method(map_, "put", [at, total], {})
         case ast.Expr(ast.Call(ast.Attribute(ast.Name() as target, method), args, keywords)):
             named = {str(keyword.arg): term(keyword.value) for keyword in keywords}
@@ -100,7 +100,7 @@ def _assignable(variable: Term) -> Term:
     return variable
 
 
-def _assignment(variable: Term, value: Term) -> tuple[str, Term, list[Term]]:
+def _assignment(variable: Term, value: Term) -> _Statement:
     return "assign", variable, [operators.expect(value, _assignable(variable).type)]
 
 
@@ -133,9 +133,7 @@ def _methods(type_: Type) -> dict[str, dict[str, Type]]:
     }.get(type_.kind, {})
 
 
-def _method(
-    variable: Term, method: str, args: list[Term], named: dict[str, Term]
-) -> tuple[str, Term, list[Term]]:
+def _method(variable: Term, method: str, args: list[Term], named: dict[str, Term]) -> _Statement:
     if variable.type == UNKNOWN:
         # Its declaration has been reported, so no definition will come of this.
         return ActionOp.CLEAR, variable, args

@@ -23,9 +23,9 @@ def check_template(value: object, scope: Scope, node: Node, wanted: Type | None 
     """A lone `{expression}` keeps its type. With no `wanted`, any JSON value will do."""
     wanted = None if wanted and wanted.kind == "json" else wanted
     if isinstance(value, dict) and "cases" in value and (wanted or _chooses(node, scope)):
-        if stray := value.keys() - {"cases"}:
+        if others := value.keys() - {"cases"}:
             raise ValueError(
-                f"'cases' cannot have other keys beside it; remove {quoted(min(stray))}"
+                f"'cases' cannot have other keys beside it; remove {quoted(min(others))}"
             )
         return check_cases(node["cases"], scope, wanted)
     term = _filled(value, scope, node)

@@ -22,11 +22,11 @@ from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.listener import listener
 from statemachine.definition.model import ROOT, Term
+from statemachine.definition.names import unknown
 from statemachine.definition.ops import OF_AGENT, Op
 from statemachine.definition.values import has_surrogate
 from statemachine.definition.yaml.document import Node
-from statemachine.errors import offer, quoted, suggestion
-from statemachine.times import parse_duration
+from statemachine.errors import InputError, offer, quoted, suggestion
 
 ARITHMETIC: dict[type, str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%",
@@ -83,6 +83,14 @@ def constant(value: Any, text: str | None = None) -> Term:
 def check_expression(text: str, scope: Scope, node: Node, start: int = 0) -> Term:
     source = ExpressionText(text, node, start)
     return Checker(source).term(source.tree, scope)
+
+
+def check_duration(text: str, scope: Scope, node: Node) -> Term:
+    """A duration as a host may write it, such as `1h 30m`, or else an expression."""
+    try:
+        return operators.duration(text, text)
+    except InputError:
+        return operators.expect(check_expression(text, scope, node), DURATION)
 
 
 def kind_of_name(term: Term) -> str:
@@ -181,7 +189,7 @@ class Checker:
 
     def _name(self, name: str, scope: Scope) -> Term:
         if name[0].isdigit():
-            return Term(Op.CONST, DURATION, name, value=parse_duration(name))
+            return operators.duration(name, name)
         if name in _YAML_WORDS:
             return constant(_YAML_WORDS[name], name)
         if name == "event":
@@ -290,8 +298,7 @@ class Checker:
             return self._builtin(name, args, scope, text)
         function = scope.functions.get(name)
         if function is None:
-            hint = suggestion(name, [*_FUNCTIONS, *scope.functions])
-            raise ValueError(f"unknown function {quoted(name)}{hint}")
+            raise ValueError(unknown("function", name, [*_FUNCTIONS, *scope.functions]))
         if len(args) != len(function.args):
             raise ValueError(f"write {name}({', '.join(field.name for field in function.args)})")
         checked = map(operators.expect, args, (field.type for field in function.args))
@@ -305,9 +312,8 @@ class Checker:
                 return _covered(args, scope, text)
             case "default", [value, fallback]:
                 terms, type_ = operators.unified([operators.if_there(value), fallback])
-                return Term(
-                    Op(name), type_ if fallback.type.optional else type_.required, text, terms
-                )
+                type_ = type_ if fallback.type.optional else type_.required
+                return Term(Op.DEFAULT, type_, text, terms)
             case "len", [collection]:
                 operators.member_type(operators.present(collection))
                 return Term(Op(name), INT, text, (collection,))

@@ -11,6 +11,7 @@ from statemachine.definition.checking.declarations import type_of_bare
 from statemachine.definition.checking.report import Report
 from statemachine.definition.datatypes import UNKNOWN
 from statemachine.definition.listener import listener
+from statemachine.definition.names import path_ending, unknown
 from statemachine.definition.variants.inherited_properties import without_dropped_events
 from statemachine.definition.variants.rule_edits import edited_rules, with_inherited
 from statemachine.definition.yaml.document import Node
@@ -55,17 +56,14 @@ def _each(join: Join) -> Join:
     )
 
 
-def _long_form(key: str, *, of: Node) -> Node:
-    return of if isinstance(of.value, dict | None) else replace(of, value={key: of})
-
-
 def _or_short(key: str) -> Join:
     """For what may be written as the bare value of `key`."""
 
+    def long(node: Node) -> Node:
+        return node if isinstance(node.value, dict) else replace(node, value={key: node})
+
     def join(base: Node, own: Node) -> Node:
-        if base.value is None or own.value is None:
-            return own
-        return _merged(_long_form(key, of=base), _long_form(key, of=own))
+        return own if base.value is None or own.value is None else _merged(long(base), long(own))
 
     return join
 
@@ -206,9 +204,10 @@ def _placed(ranked: dict[str, Node], name: str, sides: list[str], other: Node) -
     if not isinstance(other.value, str) or other.value == name:
         raise ValueError(f"'{sides[0]}' takes the name of one other overlay")
     if other.value not in names:
-        raise ValueError(f"unknown overlay {quoted(other.value)}{suggestion(other.value, names)}")
+        raise ValueError(unknown("overlay", other.value, names))
     listener.get().repeats(other, ranked[other.value].key)
-    names.insert(names.index(other.value) + (sides == ["below"]), name)
+    position = names.index(other.value)
+    names.insert(position + 1 if sides == ["below"] else position, name)
     return {key: ranked[key] for key in names}
 
 
@@ -259,10 +258,7 @@ def _find(parent: Node, reference: str) -> Route | None:
     if "states" in parent.entries and reference in parent["states"].entries:
         return "states", reference
     paths = {".".join(route[1::2]): route for route in _routes(parent)}
-    found = [path for path in paths if path.endswith(f".{reference}")]
-    if reference not in paths and len(found) > 1:
-        raise ValueError(f"{quoted(reference)} could be {' or '.join(found[:5])}; write the path")
-    return paths.get(reference) or (paths[found[0]] if found else None)
+    return paths.get(reference) or paths.get(path_ending(reference, paths) or "")
 
 
 def _keys(node: Node, route: Route) -> Iterator[Node | None]:
