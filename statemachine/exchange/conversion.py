@@ -1,7 +1,7 @@
 """One import under way: its faults, its losses, and what it leaves for the host to do."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
@@ -20,9 +20,10 @@ from statemachine.exchange.writing import (
     filled,
     to_yaml,
 )
+from statemachine.exchange.xml_tree import Element
 
-# Places a message at some part of the source.
-Origin = Callable[[str], Problem]
+# The part of the source that something came from: of XML, or of JSON.
+Origin = Element | Node
 # Each argument's name, with its type and the expression that gives it.
 Arguments = Mapping[str, tuple[str, str]]
 CONTEXT = "map[str, json]"
@@ -47,8 +48,8 @@ class Part(dict[str, Any]):
 
 class Conversion:
     def __init__(self) -> None:
-        self.problems: list[Problem] = []
-        self.losses: list[Problem] = []
+        self._problems: list[Problem] = []
+        self._losses: list[Problem] = []
         # Variables, parameters and functions share one set of names.
         self.names = Names()
         self.functions: dict[str, Any] = {}
@@ -66,18 +67,24 @@ class Conversion:
         try:
             yield
         except ValueError as error:
-            self.problems.append(origin(str(error)))
+            self.refuse(origin, str(error))
+
+    def refuse(self, origin: Origin, message: str) -> None:
+        self._problems.append(problem(origin, message))
+
+    def raise_problems(self) -> None:
+        if self._problems:
+            raise DefinitionError(self._problems)
 
     def lose(self, origin: Origin, message: str, *, once: bool = False) -> None:
         if not (once and message in self._said):
             self._said.add(message)
-            self.losses.append(origin(message))
+            self._losses.append(problem(origin, message))
 
     def unknown(self, origin: Origin, key: str, known: Collection[str]) -> None:
         """A key that looks like a slip is refused. Any other is some tool's own."""
         if close := get_close_matches(key[:100].lower(), known, 1, cutoff=0.75):
-            message = f"{quoted(key)} is not supported; did you mean '{close[0]}'?"
-            self.problems.append(origin(message))
+            self.refuse(origin, f"{quoted(key)} is not supported; did you mean '{close[0]}'?")
         else:
             self.lose(origin, f"every {quoted(key)} is left out", once=True)
 
@@ -121,8 +128,7 @@ class Conversion:
 
     def finish(self, origin: Origin, name: str, **sections: Any) -> Imported:
         """Raises DefinitionError, with each fault placed in the source."""
-        if self.problems:
-            raise DefinitionError(self.problems)
+        self.raise_problems()
         document = Part(
             origin,
             machine=re.sub(r"\W", "_", name) or "_",
@@ -133,16 +139,23 @@ class Conversion:
             functions=self.functions,
             **sections,
         )
-        text, file = to_yaml(document), origin("").place.file
+        text, file = to_yaml(document), origin.place.file
         faults: list[Problem] = []
         try:
             root = parse_document(text, file, faults)
         except DefinitionError as error:
-            raise DefinitionError([origin(f"as YAML, {error.problems[0].message}")]) from None
+            message = f"as YAML, {error.problems[0].message}"
+            raise DefinitionError([problem(origin, message)]) from None
         definition = build_definition(root, Report(faults), lambda key, _: self.children[key])
         if faults:
             raise DefinitionError(_traced(faults, root, document))
-        return Imported(definition, text, [str(loss) for loss in sorted(set(self.losses))])
+        return Imported(definition, text, [str(loss) for loss in sorted(set(self._losses))])
+
+
+def problem(origin: Origin, message: str) -> Problem:
+    if isinstance(origin, Element):
+        return Problem(origin.place, f"<{origin.tag}>: {message}")
+    return Problem(origin.heading, message)
 
 
 def plain(text: str) -> str:
@@ -162,4 +175,4 @@ def _traced(faults: list[Problem], root: Node, document: Part) -> list[Problem]:
                 trace(item, node[key], origin)
 
     trace(document, root, document.origin)
-    return [origins.get(p.place.line, document.origin)(p.message) for p in faults]
+    return [problem(origins.get(p.place.line, document.origin), p.message) for p in faults]

@@ -1,6 +1,6 @@
 """What an export could not express, starting with what no other format has."""
 
-from statemachine.definition.model import ROOT, Definition
+from statemachine.definition.model import ROOT, Definition, State, Transition
 from statemachine.errors import Place, Problem
 
 
@@ -36,3 +36,9 @@ class Losses:
 
     def lines(self) -> list[str]:
         return [str(loss) for loss in sorted(self._found)]
+
+
+def transitions_of(definition: Definition, state: State) -> tuple[Transition, ...]:
+    """No other format has transitions on the machine itself, so each top-level state gets them."""
+    inherits = state.parent == ROOT and state.kind != "final"
+    return state.transitions + (definition.states[ROOT].transitions if inherits else ())

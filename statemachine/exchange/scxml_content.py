@@ -26,7 +26,7 @@ class Content:
     def __init__(
         self, root: Element, conversion: Conversion, find_state: Callable[[str], str]
     ) -> None:
-        self._conversion = conversion
+        self._conversion, self._lose = conversion, conversion.lose
         self._ids = Names(item.get("id") for item in root.walk("send", "invoke"))
         self._anonymous = self._ids.fresh("anonymous")
         for element in list(root.walk("send")):
@@ -54,7 +54,7 @@ class Content:
         }  # fmt: skip
         actions = []
         for element in elements:
-            with self._conversion.at(element.problem):
+            with self._conversion.at(element):
                 actions += handlers.get(element.tag, self._code)(element)
         return actions
 
@@ -70,7 +70,7 @@ class Content:
             self._lose(element, "its <content> is left out")
             element.children = [child for child in element.children if child.tag != "content"]
         return self._conversion.invocation(
-            element.problem,
+            element,
             event_name(key),
             src=self._text(element, "src"),
             type=self._text(element, "type"),
@@ -94,9 +94,6 @@ class Content:
             is_child = receiver not in (self.data.events, self.relatives.get("#_parent"))
             data |= {} if is_child else {EVENT_NAME: event}
         return data
-
-    def _lose(self, element: Element, message: str) -> None:
-        self._conversion.lose(element.problem, message)
 
     def _waits(self, send: Element) -> bool:
         """Whether `cancel` can find it. What is left to the host is the host's to cancel."""
@@ -191,7 +188,7 @@ class Content:
         """An event that the machine gives itself."""
         if not written:
             return []
-        event = self._conversion.event(element.problem, written)
+        event = self._conversion.event(element, written)
         data = self.message(element, event, self.data.events)
         if is_raised:
             if self._delay(element):

@@ -41,9 +41,7 @@ class DataModel:
         self._data: dict[str, Element] = {}
         for data in root.walk("data"):
             if self._data.setdefault(data.get("id"), data) is not data:
-                conversion.problems.append(
-                    data.problem(f"{quoted(data.get('id'))} is declared twice")
-                )
+                conversion.refuse(data, f"{quoted(data.get('id'))} is declared twice")
         self._names = conversion.names.assign({key: expression_name(key) for key in self._data})
         self._context = conversion.names.fresh("context")
         self._variables = {key: Value(name, "none") for key, name in self._names.items()}
@@ -58,9 +56,7 @@ class DataModel:
         """Raises ValueError if the code has no translation."""
         translation = self._translation(code, self._reader(element))
         if translation.assumes_defined:
-            self._conversion.lose(
-                element.problem, "an undefined variable counts as 0 or '' in this"
-            )
+            self._conversion.lose(element, "an undefined variable counts as 0 or '' in this")
         return translation.value
 
     def call(self, element: Element, name: str, code: str, returns: str, why: object) -> str:
@@ -76,7 +72,7 @@ class DataModel:
             with suppress(ValueError):
                 state = self._find_state(key)
                 args[f"in_{state}"] = "bool", f"active({state!r})"
-        return self._conversion.call(element.problem, name, args, returns, code, str(why))
+        return self._conversion.call(element, name, args, returns, code, str(why))
 
     def statement(self, element: Element, name: str, code: str, why: object) -> str:
         return f"{self._context} = {self.call(element, name, code, CONTEXT, why)}"
@@ -102,7 +98,7 @@ class DataModel:
         for key, data in self._data.items():
             variable, first = self._variables.get(key), self._constant(data)
             if self._root.get("binding") == "late" and data.parent not in self._root.children:
-                self._conversion.lose(data.problem, "this is set at the start, and not on entry")
+                self._conversion.lose(data, "this is set at the start, and not on entry")
             if not first:
                 start.append(self.assignment(data))
             if variable is None:
@@ -110,7 +106,7 @@ class DataModel:
                 continue
             if variable.text != key:
                 message = f"{quoted(key)} is named '{variable.text}' here"
-                self._conversion.lose(data.problem, message)
+                self._conversion.lose(data, message)
             declared[variable.text] = _type(variable)
             if first and first[0] is not None:
                 declared[variable.text] = {"type": _type(variable), "initial": first[0]}

@@ -33,9 +33,7 @@ class Events:
         }
         conversion.reserve_events(named)
         self._fields: dict[str, dict[str, str]] = {
-            conversion.event(element.problem, name): {}
-            for name, element in named.items()
-            if name != "*"
+            conversion.event(element, name): {} for name, element in named.items() if name != "*"
         }
         # A field's type wherever no event has declared it. Any other field is `json`.
         self.kinds = {EVENT_NAME: "str"}
@@ -81,7 +79,7 @@ class Events:
             name = self._conversion.names.fresh(f"last_{field}")
             self._kept[field] = Value(name, self._declare(field, ("*",)), optional=True)
         message = "_event is here the latest event that was sent, and never one that was raised"
-        self._conversion.lose(element.problem, message)
+        self._conversion.lose(element, message)
         return self._kept[field]
 
     def write(self, field: str, event: str) -> str:
@@ -103,7 +101,7 @@ class Events:
         if not self.is_read:
             return filled(events={event: {} for event in self._sent})
         message = "an event's fields must have the types that are listed under 'events'"
-        self._conversion.lose(self._root.problem, message)
+        self._conversion.lose(self._root, message)
         events = {
             event: {
                 key: {"type": "str?", "derived": repr(event)} if key == EVENT_NAME else f"{kind}?"
@@ -119,7 +117,7 @@ class Events:
     def _patterns(self, element: Element) -> tuple[str, ...]:
         prefixes = map(prefix_of, element.get("event").split())
         event = self._conversion.event
-        return tuple("*" if p == "*" else f"{event(element.problem, p)}.*" for p in prefixes)
+        return tuple("*" if p == "*" else f"{event(element, p)}.*" for p in prefixes)
 
     def _declare(self, field: str, on: tuple[str, ...]) -> str:
         # A field needs an event to belong to, even where the document names none.

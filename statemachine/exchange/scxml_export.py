@@ -15,14 +15,13 @@ from statemachine.definition.model import (
     Transition,
     matches,
 )
+from statemachine.definition.ops import ActionOp, Op
 from statemachine.definition.walks import written_fields
 from statemachine.errors import quoted
-from statemachine.exchange.losses import Losses
+from statemachine.exchange.losses import Losses, transitions_of
 from statemachine.exchange.scxml_terms import Script, Unwritable
 from statemachine.exchange.writing import Names, filled
 from statemachine.exchange.xml_tree import FIELDS, OURS, SCXML
-
-_TAGS = {"deep_history": "history"}
 
 
 def export_scxml(definition: Definition) -> tuple[str, list[str]]:
@@ -93,13 +92,15 @@ class _Writer:
                 SubElement(model, "data", id=key, expr=first)
             except Unwritable as error:
                 self.losses.add(self._definition.places["vars", name], f"left out: {error}")
-        root.extend([model] if len(model) else [])
+        if len(model):
+            root.append(model)
 
     def _targets(self, paths: tuple[str, ...]) -> str:
         return " ".join(self._ids[path] for path in paths)
 
     def _state(self, parent: Element, state: State) -> None:
-        element = SubElement(parent, _TAGS.get(state.kind, state.kind), id=self._ids[state.path])
+        tag = "history" if state.is_history else state.kind
+        element = SubElement(parent, tag, id=self._ids[state.path])
         if state.is_history:
             element.set("type", "deep" if state.kind == "deep_history" else "shallow")
             self._history_default(element, state)
@@ -115,9 +116,7 @@ class _Writer:
         for transition in filter(self._timers.__contains__, state.transitions):
             SubElement(exit_, "cancel", sendid=self._timers[transition])
         element.extend(block for block in (entry, exit_) if len(block))
-        # <scxml> holds no transitions, so each top-level state gets those of the machine.
-        inherited = self._top.transitions if state.parent == ROOT and state.kind != "final" else ()
-        for transition in state.transitions + inherited:
+        for transition in transitions_of(self._definition, state):
             self._transition(element, transition)
         for invoke in self._definition.task_invokes.values():
             if invoke.state == state.path:
@@ -219,7 +218,7 @@ class _Writer:
 
     def _actions(self, block: Element, actions: tuple[Action, ...]) -> None:
         for action in actions:
-            if action.op in ("start_task", "stop_task"):
+            if action.op in (ActionOp.START_TASK, ActionOp.STOP_TASK):
                 continue
             try:
                 block.append(self._action(action))
@@ -229,21 +228,22 @@ class _Writer:
     def _action(self, action: Action) -> Element:
         script = self._script
         match action.op:
-            case "if":
+            case ActionOp.IF:
                 element = Element("if", cond=script.condition(action.args[0]))
                 self._actions(element, action.then)
-                element.extend([Element("else")] if action.otherwise else [])
-                self._actions(element, action.otherwise)
+                if action.otherwise:
+                    SubElement(element, "else")
+                    self._actions(element, action.otherwise)
                 return element
-            case "for_each":
+            case ActionOp.FOR_EACH:
                 raise Unwritable("collections have no counterpart")
-            case "post" | "invoke" | "dismiss":
+            case ActionOp.POST | ActionOp.INVOKE | ActionOp.DISMISS:
                 raise Unwritable("it reaches another agent")
-            case "cancel":
+            case ActionOp.CANCEL:
                 return Element("cancel", sendid=_xml_name(action.name))
-            case "emit":
+            case ActionOp.EMIT:
                 return self._log(action)
-            case "raise" | "send":
+            case ActionOp.RAISE | ActionOp.SEND:
                 return self._event(action)
         location = script.variable(action.name)
         return Element("assign", location=location, expr=script.code(action.args[0]))
@@ -251,7 +251,7 @@ class _Writer:
     def _event(self, action: Action) -> Element:
         element = Element("send", event=action.name)
         self._params(element, action.args[0])
-        if action.op == "send":
+        if action.op == ActionOp.SEND:
             element.attrib |= {**self._delay(action.args[1]), "id": _xml_name(action.args[2].value)}
         elif len(element):
             element.set("target", "#_internal")
@@ -270,7 +270,7 @@ class _Writer:
         # The output that `import` makes of a <log> goes back as it came.
         if action.name == "log" and list(fields) == ["label", "value"]:
             label, value = fields.values()
-            if label.op == "const" and (label.value or "").isprintable():
+            if label.op == Op.CONST and (label.value or "").isprintable():
                 expr = value.text and self._script.code(value)
                 return Element("log", filled(label=label.value, expr=expr))
         expr = self._script.code(data)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from statemachine.definition.model import matches
-from statemachine.errors import DefinitionError, quoted, suggestion
+from statemachine.errors import quoted, suggestion
 from statemachine.exchange.conversion import Conversion, Part
 from statemachine.exchange.scxml_content import Content
 from statemachine.exchange.scxml_events import prefix_of
@@ -50,8 +50,7 @@ class _Chart:
         conversion = self._conversion = Conversion()
         self._root, self._family, self._stem, self._misses = root, family, stem, count()
         tidy(root, conversion)
-        if conversion.problems:
-            raise DefinitionError(conversion.problems)
+        conversion.raise_problems()
         self._given = [data for data in root.walk("data") if data.get("id") in (given or ())]
         for data in self._given:
             name = field_name(data.get("id"))
@@ -84,7 +83,7 @@ class _Chart:
         start += self.content.actions(root.named("script"))
         body = self._top = self._body(root)
         if "states" not in body:
-            self._refuse(root, "it holds no state")
+            self._conversion.refuse(root, "it holds no state")
         elif start:
             first = body.get("initial", next(iter(body["states"])))
             first = first if isinstance(first, dict) else {"to": first}
@@ -107,7 +106,7 @@ class _Chart:
             assert self._family is not None
             self._family.files[f"{child._stem}.yaml"] = text
         own = conversion.finish(
-            root.problem,
+            root,
             root.get("name") or Path(root.place.file).stem,
             undeclared_events="adapt",
             vars=self._variables | data.other_variables(self._context),
@@ -127,7 +126,7 @@ class _Chart:
         sends = [send for send in document.walk("send") if send.get("target") == "#_parent"]
         names = [event_name(send.get("event")) for send in sends if send.get("event")]
         data.events.adopt(key, [*names, RESULT] if any(document.walk("donedata")) else names)
-        self._conversion.lose(invoke.problem, f"this machine is written to {child._stem}.yaml")
+        self._conversion.lose(invoke, f"this machine is written to {child._stem}.yaml")
         return child
 
     def _invoke(self, element: Element) -> dict[str, Any]:
@@ -136,12 +135,7 @@ class _Chart:
         events = child.content.data.events
         data = self.content.message(element, START, events) if child._given else {}
         start: Any = data and {"event": START, "data": data}
-        return Part(
-            element.problem, id=element.get("id"), machine=f"{child._stem}.yaml", start=start
-        )
-
-    def _refuse(self, element: Element, message: str) -> None:
-        self._conversion.problems.append(element.problem(message))
+        return Part(element, id=element.get("id"), machine=f"{child._stem}.yaml", start=start)
 
     def _find(self, key: str) -> Element:
         if key not in self._by_id:
@@ -156,7 +150,7 @@ class _Chart:
         if written in self._by_id and not all(key in self._by_id for key in keys):
             # The standard allows no space in an id, but some interpreters do.
             keys = [written]
-        with self._conversion.at(element.problem):
+        with self._conversion.at(element):
             return [self._find(key) for key in keys]
         return []
 
@@ -167,17 +161,15 @@ class _Chart:
         key, name = element.get("id"), self._names[element]
         if key and self._by_id[key] is not element:
             line = self._by_id[key].place.line
-            self._refuse(element, f"{quoted(key)} is already on line {line}")
+            self._conversion.refuse(element, f"{quoted(key)} is already on line {line}")
         elif key and name != state_name(key):
-            self._conversion.lose(element.problem, f"{quoted(key)} is named '{name}' here")
+            self._conversion.lose(element, f"{quoted(key)} is named '{name}' here")
         if element.tag == "history":
             kind = "deep_history" if element.get("type") == "deep" else "history"
-            return Part(
-                element.problem, type=kind, default=element.children and self._default(element)
-            )
+            return Part(element, type=kind, default=element.children and self._default(element))
         is_plain = element.tag != "final" and not element.named(*_STATES)
         kind = "" if is_plain or element.tag == "state" else element.tag
-        return Part(element.problem, type=kind, **self._body(element))
+        return Part(element, type=kind, **self._body(element))
 
     def _body(self, element: Element) -> dict[str, Any]:
         def actions(tag: str) -> list[Any]:
@@ -188,7 +180,7 @@ class _Chart:
         if element.get("initial"):
             initials.append(self._to(self._targets(element, "initial")))
         if len(initials) > 1:
-            self._refuse(element, "it has more than one initial")
+            self._conversion.refuse(element, "it has more than one initial")
         if initials and isinstance(initials[0], list):
             initials[0] = {"to": initials[0]}
         entry = actions("onentry") + self.content.actions(element.named("donedata"))
@@ -212,9 +204,9 @@ class _Chart:
                     # With no default, a history enters its parent's initial state.
                     return None
                 to = self._to(targets)
-                return to if isinstance(to, str) and not do else Part(only.problem, to=to, do=do)
+                return to if isinstance(to, str) and not do else Part(only, to=to, do=do)
         message = "it needs one <transition>, with a target and with no event or cond"
-        self._refuse(holder, message)
+        self._conversion.refuse(holder, message)
         return None
 
     def _transition(self, element: Element, source: Element) -> dict[str, Any]:
@@ -226,7 +218,7 @@ class _Chart:
         may_descend = any(item.is_inside(source) or item.tag == "history" for item in targets)
         is_parent = source is not self._root and any(c.tag in _STATES for c in source.children)
         return Part(
-            element.problem,
+            element,
             on=one_or_all(on),
             when=self.content.guard(element) or ("" if on or targets else "true"),
             to=self._to(targets),
@@ -239,11 +231,11 @@ class _Chart:
             return ["*"]
         if prefix in ("error", "error.execution", "error.communication"):
             message = "code that fails here fails the step, and raises no error event"
-            self._conversion.lose(element.problem, message, once=True)
+            self._conversion.lose(element, message, once=True)
         renamed = [f"done.state.{name}" for name in self._renamed.get(prefix, ())]
         key = prefix.removeprefix("done.state.")
         if renamed and key in self._by_id and self._names[self._by_id[key]] != key:
             return renamed
-        pattern = f"{self._conversion.event(element.problem, prefix)}.*"
+        pattern = f"{self._conversion.event(element, prefix)}.*"
         heard = self.content.data.events.heard
         return [pattern, *renamed, *(key for key in heard if matches((pattern,), heard[key]))]

@@ -69,14 +69,10 @@ def tidy(root: Element, conversion: Conversion) -> None:
     if root.tag == "scxml":
         _tidy(root, conversion)
     else:
-        message = f"the document must be an <scxml> in the namespace {SCXML}"
-        conversion.problems.append(root.problem(message))
+        conversion.refuse(root, f"the document must be an <scxml> in the namespace {SCXML}")
 
 
 def _tidy(element: Element, conversion: Conversion) -> None:
-    def refuse(part: Element, message: str) -> None:
-        conversion.problems.append(part.problem(message))
-
     _modernize(element)
     _standardize(element, conversion)
     _drop_idle_parts(element, conversion)
@@ -84,41 +80,37 @@ def _tidy(element: Element, conversion: Conversion) -> None:
     known = attributes.replace("!", "").split()
     for name in re.findall(r"(\w+)!", attributes):
         if not element.get(name):
-            refuse(element, f"'{name}' is missing")
+            conversion.refuse(element, f"'{name}' is missing")
     for name in list(element.attributes):
         choices, value = _CHOICES.get((element.tag, name)), element.get(name)
         if name not in known and name != FIELDS:
-            conversion.unknown(element.problem, name, () if ":" in name else known)
+            conversion.unknown(element, name, () if ":" in name else known)
             del element.attributes[name]
         elif choices and value.lower() in choices:
             element.attributes[name] = value.lower()
         elif choices and value:
-            refuse(element, f"{name}={quoted(value)} is not supported{suggestion('', choices)}")
+            hint = suggestion("", choices)
+            conversion.refuse(element, f"{name}={quoted(value)} is not supported{hint}")
     if children is None:
         element.seal()
         return
     if element.text.strip():
-        conversion.lose(element.problem, f"the text {quoted(element.text.strip())} is left out")
+        conversion.lose(element, f"the text {quoted(element.text.strip())} is left out")
     written, element.children = element.children, []
     for child in written:
         if child.tag in children.split():
             _tidy(child, conversion)
         elif child.tag == "invoke" and children.startswith(_CONTENT):
             # Some interpreters take an <invoke> among actions for a call, as a <script> is.
-            child.text, child.tag, child.attributes, child.children = (
-                child.markup(),
-                "script",
-                {},
-                [],
-            )
+            child = Element("script", {}, child.place, element, text=child.markup())
         elif ":" not in child.tag:
             where = f" inside <{element.tag}>" if child.tag in _SUBSET else ""
-            refuse(child, f"this element is not supported{where}")
+            conversion.refuse(child, f"this element is not supported{where}")
         elif children.startswith(_CONTENT) and not _EDITORS.search(child.tag):
             # Among actions, an element of another namespace is an action of the host's.
             child.seal()
         else:
-            conversion.lose(child.problem, f"every <{child.tag}> is left out", once=True)
+            conversion.lose(child, f"every <{child.tag}> is left out", once=True)
             continue
         element.children.append(child)
 
@@ -129,28 +121,28 @@ def _drop_idle_parts(element: Element, conversion: Conversion) -> None:
     if element.tag == "parallel":
         idle = element.named("initial")
         if element.attributes.pop("initial", ""):
-            conversion.lose(element.problem, "its 'initial' is left out: all regions are entered")
+            conversion.lose(element, "its 'initial' is left out: all regions are entered")
     elif element.tag == "final" and element.parent and element.parent.tag == "scxml":
         idle = element.named("transition")
     elif element.tag == "state" and not element.named("state", "parallel", "final"):
         idle = element.named("history")
     is_initial = element.tag == "transition" and element.parent and element.parent.tag == "initial"
     if is_initial and element.attributes.pop("event", ""):
-        conversion.lose(element.problem, "its 'event' is left out: it is taken on entry")
+        conversion.lose(element, "its 'event' is left out: it is taken on entry")
     for child in idle:
-        conversion.lose(child.problem, f"left out, as it has no effect in this <{element.tag}>")
+        conversion.lose(child, f"left out, as it has no effect in this <{element.tag}>")
         element.children.remove(child)
 
 
 def _standardize(element: Element, conversion: Conversion) -> None:
     """Some interpreters allow these, and the standard has another way to say each."""
     if element.tag == "raise" and element.get("delay"):
-        conversion.lose(element.problem, "it has a delay, so it is read as a <send>")
+        conversion.lose(element, "it has a delay, so it is read as a <send>")
         element.tag = "send"
     elif element.tag == "initial":
         for move in element.named("transition")[:1]:
             for block in reversed(element.named("onentry")):
-                conversion.lose(block.problem, "this runs first in the initial <transition>")
+                conversion.lose(block, "this runs first in the initial <transition>")
                 element.children.remove(block)
                 move.children[:0] = block.children
                 for action in block.children:

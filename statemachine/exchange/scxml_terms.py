@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 
 from statemachine.definition.model import Definition, Term
+from statemachine.definition.ops import Op
 from statemachine.errors import quoted
 from statemachine.exchange.writing import Names
 
@@ -45,22 +46,22 @@ class Script:
 
     def code(self, term: Term) -> str:
         match term.op:
-            case "const" if term.type.kind in _SCALARS:
+            case Op.CONST if term.type.kind in _SCALARS:
                 return json.dumps(term.value)
-            case "param" if term.type.kind in _SCALARS:
+            case Op.PARAM if term.type.kind in _SCALARS:
                 return json.dumps(self._definition.params[term.value].default)
-            case "var":
+            case Op.VAR:
                 return self.variable(term.value)
-            case "field":
+            case Op.FIELD:
                 return self._field(term)
-            case "active" if term.value in self._ids:
+            case Op.ACTIVE if term.value in self._ids:
                 return f"In('{self._ids[term.value]}')"
-            case "==" | "!=":
+            case Op.EQUAL | Op.UNEQUAL:
                 return f"({self._equality(term.op, *term.args)})"
-            case "in" | "not in" if term.args[1].op == "list":
+            case Op.IN | Op.NOT_IN if term.args[1].op == Op.LIST:
                 member, items = term.args[0], term.args[1].args
                 found = " || ".join(self._equality("==", member, item) for item in items) or "false"
-                return f"({found})" if term.op == "in" else f"!({found})"
+                return f"({found})" if term.op == Op.IN else f"!({found})"
         return self._operation(term, [self.condition(arg) for arg in term.args])
 
     def _equality(self, op: str, left: Term, right: Term) -> str:
@@ -84,28 +85,28 @@ class Script:
     def _operation(self, term: Term, args: list[str]) -> str:
         if term.op in _INFIX:
             code = f"({f' {_INFIX[term.op]} '.join(args)})"
-            if term.op in ("and", "or") and any(arg.type != term.type for arg in term.args):
+            if term.op in (Op.AND, Op.OR) and any(arg.type != term.type for arg in term.args):
                 return f"!!{code}" if term.type.kind == "bool" else code
-            scales = term.type.kind == "duration" and term.op in ("*", "/")
+            scales = term.type.kind == "duration" and term.op in (Op.TIMES, Op.DIVIDE)
             return f"Math.round{code}" if scales else code
         match term.op:
-            case "let":
+            case Op.LET:
                 return args[0]
-            case "not":
+            case Op.NOT:
                 return f"!{args[0]}"
-            case "if":
+            case Op.IF:
                 return f"({args[0]} ? {args[1]} : {args[2]})"
-            case "default":
+            case Op.DEFAULT:
                 return f"({args[0]} != null ? {args[0]} : {args[1]})"
-            case "%":
+            case Op.REMAINDER:
                 return f"(({args[0]} % {args[1]} + {args[1]}) % {args[1]})"
-            case "//":
+            case Op.FLOOR_DIVIDE:
                 return f"Math.floor({args[0]} / {args[1]})"
-            case "abs" | "min" | "max" if not term.type.is_text:
+            case Op.ABS | Op.MIN | Op.MAX if not term.type.is_text:
                 return f"Math.{term.op}({', '.join(args)})"
-            case "join" if all(arg.type.kind != "duration" for arg in term.args):
+            case Op.JOIN if all(arg.type.kind != "duration" for arg in term.args):
                 return f"({' + '.join(args if term.args[0].type.is_text else [repr(''), *args])})"
-            case "object":
+            case Op.OBJECT:
                 pairs = zip(map(json.dumps, term.value), args, strict=True)
                 return f"({{{', '.join(f'{key}: {code}' for key, code in pairs)}}})"
         raise Unwritable(f"{quoted(term.text)} has no counterpart")

@@ -8,27 +8,17 @@ from typing import Any, NamedTuple
 from transitions.extensions.nesting import HierarchicalMachine, NestedState
 
 from statemachine.definition.model import ROOT, Action, Definition, State, Term, Transition, matches
-from statemachine.definition.ops import INVOCATIONS, MAILS
+from statemachine.definition.ops import INVOCATIONS, SIGNALS, ActionOp, Op
 from statemachine.definition.values import export_value
 from statemachine.errors import InputError, Place, quoted
-from statemachine.exchange.losses import Losses
+from statemachine.exchange.losses import Losses, transitions_of
 from statemachine.kernel.intake import Intake
 from statemachine.kernel.step import Kernel
 
 _EVENTLESS = "eventless"
-# These actions need a queue, a clock, a worker or another agent.
-_LEFT_OUT = {
-    "raise",
-    "send",
-    "cancel",
-    "start",
-    "stop",
-    "pause",
-    "resume",
-    "mark",
-    *MAILS,
-    *INVOCATIONS,
-}
+_TIMED = {ActionOp.START, ActionOp.STOP, ActionOp.PAUSE, ActionOp.RESUME, ActionOp.MARK}
+# These actions need a clock, a queue, a worker or another agent.
+_LEFT_OUT = _TIMED | (SIGNALS - {ActionOp.EMIT}) | INVOCATIONS
 Callback = Callable[[Any], Any]
 
 
@@ -110,9 +100,7 @@ class _Builder:
         for state in self.losses.main_states[1:]:
             if state.is_history:
                 self.losses.add(state.place, "this history state is left out")
-            # The machine's own transitions come last, as those of each top-level state.
-            inherited = root.transitions if state.parent == ROOT and state.kind != "final" else ()
-            for transition in state.transitions + inherited:
+            for transition in transitions_of(self._definition, state):
                 self._add(machine, state, transition)
         # The library enters its first states without their callbacks.
         self._callback(root.initial.do)(None)
@@ -187,10 +175,7 @@ class _Builder:
             self.losses.add(transition.place, "a wildcard takes only events that the file names")
         events = [name for name in self._events if matches(transition.on, name)]
         for name in events:
-            if (
-                name in self._definition.events
-                and self._definition.events[name].origin != "declared"
-            ):
+            if (event := self._definition.events.get(name)) and event.origin != "declared":
                 self.losses.add(transition.place, f"'{name}' comes only when you trigger it")
         return events
 
@@ -208,20 +193,21 @@ class _Builder:
         source, ancestors = self._states[transition.source], self._definition.lineage(target)[1:]
         if source not in ancestors:
             return False
-        reentered = ancestors[: ancestors.index(source) + transition.reenter]
+        below = ancestors[: ancestors.index(source)]
+        reentered = [*below, source] if transition.reenter else below
         return any(state.entry or state.exit for state in reentered)
 
     def _can_read(self, term: Term) -> bool:
         return not any(
-            part.op in ("now", "running", "paused", "done")
-            or (part.op == "var" and self._definition.variables[part.value].is_internal)
-            or (part.op == "active" and self._kernel.tree.nodes[part.value].layer)
+            part.op in (Op.NOW, Op.RUNNING, Op.PAUSED, Op.DONE)
+            or (part.op == Op.VAR and self._definition.variables[part.value].is_internal)
+            or (part.op == Op.ACTIVE and self._kernel.tree.nodes[part.value].layer)
             for part in term.walk()
         )
 
     def _runnable(self, actions: tuple[Action, ...]) -> Iterator[Action]:
         for action in actions:
-            is_timed = action.op == "add" and action.args[1].type.kind != "none"
+            is_timed = action.op == ActionOp.ADD and action.args[1].type.kind != "none"
             if action.op in _LEFT_OUT:
                 self.losses.add(action.place, f"{quoted(action.text)} is left out")
             elif not all(map(self._can_read, action.args)):

@@ -60,9 +60,6 @@ class Element:
     def is_inside(self, other: "Element") -> bool:
         return self.parent is not None and (self.parent is other or self.parent.is_inside(other))
 
-    def problem(self, message: str) -> Problem:
-        return Problem(self.place, f"<{self.tag}>: {message}")
-
 
 def parse_xml(source: bytes, file: str) -> Element:
     if len(source) > limits.DEFINITION_BYTES:

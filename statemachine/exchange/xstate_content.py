@@ -6,7 +6,7 @@ from statemachine.definition.yaml.document import Node
 from statemachine.errors import quoted
 from statemachine.exchange.conversion import CONTEXT, Conversion
 from statemachine.exchange.writing import Names, expression_name, filled
-from statemachine.exchange.xstate_tree import origin, part, text
+from statemachine.exchange.xstate_tree import part, text
 from statemachine.times import format_duration, parse_duration
 
 Actions = list[Any]
@@ -27,7 +27,7 @@ class Content:
             conversion.names.fresh(name)
 
     def event(self, node: Node, name: str) -> str:
-        event = self._conversion.event(origin(node), name)
+        event = self._conversion.event(node, name)
         self.events[event] = {}
         return event
 
@@ -37,7 +37,7 @@ class Content:
     def actions(self, node: Node) -> Actions:
         actions = []
         for item in node.items:
-            with self._conversion.at(origin(item)):
+            with self._conversion.at(item):
                 actions += self._action(item)
         return actions
 
@@ -59,7 +59,7 @@ class Content:
         written = part(self._root, "context")
         context = written.plain() if written.entries else {}
         if written.value and not written.entries:
-            self._conversion.lose(origin(written), "this context is no object, and is left out")
+            self._conversion.lose(written, "this context is no object, and is left out")
         variables: dict[str, Any] = {"context": {"type": CONTEXT, "initial": context}}
         has_code = bool(self._conversion.functions)
         return {
@@ -84,10 +84,10 @@ class Content:
     def _cancel(self, node: Node, key: str) -> Actions:
         if key not in self._sent:
             message = f"left out, as no delayed raise has the id {quoted(key)}"
-            self._conversion.lose(origin(node), message)
+            self._conversion.lose(node, message)
             return []
         message = f"if several {quoted(key)} are pending, this cancels all; XState does not"
-        self._conversion.lose(origin(node), message, once=True)
+        self._conversion.lose(node, message, once=True)
         return [{"cancel": key}]
 
     def _raise(self, node: Node) -> dict[str, Any]:
@@ -101,7 +101,7 @@ class Content:
             return filled(send=event, after=self.delay(delay), id=key, data=data)
         self.raises = True
         if has_more:
-            self._conversion.lose(origin(node), "a raised event's fields are left out")
+            self._conversion.lose(node, "a raised event's fields are left out")
         return {"raise": event}
 
     def _call(self, node: Node, what: str, returns: str) -> str:
@@ -115,7 +115,7 @@ class Content:
             # These are inline code, which differs from place to place.
             description = f"The {what} {name} at line {node.place.line}:{node.place.column}."
         wanted = name.removeprefix("xstate.")
-        return self._conversion.call(origin(node), wanted, args, returns, description)
+        return self._conversion.call(node, wanted, args, returns, description)
 
 
 def _name_of(node: Node) -> str:

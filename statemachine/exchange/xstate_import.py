@@ -16,7 +16,6 @@ from statemachine.exchange.xstate_content import Actions, Content
 from statemachine.exchange.xstate_tree import (
     State,
     Tree,
-    origin,
     parse_json,
     part,
     shared_ancestor,
@@ -49,7 +48,7 @@ def import_xstate(source: bytes, file: str) -> Imported:
     chart = _Chart(root, conversion)
     body = chart.machine()
     return conversion.finish(
-        origin(root),
+        root,
         text(root, "id", "key") or Path(file).stem,
         description=text(root, "description"),
         **chart.content.sections(),
@@ -66,7 +65,7 @@ class _Behaviour:
 
 class _Chart:
     def __init__(self, root: Node, conversion: Conversion) -> None:
-        self._conversion = conversion
+        self._conversion, self._lose = conversion, conversion.lose
         self._tree = Tree(root, conversion)
         states = list(self._tree.root.walk())
         self._is_old = any(_is_version_4(state.node) for state in states)
@@ -119,17 +118,14 @@ class _Chart:
             "states": {child.name: self._state(child) for child in root.children.values()},
         }
 
-    def _lose(self, node: Node, message: str) -> None:
-        self._conversion.lose(origin(node), message)
-
     def _check_keys(self, node: Node, known: str) -> None:
         for key, value in node.entries.items():
             if key not in known.split() and value.value:
-                self._conversion.unknown(origin(value), key, known.split())
+                self._conversion.unknown(value, key, known.split())
 
     def _state(self, state: State) -> dict[str, Any]:
         node, own = state.node, self._behaviours[state]
-        head = Part(origin(node), description=state.parent and text(node, "description"))
+        head = Part(node, description=state.parent and text(node, "description"))
         if state.kind == "history":
             is_deep = part(node, "history").value == "deep"
             default = one_or_all(map(self._tree.reference, self._targets(state, node)))
@@ -169,7 +165,7 @@ class _Chart:
             )
             return state.regions[0], []
         first = state.regions[0]
-        with self._conversion.at(origin(node)):
+        with self._conversion.at(node):
             first = state.children.get(key) or self._tree.find(
                 state, key if "#" in key else f".{key}"
             )
@@ -187,7 +183,7 @@ class _Chart:
             self._invoke(state, invoke, own)
         own.moves += self._moves(state, part(node, "onDone"), on=f"done.state.{state.name}")
         for delay, moves in self._keyed(part(node, "after"), "delay"):
-            with self._conversion.at(origin(moves)):
+            with self._conversion.at(moves):
                 self._after(state, self.content.delay(delay), moves, own)
         # XState tries an exact name first, and then the longest wildcard.
         for key, moves in sorted(self._keyed(part(node, "on"), "event"), key=_specificity):
@@ -211,11 +207,11 @@ class _Chart:
                 name = ours + name.removeprefix(theirs)
                 self._lose(node, f"this event is named '{name}' here")
         if finished := re.fullmatch(r"(?:xstate\.)?done\.state\.([^*]+)", name):
-            with self._conversion.at(origin(node)):
+            with self._conversion.at(node):
                 return f"done.state.{self._tree.find(self._tree.root, f'#{finished[1]}').name}"
         if name.endswith("*"):
             message = "an event that is not listed under 'events' loses its payload"
-            self._conversion.lose(origin(node), message, once=True)
+            self._lose(node, message, once=True)
         if name in ("", "*"):
             return name
         event = self.content.event(node, name.removesuffix(".*"))
@@ -231,10 +227,10 @@ class _Chart:
         key = key or self._ids.fresh(event_name(name or state.name))
         given = part(node, "input", "data").plain()
         data = given not in (None, {}) and f"{{{self.content.constant(f'{key}_input', given)}}}"
-        start, stop = self._conversion.invocation(origin(node), key, src=plain(name), data=data)
+        start, stop = self._conversion.invocation(node, key, src=plain(name), data=data)
         if not self._is_old:
             message = "an actor's error that no transition takes is ignored; XState would stop"
-            self._conversion.lose(origin(node), message, once=True)
+            self._lose(node, message, once=True)
         own.entry.append(start)
         own.exit.append(stop)
         for hook, word in (("onDone", "done"), ("onError", "error"), ("onSnapshot", "snapshot")):
@@ -254,7 +250,7 @@ class _Chart:
 
     def _moves(self, state: State, written: Node, **trigger: str) -> Iterator[Part]:
         for node in written.items:
-            with self._conversion.at(origin(node)):
+            with self._conversion.at(node):
                 yield self._move(state, node, filled(**trigger))
 
     def _move(self, state: State, node: Node, trigger: dict[str, str]) -> Part:
@@ -276,7 +272,7 @@ class _Chart:
         if not trigger and not to:
             self._lose(node, "with no event and no target, this repeats until its guard fails")
         return Part(
-            origin(node),
+            node,
             **trigger,
             when=" and ".join(filter(None, tests)) or ("" if trigger or to else "true"),
             to=one_or_all(map(self._tree.reference, to)),
@@ -288,7 +284,7 @@ class _Chart:
     def _targets(self, state: State, node: Node) -> list[State]:
         targets = []
         for item in part(node, "target").items:
-            with self._conversion.at(origin(item)):
+            with self._conversion.at(item):
                 targets += [self._tree.find(state, text(item))] if text(item) else []
         return targets
 
@@ -353,9 +349,9 @@ class _Chart:
                     tests[f"not ({_narrowed(rival, active)['when']})"] = None
                 elif matches((move["on"],), rival["on"].removesuffix(".*")):
                     message = f"this may also take {quoted(rival['on'])} when a region has taken it"
-                    self._conversion.lose(move.origin, message)
+                    self._lose(move.origin, message)
             if len(" and ".join(tests)) > limits.EXPRESSION_LENGTH // 2:
-                self._conversion.lose(move.origin, "this may also take an event that a region has")
+                self._lose(move.origin, "this may also take an event that a region has")
             elif tests:
                 moves[index] = _narrowed(move, " and ".join(tests))
 

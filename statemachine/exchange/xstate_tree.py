@@ -11,7 +11,7 @@ from statemachine import limits
 from statemachine.definition.names import unknown
 from statemachine.definition.yaml.document import Node, parse_document
 from statemachine.errors import DefinitionError, Place, Problem, quoted, suggestion
-from statemachine.exchange.conversion import Conversion, Origin
+from statemachine.exchange.conversion import Conversion, problem
 from statemachine.exchange.writing import Names
 
 _HINTS = {
@@ -48,10 +48,6 @@ def _refuse_constant(word: str) -> None:
     raise ValueError(f"{word} is no JSON number; write a number or null")
 
 
-def origin(node: Node) -> Origin:
-    return lambda message: Problem(node.heading, message)
-
-
 def part(node: Node, *keys: str) -> Node:
     """What the first of these keys holds, or nothing."""
     found = (node.entries[key] for key in keys if key in node.entries)
@@ -60,7 +56,7 @@ def part(node: Node, *keys: str) -> Node:
 
 def typed(node: Node, wanted: type, what: str) -> Any:
     if node.value is not None and not isinstance(node.value, wanted):
-        raise DefinitionError([origin(node)(f"expected {what}, not {quoted(node.plain())}")])
+        raise DefinitionError([problem(node, f"expected {what}, not {quoted(node.plain())}")])
     return node.value or wanted()
 
 
@@ -102,7 +98,7 @@ class Tree:
         self._by_id: dict[str, State] = {}
         self.root = self._read(text(node, "id", "key") or "(machine)", node, None)
         if not self.root.regions:
-            raise DefinitionError([origin(node)("this is no XState machine: it has no 'states'")])
+            raise DefinitionError([problem(node, "this is no XState machine: it has no 'states'")])
         self.root.name = _legal(text(node, "id", "key") or "machine")
         self._keep_finishes_apart()
         self._uses = Counter(state.name for state in self.root.walk())
@@ -137,8 +133,7 @@ class Tree:
         typed(node, dict, "a state, as an object")
         state = State(key, node, parent, kind=text(node, "type"))
         if state.kind and state.kind not in _KINDS:
-            message = unknown("type", state.kind, _KINDS)
-            self._conversion.problems.append(origin(node["type"])(message))
+            self._conversion.refuse(node["type"], unknown("type", state.kind, _KINDS))
         for flag in ("history", "parallel"):
             if part(node, flag).value and not state.kind:
                 state.kind = flag
@@ -163,7 +158,7 @@ class Tree:
                 seen.append(state)
             if state.parent and state.name != state.key:
                 message = f"the state {quoted(state.key)} is named '{state.name}' here"
-                self._conversion.lose(origin(state.node), message, once=True)
+                self._conversion.lose(state.node, message, once=True)
 
 
 def shared_ancestor(states: list[State]) -> State:
