@@ -1,12 +1,11 @@
 """`statemachine lsp`."""
 
 import gc
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
-from statemachine.errors import StateMachineError
+from statemachine.cli.console import require_extra
 
 
 def lsp(
@@ -22,8 +21,7 @@ def lsp(
     Example:
       statemachine lsp
     """
-    if not find_spec("pygls"):
-        raise StateMachineError("lsp needs an extra: pip install '.[lsp]' in the project's folder")
+    require_extra("lsp", "lsp", "pygls")
     from statemachine.editor.server import Server
 
     gc.freeze()  # The protocol's classes are many, and would be searched for garbage at each edit.

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from statemachine.definition.calendars import Calendar
 from statemachine.definition.datatypes import STR, Field, Type
-from statemachine.definition.ops import FALLIBLE, INVOCATIONS, MAILS, WRITES, Op
+from statemachine.definition.ops import FALLIBLE, INVOCATIONS, MAILS, WRITES, ActionOp, Op
 from statemachine.errors import Place
 
 # The path of the machine itself, which is the parent of the top-level main states.
@@ -76,9 +76,9 @@ class Term:
 
 @dataclass(frozen=True)
 class Action:
-    """One action. `op` is an `ActionOp`, which also says what `name` and `args` hold."""
+    """One action. Its `op` also says what `name` and `args` hold."""
 
-    op: str
+    op: ActionOp
     name: str
     args: tuple[Term, ...]
     text: str = field(compare=False)

@@ -8,7 +8,6 @@ from statemachine.editor.index import Index, Indexer
 from statemachine.editor.outline import outline
 from statemachine.editor.protocol import Translator
 from statemachine.editor.renaming import renamable, rename
-from statemachine.errors import Place
 
 
 class Answers:
@@ -16,7 +15,7 @@ class Answers:
 
     def __init__(self, translator: Translator, indexer: Indexer) -> None:
         self._translator, self._indexer = translator, indexer
-        self._files, self._file = translator.files, translator.file
+        self._files, self._file, self._place = translator.files, translator.file, translator.place
         self.note = ""
 
     def completion(self, params: types.CompletionParams) -> list[types.CompletionItem]:
@@ -56,9 +55,6 @@ class Answers:
         place = self._place(params.position)
         spans, self.note = rename(self._files, self._indexer, place, params.new_name)
         return self._translator.edit(spans, params.new_name)
-
-    def _place(self, position: types.Position) -> Place:
-        return self._translator.place(self._file, position)
 
     def _index(self, *words: str) -> Index:
         return self._indexer.index(self._files, self._file, words)

@@ -15,8 +15,8 @@ from statemachine.definition.yaml.document import Node
 from statemachine.editor.descriptions import Description, describe
 from statemachine.editor.files import Files
 from statemachine.editor.keys import Route, keys_at, routes, steps, supply_required
-from statemachine.editor.mending import closers, mended, parsed
 from statemachine.editor.reading import Reading
+from statemachine.editor.recovery import closers, parsed, recovered
 from statemachine.errors import Place, offers
 
 _CURSOR = "zq_cursor_qz"
@@ -38,7 +38,7 @@ def complete(files: Files, place: Place) -> list[Completion]:
     before, after = lines[row][: place.column - 1], lines[row][place.column - 1 :]
     found = _complete_line(files, place, lines, before, after)
     if found is None:
-        others = mended([*lines[:row], "", *lines[row + 1 :]], place.file)
+        others = recovered([*lines[:row], "", *lines[row + 1 :]], place.file)
         found = _complete_line(files, place, others, before, after)
     return list({item.label: item for item in reversed(found or ())}.values())[::-1]
 

@@ -12,6 +12,7 @@ from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.listener import Kind, Listener
 from statemachine.definition.model import Definition, Term
+from statemachine.definition.ops import Op
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.spelling import Spelling
 from statemachine.editor.descriptions import Description, describe
@@ -109,12 +110,12 @@ class Recorder(Listener):
 
     def lists(self, enum: str, node: Node) -> None:
         entries = [(item.key, item["description"].value) for item in node.entries.values()]
-        words = []
+        noun, words = _WORD_NOUNS.get(enum, enum), []
         for item, meaning in entries or [(item, None) for item in node.items]:
             if written := Written.whole(item):
                 words.append(written.text)
                 symbol = Symbol("word", written.text, enum)
-                self.descriptions[symbol] = describe(_noun(enum), written.text, meaning)
+                self.descriptions[symbol] = describe(noun, written.text, meaning)
                 self._add(written, symbol, "declares")
         self._enums[enum] = tuple(words)
 
@@ -140,9 +141,8 @@ class Recorder(Listener):
 
     def allows(self, kind: str, name: str, node: Node) -> None:
         if name and (written := Written.whole(node)):
-            self._allowances.append(
-                (kind, written.part(written.text.rfind(name)).part(0, len(name)))
-            )
+            start = written.text.rfind(name)
+            self._allowances.append((kind, written.part(start).part(0, len(name))))
 
     def reads(self, source: ExpressionText, syntax: ast.AST, term: Term, scope: Scope) -> None:
         if (written := _written(source, syntax)) is None:
@@ -151,18 +151,16 @@ class Recorder(Listener):
             case ast.Constant(str(text)) if written.text[1:-1] == text:
                 self._literals[id(term)] = term, written.part(1, -1)
             case ast.Name():
-                self._add_name(written, term, ("param", "var", "let"))
+                self._add_name(written, term, (Op.PARAM, Op.VAR, Op.LET))
             case ast.Attribute(attr=name):
                 self._add_member(written.part(-len(name)), term, scope)
-            case ast.Call(ast.Name() as function, args) if name_written := _written(
-                source, function
-            ):
-                self._add_name(name_written, term, ("call",))
+            case ast.Call(ast.Name() as function, args) if called := _written(source, function):
+                self._add_name(called, term, (Op.CALL,))
                 for argument, symbol in zip(args, _quoted_names(syntax, term), strict=False):
                     quoted = _written(source, argument)
                     self._add(quoted and quoted.part(1, -1), symbol)
-        if term.op in ("if", "default", "list", "join", "+"):
-            for part in term.args[term.op == "if" :]:
+        if term.op in (Op.IF, Op.DEFAULT, Op.LIST, Op.JOIN, Op.PLUS):
+            for part in term.args[1:] if term.op == Op.IF else term.args:
                 self.meets(part, term.type)
 
     def spells(self, term: Term, node: Node) -> None:
@@ -210,7 +208,7 @@ class Recorder(Listener):
             written = written.part(dot + 1)
         self.mentions.append(Mention(written, symbol, role))
 
-    def _add_name(self, written: Written, term: Term, declared_ops: tuple[str, ...]) -> None:
+    def _add_name(self, written: Written, term: Term, declared_ops: tuple[Op, ...]) -> None:
         if term.op in declared_ops:
             # A calendar is read through a variable that is named after it.
             self._add(written, Symbol("name", term.value.removeprefix("calendar.")))
@@ -222,10 +220,10 @@ class Recorder(Listener):
 
     def _add_member(self, written: Written, term: Term, scope: Scope) -> None:
         fields: list[Field] = []
-        if term.op == "field":
+        if term.op == Op.FIELD:
             fields = [field for event in scope.events for field in event.fields]
             fields += (scope.fields or {}).values()
-        elif term.op == "member":
+        elif term.op == Op.MEMBER:
             fields += term.args[0].type.fields
         declared = [item for item in fields if item.name == term.value and id(item) in self._fields]
         for field in declared:
@@ -271,10 +269,6 @@ class Recorder(Listener):
         return _PUBLIC if type_.name == "state" else next(alike, "")
 
 
-def _noun(enum: str) -> str:
-    return _WORD_NOUNS.get(enum, enum)
-
-
 def _written(source: ExpressionText, syntax: ast.AST) -> Written | None:
     start, spelling = source.offset(syntax), source.node.spelling
     return Written(spelling, start, start + len(source.segment(syntax))) if spelling else None
@@ -286,11 +280,11 @@ def _quoted_names(call: ast.Call, term: Term) -> list[Symbol]:
         # Its term is an expansion that mentions only the other overlays.
         return [Symbol("state", str(getattr(arg, "value", ""))) for arg in call.args]
     match term.op:
-        case "active":
+        case Op.ACTIVE:
             return [Symbol("state", term.value)]
-        case "moved":
+        case Op.MOVED:
             return [Symbol("state", path) for path in term.value if path]
-        case "emitted":
+        case Op.EMITTED:
             return [Symbol("output", term.value)]
     return []
 
@@ -298,10 +292,10 @@ def _quoted_names(call: ast.Call, term: Term) -> list[Symbol]:
 def _possible_values(term: Term) -> Iterator[Term]:
     """The parts whose value the term may have, or hold."""
     args = term.args
-    chosen = {"if": args[1:], "index": args[:1], "get": args[::2], "each": args[1:2]}
-    passing = ("let", "list", "default", "or", "+", "before", "min", "max", "local")
+    chosen = {Op.IF: args[1:], Op.INDEX: args[:1], Op.GET: args[::2], Op.EACH: args[1:2]}
+    passing = (Op.LET, Op.LIST, Op.DEFAULT, Op.OR, Op.PLUS, Op.BEFORE, Op.MIN, Op.MAX, Op.LOCAL)
     if term.op in chosen or term.op in passing:
-        for part in chosen.get(term.op, args):
+        for part in chosen.get(Op(term.op), args):
             yield from _possible_values(part)
     else:
         yield term

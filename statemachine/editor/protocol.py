@@ -49,11 +49,10 @@ class Translator:
         real = os.path.realpath(file)
         return self._uris.get(real) or Path(real).as_uri()
 
-    def place(self, file: str, position: types.Position) -> Place:
-        ours = self._workspace.position_codec.position_from_client_units(
-            self._lines(file), position
-        )
-        return Place(file, ours.line + 1, ours.character + 1)
+    def place(self, position: types.Position) -> Place:
+        codec = self._workspace.position_codec
+        ours = codec.position_from_client_units(self._lines(self.file), position)
+        return Place(self.file, ours.line + 1, ours.character + 1)
 
     def range(self, span: Span) -> types.Range:
         codec, lines = self._workspace.position_codec, self._lines(span.start.file)

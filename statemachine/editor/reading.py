@@ -11,8 +11,8 @@ from statemachine.definition.model import Definition
 from statemachine.definition.variants.extending import expand_variant
 from statemachine.definition.yaml.document import Node, YamlSyntaxError, parse_document
 from statemachine.editor.files import Files
-from statemachine.editor.mending import mended, parsed
 from statemachine.editor.mentions import Recorder
+from statemachine.editor.recovery import parsed, recovered
 from statemachine.errors import DefinitionError, Problem
 
 
@@ -34,8 +34,8 @@ class Reading:
             root: Node | None = parse_document(files.read(file), file, reading.problems)
         except DefinitionError as error:
             reading.problems += error.problems
-            is_mendable = isinstance(error, YamlSyntaxError)
-            root = parsed(mended(files.lines(file), file), file) if is_mendable else None
+            is_recoverable = isinstance(error, YamlSyntaxError)
+            root = parsed(recovered(files.lines(file), file), file) if is_recoverable else None
         if root:
             reading.check(root)
         return reading

@@ -11,7 +11,7 @@ from statemachine.definition.yaml.spelling import Span
 from statemachine.editor.files import Files
 from statemachine.editor.index import Entity, Index, Indexer
 from statemachine.editor.reading import Reading
-from statemachine.errors import InputError, Place, quoted
+from statemachine.errors import InputError, Place, Problem, quoted
 
 
 class Renaming(NamedTuple):
@@ -40,18 +40,22 @@ def rename(files: Files, indexer: Indexer, place: Place, new: str) -> Renaming:
     if not re.fullmatch(r"[\w.:-]+", new):
         raise InputError(f"{quoted(new)} cannot be a name")
     before = indexer.index(files, place.file, (old, new))
-    for problem in (problem for reading in before.readings for problem in reading.problems):
+    if problem := _first_problem(before):
         raise InputError(f"an error could hide a use of {quoted(old)}, so mend it first: {problem}")
     spans, entities = before.namesakes(span)
     _refuse_plain_text(before, entities, old)
     changed = files.changed(rewritten(files, dict.fromkeys(spans, new)))
     after = Index([Reading.of(changed, reading.file) for reading in before.readings])
     refusal = f"{quoted(old)} cannot become {quoted(new)}"
-    for problem in (problem for reading in after.readings for problem in reading.problems):
+    if problem := _first_problem(after):
         raise InputError(f"{refusal}: {problem.message}")
     if after.meaning() != before.meaning() or _warnings(after) != _warnings(before):
         raise InputError(f"{refusal}: that name is taken, or a wildcard would take other events")
     return Renaming(sorted(spans), _note(entities, old))
+
+
+def _first_problem(index: Index) -> Problem | None:
+    return next((problem for reading in index.readings for problem in reading.problems), None)
 
 
 def _is_the_designers(entity: Entity) -> bool:

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from lsprotocol import types
 
@@ -135,6 +137,6 @@ def test_other_yaml_is_left_alone(editor, file):
 
 
 def test_without_the_extra_the_command_says_how_to_get_it(cli, monkeypatch):
-    monkeypatch.setattr("statemachine.cli.lsp.find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "pygls", None)
     ran = cli("lsp")
     assert (ran.status, "pip install '.[lsp]'" in ran.err) == (1, True)

@@ -1,4 +1,4 @@
-"""Makes YAML of a file that is half written, leaving every sound line where it is."""
+"""Error recovery: makes YAML of a half-written file, leaving every sound line where it is."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ def parsed(lines: list[str], file: str) -> Node | None:
         return None
 
 
-def mended(lines: list[str], file: str) -> list[str]:
+def recovered(lines: list[str], file: str) -> list[str]:
     """With the few lines emptied that stop the parser."""
     fault = _fault(lines, file)
     for _ in range(_MOST_LINES):
