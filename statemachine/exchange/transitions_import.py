@@ -127,12 +127,13 @@ class _Reader:
         return new[-1] if self._uses[new[-1]] == 1 else ".".join(new)
 
     def _states(self, owner: Any, scope: Path) -> dict[str, Any]:
+        are_regions = isinstance(getattr(owner, "initial", None), list)
         return {
-            self._paths[*scope, key][-1]: self._state(state, (*scope, key))
+            self._paths[*scope, key][-1]: self._state(state, (*scope, key), are_regions)
             for key, state in getattr(owner, "states", {}).items()
         }
 
-    def _state(self, state: Any, path: Path) -> dict[str, Any]:
+    def _state(self, state: Any, path: Path, is_region: bool) -> dict[str, Any]:
         name, children = self._reference(path), self._states(state, path)
         transitions = [self._transition(rule) for rule in self._rules if rule.source == path]
         initial = getattr(state, "initial", None) or []
@@ -144,7 +145,6 @@ class _Reader:
         if len(first) > 1:
             self.losses.append(f"'{name}' is parallel: its regions follow SCXML's rules")
         # Nothing leaves a final state here, and a region is not itself one.
-        is_region = isinstance(getattr(self._owner(path), "initial", None), list)
         is_final = state.final and not (children or transitions or is_region)
         left_out = [
             key for key in ("timeout", "on_final", "tags", "retries") if getattr(state, key, 0)
@@ -161,12 +161,6 @@ class _Reader:
             transitions=transitions,
             states=children,
         )
-
-    def _owner(self, path: Path) -> Any:
-        owner = self._machine
-        for key in path[:-1]:
-            owner = owner.states[key]
-        return owner
 
     def _transition(self, rule: _Rule) -> dict[str, Any]:
         transition, event = rule.transition, self._events[rule.trigger]
