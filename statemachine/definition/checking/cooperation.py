@@ -33,8 +33,9 @@ from statemachine.definition.model import (
     Transition,
     View,
     endings,
-    matches,
+    matching,
 )
+from statemachine.definition.names import unknown
 from statemachine.definition.ops import ActionOp, Op
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import EnteredShape, InvokeShape, MessageShape
@@ -88,8 +89,7 @@ def declare_reports(
     events: dict[str, tuple[Field, ...]] = {done: ()}
     # A rule on `error.*` for the machine's own events may read fields that a failure lacks.
     is_claimed = "error.*" in heard and any(
-        event.origin != "child" and matches(("error.*",), name)
-        for name, event in declared.events.items()
+        event.origin != "child" for event in matching("error.*", declared.events).values()
     )
     if error not in declared.events and (not is_claimed or heard & {error, "error.invoke.*"}):
         events[error] = (ERROR, ITEM) if shape.for_each else (ERROR,)
@@ -108,7 +108,7 @@ def declare_endings(
     listener.get().refers("task", name, node["task"])
     offer(name, tasks)
     if name not in tasks:
-        report.add(node["task"].place, f"unknown task {quoted(name)}{suggestion(name, tasks)}")
+        report.add(node["task"].place, unknown("task", name, tasks))
     returns = tasks[name].returns if name in tasks else UNKNOWN
     result = (Field("result", returns, description="What the task gave."),) if returns else ()
     done, error = endings(shape.id)
@@ -169,7 +169,7 @@ class CooperationChecker:
     def _check_deferred(self, patterns: list[str], node: Node) -> None:
         for index, pattern in enumerate(patterns):
             self._rules.event_scope([pattern], node[index])
-            found = [e for name, e in self._declared.events.items() if matches((pattern,), name)]
+            found = matching(pattern, self._declared.events).values()
             if found and pattern != "*" and not any(event.can_wait for event in found):
                 message = (
                     f"'{pattern}' cannot be deferred, because commands, raised events, timer"
@@ -195,7 +195,7 @@ class CooperationChecker:
                 item = _member_type(members)
             if "item" in scope.names:
                 self._report.add(node["for_each"].heading, "the name 'item' is already in use")
-            scope = replace(scope, names={**scope.names, "item": Term(Op.ITEM, item, "item")})
+            scope = scope.with_name(Term(Op.ITEM, item, "item"))
 
         def message(written: MessageShape | None, key: str) -> tuple[Term, Term]:
             if written:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from statemachine.definition.datatypes import BOOL, FLOAT, JSON, STR, Type, common
+from statemachine.definition.datatypes import BOOL, FLOAT, JSON, STR, Type, common, literal
 from statemachine.definition.expressions import operators
 from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.expressions.terms import Checker
 from statemachine.definition.model import ROOT, Definition, State, Term
+from statemachine.definition.names import look_up
 from statemachine.definition.ops import OF_STEP, Op
 from statemachine.errors import quoted, suggestion
 
@@ -41,7 +42,12 @@ def shown_names(definition: Definition) -> Iterator[tuple[State, Type]]:
         if lineage[-1].kind == "overlay" and not lineage[-1].covers:
             continue
         named = ((state, state.view.shows.type) for state in lineage if state.view.shows)
-        yield next(named, (leaf, Type("enum", values=(leaf.name,))))
+        yield next(named, (leaf, literal(leaf.name)))
+
+
+def shown_type(definition: Definition) -> Type:
+    """The type of `snapshot.state`."""
+    return _named("state", [type_ for _, type_ in shown_names(definition)])
 
 
 def meta_terms(definition: Definition) -> Iterator[tuple[str, Term]]:
@@ -64,9 +70,10 @@ def _first(definition: Definition, parent: State) -> str:
 class Observer(Checker):
     """A name that the machine itself declares wins over one of these."""
 
-    def __init__(self, source: ExpressionText, definition: Definition) -> None:
+    def __init__(self, source: ExpressionText, definition: Definition, shown: Type) -> None:
+        """`shown` is the definition's `shown_type`."""
         super().__init__(source)
-        self._definition = definition
+        self._definition, self._shown = definition, shown
 
     def _other_words(self, scope: Scope) -> dict[str, str]:
         return super()._other_words(scope) | _STEP_FUNCTIONS | {"snapshot": "snapshot.field"}
@@ -107,7 +114,8 @@ class Observer(Checker):
                 paths = scope.find_state(source), scope.find_state(target)
                 return Term(Op.MOVED, BOOL, text, value=paths)
             case "emitted", [ast.Constant(str(output)), *tests] if len(tests) < 2:
-                inner = replace(scope, names={**scope.names, "output": self._output(output)})
+                fields = look_up("output", output, self._definition.outputs)
+                inner = scope.with_name(Term(Op.OUTPUT, Type("record", fields=fields), "output"))
                 checked = (operators.condition(self.term(test, inner)) for test in tests)
                 return Term(Op.EMITTED, BOOL, text, tuple(checked), output)
             case "refused", []:
@@ -116,7 +124,7 @@ class Observer(Checker):
 
     def _before(self, node: ast.AST, scope: Scope, text: str) -> Term:
         # What is known not to be None now may have been None then.
-        then = frozenset(term for term in scope.present if term.op == Op.FIELD)
+        then = tuple(term for term in scope.present if term.op == Op.FIELD)
         term = self.term(node, replace(scope, present=then))
         if term.ops & OF_STEP:
             raise ValueError(
@@ -125,17 +133,10 @@ class Observer(Checker):
             )
         return Term(Op.BEFORE, term.type, text, (term,))
 
-    def _output(self, name: str) -> Term:
-        outputs = self._definition.outputs
-        if name not in outputs:
-            raise ValueError(f"unknown output {quoted(name)}{suggestion(name, outputs)}")
-        return Term(Op.OUTPUT, Type("record", fields=outputs[name]), "output")
-
     def _snapshot_type(self, name: str) -> Type:
-        state = _named("state", [type_ for _, type_ in shown_names(self._definition)])
         types = {
-            "state": state,
-            "beneath": state.or_none,
+            "state": self._shown,
+            "beneath": self._shown.or_none,
             "reason": Type("enum", name="Reason", values=tuple(self._definition.reasons)),
             "note": STR.or_none,
             "confidence": FLOAT,
