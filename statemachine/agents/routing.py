@@ -3,13 +3,19 @@
 The rule is `takes_work` in office.yaml, which both `meta.routing` and `run.assign` read.
 """
 
-from contextlib import suppress
+from collections.abc import Iterable
 from typing import Any, NamedTuple
+from zlib import crc32
 
-from statemachine.errors import RefusedError, UnknownAgentError
+from statemachine.errors import RefusedError
+from statemachine.kernel.state import AgentState
 from statemachine.records import Snapshot
+from statemachine.runtime.commits import Transaction
 from statemachine.runtime.engine import Engine
+from statemachine.runtime.events import Incoming, check_id
 from statemachine.runtime.reader import StoreReader
+from statemachine.runtime.result import Result
+from statemachine.runtime.sending import Sending
 
 
 class Candidate(NamedTuple):
@@ -36,8 +42,10 @@ def route(engine: StoreReader) -> Routing:
     """
     able: list[Snapshot] = []
     unable: list[Snapshot] = []
-    for snapshot in _staff(engine):
-        (unable if snapshot.meta.get("routing") is None else able).append(snapshot)
+    for snapshot in engine.snapshots():
+        # A variant's child machines are agents too, but not the office's.
+        if engine.parent_of(snapshot.agent) is None:
+            (unable if snapshot.meta.get("routing") is None else able).append(snapshot)
     able.sort(key=lambda snapshot: (snapshot.meta["routing"], snapshot.updated_at))
     public = engine.definition.public
 
@@ -60,37 +68,54 @@ def assign(
 ) -> str | None:
     """Opens the run on the best agent that accepts it, and returns that agent's id, or None.
 
-    The machine decides in the transaction that opens the run, so workers that race never take an
-    agent past its limit. If an agent has the run open already, that agent is returned, so a call
-    can be repeated. `id` and `connection` are passed to `Engine.send`.
+    Workers that race never take an agent past its limit, and never give one run to two agents. If
+    an agent has the run open already, that agent is returned, so a call can be repeated. `id` and
+    `connection` are as for `Engine.send`.
     """
     # Reading through the engine fires overdue timers, which would wait for the host's transaction.
     reader = engine if connection is None else StoreReader(engine._store)
-    if holder := _holder(reader, run, counts_ended=id is not None):
+    data, id_ = {"run": run, "focus": focus, "note": note}, check_id(id)
+    if holder := _holder(reader, reader._read().items(), run, id_):
         return holder
-    data = {"run": run, "focus": focus, "note": note}
     for candidate in route(reader).ranked:
+        command = Incoming(candidate.agent, "run.assign", data, id=id_)
+        assignment = _Assignment(engine, command, run)
         try:
-            engine.send(candidate.agent, "run.assign", data, id=id, connection=connection)
+            engine._commits.call(assignment.check(), connection)
         except RefusedError:
             # Another worker has filled its last place, or something else happened since `route`.
             continue
-        return candidate.agent
-    return None
+        return assignment.holder or candidate.agent
+    return _holder(reader, reader._read().items(), run, id_)
 
 
-def _staff(engine: StoreReader) -> list[Snapshot]:
-    """A variant's child machines are agents too, but not the office's."""
-    return [it for it in engine.snapshots() if engine.parent_of(it.agent) is None]
+class _Assignment(Sending):
+    """Sends `run.assign`, unless its own transaction finds that an agent has the run."""
+
+    holder: str | None = None
+
+    def __init__(self, engine: Engine, command: Incoming, run: str) -> None:
+        super().__init__(engine._scheduler, [command])
+        self._engine, self._run, self._id = engine, run, command.id
+
+    def work(self, transaction: Transaction) -> list[Result]:
+        # PostgreSQL locks only the agents that a transaction asks for. Asking for one that is named
+        # after the run, and never exists, makes the run's other assignments wait for this commit.
+        transaction.writer.get(f" run {crc32(self._run.encode())}")
+        transaction.flush()
+        agents = (item for page in transaction.writer.everyone() for item in page.items())
+        self.holder = _holder(self._engine, agents, self._run, self._id)
+        return [] if self.holder else super().work(transaction)
 
 
-def _holder(engine: StoreReader, run: str, *, counts_ended: bool) -> str | None:
-    """An id protects only the agent that received it, and a retry may rank another agent first."""
-    for snapshot in _staff(engine):
-        # An agent whose last turn has ended has no open run.
-        if counts_ended or snapshot.meta.get("last_turn") is None:
-            with suppress(UnknownAgentError):
-                known = engine.variables(snapshot.agent)
-                if run in known["runs"] or (counts_ended and run in known["ended"]):
-                    return snapshot.agent
+def _holder(
+    office: StoreReader, agents: Iterable[tuple[str, AgentState]], run: str, id_: str | None
+) -> str | None:
+    """An id protects only the agent that received it, so with one an ended run counts too."""
+    names = ("runs",) if id_ is None else ("runs", "ended")
+    for agent, state in agents:
+        if office.parent_of(agent) is None:
+            values = dict(zip(state.configuration.definition.variables, state.values, strict=True))
+            if any(run in values[name] for name in names):
+                return agent
     return None

@@ -52,6 +52,38 @@ def test_four_racing_workers_take_no_agent_past_its_limit(office, kind, request,
             assert len(runs) == limit
 
 
+@pytest.mark.parametrize("kind", ["none", "memory", "sqlite", "postgres"])
+def test_racing_workers_give_one_run_to_one_agent(office, kind, request, tmp_path, monkeypatch):
+    store = None if kind == "none" else location(kind, request, tmp_path)
+    together = Barrier(4)
+
+    def ranked_differently_by_each(engine):
+        ranking, first = route(engine), together.wait(30)
+        return ranking._replace(ranked=ranking.ranked[first:] + ranking.ranked[:first])
+
+    monkeypatch.setattr(routing, "route", ranked_differently_by_each)
+    with ExitStack() as stack, ThreadPoolExecutor(4) as pool:
+        count = 4 if kind in ("sqlite", "postgres") else 1
+        engines = [stack.enter_context(Engine(office, store=store)) for _ in range(count)]
+        for agent in "abcd":
+            engines[0].start(agent)
+        for run in ("r1", "r2"):
+            answers = list(pool.map(assign, (engines * 4)[:4], [run] * 4))
+            holders = [agent for agent in "abcd" if run in engines[0].variables(agent)["runs"]]
+            assert len(holders) == 1
+            assert answers == holders * 4
+
+
+def test_a_run_assigned_twice_in_the_hosts_transaction_reaches_one_agent(office, tmp_path):
+    path = tmp_path / "office.db"
+    with Engine(office, store=path) as engine, closing(sqlite3.connect(path)) as host:
+        engine.send("alice", "agent.configured", {"tier": "intern"})
+        engine.send("bob", "agent.configured", {"tier": "intern"})
+        with host:
+            assert [assign(engine, "r", connection=host) for _ in "12"] == ["alice", "alice"]
+        assert [snapshot.state for snapshot in engine.snapshots()] == ["working", "idle"]
+
+
 def test_the_command_is_accepted_exactly_when_routing_says_so(office):
     answers = set()
     for seed in range(rounds(3, 30)):
