@@ -128,6 +128,28 @@ def test_a_child_that_times_out_is_lost(play):
     assert play(*calls, machine="delegation").endswith("lost@00:02")
 
 
+def completing(at, verdict, **args):
+    given = {"metadata": {"role": "cto", "verdict": verdict}, **args}
+    call = {"tool_name": "kanban_complete", "args": given}
+    return (at, "pre_tool_call", call), (at + 1, "post_tool_call", call)
+
+
+def test_a_completion_that_hermes_refused_decides_nothing(play):
+    claims = [(1, "kanban_task_claimed", {"task_id": "t", "assignee": name}) for name in "ab"]
+    refused, (begins, ends) = completing(2, "no_go", task_id="t"), completing(4, "go")
+    done = (5, "kanban_task_completed", {"task_id": "t", "assignee": "b"})
+    story = play(*claims, *refused, begins, done, ends, machine="delegation")
+    assert story.endswith("accepted@00:05")
+
+
+def test_a_task_that_goes_back_to_a_replaced_assignee_can_be_completed(play):
+    claims = [(1, "kanban_task_claimed", {"task_id": "t", "assignee": name}) for name in "ab"]
+    done = (3, "kanban_task_completed", {"task_id": "t", "assignee": "a"})
+    assert play(*claims, completing(2, "go")[0], done, machine="delegation").endswith(
+        "accepted@00:03"
+    )
+
+
 def test_a_bad_line_is_named_and_skipped(cli):
     lines = ['{"agent": "a"}', '{"hook": "h", "t": "soon"}', '{"hook": "h", "t": 1, "kwargs": 2}']
     lines.append(json.dumps({"hook": "pre_llm_call", "t": 2, "profile": "cto", "kwargs": TURN}))

@@ -214,3 +214,23 @@ def test_a_shown_task_gives_the_brief_that_its_board_gives(cli, board, reason, t
     whole = cli("brief", board.path)
     assert (shown.status, shown.out) == (whole.status, whole.out)
     assert ("Held: blocked from cto." in shown.out) == (not then)
+
+
+def test_every_report_from_a_board_names_its_sender(board, delegation):
+    board.create("t")
+    board.claim("t")
+    board.event("t", "heartbeat")
+    board.event("t", "crashed", "ready")
+    board.event("t", "blocked", "blocked", reason="No key")
+    board.event("t", "unblocked", "ready")
+    board.request_review("t")
+    board.complete("t", GO)
+    events = Watcher(board, delegation).follower.poll()
+    assert [(event.event, event.data["by"]) for event in events if "by" in event.data] == [
+        ("task.claimed", "cto"),
+        ("task.progressed", "cto"),
+        ("task.interrupted", "cto"),
+        ("task.blocked", "cto"),
+        ("review.requested", "qa"),
+        ("output.received", "qa"),
+    ]

@@ -183,7 +183,7 @@ class History:
                 task.claim(run_name(task.id, run["id"]), self._lasting(payload.get("expires")))
             case "heartbeat" | "claim_extended" if task.run:
                 lasting = self._lasting(payload.get("claim_expires_now"))
-                task.tell("task.progressed", expires_in=lasting)
+                task.report("task.progressed", expires_in=lasting)
             case "blocked" | "block_loop_detected":
                 task.block("blocked" if kind == "blocked" else "triage", reason)
             case "gave_up":

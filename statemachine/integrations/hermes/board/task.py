@@ -18,6 +18,8 @@ from statemachine.integrations.fields import Json, filled, mapping
 # A comment that starts with one of these answers an escalation.
 APPROVED, DECLINED = "APPROVED", "DECLINED"
 DELETED = "Deleted from the board"
+# The sender of news about a task that has no assignee.
+THE_BOARD = "the board"
 HERMES_ID = re.compile(r"\bt_[0-9a-f]{8,}\b")
 _NOBODY_RELEASED = "Created on hold, and released by Hermes with nobody's approval"
 
@@ -85,6 +87,10 @@ class Task:
         with suppress(InputError, StepError):
             self.simulated.send(event, given)
 
+    def report(self, event: str, **data: object) -> None:
+        """Tells a worker's news. Hermes refuses a replaced worker, so it is the assignee's."""
+        self.tell(event, **data, by=self.assignee or THE_BOARD)
+
     def assign(self, assignee: str) -> None:
         self.assignee = assignee
         self.tell("task.assigned", role=assignee)
@@ -96,7 +102,7 @@ class Task:
             return
         self._recover()
         if self.run:
-            self.tell("task.interrupted", reason=why)
+            self.report("task.interrupted", reason=why)
         elif status == "ready" and self.status != "ready":
             self._release()
         if status == "ready" and self.simulated.is_in("under_review"):
@@ -143,7 +149,7 @@ class Task:
     def interrupt(self, why: str) -> None:
         if self.simulated.is_in("under_review"):
             self.status, self.run, self.ended_well = "review", "", False
-            self.tell("task.interrupted", reason=why)
+            self.report("task.interrupted", reason=why)
         else:
             self.move("ready", why)
 
@@ -152,7 +158,7 @@ class Task:
         self._reopen()
         self.status, self.run, self.ended_well, self.awaited = "review", "", True, ""
         self.has_new_ids = True
-        self.tell("review.requested", reason=summary)
+        self.report("review.requested", reason=summary)
 
     def send_back(self, status: str, reason: str) -> None:
         self.status, self.run, self.submitted = "ready", "", None
@@ -182,7 +188,7 @@ class Task:
             if self.wait:
                 return
         self.why, self.output = reason or "No reason was given", None
-        self.tell("task.blocked", reason=self.why)
+        self.report("task.blocked", reason=self.why)
 
     def unblock(self, how: str) -> None:
         """Someone has acted on the task itself, which ends any wait for a person."""
@@ -208,7 +214,7 @@ class Task:
         self.tell("task.unblocked")
         if self.simulated.decider:
             # An edit cannot take back a question, and the machine ignores it if one is open.
-            self.tell("output.received", role_output=metadata, amended=True)
+            self.report("output.received", role_output=metadata, amended=True)
         else:
             self._conclude(metadata, amended=True)
 
@@ -218,9 +224,7 @@ class Task:
 
     def _hand_back(self, output: object, amended: bool | None = None) -> None:
         own_id = id_to_check(self.id, output)
-        # Hermes itself refuses a replaced worker, so the envelope's `role` must not be judged.
-        sender = self.assignee or "the board"
-        self.tell("output.received", role_output=output, amended=amended, task_id=own_id, by=sender)
+        self.report("output.received", role_output=output, amended=amended, task_id=own_id)
         self.output, self.awaited = output, ""
         self.why = self.simulated.text("remark") or "No reason was given"
 

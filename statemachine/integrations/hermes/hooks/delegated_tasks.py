@@ -5,6 +5,7 @@ import json
 from statemachine import limits
 from statemachine.integrations.fields import Json, agent_id, mapping, text
 from statemachine.integrations.hermes.board.database import decoded
+from statemachine.integrations.hermes.board.task import THE_BOARD
 from statemachine.integrations.hermes.hooks.reader import HookEvents
 from statemachine.integrations.recent import Recent
 
@@ -27,6 +28,9 @@ class DelegatedTasks(HookEvents):
         elif hook == "pre_tool_call" and args.get("tool_name") == "kanban_complete":
             given = mapping(args.get("args"))
             self._metadata[text(given.get("task_id"))] = decoded(json.dumps(given.get("metadata")))
+        elif hook == "post_tool_call" and args.get("tool_name") == "kanban_complete":
+            # Metadata that is still here was refused, as a replaced worker's is.
+            self._metadata.pop(text(mapping(args.get("args")).get("task_id")), None)
         elif hook == "subagent_start" and child:
             self._children[child] = agent_id(args.get("parent_session_id")), self.now
             self.send(child, "task.found", title=text(args.get("child_goal")) or child)
@@ -46,32 +50,36 @@ class DelegatedTasks(HookEvents):
             self._stop(child, "completed", args["assistant_response"])
         elif self.now - heard >= _PROGRESS_EVERY_MS:
             self._children[child] = parent, self.now
-            self.send(child, "task.progressed")
+            self.send(child, "task.progressed", by=child)
 
     def _stop(self, child: str, status: str, answer: object) -> None:
         """A child that died is `completed` too, so only its words can give a verdict."""
         del self._children[child]
         if status in ("interrupted", "timeout"):
             reason = "It ran out of time" if status == "timeout" else "Its parent stopped first"
-            self.send(child, "task.interrupted", reason=reason)
+            self.send(child, "task.interrupted", reason=reason, by=child)
         else:
-            self.send(child, "output.received", role_output=text(answer, limits.EVENT_LINE_BYTES))
+            output = text(answer, limits.EVENT_LINE_BYTES)
+            self.send(child, "output.received", role_output=output, by=child)
 
     def _kanban(self, hook: str, task: str, args: Json) -> None:
-        self.send(task, "task.found", title=task, role=text(args.get("assignee")), on_board=True)
+        """Hermes refuses a replaced worker and calls no hook, so any news is the assignee's."""
+        assignee = agent_id(args.get("assignee"))
+        self.send(task, "task.found", title=task, role=assignee, on_board=True)
+        if assignee:
+            self.send(task, "task.assigned", role=assignee)
         if hook == "kanban_task_blocked":
-            self.send(
-                task, "task.blocked", reason=text(args.get("reason")) or "No reason was given"
-            )
+            reason = text(args.get("reason")) or "No reason was given"
+            self.send(task, "task.blocked", reason=reason, by=assignee or THE_BOARD)
         elif hook in ("kanban_task_claimed", "kanban_task_completed"):
             # No hook tells of an unblocking.
             self.send(task, "task.unblocked")
             if hook == "kanban_task_claimed":
-                self.send(task, "task.claimed")
+                self.send(task, "task.claimed", by=assignee)
             else:
                 # A worker need not name its own task.
-                unnamed = self._metadata.pop("", None)
-                self.send(task, "output.received", role_output=self._metadata.pop(task, unnamed))
+                output = self._metadata.pop(task if task in self._metadata else "", None)
+                self.send(task, "output.received", role_output=output, by=assignee or THE_BOARD)
 
     def advance(self, until: float) -> None:
         """The machine keeps a claim's deadline itself."""
