@@ -16,7 +16,7 @@ def read_board_params(
         return read_params(definition, settings), None
     from statemachine.agents.registry import family_name
     from statemachine.definition.parameters import with_params
-    from statemachine.integrations.hermes.board.machine import delegation_machine
+    from statemachine.integrations.hermes.machines import delegation_machine
 
     if family_name(definition) == "delegation":
         params = read_params(definition, settings)

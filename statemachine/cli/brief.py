@@ -43,7 +43,7 @@ def brief(
     """
     from statemachine.definition.parameters import with_params
     from statemachine.integrations.hermes.board.handoffs import Handoffs
-    from statemachine.integrations.hermes.board.machine import delegation_machine
+    from statemachine.integrations.hermes.machines import delegation_machine
 
     machine = delegation_machine()
     handoffs = Handoffs(with_params(machine, read_params(machine, param)))

@@ -1,14 +1,14 @@
-"""What every live source has in common: a state of health, somewhere to send, and a back-off."""
+"""What every live source has in common: its health, its agents' links, and a back-off."""
 
 import asyncio
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import urlsplit
 
 from statemachine.errors import InputError, StateMachineError
+from statemachine.integrations.fields import Json
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.events import Incoming
 
@@ -29,18 +29,17 @@ class Host:
     """The service as a source sees it. `put` never waits for the store."""
 
     engine: Engine
-    put: Callable[[Iterable[dict[str, Any]]], None]
+    put: Callable[[Iterable[Json]], None]
     report: Callable[[str], None]
 
     def send(self, events: Iterable[Incoming]) -> None:
         self.put(event.to_dict() for event in events)
 
-    async def stored(self, variable: str) -> dict[str, Any]:
-        """One variable of every agent in the store. If the machine lacks it, it is empty."""
+    async def stored(self) -> dict[str, Json]:
+        """The variables of each agent in the store."""
 
-        def read() -> dict[str, Any]:
-            agents = (snapshot.agent for snapshot in self.engine.snapshots())
-            return {agent: self.engine.variables(agent).get(variable, []) for agent in agents}
+        def read() -> dict[str, Json]:
+            return {it.agent: self.engine.variables(it.agent) for it in self.engine.snapshots()}
 
         return await asyncio.to_thread(read)
 
@@ -61,6 +60,8 @@ class Reconnecting(Source):
     def __init__(self, address: str, secret: str | None = None) -> None:
         self.address, self._secret = address, secret
         self._retry = FIRST_RETRY_SECONDS
+        # For each agent that `set_links` was given, whether the office now takes it to be linked.
+        self._links: dict[str, bool] = {}
 
     @abstractmethod
     async def follow(self, host: Host) -> None:
@@ -69,6 +70,12 @@ class Reconnecting(Source):
     @abstractmethod
     def went_down(self, host: Host) -> None:
         """Marks the source's agents stale."""
+
+    def set_links(self, host: Host, agents: Iterable[str], *, is_up: bool) -> None:
+        """Marks these agents live or stale. One that is marked so already is sent nothing."""
+        changed = sorted(agent for agent in agents if self._links.get(agent) != is_up)
+        self._links |= dict.fromkeys(changed, is_up)
+        host.send(Incoming(agent, "link.restored" if is_up else "link.lost") for agent in changed)
 
     def came_up(self, host: Host, detail: str) -> None:
         self._retry = FIRST_RETRY_SECONDS

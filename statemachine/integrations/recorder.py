@@ -6,13 +6,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from statemachine import limits
+from statemachine.integrations.claw3d import answers
 
 _REMOVED = "<removed>"
-# All that is read of Studio's answers. A gateway's frames arrive here already cut down.
-_STUDIO_FIELDS = frozenset(
-    """agentId agentName assignedAgentId cards id isArchived meeting participantOrder phase status
-    tasks title""".split()  # noqa: SIM905
-)
 
 
 class Recorder:
@@ -26,8 +22,9 @@ class Recorder:
         if self._file.closed:
             return
         try:
+            # A gateway's frames arrive here already cut down.
             cleaned = {
-                key: self._clean(value, _STUDIO_FIELDS if key == "response" else None)
+                key: self._clean(value, answers.FIELDS if key == "response" else None)
                 for key, value in fields.items()
             }
             line = json.dumps({"t_ms": now} | cleaned)

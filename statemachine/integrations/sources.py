@@ -52,7 +52,7 @@ def open_input(
 ) -> Iterator[Input]:
     if source is InputFormat.KANBAN:
         from statemachine.integrations.hermes.board.follower import BoardFollower
-        from statemachine.integrations.hermes.family import family_of
+        from statemachine.integrations.hermes.machines import family_of
 
         if file == "-":
             raise InputError("a board is a SQLite file, and cannot be read from stdin")
@@ -73,8 +73,8 @@ def _read_lines(
 
         return read_recording(stream)
     if source is InputFormat.HERMES_HOOKS:
-        from statemachine.integrations.hermes.family import family_of
         from statemachine.integrations.hermes.hooks.log import read_hook_log
+        from statemachine.integrations.hermes.machines import family_of
 
         return read_hook_log(stream, family_of(definition))
     if source.name in CodingAgent.__members__:
@@ -127,7 +127,7 @@ def open_live(
     from statemachine.integrations.claw3d.subtitles import SubtitlingRelay
     from statemachine.integrations.demo import Demo
     from statemachine.integrations.hermes.board.live import LiveBoard
-    from statemachine.integrations.hermes.family import family_of
+    from statemachine.integrations.hermes.machines import family_of
     from statemachine.integrations.live import checked_url
     from statemachine.integrations.openclaw import observer
     from statemachine.integrations.openclaw.device import Device, state_folder

@@ -6,8 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from statemachine.integrations.claw3d.standup import Standup
-from statemachine.integrations.claw3d.tasks import BlockedTasks
+from statemachine.integrations.claw3d.answers import Answers
 from tests.support import FIXTURES
 
 LINES = (FIXTURES / "gateway" / "studio-standup.jsonl").read_text().splitlines()
@@ -85,7 +84,7 @@ def test_a_missing_token_is_named(serve, studio):
 
 def test_a_participants_id_is_cleaned_like_any_other():
     meeting = MEETINGS["gathering"] | {"participantOrder": ["\tbob ", "b\0b"]}
-    assert {event.agent for event in Standup().seen(0, meeting)} == {"bob"}
+    assert {event.agent for event in Answers().read(0, {"meeting": meeting})} == {"bob"}
 
 
 @pytest.mark.parametrize(
@@ -98,11 +97,10 @@ def test_a_participants_id_is_cleaned_like_any_other():
     ],
 )
 def test_a_card_that_claw3d_blocked_by_itself_is_no_blocker(card):
-    assert BlockedTasks().seen(0, [TASK | card]) == []
+    assert Answers().read(0, {"tasks": [TASK | card]}) == []
 
 
 def test_such_a_blocker_in_the_store_is_cleared():
-    (board := BlockedTasks()).assume("carol", ["studio-task:run:r1"])
-    assert [event.event for event in board.seen(0, [TASK | {"id": "run:r1"}])] == [
-        "blocker.cleared"
-    ]
+    (board := Answers()).assume("carol", {"blockers": ["studio-task:run:r1"]})
+    events = board.read(0, {"tasks": [TASK | {"id": "run:r1"}]})
+    assert [event.event for event in events] == ["blocker.cleared"]

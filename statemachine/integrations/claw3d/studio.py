@@ -5,13 +5,11 @@ import asyncio
 import httpx
 
 from statemachine import limits
-from statemachine.integrations.claw3d.standup import Standup
-from statemachine.integrations.claw3d.tasks import BlockedTasks
+from statemachine.integrations.claw3d.answers import Answers
 from statemachine.integrations.fields import Json, parsed
 from statemachine.integrations.live import Host, Reconnecting, SourceError
 from statemachine.integrations.recorder import Recorder
 from statemachine.runtime.clocks import real_time
-from statemachine.runtime.events import Incoming
 
 TOKEN_VARIABLE = "STUDIO_ACCESS_TOKEN"
 POLL_SECONDS = 2.0
@@ -27,31 +25,21 @@ class Studio(Reconnecting):
     ) -> None:
         super().__init__(url, token)
         self._recorder, self._is_only_source = recorder, is_only_source
-        self._standup, self._tasks = Standup(), BlockedTasks()
-        self._answers: dict[str, Json] = {}
-        self._vouched_for: set[str] = set()
-        self._stale: set[str] = set()
+        self._answers = Answers()
+        self._recorded: dict[str, Json] = {}
 
     async def run(self, host: Host) -> None:
-        for agent, meetings in (await host.stored("meetings")).items():
-            self._standup.assume(agent, meetings)
-        for agent, blockers in (await host.stored("blockers")).items():
-            self._tasks.assume(agent, blockers)
-        # An agent that our last stop left stale may be held no longer, as when its meeting timed
-        # out. But if there is another source, the agent may be that one's, which may be down.
-        stale = {agent for agent, up in (await host.stored("linked")).items() if up is False}
-        self._stale = stale if self._is_only_source else stale & self._held
+        for agent, variables in (await host.stored()).items():
+            self._answers.assume(agent, variables)
+            # An agent that our last stop left stale may be held no longer, as when its meeting
+            # timed out. But if there is another source, it may be that one's, which may be down.
+            is_ours = self._is_only_source or agent in self._answers.agents
+            if is_ours and variables.get("linked") is False:
+                self._links[agent] = False
         await super().run(host)
 
     def went_down(self, host: Host) -> None:
-        """Only agents that Studio holds in a meeting or blocked depend on it."""
-        host.send(Incoming(agent, "link.lost") for agent in sorted(self._held - self._stale))
-        self._stale |= self._held
-        self._vouched_for.clear()
-
-    @property
-    def _held(self) -> set[str]:
-        return self._standup.agents | self._tasks.agents
+        self.set_links(host, self._answers.agents, is_up=False)
 
     async def follow(self, host: Host) -> None:
         headers = {"cookie": f"studio_access={self._secret}"} if self._secret else {}
@@ -59,16 +47,13 @@ class Studio(Reconnecting):
             while True:
                 meeting = await self._get(client, _MEETING, "meeting")
                 tasks = await self._get(client, _TASKS, "tasks")
-                held, now = self._held, real_time()
-                host.send(self._standup.seen(now, meeting) + self._tasks.seen(now, tasks))
-                back = (held | self._held | self._stale) - self._vouched_for
-                host.send(Incoming(agent, "link.restored") for agent in sorted(back))
-                self._vouched_for |= back
-                self._stale.clear()
+                known = self._answers.agents.union(self._links)
+                host.send(self._answers.read(real_time(), meeting | tasks))
+                self.set_links(host, known | self._answers.agents, is_up=True)
                 self.came_up(host, self.address)
                 await asyncio.sleep(POLL_SECONDS)
 
-    async def _get(self, client: httpx.AsyncClient, path: str, key: str) -> object:
+    async def _get(self, client: httpx.AsyncClient, path: str, key: str) -> Json:
         body = bytearray()
         async with (
             asyncio.timeout(_ANSWER_SECONDS),
@@ -85,7 +70,7 @@ class Studio(Reconnecting):
                     raise SourceError(f"{path} gave over {limits.GATEWAY_LINE_BYTES:,} bytes")
         if key not in (answer := parsed(bytes(body))):
             raise SourceError(f"{path} gave no '{key}'; is this Claw3D Studio?")
-        if self._recorder and answer != self._answers.get(path):
+        if self._recorder and answer != self._recorded.get(path):
             self._recorder.write(real_time(), method="GET", path=path, response=answer)
-        self._answers[path] = answer
-        return answer[key]
+        self._recorded[path] = answer
+        return {key: answer[key]}

@@ -13,10 +13,8 @@ from websockets.asyncio.client import ClientConnection
 from statemachine.agents.appearance import appearances
 from statemachine.errors import StoreError
 from statemachine.integrations.fields import Json, agent_id, mapping, mappings, text
-from statemachine.integrations.live import Host
 from statemachine.integrations.openclaw.relay import Passage, Relay
 from statemachine.integrations.openclaw.tap import Tap
-from statemachine.runtime.engine import Engine
 
 _LOOK_SECONDS = 0.25
 _STORE_SECONDS = 1.0
@@ -26,21 +24,9 @@ _REMIND_SECONDS = 1.0
 _REMINDER = json.dumps({"type": "event", "event": "presence", "payload": {}})
 
 
-class SubtitlingRelay(Relay):
-    async def run(self, host: Host) -> None:
-        self._engine = host.engine
-        await super().run(host)
-
-    def _passage(self, client: WebSocket, upstream: ClientConnection) -> Passage:
-        return _SubtitlingPassage(client, upstream, self.tap, self._engine)
-
-
 class _SubtitlingPassage(Passage):
-    def __init__(
-        self, client: WebSocket, upstream: ClientConnection, tap: Tap, engine: Engine
-    ) -> None:
+    def __init__(self, client: WebSocket, upstream: ClientConnection, tap: Tap) -> None:
         super().__init__(client, upstream, tap)
-        self._engine = engine
         self._list_requests: set[str] = set()
         # What the client was last told of each agent. None where we had no state for it.
         self._shown: dict[str, str | None] = {}
@@ -58,10 +44,8 @@ class _SubtitlingPassage(Passage):
             self._list_requests.add(text(frame.get("id")))
 
     async def _deliver(self, frame: str | bytes, fields: Json) -> None:
-        if (
-            fields.get("type") == "res"
-            and (request := text(fields.get("id"))) in self._list_requests
-        ):
+        request = text(fields.get("id"))
+        if fields.get("type") == "res" and request in self._list_requests:
             self._list_requests.remove(request)
             if listed := mappings(mapping(fields.get("payload")).get("agents")):
                 await self._subtitle(listed)
@@ -90,7 +74,11 @@ class _SubtitlingPassage(Passage):
     async def _labels(self) -> dict[str, str]:
         """Empty while the store is down or slow, so that the gateway's own roles come back."""
         with suppress(StoreError, TimeoutError):
-            reading = asyncio.to_thread(appearances, self._engine)
+            reading = asyncio.to_thread(appearances, self._tap.host.engine)
             found = await asyncio.wait_for(reading, _STORE_SECONDS)
             return {agent: appearance.label for agent, appearance in found.items()}
         return {}
+
+
+class SubtitlingRelay(Relay):
+    passage = _SubtitlingPassage

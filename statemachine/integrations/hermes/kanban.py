@@ -18,7 +18,7 @@ from statemachine.agents.delegation.packet import ESCALATE, Packet
 from statemachine.errors import InputError, StoreError, quoted
 from statemachine.integrations.fields import Json, mapping
 from statemachine.integrations.hermes.board.database import board_path, decoded, open_board
-from statemachine.integrations.hermes.board.machine import delegation_machine
+from statemachine.integrations.hermes.machines import delegation_machine
 
 # Hermes shows a worker no more of a body than this.
 _LONGEST_BODY = 8 * 1024

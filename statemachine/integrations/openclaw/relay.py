@@ -20,24 +20,6 @@ _UNSENDABLE = {1005: 1000, 1006: _BAD_GATEWAY, 1015: _BAD_GATEWAY}
 _numbers = count(1)
 
 
-class Relay(Observer):
-    """Its own connection names the agents and shows whether the adapter is up."""
-
-    async def carry(self, client: WebSocket) -> None:
-        try:
-            upstream = await dial(self.address, client.headers.get("origin"))
-        except (OSError, WebSocketException):
-            await client.accept()
-            await client.close(_BAD_GATEWAY, "the gateway is down")
-            return
-        async with upstream:
-            await client.accept()
-            await self._passage(client, upstream).run()
-
-    def _passage(self, client: WebSocket, upstream: ClientConnection) -> "Passage":
-        return Passage(client, upstream, self.tap)
-
-
 class Passage:
     """One client's connection to the gateway. Frames pass both ways unchanged."""
 
@@ -94,3 +76,20 @@ class Passage:
         if frame.get("event") == "chat" and (run := text(payload.get("runId"))):
             is_over = payload.get("state") in ("final", "aborted", "error")
             (self._open_runs.discard if is_over else self._open_runs.add)(run)
+
+
+class Relay(Observer):
+    """Its own connection names the agents and shows whether the adapter is up."""
+
+    passage = Passage
+
+    async def carry(self, client: WebSocket) -> None:
+        try:
+            upstream = await dial(self.address, client.headers.get("origin"))
+        except (OSError, WebSocketException):
+            await client.accept()
+            await client.close(_BAD_GATEWAY, "the gateway is down")
+            return
+        async with upstream:
+            await client.accept()
+            await self.passage(client, upstream, self.tap).run()

@@ -44,7 +44,7 @@ def check_certificate(socket: ClientConnection, fingerprint: str) -> None:
 
 class Tap:
     def __init__(self, host: Host, recorder: Recorder | None) -> None:
-        self._host, self._recorder = host, recorder
+        self.host, self._recorder = host, recorder
         self.translator = Translator()
         self._agents: set[str] = set()
         self._polls: Recent[tuple[str, str], Json] = Recent()
@@ -53,10 +53,11 @@ class Tap:
     async def take_up(self, agents: Iterable[str]) -> None:
         """Lets the gateway settle stored runs, but only its own agents': a store may be shared."""
         if new := set(agents) - self._agents:
-            stored = [await self._host.stored(name) for name in ("runs", "approvals", "questions")]
-            for agent in sorted((new - self._agents) & stored[0].keys()):
+            stored = await self.host.stored()
+            for agent in sorted((new - self._agents) & stored.keys()):
                 self._agents.add(agent)
-                self.translator.assume(agent, *(each.get(agent, ()) for each in stored))
+                held = (stored[agent].get(name, ()) for name in ("runs", "approvals", "questions"))
+                self.translator.assume(agent, *held)
 
     def frame(self, conn: str, direction: str, frame: Json) -> None:
         now = real_time()
@@ -88,4 +89,4 @@ class Tap:
 
     def _send(self, events: list[Incoming]) -> None:
         self._agents.update(event.agent for event in events)
-        self._host.send(events)
+        self.host.send(events)

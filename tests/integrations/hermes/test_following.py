@@ -7,7 +7,7 @@ import pytest
 from statemachine import InputError, StoreError, load
 from statemachine.agents.delegation.packet import HEADING
 from statemachine.integrations.hermes.board.database import board_path
-from statemachine.integrations.hermes.family import family_of
+from statemachine.integrations.hermes.machines import family_of
 from tests.integrations.hermes.boards import GO, NO_GO, FakeBoard, asking
 
 

@@ -146,3 +146,11 @@ def test_a_recording_of_studios_task_board_blocks_and_frees_the_assignee(cli, tm
         for second, answer in enumerate(answers, 1):
             recorder.write(second * 1000, method="GET", path="/api/task-store", response=answer)
     assert states(cli, file) == {"alice": "idle blocked idle"}
+
+
+def test_a_recorded_card_that_is_tied_to_a_run_blocks_nobody(cli, tmp_path):
+    task = {"id": "t", "status": "blocked", "assignedAgentId": "alice"}
+    answer = {"tasks": [task, task | {"assignedAgentId": "bob", "runId": "r"}]}
+    with closing(Recorder(file := tmp_path / "studio.jsonl", [], print)) as recorder:
+        recorder.write(1000, method="GET", path="/api/task-store", response=answer)
+    assert states(cli, file) == {"alice": "idle blocked"}

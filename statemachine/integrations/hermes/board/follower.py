@@ -11,9 +11,8 @@ from statemachine.integrations.fields import Json, text
 from statemachine.integrations.hermes.board.assignees import Assignees
 from statemachine.integrations.hermes.board.database import is_on_no_board, open_board, read_news
 from statemachine.integrations.hermes.board.history import Change, History
-from statemachine.integrations.hermes.board.machine import delegation_machine
 from statemachine.integrations.hermes.board.task import DELETED, HERMES_ID
-from statemachine.integrations.hermes.family import Family
+from statemachine.integrations.hermes.machines import Family, delegation_machine
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.events import Incoming

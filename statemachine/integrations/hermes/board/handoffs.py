@@ -14,8 +14,8 @@ from statemachine.errors import InputError, quoted
 from statemachine.integrations.fields import Json, agent_id, mapping, mappings, number
 from statemachine.integrations.hermes.board.database import News, open_board, read_news
 from statemachine.integrations.hermes.board.history import History
-from statemachine.integrations.hermes.board.machine import delegation_machine
 from statemachine.integrations.hermes.board.task import Task, holds_envelope
+from statemachine.integrations.hermes.machines import delegation_machine
 
 
 class Handoffs:

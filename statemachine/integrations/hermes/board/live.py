@@ -5,7 +5,7 @@ from pathlib import Path
 
 from statemachine.definition.model import Definition
 from statemachine.integrations.hermes.board.follower import BoardFollower
-from statemachine.integrations.hermes.family import Family
+from statemachine.integrations.hermes.machines import Family
 from statemachine.integrations.live import Host, Reconnecting
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.events import Incoming
@@ -25,8 +25,6 @@ class LiveBoard(Reconnecting):
         super().__init__(str(path))
         self._follower, self._retain = BoardFollower(path, family, machine), retain
         self._tracks_link = family == "office"
-        self._linked: set[str] = set()
-        self._known: set[str] = set()
         self._has_caught_up = False
 
     async def follow(self, host: Host) -> None:
@@ -34,24 +32,20 @@ class LiveBoard(Reconnecting):
         while True:
             events = await asyncio.to_thread(self._follower.poll)
             host.send(item for item in events if (item.at or 0) > passed.get(item.agent, -1))
-            self._meet(events)
+            self._vouch_for(host, events)
             if not self._has_caught_up:
                 host.send(missed := await asyncio.to_thread(self._missed, host))
-                self._meet(missed)
+                self._vouch_for(host, missed)
                 self._has_caught_up = True
-            if back := self._known - self._linked:
-                self._linked |= back
-                host.send(Incoming(agent, "link.restored") for agent in sorted(back))
             self.came_up(host, self.address)
             await asyncio.sleep(POLL_SECONDS)
 
     def went_down(self, host: Host) -> None:
-        host.send(Incoming(agent, "link.lost") for agent in sorted(self._linked))
-        self._linked.clear()
+        self.set_links(host, self._links, is_up=False)
 
-    def _meet(self, events: list[Incoming]) -> None:
+    def _vouch_for(self, host: Host, events: list[Incoming]) -> None:
         if self._tracks_link:
-            self._known.update(event.agent for event in events)
+            self.set_links(host, {*self._links, *(event.agent for event in events)}, is_up=True)
 
     def _missed(self, host: Host) -> list[Incoming]:
         found = (item.value for item in self._follower.missed(host.engine))

@@ -6,22 +6,23 @@ from statemachine import limits
 from statemachine.integrations.fields import Json, agent_id, mapping, text
 from statemachine.integrations.hermes.board.database import decoded
 from statemachine.integrations.hermes.board.task import THE_BOARD
-from statemachine.integrations.hermes.hooks.reader import HookEvents
 from statemachine.integrations.recent import Recent
+from statemachine.integrations.tracker import Outbox
 
 _PROGRESS_EVERY_MS = 30_000
 
 
-class DelegatedTasks(HookEvents):
-    def __init__(self, agent: str) -> None:
+class DelegatedTasks(Outbox):
+    def __init__(self) -> None:
         super().__init__()
-        self.agent = agent
         # Each child that has not yet answered, with its parent's session and when it was heard.
         self._children: Recent[str, tuple[str, int]] = Recent()
         # The hook for a completion has no metadata, but the tool call just before it has.
         self._metadata: Recent[str, object] = Recent()
 
-    def _hear(self, hook: str, args: Json) -> None:
+    def hear(self, now: int, hook: str, args: Json) -> None:
+        """An unknown hook or argument does nothing."""
+        self.now = max(self.now, now)
         session, child = agent_id(args.get("session_id")), agent_id(args.get("child_session_id"))
         if hook.startswith("kanban_task_") and (task := agent_id(args.get("task_id"))):
             self._kanban(hook, task, args)
@@ -80,6 +81,3 @@ class DelegatedTasks(HookEvents):
                 # A worker need not name its own task.
                 output = self._metadata.pop(task if task in self._metadata else "", None)
                 self.send(task, "output.received", role_output=output, by=assignee or THE_BOARD)
-
-    def advance(self, until: float) -> None:
-        """The machine keeps a claim's deadline itself."""

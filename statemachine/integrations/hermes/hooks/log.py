@@ -5,14 +5,12 @@ from typing import BinaryIO
 
 from statemachine.errors import InputError
 from statemachine.integrations.fields import Json, agent_id
-from statemachine.integrations.hermes.family import Family
 from statemachine.integrations.hermes.hooks.delegated_tasks import DelegatedTasks
-from statemachine.integrations.hermes.hooks.reader import HookEvents
 from statemachine.integrations.hermes.hooks.turns import Turns
-from statemachine.integrations.logs import read_log
-from statemachine.kernel.state import NEVER
+from statemachine.integrations.hermes.machines import Family
+from statemachine.integrations.logs import other_format, read_log
 from statemachine.runtime.events import Incoming
-from statemachine.runtime.replay import AFTER_THE_END, Item
+from statemachine.runtime.replay import Item
 from statemachine.times import parse_time
 
 # Hermes does not tell a turn's hooks which profile they belong to. A line may, as `profile`.
@@ -20,29 +18,25 @@ _UNNAMED = "hermes"
 
 
 def read_hook_log(file: BinaryIO, family: Family) -> Iterator[Item]:
-    readers: dict[str, HookEvents] = {}
+    readers: dict[str, Turns | DelegatedTasks] = {}
 
-    def advance(until: float) -> list[Incoming]:
+    def advance(until: float) -> Iterator[Incoming]:
+        """A task needs none of this, since the machine keeps a claim's deadline itself."""
         for reader in readers.values():
-            reader.advance(until)
-        return [event for reader in readers.values() for event in reader.take()]
+            if isinstance(reader, Turns):
+                reader.advance(until)
+                yield from reader.take()
 
     def translate(fields: Json) -> tuple[int, list[Incoming]]:
-        now, profile = _checked_time(fields), agent_id(fields.get("profile")) or _UNNAMED
+        if not isinstance(fields.get("hook"), str) or "t" not in fields:
+            raise other_format(fields, "hook, t and kwargs")
+        if not isinstance(args := fields.get("kwargs", {}), dict):
+            raise InputError(f"kwargs must be an object, not {type(args).__name__}")
+        now, profile = parse_time(fields["t"]), agent_id(fields.get("profile")) or _UNNAMED
         if profile not in readers:
-            readers[profile] = Turns(profile) if family == "office" else DelegatedTasks(profile)
-        overdue = advance(now)
-        readers[profile].hear(now, fields["hook"], fields["kwargs"])
+            readers[profile] = Turns(profile) if family == "office" else DelegatedTasks()
+        overdue = list(advance(now))
+        readers[profile].hear(now, fields["hook"], args)
         return now, overdue + readers[profile].take()
 
-    yield from read_log(file, translate)
-    yield from (Item(AFTER_THE_END, event) for event in advance(NEVER))
-
-
-def _checked_time(fields: Json) -> int:
-    if not isinstance(fields.get("hook"), str) or "t" not in fields:
-        hint = "; this looks like an event file, so leave out --from" if "agent" in fields else ""
-        raise InputError(f"expected an object with hook, t and kwargs{hint}")
-    if not isinstance(fields.setdefault("kwargs", {}), dict):
-        raise InputError(f"kwargs must be an object, not {type(fields['kwargs']).__name__}")
-    return parse_time(fields["t"])
+    return read_log(file, translate, advance)

@@ -9,7 +9,6 @@ fails the run only once nothing has followed it for a while, or the turn is know
 from dataclasses import dataclass, field
 
 from statemachine.integrations.fields import Json, agent_id, number, text
-from statemachine.integrations.hermes.hooks.reader import HookEvents
 from statemachine.integrations.recent import Recent
 from statemachine.integrations.tracker import (
     ABORTED,
@@ -43,7 +42,7 @@ class _Turn(Run):
     error: str = ""
 
 
-class Turns(HookEvents, RunTracker[_Turn]):
+class Turns(RunTracker[_Turn]):
     """`worker_run` names the run of a Kanban worker, which lasts as long as its session."""
 
     def __init__(self, agent: str, worker_run: str = "") -> None:
@@ -55,6 +54,7 @@ class Turns(HookEvents, RunTracker[_Turn]):
         self._troubled_model: str | None = None
 
     def advance(self, until: float) -> None:
+        """Fails the turns whose grace ends by `until`. At a log's end that is NEVER."""
         now = self.now
         for turn, _ in self.overdue(until):
             if until == NEVER:
@@ -82,7 +82,10 @@ class Turns(HookEvents, RunTracker[_Turn]):
             return name, turn.session
         return name, first if first in self._children else session or first
 
-    def _hear(self, hook: str, args: Json) -> None:
+    def hear(self, now: int, hook: str, args: Json) -> None:
+        """An unknown hook or argument does nothing."""
+        self.advance(now)
+        self.now = max(self.now, now)
         name, session = self._ids(args)
         if hook.startswith("kanban_task_"):
             self._kanban(hook, args)

@@ -9,8 +9,8 @@ from statemachine.errors import InputError, StoreError
 from statemachine.integrations.fields import Json, mapping, text, texts
 from statemachine.integrations.hermes.board.database import board_path
 from statemachine.integrations.hermes.board.handoffs import Handoffs
-from statemachine.integrations.hermes.board.machine import delegation_machine
 from statemachine.integrations.hermes.kanban import default_key, task_body
+from statemachine.integrations.hermes.machines import delegation_machine
 from statemachine.integrations.hermes.plugin.writer import open_office
 from statemachine.runtime.clocks import ManualClock
 from statemachine.runtime.engine import Engine
