@@ -4,7 +4,7 @@ It only selects, merges and orders what the roles wrote. The most cautious verdi
 next, and the order of the envelopes changes nothing. Who must decide what is the machine's answer.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from itertools import groupby
 from typing import Any
@@ -96,7 +96,8 @@ def make_brief(
     if not rulings:
         raise InputError("a brief needs at least one valid role_output")
     outputs, missing = [ruling.envelope for ruling in rulings], sorted(left_out)
-    team, milestone = _team(outputs), _milestone(outputs)
+    team = _next(outputs, lambda output: output.handoff.downstream_roles)
+    milestone = _milestone(outputs)
     plan = [*_for_the_orchestrator(rulings), *_plan(outputs), *_later(outputs, team + milestone)]
     owner = kernel.definition.params.get("owner")
     return Brief(
@@ -217,31 +218,26 @@ def _condition(outputs: list[RoleOutput], verdict: str) -> str | None:
     return "If it goes ahead" if outputs[0].verdict in _OBJECTIONS else "Once refined"
 
 
+def _each(label: str, texts: Iterable[str], output: RoleOutput) -> Iterator[_Said]:
+    return ((label, text, output.role) for text in texts)
+
+
 def _plan(outputs: list[RoleOutput]) -> Iterator[_Said]:
     labels = {"no_go": "Hold", "blocked": "Unblock", "refine": "Refine", "go": "Do"}
     for group in _by_verdict(outputs):
-        verdict = group[0].verdict
         for output in group:
-            yield from (("Needs", need, output.role) for need in output.handoff.dependencies)
-            yield from (("Find out", asked, output.role) for asked in output.open_questions)
-        for output in group:
-            yield (
-                _condition(outputs, verdict) or labels[verdict],
-                output.recommendation,
-                output.role,
-            )
+            yield from _each("Needs", output.handoff.dependencies, output)
+            yield from _each("Find out", output.open_questions, output)
+        label = _condition(outputs, group[0].verdict) or labels[group[0].verdict]
+        yield from ((label, output.recommendation, output.role) for output in group)
 
 
-def _team(outputs: list[RoleOutput]) -> list[Statement]:
-    """The downstream roles of the most cautious verdict that names any."""
+def _next(outputs: list[RoleOutput], texts: Callable[[RoleOutput], list[str]]) -> list[Statement]:
+    """The `texts` of the most cautious verdict that has any."""
     for group in _by_verdict(outputs):
         label = _condition(outputs, group[0].verdict) or "Next"
-        if team := _merged(
-            (label, role, output.role)
-            for output in group
-            for role in output.handoff.downstream_roles
-        ):
-            return team
+        if found := _merged(said for it in group for said in _each(label, texts(it), it)):
+            return found
     return []
 
 
@@ -252,40 +248,31 @@ def _milestone(outputs: list[RoleOutput]) -> list[Statement]:
     def rank(statement: Statement) -> tuple[bool, int]:
         return all(_key(role) in downstream for role in statement.roles), -len(statement.roles)
 
-    for group in _by_verdict(outputs):
-        label = _condition(outputs, group[0].verdict) or "Next"
-        if offered := _merged((label, output.next_artifact, output.role) for output in group):
-            return [min(offered, key=rank)]
-    return []
+    return sorted(_next(outputs, lambda output: [output.next_artifact]), key=rank)[:1]
 
 
 def _later(outputs: list[RoleOutput], chosen: list[Statement]) -> Iterator[_Said]:
     taken = {_key(statement.text) for statement in chosen}
     for output in outputs:
-        offered = [("Later, produce", output.next_artifact)]
-        offered += [("Later, bring in", role) for role in output.handoff.downstream_roles]
-        yield from (
-            (label, text, output.role) for label, text in offered if _key(text) not in taken
-        )
-        for child in output.handoff.suggested_kanban_children:
-            yield "Suggested task", child, output.role
+        offered = [("Later, produce", output.next_artifact, output.role)]
+        offered += _each("Later, bring in", output.handoff.downstream_roles, output)
+        yield from (said for said in offered if _key(said[1]) not in taken)
+        yield from _each("Suggested task", output.handoff.suggested_kanban_children, output)
 
 
 def _kill_criteria(outputs: list[RoleOutput]) -> Iterator[_Said]:
     for output in outputs:
-        yield from (
-            ("Stop if this happens", risk, output.role) for risk in output.risks.material_risks
-        )
+        yield from _each("Stop if this happens", output.risks.material_risks, output)
     for output in outputs:
-        yield from (("Revisit if this is false", item, output.role) for item in output.assumptions)
+        yield from _each("Revisit if this is false", output.assumptions, output)
     for output in outputs:
-        yield from (("Keep watching", risk, output.role) for risk in output.risks.residual_risk)
+        yield from _each("Keep watching", output.risks.residual_risk, output)
 
 
 def _findings(rulings: list[Ruling]) -> Iterator[_Said]:
     for output, decider, _ in rulings:
         yield "Summary", output.summary, output.role
-        yield from (("Found", finding, output.role) for finding in output.key_findings)
+        yield from _each("Found", output.key_findings, output)
         asked = output.escalation.decision_needed or output.escalation.reason
         if asked and not (decider and output.question):
             yield from _asking("Answered" if output.question else "Raised", output, asked)
@@ -294,12 +281,9 @@ def _findings(rulings: list[Ruling]) -> Iterator[_Said]:
 
 def _evidence(outputs: list[RoleOutput]) -> Iterator[_Said]:
     for output in outputs:
-        given: dict[str, list[str]] = {
-            "Cites": output.evidence.citations,
-            "Reviewed": output.evidence.artifacts_reviewed,
-            "Verified": output.evidence.verification,
-            "Task": [output.task_id or ""],
-            # A role card is the orchestrator's own imitation, and so weighs less than a profile.
-            "Mode": [output.mode or ""],
-        }
-        yield from ((label, text, output.role) for label in given for text in given[label])
+        yield from _each("Cites", output.evidence.citations, output)
+        yield from _each("Reviewed", output.evidence.artifacts_reviewed, output)
+        yield from _each("Verified", output.evidence.verification, output)
+        yield "Task", output.task_id or "", output.role
+        # A role card is the orchestrator's own imitation, and so weighs less than a profile.
+        yield "Mode", output.mode or "", output.role

@@ -7,11 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from pydantic import ValidationError
-
 from statemachine import limits
 from statemachine.agents.delegation.envelope import RoleOutput
-from statemachine.agents.delegation.loose import describe_faults, word
+from statemachine.agents.delegation.loose import read_as, word
 from statemachine.definition.yaml.document import parse_document
 from statemachine.errors import DefinitionError, InputError, Problem, quoted
 
@@ -22,6 +20,7 @@ _COST_OF_A_BLOCK = 100
 _MOST_ENVELOPES = 1_000
 
 _FENCE = re.compile(r"[ \t]*(?:`{3,}|~{3,})[\w ]*$")
+_AROUND_JSON = re.compile(r"\A```(?:json)?\n|\n```\Z")
 _TELLING_KEY = re.compile(r"""\b(?:verdict|role|role_output)["']?[ \t]{0,9}:""", re.IGNORECASE)
 _OBJECT = re.compile(r"""\{\s{0,200}["']?\w[\w ]{0,80}["']?\s{0,9}:""")
 # An open string runs to the end of the text, so that no quote is scanned from twice.
@@ -67,19 +66,16 @@ def validated(data: object) -> RoleOutput:
         raise InputError("there is no role_output: role and verdict are missing")
     if not isinstance(inner, dict):
         raise InputError(f"role_output must be keys and values, not {quoted(inner)}")
-    try:
-        return RoleOutput.model_validate(inner)
-    except ValidationError as error:
-        raise InputError(describe_faults(error)) from None
+    return read_as(RoleOutput, inner)
 
 
 def parsed(text: str) -> list[Any]:
-    """The whole text if it is JSON, or else each part that looks like an envelope. Never empty."""
+    """The whole text if it is JSON, fenced or not, or else each envelope in it. Never empty."""
     if len(text) > LONGEST_TEXT:
         raise InputError(f"the text is longer than {LONGEST_TEXT:,} characters")
     text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     try:
-        return [_JSON.decode(text)]
+        return [_JSON.decode(_AROUND_JSON.sub("", text.strip()))]
     except InputError:
         raise
     except (ValueError, RecursionError):

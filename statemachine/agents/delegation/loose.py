@@ -1,13 +1,13 @@
 """Field types that accept what models and people write, and messages for what they refuse."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from statemachine import limits
-from statemachine.errors import quoted
+from statemachine.errors import InputError, quoted
 
 _NOTHING = frozenset(("", "none", "null", "n/a", "-"))
 _DEEPEST = 8
@@ -89,8 +89,15 @@ class Loose(BaseModel):
         return value if isinstance(value, cls) or _text(value) else {}
 
 
-def describe_faults(error: ValidationError) -> str:
-    return "; ".join(map(_describe, error.errors()[:_FAULTS_SHOWN]))
+_Model = TypeVar("_Model", bound=Loose)
+
+
+def read_as(model: type[_Model], data: object) -> _Model:
+    """Raises InputError, which names each invalid field."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise InputError("; ".join(map(_describe, error.errors()[:_FAULTS_SHOWN]))) from None
 
 
 def _describe(detail: ErrorDetails) -> str:

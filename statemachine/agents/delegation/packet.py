@@ -2,13 +2,10 @@
 
 from collections.abc import Mapping
 
-from pydantic import ValidationError
-
-from statemachine.agents.delegation.loose import Filled, Loose, Name, Texts, describe_faults, word
+from statemachine.agents.delegation.loose import Filled, Loose, Name, Texts, read_as, word
 from statemachine.agents.delegation.machine import shipped_machine
 from statemachine.definition.model import Definition
 from statemachine.definition.parameters import with_params
-from statemachine.errors import InputError
 
 # A body that begins so marks a task as ours, and is how the plugin knows to check its envelope.
 HEADING = "# Delegation packet (role_output 1.0)"
@@ -56,10 +53,7 @@ class Packet(Loose):
     @classmethod
     def read(cls, written: object) -> "Packet":
         """Validates data as a packet. Raises InputError, which names each invalid field."""
-        try:
-            return cls.model_validate({} if written is None else written)
-        except ValidationError as error:
-            raise InputError(describe_faults(error)) from None
+        return read_as(cls, {} if written is None else written)
 
     def to_markdown(
         self,

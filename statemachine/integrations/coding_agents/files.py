@@ -9,13 +9,7 @@ from pathlib import Path
 
 from statemachine.errors import InputError
 from statemachine.integrations.coding_agents.hook import this_host
-from statemachine.integrations.coding_agents.session import (
-    MAIN,
-    MONITOR,
-    Process,
-    Session,
-    Turn,
-)
+from statemachine.integrations.coding_agents.session import MAIN, MONITOR, Process, Session, Turn
 from statemachine.integrations.fields import Json, mapping, number, parsed, text
 from statemachine.integrations.recent import Recent
 from statemachine.integrations.tracker import ABORTED, APPROVAL, FINISHED, QUESTION

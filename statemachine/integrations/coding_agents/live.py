@@ -17,12 +17,7 @@ from threading import Lock
 from pydantic import TypeAdapter
 
 from statemachine.agents.registry import family_name
-from statemachine.errors import (
-    ConflictError,
-    InputError,
-    StepError,
-    UnknownAgentError,
-)
+from statemachine.errors import ConflictError, InputError, StepError, UnknownAgentError
 from statemachine.integrations.coding_agents import processes
 from statemachine.integrations.coding_agents.files import ProgramFiles
 from statemachine.integrations.coding_agents.hook import kept, spool_folder, this_host

@@ -25,6 +25,8 @@ _LONGEST_BODY = 8 * 1024
 # Linux takes no argument longer than 128 KB.
 _LONGEST_ARGUMENT_BYTES = 120_000
 _PATIENCE_SECONDS = 60
+# The events that a block may give, each with the status that it leaves.
+_BLOCKS = {"blocked": "blocked", "block_loop_detected": "triage", "dependency_wait": "todo"}
 # Keys on existing boards were made from a body that ends so. Every key is, whatever topics the
 # role is given, so that a retry finds its task after the topics have changed.
 _TOPICS_IN_KEYS = (
@@ -95,8 +97,7 @@ class Kanban:
         said = self._run(
             "create", [*options.items(), *(("parent", name) for name in parents)], title
         )
-        with open_board(self.path) as board:
-            found = board.rows("tasks", "idempotency_key = ? AND status != 'archived'", key)
+        found = self._rows("tasks", "idempotency_key = ? AND status != 'archived'", key)
         if not found:
             raise self._refusal(f"create {quoted(title)}", said)
         task = found[0]
@@ -110,9 +111,8 @@ class Kanban:
     def comment(self, task: str, text: str, *, author: str | None = None) -> None:
         """Adds a comment to a task."""
         self._write("comment", [("author", author)], task, text, gives={"commented"})
-        with open_board(self.path) as board:
-            if not board.rows("task_comments", "task_id = ? AND body = ?", task, text.strip()):
-                raise self._refusal(f"comment on {task}", "")
+        if not self._rows("task_comments", "task_id = ? AND body = ?", task, text.strip()):
+            raise self._refusal(f"comment on {task}", "")
 
     def block(self, task: str, reason: object, *, kind: str | None = None) -> str:
         """Blocks a task. `reason` is text, or an envelope whose verdict is `blocked`.
@@ -128,13 +128,8 @@ class Kanban:
         # Hermes would leave a comment saying BLOCKED, and then refuse.
         if (status := self._row(task)["status"]) not in ("ready", "running"):
             raise StoreError(f"{task} is {status}; only a ready or running task can be blocked")
-        landings = {
-            "blocked": "blocked",
-            "block_loop_detected": "triage",
-            "dependency_wait": "todo",
-        }
-        event = self._write("block", [("kind", kind)], task, reason, gives=landings.keys())
-        return landings[event["kind"]]
+        event = self._write("block", [("kind", kind)], task, reason, gives=_BLOCKS)
+        return _BLOCKS[event["kind"]]
 
     def unblock(self, task: str, reason: str | None = None) -> None:
         """Unblocks a task. If the block carried an escalation, this also answers it."""
@@ -149,16 +144,18 @@ class Kanban:
         summary = envelope.summary or f"{envelope.role}: {envelope.verdict}"
         options = [("summary", summary), ("metadata", json.dumps(metadata, ensure_ascii=False))]
         event = self._write("complete", options, task, gives={"completed"})
-        with open_board(self.path) as board:
-            runs = board.rows("task_runs", "id = ?", event["run_id"])
+        runs = self._rows("task_runs", "id = ?", event["run_id"])
         stored = mapping(decoded(runs[0]["metadata"]) if runs else None)
         if stored.get("role_output") != metadata["role_output"]:
             raise StoreError(f"{task} was completed, but not with this envelope")
 
-    def _row(self, task: str) -> Json:
+    def _rows(self, table: str, where: str, *args: object) -> list[Json]:
         with open_board(self.path) as board:
-            if found := board.rows("tasks", "id = ?", _checked(task)):
-                return found[0]
+            return board.rows(table, where, *args)
+
+    def _row(self, task: str) -> Json:
+        if found := self._rows("tasks", "id = ?", _checked(task)):
+            return found[0]
         raise InputError(f"there is no task {quoted(task)} on {self.path}")
 
     def _write(
@@ -171,12 +168,10 @@ class Kanban:
     ) -> Json:
         """Gives the new event that shows the write to have happened."""
         self._row(task)
-        with open_board(self.path) as board:
-            before = board.rows("task_events", columns="max(id) AS id")[0]["id"] or 0
+        earlier = self._rows("task_events", "task_id = ?", task)
         said = self._run(verb, options, task, *words)
-        with open_board(self.path) as board:
-            events = board.rows("task_events", "task_id = ? AND id > ? ORDER BY id", task, before)
-        for event in events:
+        last = max((event["id"] for event in earlier), default=0)
+        for event in self._rows("task_events", "task_id = ? AND id > ? ORDER BY id", task, last):
             if event["kind"] in gives:
                 return event
         raise self._refusal(f"{verb} {task}", said)

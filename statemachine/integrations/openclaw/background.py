@@ -4,11 +4,7 @@ from statemachine.integrations.fields import Json, agent_id, first_line, mapping
 from statemachine.integrations.openclaw.runs import Runs
 from statemachine.integrations.openclaw.session_keys import agent_of, session_of
 from statemachine.integrations.recent import Recent
-from statemachine.integrations.tracker import (
-    ABORTED,
-    FAILED,
-    FINISHED,
-)
+from statemachine.integrations.tracker import ABORTED, FAILED, FINISHED
 
 # What the gateway writes in a transcript in place of a heartbeat's prompt.
 HEARTBEAT_PREVIEW = "[OpenClaw heartbeat poll]"

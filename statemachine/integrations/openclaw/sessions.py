@@ -4,11 +4,7 @@ from statemachine.integrations.fields import Json, mappings, number, text, texts
 from statemachine.integrations.openclaw.runs import GatewayRun, Runs
 from statemachine.integrations.openclaw.session_keys import session_of
 from statemachine.integrations.recent import Recent
-from statemachine.integrations.tracker import (
-    ABORTED,
-    FAILED,
-    FINISHED,
-)
+from statemachine.integrations.tracker import ABORTED, FAILED, FINISHED
 
 _ENDINGS = {"done": FINISHED, "failed": FAILED}
 # A list with any other parameter is filtered, so a session's absence from it means nothing.

@@ -22,13 +22,7 @@ from statemachine.integrations.openclaw.session_keys import agent_of, session_of
 from statemachine.integrations.openclaw.sessions import Sessions
 from statemachine.integrations.openclaw.waits import ASK_TOOL, FAMILIES, Waits
 from statemachine.integrations.recent import Recent
-from statemachine.integrations.tracker import (
-    ABORTED,
-    APPROVAL,
-    FAILED,
-    FINISHED,
-    QUESTION,
-)
+from statemachine.integrations.tracker import ABORTED, APPROVAL, FAILED, FINISHED, QUESTION
 from statemachine.runtime.events import Incoming
 
 _CHAT_ENDINGS = {"final": FINISHED, "aborted": ABORTED, "error": FAILED}

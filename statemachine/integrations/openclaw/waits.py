@@ -6,11 +6,7 @@ from statemachine import limits
 from statemachine.integrations.fields import Json, mapping, mappings, number, text
 from statemachine.integrations.openclaw.runs import GatewayRun, Runs
 from statemachine.integrations.recent import Recent
-from statemachine.integrations.tracker import (
-    APPROVAL,
-    QUESTION,
-    WaitKind,
-)
+from statemachine.integrations.tracker import APPROVAL, QUESTION, WaitKind
 
 # Each family has the events FAMILY.requested and FAMILY.resolved, and the method FAMILY.list.
 FAMILIES = {

@@ -101,3 +101,11 @@ def test_a_hook_log(cli, path):
         ).values()
     ]
     assert found == HOOKS[path.stem.removeprefix("hooks-")]
+
+
+@pytest.mark.parametrize("name", ["kanban-show.json", "delegate-result.json"])
+def test_hermes_json_that_was_pasted_with_its_fence_gives_the_same_brief(cli, name):
+    written = (RECORDED / name).read_bytes()
+    fenced = cli("brief", "-", stdin=b"```json\r\n%s\r\n```\r\n" % written)
+    assert fenced.out.startswith("# Brief")
+    assert fenced.out == cli("brief", "-", stdin=written).out

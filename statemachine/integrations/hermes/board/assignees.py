@@ -6,44 +6,33 @@ from typing import NamedTuple
 from statemachine.integrations.fields import Json, texts
 from statemachine.integrations.hermes.board.history import Change
 from statemachine.integrations.hermes.board.task import Task
+from statemachine.integrations.tracker import ABORTED, APPROVAL, FINISHED, WaitKind
 
 _LONGEST_NOTE = 300
 # The office lets an approval lapse, but only an answer ends an escalation.
 _FOR_GOOD = "520w"
+# A run opens and closes as a wait does. Closing is an abort, unless it ended well.
+_RUN = WaitKind("run", "run.started", ABORTED)
+_BLOCKER = WaitKind("blocker", "blocker.raised", "blocker.cleared")
+_DEPENDENCY = WaitKind("dependency", "dependency.awaited", "dependency.resolved")
 # Any other decider is a person, whose approval is awaited.
-_WAITS = {"anyone": "blocker", "orchestrator": "dependency", "task": "dependency"}
-_OPENS = {
-    "run": "run.started",
-    "blocker": "blocker.raised",
-    "approval": "approval.requested",
-    "dependency": "dependency.awaited",
-}
-_CLOSES = {
-    "run": "run.aborted",
-    "blocker": "blocker.cleared",
-    "approval": "approval.resolved",
-    "dependency": "dependency.resolved",
-}
-_VARIABLES = {
-    "run": "runs",
-    "blocker": "blockers",
-    "approval": "approvals",
-    "dependency": "dependencies",
-}
+_WAITS = {"anyone": _BLOCKER, "orchestrator": _DEPENDENCY, "task": _DEPENDENCY}
+# The office's variable for each kind.
+_HELD = {"runs": _RUN, "blockers": _BLOCKER, "approvals": APPROVAL, "dependencies": _DEPENDENCY}
 
 
 class _Hold(NamedTuple):
     """A run or a wait that a task keeps open on its assignee."""
 
     agent: str
-    kind: str
+    kind: WaitKind
     name: str
 
 
 def _holds(task: Task) -> list[_Hold]:
     wait = task.wait
-    waits = [_Hold(task.assignee, _WAITS.get(wait, "approval"), task.id)] if wait else []
-    runs = [_Hold(task.assignee, "run", task.run)] if task.run else []
+    waits = [_Hold(task.assignee, _WAITS.get(wait, APPROVAL), task.id)] if wait else []
+    runs = [_Hold(task.assignee, _RUN, task.run)] if task.run else []
     return waits + runs if task.assignee else []
 
 
@@ -64,34 +53,33 @@ class Assignees:
             yield task.assignee, None, {}
         for hold in new:
             if hold not in old:
-                yield hold.agent, _OPENS[hold.kind], _opening(task, hold)
-            elif hold.kind == "run" and told.keys() & {"task.progressed", "task.commented"}:
+                yield hold.agent, hold.kind.begins, _opening(task, hold)
+            elif hold.kind == _RUN and told.keys() & {"task.progressed", "task.commented"}:
                 yield hold.agent, "run.progressed", {"run": hold.name}
         # A block that only the row showed is not seen again after a restart, but must still end.
         if "task.unblocked" in told and task.assignee:
-            old = list(dict.fromkeys([*old, _Hold(task.assignee, "blocker", task.id)]))
-        for hold in sorted(set(old) - set(new), key=lambda hold: (hold.kind != "run", hold)):
-            finished = hold.kind == "run" and task.ended_well
-            event = "run.finished" if finished else _CLOSES[hold.kind]
-            data: Json = {hold.kind: hold.name}
-            if hold.kind == "approval" and "escalation.answered" in told:
+            old = list(dict.fromkeys([*old, _Hold(task.assignee, _BLOCKER, task.id)]))
+        for hold in sorted(set(old) - set(new), key=lambda hold: (hold.kind != _RUN, hold)):
+            event = FINISHED if hold.kind == _RUN and task.ended_well else hold.kind.ends
+            data: Json = {hold.kind.field: hold.name}
+            if hold.kind == APPROVAL and "escalation.answered" in told:
                 data["approved"] = told["escalation.answered"].get("proceed", True)
             yield hold.agent, event, data
 
     def left_open(self, agent: str, variables: Json) -> Iterator[tuple[str, str, Json]]:
         """What a stored agent holds and no task does: its task's id, and the event that ends it."""
-        for kind, variable in _VARIABLES.items():
+        for variable, kind in _HELD.items():
             for name in texts(variables.get(variable)):
-                task = name.partition("#")[0] if kind == "run" else name
+                task = name.partition("#")[0] if kind == _RUN else name
                 if _Hold(agent, kind, name) not in self._held.get(task, ()):
-                    yield task, _CLOSES[kind], {kind: name}
+                    yield task, kind.ends, {kind.field: name}
 
 
 def _opening(task: Task, hold: _Hold) -> Json:
-    note = task.title if hold.kind == "run" else f"{task.title}: {task.waits_for}"
-    if hold.kind == "run" and task.flagged:
+    note = task.title if hold.kind == _RUN else f"{task.title}: {task.waits_for}"
+    if hold.kind == _RUN and task.flagged:
         note += f" (released by {', '.join(sorted(task.flagged))} without a go)"
-    elif hold.kind == "run" and (warning := task.simulated.text("flagged")):
+    elif hold.kind == _RUN and (warning := task.simulated.text("flagged")):
         note += f" ({warning})"
-    data = {hold.kind: hold.name, "note": note[:_LONGEST_NOTE]}
-    return data | {"expires_in": _FOR_GOOD} if hold.kind == "approval" else data
+    data = {hold.kind.field: hold.name, "note": note[:_LONGEST_NOTE]}
+    return data | {"expires_in": _FOR_GOOD} if hold.kind == APPROVAL else data

@@ -44,7 +44,7 @@ class Handoffs:
 
     def _add_item(self, name: str, item: object) -> None:
         fields = mapping(item)
-        if fields.keys() & {"role_output", "verdict"}:
+        if holds_envelope(item):
             self._add_envelope(name, item)
         elif results := mappings(fields.get("results")):
             # A child that died is `completed` too, so only its words count.

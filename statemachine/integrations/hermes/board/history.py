@@ -47,12 +47,6 @@ class Change(NamedTuple):
     position: int
 
 
-def _time(seconds: object) -> int:
-    with suppress(InputError):
-        return parse_time(seconds)
-    return 0
-
-
 def _words(value: object) -> str:
     return text(value, limits.TEXT_LENGTH // 2).strip()
 
@@ -301,4 +295,6 @@ def _place(row: Json) -> tuple[str, str]:
 
 
 def _when(row: Json) -> int:
-    return _time(row.get("created_at"))
+    with suppress(InputError):
+        return parse_time(row.get("created_at"))
+    return 0
