@@ -15,7 +15,6 @@ from statemachine.integrations.openclaw.translator import WAIT_LISTS, Translator
 from statemachine.integrations.recent import Recent
 from statemachine.integrations.recorder import Recorder
 from statemachine.runtime.clocks import real_time
-from statemachine.runtime.events import Incoming
 
 
 def dial(url: str, origin: str | None = None, *, pinned: bool = False) -> connect:
@@ -46,16 +45,14 @@ class Tap:
     def __init__(self, host: Host, recorder: Recorder | None) -> None:
         self.host, self._recorder = host, recorder
         self.translator = Translator()
-        self._agents: set[str] = set()
         self._polls: Recent[tuple[str, str], Json] = Recent()
         self._last_lists: dict[str, object] = {}
 
     async def take_up(self, agents: Iterable[str]) -> None:
         """Lets the gateway settle stored runs, but only its own agents': a store may be shared."""
-        if new := set(agents) - self._agents:
+        if new := set(agents) - self.translator.agents:
             stored = await self.host.stored()
-            for agent in sorted((new - self._agents) & stored.keys()):
-                self._agents.add(agent)
+            for agent in sorted((new - self.translator.agents) & stored.keys()):
                 held = (stored[agent].get(name, ()) for name in ("runs", "approvals", "questions"))
                 self.translator.assume(agent, *held)
 
@@ -64,16 +61,16 @@ class Tap:
         if self._recorder:
             for way, told in self._worth_recording(conn, direction, frame):
                 self._recorder.write(now, conn=conn, dir=way, frame=kept(told))
-        self._send(self.translator.frame(now, conn, direction, frame))
+        self.host.send(self.translator.frame(now, conn, direction, frame))
 
     def closed(self, conn: str) -> None:
         now = real_time()
         if self._recorder:
             self._recorder.write(now, conn=conn, dir="close")
-        self._send(self.translator.closed(now, conn))
+        self.host.send(self.translator.closed(now, conn))
 
     def advance(self) -> None:
-        self._send(self.translator.advance(real_time()))
+        self.host.send(self.translator.advance(real_time()))
 
     def _worth_recording(self, conn: str, direction: str, frame: Json) -> list[tuple[str, Json]]:
         """Waits are polled every second, so a poll is left out unless its answer is new."""
@@ -86,7 +83,3 @@ class Tap:
         is_new = self._last_lists.get(poll["method"]) != frame.get("payload")
         self._last_lists[poll["method"]] = frame.get("payload")
         return [("out", poll), (direction, frame)] if is_new else []
-
-    def _send(self, events: list[Incoming]) -> None:
-        self._agents.update(event.agent for event in events)
-        self.host.send(events)

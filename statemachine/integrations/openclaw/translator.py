@@ -49,6 +49,11 @@ class Translator:
         self._requests: Recent[tuple[str, str], tuple[str, Json]] = Recent()
 
     @property
+    def agents(self) -> set[str]:
+        """Those that it has met or assumed."""
+        return set(self._runs.agents)
+
+    @property
     def needs_session_list(self) -> bool:
         """True from a connection or a gap in `seq` until a whole `sessions.list` has come."""
         return self._sessions.is_behind
