@@ -22,13 +22,7 @@ from statemachine.integrations.openclaw.session_keys import agent_of, session_of
 from statemachine.integrations.openclaw.sessions import Sessions
 from statemachine.integrations.openclaw.waits import ASK_TOOL, FAMILIES, Waits
 from statemachine.integrations.recent import Recent
-from statemachine.integrations.tracker import (
-    ABORTED,
-    APPROVAL,
-    FAILED,
-    FINISHED,
-    QUESTION,
-)
+from statemachine.integrations.tracker import ABORTED, APPROVAL, FAILED, FINISHED, QUESTION
 from statemachine.runtime.events import Incoming
 
 _CHAT_ENDINGS = {"final": FINISHED, "aborted": ABORTED, "error": FAILED}
@@ -53,6 +47,11 @@ class Translator:
         self.needs_agent_list = False
         self._conn = ""
         self._requests: Recent[tuple[str, str], tuple[str, Json]] = Recent()
+
+    @property
+    def agents(self) -> set[str]:
+        """Those that it has met or assumed."""
+        return set(self._runs.agents)
 
     @property
     def needs_session_list(self) -> bool:

@@ -14,8 +14,8 @@ from statemachine.errors import InputError, quoted
 from statemachine.integrations.fields import Json, agent_id, mapping, mappings, number
 from statemachine.integrations.hermes.board.database import News, open_board, read_news
 from statemachine.integrations.hermes.board.history import History
-from statemachine.integrations.hermes.board.machine import delegation_machine
 from statemachine.integrations.hermes.board.task import Task, holds_envelope
+from statemachine.integrations.hermes.machines import delegation_machine
 
 
 class Handoffs:
@@ -44,7 +44,7 @@ class Handoffs:
 
     def _add_item(self, name: str, item: object) -> None:
         fields = mapping(item)
-        if fields.keys() & {"role_output", "verdict"}:
+        if holds_envelope(item):
             self._add_envelope(name, item)
         elif results := mappings(fields.get("results")):
             # A child that died is `completed` too, so only its words count.

@@ -47,12 +47,6 @@ class Change(NamedTuple):
     position: int
 
 
-def _time(seconds: object) -> int:
-    with suppress(InputError):
-        return parse_time(seconds)
-    return 0
-
-
 def _words(value: object) -> str:
     return text(value, limits.TEXT_LENGTH // 2).strip()
 
@@ -183,7 +177,7 @@ class History:
                 task.claim(run_name(task.id, run["id"]), self._lasting(payload.get("expires")))
             case "heartbeat" | "claim_extended" if task.run:
                 lasting = self._lasting(payload.get("claim_expires_now"))
-                task.tell("task.progressed", expires_in=lasting)
+                task.report("task.progressed", expires_in=lasting)
             case "blocked" | "block_loop_detected":
                 task.block("blocked" if kind == "blocked" else "triage", reason)
             case "gave_up":
@@ -301,4 +295,6 @@ def _place(row: Json) -> tuple[str, str]:
 
 
 def _when(row: Json) -> int:
-    return _time(row.get("created_at"))
+    with suppress(InputError):
+        return parse_time(row.get("created_at"))
+    return 0
