@@ -8,10 +8,10 @@ is written. The agent waits for this script, so it imports little, and nothing o
 # ruff: noqa: PTH103, PTH104, PTH108, PTH111, PTH114, PTH115, PTH118, PTH119, PTH123, PTH208
 from __future__ import annotations
 
+import json
 import os
 import sys
 import time
-from _json import encode_basestring_ascii, make_encoder, make_scanner
 from zlib import crc32
 
 TYPE_CHECKING = False
@@ -33,24 +33,6 @@ _SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh", "ash")
 _SERVERS = ("app-server", "mcp-server", "--acp", "--experimental-acp")
 
 
-class _DecoderSettings:
-    strict, object_hook, object_pairs_hook = False, None, None
-    parse_int, parse_float, parse_constant = int, float, float
-
-
-def _loads(data: bytes) -> Json:
-    """`json` imports `re`, which is half of the hook's time, so its C core is used directly."""
-    scan = make_scanner(_DecoderSettings)  # type: ignore[arg-type]
-    payload: Json = scan(data.decode(errors="replace").lstrip("\ufeff \t\r\n"), 0)[0]
-    return payload
-
-
-def _dumps(value: object) -> str:
-    """As `json.dumps`, which calls this encoder with the same arguments."""
-    encode = make_encoder({}, str, encode_basestring_ascii, None, ": ", ", ", False, False, True)
-    return "".join(encode(value, 0))
-
-
 def kept(payload: Json) -> Json:
     """Ids and names, and a checksum that tells one call's input from another's."""
     found: Json = {key: _text(payload, key) for key in _NAMES}
@@ -59,7 +41,7 @@ def kept(payload: Json) -> Json:
     if (key := _WORDS.get(found["hook_event_name"], "")) and _text(payload, key).isidentifier():
         found[key] = _text(payload, key, 40)
     if given := _part(payload, "tool_input"):
-        found["checksum"] = f"{crc32(_dumps(given.get('command', given)).encode()):08x}"
+        found["checksum"] = f"{crc32(json.dumps(given.get('command', given)).encode()):08x}"
     # The rest of these are Gemini CLI's.
     found["approval_type"] = _text(_part(payload, "details"), "type")
     found["is_empty"] = payload.get("prompt_response") == "[no response text]"
@@ -128,7 +110,7 @@ def append(spool: str, program: str, payload: Json, process: Json, nanoseconds: 
     record = {"program": program, "hook": kept(payload) | {"process": process}}
     name = os.path.join(spool, f"{nanoseconds:020}-{os.getpid()}")
     with open(f"{name}.draft", "x", encoding="utf-8") as file:
-        file.write(_dumps(record))
+        file.write(json.dumps(record))
     os.rename(f"{name}.draft", f"{name}.json")
     if nanoseconds // 1000 % _TRIM_EVERY == 0:
         for oldest in sorted(os.listdir(spool))[:-SPOOL_HOOKS]:
@@ -136,7 +118,7 @@ def append(spool: str, program: str, payload: Json, process: Json, nanoseconds: 
 
 
 def main(program: str, port: str, spool: str = "") -> None:
-    began, payload = time.time_ns(), _loads(sys.stdin.buffer.read())
+    began, payload = time.time_ns(), json.loads(sys.stdin.buffer.read())
     os.umask(0o077)
     try:
         process = _caller(program)

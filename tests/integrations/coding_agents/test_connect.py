@@ -3,7 +3,6 @@ import os
 import shutil
 import subprocess
 import sys
-import zlib
 from urllib.parse import urlsplit
 
 import pytest
@@ -136,18 +135,6 @@ def test_the_spool_is_private_and_holds_no_words(home):
     (file,) = spooled(home)
     assert "SECRET" not in file.read_text()
     assert [each.stat().st_mode & 0o777 for each in (file, file.parent)] == [0o600, 0o700]
-
-
-def test_the_hook_reads_and_writes_json_without_importing_it(home):
-    given = {"a": ["é😀\ud83d\n", 1.5, -2, None, True, float("inf")]}
-    payload = {"hook_event_name": "PreToolUse", "cwd": "/code/é😀", "tool_input": given}
-    command = [sys.executable, "-I", "-S", "-X", "importtime", hook.__file__, "codex", "1"]
-    typed = f"\n{json.dumps(payload, indent=2)}\n".encode("utf-8-sig")
-    imports = subprocess.run(command, input=typed, capture_output=True, check=True).stderr
-    assert {b"json", b"re", b"pathlib"}.isdisjoint(imports.split())
-    kept = json.loads(spooled(home)[0].read_text())["hook"]
-    assert kept["cwd"] == "/code/é😀"
-    assert kept["checksum"] == f"{zlib.crc32(json.dumps(given).encode()):08x}"
 
 
 @pytest.mark.parametrize(("name", "is_known"), [("gemini", True), ("wrapper", False)])
