@@ -10,12 +10,12 @@ from zlib import crc32
 from statemachine.errors import RefusedError
 from statemachine.kernel.state import AgentState
 from statemachine.records import Snapshot
-from statemachine.runtime.commits import Transaction
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.events import Incoming, check_id
 from statemachine.runtime.reader import StoreReader
 from statemachine.runtime.result import Result
 from statemachine.runtime.sending import Sending
+from statemachine.runtime.transaction import Transaction
 
 
 class Candidate(NamedTuple):

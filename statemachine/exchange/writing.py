@@ -1,19 +1,15 @@
 """What every import shares: legal names, and YAML that a designer can go on editing."""
 
-import io
 import keyword
 import re
 from collections.abc import Iterable
 from itertools import count
 from typing import Any, NamedTuple
 
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap, CommentedSeq
-from ruamel.yaml.scalarstring import DoubleQuotedScalarString
-
 from statemachine.definition.expressions.terms import RESERVED
 from statemachine.definition.model import Definition
 from statemachine.definition.names import is_identifier
+from statemachine.definition.yaml.writing import OneLine, write_yaml
 
 REASONS = {"reasons": {"imported": "The source gave no reason."}, "reason": "imported"}
 _LINE = 100
@@ -81,24 +77,18 @@ def filled(**keys: Any) -> dict[str, Any]:
 
 
 def to_yaml(document: dict[str, Any]) -> str:
-    yaml, text = YAML(), io.StringIO()
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.width = 1_000_000
-    yaml.dump(_styled(document, "states", 0), text)
-    return text.getvalue()
+    return write_yaml(_styled(document, "states", 0))
 
 
-def _styled(value: Any, key: str, indent: int) -> Any:
+def _styled(value: Any, key: str, indent: int) -> object:
     """Whatever is short goes on one line, except the outline of states and transitions."""
-    styled: Any
+    styled: object
     if isinstance(value, dict):
         inner = "state" if key == "states" and indent else None
-        styled = CommentedMap({k: _styled(v, inner or k, indent + 2) for k, v in value.items()})
+        styled = {name: _styled(item, inner or name, indent + 2) for name, item in value.items()}
     elif isinstance(value, list):
-        styled = CommentedSeq(_styled(item, "", indent + 2) for item in value)
+        styled = [_styled(item, "", indent + 2) for item in value]
     else:
-        # Inside { }, other YAML readers stumble on a bare `?`.
-        return DoubleQuotedScalarString(value) if "?" in str(value) else value
-    if key not in _OUTLINE and indent + len(key) + len(str(value)) < _LINE:
-        styled.fa.set_flow_style()
-    return styled
+        return value
+    is_short = indent + len(key) + len(str(value)) < _LINE
+    return OneLine(styled) if is_short and key not in _OUTLINE else styled

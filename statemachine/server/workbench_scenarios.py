@@ -1,11 +1,8 @@
 """Scenario files into the workbench, and its steps out as one."""
 
-import io
 from base64 import b64decode
 from contextlib import suppress
 from pathlib import Path
-
-from ruamel.yaml import YAML
 
 from statemachine.agents.registry import family_name
 from statemachine.analysis.scenarios.shape import ScenarioFileShape, StepShape
@@ -15,6 +12,7 @@ from statemachine.definition.values import export_value
 from statemachine.definition.yaml.document import parse_document, read_source
 from statemachine.definition.yaml.locations import SHIPPED
 from statemachine.definition.yaml.reading import read_shape
+from statemachine.definition.yaml.writing import write_yaml
 from statemachine.errors import DefinitionError, InputError, Problem
 from statemachine.integrations.fields import text
 from statemachine.runtime.clocks import real_time
@@ -126,11 +124,7 @@ def write_scenario(trial: Trial) -> str:
         "start": format_time(trial.start),
         "scenarios": {"From the workbench": {key: part for key, part in scenario.items() if part}},
     }
-    writer, written = YAML(), io.StringIO()
-    writer.default_flow_style, writer.width = None, 4096
-    writer.indent(mapping=2, sequence=4, offset=2)
-    writer.dump(document, written)
-    return written.getvalue()
+    return write_yaml(document, compact=True)
 
 
 def _written(entry: Json) -> list[Json]:

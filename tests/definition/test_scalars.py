@@ -3,8 +3,11 @@
 import json
 
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from statemachine.definition.yaml.document import parse_document
+from statemachine.definition.yaml.writing import OneLine, write_yaml
 from statemachine.errors import DefinitionError, Place
 
 
@@ -49,3 +52,20 @@ def test_json_is_read_as_json_reads_it():
 def test_a_colon_that_ends_text_inside_braces_is_explained():
     with pytest.raises(DefinitionError, match=r"m\.yaml:1:.*quote text that .* ends in :"):
         read("a: {note: Wait:}\n")
+
+
+TEXTS = st.text(" \n\t:#?,[]{}-&*!'\"\\u0189de.+_~é😀\x85\u2028\ufeff", max_size=8)
+NUMBERS = st.integers(-(2**53), 2**53) | st.floats(allow_nan=False, allow_infinity=False)
+VALUES = st.recursive(
+    st.none() | st.booleans() | NUMBERS | TEXTS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXTS, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(VALUES)
+@example({"on": ["no", "1e5", "007", "1_000", "null", "Wait:", r"\ud83d"]})
+def test_what_is_written_reads_back_the_same(value):
+    assert read(write_yaml({"key": value})).plain() == {"key": value}
+    assert read(write_yaml(OneLine({"key": value}))).plain() == {"key": value}

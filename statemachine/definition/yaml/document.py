@@ -224,7 +224,7 @@ class _TreeBuilder:
             column = place.column + (event.style in "'\"")
             node = Node(event.value, place._replace(column=column))
         else:
-            node = Node(_plain_scalar(event.value), place)
+            node = Node(plain_scalar(event.value), place)
         if isinstance(event, events.ScalarEvent) and event.tag is None:
             raw = self._raw(event)
             node.spelling = Spelling(event.value, raw, event.style or "", place)
@@ -300,7 +300,7 @@ def _unmasked(text: str, style: str | None, place: Place) -> str:
         ) from None
 
 
-def _plain_scalar(text: str) -> object:
+def plain_scalar(text: str) -> object:
     if text in _WORDS:
         return _WORDS[text]
     if _INTEGER.fullmatch(text):

@@ -55,7 +55,7 @@ class Writer(ABC):
 
     @abstractmethod
     def everyone(self) -> Iterator[dict[str, AgentState]]:
-        """All sound agents, a page at a time, in an exclusive transaction."""
+        """All sound agents, a page at a time. It locks none of them."""
 
     @abstractmethod
     def find_event(self, key: EventKey) -> str | None:
