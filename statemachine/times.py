@@ -24,7 +24,9 @@ _UNIT_SPELLINGS = {
 }
 _UNITS = {word: size for size, words in _UNIT_SPELLINGS.items() for word in words.split()}
 _NUMBER = r"(?:\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})"
+_EPOCH_SECONDS = re.compile(_NUMBER)
 _PART = re.compile(rf"({_NUMBER})\s*([a-z]+)(?:\s*,|\s+and\b)?\s*")
+_UTC_NAME = re.compile(r" ?(UTC|GMT)$| Z$")
 _CLOCK = re.compile(r"(\d{1,6}):([0-5]\d):([0-5]\d(?:\.\d{1,9})?)")
 _ISO_DURATION = re.compile(r"^p(?:(\d+[dw]))?(?:t(?=\d)|$)")
 
@@ -61,10 +63,10 @@ def _spelled_duration(text: str) -> float | None:
 
 def parse_time(value: object) -> int:
     """Epoch milliseconds for RFC 3339 text, epoch seconds or a datetime. Text may omit `Z`."""
-    if isinstance(value, str) and re.fullmatch(_NUMBER, value.strip()):
-        seconds = float(value)
-    elif isinstance(value, int | float) and not isinstance(value, bool):
+    if isinstance(value, (int, float)) and type(value) is not bool:
         seconds = value
+    elif isinstance(value, str) and _EPOCH_SECONDS.fullmatch(value.strip()):
+        seconds = float(value)
     else:
         if isinstance(value, datetime) and value.utcoffset() is None:
             raise InputError(
@@ -84,7 +86,7 @@ def parse_time(value: object) -> int:
 def _spelled_time(value: object) -> datetime:
     try:
         text = value.strip().upper() if isinstance(value, str) else ""
-        return datetime.fromisoformat(re.sub(r" ?(UTC|GMT|Z)$", "Z", text))
+        return datetime.fromisoformat(_UTC_NAME.sub("Z", text))
     except ValueError:
         raise InputError(
             f"{quoted(value)} is not a time; write 2026-03-02T09:00:00Z or epoch seconds"

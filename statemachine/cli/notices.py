@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from statemachine.agents.registry import family_name
 from statemachine.cli.console import AsJson, complain, printable, require_extra, usage
 from statemachine.cli.store import StoreOption, opened_store
 from statemachine.errors import InputError, quoted, suggestion
@@ -84,6 +83,8 @@ def read_receivers(
                 )
             receivers.append(Notifier(url, wait, tells_turns=tells_turns))
     with usage("--notify-finished"):
+        from statemachine.agents.registry import family_name
+
         if tells_turns and not notify:
             raise InputError("give --notify too, to say where the notices go")
         if tells_turns and family_name(definition) != "office":

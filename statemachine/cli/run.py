@@ -138,11 +138,15 @@ class _Report:
     def following(self, items: "Iterable[Item]", given: Input) -> "Iterator[Item]":
         from statemachine.runtime.events import Incoming, Spellings
 
+        def how_far() -> str:
+            share = "" if (fraction := given.fraction()) is None else f" ({fraction:.0%})"
+            return f"{printable(self._file)}: {item.line:,} lines read{share}"
+
         spellings = Spellings()
         for item in items:
             for warning in spellings.warnings(item[1]) if isinstance(item[1], Incoming) else ():
                 complain(f"{self._file}:{item.line}: warning: {warning}")
-            self._progress.update(lambda: self._how_far(item.line, given.fraction()))  # noqa: B023
+            self._progress.update(how_far)
             yield item
             if self._write_error:
                 raise self._write_error
@@ -194,10 +198,6 @@ class _Report:
         self.faults += 1
         self._progress.clear()
         complain(str(fault))
-
-    def _how_far(self, line: int, fraction: float | None) -> str:
-        share = "" if fraction is None else f" ({fraction:.0%})"
-        return f"{printable(self._file)}: {line:,} lines read{share}"
 
 
 def _print_indented(heading: str, *details: object) -> None:

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from datetime import date, datetime
+from functools import lru_cache
 
 import typer
 
@@ -37,6 +38,7 @@ class Timeline:
         self._state_width = max(len(name) for machine in machines for name in _names(machine))
         self._reason_width = max(len(name) for machine in machines for name in machine.reasons)
         self._agent_width = 5
+        self._label = lru_cache(self._styled_label)
         self._day: date | None = None
         self._colored = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
@@ -59,29 +61,33 @@ class Timeline:
         self._line(to_datetime(event.at or 0), event.agent, printable(text))
 
     def describe(self, snapshot: Snapshot) -> str:
-        public = self._public.get(snapshot.machine, self._own).get(snapshot.state)
-        state = printable(
-            f"{(public and public.glyph) or '·'} {snapshot.state:<{self._state_width}}"
-        )
+        rest = snapshot.reason.ljust(self._reason_width)
+        if event := snapshot.event:
+            rest += f"  ← {event}"
+        if beneath := snapshot.beneath:
+            rest += f"  over {beneath}"
+        if snapshot.confidence < 1:
+            rest += f"  confidence {snapshot.confidence:g}"
+        if note := snapshot.note:
+            rest += f"  “{_clipped(note)}”"
+        return f"{self._label(snapshot.machine, snapshot.state)}  {printable(rest)}".rstrip()
+
+    def _styled_label(self, machine: str, state: str) -> str:
+        public = self._public.get(machine, self._own).get(state)
+        label = printable(f"{(public and public.glyph) or '·'} {state:<{self._state_width}}")
         if self._colored and public and public.color:
             red, green, blue = bytes.fromhex(public.color[1:])
-            state = typer.style(state, fg=(red, green, blue), bold=True)
-        details = [
-            f"← {snapshot.event}" if snapshot.event else "",
-            f"over {snapshot.beneath}" if snapshot.beneath else "",
-            f"confidence {snapshot.confidence:g}" if snapshot.confidence < 1 else "",
-            f"“{_clipped(snapshot.note)}”" if snapshot.note else "",
-        ]
-        rest = f"{snapshot.reason:<{self._reason_width}}  {'  '.join(filter(None, details))}"
-        return f"{state}  {printable(rest)}".rstrip()
+            return typer.style(label, fg=(red, green, blue), bold=True)
+        return label
 
     def fit(self, agent: str) -> str:
         agent = printable(agent)
-        self._agent_width = max(self._agent_width, min(len(agent), _WIDEST_AGENT))
+        if len(agent) > self._agent_width:
+            self._agent_width = min(len(agent), _WIDEST_AGENT)
         return agent.ljust(self._agent_width)
 
     def _line(self, at: datetime, agent: str, text: str) -> None:
         if at.date() != self._day:
             self._day = at.date()
             print(f"{self._day} (UTC)")
-        print(f"{at.time().isoformat('milliseconds')}  {self.fit(agent)}  {text}")
+        sys.stdout.write(f"{at.time().isoformat('milliseconds')}  {self.fit(agent)}  {text}\n")

@@ -1,6 +1,6 @@
 """An event as it is written in a file, a batch or a request."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
@@ -48,7 +48,8 @@ def read_event(written: object) -> Incoming:
         # It is not quoted, since it may hold a transient field.
         found = type(written).__name__
         raise InputError(f"expected an object with 'agent' and 'event', found {found}")
-    for key in () if written.keys() <= _KEYS else written.keys() - _KEYS:
+    if not _KEYS.issuperset(written):
+        key = next(key for key in written if key not in _KEYS)
         hint = suggestion(str(key), Incoming._fields)
         hint = hint if "did you mean" in hint else "; an event's own fields go in 'data'"
         raise InputError(f"unknown key {quoted(key)}{hint}")
@@ -69,14 +70,16 @@ class Spellings:
     def __init__(self) -> None:
         self._seen: dict[str, set[str]] = {}
 
-    def warnings(self, event: Incoming) -> Iterator[str]:
-        values = event.data.values() if isinstance(event.data, Mapping) else ()
+    def warnings(self, event: Incoming) -> list[str]:
+        values = event.data.values() if isinstance(event.data, dict) else ()
+        found = []
         for name in (event.agent, event.id, *values):
-            if isinstance(name, str) and not name.isascii() and len(name) <= limits.NAME_LENGTH:
+            if type(name) is str and not name.isascii() and len(name) <= limits.NAME_LENGTH:
                 spelt = self._seen.setdefault(normalize("NFC", name), set())
                 if spelt and name not in spelt:
-                    yield (
+                    found.append(
                         f"{quoted(name)} was written before with other Unicode code points (NFC"
                         " and NFD), so the two are different names; save the file in one form"
                     )
                 spelt.add(name)
+        return found

@@ -49,7 +49,7 @@ def json_lines(file: BinaryIO, limit: int) -> Iterator[tuple[int, object]]:
             yield number, InputError(f"the line is longer than {limit:,} bytes")
             continue
         try:
-            if text := line.decode("utf-8-sig").strip():
+            if text := line.decode().removeprefix("\ufeff").strip():
                 value, is_first = json.loads(text), False
                 yield number, value
         except UnicodeDecodeError:
@@ -147,13 +147,17 @@ class Replay:
         if isinstance(value, InputError):
             return Outcome(line, None, value)
         at = _time_of(value)
-        if at > self._end() and (self._until is not None or line == AFTER_THE_END):
+        if (self._until is not None or line == AFTER_THE_END) and at > self._end():
             return None
         if isinstance(value, int):
             self._reach(at, line)
             return None
         try:
-            sending = Sending(self._engine._scheduler, [_checked_names(value, at)])
+            # A translator's events have not been through `read_event`.
+            check_name("an agent's id", value.agent)
+            check_id(value.id)
+            event = value._replace(at=at) if value.at is None else value
+            sending = Sending(self._engine._scheduler, [event])
             sending.is_replay = True
             # A bad line must not move the clock, or a wrong time on it would age every agent.
             sending.check()
@@ -166,8 +170,8 @@ class Replay:
         return self._latest + self._linger if self._until is None else self._until
 
     def _reach(self, time: int, line: int) -> None:
-        if line != AFTER_THE_END:
-            self._latest = max(self._latest, time)
+        if time > self._latest and line != AFTER_THE_END:
+            self._latest = time
         if time > self._reached:
             self._reached = time
             self._clock._move(time)
@@ -177,9 +181,3 @@ def _time_of(value: Incoming | int | InputError) -> int:
     if isinstance(value, Incoming):
         return value.at or 0
     return value if isinstance(value, int) else 0
-
-
-def _checked_names(event: Incoming, at: int) -> Incoming:
-    """A translator's events have not been through `read_event`."""
-    agent = check_name("an agent's id", event.agent)
-    return Incoming(agent, event.event, event.data, at, check_id(event.id))

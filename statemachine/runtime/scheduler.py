@@ -42,6 +42,8 @@ class Scheduler:
         self._set_back = self.alarm.set_back
         # Whether the last slice left timers due that it could not fire.
         self._is_stalled = False
+        # A manual clock wakes it at every move, mostly for nothing.
+        self._has_only_timers = not self.alarm.is_real and retain is None
         self.alarm.call(self._wake)
 
     def read(self, agent: str | None = None) -> dict[str, AgentState]:
@@ -155,6 +157,8 @@ class Scheduler:
         delivery = self._commits.delivery
         try:
             delivery.drain()
+            if self._has_only_timers and self._commits.next_deadline() > self.alarm.time():
+                return NEVER
             if self._set_back != self.alarm.set_back and self._can_fire():
                 self._follow_the_clock()
             self.fire_due()
