@@ -54,6 +54,12 @@ def test_a_colon_that_ends_text_inside_braces_is_explained():
         read("a: {note: Wait:}\n")
 
 
+@pytest.mark.parametrize("text", ["a: &run.fields {}\n", "on: *\n"])
+def test_what_cannot_be_an_anchor_is_explained(text):
+    with pytest.raises(DefinitionError, match="quote text that starts with .* an anchor has only"):
+        read(text)
+
+
 TEXTS = st.text(" \n\t:#?,[]{}-&*!'\"\\u0189de.+_~é😀\x85\u2028\ufeff", max_size=8)
 NUMBERS = st.integers(-(2**53), 2**53) | st.floats(allow_nan=False, allow_infinity=False)
 VALUES = st.recursive(

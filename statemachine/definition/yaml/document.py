@@ -160,6 +160,8 @@ def _syntax_problem(error: yaml.MarkedYAMLError, file: str, text: str) -> Proble
         message = "a tab cannot indent YAML; use spaces"
     elif found == "`":
         message = "YAML cannot start with a backtick; remove any ``` lines around pasted text"
+    elif error.context in ("while scanning an anchor", "while scanning an alias"):
+        message = "quote text that starts with * or &; an anchor has only A-Z, a-z, 0-9, - and _"
     elif "nesting" in message:
         message = _TOO_DEEP
     elif line := _hard_space(text, mark.line):

@@ -7,13 +7,14 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import closing
 from pathlib import Path
 
 import psycopg
 import pytest
 
-from statemachine import Engine, ManualClock, PrunedError, StoreError, read_store
+from statemachine import Engine, ManualClock, PrunedError, RefusedError, StoreError, read_store
 from tests.runtime.bell import BELL, PATIENCE
 from tests.runtime.stores.test_restarts import as_postgres
 from tests.support import FIXTURES, ROOT, Agent, machine
@@ -223,3 +224,24 @@ def test_a_store_of_format_2_opens_whole(kind, request, tmp_path):
         assert consumer.wait(PATIENCE)
     rung = [(item.agent, item.data) for step in heard for item in step.outputs]
     assert rung == [("a", {"count": 1}), ("gone", {"count": 1}), ("a", {"count": 2})]
+
+
+@pytest.mark.parametrize("kind", ["db", "sql"])
+def test_a_store_of_format_3_opens_whole(kind, request, tmp_path):
+    store = copy_of(f"store-format-3.{kind}", request, tmp_path)
+    definition, clock = as_it_was(store), ManualClock(THEN)
+    with Engine(definition, clock=clock, store=store) as engine:
+        steps = engine.steps()
+        assert [step.refused["note"] for step in steps if step.refused] == ["Too much"]
+        assert [step.agent for step in steps if step.removed] == ["gone"]
+        assert engine.send("a", "noise", id="first").ignored
+        assert engine.checkpoints() == {"queue": "17"}
+        with pytest.raises(RefusedError, match="Too much"):
+            engine.send("b", "propose", {"amount": 101})
+        paid = threading.Event()
+        engine.subscribe(lambda snapshot: snapshot.state == "paid" and paid.set())
+        engine.handle("pay", lambda task: f"paid {task.args['amount']}")
+        assert paid.wait(PATIENCE)
+        assert engine.variables("a")["receipt"] == "paid 70"
+        clock.advance_to("2026-03-02T16:00:00Z")
+        assert engine.snapshot("a").state == "open"
