@@ -56,7 +56,7 @@ def test_a_colon_that_ends_text_inside_braces_is_explained():
 
 @pytest.mark.parametrize("text", ["a: &run.fields {}\n", "on: *\n"])
 def test_what_cannot_be_an_anchor_is_explained(text):
-    with pytest.raises(DefinitionError, match="quote text that starts with .* an anchor has only"):
+    with pytest.raises(DefinitionError, match=r"quote text that starts with .* an anchor has only"):
         read(text)
 
 
