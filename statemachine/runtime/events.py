@@ -58,6 +58,8 @@ def read_event(written: object) -> Incoming:
     event, data, at = written.get("event"), written.get("data"), written.get("at")
     if event is None and data:
         raise InputError("there is 'data' but no 'event'")
+    if event is not None and not isinstance(event, str):
+        raise InputError(f"an event's name is text, not {quoted(event)}")
     agent = check_name("an agent's id", written["agent"])
     return Incoming(
         agent, event, data, None if at is None else parse_time(at), check_id(written.get("id"))

@@ -1,12 +1,15 @@
 """`statemachine run`."""
 
 import json
+import random
 import subprocess
 import sys
 
 import pytest
 
 from statemachine import limits
+from statemachine.times import parse_duration
+from tests.agents.office.days import random_day
 from tests.support import ROOT
 
 SAMPLE = ROOT / "definitions" / "samples" / "office.jsonl"
@@ -66,6 +69,7 @@ def test_the_run_ends_for_every_agent_at_one_time(cli, options, last):
         (b'{"at": 1, "agent": "a", "evnt": "x"}', "did you mean 'event'?"),
         (b'{"at": 1, "agent": "a", "event": "run.started", "run": "r"}', "go in 'data'"),
         (b'{"at": "2999-01-01T00:00:00Z", "agent": "a", "event": "nope"}', "unknown event 'nope'"),
+        (b'{"at": 1, "agent": "a", "event": ["x"]}', "an event's name is text"),
         (b'{"at": 1, "agent": "\\ud800"}', "control character"),
         (b'{"at": 1, "agent": "a", "event": "link.lost", "data": {"note": "\\ud800"}}', "'note'"),
         (b'{"at": 1, "agent": "caf\xe9"}', "not UTF-8"),
@@ -133,3 +137,18 @@ def test_a_closed_pipe_ends_the_run_quietly(tmp_path):
 
 def test_an_agent_whose_line_came_late_still_ends_at_the_end(cli):
     assert run(cli, line(5, agent="bob") + STARTED, "--json").json[-1]["state"] == "focused"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_lines_that_share_a_commit_give_what_they_give_one_by_one(cli, tmp_path, seed):
+    chance, now, lines = random.Random(seed), 1_772_442_000_000, []
+    for gap, event, data in random_day(seed, 700):
+        now += parse_duration(gap)
+        late = chance.choice([0] * 9 + [chance.randrange(600_000)])
+        sent = {"at": (now - late) / 1000, "agent": chance.choice("abcde"), "event": event}
+        lines.append(json.dumps(sent | {"data": data}) + "\n")
+    (file := tmp_path / "day.jsonl").write_text("".join(lines))
+    one_by_one = run(cli, file.read_bytes(), "--json").json
+    assert len(one_by_one) > 100
+    assert cli("run", "office", file, "--json").json == one_by_one
+    assert cli("run", "office", file, "--json", "--store", tmp_path / "a.db").json == one_by_one

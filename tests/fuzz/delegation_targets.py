@@ -6,8 +6,11 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pytest
+
 from statemachine import Engine, InputError, ManualClock, StateMachineError, load
 from statemachine.agents.delegation import Packet, make_brief, read_envelope
+from statemachine.definition.values import has_surrogate
 from statemachine.integrations.hermes.board.follower import BoardFollower
 from statemachine.integrations.hermes.board.handoffs import Handoffs
 from statemachine.integrations.hermes.hooks.log import read_hook_log
@@ -45,8 +48,12 @@ def envelopes(chance):
         assert read_envelope(json.dumps(envelope.to_dict())).to_dict() == envelope.to_dict()
     with Engine(machine("delegation"), clock=ManualClock()) as engine:
         engine.send("t", "task.found", {"title": "t"})
-        engine.send("t", "output.received", {"role_output": written})
-        assert (engine.snapshot("t").state == "needs_handoff") == (envelope is None)
+        if has_surrogate(json.dumps(written, ensure_ascii=False)):
+            with pytest.raises(InputError):
+                engine.send("t", "output.received", {"role_output": written})
+        else:
+            engine.send("t", "output.received", {"role_output": written})
+            assert (engine.snapshot("t").state == "needs_handoff") == (envelope is None)
     handoffs = Handoffs()
     handoffs.add("fuzz", written)
     assert handoffs.envelopes or handoffs.faults
