@@ -239,7 +239,7 @@ class _Writer:
         if unbound := [
             it for it in self._definition.functions if it not in self._definition.bindings
         ]:
-            yield f"Ways that call {either(unbound)} are missing, since no Python is bound."
+            yield f"Ways that need {either(unbound)} are missing, since the host was not called."
         elif not seen.is_tried:
             yield "The trials ran out here, so ways may be missing. See the full chart."
         elif not ways:

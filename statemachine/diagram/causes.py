@@ -27,6 +27,17 @@ class Wording(NamedTuple):
 Causes = Mapping[int, tuple[Wording, ...]]
 
 
+def has_hidden_causes(definition: Definition) -> bool:
+    """Whether the file leaves a transition's causes unsaid, so that a survey must find them."""
+    transitions = definition.transitions.values()
+    return any(it.is_eventless or _raised_events(definition, it) for it in transitions)
+
+
+def _raised_events(definition: Definition, transition: Transition) -> list[str]:
+    declared = filter(None, map(definition.events.get, transition.on))
+    return [event.name for event in declared if event.origin == "raised"]
+
+
 def worded_causes(definition: Definition, findings: Findings | None = None) -> Causes:
     """With no findings, an eventless transition has no causes, and a raised event is its own."""
     writer = _Writer(definition, findings)
@@ -45,7 +56,7 @@ class _Writer:
             names = either(it.source for it in timing.starts[0].lengths if it.time and it.source)
             yield Wording(f"after {timing.usual_duration}", names and f"({names})", is_timer=True)
             return
-        raised = [event for event in transition.on if self._origin(event) == "raised"]
+        raised = _raised_events(self._definition, transition)
         seen = self._seen(transition) if raised or transition.is_eventless else {}
         for event in transition.on:
             if not (seen and event in raised):
@@ -110,14 +121,11 @@ class _Writer:
         return wording._replace(remark=f"with {either(flags, 'and')}") if flags else wording
 
     def _event(self, name: str) -> Wording:
-        if self._origin(name) in ("expiry", "sent"):
+        declared = self._definition.events.get(name)
+        if declared and declared.origin in ("expiry", "sent"):
             timing = self._timings.of(Trigger(name))
             if timing.starts:
                 return Wording(f"after {timing.usual_duration}", f"({timing.name})", is_timer=True)
         if command := self._definition.commands.get(name):
             return Wording(name, f"(by {either(command.by)})")
         return Wording("any event" if name == "*" else name)
-
-    def _origin(self, event: str) -> str | None:
-        declared = self._definition.events.get(event)
-        return declared.origin if declared else None

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from statemachine.definition.model import ROOT, Definition, State
 from statemachine.diagram.cache import cached
 from statemachine.diagram.card_drawing import CENTRE, card_dot
-from statemachine.diagram.cards import UNKNOWN_CARD, Card
+from statemachine.diagram.cards import Card
 from statemachine.diagram.chart import chart_parts, stacked
 from statemachine.diagram.labels import with_glyph
 from statemachine.diagram.markup import FONT, INK, MUTED, SMALL
 from statemachine.diagram.renderer import Renderer
-from statemachine.diagram.surveyed import cards_of, causes_of
+from statemachine.diagram.surveyed import card_named, causes_of, without_host_functions
 from statemachine.errors import InputError
 from statemachine.records import Snapshot, Trace, trace_of
 from statemachine.simulation.findings import card_name
@@ -49,15 +49,9 @@ class _Point(NamedTuple):
 class Layout:
     """The full chart or a card, cut at each place where a frame may add a class."""
 
-    def __init__(self, definition: Definition, card: Card | None = None) -> None:
-        self._is_card = card is not None
+    def __init__(self, definition: Definition, drawing: str, *, is_card: bool = False) -> None:
+        self._is_card = is_card
         self._states = {path: f"state-{number}" for number, path in enumerate(definition.states)}
-        with Renderer() as renderer:
-            if card:
-                source = card_dot(definition, card)
-            else:
-                source = stacked(chart_parts(definition, causes_of(definition), renderer))
-            drawing = renderer.render(source, "svg").decode()
         self.overview = drawing[drawing.index("<svg") :]
         width, height = map(float, re.findall(r'viewBox="\S+ \S+ (\S+) (\S+)"', drawing)[0])
         self._size = _Point(max(width, _NARROWEST), height + _HEADER_HEIGHT)
@@ -216,12 +210,22 @@ def _badge(at: _Point, word: str, color: str) -> str:
 
 
 def layout_of(definition: Definition, card: Card | None = None) -> Layout:
-    return cached(definition, ("layout", card and card.name), lambda: Layout(definition, card))
+    definition = without_host_functions(definition)
+    return cached(definition, ("layout", card and card.name), lambda: _laid_out(definition, card))
+
+
+def _laid_out(definition: Definition, card: Card | None) -> Layout:
+    with Renderer() as renderer:
+        if card:
+            source = card_dot(definition, card)
+        else:
+            source = stacked(chart_parts(definition, causes_of(definition), renderer))
+        return Layout(definition, renderer.render(source, "svg").decode(), is_card=bool(card))
 
 
 def card_of(definition: Definition, snapshot: Snapshot) -> Card:
     overlay = _showing_overlay(definition, _active(definition, snapshot))
-    return cards_of(definition).get(card_name(snapshot.state, overlay)) or UNKNOWN_CARD
+    return card_named(without_host_functions(definition), card_name(snapshot.state, overlay))
 
 
 def render_svg(
@@ -231,7 +235,7 @@ def render_svg(
 
     With `card`, it draws the card of the snapshot's public state instead of the full chart. The
     first call for each drawing is slow, because Graphviz lays it out and causes are found by
-    simulation. Raises DiagramError.
+    simulation. That never calls your host functions. Raises DiagramError.
     """
     if snapshot is None:
         if card:

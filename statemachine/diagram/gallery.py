@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Self
 
 from statemachine.definition.model import Definition
+from statemachine.diagram.cards import UNKNOWN_CARD
 from statemachine.diagram.frames import Layout, card_of, heading, layout_of
 from statemachine.diagram.labels import with_glyph
-from statemachine.diagram.surveyed import cards_of
 from statemachine.errors import DiagramError
 from statemachine.records import Snapshot, trace_of
 from statemachine.simulation.wording import shortened
@@ -41,7 +41,7 @@ class Gallery:
         self._folder, self._cards = folder, cards
         earlier = _earlier_frames(folder / "index.html")
         # A machine that cannot be drawn fails here, before any file is touched.
-        layout_of(definition, next(iter(cards_of(definition).values())) if cards else None)
+        layout_of(definition, UNKNOWN_CARD if cards else None)
         page = _PAGE.read_text(encoding="utf-8").replace("$machine", html.escape(definition.name))
         page = page.replace("/* viewer */", VIEWER.read_text(encoding="utf-8"))
         head, self._foot = page.split("<!-- rows -->\n")

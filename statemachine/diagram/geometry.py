@@ -6,7 +6,7 @@ A point is a complex number.
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, product
 from math import floor
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ WIDEST = 100 * SMALL
 # Two arrows share a stretch if they stay this close for this long. Lines that only cross do not.
 _CLOSE, _STRETCH = 3 + 3j, 20
 _ROUND_A_TIP, _BESIDE = 4 + 4j, 7 + 7j
+# A square is wider than any of those distances.
 _STEP, _SQUARE = 2, 12
 
 
@@ -40,24 +41,35 @@ class _Grid:
     """The points of all arrows, filed in squares so that those near a place are quick to find."""
 
     def __init__(self, arrows: dict[str, list[complex]]) -> None:
-        self._squares: dict[tuple[int, int], list[tuple[str, complex]]] = defaultdict(list)
+        self._squares: dict[tuple[int, int], dict[str, list[complex]]] = defaultdict(dict)
         for name, points in arrows.items():
             for point in points:
-                self._squares[floor(point.real / _SQUARE), floor(point.imag / _SQUARE)].append(
-                    (name, point)
-                )
+                self._squares[_square(point)].setdefault(name, []).append(point)
 
     def arrows_in(self, centre: complex, reach: complex) -> set[str]:
         """Those with a point in the box that reaches this far to each side, and up and down."""
-        low, high = (centre - reach) / _SQUARE, (centre + reach) / _SQUARE
+        (left, bottom), (right, top) = _square(centre - reach), _square(centre + reach)
         return {
             name
-            for column in range(floor(low.real), floor(high.real) + 1)
-            for row in range(floor(low.imag), floor(high.imag) + 1)
-            for name, point in self._squares.get((column, row), ())
+            for square in product(range(left, right + 1), range(bottom, top + 1))
+            if square in self._squares
+            for name, points in self._squares[square].items()
+            for point in points
             if abs(point.real - centre.real) <= reach.real
             and abs(point.imag - centre.imag) <= reach.imag
         }
+
+    def crowded_squares(self) -> set[tuple[int, int]]:
+        """Those in or next to which there are several arrows. Most of an arrow runs alone."""
+        around: dict[tuple[int, int], set[str]] = defaultdict(set)
+        for (column, row), arrows in self._squares.items():
+            for square in product(range(column - 1, column + 2), range(row - 1, row + 2)):
+                around[square].update(arrows)
+        return {square for square, arrows in around.items() if len(arrows) > 1}
+
+
+def _square(point: complex) -> tuple[int, int]:
+    return floor(point.real / _SQUARE), floor(point.imag / _SQUARE)
 
 
 def measure(layout: bytes) -> Geometry:
@@ -66,14 +78,19 @@ def measure(layout: bytes) -> Geometry:
     arrows = {name: list(_points(edge)) for name, edge in edges.items()}
     grid = _Grid(arrows)
     bad, titles, crossings, along_borders = set[str](), set[str](), 0, 0
+    crowded = grid.crowded_squares()
+
+    def others_near(name: str, points: list[complex], reach: complex) -> Counter[str]:
+        at_risk = (point for point in points if _square(point) in crowded)
+        return Counter(it for point in at_risk for it in grid.arrows_in(point, reach) - {name})
+
     for name, points in arrows.items():
-        near = Counter(it for point in points for it in grid.arrows_in(point, _CLOSE) - {name})
-        beside = Counter(it for at in points[::4] for it in grid.arrows_in(at, _BESIDE) - {name})
+        near, beside = others_near(name, points, _CLOSE), others_near(name, points[::4], _BESIDE)
         crossings += len(near) + sum(count * 4 * _STEP >= 3 * _STRETCH for count in beside.values())
         if any(count * _STEP >= _STRETCH for count in near.values()):
             bad.add(name)
         # An arrowhead that another arrow touches could belong to either.
-        if any(grid.arrows_in(tip, _ROUND_A_TIP) - {name} for tip in _tips(edges[name]).values()):
+        if others_near(name, [*_tips(edges[name]).values()], _ROUND_A_TIP):
             bad.add(name)
     for item in graph.get("objects", ()):
         crossing = {name for box in _text_boxes(item) for name in grid.arrows_in(*box)}
@@ -94,11 +111,18 @@ def measure(layout: bytes) -> Geometry:
 def _along_border(
     arrows: dict[str, list[complex]], left: float, bottom: float, right: float, top: float
 ) -> int:
-    def is_near(point: complex) -> bool:
-        outside = max(left - point.real, point.real - right, bottom - point.imag, point.imag - top)
-        return abs(outside) <= _CLOSE.real
-
-    return sum(sum(map(is_near, points)) * _STEP >= 2 * _STRETCH for points in arrows.values())
+    gap = _CLOSE.real
+    lengths = (
+        _STEP
+        * sum(
+            left - gap <= at.real <= right + gap
+            and bottom - gap <= at.imag <= top + gap
+            and not (left + gap < at.real < right - gap and bottom + gap < at.imag < top - gap)
+            for at in points
+        )
+        for points in arrows.values()
+    )
+    return sum(length >= 2 * _STRETCH for length in lengths)
 
 
 def _text_boxes(item: dict[str, Any]) -> Iterator[tuple[complex, complex]]:

@@ -14,7 +14,7 @@ Entry = tuple[str, str]
 _MOST_ENTRIES = 60
 _NAME_WIDTH = 24
 _DERIVED = "Worked out from the event's other fields as it arrives."
-_UNBOUND = "No Python is bound to it, so causes may be missing. Give it with --functions."
+_UNBOUND = "It was not called, so causes may be missing. 'diagram --functions' calls it."
 
 
 def legend(definition: Definition, width: int = 116) -> str:

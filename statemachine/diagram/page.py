@@ -80,6 +80,8 @@ class Page:
     def _chart(self) -> Iterator[str]:
         with Renderer() as renderer:
             parts = chart_parts(self._definition, self._causes, renderer)
+        # Frames are drawn on the whole chart, which the page shows in parts.
+        self.whole_chart = stacked(parts)
         overview = self._link("", "overview", stacked([it for it in parts if not it.is_detail]))
         yield from ("## Chart", "", _ABOUT_CHART, "", f"![The chart]({overview})", "")
         for part in parts:

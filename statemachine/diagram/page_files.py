@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from statemachine.definition.model import Definition
-from statemachine.diagram.files import render_all
-from statemachine.diagram.frames import render_svg
+from statemachine.diagram.files import render, render_all
+from statemachine.diagram.frames import Layout
 from statemachine.diagram.page import MARKER, Page
 from statemachine.errors import DiagramError
 from statemachine.records import Snapshot
@@ -38,7 +38,11 @@ def write_page(
         if name not in ours and (folder / name).exists():
             raise DiagramError(f"{folder / name} is in the way; remove it or choose another folder")
     pictures = dict(zip(page.sources, render_all([*page.sources.values()], "svg"), strict=True))
-    pictures |= {name: render_svg(definition, it).encode() for name, it in page.frames.items()}
+    if page.frames:
+        layout = Layout(definition, render(page.whole_chart, "svg").decode())
+        pictures |= {
+            name: layout.frame(definition, it).encode() for name, it in page.frames.items()
+        }
     for name in ours - pictures.keys():
         (folder / name).unlink(missing_ok=True)
     # The page goes first, so that it lists whatever an interrupted run leaves.

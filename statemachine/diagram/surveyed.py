@@ -1,13 +1,32 @@
-"""A definition's cards and causes. One survey gives both."""
+"""A definition's cards and causes. One survey gives both.
 
+The survey runs the machine on sample values, and so calls whatever functions are bound to it.
+"""
+
+from dataclasses import replace
 from typing import NamedTuple
 
 from statemachine.definition.model import Definition
 from statemachine.diagram.cache import cached
-from statemachine.diagram.cards import Card, written_cards
-from statemachine.diagram.causes import Causes, worded_causes
+from statemachine.diagram.cards import UNKNOWN_CARD, Card, written_cards
+from statemachine.diagram.causes import Causes, has_hidden_causes, worded_causes
 from statemachine.errors import DiagramError, InputError, StepError, quoted, suggestion
 from statemachine.simulation.survey import survey
+
+# The functions that come with the package are pure. A host's may write, or pay for a model's call.
+_SHIPPED = "statemachine.agents."
+
+
+def without_host_functions(definition: Definition) -> Definition:
+    """The machine to survey, unless the user has asked for their own functions to be called."""
+    shipped = {
+        name: function
+        for name, function in definition.bindings.items()
+        if str(getattr(function, "__module__", "")).startswith(_SHIPPED)
+    }
+    if len(shipped) == len(definition.bindings):
+        return definition
+    return cached(definition, "unbound", lambda: replace(definition, bindings=shipped))
 
 
 class _Surveyed(NamedTuple):
@@ -32,7 +51,9 @@ def _run(definition: Definition) -> _Surveyed:
 
 
 def causes_of(definition: Definition) -> Causes:
-    return _surveyed(definition).causes
+    if has_hidden_causes(definition):
+        return _surveyed(definition).causes
+    return worded_causes(definition)
 
 
 def cards_of(definition: Definition) -> dict[str, Card]:
@@ -40,6 +61,11 @@ def cards_of(definition: Definition) -> dict[str, Card]:
     if failure := _surveyed(definition).failure:
         raise DiagramError(f"a card needs a machine that can start: {failure}")
     return _surveyed(definition).cards
+
+
+def card_named(definition: Definition, name: str) -> Card:
+    """For a state that an agent is in, which the survey may not have reached."""
+    return _surveyed(definition).cards.get(name, UNKNOWN_CARD)
 
 
 def find_card(definition: Definition, name: str) -> Card:

@@ -13,7 +13,6 @@ from starlette.types import Scope
 
 from statemachine.agents import shapes
 from statemachine.agents.registry import FAMILIES, Family, family_name
-from statemachine.diagram.frames import render_svg
 from statemachine.errors import InputError
 from statemachine.runtime.engine import Engine
 from statemachine.server import limits, schemas
@@ -138,10 +137,9 @@ def agent_routes(service: Service) -> APIRouter:
         return answer(engine.forecast(agent).to_dict())
 
     @router.get("/{agent:path}/diagram.svg", response_class=SvgResponse)
-    def diagram(agent: str, card: bool = False) -> Response:
+    async def diagram(agent: str, card: bool = False) -> Response:
         """The machine, marked with the agent's states, last moves and timers; or else its card."""
-        snapshot = engine.snapshot(agent)
-        return SvgResponse(render_svg(engine.definition_of(agent), snapshot, card=card))
+        return SvgResponse(await service.diagram(agent, card=card))
 
     @router.get("/{agent:path}", response_model=shapes.Snapshot)
     def snapshot(agent: str) -> Response:

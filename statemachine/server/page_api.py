@@ -1,17 +1,14 @@
 """The routes that only the page uses. They change with it, and are no part of the contract."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
-import anyio
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import Field
 
 from statemachine.agents.names import display_name
-from statemachine.diagram.frames import render_svg
 from statemachine.errors import UnknownAgentError
 from statemachine.integrations.fields import mapping
 from statemachine.runtime.clocks import real_time
@@ -29,7 +26,7 @@ from statemachine.server.timeline import (
     state_of,
     with_timers,
 )
-from statemachine.server.wire import answer, read_json, refusal
+from statemachine.server.wire import answer, read_json
 from statemachine.server.workbench import draw, read_trial, try_steps
 from statemachine.server.workbench_scenarios import (
     examples,
@@ -50,16 +47,6 @@ def page_routes(service: Service) -> APIRouter:
         router.include_router(routes(service), prefix="/api/page")
     router.include_router(file_routes())
     return router
-
-
-async def _drawn(drawing: Callable[[], str]) -> Response:
-    """A machine's first diagram takes seconds, so nothing else shares its request."""
-    try:
-        # Not in asyncio's small pool of threads, which the stream needs.
-        return answer(await anyio.to_thread.run_sync(drawing, abandon_on_cancel=True))
-    except asyncio.CancelledError:
-        # uvicorn cancels what outlasts its shutdown, and would print that as a crash.
-        return refusal(503, "the service is stopping")
 
 
 def _service_routes(service: Service) -> APIRouter:
@@ -160,9 +147,7 @@ def _agent_routes(service: Service) -> APIRouter:
 
     @router.get("/diagram")
     async def diagram(name: str, card: bool = False) -> Response:
-        return await _drawn(
-            lambda: render_svg(engine.definition_of(name), engine.snapshot(name), card=card)
-        )
+        return answer(await service.diagram(name, card=card))
 
     @router.get("/outlook")
     def outlook(name: str) -> Response:
@@ -200,7 +185,8 @@ def _workbench_routes(service: Service) -> APIRouter:
     async def diagram(request: Request) -> Response:
         body = mapping(await read_json(request))
         chosen, card = str(body.get("chosen")), bool(body.get("card"))
-        return await _drawn(lambda: draw(read_trial(library, body), chosen, card=card))
+        drawn = service.drawer.run(lambda: draw(read_trial(library, body), chosen, card=card))
+        return answer(await drawn)
 
     @router.post("/download")
     async def download(request: Request) -> Response:

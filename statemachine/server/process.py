@@ -88,6 +88,7 @@ class Process(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._service.feed.close()
+        self._service.drawer.close()
         await super().shutdown(sockets)
 
 

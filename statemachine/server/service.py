@@ -1,11 +1,15 @@
 """What the routes share."""
 
+import asyncio
 from collections.abc import Sequence
+from functools import partial
 
+from statemachine.diagram.frames import render_svg
 from statemachine.integrations.coding_agents.live import LiveSessions
 from statemachine.integrations.live import Source
 from statemachine.integrations.notices.receiver import Receiver
 from statemachine.runtime.engine import Engine
+from statemachine.server.drawer import Drawer
 from statemachine.server.feed import Feed
 from statemachine.server.guard import Token, check_tokens
 from statemachine.server.inbox import Inbox
@@ -26,4 +30,10 @@ class Service:
         self.engine, self.sources = engine, sources
         self.token = Token(token, read_token)
         self.inbox, self.feed, self.library = Inbox(engine), Feed(engine), Library(engine)
+        self.drawer = Drawer()
         self.sessions = LiveSessions(engine, self.inbox.send)
+
+    async def diagram(self, agent: str, *, card: bool) -> str:
+        snapshot = await asyncio.to_thread(self.engine.snapshot, agent)
+        definition = self.engine.definition_of(agent)
+        return await self.drawer.run(partial(render_svg, definition, snapshot, card=card))

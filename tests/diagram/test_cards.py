@@ -117,7 +117,7 @@ def test_a_card_owns_up_to_what_it_could_not_try():
           b:
     """)
     cards = cards_of(definition)
-    assert cards["a"].notes == ("Ways that call ready are missing, since no Python is bound.",)
+    assert cards["a"].notes == ("Ways that need ready are missing, since the host was not called.",)
     assert cards["b"].notes[0].startswith("No trial reached this state")
 
 

@@ -169,7 +169,7 @@ def test_host_functions_from_a_file_reveal_the_causes_behind_them(cli, tmp_path)
     assert cli(*command).status == 0
     text = words(ElementTree.parse(tmp_path / "m.svg").getroot())
     assert "no trial took this" in text
-    assert "enough A function of the host. No Python is bound" in text
+    assert "enough A function of the host. It was not called" in text
     assert cli(*command, "--functions", tmp_path / "host.py").status == 0
     assert "knock when n > 0" in words(ElementTree.parse(tmp_path / "m.svg").getroot())
 

@@ -1,15 +1,17 @@
 """Overviews, focused views and frames."""
 
 import re
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import pytest
 
-from statemachine import render_svg
+from statemachine import load, render_svg
 from statemachine.cli.diagram import replayed
 from statemachine.definition.yaml.locations import shipped_names
 from statemachine.diagram.files import draw
 from statemachine.diagram.focus import find_state, ways_in, ways_out
+from statemachine.diagram.surveyed import without_host_functions
 from tests.support import ROOT, Agent, machine, shipped
 
 SAMPLE = ROOT / "definitions" / "samples" / "office.jsonl"
@@ -94,17 +96,48 @@ def test_a_frame_names_what_moved_before_what_shows(office):
     ]
 
 
-def test_an_equal_definition_shares_a_layout_unless_its_functions_differ():
-    text = """
-        events: {go: {}}
-        vars: {n: int}
-        functions: {ready: {args: {n: int}, returns: bool}}
-        record: [{on: go, do: [n = 1]}]
-        states: {a: {transitions: [{when: ready(n), to: b}]}, b: }
-    """
-    assert render_svg(machine(text, ready=bool)) is render_svg(machine(text, ready=bool))
-    assert label(machine(text, ready=bool), "a", "b") == "go when ready(n)"
-    assert label(machine(text, ready=lambda n: n > 1), "a", "b").startswith("no trial")
+READY = """
+    events: {go: {}}
+    vars: {n: int}
+    functions: {ready: {args: {n: int}, returns: bool}}
+    record: [{on: go, do: [n = 1]}]
+    states: {a: {transitions: [{when: ready(n), to: b}]}, b: }
+"""
+
+
+def test_an_equal_definition_shares_a_layout_unless_functions_that_are_called_differ():
+    assert render_svg(machine(READY, ready=bool)) is render_svg(machine(READY, ready=bool))
+    assert b"no trial" not in draw(machine(READY, ready=bool), "svg")
+    assert b"no trial" in draw(machine(READY, ready=lambda n: n > 1), "svg")
+
+
+@pytest.mark.parametrize("card", [False, True])
+@pytest.mark.parametrize("guard", ["ready(n)", "n > 0 and ready(n)"])
+def test_drawing_a_snapshot_calls_no_host_function(guard, card):
+    ready = Mock(return_value=False)
+    agent = Agent(machine(READY.replace("ready(n)", guard), ready=ready))
+    ready.reset_mock()
+    drawing = ElementTree.fromstring(render_svg(agent.engine.definition, agent.now, card=card))
+    assert ready.call_count == 0
+    assert "a: a" in words(drawing)
+    assert "not called" in words(drawing) or "No trial reached" in words(drawing)
+
+
+def test_drawing_calls_shipped_functions_but_not_one_that_replaces_them():
+    replacement = Mock(return_value=True)
+    definition = load("delegation", functions={"is_one_of": replacement})
+    assert without_host_functions(definition).bindings.keys() == {*definition.functions} - {
+        "is_one_of"
+    }
+
+
+def test_a_chart_whose_transitions_all_name_their_causes_needs_no_survey(monkeypatch):
+    monkeypatch.setattr("statemachine.diagram.surveyed.survey", None)
+    definition = machine("""
+        events: {push: {}}
+        states: {a: {transitions: [{on: push, to: b}]}, b: {transitions: [{after: 7s, to: a}]}}
+    """)
+    assert (label(definition, "a", "b"), label(definition, "b", "a")) == ("push", "after 7 s")
 
 
 def test_nothing_moves_between_frames(office):

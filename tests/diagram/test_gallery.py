@@ -3,11 +3,13 @@
 import re
 from unittest.mock import Mock
 
+import pytest
 from playwright.sync_api import expect
 
 from statemachine.errors import DiagramError
 from tests.browsers import launched, serious_findings
 from tests.cli.test_run import SAMPLE, line, run
+from tests.diagram.test_drawing import READY
 from tests.runtime.stores.test_messaging import OPINION, PANEL
 from tests.support import source
 
@@ -28,6 +30,23 @@ def test_someone_elses_page_is_left_alone(cli, tmp_path):
     (tmp_path / "index.html").write_text("my site")
     assert cli("run", "office", SAMPLE, "--diagrams", tmp_path).status == 1
     assert (tmp_path / "index.html").read_text() == "my site"
+
+
+@pytest.mark.parametrize("options", [[], ["--cards"]])
+def test_host_functions_hear_only_the_events_that_are_run(cli, tmp_path, options):
+    (tmp_path / "m.yaml").write_text(source(READY))
+    (tmp_path / "host.py").write_text("def ready(n):\n    print('asked', n)\n    return False\n")
+    (tmp_path / "day.jsonl").write_text(line(0, "go"))
+    command = (
+        "run",
+        tmp_path / "m.yaml",
+        tmp_path / "day.jsonl",
+        "--functions",
+        tmp_path / "host.py",
+    )
+    plain, drawn = cli(*command), cli(*command, "--diagrams", tmp_path / "out", *options)
+    assert (drawn.status, drawn.out.count("asked")) == (0, plain.out.count("asked"))
+    assert "asked 1" in plain.out
 
 
 def test_a_child_that_cannot_be_drawn_fails_the_run(cli, tmp_path, monkeypatch):

@@ -2,13 +2,16 @@
 
 import asyncio
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
+
+import pytest
 
 from statemachine import Engine
 from statemachine.server import limits
 from statemachine.server.feed import Feed
 from tests.server.served import eventually
-from tests.support import ROOT
+from tests.support import ROOT, source
 
 OFFICE = (ROOT / "definitions" / "office.yaml").read_text()
 
@@ -29,6 +32,24 @@ def test_the_stream_is_live_and_resumes_across_a_restart(serve):
     with again.stream(after=seen) as events:
         assert [next(events)[1]["seq"] for _ in range(2)] == [2, 3]
         assert next(events)[1] is None
+
+
+@pytest.mark.parametrize("path", ["api/agents/alice/diagram.svg", "api/page/diagram?name=alice"])
+def test_stopping_does_not_wait_for_a_drawing(serve, tmp_path, path):
+    # The child process that lays diagrams out imports this in place of Graphviz, and so hangs.
+    (tmp_path / "slow").mkdir()
+    (tmp_path / "slow" / "pygraphviz.py").write_text(
+        "import pathlib, sys\npathlib.Path('began').touch()\nsys.stdin.read()\n"
+    )
+    (tmp_path / "m.yaml").write_text(source("states: {a: }"))
+    served = serve("m.yaml", PYTHONPATH=str(tmp_path / "slow"))
+    served.send("alice")
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(served.http.get, path)
+        eventually((tmp_path / "began").exists)
+        served.process.terminate()
+        assert served.process.wait(10) == 0
+        assert asking.result().json() == {"error": "the service is stopping"}
 
 
 def test_a_cursor_from_another_store_gets_everyone(serve):
