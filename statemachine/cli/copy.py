@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
-from statemachine.cli.console import Progress, printable
+from statemachine.analysis.wording import counted
+from statemachine.cli.console import printable
+from statemachine.cli.store import progress_of
 
 
 def copy(
@@ -31,18 +33,10 @@ def copy(
       statemachine copy office.db backup.db
       statemachine copy office.db postgresql:///office
     """
-    from statemachine.analysis.wording import counted, progress_bar
     from statemachine.runtime.stores.copying import copy_store
 
-    progress = Progress(clears=True)
-
-    def show_progress(done: int, total: int) -> None:
-        progress.update(lambda: f"{progress_bar(done, total)} agents and steps copied")
-
-    try:
-        copied = copy_store(source, target, show_progress)
-    finally:
-        progress.clear()
+    with progress_of("agents and steps copied") as progress:
+        copied = copy_store(source, target, progress)
     what = f"{counted(copied.agents, 'agent')} and {counted(copied.steps, 'step')}"
     print(f"Copied {what} to {printable(copied.target)}")
     if copied.is_upgraded:

@@ -68,7 +68,7 @@ def diagram(
       statemachine diagram office --card recovering -o recovering.svg
     """
     from statemachine.definition.parameters import with_params
-    from statemachine.diagram.files import draw
+    from statemachine.diagram.files import draw, write_files
     from statemachine.diagram.page_files import write_page
 
     kind = output.suffix.lower().removeprefix(".")
@@ -88,9 +88,7 @@ def diagram(
         write_page(definition, output, snapshots, each_state=each_state)
         return
     with usage("--output, --focus, --card or --bare"):
-        content = draw(definition, kind, focus, card, bare=bare)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_bytes(content)
+        write_files({output: draw(definition, kind, focus, card, bare=bare)})
 
 
 def replayed(definition: "Definition", events: Path) -> "list[Snapshot]":

@@ -108,6 +108,8 @@ def diff(
       statemachine diff old.yaml new.yaml --events day.jsonl -o change.svg
     """
     from statemachine.analysis.diff.comparison import Comparison
+    from statemachine.analysis.diff.drawing import change_picture
+    from statemachine.diagram.files import write_files
 
     suffix = output.suffix.lower() if output else None
     if suffix not in (None, *_KINDS):
@@ -151,7 +153,7 @@ def diff(
         review.backtest, review.preview = backtest, preview
         review.write(output, (old, new))
     elif output:
-        _draw(comparison, output)
+        write_files({output: change_picture(comparison, output.suffix.lower()[1:])})
     raise typer.Exit(int(failed))
 
 
@@ -174,14 +176,6 @@ def _print_changes(comparison: "Comparison") -> None:
         typer.secho(printable(line), fg=color)
     count = len(comparison.changes)
     print(f"{counted(count, 'change') if count else 'No change'} in meaning.")
-
-
-def _draw(comparison: "Comparison", output: Path) -> None:
-    from statemachine.analysis.diff.drawing import change_picture
-
-    content = change_picture(comparison, output.suffix.lower().removeprefix("."))
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_bytes(content)
 
 
 def _scenario_files(named: list[str] | None, old: str, new: str) -> list[Path]:

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from statemachine.analysis.diff.backtest import Backtest, backtest
 from statemachine.analysis.diff.backtest_tables import tables, verdict
 from statemachine.analysis.diff.warm_start import LogSummary
-from statemachine.analysis.wording import counted, progress_bar
-from statemachine.cli.console import Progress, complain
+from statemachine.analysis.wording import counted
+from statemachine.cli.console import complain
+from statemachine.cli.store import progress_of
 from statemachine.cli.tables import print_table
 from statemachine.definition.loader import family_functions
 from statemachine.definition.model import Definition
@@ -69,10 +70,9 @@ def run_backtest(versions: Versions, location: str, since: Bound, until: Bound) 
     if unbound := sorted(name for name, function in functions.items() if not function):
         raise InputError(f"a back-test needs {', '.join(unbound)}; give --functions FILE.py")
     bound = {name: function for name, function in functions.items() if function}
-    progress = Progress(clears=True)
     with read_store(location, functions=bound) as reader:
         # A live store moves on, so an agent that starts after this is not taken for a removed one.
-        log = LogSummary(_with_progress(reader.journal(), progress, None))
+        log = LogSummary(_with_progress(reader.journal(), reader.cursor(), "steps read"))
         stored = reader._read()
         if not log.count:
             raise InputError("the store has no steps to replay")
@@ -82,24 +82,15 @@ def run_backtest(versions: Versions, location: str, since: Bound, until: Bound) 
             kept = f"{format_time(log.first)} to {format_time(log.last)}"
             raise InputError(f"the period is empty; the store has steps from {kept}")
         steps = reader.journal(until=min(end, log.last) / 1000)
-        shown = _with_progress(steps, progress, log.count)
-        result = backtest(versions, stored, log, shown, range(start, end))
-    progress.clear()
-    return result
+        shown = _with_progress(steps, log.count, "steps replayed")
+        return backtest(versions, stored, log, shown, range(start, end))
 
 
-def _with_progress(steps: Iterable[Step], progress: Progress, total: int | None) -> Iterator[Step]:
-    done = 0
-
-    def describe() -> str:
-        if total is None:
-            return f"reading the log: {done:,} steps"
-        return f"{progress_bar(done, total)} steps replayed"
-
-    for step in steps:
-        done += 1
-        progress.update(describe)
-        yield step
+def _with_progress(steps: Iterable[Step], total: int, what: str) -> Iterator[Step]:
+    with progress_of(what) as progress:
+        for done, step in enumerate(steps, 1):
+            progress(min(done, total), total)
+            yield step
 
 
 def print_backtest(result: Backtest, *, as_json: bool) -> None:
@@ -107,5 +98,5 @@ def print_backtest(result: Backtest, *, as_json: bool) -> None:
         print(json.dumps(result.to_dict()))
         return
     print("", f"Back-test of {verdict(result)}", *result.notes, sep="\n")
-    for columns, rows in tables(result):
-        print_table([columns, *rows])
+    for table in tables(result):
+        print_table(table)

@@ -5,19 +5,27 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from statemachine.analysis.wording import counted
 from statemachine.cli.console import AsJson, complain, printable, usage
-from statemachine.cli.store import Since, StoreOption, Until, opened_store, read_period
+from statemachine.cli.store import (
+    Since,
+    StoreOption,
+    Until,
+    opened_reader,
+    read_period,
+)
 from statemachine.errors import InputError, UnknownAgentError, quoted, suggestion
 from statemachine.times import format_duration, format_time, parse_time
 
 if TYPE_CHECKING:
     from statemachine.records import Output, Snapshot, Step, TaskStatus
     from statemachine.runtime.period import Period
-    from statemachine.runtime.stores.sql import SqlStore
+    from statemachine.runtime.reader import StoreReader
 
 # JSON may leave these as they are, but a terminal would obey them.
 _C1_CONTROL = re.compile("[\x7f-\x9f]")
@@ -35,12 +43,11 @@ def status(store: StoreOption, as_json: AsJson = False) -> None:
     from statemachine.cli.timeline import Timeline
     from statemachine.records import Snapshot
     from statemachine.runtime.clocks import real_time
-    from statemachine.runtime.reader import StoreReader
 
-    with opened_store(store) as opened:
-        states, timeline = opened.read(), Timeline(opened.kernel.definition)
+    with opened_reader(store) as reader:
+        states, timeline = reader._read(), Timeline(reader.definition)
         tasks = defaultdict(list)
-        for task in () if as_json else StoreReader(opened).tasks():
+        for task in () if as_json else reader.tasks():
             tasks[task.agent].append(task)
         for agent in states:
             timeline.fit(agent)
@@ -92,7 +99,6 @@ def history(
     from statemachine.cli.timeline import Timeline
     from statemachine.records import Output
     from statemachine.runtime.period import Period
-    from statemachine.runtime.reader import StoreReader
 
     if at and (since or until or totals):
         raise typer.BadParameter(
@@ -104,17 +110,16 @@ def history(
         )
     with usage("--at"):
         start, end = (parse_time(at),) * 2 if at else read_period(since, until)
-    with opened_store(store) as opened:
-        _require_agent(opened, agent)
-        period = Period(StoreReader(opened), start, end, agent)
-        timeline = Timeline(opened.kernel.definition)
-        if not (latest := _in_force(opened, agent, period.end)):
+    with opened_reader(store) as reader:
+        _require_agent(reader, agent)
+        period, timeline = Period(reader, start, end, agent), Timeline(reader.definition)
+        if not (latest := _in_force(reader, agent, period.end)):
             last = format_time(period.end)
             raise InputError(f"the store has no history of {quoted(agent)} up to {last}")
         if at:
             timeline.show(latest, as_json=as_json)
         elif not totals:
-            for item in _between(opened, agent, period, latest):
+            for item in _between(reader, agent, period, latest):
                 if outputs or not isinstance(item, Output):
                     timeline.show(item, as_json=as_json)
         if totals or not (at or as_json):
@@ -127,19 +132,14 @@ def history(
 
 
 def _between(
-    store: "SqlStore", agent: str, period: "Period", latest: "Snapshot"
+    reader: "StoreReader", agent: str, period: "Period", latest: "Snapshot"
 ) -> "Iterator[Snapshot | Output]":
-    from statemachine.runtime.reader import StoreReader
-    from statemachine.runtime.stores.step_log import StepLog
-
-    log = StepLog(store)
-    yield from log.history(agent, 0, period.start - 1, 1)
-    if not log.history(agent, 0, period.end, 1):
+    if period.start:
+        yield from reader.history(agent, until=(period.start - 1) / 1000, last=1)
+    if not reader.history(agent, until=period.end / 1000, last=1):
         # Pruning has taken its step, but it is still in force.
         yield latest
-    for step in StoreReader(store).journal(
-        agent, since=period.start / 1000, until=period.end / 1000
-    ):
+    for step in reader.journal(agent, since=period.start / 1000, until=period.end / 1000):
         if step.snapshot:
             yield step.snapshot
         yield from step.outputs
@@ -161,25 +161,22 @@ def _print_totals(period: "Period", agent: str, *, as_json: bool) -> None:
         complain("Pruning may have taken part of this period. That time is not counted.")
 
 
-def _in_force(store: "SqlStore", agent: str, at: int) -> "Snapshot | None":
+def _in_force(reader: "StoreReader", agent: str, at: int) -> "Snapshot | None":
     """The agent's last snapshot up to a time. Its own row has one that pruning has taken."""
-    from statemachine.records import Snapshot
-    from statemachine.runtime.stores.step_log import StepLog
-
-    if found := StepLog(store).history(agent, 0, at, 1):
-        return found[0]
-    state = store.read(agent).get(agent)
-    return Snapshot(agent, state) if state and state.latest[0] <= at else None
+    with suppress(UnknownAgentError):
+        [latest] = reader.history(agent, until=at / 1000, last=1) or [reader.snapshot(agent)]
+        if parse_time(latest.updated_at) <= at:
+            return latest
+    return None
 
 
-def _require_agent(store: "SqlStore", agent: str) -> None:
+def _require_agent(reader: "StoreReader", agent: str) -> None:
     """One that has been removed with its history kept counts too."""
-    from statemachine.runtime.stores.sql import LATEST
-
-    if not _in_force(store, agent, LATEST):
-        raise UnknownAgentError(
-            f"the store has no agent {quoted(agent)}{suggestion(agent, store.read())}"
-        )
+    try:
+        reader.history(agent, last=0)
+    except UnknownAgentError:
+        hint = suggestion(agent, [snapshot.agent for snapshot in reader.snapshots()])
+        raise UnknownAgentError(f"the store has no agent {quoted(agent)}{hint}") from None
 
 
 def journal(
@@ -197,20 +194,18 @@ def journal(
     Example:
       statemachine journal --store office.db --since 1d > day.jsonl
     """
-    from statemachine.analysis.wording import counted
-    from statemachine.runtime.reader import StoreReader
     from statemachine.runtime.replay import is_start, journal_lines
 
     start, _ = read_period(since, None)
-    with opened_store(store) as opened:
+    with opened_reader(store) as reader:
         if agent:
-            _require_agent(opened, agent)
+            _require_agent(reader, agent)
         # Read first, so that an agent which starts meanwhile is not taken for a missing one.
-        expected = [name for name, state in opened.read(agent).items() if state.now >= start]
+        expected = [name for name, state in reader._read(agent).items() if state.now >= start]
         is_whole: dict[str, bool] = {}
 
         def steps() -> "Iterator[Step]":
-            for step in StoreReader(opened).journal(agent, since=start / 1000):
+            for step in reader.journal(agent, since=start / 1000):
                 is_whole.setdefault(step.agent, is_start(step))
                 yield step
 

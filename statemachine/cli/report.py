@@ -6,8 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from statemachine.cli.console import AsJson, Progress, complain, printable
-from statemachine.cli.store import Since, StoreOption, Until, opened_store, read_period
+from statemachine.cli.console import AsJson, complain, printable
+from statemachine.cli.store import (
+    Since,
+    StoreOption,
+    Until,
+    opened_reader,
+    progress_of,
+    read_period,
+)
 from statemachine.cli.tables import print_table
 from statemachine.times import format_duration, format_time
 
@@ -37,23 +44,16 @@ def report(
       statemachine report --store office.db --since 2026-03-01 --csv > march.csv
     """
     from statemachine.analysis.report import report_on
-    from statemachine.analysis.wording import progress_bar
     from statemachine.runtime.period import Period
-    from statemachine.runtime.reader import StoreReader
 
     if as_csv and (as_json or totals):
         raise typer.BadParameter(
             "this option cannot be used with --json or --totals", param_hint="--csv"
         )
     start, end = read_period(since, until)
-    progress = Progress(clears=True)
-
-    def show_progress(done: int, total: int) -> None:
-        progress.update(lambda: f"{progress_bar(done, total)} snapshots read")
-
-    with opened_store(store) as opened:
-        found = report_on(Period(StoreReader(opened), start, end), progress=show_progress)
-        progress.clear()
+    with opened_reader(store) as reader:
+        with progress_of("snapshots read") as progress:
+            found = report_on(Period(reader, start, end), progress=progress)
         if as_csv:
             sys.stdout.buffer.write(found.to_csv().encode())
         elif as_json:

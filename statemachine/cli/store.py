@@ -1,16 +1,18 @@
 """What the commands on a store share. None needs the machine's file, since the store holds it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from statemachine.cli.console import usage
+from statemachine.analysis.wording import progress_bar
+from statemachine.cli.console import Progress, usage
 from statemachine.errors import InputError, StoreError
 from statemachine.times import format_time, parse_duration, parse_time
 
 if TYPE_CHECKING:
+    from statemachine.runtime.reader import StoreReader
     from statemachine.runtime.stores.sql import SqlStore
 
 StoreOption = Annotated[
@@ -65,3 +67,21 @@ def opened_store(location: str) -> "Iterator[SqlStore]":
         yield store
     if damage:
         raise StoreError("\n".join(dict.fromkeys(map(str, damage))))
+
+
+@contextmanager
+def opened_reader(location: str) -> "Iterator[StoreReader]":
+    from statemachine.runtime.reader import StoreReader
+
+    with opened_store(location) as store:
+        yield StoreReader(store)
+
+
+@contextmanager
+def progress_of(what: str) -> Iterator[Callable[[int, int], None]]:
+    """Gives a function to call with the numbers done and to do. `what` names the things counted."""
+    progress = Progress(clears=True)
+    try:
+        yield lambda done, total: progress.update(lambda: f"{progress_bar(done, total)} {what}")
+    finally:
+        progress.clear()

@@ -17,7 +17,7 @@ from statemachine.diagram.dot import Drawing, Marks
 from statemachine.diagram.geometry import WIDEST, Geometry, measure
 from statemachine.diagram.legend import legend
 from statemachine.diagram.markup import PAD, new_graph
-from statemachine.diagram.picture import Arrow, Contents, Picture
+from statemachine.diagram.picture import Arrow, Contents, Picture, subtree
 from statemachine.diagram.renderer import Renderer
 from statemachine.errors import DiagramError
 
@@ -57,7 +57,7 @@ def chart_parts(
 ) -> list[Part]:
     """The main states, the inside of any that are closed, the overlays, and the legend."""
     search = _Search(definition, causes, marks or Marks(), renderer)
-    main = search.subtree(ROOT)
+    main = subtree(definition.states, ROOT)
     parts = list(
         search.parts(Picture(main, title=definition.name, remark=_ABOUT_ARROWS), is_detail=False)
     )
@@ -66,7 +66,9 @@ def chart_parts(
         remark = _ABOUT_OVERLAYS if names else _ABOUT_FLAGS
         if len(names) > 1:
             remark += f" If several are open, the first of these wins: {', '.join(names)}."
-        states = tuple(path for overlay in overlays for path in search.subtree(overlay.path))
+        states = tuple(
+            path for overlay in overlays for path in subtree(definition.states, overlay.path)
+        )
         parts += search.parts(Picture(states, title="Overlays", remark=remark), is_detail=False)
     for width in _LEGEND_WIDTHS:
         graph = new_graph()
@@ -81,7 +83,7 @@ def chart_parts(
 def bare_parts(definition: Definition, causes: Causes, renderer: Renderer) -> list[Part]:
     """Only the main states, with no heading."""
     search = _Search(definition, causes, Marks(), renderer)
-    return list(search.parts(Picture(search.subtree(ROOT)), is_detail=False))
+    return list(search.parts(Picture(subtree(definition.states, ROOT)), is_detail=False))
 
 
 def stacked(parts: Sequence[Part]) -> str:
@@ -139,13 +141,11 @@ class _Search:
         self._renderer = renderer
         self._numbers = {path: number for number, path in enumerate(definition.states)}
 
-    def subtree(self, path: str) -> tuple[str, ...]:
-        children = self._definition.states[path].children
-        return (path, *(inner for child in children for inner in self.subtree(child)))
-
     def parts(self, picture: Picture, *, is_detail: bool) -> Iterator[Part]:
         best = self._fitted(picture, _FEW_ROWS) if self._is_small(picture) else None
-        groups = sorted(self._groups(picture), key=lambda path: len(self.subtree(path)))
+        groups = sorted(
+            self._groups(picture), key=lambda path: len(subtree(self._definition.states, path))
+        )
         while groups and not (best and best.geometry.is_readable):
             picture = self._closed(picture, groups.pop())
             best = self._fitted(picture, _FEW_ROWS) if self._is_small(picture) else None
@@ -154,7 +154,10 @@ class _Search:
             source = self._renderer.render(attempt.source, "dot").decode()
             yield Part(attempt.picture.title, source, is_detail)
         for path in sorted(picture.closed, key=self._numbers.__getitem__):
-            inside = Picture(self.subtree(path), title=f"Inside {self._definition.label(path)}")
+            inside = Picture(
+                subtree(self._definition.states, path),
+                title=f"Inside {self._definition.label(path)}",
+            )
             yield from self.parts(inside, is_detail=True)
 
     def _arrows(self, picture: Picture) -> list[Arrow]:
@@ -174,7 +177,7 @@ class _Search:
         return [path for path in level if states[path].children]
 
     def _closed(self, picture: Picture, path: str) -> Picture:
-        hidden = set(self.subtree(path)[1:])
+        hidden = set(subtree(self._definition.states, path)[1:])
         remark = picture.remark if picture.closed else f"{picture.remark} {_ABOUT_CLOSED}"
         states = tuple(it for it in picture.states if it not in hidden)
         return replace(picture, states=states, closed=picture.closed | {path}, remark=remark)

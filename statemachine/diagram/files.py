@@ -1,6 +1,7 @@
-"""A diagram as the bytes of a file."""
+"""Diagrams as the bytes of files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from statemachine.definition.model import Definition
 from statemachine.diagram.card_drawing import card_dot
@@ -18,9 +19,18 @@ def render(source: str, kind: str) -> bytes:
     return source.encode() if kind == "dot" else render_all([source], kind)[0]
 
 
-def render_all(sources: Sequence[str], kind: str) -> list[bytes]:
+def render_all(sources: Iterable[str], kind: str) -> list[bytes]:
     with Renderer() as renderer:
         return [renderer.render(source, kind) for source in sources]
+
+
+def write_files(contents: Mapping[Path, bytes], stale: Iterable[Path] = ()) -> None:
+    """In their order, once the `stale` files of an earlier run are gone."""
+    for path in stale:
+        path.unlink(missing_ok=True)
+    for path, content in contents.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
 
 
 def draw(

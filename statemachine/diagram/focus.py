@@ -8,7 +8,7 @@ from statemachine.definition.model import ROOT, Definition, State, Transition, m
 from statemachine.diagram import labels
 from statemachine.diagram.causes import Causes
 from statemachine.diagram.markup import MUTED, lines, new_rows_graph, table, tooltip
-from statemachine.diagram.picture import holds
+from statemachine.diagram.picture import holds, subtree
 from statemachine.errors import InputError, quoted, suggestion
 
 
@@ -48,11 +48,7 @@ def ways_in(definition: Definition, state: State) -> list[Way]:
 
 def ways_out(definition: Definition, state: State) -> list[Way]:
     """In the order in which they are tried."""
-    inner = [
-        item
-        for item in definition.states.values()
-        if item is not state and holds(definition, state.path, item.path)
-    ]
+    inner = [definition.states[it] for it in subtree(definition.states, state.path)[1:]]
     ways = []
     for transition in (
         *(it for item in inner for it in item.transitions),

@@ -1,11 +1,11 @@
 """The words for a state and for a transition."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from statemachine.definition.datatypes import Field
 from statemachine.definition.model import Action, Definition, Public, State, Term, Transition
-from statemachine.definition.ops import WRITES
+from statemachine.definition.ops import BLOCKS, WRITES
 from statemachine.definition.values import format_value
 from statemachine.diagram.causes import Wording
 from statemachine.diagram.markup import INK, LARGE, MUTED, NORMAL, OUTPUT, RULE, lines, tint
@@ -122,17 +122,19 @@ def messages(block: Iterable[Action]) -> list[str]:
     return list(dict.fromkeys(_action(part) for part in inner if part.op in ("post", "invoke")))
 
 
-def actions(block: Iterable[Action]) -> str:
-    return "; ".join(map(_action, block))
-
-
 def _action(action: Action) -> str:
-    if action.op in ("post", "invoke"):
-        return action.text.replace("{", "‹").replace("}", "›")
-    if action.op not in ("if", "for_each"):
-        return action.text
-    otherwise = f" else [{actions(action.otherwise)}]" if action.otherwise else ""
-    return f"{action.text} [{actions(action.then)}]{otherwise}"
+    is_message = action.op in ("post", "invoke")
+    return action.text.replace("{", "‹").replace("}", "›") if is_message else action.text
+
+
+def actions(block: Iterable[Action], word: Callable[[Action], str] = _action) -> str:
+    """`word` gives the text of an action that has none inside it."""
+    texts = []
+    for action in block:
+        otherwise = f" else [{actions(action.otherwise, word)}]" if action.otherwise else ""
+        inside = f"[{actions(action.then, word)}]{otherwise}"
+        texts.append(f"{action.text} {inside}" if action.op in BLOCKS else word(action))
+    return "; ".join(texts)
 
 
 def condition(transition: Transition) -> str:

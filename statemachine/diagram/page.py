@@ -1,20 +1,21 @@
 """A machine as a Markdown page: its chart, its public moves and cards, and then every rule."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from statemachine.definition.model import ROOT, Definition, Record, State, Transition
+from statemachine.definition.model import Definition, Record, State, Transition
 from statemachine.diagram import labels
 from statemachine.diagram.card_drawing import card_dot
 from statemachine.diagram.cards import Card, Target, Way
 from statemachine.diagram.causes import Causes
 from statemachine.diagram.chart import chart_parts, stacked
 from statemachine.diagram.focus import covering, focus_dot
+from statemachine.diagram.markdown import bullets, code, document, prose, section, table
 from statemachine.diagram.renderer import Renderer
 from statemachine.diagram.surveyed import cards_of, causes_of
 from statemachine.diagram.timers import Timings
 from statemachine.records import Snapshot
-from statemachine.simulation.wording import either, plain
+from statemachine.simulation.wording import either
 
 MARKER = "<!-- Written by `statemachine diagram`. Edit the machine, and run that again. -->"
 _ABOUT_CHART = (
@@ -31,21 +32,6 @@ _ABOUT_CARDS = (
 )
 
 
-def prose(text: str) -> str:
-    return re.sub(r"([\\`*\[\]<>|&])", r"\\\1", plain(text))
-
-
-def code(text: str) -> str:
-    text = plain(text).replace("`", "'").replace("|", "\\|")
-    return f"`{text}`" if text else ""
-
-
-def table(heading: str, columns: tuple[str, ...], rows: Iterable[Iterable[str]]) -> Iterator[str]:
-    if body := [f"| {' | '.join(row)} |" for row in rows]:
-        yield from (f"## {heading}", "") if heading else ()
-        yield from (f"| {' | '.join(columns)} |", "|---" * len(columns) + "|", *body, "")
-
-
 class Page:
     """`text` links to the pictures in `sources`, as DOT, and in `frames`, with `prefix` before."""
 
@@ -60,20 +46,19 @@ class Page:
         self._definition, self._prefix, self._each_state = definition, prefix, each_state
         self._causes = causes_of(definition)
         self.sources: dict[str, str] = {}
+        self._taken: set[str] = set()
         self.frames: dict[str, Snapshot] = {}
-        heading = MARKER, "", f"# {prose(definition.name)}", "", prose(definition.description), ""
-        timeline = table(
-            "A worked timeline",
-            ("Chart", "Time", "Event", "Shows", "Reason", "Note"),
-            map(self._frame_row, snapshots),
-        )
-        self.text = "\n".join([*heading, *self._chart(), *self._cards(), *self._rules(), *timeline])
+        heading = MARKER, f"# {prose(definition.name)}", prose(definition.description)
+        columns = ("Chart", "Time", "Event", "Shows", "Reason", "Note")
+        timeline = section("A worked timeline", table(columns, map(self._frame_row, snapshots)))
+        self.text = document([*heading, *self._chart(), *self._cards(), *self._rules(), timeline])
 
     def _link(self, folder: str, name: str, source: str) -> str:
         """Names may differ only in case or punctuation, which a file's name cannot rely on."""
         path = f"{folder}{_slug(name)[:80]}"
-        while f"{path}.svg".lower() in map(str.lower, self.sources):
+        while path.lower() in self._taken:
             path += "-"
+        self._taken.add(path.lower())
         self.sources[f"{path}.svg"] = source
         return f"{self._prefix}{path}.svg"
 
@@ -83,57 +68,53 @@ class Page:
         # Frames are drawn on the whole chart, which the page shows in parts.
         self.whole_chart = stacked(parts)
         overview = self._link("", "overview", stacked([it for it in parts if not it.is_detail]))
-        yield from ("## Chart", "", _ABOUT_CHART, "", f"![The chart]({overview})", "")
+        yield from ("## Chart", _ABOUT_CHART, f"![The chart]({overview})")
         for part in parts:
             if part.is_detail:
                 name, title = part.title.removeprefix("Inside "), prose(part.title)
                 link = self._link("parts/", name, stacked([part]))
-                yield from (f"### {title}", "", f"![{title}]({link})", "")
+                yield from (f"### {title}", f"![{title}]({link})")
 
     def _cards(self) -> Iterator[str]:
         cards = cards_of(self._definition).values()
         columns = ("From", "Meaning", "On a timer", "On an event")
-        yield from table("Public moves", columns, map(_summary_row, cards))
-        yield from ("## Cards", "", _ABOUT_CARDS, "")
+        yield section("Public moves", table(columns, map(_summary_row, cards)))
+        yield from ("## Cards", _ABOUT_CARDS)
         for card in cards:
             name = prose(card.name)
             link = self._link("cards/", card.name, card_dot(self._definition, card))
-            yield from (f"### {name}", "", f"![The card of {name}]({link})", "", *card_table(card))
-            yield from (*(f"- {prose(note)}" for note in (*card.notes, *card.outputs)), "")
+            yield from (f"### {name}", f"![The card of {name}]({link})", _card_table(card))
+            yield bullets(map(prose, (*card.notes, *card.outputs)))
 
     def _rules(self) -> Iterator[str]:
         definition = self._definition
         states = (it for it in definition.states.values() if it.path and not it.is_history)
-        columns = ("State", "Inside", "Meaning", "Can be hidden by")
-        yield from table("States", columns, map(self._state_row, states))
-        yield from table(
-            "Transitions",
-            ("From", "To", "As written", "Caused by", "Reason", "Does"),
-            (
-                _move_row(definition, transition, self._causes)
-                for transition in definition.transitions.values()
-                if transition.kind != "initial" or transition.source == ROOT
-            ),
+        columns: tuple[str, ...] = ("State", "Inside", "Meaning", "Can be hidden by")
+        yield section("States", table(columns, map(self._state_row, states)))
+        moves = (
+            it for it in definition.transitions.values() if it.kind != "initial" or not it.source
         )
+        columns = ("From", "To", "As written", "Caused by", "Reason", "Does")
+        rows = (_move_row(definition, move, self._causes) for move in moves)
+        yield section("Transitions", table(columns, rows))
         for heading, entries in (
             ("Commands that are refused", definition.refuse),
             ("Events that are ignored", definition.ignore),
             ("What each event does before any move", definition.record),
         ):
             rows = (_record_row(definition, entry) for entry in entries)
-            yield from table(heading, ("On", "If", "Does", "Remark"), rows)
-        yield from table(
-            "Timers", ("Timer", "Action", "On", "If", "Remark"), _timer_rows(definition)
-        )
+            yield section(heading, table(("On", "If", "Does", "Remark"), rows))
+        columns = ("Timer", "Action", "On", "If", "Remark")
+        yield section("Timers", table(columns, _timer_rows(definition)))
         lets = (
             (code(name), code(term.text), prose(definition.let_descriptions.get(name, "")))
             for name, term in definition.lets.items()
         )
-        yield from table("Named expressions", ("Name", "Code", "Means"), lets)
+        yield section("Named expressions", table(("Name", "Code", "Means"), lets))
         reasons = ((code(name), prose(meaning)) for name, meaning in definition.reasons.items())
-        yield from table("Reasons", ("Reason", "Means"), reasons)
+        yield section("Reasons", table(("Reason", "Means"), reasons))
         params = ((code(it.name), code(labels.default(it))) for it in definition.params.values())
-        yield from table("Parameters", ("Name", "Value"), params)
+        yield section("Parameters", table(("Name", "Value"), params))
 
     def _state_row(self, state: State) -> tuple[str, ...]:
         definition = self._definition
@@ -141,15 +122,12 @@ class Page:
         if self._each_state:
             link = self._link("states/", label, focus_dot(definition, state, self._causes))
             label = f"[{label}]({link})"
-        inside = definition.label(state.parent) if state.parent else ""
-        return (
-            label,
-            inside
-            if state.parent is not None
-            else f"an overlay; {labels.coverage(definition, state)}",
-            prose(labels.meaning(definition, state)),
-            ", ".join(overlay.name for overlay in covering(definition, state)),
+        overlay = f"an overlay; {labels.coverage(definition, state)}"
+        inside = (
+            overlay if state.parent is None else state.parent and definition.label(state.parent)
         )
+        hidden_by = ", ".join(overlay.name for overlay in covering(definition, state))
+        return label, inside, prose(labels.meaning(definition, state)), hidden_by
 
     def _frame_row(self, snapshot: Snapshot) -> tuple[str, ...]:
         path = f"timeline/{snapshot.seq:02d}-{_slug(snapshot.state)[:80]}.svg"
@@ -190,22 +168,19 @@ def _summary_row(card: Card) -> tuple[str, ...]:
     return link, prose(card.meaning), "<br>".join(map(prose, timed)) or "none", "<br>".join(caused)
 
 
-def card_table(card: Card) -> Iterator[str]:
-    return table(
-        "",
-        ("Way out", "Leads to", "Reason", "Outputs", "For example, from the start"),
+def _card_table(card: Card) -> str:
+    rows = (
         (
-            (
-                "(the same)" if index else _trigger_cell(way),
-                _target_cell(target),
-                either(map(code, target.reasons)),
-                prose(target.outputs),
-                prose(" → ".join(target.example)),
-            )
-            for way in card.ways
-            for index, target in enumerate(way.targets)
-        ),
+            "(the same)" if index else _trigger_cell(way),
+            _target_cell(target),
+            either(map(code, target.reasons)),
+            prose(target.outputs),
+            prose(" → ".join(target.example)),
+        )
+        for way in card.ways
+        for index, target in enumerate(way.targets)
     )
+    return table(("Way out", "Leads to", "Reason", "Outputs", "For example, from the start"), rows)
 
 
 def _target_cell(target: Target) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from statemachine.definition.model import Definition
-from statemachine.diagram.files import render, render_all
+from statemachine.diagram.files import render, render_all, write_files
 from statemachine.diagram.frames import Layout
 from statemachine.diagram.page import MARKER, Page
 from statemachine.errors import DiagramError
@@ -37,17 +37,11 @@ def write_page(
     for name in (*page.sources, *page.frames):
         if name not in ours and (folder / name).exists():
             raise DiagramError(f"{folder / name} is in the way; remove it or choose another folder")
-    pictures = dict(zip(page.sources, render_all([*page.sources.values()], "svg"), strict=True))
+    pictures = dict(zip(page.sources, render_all(page.sources.values(), "svg"), strict=True))
     if page.frames:
         layout = Layout(definition, render(page.whole_chart, "svg").decode())
-        pictures |= {
-            name: layout.frame(definition, it).encode() for name, it in page.frames.items()
-        }
-    for name in ours - pictures.keys():
-        (folder / name).unlink(missing_ok=True)
+        for name, snapshot in page.frames.items():
+            pictures[name] = layout.frame(definition, snapshot).encode()
     # The page goes first, so that it lists whatever an interrupted run leaves.
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_bytes(page.text.encode())
-    for name, content in pictures.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+    contents = {output: page.text.encode()} | {folder / name: it for name, it in pictures.items()}
+    write_files(contents, stale=(folder / name for name in ours))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from statemachine.definition.model import ROOT, Definition, Transition
+from statemachine.definition.model import ROOT, Definition, State, Transition
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,11 @@ class Arrow(NamedTuple):
 def holds(definition: Definition, outer: str, inner: str) -> bool:
     """Whether `inner` is `outer` or lies within it."""
     return any(state.path == outer for state in definition.lineage(inner))
+
+
+def subtree(states: Mapping[str, State], path: str) -> tuple[str, ...]:
+    """The state and all within it, each parent before its children."""
+    return (path, *(inner for child in states[path].children for inner in subtree(states, child)))
 
 
 def is_start(definition: Definition, transition: Transition) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -12,7 +13,7 @@ from starlette.routing import Match
 from starlette.types import Scope
 
 from statemachine.agents import shapes
-from statemachine.agents.registry import FAMILIES, Family, family_name
+from statemachine.agents.registry import FAMILIES
 from statemachine.errors import InputError
 from statemachine.runtime.engine import Engine
 from statemachine.server import limits, schemas
@@ -156,21 +157,15 @@ def agent_routes(service: Service) -> APIRouter:
 
 
 def machine_routes(service: Service) -> APIRouter:
-    """Each family's routes are always there, since an edit may take the machine into another."""
-    router, engine = APIRouter(), service.engine
-
-    def add(family: Family, routes: APIRouter) -> None:
-        async def check() -> None:
-            if family_name(engine.definition) != family.name:
-                name = engine.definition.name
-                raise HTTPException(404, f"the machine '{name}' is not an {family.name}")
-
-        prefix, tag = f"/api/{family.name}", family.name.title()
-        router.include_router(routes, prefix=prefix, tags=[tag], dependencies=[Depends(check)])
-
+    router = APIRouter()
     for family in FAMILIES:
         if family.routes:
-            add(family, import_module(family.routes).routes(engine))
+            router.include_router(
+                import_module(family.routes).routes(service.engine),
+                prefix=f"/api/{family.name}",
+                tags=[family.name.title()],
+                dependencies=[Depends(partial(service.require_family, family.name))],
+            )
     return router
 
 

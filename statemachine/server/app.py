@@ -3,13 +3,11 @@
 import mimetypes
 from collections.abc import Collection
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
 from statemachine.errors import StateMachineError
@@ -19,11 +17,10 @@ from statemachine.server.guard import Guard
 from statemachine.server.hooks import hook_routes
 from statemachine.server.metrics import metrics_routes
 from statemachine.server.page_api import page_routes
+from statemachine.server.page_files import PAGE
 from statemachine.server.schemas import Refusal
 from statemachine.server.service import Service
 from statemachine.server.wire import answer_error
-
-PAGE = Path(__file__).parent / "page"
 
 
 def create_app(
@@ -57,7 +54,6 @@ def app_for(service: Service, hosts: Collection[str] = ()) -> FastAPI:
     contract = (api.event_routes, api.agent_routes, api.machine_routes, api.health_routes)
     for routes in (*contract, hook_routes, metrics_routes, page_routes):
         app.include_router(routes(service))
-    app.add_route("/", lambda _: FileResponse(PAGE / "index.html"), include_in_schema=False)
     # Windows takes these from its registry, and a browser refuses a wrong one.
     for ending, kind in ((".js", "text/javascript"), (".css", "text/css")):
         mimetypes.add_type(kind, ending)

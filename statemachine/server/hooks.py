@@ -2,9 +2,8 @@
 
 import asyncio
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Request, Response
 
-from statemachine.agents.registry import family_name
 from statemachine.integrations.sources import CodingAgent
 from statemachine.runtime.clocks import real_time
 from statemachine.server import limits
@@ -21,8 +20,7 @@ def hook_routes(service: Service) -> APIRouter:
     @router.post("/api/hooks/{program}", openapi_extra={"requestBody": _BODY})
     async def hear_hook(program: CodingAgent, request: Request) -> Response:
         """Takes a hook's payload as the program sends it. The answer, `{}`, decides nothing."""
-        if family_name(definition := service.engine.definition) != "office":
-            raise HTTPException(404, f"the machine '{definition.name}' is not an office")
+        service.require_family("office")
         now, payload = real_time(), await read_json(request, limits.HOOK_BYTES)
         async with in_order:
             await asyncio.to_thread(service.sessions.hear, program.value, payload, now)

@@ -1,6 +1,9 @@
-"""The files that the pages load from other packages, and FastAPI's documentation page."""
+"""The two pages, ours and FastAPI's documentation, and the files that they load from elsewhere."""
 
+from collections.abc import Callable
+from functools import partial
 from importlib.resources import files
+from pathlib import Path
 
 from fastapi import APIRouter, Response
 from fastapi.openapi.docs import get_swagger_ui_html
@@ -8,6 +11,7 @@ from fastapi.responses import FileResponse, HTMLResponse
 
 from statemachine.diagram.gallery import VIEWER
 
+PAGE = Path(__file__).parent / "page"
 # FastAPI would load Swagger UI from the internet. This package holds a copy.
 _SWAGGER = files("fastapi_offline") / "static"
 _FOLLOW_THEME = """
@@ -20,26 +24,15 @@ def file_routes() -> APIRouter:
     router = APIRouter(include_in_schema=False)
     page, start = _documentation_page()
 
-    @router.get("/page/viewer.js")
-    async def viewer() -> Response:
-        return FileResponse(VIEWER, media_type="text/javascript")
+    def add(path: str, response: Callable[[], Response]) -> None:
+        router.add_route(path, lambda _: response(), include_in_schema=False)
 
-    @router.get("/docs")
-    async def documentation() -> Response:
-        return HTMLResponse(page)
-
-    @router.get("/docs/start.js")
-    async def starter() -> Response:
-        return Response(_FOLLOW_THEME + start, media_type="text/javascript")
-
-    @router.get("/docs/swagger-ui.js")
-    async def script() -> Response:
-        return FileResponse(str(_SWAGGER / "swagger-ui-bundle.js"), media_type="text/javascript")
-
-    @router.get("/docs/swagger-ui.css")
-    async def style() -> Response:
-        return FileResponse(str(_SWAGGER / "swagger-ui.css"), media_type="text/css")
-
+    add("/", partial(FileResponse, PAGE / "index.html"))
+    add("/page/viewer.js", partial(FileResponse, VIEWER))
+    add("/docs", partial(HTMLResponse, page))
+    add("/docs/start.js", partial(Response, _FOLLOW_THEME + start, media_type="text/javascript"))
+    add("/docs/swagger-ui.js", partial(FileResponse, f"{_SWAGGER}/swagger-ui-bundle.js"))
+    add("/docs/swagger-ui.css", partial(FileResponse, f"{_SWAGGER}/swagger-ui.css"))
     return router
 
 

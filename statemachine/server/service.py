@@ -4,6 +4,9 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
+from fastapi import HTTPException
+
+from statemachine.agents.registry import family_name
 from statemachine.diagram.frames import render_svg
 from statemachine.integrations.coding_agents.live import LiveSessions
 from statemachine.integrations.live import Source
@@ -32,6 +35,11 @@ class Service:
         self.inbox, self.feed, self.library = Inbox(engine), Feed(engine), Library(engine)
         self.drawer = Drawer()
         self.sessions = LiveSessions(engine, self.inbox.send)
+
+    def require_family(self, family: str) -> None:
+        """Checked at each request, since an edit may take the machine into another family."""
+        if family_name(definition := self.engine.definition) != family:
+            raise HTTPException(404, f"the machine '{definition.name}' is not an {family}")
 
     async def diagram(self, agent: str, *, card: bool) -> str:
         snapshot = await asyncio.to_thread(self.engine.snapshot, agent)

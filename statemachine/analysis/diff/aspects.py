@@ -19,10 +19,10 @@ from statemachine.definition.model import (
     Term,
     Transition,
 )
-from statemachine.definition.ops import BLOCKS, MAILS
+from statemachine.definition.ops import MAILS
 from statemachine.definition.values import export_value
 from statemachine.definition.walks import written_fields
-from statemachine.diagram.labels import holding_guard
+from statemachine.diagram import labels
 from statemachine.times import format_duration
 
 
@@ -41,7 +41,7 @@ class Describer:
             "inside": self._states([state.parent] if state.parent is not None else []),
             "type": plain(None if state.kind in ("state", "overlay") else state.kind),
             "covers": self._states(state.covers),
-            "while": self._guard(holding_guard(state)),
+            "while": self._guard(labels.holding_guard(state)),
             start: self._targets(initial.targets if initial else ()),
             f"{start}.do": self._actions(initial.do if initial else ()),
             f"{start}.reason": self._template(initial.reason if initial else None),
@@ -179,7 +179,7 @@ class Describer:
         return Aspect(", ".join(on), (bool(on), self._meaning.heard(on)))
 
     def _actions(self, actions: Sequence[Action]) -> Aspect:
-        texts = tuple(map(_action_text, actions))
+        texts = tuple(labels.actions([action], _action_text) for action in actions)
         return Aspect("; ".join(texts), actions, self._meaning.same_actions, texts)
 
     def _tasks(self, state: State) -> Aspect:
@@ -189,8 +189,8 @@ class Describer:
         return plain(", ".join(sorted(f"{it.task.name} as {it.id}" for it in invokes)) or None)
 
     def _states(self, paths: Sequence[str]) -> Aspect:
-        labels = (self._definition.label(path) if path else "the machine" for path in paths)
-        return Aspect(", ".join(labels), set(paths))
+        names = (self._definition.label(path) if path else "the machine" for path in paths)
+        return Aspect(", ".join(names), set(paths))
 
     def _targets(self, paths: Sequence[str]) -> Aspect:
         return self._states(paths)._replace(value=targets_key(paths))
@@ -224,14 +224,7 @@ def _template_text(term: Term | None) -> str:
     return text if term is None or term.op == "const" or "{" in text else f"{{{text}}}"
 
 
-def _actions_text(actions: Sequence[Action]) -> str:
-    return "; ".join(map(_action_text, actions))
-
-
 def _action_text(action: Action) -> str:
-    if action.op in BLOCKS:
-        otherwise = f" else [{_actions_text(action.otherwise)}]" if action.otherwise else ""
-        return f"{action.text} [{_actions_text(action.then)}]{otherwise}"
     if action.op in MAILS:
         return f"{action.text} ({', '.join(_message_parts(action))})".removesuffix(" ()")
     if action.op not in ("raise", "send", "emit", "start_task"):

@@ -1,7 +1,6 @@
 """A back-test's results as a sentence and tables, for the terminal and the review page alike."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from statemachine.analysis.diff.backtest import MEASURES, AgentChange, Backtest
 from statemachine.analysis.wording import counted
@@ -17,11 +16,6 @@ _HEADINGS = {
 _MOST_AGENTS, _MOST_PARTS = 10, 4
 
 
-class Table(NamedTuple):
-    columns: tuple[str, ...]
-    rows: list[tuple[str, ...]]
-
-
 def verdict(result: Backtest) -> str:
     changed = len(result.changed)
     outcome = f"{counted(changed, 'agent')} would have gone differently" if changed else "no change"
@@ -31,23 +25,20 @@ def verdict(result: Backtest) -> str:
     )
 
 
-def tables(result: Backtest) -> Iterator[Table]:
+def tables(result: Backtest) -> Iterator[list[tuple[str, ...]]]:
+    """Each as its rows, of which the first holds the headings."""
     for measure, heading in _HEADINGS.items():
         before, after = getattr(result.before, measure), getattr(result.after, measure)
-        rows = [
-            (
-                name,
-                _amount(measure, before[name]),
-                _amount(measure, after[name]),
-                _signed(measure, after[name] - before[name]),
+        rows: list[tuple[str, ...]] = [(heading, "Before", "After", "Change")]
+        for name, _ in (before + after).most_common():
+            old, new = before[name], after[name]
+            rows.append(
+                (name, _amount(measure, old), _amount(measure, new), _signed(measure, new - old))
             )
-            for name, _ in (before + after).most_common()
-        ]
-        if rows:
-            yield Table((heading, "Before", "After", "Change"), list(rows))
-    if result.changed:
-        most = result.changed[:_MOST_AGENTS]
-        yield Table(("Changes most", "By"), [(it.agent, _summary(it)) for it in most])
+        if before + after:
+            yield rows
+    if most := result.changed[:_MOST_AGENTS]:
+        yield [("Changes most", "By"), *((it.agent, _summary(it)) for it in most)]
 
 
 def _summary(change: AgentChange) -> str:

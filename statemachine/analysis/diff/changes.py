@@ -81,12 +81,13 @@ def _told(key: str, before: Aspect, after: Aspect) -> list[str]:
     return lines
 
 
-def in_order(changes: Iterable[Change]) -> list[Change]:
-    return sorted(changes, key=lambda change: SECTIONS.index(change.section))
+def by_section(changes: Iterable[Change]) -> Iterator[tuple[str, Iterator[Change]]]:
+    ordered = sorted(changes, key=lambda change: SECTIONS.index(change.section))
+    return groupby(ordered, key=lambda change: change.section)
 
 
 def report_lines(changes: Iterable[Change]) -> Iterator[str]:
-    for section, group in groupby(in_order(changes), key=lambda change: change.section):
+    for section, group in by_section(changes):
         yield section
         for change in group:
             place = f"  ({change.place.file}:{change.place.line})" if change.place else ""

@@ -14,6 +14,7 @@ from statemachine.definition.ops import Op
 from statemachine.definition.values import brief_list
 from statemachine.diagram.dot import Mark
 from statemachine.diagram.labels import holding_guard
+from statemachine.diagram.picture import subtree
 from statemachine.simulation.explanation import describe
 
 # What the first line of a change has already told of something added or removed.
@@ -25,13 +26,8 @@ def rule_name(definition: Definition, rule: Rule) -> str:
     guard = f" when {' '.join(rule.when.text.split())}" if rule.when else ""
     if isinstance(rule, Transition):
         return describe(definition, rule) + guard
-    key = (
-        "refuse"
-        if rule in definition.refuse
-        else "ignore"
-        if rule in definition.ignore
-        else "record"
-    )
+    lists = {"refuse": definition.refuse, "ignore": definition.ignore}
+    key = next((name for name, rules in lists.items() if rule in rules), "record")
     return f"{key} on {', '.join(rule.on)}{guard}"
 
 
@@ -83,11 +79,8 @@ class ChartComparison:
         if not {*covered} <= states.keys():
             return
         both = self._meaning.can_both_be_active
-        leaves = [
-            path
-            for path, state in states.items()
-            if not (state.children or state.is_history) and self._new.lineage(path)[-1].path == ROOT
-        ]
+        main = (states[path] for path in subtree(states, ROOT))
+        leaves = [state.path for state in main if not (state.children or state.is_history)]
         old, new = (
             [leaf for leaf in leaves if any(both(leaf, path) for path in covers)]
             for covers in (covered, after.covers)
@@ -191,8 +184,8 @@ class ChartComparison:
             yield Change("Overlays", "reordered", overlay.name, overlay.place, (detail,))
 
     def _footprint(self, overlay: State) -> Footprint:
-        states = self._new.states.values()
-        return Footprint.of_states(it for it in states if it.path.partition(".")[0] == overlay.path)
+        states = self._new.states
+        return Footprint.of_states(states[path] for path in subtree(states, overlay.path))
 
     def _expiry_order(self) -> Iterator[Change]:
         """Variables that expire at one instant are heard in the order of their declarations."""

@@ -6,12 +6,13 @@ from typing import Any
 
 from statemachine.analysis.diff.changes import report_lines
 from statemachine.analysis.diff.comparison import Comparison
-from statemachine.definition.model import Definition, State
+from statemachine.definition.model import Definition
 from statemachine.diagram import markup
 from statemachine.diagram.causes import Causes, worded_causes
 from statemachine.diagram.chart import Part, chart_parts, stacked
 from statemachine.diagram.dot import Mark, Marks, to_dot
 from statemachine.diagram.labels import shown_as
+from statemachine.diagram.picture import subtree
 from statemachine.diagram.renderer import Renderer
 from statemachine.diagram.surveyed import causes_of
 
@@ -33,13 +34,14 @@ def change_picture(comparison: Comparison, kind: str) -> bytes:
         return renderer.render(stacked([caption, *parts]), kind)
 
 
-def marked_parts(comparison: Comparison, renderer: Renderer) -> list[Part]:
+def marked_parts(comparison: Comparison) -> list[Part]:
     """Those pictures of the chart in which something is marked."""
     both, causes, marks = _drawn(comparison)
     if not (marks.states or marks.transitions):
         return []
+    with Renderer() as renderer:
+        parts = chart_parts(both, causes, renderer, marks)
     # Graphviz breaks long lines of DOT with a backslash.
-    parts = chart_parts(both, causes, renderer, marks)
     return [part for part in parts if _MARKED.search(part.source.replace("\\\n", ""))]
 
 
@@ -71,17 +73,12 @@ def _both(comparison: Comparison) -> Definition:
         removed = tuple(item for item in state.transitions if item.id in marks.transitions)
         states[path] = replace(states[path], transitions=states[path].transitions + removed)
     # Overlays come after the main states, and a parent before its children.
-    ordered = {
-        it.path: it for top in states.values() if top.parent is None for it in _tree(states, top)
-    }
+    tops = [path for path, state in states.items() if state.parent is None]
+    ordered = {path: states[path] for top in tops for path in subtree(states, top)}
     declared: dict[str, Any] = {
         key: {**getattr(old, key), **getattr(new, key)} for key in _DECLARATIONS
     }
     return replace(new, states=ordered, **declared)
-
-
-def _tree(states: dict[str, State], top: State) -> list[State]:
-    return [top, *(state for child in top.children for state in _tree(states, states[child]))]
 
 
 def _caption(comparison: Comparison) -> str:

@@ -1,13 +1,15 @@
 """Restates the old definition in the new one's names, so that the two can be compared directly."""
 
-from dataclasses import replace
-from typing import TypeVar
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any
 
 from statemachine.definition.model import (
     ROOT,
     Action,
     Definition,
     Property,
+    Public,
     Record,
     State,
     Term,
@@ -17,7 +19,8 @@ from statemachine.definition.model import (
 from statemachine.definition.ops import SIGNALS
 from statemachine.definition.successors import Successors
 
-Rule = TypeVar("Rule", Transition, Record)
+# The parts of a definition that name a state, a variable or an event, or hold a part that does.
+_NAMING = (State, View, Transition, Record, Action, Term, Public, Property)
 
 
 class Renaming:
@@ -33,7 +36,7 @@ class Renaming:
         self._first_free_id = max(new.transitions, default=0) + 1
         self._paths = {ROOT: ROOT}
         self._claimed = {ROOT}
-        self._terms: dict[int, Term] = {}
+        self._restated: dict[int, Any] = {}
         successors = Successors(old, new)
         for state in list(old.states.values())[1:]:
             # The agents of a removed state go somewhere too, but that is not the same state.
@@ -45,20 +48,13 @@ class Renaming:
     def restated(self) -> Definition:
         """States and variables keep their own `name`, and no transition has a new one's id."""
         old = self._old
+        sections = ("lets", "refuse", "ignore", "record", "public", "properties")
         return replace(
             old,
-            states={self._paths[path]: self._state(state) for path, state in old.states.items()},
-            variables={self._variables.get(name, name): v for name, v in old.variables.items()},
-            lets={name: self._term(body) for name, body in old.lets.items()},
-            refuse=tuple(map(self._rule, old.refuse)),
-            ignore=tuple(map(self._rule, old.ignore)),
-            record=tuple(map(self._rule, old.record)),
-            public={
-                name: replace(item, meta={key: self._term(t) for key, t in item.meta.items()})
-                for name, item in old.public.items()
-            },
+            states={self._paths[path]: self._part(state) for path, state in old.states.items()},
+            variables={self._variable(name): it for name, it in old.variables.items()},
             events={self._event(name): event for name, event in old.events.items()},
-            properties={name: self._property(item) for name, item in old.properties.items()},
+            **{key: self._part(getattr(old, key)) for key in sections},
         )
 
     def _is_alike(self, state: State, other: State) -> bool:
@@ -73,87 +69,53 @@ class Renaming:
             path += "′"
         return path
 
-    def _state(self, state: State) -> State:
-        view, paths = state.view, self._paths
-        return replace(
-            state,
-            path=paths[state.path],
-            parent=None if state.parent is None else paths[state.parent],
-            children=tuple(paths[child] for child in state.children),
-            initial=state.initial and self._transition(state.initial),
-            entry=self._actions(state.entry),
-            exit=self._actions(state.exit),
-            transitions=tuple(map(self._transition, state.transitions)),
-            view=View(
-                self._optional(view.shows),
-                self._optional(view.reason),
-                self._optional(view.note),
-                self._optional(view.confidence),
-                {key: self._term(term) for key, term in view.meta.items()},
-            ),
-            covers=tuple(paths[path] for path in state.covers),
-        )
+    def _part(self, part: Any) -> Any:
+        """Any value of the model, with the names in it and in everything that it holds restated."""
+        if type(part) is tuple:
+            return tuple(map(self._part, part))
+        if isinstance(part, Mapping):
+            return {key: self._part(item) for key, item in part.items()}
+        if not isinstance(part, _NAMING):
+            return part
+        # A shared term stays shared, which is how a diagram knows an overlay's `while`.
+        if id(part) not in self._restated:
+            inner = {it.name: self._part(getattr(part, it.name)) for it in fields(part)}
+            self._restated[id(part)] = type(part)(**inner | self._own_names(part))
+        return self._restated[id(part)]
 
-    def _transition(self, transition: Transition) -> Transition:
-        return replace(
-            self._rule(transition),
-            id=transition.id + self._first_free_id,
-            source=self._paths[transition.source],
-            targets=tuple(self._paths[target] for target in transition.targets),
-            after=self._optional(transition.after),
-        )
+    def _own_names(self, part: object) -> dict[str, Any]:
+        """The new values of those of its fields that hold names."""
+        match part:
+            case State(path=path, parent=parent, children=children, covers=covers):
+                names = {"path": path, "parent": parent, "children": children, "covers": covers}
+                return {key: self._states(it) for key, it in names.items()}
+            case Transition(source=source, targets=targets, on=on):
+                ends = {"source": self._states(source), "targets": self._states(targets)}
+                return {"id": part.id + self._first_free_id, "on": self._events(on), **ends}
+            case Record(on=on):
+                return {"on": self._events(on)}
+            case Property(on=on, except_on=except_on):
+                return {"on": self._events(on), "except_on": self._events(except_on)}
+            case Action(op=op, name=name) if op not in SIGNALS:
+                return {"name": self._variable(name)}
+            case Term(op="var", value=name):
+                return {"value": self._variable(name)}
+            case Term(op="active" | "moved", value=paths):
+                return {"value": self._states(paths)}
+        return {}
 
-    def _rule(self, rule: Rule) -> Rule:
-        return replace(
-            rule,
-            on=tuple(map(self._event, rule.on)),
-            when=self._optional(rule.when),
-            do=self._actions(rule.do),
-            reason=self._optional(rule.reason),
-            note=self._optional(rule.note),
-        )
+    def _states(self, paths: str | tuple[str | None, ...] | None) -> Any:
+        """One path, several or none."""
+        if isinstance(paths, tuple):
+            return tuple(map(self._states, paths))
+        return paths and self._paths[paths]
 
-    def _property(self, item: Property) -> Property:
-        return replace(
-            item,
-            conditions=tuple(map(self._term, item.conditions)),
-            when=self._optional(item.when),
-            on=tuple(map(self._event, item.on)),
-            except_on=tuple(map(self._event, item.except_on)),
-        )
+    def _variable(self, name: str) -> str:
+        return self._variables.get(name, name)
+
+    def _events(self, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(map(self._event, names))
 
     def _event(self, name: str) -> str:
         variable, _, ending = name.rpartition(".")
-        is_renamed = ending == "expired" and variable in self._variables
-        return f"{self._variables[variable]}.expired" if is_renamed else name
-
-    def _actions(self, actions: tuple[Action, ...]) -> tuple[Action, ...]:
-        return tuple(
-            replace(
-                action,
-                name=action.name
-                if action.op in SIGNALS
-                else self._variables.get(action.name, action.name),
-                args=tuple(map(self._term, action.args)),
-                then=self._actions(action.then),
-                otherwise=self._actions(action.otherwise),
-            )
-            for action in actions
-        )
-
-    def _optional(self, term: Term | None) -> Term | None:
-        return term and self._term(term)
-
-    def _term(self, term: Term) -> Term:
-        value = term.value
-        if term.op == "var":
-            value = self._variables.get(value, value)
-        elif term.op == "active":
-            value = self._paths[value]
-        elif term.op == "moved":
-            value = tuple(path and self._paths[path] for path in value)
-        # A shared term stays shared, which is how a diagram knows an overlay's `while`.
-        if id(term) not in self._terms:
-            args = tuple(map(self._term, term.args))
-            self._terms[id(term)] = replace(term, value=value, args=args)
-        return self._terms[id(term)]
+        return f"{self._variable(variable)}.expired" if variable and ending == "expired" else name

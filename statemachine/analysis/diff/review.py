@@ -1,16 +1,14 @@
 """One Markdown page on which to approve a change, with its pictures."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, groupby
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
 from statemachine.analysis.diff.backtest import Backtest
 from statemachine.analysis.diff.backtest_tables import tables, verdict
 from statemachine.analysis.diff.cards import CardChange
-from statemachine.analysis.diff.changes import Change, in_order
+from statemachine.analysis.diff.changes import Change, by_section
 from statemachine.analysis.diff.charts import rule_name
 from statemachine.analysis.diff.checks import Check, ScenarioChecks
 from statemachine.analysis.diff.comparison import Comparison
@@ -20,14 +18,15 @@ from statemachine.definition.loader import family_functions
 from statemachine.definition.model import Definition
 from statemachine.diagram.card_drawing import card_dot
 from statemachine.diagram.chart import stacked
-from statemachine.diagram.page import code, prose, table
-from statemachine.diagram.renderer import Renderer
+from statemachine.diagram.files import render_all, write_files
+from statemachine.diagram.markdown import bullets, code, document, fenced, prose, section, table
 from statemachine.simulation.wording import either
 
 # A pull request's comment holds 65,536 characters, so long lists are cut and counted.
 _MOST_FAILURES = 5
 _MOST_WAYS = 12
 _PLURALS = {"holds": "hold", "passes": "pass"}
+_NOT_SEEN = "**not seen to lead there**"
 _ABOUT_CHANGES = "A line with `-` is the old version, and a line with `+` is the new one."
 _ABOUT_CARDS = (
     "These are found by running both versions on sample events, so a rare way out may be missing."
@@ -48,43 +47,44 @@ class Review:
     backtest: Backtest | None = None
     # What the edit would do to a store's agents now: a sentence, and then a list.
     preview: Sequence[str] = ()
+    # The page's pictures as DOT, by the file that each becomes.
+    _sources: dict[Path, str] = field(default_factory=dict, init=False)
 
     def write(self, page: Path, names: tuple[str, str]) -> None:
         """The pictures go beside the page, in a folder named after it."""
         folder = page.with_name(f"{page.stem}-pictures")
-        with Renderer() as renderer:
-            pictures = _Pictures(quote(folder.name), renderer)
-            text = "\n".join(self._lines(names, pictures))
-        (folder if pictures.files else page.parent).mkdir(parents=True, exist_ok=True)
-        for stale in (*folder.glob("change.svg"), *folder.glob("card-*.svg")):
-            stale.unlink()
-        for name, drawing in pictures.files.items():
-            (folder / name).write_bytes(drawing)
-        page.write_text(text, encoding="utf-8", newline="\n")
+        text = document(self._blocks(names, folder))
+        stale = (*folder.glob("change.svg"), *folder.glob("card-*.svg"))
+        pictures = dict(zip(self._sources, render_all(self._sources.values(), "svg"), strict=True))
+        write_files({page: text.encode(), **pictures}, stale)
 
-    def _lines(self, names: tuple[str, str], pictures: "_Pictures") -> Iterator[str]:
-        yield from (f"# Review of {prose(self.new.name)}", "")
-        yield from (f"From {code(names[0])} to {code(names[1])}.", "")
-        yield from (*(f"- {line}" for line in self._summary()), "")
+    def _blocks(self, names: tuple[str, str], folder: Path) -> Iterator[str]:
+        yield f"# Review of {prose(self.new.name)}"
+        yield f"From {code(names[0])} to {code(names[1])}."
+        yield bullets(self._summary())
         if changes := self.comparison.changes:
-            yield from ("## What changed", "", _ABOUT_CHANGES, "", *_changes(changes))
-            if parts := marked_parts(self.comparison, pictures.renderer):
-                yield from (pictures.add("change", "The changes on the chart", stacked(parts)), "")
-        if self.warnings:
-            yield from ("## New warnings", "", *_block(map(str, self.warnings)))
+            yield from ("## What changed", _ABOUT_CHANGES, *_changes(changes))
+            if parts := marked_parts(self.comparison):
+                yield self._picture(folder, "change", "The changes on the chart", stacked(parts))
+        yield section("New warnings", fenced(map(str, self.warnings)))
         yield from _checks("Properties", self.properties, "holds")
         yield from _checks("Scenarios", self.scenarios.checks, "passes")
-        if untested := self._untested():
-            yield from ("No scenario takes these new or changed transitions:", "")
-            yield from (*(f"- {code(name)}" for name in untested), "")
+        if untested := bullets(map(code, self._untested())):
+            yield from ("No scenario takes these new or changed transitions:", untested)
         if cards := self.comparison.cards:
-            yield from ("## Ways out, before and after", "", _ABOUT_CARDS, "")
+            yield from ("## Ways out, before and after", _ABOUT_CARDS)
             for number, card in enumerate(sorted(cards, key=lambda it: not it.ways), 1):
-                yield from self._card(card, f"card-{number}", pictures)
-        if self.preview:
-            yield from ("## Stored agents", "", *_block(self.preview))
-        if self.backtest:
-            yield from _backtest(self.backtest)
+                yield from self._card(card, f"card-{number}", folder)
+        yield section("Stored agents", fenced(self.preview))
+        if result := self.backtest:
+            yield from ("## Back-test", " ".join((verdict(result), *result.notes)))
+            yield from (
+                table(head, (map(prose, it) for it in rows)) for head, *rows in tables(result)
+            )
+
+    def _picture(self, folder: Path, name: str, description: str, source: str) -> str:
+        self._sources[folder / f"{name}.svg"] = source
+        return f"![{description}]({quote(folder.name)}/{name}.svg)"
 
     def _summary(self) -> Iterator[str]:
         changes, cards = self.comparison.changes, self.comparison.cards
@@ -121,59 +121,42 @@ class Review:
             if self.scenarios.checks and item.id not in self.scenarios.taken
         ]
 
-    def _card(self, change: CardChange, name: str, pictures: "_Pictures") -> Iterator[str]:
+    def _card(self, change: CardChange, name: str, folder: Path) -> Iterator[str]:
         status = " (new)" if not change.before else "" if change.after else " (removed)"
-        yield from (f"### {prose(change.name)}{status}", "")
-        rows = [
+        yield f"### {prose(change.name)}{status}"
+        rows = (
             (
-                either(map(code, way.causes)),
-                prose(way.target),
-                *(
-                    prose(it) if it else "**not seen to lead there**"
-                    for it in (way.before, way.after)
-                ),
+                either(map(code, causes)),
+                prose(target),
+                *(prose(it) if it else _NOT_SEEN for it in sides),
             )
-            for way in change.ways[:_MOST_WAYS]
-        ]
-        yield from table("", ("On", "To", "Before", "After"), rows)
+            for causes, target, *sides in change.ways[:_MOST_WAYS]
+        )
+        yield table(("On", "To", "Before", "After"), rows)
         if len(change.ways) > _MOST_WAYS:
-            yield from (f"The cards show {len(change.ways) - _MOST_WAYS} more differences.", "")
+            yield f"The cards show {len(change.ways) - _MOST_WAYS} more differences."
         signed = (*(f"- {it}" for it in change.lost), *(f"+ {it}" for it in change.gained))
-        fold = ("<details><summary>The card, before and after</summary>", "")
+        fold = "<details><summary>The card, before and after</summary>"
         # Beside a change to the ways out, the card's other sentences mostly repeat it.
-        sentences = _block(signed, "diff")
-        yield from chain(fold, sentences) if change.ways else chain(sentences, fold)
-        sides = ("before", self.old, change.before), ("after", self.new, change.after)
-        for side, definition, card in sides:
+        sentences = fenced(signed, "diff")
+        yield from (fold, sentences) if change.ways else (sentences, fold)
+        versions = ("before", self.old, change.before), ("after", self.new, change.after)
+        for side, definition, card in versions:
             if card:
-                picture = pictures.add(f"{name}-{side}", side, card_dot(definition, card))
-                yield from (f"{side.capitalize()}:", "", picture, "")
-        yield from ("</details>", "")
-
-
-class _Pictures:
-    """The page's pictures, by file name. Nothing is written until all have been drawn."""
-
-    def __init__(self, folder: str, renderer: Renderer) -> None:
-        self._folder, self.renderer = folder, renderer
-        self.files: dict[str, bytes] = {}
-
-    def add(self, name: str, description: str, source: str) -> str:
-        """Gives the Markdown that shows it."""
-        self.files[f"{name}.svg"] = self.renderer.render(source, "svg")
-        return f"![{description}]({self._folder}/{name}.svg)"
+                yield f"{side.capitalize()}:"
+                yield self._picture(folder, f"{name}-{side}", side, card_dot(definition, card))
+        yield "</details>"
 
 
 def _changes(changes: Iterable[Change]) -> Iterator[str]:
-    for section, group in groupby(in_order(changes), key=lambda change: change.section):
-        yield from (f"### {section}", "")
+    for heading, group in by_section(changes):
+        yield f"### {heading}"
         for change in group:
             where = change.place and f" ({prose(Path(change.place.file).name)}:{change.place.line})"
-            yield from (f"**{change.verb.capitalize()}** {code(change.subject)}{where or ''}", "")
-            if change.description:
-                yield from (f"> {prose(change.description)}", "")
+            yield f"**{change.verb.capitalize()}** {code(change.subject)}{where or ''}"
+            yield change.description and f"> {prose(change.description)}"
             details = [" ".join(detail.split()) for detail in change.details]
-            yield from _block((it if it[0] in "+-" else f"  {it}" for it in details), "diff")
+            yield fenced((it if it[0] in "+-" else f"  {it}" for it in details), "diff")
 
 
 def _tally(checks: Sequence[Check], good: str) -> str:
@@ -203,19 +186,6 @@ def _checks(heading: str, checks: Sequence[Check], good: str) -> Iterator[str]:
     notable = [it for it in checks if not {it.before, it.after} <= faultless]
     notable.sort(key=lambda check: (check.before == check.after, check.after != "fails"))
     rows = ((prose(it.name), it.before or "—", it.after) for it in notable)
-    yield from table(heading, ("Name", "Before", "After"), rows)
+    yield section(heading, table(("Name", "Before", "After"), rows))
     for check in [it for it in notable if it.after == "fails"][:_MOST_FAILURES]:
-        yield from (f"**{prose(check.name)}**", "", *_block(check.details))
-
-
-def _backtest(result: Backtest) -> Iterator[str]:
-    yield from ("## Back-test", "", " ".join((verdict(result), *result.notes)), "")
-    for columns, rows in tables(result):
-        yield from table("", columns, (map(prose, row) for row in rows))
-
-
-def _block(lines: Iterable[str], language: str = "text") -> Iterator[str]:
-    """A fenced block, with a fence that nothing in it can close."""
-    if text := "\n".join(lines):
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-        yield from (f"{fence}{language}", text, fence, "")
+        yield from (f"**{prose(check.name)}**", fenced(check.details))
