@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from statemachine.definition.model import Definition, Transition, matches
-from statemachine.diagram.timers import Timings
+from statemachine.diagram.timers import Timing, Timings
 from statemachine.simulation.findings import Cause, Findings, Trigger
 from statemachine.simulation.wording import either
 
@@ -54,7 +54,7 @@ class _Writer:
         if transition.after:
             timing = self._timings.of(Trigger("", is_timer=True, after=transition.id))
             names = either(it.source for it in timing.starts[0].lengths if it.time and it.source)
-            yield Wording(f"after {timing.usual_duration}", names and f"({names})", is_timer=True)
+            yield _after(timing, names)
             return
         raised = _raised_events(self._definition, transition)
         seen = self._seen(transition) if raised or transition.is_eventless else {}
@@ -111,7 +111,7 @@ class _Writer:
         if trigger.is_timer and timing.starts:
             if is_late:
                 return Wording(timing.ending, is_timer=True, is_late=True)
-            return Wording(f"after {timing.usual_duration}", f"({timing.name})", is_timer=True)
+            return _after(timing, timing.name)
         event = self._definition.events.get(trigger.event)
         fields = event.fields if event else ()
         flags = [it.name for it in fields if it.name in causes[trigger].flags and not it.default]
@@ -125,7 +125,11 @@ class _Writer:
         if declared and declared.origin in ("expiry", "sent"):
             timing = self._timings.of(Trigger(name))
             if timing.starts:
-                return Wording(f"after {timing.usual_duration}", f"({timing.name})", is_timer=True)
+                return _after(timing, timing.name)
         if command := self._definition.commands.get(name):
             return Wording(name, f"(by {either(command.by)})")
         return Wording("any event" if name == "*" else name)
+
+
+def _after(timing: Timing, name: str) -> Wording:
+    return Wording(f"after {timing.usual_duration}", name and f"({name})", is_timer=True)

@@ -135,9 +135,7 @@ class Drawing:
         for name, attributes in self._labels[path]:
             graph.node(name, **attributes)
         if columns := self._columns[path]:
-            children = [
-                it for it in self._inner[path] if not self._definition.states[it].is_history
-            ]
+            children = self._proper_children(path)
             for upper, lower in zip(children, children[columns:], strict=False):
                 self._keep_above(self._inside(upper, -1), self._tops(lower))
 
@@ -175,11 +173,10 @@ class Drawing:
         if state.is_history:
             symbol = "H*" if state.kind == "deep_history" else "H"
             rows = lines(f"{symbol}: back to where it was", 14, 2, color=MUTED)
+        shape = {"penwidth": "3.5"} if state.kind == "final" else {}
         if state.path in self._picture.closed:
             names = either((self._definition.states[it].name for it in state.children), "and")
             rows += lines(f"holds {names}", BOX_WIDTH, 4)
-        shape = {"penwidth": "3.5"} if state.kind == "final" else {}
-        if state.path in self._picture.closed:
             shape = {"shape": "box3d", "style": "filled", "fillcolor": _DEPTH_FILLS[0]}
         # Arrows aim at a box's centre, so many of them need a wide box to keep their ends apart.
         ends = sum((it.source, it.target).count(state.path) for it in self._contents.arrows)
@@ -245,13 +242,15 @@ class Drawing:
     def _hint(self, transition: Transition) -> str:
         return labels.transition_hint(self._definition, transition, self._causes[transition.id])
 
+    def _proper_children(self, path: str | None) -> list[str]:
+        return [it for it in self._inner[path] if not self._definition.states[it].is_history]
+
     def _inside(self, path: str, end: int) -> str:
         """The first or the last state's node in it."""
         if not (inner := self._inner[path]):
             return self._name("state", path)
-        children = [child for child in inner if not self._definition.states[child].is_history]
         # In a comparison, a removed history state can be all that a state holds.
-        return self._inside((children or inner)[end], end)
+        return self._inside((self._proper_children(path) or inner)[end], end)
 
     def _tops(self, path: str, *, has_port: bool = True) -> list[str]:
         """The nodes at the top of a state: one, or one for each of its parallel regions."""
@@ -261,9 +260,8 @@ class Drawing:
             return [self._name("port", path)]
         if path in self._with_starts:
             return [self._name("start", path)]
-        children = [child for child in inner if not self._definition.states[child].is_history]
-        is_parallel = self._definition.states[path].kind == "parallel"
-        regions = children if is_parallel and children else (children or inner)[:1]
+        children = self._proper_children(path) or inner[:1]
+        regions = children if self._definition.states[path].kind == "parallel" else children[:1]
         return [top for region in regions for top in self._tops(region)]
 
     def _keep_above(self, upper: str, lowers: list[str]) -> None:

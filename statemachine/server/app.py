@@ -22,6 +22,13 @@ from statemachine.server.schemas import Refusal
 from statemachine.server.service import Service
 from statemachine.server.wire import answer_error
 
+# What the guard and the error handlers answer, which FastAPI cannot see.
+_REFUSAL = {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}
+_REFUSALS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"description": "Refused. Nothing changed.", "content": _REFUSAL},
+    503: {"description": "The store cannot be used, or the stream is full.", "content": _REFUSAL},
+}
+
 
 def create_app(
     engine: Engine,
@@ -50,6 +57,7 @@ def app_for(service: Service, hosts: Collection[str] = ()) -> FastAPI:
         # FastAPI's own pages load their scripts from the internet.
         docs_url=None,
         redoc_url=None,
+        responses=_REFUSALS,
     )
     contract = (api.event_routes, api.agent_routes, api.machine_routes, api.health_routes)
     for routes in (*contract, hook_routes, metrics_routes, page_routes):
@@ -60,22 +68,14 @@ def app_for(service: Service, hosts: Collection[str] = ()) -> FastAPI:
     app.mount("/page", StaticFiles(directory=PAGE))
     for error in (StateMachineError, HTTPException, RequestValidationError):
         app.add_exception_handler(error, answer_error)
-    _document_refusals(app, has_token=service.token.is_set)
+    _document_guard(app, has_token=service.token.is_set)
     app.add_middleware(Guard, token=service.token, hosts=hosts)
     return app
 
 
-def _document_refusals(app: FastAPI, *, has_token: bool) -> None:
-    """Adds to OpenAPI what the guard and the error handlers answer, which FastAPI cannot see."""
+def _document_guard(app: FastAPI, *, has_token: bool) -> None:
+    """Adds the token, and the shape of a refusal, to the OpenAPI document."""
     describe = app.openapi
-    content = {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}
-    refusals = {
-        "4XX": {"description": "Refused. Nothing changed.", "content": content},
-        "503": {
-            "description": "The store cannot be used, or the stream is full.",
-            "content": content,
-        },
-    }
 
     def document() -> dict[str, Any]:
         made = describe()
@@ -83,12 +83,8 @@ def _document_refusals(app: FastAPI, *, has_token: bool) -> None:
         parts["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         refusal = Refusal.model_json_schema(ref_template="#/components/schemas/{model}")
         parts["schemas"] |= refusal.pop("$defs") | {"Refusal": refusal}
-        for unused in ("HTTPValidationError", "ValidationError"):
-            parts["schemas"].pop(unused, None)
         for path, methods in made["paths"].items():
             for operation in methods.values():
-                operation["responses"].pop("422", None)
-                operation["responses"] |= refusals
                 is_open = not has_token or path == "/healthz"
                 operation["security"] = [{"token": []}, *([{}] if is_open else [])]
         return made

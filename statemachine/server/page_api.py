@@ -1,11 +1,10 @@
 """The routes that only the page uses. They change with it, and are no part of the contract."""
 
-import asyncio
 from contextlib import suppress
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from pydantic import Field
 
 from statemachine.agents.names import display_name
@@ -41,9 +40,16 @@ _REPORT_EDGES = 100
 _Time = Annotated[int, Field(ge=0, le=LATEST)]
 
 
+async def _read_object(request: Request) -> dict[str, Any]:
+    return mapping(await read_json(request))
+
+
+_Body = Annotated[dict[str, Any], Depends(_read_object)]
+
+
 def page_routes(service: Service) -> APIRouter:
     router = APIRouter(include_in_schema=False)
-    for routes in (_service_routes, _office_routes, _agent_routes, _workbench_routes):
+    for routes in (_service_routes, _agent_routes, _workbench_routes):
         router.include_router(routes(service), prefix="/api/page")
     router.include_router(file_routes())
     return router
@@ -100,7 +106,7 @@ def _service_routes(service: Service) -> APIRouter:
     return router
 
 
-def _office_routes(service: Service) -> APIRouter:
+def _agent_routes(service: Service) -> APIRouter:
     router, engine = APIRouter(), service.engine
     arrivals, needs = Since(engine, state_of), Since(engine, needs_person)
 
@@ -131,12 +137,6 @@ def _office_routes(service: Service) -> APIRouter:
     @router.get("/report")
     def report(edge: Annotated[list[_Time], Query(max_length=_REPORT_EDGES)]) -> Response:
         return answer(report_view(engine, edge))
-
-    return router
-
-
-def _agent_routes(service: Service) -> APIRouter:
-    router, engine = APIRouter(), service.engine
 
     @router.get("/history")
     def history(
@@ -176,26 +176,21 @@ def _workbench_routes(service: Service) -> APIRouter:
         return answer(outline(definition) | extras)
 
     @router.post("")
-    async def run(request: Request) -> Response:
-        body = mapping(await read_json(request))
-        trial = await asyncio.to_thread(read_trial, library, body)
-        return answer(await asyncio.to_thread(try_steps, trial, str(body.get("chosen"))))
+    def run(body: _Body) -> Response:
+        return answer(try_steps(read_trial(library, body), str(body.get("chosen"))))
 
     @router.post("/diagram")
-    async def diagram(request: Request) -> Response:
-        body = mapping(await read_json(request))
+    async def diagram(body: _Body) -> Response:
         chosen, card = str(body.get("chosen")), bool(body.get("card"))
         drawn = service.drawer.run(lambda: draw(read_trial(library, body), chosen, card=card))
         return answer(await drawn)
 
     @router.post("/download")
-    async def download(request: Request) -> Response:
-        body = mapping(await read_json(request))
-        text = await asyncio.to_thread(lambda: write_scenario(read_trial(library, body)))
-        return answer({"text": text})
+    def download(body: _Body) -> Response:
+        return answer({"text": write_scenario(read_trial(library, body))})
 
     @router.post("/upload")
-    async def upload(request: Request) -> Response:
-        return answer(await asyncio.to_thread(uploaded, mapping(await read_json(request))))
+    def upload(body: _Body) -> Response:
+        return answer(uploaded(body))
 
     return router

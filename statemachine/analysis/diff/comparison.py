@@ -1,6 +1,6 @@
 """Every change in meaning between two definitions."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -13,7 +13,7 @@ from statemachine.analysis.diff.charts import ChartComparison, rule_name
 from statemachine.analysis.diff.meaning import Meaning
 from statemachine.analysis.diff.renaming import Renaming
 from statemachine.definition.datatypes import Field, Type
-from statemachine.definition.model import Definition, State, Transition
+from statemachine.definition.model import Definition, Term, Transition
 from statemachine.diagram.dot import Marks
 from statemachine.errors import DiagramError
 
@@ -132,27 +132,25 @@ class Comparison:
         A calendar also bears on the rules that hear its events, whose names begin with `events`.
         """
         new, readers = self.new, []
-        for owner in (*new.rules, *new.states.values()):
-            parts = (part for term in owner.terms for part in term.walk())
-            heard = () if isinstance(owner, State) or events is None else owner.on
-            is_read = any(part.op == op and part.value == name for part in parts)
-            if not (is_read or any(it.startswith(events or "") for it in heard)):
-                continue
-            if isinstance(owner, State):
-                self._charts.state_marks.setdefault(owner.path, "affected")
-                readers.append(f"state {new.label(owner.path)}" if owner.path else "the machine")
-                continue
-            if isinstance(owner, Transition):
-                self._charts.transition_marks.setdefault(owner.id, "affected")
-            readers.append(rule_name(new, owner))
-        readers += (
-            f"public name {public}"
-            for public, item in new.public.items()
-            if any((it.op, it.value) == (op, name) for t in item.meta.values() for it in t.walk())
-        )
+
+        def is_read(terms: Iterable[Term | None]) -> bool:
+            parts = (part for term in filter(None, terms) for part in term.walk())
+            return any(part.op == op and part.value == name for part in parts)
+
+        for rule in new.rules:
+            if is_read(rule.terms) or (events and any(it.startswith(events) for it in rule.on)):
+                readers.append(rule_name(new, rule))
+                if isinstance(rule, Transition):
+                    self._charts.transition_marks.setdefault(rule.id, "affected")
+        for path, state in new.states.items():
+            if is_read(state.terms):
+                readers.append(f"state {new.label(path)}" if path else "the machine")
+                self._charts.state_marks.setdefault(path, "affected")
+        for public, item in new.public.items():
+            if is_read(item.meta.values()):
+                readers.append(f"public name {public}")
         for task in new.tasks.values():
-            settings = filter(None, (task.timeout, task.attempts, task.backoff))
-            if any((it.op, it.value) == (op, name) for term in settings for it in term.walk()):
+            if is_read((task.timeout, task.attempts, task.backoff)):
                 readers.append(f"task {task.name}")
         if len(readers) > _MOST_READERS:
             readers[_MOST_READERS - 1 :] = [f"{len(readers) - _MOST_READERS + 1} more"]

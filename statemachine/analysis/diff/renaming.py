@@ -1,7 +1,7 @@
 """Restates the old definition in the new one's names, so that the two can be compared directly."""
 
-from collections.abc import Mapping
 from dataclasses import fields, replace
+from types import MappingProxyType
 from typing import Any
 
 from statemachine.definition.model import (
@@ -20,7 +20,8 @@ from statemachine.definition.ops import SIGNALS
 from statemachine.definition.successors import Successors
 
 # The parts of a definition that name a state, a variable or an event, or hold a part that does.
-_NAMING = (State, View, Transition, Record, Action, Term, Public, Property)
+_NAMING = {State, View, Transition, Record, Action, Term, Public, Property}
+_NAMING_OPS = ("var", "active", "moved")
 
 
 class Renaming:
@@ -73,9 +74,9 @@ class Renaming:
         """Any value of the model, with the names in it and in everything that it holds restated."""
         if type(part) is tuple:
             return tuple(map(self._part, part))
-        if isinstance(part, Mapping):
+        if type(part) in (dict, MappingProxyType):
             return {key: self._part(item) for key, item in part.items()}
-        if not isinstance(part, _NAMING):
+        if type(part) not in _NAMING or (type(part) is Term and part.ops.isdisjoint(_NAMING_OPS)):
             return part
         # A shared term stays shared, which is how a diagram knows an overlay's `while`.
         if id(part) not in self._restated:
