@@ -75,6 +75,10 @@ class _Writer:
         for overlay in definition.overlays:
             if name := card_name("", overlay):
                 self._meanings[name] = overlay.description
+        self._described = {
+            it.name: it.description for it in reversed([*definition.states.values()])
+        }
+        self._shows = [shows for shows, _ in view_terms(definition, "shows") if shows.op == "if"]
         self._order = {name: n for n, name in enumerate({**self._meanings, **by_card})}
         self._events = {name: n for n, name in enumerate(definition.events)}
         # By a card, the innermost states that show it, and the other cards that can show its name.
@@ -98,8 +102,7 @@ class _Writer:
         return {name: self._card(name) for name in self._order}
 
     def _card(self, name: str) -> Card:
-        described = (it.description for it in self._definition.states.values() if it.name == name)
-        meaning = self._meanings.get(name) or next(described, "")
+        meaning = self._meanings.get(name) or self._described.get(name, "")
         if (seen := self._by_card.get(name)) is None:
             return replace(UNKNOWN_CARD, name=name, meaning=meaning)
         groups: dict[object, dict[Trigger, dict[str | None, PublicMove]]] = {}
@@ -252,7 +255,7 @@ class _Writer:
         for rule in self._definition.ignore:
             if rule.when and any(matches(rule.on, event) for event in events):
                 yield f"It ignores {either(rule.on)} when {rule.when.text}."
-        for shows, _ in view_terms(self._definition, "shows"):
+        for shows in self._shows:
             match shows:
                 case Term(op="if", args=[test, Term(op="const", value=shown), _]):
                     if ways and shown == name and test.op != "active":

@@ -5,7 +5,7 @@ Graphviz steers arrows round nodes but not round the labels of edges and cluster
 that has no arrow is a row in the box of its source.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from random import Random
@@ -86,6 +86,7 @@ class Drawing:
         self._numbers = {path: number for number, path in enumerate(definition.states)}
         self._contents = contents = Contents(definition, picture)
         self._inner = contents.inner
+        self._ends = Counter(end for it in contents.arrows for end in (it.source, it.target))
         self._with_starts = {
             it.source for it in contents.arrows if is_start(definition, it.transition)
         }
@@ -179,8 +180,7 @@ class Drawing:
             rows += lines(f"holds {names}", BOX_WIDTH, 4)
             shape = {"shape": "box3d", "style": "filled", "fillcolor": _DEPTH_FILLS[0]}
         # Arrows aim at a box's centre, so many of them need a wide box to keep their ends apart.
-        ends = sum((it.source, it.target).count(state.path) for it in self._contents.arrows)
-        shape["width"] = f"{min(max(0.75, 0.4 * ends), 5):g}"
+        shape["width"] = f"{min(max(0.75, 0.4 * self._ends[state.path]), 5):g}"
         return {"label": table([*title, *rows, *self._written(state.path)])} | shape
 
     def _group(self, graph: Digraph, state: State, depth: int) -> None:

@@ -31,8 +31,16 @@ def find_state(definition: Definition, reference: str) -> State:
 
 
 def ways_in(definition: Definition, state: State) -> list[Way]:
+    around = definition.lineage(state.path)
+    histories = (
+        it for outer in around for it in outer.children if definition.states[it].is_history
+    )
+    # Only a move to one of these can arrive, which spares a close look at the many others.
+    related = {*subtree(definition.states, state.path), *(it.path for it in around), *histories}
     ways = []
     for transition in definition.transitions.values():
+        if related.isdisjoint(transition.targets):
+            continue
         is_start = transition.kind == "initial" and transition.source == ROOT
         source = None if is_start or transition.kind == "open" else transition.source
         if (transition.kind == "initial" and not is_start) or (

@@ -1,6 +1,6 @@
 """How long each of a machine's timers lasts, and what starts, pauses and stops it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -93,12 +93,24 @@ def _sentences(verb: str, uses: list[Use]) -> Iterator[str]:
         yield f"{'It can also' if always else 'The time can'} {verb} {occasions_in_words(maybe)}."
 
 
+def _ends(path: str) -> list[str]:
+    """As in "c", "b.c" and "a.b.c"."""
+    names = path.split(".")
+    return [".".join(names[start:]) for start in reversed(range(len(names)))]
+
+
 class Timings:
     """Each action of a machine that names a timer, a variable or an event, filed by that name."""
 
     def __init__(self, definition: Definition) -> None:
         self._definition = definition
         self.uses: dict[str, list[Use]] = defaultdict(list)
+        # How many states have a path that ends in each way.
+        self._path_ends = Counter(end for path in definition.states for end in _ends(path))
+        self._moves_into: dict[str, list[Transition]] = defaultdict(list)
+        for transition in definition.transitions.values():
+            for target in transition.targets:
+                self._moves_into[target].append(transition)
         rules: list[Record | Transition] = [*definition.record, *definition.transitions.values()]
         for rule in rules:
             if rule.do:
@@ -180,9 +192,7 @@ class Timings:
 
     def _name(self, path: str) -> str:
         """The shortest end of its path that no other state has."""
-        names, paths = path.split("."), self._definition.states
-        ends = (".".join(names[-size:]) for size in range(1, len(names)))
-        unique = (it for it in ends if sum(f".{p}".endswith(f".{it}") for p in paths) == 1)
+        unique = (end for end in _ends(path) if end and self._path_ends[end] == 1)
         return next(unique, path or self._definition.name)
 
     def _occasions(self, rule: Transition | Record) -> tuple[str, ...]:
@@ -199,7 +209,7 @@ class Timings:
 
     def _entries(self, path: str) -> tuple[str, ...]:
         """Names the events that enter the state and so restart its timers, if they are few."""
-        moves = [it for it in self._definition.transitions.values() if path in it.targets]
+        moves = self._moves_into[path]
         events = dict.fromkeys(event for move in moves for event in move.on)
         if not 0 < len(events) <= _MOST_ENTRIES or not all(move.on for move in moves):
             return ()

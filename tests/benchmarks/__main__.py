@@ -11,6 +11,7 @@ NAMES = [
     "commands",
     "scale",
     "growth",
+    "sizes",
     "stores",
     "drivers",
     "attention",
