@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from statemachine.definition.model import Definition, Transition, matches
-from statemachine.diagram.timers import Timings
+from statemachine.diagram.timers import Timing, Timings
 from statemachine.simulation.findings import Cause, Findings, Trigger
 from statemachine.simulation.wording import either
 
@@ -27,6 +27,17 @@ class Wording(NamedTuple):
 Causes = Mapping[int, tuple[Wording, ...]]
 
 
+def has_hidden_causes(definition: Definition) -> bool:
+    """Whether the file leaves a transition's causes unsaid, so that a survey must find them."""
+    transitions = definition.transitions.values()
+    return any(it.is_eventless or _raised_events(definition, it) for it in transitions)
+
+
+def _raised_events(definition: Definition, transition: Transition) -> list[str]:
+    declared = filter(None, map(definition.events.get, transition.on))
+    return [event.name for event in declared if event.origin == "raised"]
+
+
 def worded_causes(definition: Definition, findings: Findings | None = None) -> Causes:
     """With no findings, an eventless transition has no causes, and a raised event is its own."""
     writer = _Writer(definition, findings)
@@ -43,9 +54,9 @@ class _Writer:
         if transition.after:
             timing = self._timings.of(Trigger("", is_timer=True, after=transition.id))
             names = either(it.source for it in timing.starts[0].lengths if it.time and it.source)
-            yield Wording(f"after {timing.usual_duration}", names and f"({names})", is_timer=True)
+            yield _after(timing, names)
             return
-        raised = [event for event in transition.on if self._origin(event) == "raised"]
+        raised = _raised_events(self._definition, transition)
         seen = self._seen(transition) if raised or transition.is_eventless else {}
         for event in transition.on:
             if not (seen and event in raised):
@@ -100,7 +111,7 @@ class _Writer:
         if trigger.is_timer and timing.starts:
             if is_late:
                 return Wording(timing.ending, is_timer=True, is_late=True)
-            return Wording(f"after {timing.usual_duration}", f"({timing.name})", is_timer=True)
+            return _after(timing, timing.name)
         event = self._definition.events.get(trigger.event)
         fields = event.fields if event else ()
         flags = [it.name for it in fields if it.name in causes[trigger].flags and not it.default]
@@ -110,14 +121,15 @@ class _Writer:
         return wording._replace(remark=f"with {either(flags, 'and')}") if flags else wording
 
     def _event(self, name: str) -> Wording:
-        if self._origin(name) in ("expiry", "sent"):
+        declared = self._definition.events.get(name)
+        if declared and declared.origin in ("expiry", "sent"):
             timing = self._timings.of(Trigger(name))
             if timing.starts:
-                return Wording(f"after {timing.usual_duration}", f"({timing.name})", is_timer=True)
+                return _after(timing, timing.name)
         if command := self._definition.commands.get(name):
             return Wording(name, f"(by {either(command.by)})")
         return Wording("any event" if name == "*" else name)
 
-    def _origin(self, event: str) -> str | None:
-        declared = self._definition.events.get(event)
-        return declared.origin if declared else None
+
+def _after(timing: Timing, name: str) -> Wording:
+    return Wording(f"after {timing.usual_duration}", name and f"({name})", is_timer=True)

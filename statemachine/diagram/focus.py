@@ -8,7 +8,7 @@ from statemachine.definition.model import ROOT, Definition, State, Transition, m
 from statemachine.diagram import labels
 from statemachine.diagram.causes import Causes
 from statemachine.diagram.markup import MUTED, lines, new_rows_graph, table, tooltip
-from statemachine.diagram.picture import holds
+from statemachine.diagram.picture import holds, subtree
 from statemachine.errors import InputError, quoted, suggestion
 
 
@@ -31,8 +31,16 @@ def find_state(definition: Definition, reference: str) -> State:
 
 
 def ways_in(definition: Definition, state: State) -> list[Way]:
+    around = definition.lineage(state.path)
+    histories = (
+        it for outer in around for it in outer.children if definition.states[it].is_history
+    )
+    # Only a move to one of these can arrive, which spares a close look at the many others.
+    related = {*subtree(definition.states, state.path), *(it.path for it in around), *histories}
     ways = []
     for transition in definition.transitions.values():
+        if related.isdisjoint(transition.targets):
+            continue
         is_start = transition.kind == "initial" and transition.source == ROOT
         source = None if is_start or transition.kind == "open" else transition.source
         if (transition.kind == "initial" and not is_start) or (
@@ -48,11 +56,7 @@ def ways_in(definition: Definition, state: State) -> list[Way]:
 
 def ways_out(definition: Definition, state: State) -> list[Way]:
     """In the order in which they are tried."""
-    inner = [
-        item
-        for item in definition.states.values()
-        if item is not state and holds(definition, state.path, item.path)
-    ]
+    inner = [definition.states[it] for it in subtree(definition.states, state.path)[1:]]
     ways = []
     for transition in (
         *(it for item in inner for it in item.transitions),

@@ -1,17 +1,13 @@
 """The routes that only the page uses. They change with it, and are no part of the contract."""
 
-import asyncio
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
-import anyio
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from pydantic import Field
 
 from statemachine.agents.names import display_name
-from statemachine.diagram.frames import render_svg
 from statemachine.errors import UnknownAgentError
 from statemachine.integrations.fields import mapping
 from statemachine.runtime.clocks import real_time
@@ -29,7 +25,7 @@ from statemachine.server.timeline import (
     state_of,
     with_timers,
 )
-from statemachine.server.wire import answer, read_json, refusal
+from statemachine.server.wire import answer, read_json
 from statemachine.server.workbench import draw, read_trial, try_steps
 from statemachine.server.workbench_scenarios import (
     examples,
@@ -44,22 +40,19 @@ _REPORT_EDGES = 100
 _Time = Annotated[int, Field(ge=0, le=LATEST)]
 
 
+async def _read_object(request: Request) -> dict[str, Any]:
+    return mapping(await read_json(request))
+
+
+_Body = Annotated[dict[str, Any], Depends(_read_object)]
+
+
 def page_routes(service: Service) -> APIRouter:
     router = APIRouter(include_in_schema=False)
-    for routes in (_service_routes, _office_routes, _agent_routes, _workbench_routes):
+    for routes in (_service_routes, _agent_routes, _workbench_routes):
         router.include_router(routes(service), prefix="/api/page")
     router.include_router(file_routes())
     return router
-
-
-async def _drawn(drawing: Callable[[], str]) -> Response:
-    """A machine's first diagram takes seconds, so nothing else shares its request."""
-    try:
-        # Not in asyncio's small pool of threads, which the stream needs.
-        return answer(await anyio.to_thread.run_sync(drawing, abandon_on_cancel=True))
-    except asyncio.CancelledError:
-        # uvicorn cancels what outlasts its shutdown, and would print that as a crash.
-        return refusal(503, "the service is stopping")
 
 
 def _service_routes(service: Service) -> APIRouter:
@@ -113,7 +106,7 @@ def _service_routes(service: Service) -> APIRouter:
     return router
 
 
-def _office_routes(service: Service) -> APIRouter:
+def _agent_routes(service: Service) -> APIRouter:
     router, engine = APIRouter(), service.engine
     arrivals, needs = Since(engine, state_of), Since(engine, needs_person)
 
@@ -145,12 +138,6 @@ def _office_routes(service: Service) -> APIRouter:
     def report(edge: Annotated[list[_Time], Query(max_length=_REPORT_EDGES)]) -> Response:
         return answer(report_view(engine, edge))
 
-    return router
-
-
-def _agent_routes(service: Service) -> APIRouter:
-    router, engine = APIRouter(), service.engine
-
     @router.get("/history")
     def history(
         name: str, last: Annotated[int, Query(ge=1, le=limits.HISTORY_SNAPSHOTS)] = 50
@@ -160,9 +147,7 @@ def _agent_routes(service: Service) -> APIRouter:
 
     @router.get("/diagram")
     async def diagram(name: str, card: bool = False) -> Response:
-        return await _drawn(
-            lambda: render_svg(engine.definition_of(name), engine.snapshot(name), card=card)
-        )
+        return answer(await service.diagram(name, card=card))
 
     @router.get("/outlook")
     def outlook(name: str) -> Response:
@@ -191,25 +176,21 @@ def _workbench_routes(service: Service) -> APIRouter:
         return answer(outline(definition) | extras)
 
     @router.post("")
-    async def run(request: Request) -> Response:
-        body = mapping(await read_json(request))
-        trial = await asyncio.to_thread(read_trial, library, body)
-        return answer(await asyncio.to_thread(try_steps, trial, str(body.get("chosen"))))
+    def run(body: _Body) -> Response:
+        return answer(try_steps(read_trial(library, body), str(body.get("chosen"))))
 
     @router.post("/diagram")
-    async def diagram(request: Request) -> Response:
-        body = mapping(await read_json(request))
+    async def diagram(body: _Body) -> Response:
         chosen, card = str(body.get("chosen")), bool(body.get("card"))
-        return await _drawn(lambda: draw(read_trial(library, body), chosen, card=card))
+        drawn = service.drawer.run(lambda: draw(read_trial(library, body), chosen, card=card))
+        return answer(await drawn)
 
     @router.post("/download")
-    async def download(request: Request) -> Response:
-        body = mapping(await read_json(request))
-        text = await asyncio.to_thread(lambda: write_scenario(read_trial(library, body)))
-        return answer({"text": text})
+    def download(body: _Body) -> Response:
+        return answer({"text": write_scenario(read_trial(library, body))})
 
     @router.post("/upload")
-    async def upload(request: Request) -> Response:
-        return answer(await asyncio.to_thread(uploaded, mapping(await read_json(request))))
+    def upload(body: _Body) -> Response:
+        return answer(uploaded(body))
 
     return router
