@@ -154,3 +154,18 @@ def test_spellings_of_a_time(spelling):
 def test_not_a_time(spelling, message):
     with pytest.raises(InputError, match=message):
         parse_time(spelling)
+
+
+@pytest.mark.parametrize(
+    ("key", "text"),
+    [
+        ("invoke", "invoke: {id: job, task: pay}\nstates: {a: {}}"),
+        ("on", "initial: {to: a, on: 3}\nstates: {a: {}}"),
+        ("emitt", "states: {a: {entry: {emitt: x}}}"),
+        ("to", "states: {a: {}}\noverlays: {o: {open: {when: 'true', to: 5}}}"),
+    ],
+)
+def test_a_key_that_belongs_elsewhere_is_only_reported(key, text):
+    with pytest.raises(DefinitionError, match=f"unknown key '{key}'") as refusal:
+        load_text(f"machine: m\nreasons: [r]\nreason: r\n{text}\n")
+    assert len(refusal.value.problems) == 1

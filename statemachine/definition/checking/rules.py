@@ -142,7 +142,7 @@ class RuleChecker:
             with self._report.at(node[index]):
                 if isinstance(item, str):
                     action = check_statement(item, scope, node[index])
-                elif item.model_extra:
+                elif node[index].damaged:
                     continue
                 else:
                     action = self._keyed_action(item, node[index], scope)

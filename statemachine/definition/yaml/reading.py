@@ -165,8 +165,10 @@ _MISSING_FEATURES = {"every": _REPEAT, "interval": _REPEAT, "at": _AT_A_TIME, "c
 def _report_unknown_keys(value: object, node: Node, problems: list[Problem]) -> None:
     if isinstance(value, Shape):
         keys = {field.alias or name: name for name, field in type(value).model_fields.items()}
-        for key, item in (value.model_extra or {}).items():
-            node.damaged = True
+        unknown = value.model_extra or {}
+        for key in list(unknown):
+            # Left in, it would be an unchecked attribute, which another kind of shape may declare.
+            item, node.damaged = unknown.pop(key), True
             ours = _OTHER_ENGINES_KEYS.get(key, "")
             hint = suggestion(ours if ours in keys else key, keys)
             if key in _MISSING_FEATURES and keys.keys() & {"after", "transitions"}:
