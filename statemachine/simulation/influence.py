@@ -46,7 +46,10 @@ class Influence:
         self._noted: set[str] = set()
         self._fields: dict[str, set[str]] = defaultdict(set)
         # Every expression that counts.
-        self.readings: set[Reading] = set()
+        self.readings: list[Reading] = []
+        # Terms go by identity here, since to hash one is to walk it.
+        self._listed: set[tuple[int, tuple[str, ...]]] = set()
+        self._visited: set[tuple[int, tuple[str, ...]]] = set()
         # By name. A variable and a field of one name share theirs, which costs only a few samples.
         self._constants_of: dict[str, list[Any]] = defaultdict(list)
         every = list(guarded_actions(definition))
@@ -129,10 +132,11 @@ class Influence:
         return action.op in ("raise", "send", "cancel") or action.name in self.variables
 
     def _read(self, whole: Term, on: tuple[str, ...]) -> None:
-        if (whole, on) in self.readings:
+        if (id(whole), on) in self._listed:
             return
-        self.readings.add((whole, on))
-        for term in whole.walk():
+        self._listed.add((id(whole), on))
+        self.readings.append((whole, on))
+        for term in self._new_parts(whole, on):
             if term.op in ("call", "join", "==", "!=", "in", "not in"):
                 self._members.update(name for arg in term.args for name in _members(arg.type))
             if term.op not in _OF_MEMBERSHIP:
@@ -169,6 +173,17 @@ class Influence:
                     self._mark_truth(term.args[2:])
                 case "get" | "index":
                     self._mark(term.args[1:2], self._keys(term.args[0]))
+
+    def _new_parts(self, term: Term, on: tuple[str, ...]) -> Iterator[Term]:
+        """As `Term.walk`, but the body of a `let` comes once, however often it is used."""
+        if term.op == "let":
+            body = term.args[0]
+            if (key := (id(body), on if "field" in body.ops else ())) in self._visited:
+                return
+            self._visited.add(key)
+        yield term
+        for arg in term.args:
+            yield from self._new_parts(arg, on)
 
     def _supplying(self, term: Term) -> Iterator[Reading]:
         if term.op == "meta":

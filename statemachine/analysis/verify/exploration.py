@@ -7,7 +7,7 @@ from math import prod
 
 from statemachine.analysis.verify.claims import Claim, readings_of
 from statemachine.analysis.verify.clock import ClockOracle
-from statemachine.analysis.verify.search import Node, Search
+from statemachine.analysis.verify.search import Horizon, Node, Search
 from statemachine.analysis.verify.space import Choice, Space
 from statemachine.analysis.verify.sufficiency import undersampled
 from statemachine.analysis.verify.traces import Player
@@ -26,6 +26,7 @@ _CUT_SHORT = "the search was cut short; give fewer events or samples, or raise -
 _TIMING = "the result depends on timing that the search cannot resolve"
 _CLOCK = "it depends on 'now', which only the random runs vary; use a timer instead"
 _SLICE = 500
+_EVERY_PATH = Horizon()
 
 
 class Exploration:
@@ -38,6 +39,7 @@ class Exploration:
         over: Sequence[str | Stimulus],
         samples: Given,
         limit: int,
+        horizon: Horizon = _EVERY_PATH,
     ) -> None:
         """`over` holds the names of the events to send, or else each with its data."""
         self._player, self.claims, self._limit = player, list(claims), limit
@@ -61,7 +63,7 @@ class Exploration:
             self._timed = list(claims) if influence.reads_clock else self._timed
         self._space = Space(player, influence, oracle)
         self.judged: set[Claim] = set()
-        self._slices = self._run()
+        self._slices = self._run(horizon)
 
     def advance(self) -> list[Verdict]:
         """Searches a little further. Each claim leaves `claims` as it gets its verdict."""
@@ -69,7 +71,7 @@ class Exploration:
         self.claims = [it for it in self.claims if all(it is not v.claim for v in verdicts)]
         return [replace(verdict, searches=[self.coverage]) for verdict in verdicts]
 
-    def _run(self) -> Iterator[list[Verdict]]:
+    def _run(self, horizon: Horizon) -> Iterator[list[Verdict]]:
         if self.size > MOST_STIMULI:
             name = max(self._sizes, key=self._sizes.__getitem__)
             why = f"'{name}' has too many combinations of values; give it fewer 'samples'"
@@ -82,7 +84,7 @@ class Exploration:
                         Stimulus.of(self._player.intake, self._events[name], values)
                     )
         for exact in (False,) if self._space.loses_lengths else (False, True):
-            search = Search(self._space, self._stimuli, self.claims, exact=exact)
+            search = Search(self._space, self._stimuli, self.claims, exact=exact, horizon=horizon)
             self.judged, self.coverage.exact, has_ended = search.judged, exact, False
             while not has_ended:
                 search.claims = [claim for claim in search.claims if claim in self.claims]

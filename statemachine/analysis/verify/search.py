@@ -9,6 +9,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import inf
+from typing import NamedTuple
 
 from statemachine.analysis.verify import zones
 from statemachine.analysis.verify.claims import Claim, Observed
@@ -20,6 +22,13 @@ from statemachine.simulation.samples import Stimulus
 _EXACT_COST = 4
 
 
+class Horizon(NamedTuple):
+    """The paths to try. A search that narrows this can find a path, but proves nothing."""
+
+    steps: float = inf
+    waits: bool = True
+
+
 @dataclass(eq=False, slots=True)
 class Node:
     key: Key
@@ -27,6 +36,7 @@ class Node:
     parent: "Node | None"
     choice: Choice
     has_timer_due: bool
+    depth: int
     # For each thing that a host can do, the states to which it may lead; None stands for a failure.
     # Waiting is one such thing. It is kept only for `always_reachable`, once the node is expanded.
     moves: "list[tuple[Node | None, ...]] | None" = None
@@ -41,9 +51,15 @@ class Node:
 
 class Search:
     def __init__(
-        self, space: Space, stimuli: Sequence[Stimulus], claims: Iterable[Claim], *, exact: bool
+        self,
+        space: Space,
+        stimuli: Sequence[Stimulus],
+        claims: Iterable[Claim],
+        *,
+        exact: bool,
+        horizon: Horizon,
     ) -> None:
-        self._space, self._stimuli = space, stimuli
+        self._space, self._stimuli, self._horizon = space, stimuli, horizon
         # A claim leaves this list once what it seeks is found. A caller may remove others.
         self.claims = list(claims)
         self.nodes: list[Node] = []
@@ -94,7 +110,7 @@ class Search:
                 return False
         # A calendar may change at any moment, so a host can wait for that as it can send an event.
         calendars = {index for index, timer in enumerate(timers) if space.is_calendar(state, timer)}
-        for due in space.waits(state, timers):
+        for due in space.waits(state, timers if self._horizon.waits else []):
             reached = self._try(node, state, timers, due)
             if due and calendars.issuperset(due):
                 moves[reached] = None
@@ -138,7 +154,8 @@ class Search:
             node = self._find(key, zone)
             if is_new := node is None:
                 is_due = state.deadline <= 0 and 0 in self._space.timers(state).values()
-                node = self._add(Node(key, zone, parent, choice, is_due), state)
+                depth = parent.depth + 1 if parent else 0
+                node = self._add(Node(key, zone, parent, choice, is_due, depth), state)
         for claim in self.claims:
             if (is_new or claim.needs_step) and (sought := claim.sought(step)) is not None:
                 self.judged.add(claim)
@@ -161,7 +178,7 @@ class Search:
         self.nodes.append(node)
         if bound := self._space.beyond_bounds(state):
             self.bounds.add(bound)
-        else:
+        elif node.depth < self._horizon.steps:
             self._waiting.append((node, state))
         return node
 

@@ -1,9 +1,9 @@
 """Gives each claim its verdict, by the cheapest means first.
 
-A short search of all events settles a small machine. Induction then goes deeper in stages, and what
-it leaves unproved at each stage is searched briefly, since that is where a fault is likely. Random
-runs follow. Last, the searches that the properties list take turns, so that a shallow fault never
-waits for a deep search.
+A short search of all events settles a small machine. Induction then goes deeper in stages. What it
+leaves unproved at a stage is where a fault is likely, so random runs are steered towards that, and
+it is searched briefly. The other random runs follow. Last, the searches that the properties list
+take turns, so that a shallow fault never waits for a deep search.
 """
 
 import gc
@@ -13,12 +13,19 @@ from dataclasses import replace
 from functools import cache, cached_property, partial
 from math import inf
 
-from statemachine.analysis.verify.claims import Claim, ClaimCompiler, Condition, readings_of
+from statemachine.analysis.verify.claims import (
+    Claim,
+    ClaimCompiler,
+    Condition,
+    first_step,
+    readings_of,
+)
 from statemachine.analysis.verify.exploration import NEVER_TRUE, Exploration
 from statemachine.analysis.verify.induction.bdd import UnprovableError
 from statemachine.analysis.verify.induction.prover import Prover
+from statemachine.analysis.verify.search import Horizon
 from statemachine.analysis.verify.slicing import sliced
-from statemachine.analysis.verify.traces import Player, Trace
+from statemachine.analysis.verify.traces import START, Player, Trace
 from statemachine.analysis.verify.verdicts import Ledger, Listener, Proof, Verdict, name_of, rank
 from statemachine.analysis.verify.walks import Walker, shortened
 from statemachine.analysis.verify.way_back import Traps
@@ -29,7 +36,7 @@ from statemachine.simulation.influence import Influence
 
 # A search of all events goes first if it has no more combinations of event and values than this.
 _FEW_STIMULI = 60
-_BRIEF_STEPS, _FIRST_RUNS = 3_000, 10
+_BRIEF_STEPS, _LED_RUNS, _FIRST_RUNS = 3_000, 3, 10
 _SHORTENING_STEPS = 20_000
 _LEAST_ROOM = 1_000_000
 _NOTHING_JUDGED = "the property applied to no step of the search; check its 'on', 'when' and 'over'"
@@ -83,15 +90,15 @@ class _Verifier:
         ledger = self._ledger
         if missing := _unbound_functions(self._definition):
             ledger.judged.update(ledger.open)
-            self._induct(inf)
+            self._induct_all()
             why = f"it needs the host function '{missing[0]}'; supply that with --functions FILE.py"
             ledger.conclude([Verdict(claim, "undecided", why) for claim in ledger.open])
             return
         if is_small := self._together.size <= _FEW_STIMULI:
             self._search([self._together], _BRIEF_STEPS)
-        self._probe([claim for claim in self._induct(0) if not claim.needs_step], runs)
-        self._probe([claim for claim in self._induct(1) if claim.needs_step], runs)
-        self._induct(inf)
+        for depth in (0, 1):
+            self._probe(depth, runs)
+        self._induct_all()
         self._player = Player(sliced(self._definition, ledger.open))
         if not self._together.coverage.steps:
             # It has not begun, so it can be made anew for the fewer claims that are left.
@@ -133,8 +140,21 @@ class _Verifier:
                 sought, samples = [*group, self._ledger.no_step_fails], group[0].property.samples
                 yield Exploration(self._player, sought, over, samples, self._max_steps)
 
-    def _probe(self, claims: list[Condition], runs: int) -> None:
-        if claims:
+    def _probe(self, depth: int, runs: int) -> None:
+        """Looks briefly for a breach of each claim that induction leaves unproved at this depth."""
+        ledger, doubted = self._ledger, []
+        start = first_step(self._player, START).after
+        for claim in self._safety_claims():
+            first_depth = 1 if claim.needs_step else 0
+            if claim not in ledger.open or depth < first_depth or self._induct(claim, depth):
+                continue
+            leads = self._prover.leads(claim, start)
+            for _ in range(min(runs - self._proof.runs, _LED_RUNS)):
+                if claim in ledger.open:
+                    self._walk(1, leads)
+            if depth == first_depth:
+                doubted.append(claim)
+        if claims := [claim for claim in doubted if claim in ledger.open]:
             self._search(self._listed(claims), _BRIEF_STEPS)
             self._walk(min(runs - self._proof.runs, _FIRST_RUNS))
 
@@ -165,12 +185,12 @@ class _Verifier:
             return claim.property is not None and claim in self._ledger.judged
         return outcome == "fails" and claim.kind != "reachable"
 
-    def _walk(self, runs: int) -> None:
+    def _walk(self, runs: int, leads: tuple[str, ...] = ()) -> None:
         for _ in range(runs):
             self._walker.player = self._player
             claims = (it for it in self._ledger.open if it.kind != "always_reachable")
             found = self._walker.run(
-                [it for it in claims if it.kind != "reachable" or self._is_unlimited(it)]
+                [it for it in claims if it.kind != "reachable" or self._is_unlimited(it)], leads
             )
             self._proof.runs, self._proof.random_steps = len(self._walker.runs), self._walker.steps
             self._ledger.judged |= self._walker.judged
@@ -190,7 +210,11 @@ class _Verifier:
             return Verdict(claim, "holds", trace=trace)
         trace = shortened(trace, partial(self._player.until, claim.sought))
         stimuli = {repr(line.stimulus): line.stimulus for line in trace if line.stimulus}
-        exploration = Exploration(self._player, [claim], [*stimuli.values()], {}, _SHORTENING_STEPS)
+        # A better way has fewer steps after the start, and no wait unless this one needs some.
+        horizon = Horizon(len(trace) - 2, waits=not all(line.stimulus for line in trace[1:]))
+        exploration = Exploration(
+            self._player, [claim], [*stimuli.values()], {}, _SHORTENING_STEPS, horizon
+        )
         while not (verdicts := exploration.advance()):
             pass
         return Verdict(claim, "fails", "a random run found this", verdicts[0].trace or trace)
@@ -202,17 +226,22 @@ class _Verifier:
                 self._evidence[claim].append(found)
                 self._ledger.conclude(filter(self._is_decisive, [found]))
 
-    def _induct(self, depth: float) -> list[Condition]:
-        """Gives the safety claims that it did not prove."""
+    def _safety_claims(self) -> list[Condition]:
+        return [it for it in self._ledger.open_conditions() if it.kind in ("always", "never")]
+
+    def _induct_all(self) -> None:
+        for claim in self._safety_claims():
+            self._induct(claim, inf)
+
+    def _induct(self, claim: Condition, depth: float) -> bool:
+        """Gives whether the claim is proved."""
         ledger = self._ledger
-        claims = [it for it in ledger.open_conditions() if it.kind in ("always", "never")]
-        for claim in claims:
-            self._tell(f"induction for {name_of(claim)}")
-            if claim not in ledger.proved and self._is_provable(claim, depth):
-                ledger.proved.add(claim)
-                claim.take_as_proved()
-                ledger.conclude([])
-        return [claim for claim in claims if claim not in ledger.proved]
+        self._tell(f"induction for {name_of(claim)}")
+        if claim not in ledger.proved and self._is_provable(claim, depth):
+            ledger.proved.add(claim)
+            claim.take_as_proved()
+            ledger.conclude([])
+        return claim in ledger.proved
 
     def _is_provable(self, claim: Condition, depth: float) -> bool:
         try:

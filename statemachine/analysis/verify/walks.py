@@ -8,6 +8,7 @@ from random import Random
 from statemachine.analysis.verify.claims import Claim, Observed
 from statemachine.analysis.verify.traces import Line, Player, Trace
 from statemachine.definition.checking.properties import sendable_events
+from statemachine.definition.model import matches
 from statemachine.errors import StepError
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.simulation.influence import Influence
@@ -34,11 +35,14 @@ class Walker:
         self.runs: list[tuple[Trace, AgentState]] = []
         self._latest: Observed
 
-    def run(self, claims: Sequence[Claim]) -> dict[Claim, Trace]:
-        """Makes one run, and gives the way to what each claim seeks, if it came upon that."""
+    def run(self, claims: Sequence[Claim], leads: tuple[str, ...] = ()) -> dict[Claim, Trace]:
+        """Makes one run, and gives the way to what each claim seeks, if it came upon that.
+
+        It favours the events that match `leads`, and ends at the first fault.
+        """
         played: Trace = []
         found: dict[Claim, Trace] = {}
-        for line, step in self.player.play(self._lines()):
+        for line, step in self.player.play(self._lines(leads)):
             self._latest = step
             played.append(line)
             for claim in claims:
@@ -46,14 +50,17 @@ class Walker:
                     self.judged.add(claim)
                     if sought:
                         found[claim] = played.copy()
+            if any(claim.kind != "reachable" for claim in found):
+                break
         self.steps += len(played)
         self.runs.append((played, self._latest.after))
         return found
 
-    def _lines(self) -> Iterator[Line]:
+    def _lines(self, leads: tuple[str, ...]) -> Iterator[Line]:
         """Each run favours a few events, since an even mix undoes as fast as it does."""
         random = self._random
-        weights = list(accumulate(random.random() ** 4 + 0.001 for _ in self._events))
+        favour = (matches(leads, it.name) if leads else random.random() ** 4 for it in self._events)
+        weights = list(accumulate(weight + 0.001 for weight in favour))
         patience = random.choice((0.05, 0.2, 0.5))
         samples = self._wide if random.random() < _SHARE_OF_WIDE_RUNS else self._usual
         yield Line(now := random.choice(self._starts))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from statemachine import load
 from statemachine.analysis.verify.report import by_property
 from statemachine.analysis.verify.verifier import verify
 from statemachine.definition.yaml.locations import locate, shipped_names
@@ -116,6 +117,31 @@ overlays: {jinx: {while: jinxed, above: meeting, shows: degraded, reason: unknow
     assert (ran.status, ran.out.split()[:2]) == (1, ["fails", name])
     lines = map(json.loads, (tmp_path / f"{name}.jsonl").read_text().splitlines())
     assert [line.get("event") for line in lines] == [None, "meeting.joined", "provider.degraded"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("overlay", "name", "events"),
+    [
+        (
+            "covers: [operational], while: len(dependencies) > 2",
+            "override_hides_no_wait",
+            ["dependency.awaited"] * 3,
+        ),
+        (
+            "covers: [error], while: len(blockers) > 1 and not linked",
+            "meeting_hides_no_error",
+            ["blocker.raised", "blocker.raised", "link.lost", "run.failed"],
+        ),
+    ],
+)
+def test_induction_steers_the_first_random_runs_to_a_fault(tmp_path, overlay, name, events, seed):
+    text = f"extends: office\noverlays: {{odd: {{{overlay}, shows: degraded, reason: unknown}}}}"
+    (variant := tmp_path / "v.yaml").write_text(text)
+    proof = verify(load(variant), [name], max_steps=1, runs=3, seed=seed)
+    [verdict] = by_property(proof)
+    assert verdict.outcome == "fails"
+    assert sorted(line.stimulus.event for line in verdict.trace[1:]) == events
 
 
 WARNED_OF = {

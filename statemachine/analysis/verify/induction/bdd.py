@@ -26,6 +26,9 @@ class Table(dict[tuple[object, ...], "Bdd"]):
             found = self[key] = Bdd(level, low, high, self)
         return found
 
+    def atom(self, level: float) -> "Bdd":
+        return self.node(level, FALSE, TRUE)
+
 
 @dataclass(eq=False, slots=True, repr=False)
 class Bdd:
@@ -102,6 +105,20 @@ def levels(condition: Bdd) -> set[float]:
     return {node.level for node in found}
 
 
+def fewest_changes(condition: Bdd, is_true: Callable[[float], bool]) -> tuple[float, ...]:
+    """The fewest atoms whose values must differ from the given ones for it to be true."""
+
+    @cache
+    def changes(node: Bdd) -> tuple[float, ...]:
+        if node.level is inf:
+            return ()
+        same, other = (node.high, node.low) if is_true(node.level) else (node.low, node.high)
+        ways = ((same, ()), (other, (node.level,)))
+        return min((changes(branch) + change for branch, change in ways if branch), key=len)
+
+    return changes(condition)
+
+
 def any_of(conditions: Iterable[Bdd]) -> Bdd:
     return reduce(Bdd.__or__, conditions, FALSE)
 
@@ -120,7 +137,12 @@ def rewriter(replacement: Callable[[float], Bdd | None]) -> Callable[[Bdd], Bdd]
             return node
         if (test := replacement(node.level)) is None:
             return rewritten(node.low) | rewritten(node.high)
-        high = test and test & rewritten(node.high)
-        return high | (~test and ~test & rewritten(node.low))
+        if test.level is inf:
+            return rewritten(node.high if test else node.low)
+        high, low = rewritten(node.high), rewritten(node.low)
+        if test.low is FALSE and test.high is TRUE and test.level < min(low.level, high.level):
+            # The usual case: an atom that can stay where it is in the order.
+            return node.table.node(test.level, low, high)
+        return test & high | ~test & low
 
     return rewritten

@@ -26,6 +26,7 @@ from statemachine.analysis.verify.induction.bdd import (
     overlap,
     rewriter,
 )
+from statemachine.analysis.verify.induction.leads import leading_events
 from statemachine.analysis.verify.induction.memory import Memory, Slot
 from statemachine.analysis.verify.induction.steps import SymbolicStep
 from statemachine.analysis.verify.induction.symbols import Cases, Substitution
@@ -53,6 +54,8 @@ class Prover:
         self._influence = Influence(self._definition, readings_of(claims), counts_expiries=False)
         self._step, self._hopeful = cache(self._run), cache(self._find_hopeful)
         self._leads_to = cache(self._find_leads_to)
+        # Where a shallow proof stopped: conditions of a breach, and the events of its last step.
+        self._doubts: dict[Condition, tuple[Bdd, Bdd, list[str]]] = {}
         self._without_inputs = self._keeping(lambda it: not self._symbols.atoms[it].is_local)
 
     def prove(self, claim: Condition, depth: float = inf) -> None:
@@ -61,10 +64,10 @@ class Prover:
         At `depth` 0 it looks only at the settled states, and at 1 at single steps from those.
         """
         with self._limited():
-            if not claim.needs_step and not overlap(
-                self._sought(claim, self._new()), self._settled
-            ):
-                return
+            if not claim.needs_step:
+                if not overlap(breach := self._sought(claim, self._new()), self._settled):
+                    return
+                self._doubts[claim] = breach, self._settled, []
             if depth == 0:
                 raise UnprovableError(_NOT_RULED_OUT)
             start = self._step(SymbolicStep.start)
@@ -72,18 +75,28 @@ class Prover:
             if start.endless or (is_judged and self._sought(claim, start)):
                 raise UnprovableError(_NOT_RULED_OUT)
             keys = _keys(claim)
-            steps = [self._step(run, *keys) for run, events in self._runs if _judges(claim, events)]
-            breaches = (self._sought(claim, step) for step in steps)
-            if possible := [it for it in breaches if overlap(it, self._settled)]:
-                targets = any_of(map(self._without_inputs, possible))
-                if depth == 1 and overlap(targets, self._invariant):
-                    raise UnprovableError(_NOT_RULED_OUT)
+            steps = [(self._step(run, *keys), on) for run, on in self._runs if _judges(claim, on)]
+            targets = FALSE
+            for step, events in steps:
+                if overlap(breach := self._sought(claim, step), self._settled):
+                    targets |= (breach := self._without_inputs(breach))
+                    if depth == 1 and overlap(breach, self._invariant):
+                        self._doubts[claim] = breach, self._invariant, events
+                        raise UnprovableError(_NOT_RULED_OUT)
+            if targets:
                 self._rule_out(targets, self._invariant)
+
+    def leads(self, claim: Condition, start: AgentState) -> tuple[str, ...]:
+        """Patterns for the events that are likely to break a claim which `prove` gave up on."""
+        if claim in self._doubts:
+            breach, possible, last = self._doubts[claim]
+            with suppress(UnprovableError), self._limited():
+                return *leading_events(self._memory, breach & possible, self._in(start)), *last
+        return ()
 
     def is_trap(self, claim: Condition, state: AgentState) -> bool:
         """Whether it is proved that no steps lead from this state to the claim's goal."""
-        values = {slot: {self._symbols.constant(it): TRUE} for slot, it in self._slots(state)}
-        in_state = Substitution(self._symbols, values.__getitem__).condition
+        in_state = self._in(state)
         with suppress(UnprovableError), self._limited():
             goals = self._without_inputs(self._sought(claim, self._new()))
             facts = [it for test in self._tests for it in (test, ~test) if in_state(it) is TRUE]
@@ -91,6 +104,11 @@ class Prover:
                 self._hopeful(goals)
             )
         return False
+
+    def _in(self, state: AgentState) -> Callable[[Bdd], Bdd]:
+        """It gives what a condition comes to in this state."""
+        values = {slot: {self._symbols.constant(it): TRUE} for slot, it in self._slots(state)}
+        return Substitution(self._symbols, values.__getitem__).condition
 
     def _lasting(self, facts: list[Bdd]) -> Bdd:
         """What stays true for good of a state with these facts, as Houdini finds an invariant."""
@@ -113,10 +131,7 @@ class Prover:
         for run, _ in self._runs:
             self._step(run)
         atoms = [level for level, atom in symbols.atoms.items() if not atom.is_local]
-        tests = (
-            Substitution(symbols, scope.read).condition(symbols.table.node(it, FALSE, TRUE))
-            for it in atoms
-        )
+        tests = map(Substitution(symbols, scope.read).condition, map(symbols.table.atom, atoms))
         nodes = (it for it in self._memory.kernel.tree.nodes.values() if not it.state.is_history)
         settled = Substitution(symbols, self._settling.store.scope.read).condition
         return [
@@ -181,8 +196,7 @@ class Prover:
 
     def _keeping(self, is_kept: Callable[[float], bool]) -> Callable[[Bdd], Bdd]:
         """It gives the condition under which some values of the other atoms make one true."""
-        node = self._symbols.table.node
-        return rewriter(lambda level: node(level, FALSE, TRUE) if is_kept(level) else None)
+        return rewriter(lambda level: self._symbols.table.atom(level) if is_kept(level) else None)
 
     @cached_property
     def _settled(self) -> Bdd:

@@ -7,7 +7,7 @@ planner and resolver still choose the transitions, and the states that they exit
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
-from itertools import product
+from itertools import groupby, product
 from typing import NamedTuple
 
 from statemachine.analysis.verify.induction.actions import Fields, Signal, Store
@@ -22,6 +22,15 @@ from statemachine.kernel.semantics.microstep import Microstep
 from statemachine.kernel.semantics.tree import StateNode
 
 _MOST_MICROSTEPS = 30
+
+
+class Choice(NamedTuple):
+    """The transitions that the layer under `top` offers, where `condition` holds."""
+
+    condition: Bdd
+    top: StateNode
+    active: int
+    transitions: tuple[Transition, ...]
 
 
 class Path(NamedTuple):
@@ -62,7 +71,8 @@ class SymbolicStep:
 
     def settled(self) -> Bdd:
         """When no eventless transition is enabled."""
-        return ~any_of(path.condition for path in self._enabled(None, TRUE, {}))
+        by_layer = groupby(self._choices(None, TRUE, {}), lambda choice: choice.top)
+        return ~any_of(any_of(it.condition for it in choices) for _, choices in by_layer)
 
     def start(self) -> None:
         root, store = self._tree.root, self.store
@@ -238,13 +248,14 @@ class SymbolicStep:
         self, event: str | None, condition: Bdd, fields: Fields, holders: Iterable[StateNode] = ()
     ) -> list[Path]:
         """Takes the transitions that the event enables, or the eventless ones."""
-        paths = list(self._enabled(event, condition, fields, holders))
+        choices = self._choices(event, condition, fields, holders)
+        paths = [path for choice in choices for path in self._paths_of(*choice)]
         self._take(paths, fields)
         return paths
 
-    def _enabled(
+    def _choices(
         self, event: str | None, condition: Bdd, fields: Fields, holders: Iterable[StateNode] = ()
-    ) -> Iterator[Path]:
+    ) -> Iterator[Choice]:
         """The ancestors of an active state that defers the event are not asked."""
         scope = replace(self.store.scope, fields=fields)
         guard = cache(lambda rule: scope.truth(rule.when))
@@ -261,7 +272,7 @@ class SymbolicStep:
                         choices[earlier] &= ~guard(rule)
             for transitions, taken in choices.items():
                 if transitions and taken:
-                    yield from self._paths_of(taken, top, active, transitions)
+                    yield Choice(taken, top, active, transitions)
 
     def _paths_of(
         self, condition: Bdd, top: StateNode, active: int, transitions: tuple[Transition, ...]

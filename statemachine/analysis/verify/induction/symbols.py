@@ -187,7 +187,7 @@ class Symbols:
         test = self.make(op, value, args, BOOL)
         level = test.rank * _ATOMS_IN_A_RANK + test.serial
         self.atoms[level] = test
-        return self.table.node(level, FALSE, TRUE)
+        return self.table.atom(level)
 
     def _truth(self, symbol: Symbol) -> Bdd:
         if symbol.op == "const":
