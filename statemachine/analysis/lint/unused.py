@@ -7,6 +7,7 @@ from statemachine.definition.datatypes import Type
 from statemachine.definition.expressions.property_terms import meta_terms, shown_names
 from statemachine.definition.model import (
     ROOT,
+    Action,
     Definition,
     Record,
     Term,
@@ -35,10 +36,23 @@ class Uses:
         for section, name, message in (*self._declarations(), *self._variables()):
             yield Finding(self._definition.places[section, name], "unused", message, name)
         for action, _, _ in self._actions:
-            if action.op in ("raise", "send") and not self._is_heard(action.name):
-                message = f"no rule handles the event '{action.name}'"
-                if self._definition.events[action.name].origin != "declared":
-                    yield Finding(action.place, "unused", message, action.name)
+            if action.op in ("raise", "send") and (message := self._unheard(action)):
+                yield Finding(action.place, "unused", message, action.name)
+
+    def _unheard(self, action: Action) -> str | None:
+        name, definition = action.name, self._definition
+        if not self._is_heard(name):
+            # A declared event has its warning where it is declared.
+            is_declared = definition.events[name].origin == "declared"
+            return None if is_declared else f"no rule handles the event '{name}'"
+        if action.op == "send" or any(
+            matches(it.on, name) for it in definition.transitions.values()
+        ):
+            return None
+        return (
+            f"no transition takes '{name}', and a raised event never reaches 'record' or 'ignore';"
+            " use 'send'"
+        )
 
     def _declarations(self) -> Iterator[tuple[str, str, str]]:
         definition = self._definition

@@ -261,6 +261,33 @@ def test_unused_declarations():
     ]
 
 
+@pytest.mark.parametrize(
+    ("entries", "action", "move", "is_lost"),
+    [
+        ("record: [{on: ping, do: n += 1}]", "raise", "go", True),
+        ("record: [{on: '*', do: n += 1}]", "raise", "go", True),
+        ("ignore: [{on: ping, when: n > 0}]", "raise", "go", True),
+        ("record: [{on: ping, do: n += 1}]", "send", "go", False),
+        ("record: [{on: ping, do: n += 1}]", "raise", "ping.*", False),
+    ],
+)
+def test_only_a_transition_hears_a_raised_event(entries, action, move, is_lost):
+    found = warnings(f"""
+        events: {{go: , ping: }}
+        vars: {{n: int}}
+        allow: unused n
+        {entries}
+        states:
+          a: {{transitions: [{{on: go, to: b, do: [{action}: ping]}}]}}
+          b: {{transitions: [{{on: {move}, to: a}}]}}
+    """)
+    message = (
+        "no transition takes 'ping', and a raised event never reaches 'record' or 'ignore';"
+        " use 'send'"
+    )
+    assert found == ([("unused", message)] if is_lost else [])
+
+
 def test_a_reason_that_an_event_can_bring_is_used():
     assert not warnings("""
         reasons: [r, other]
