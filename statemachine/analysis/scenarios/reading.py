@@ -1,6 +1,7 @@
 """A scenario file to checked scenarios, with every fault in it reported at once."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from statemachine.definition.parameters import with_params
 from statemachine.definition.yaml.document import Node, parse_document, read_source
 from statemachine.definition.yaml.locations import locate_from, shipped_names
 from statemachine.definition.yaml.reading import read_shape
-from statemachine.errors import DefinitionError, InputError, Place, Problem
+from statemachine.errors import DefinitionError, InputError, Place, Problem, quoted
 from statemachine.times import parse_duration, parse_time
 
 # Gives the machine for a shipped name or a path, with its host functions bound.
@@ -78,6 +79,19 @@ def _setting(
     return definition, start
 
 
+def retry_time(step: StepShape, now: int) -> int | None:
+    """The time that a step's `retry_at` stands for. Raises InputError."""
+    if step.retry_at is None:
+        return None
+    with suppress(InputError):
+        return now + parse_duration(step.retry_at)
+    with suppress(InputError):
+        return parse_time(step.retry_at)
+    raise InputError(
+        f"{quoted(step.retry_at)} is not a duration or a time; write 90s or 2026-03-02T09:00:00Z"
+    )
+
+
 def _steps(shape: ScenarioShape, node: Node, report: Report) -> list[tuple[StepShape, Node]]:
     steps = [(step, node["steps"][index]) for index, step in enumerate(shape.steps)]
     for step, written in steps:
@@ -86,6 +100,10 @@ def _steps(shape: ScenarioShape, node: Node, report: Report) -> list[tuple[StepS
         if step.send is None:
             for key in step.model_fields_set & {"data", "refused", "to"}:
                 report.lacks(written, f"'{key}' belongs in a step with 'send'")
+        if "retry_at" in step.model_fields_set and step.refused is None:
+            report.lacks(written, "'retry_at' belongs in a step with 'refused'")
+        with report.at(written["retry_at"]):
+            retry_time(step, 0)
         checks = step.expect and step.expect.model_fields_set - {"agent"}
         if "expect" in step.model_fields_set and not checks:
             report.lacks(

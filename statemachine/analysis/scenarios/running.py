@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from statemachine.analysis.scenarios.matching import mismatches, unexpected_refusal
-from statemachine.analysis.scenarios.reading import Scenario
+from statemachine.analysis.scenarios.reading import Scenario, retry_time
 from statemachine.analysis.scenarios.shape import StepShape
 from statemachine.definition.model import Definition, Record, Transition, endings
 from statemachine.definition.yaml.document import Node
@@ -13,12 +13,13 @@ from statemachine.errors import InputError, Problem, StepError, suggestion
 from statemachine.kernel.advance import advance
 from statemachine.kernel.agents import Agents, AgentStep, Progress, Sent
 from statemachine.kernel.mail import BELOW, addressed
+from statemachine.kernel.retry import first_acceptance
 from statemachine.kernel.state import AgentState, Data, Refusal
 from statemachine.kernel.step import Kernel
 from statemachine.kernel.tasks import invocations
 from statemachine.records import outputs_of
 from statemachine.simulation.explanation import Explainer
-from statemachine.times import format_duration, parse_duration
+from statemachine.times import format_duration, format_time, parse_duration
 
 _AGENT = "agent"
 # A short timer that restarts itself would otherwise make a long wait run for hours.
@@ -98,6 +99,11 @@ class _Play:
         if message := unexpected_refusal(step, refusal, self._kernel.definition):
             yield Problem(node["refused"].place, message)
             return
+        if "retry_at" in step.model_fields_set:
+            wanted, found = retry_time(step, self._now), self._retry_at()
+            if wanted != found:
+                message = f"expected retry_at {self._told(wanted)}, found {self._told(found)}"
+                yield Problem(node["retry_at"].place, message)
         if step.expect:
             if (agent := _named(step.expect.agent)) not in self._states:
                 hint = suggestion(step.expect.agent or "", list(map(_written, self._states)))
@@ -132,6 +138,20 @@ class _Play:
             self._enabled.clear()
         self._commit(progress)
         return refusal
+
+    def _retry_at(self) -> int | None:
+        """When timers alone would make the command that was just refused legal."""
+        refused = next((step for step in self._latest if step.state.refusal), None)
+        found = refused and first_acceptance(self._agents, refused)
+        # What only the look ahead took does not count as tested.
+        self._enabled.clear()
+        return found
+
+    def _told(self, time: int | None) -> str:
+        if time is None:
+            return "null"
+        wait = f" (in {format_duration(time - self._now)})" if time > self._now else ""
+        return f"{format_time(time)}{wait}"
 
     def _checked(self, agent: str, event: str, written: Data) -> Data:
         """No handler runs here, so a scenario sends the end of a task itself."""

@@ -49,6 +49,10 @@ class StepShape(Shape):
     refused: Text | None = Field(
         default=None, description="The reason of its refusal, or words of the note or the error."
     )
+    retry_at: Text | None = Field(
+        default=None,
+        description="When the refused command becomes legal: a time, a duration from now, or null.",
+    )
     wait: Text | None = Field(default=None, description="A duration, such as 90s or 1h 30m.")
     expect: Annotated[ExpectShape, or_short(ExpectShape, "state")] | None = Field(
         default=None, description="What must hold afterwards: a state's name, or several keys."

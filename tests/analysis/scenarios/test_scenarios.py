@@ -190,3 +190,47 @@ def test_pytest_collects_each_scenario_in_any_project(scenarios):
     assert "FAILED s.yaml::Wrong" in done.stdout
     assert 's.yaml:4:19: expected state "bright", found "dark"' in done.stdout
     assert "1 failed, 1 passed" in done.stdout
+
+
+BELL = """\
+machine: lamp
+reasons: [rung, cooling]
+reason: rung
+commands: {ring: {}, mend: {}}
+vars: {pause: timer, rests: int}
+refuse: [{on: ring, when: pause.running, reason: cooling}, {on: mend}]
+states:
+  bell:
+    transitions:
+      - {on: ring, do: [pause.start(2m)]}
+      - {on: pause.expired, do: [rests += 1]}
+"""
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ("send: ring, refused: cooling, retry_at: 90s", "1 passed"),
+        ("send: ring, refused: cooling, retry_at: 2026-01-05T09:02:00Z", "1 passed"),
+        ("send: mend, refused: rung, retry_at: null", "1 passed"),
+        (
+            "send: ring, refused: cooling, retry_at: 2m",
+            "expected retry_at 2026-01-05T09:02:30.000Z (in 2m),"
+            " found 2026-01-05T09:02:00.000Z (in 1m 30s)",
+        ),
+        ("send: ring, refused: cooling, retry_at: null", "expected retry_at null, found 2026"),
+        ("send: mend, refused: rung, retry_at: 1m", "(in 1m), found null"),
+        ("send: ring, refused: cooling, retry_at: soon", "'soon' is not a duration or a time"),
+        ("send: ring, retry_at: 90s, expect: bell", "'retry_at' belongs in a step with 'refused'"),
+    ],
+)
+def test_a_refusal_s_retry_at_can_be_expected(scenarios, keys, said):
+    Path("lamp.yaml").write_text(BELL)
+    ran = scenarios(f"One: [{{send: ring}}, {{wait: 30s}}, {{{keys}}}]")
+    assert (ran.status, said in ran.out) == (int(said != "1 passed"), True), ran.out
+
+
+def test_looking_ahead_for_retry_at_covers_no_transition(scenarios):
+    Path("lamp.yaml").write_text(BELL)
+    ran = scenarios("One: [{send: ring}, {send: ring, refused: cooling, retry_at: 2m}, {wait: 1s}]")
+    assert (ran.status, "1 of 2 transitions taken" in ran.out) == (0, True), ran.out
