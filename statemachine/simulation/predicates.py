@@ -7,6 +7,7 @@ from statemachine.definition.model import ROOT, Definition, Term
 from statemachine.definition.walks import guarded_actions, view_terms
 from statemachine.kernel.state import DONE, AgentState
 from statemachine.kernel.step import Kernel
+from statemachine.simulation.boundaries import tests_in
 from statemachine.simulation.influence import Influence
 
 # Counts above this are not told apart.
@@ -45,7 +46,7 @@ def _tests(definition: Definition) -> list[Term]:
     guards += (test for it in guarded_actions(definition) for test in it.tests)
     for whole, _ in (*view_terms(definition, "shows"), *view_terms(definition, "reason")):
         guards += (term.args[0] for term in whole.walk() if term.op == "if")
-    tests = dict.fromkeys(test for guard in guards for test in _parts(guard))
+    tests = dict.fromkeys(test for guard in guards for test in tests_in(guard))
     return [
         test
         for test in tests
@@ -57,14 +58,6 @@ def _needs_a_member(test: Term) -> bool:
     """Whether it reads the variable of a loop around it, and so has no value by itself."""
     own = {term.args[0] for term in test.walk() if term.op == "each"}
     return any(term.op == "local" and term not in own for term in test.walk())
-
-
-def _parts(term: Term) -> Iterator[Term]:
-    if term.op in ("and", "or", "not", "let"):
-        for arg in term.args:
-            yield from _parts(arg)
-    else:
-        yield term
 
 
 def _variable_levels(definition: Definition, influence: Influence) -> Iterator[tuple[str, int]]:

@@ -1,7 +1,7 @@
 """The values that a search sends in each event's fields."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice, pairwise, product
+from itertools import islice, product
 from string import ascii_lowercase
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from statemachine.definition.model import Event
 from statemachine.definition.values import export_value
 from statemachine.kernel.intake import Intake
 from statemachine.kernel.state import Data
+from statemachine.simulation.boundaries import numbers_around
 from statemachine.simulation.influence import Influence
 
 # For each field, its values as a host would write them. None leaves the field out.
@@ -151,15 +152,8 @@ def _lengths(constants: list[Any], most: int) -> list[int]:
 
 def _numbers(field: Field, constants: list[Any]) -> list[Any]:
     """Each number that the field is compared with, and one on either side of it."""
-    kind = field.type.kind
-    marks = sorted(mark for mark in constants if not isinstance(mark, str))
-    if not marks:
-        numbers = _USUAL[kind]
-    elif kind == "float":
-        between = [round((one + other) / 2, 12) for one, other in pairwise(marks)]
-        numbers = [marks[0] - 1, *marks, *between, marks[-1] + 1]
-    else:
-        numbers = [int(mark) + offset for mark in marks for offset in (-1, 0, 1)]
+    marks = [mark for mark in constants if not isinstance(mark, str)]
+    numbers = numbers_around(field.type, marks) if marks else _USUAL[field.type.kind]
     return _clamped(field, [*numbers, *([] if field.default is None else [field.default])])
 
 

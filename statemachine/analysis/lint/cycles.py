@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from statemachine.analysis.lint.finding import Finding
@@ -29,10 +30,10 @@ _STATES = "active()"
 class Cycles:
     def __init__(self, definition: Definition, paths: Paths) -> None:
         self._definition, self._paths, self._solver = definition, paths, Solver()
-        # Whether their guards can all hold. Leaves inherit transitions, so the same sets recur.
-        self._can_hold: dict[frozenset[Transition], bool] = {}
         # Two thresholds keep a pair of moves apart by their values, so those have to count.
-        self._logic = Translator(definition, fixed_params=True)
+        # Leaves inherit transitions, so the same guards recur.
+        logic = Translator(definition, fixed_params=True)
+        self._guard = cache(lambda transition: logic.formula(transition.when))
         leaves = [
             path
             for path, state in definition.states.items()
@@ -63,14 +64,10 @@ class Cycles:
             if any(edge.reads & writes for edge in path):
                 continue
             guards, here = [edge.guard for edge in path], path[-1].target
-            taken = frozenset(edge.transition for edge in path)
-            if taken not in self._can_hold:
-                self._can_hold[taken] = self._solver.witness(*guards) is not None
-            if not self._can_hold[taken]:
+            if not self._solver.allows(*guards):
                 continue
             if here == start:
-                others = dict.fromkeys(other for edge in path for other in edge.passed_over)
-                if self._solver.witness(*guards, *others) is not None:
+                if self._solver.allows(*guards, *(it for edge in path for it in edge.passed_over)):
                     yield path
             elif all(edge.target != here for edge in path[:-1]):
                 waiting += [(*path, edge) for edge in self._edges.get(here, ())]
@@ -87,7 +84,7 @@ class Cycles:
         for transition in (item for item in chain if item.is_eventless):
             if not self._solver.spend(1 + len(passed_over)):
                 return
-            guard = self._logic.formula(transition.when)
+            guard = self._guard(transition)
             if transition.when:
                 reads |= transition.when.reads
                 reads |= {_STATES for op in transition.when.ops if op in ("active", "call")}

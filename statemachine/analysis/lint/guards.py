@@ -4,16 +4,9 @@ from collections.abc import Iterator
 from itertools import combinations, takewhile
 
 from statemachine.analysis.lint.finding import Finding
-from statemachine.analysis.lint.logic import (
-    ALWAYS,
-    Formula,
-    Solver,
-    Subject,
-    Translator,
-    conjuncts,
-    negated,
-    tests,
-)
+from statemachine.analysis.lint.logic import Solver, Translator, negated
+from statemachine.analysis.lint.overlaps import overlap
+from statemachine.analysis.symbolic.bdd import TRUE
 from statemachine.definition.checking.properties import sendable_events
 from statemachine.definition.model import (
     Action,
@@ -24,7 +17,6 @@ from statemachine.definition.model import (
     endings,
     matches,
 )
-from statemachine.definition.values import format_value
 from statemachine.errors import Place, quoted
 
 Rule = Transition | Record
@@ -35,6 +27,7 @@ class Guards:
 
     def __init__(self, definition: Definition) -> None:
         self._definition, self._logic, self._solver = definition, Translator(definition), Solver()
+        self._action_logic = Translator(definition, in_actions=True)
         self._events = list({**definition.events, **sendable_events(definition)})
         self._raised = {it.name for it in definition.actions if it.op == "raise"}
         self._formulas = {
@@ -85,9 +78,8 @@ class Guards:
     def _impossible_branches(
         self, actions: tuple[Action, ...], on: tuple[str, ...], owner: Rule | State
     ) -> Iterator[Finding]:
-        logic = Translator(self._definition, in_actions=True)
         for action in (inner for outer in actions for inner in outer.walk() if inner.op == "if"):
-            if self._solver.excludes(logic.formula(action.args[0], on)):
+            if self._solver.excludes(self._action_logic.formula(action.args[0], on)):
                 message = f"{quoted(action.args[0].text)} can never be true"
                 yield Finding(action.place, "impossible", message, owners=(owner,))
 
@@ -201,7 +193,7 @@ class Guards:
             t for t in state.transitions if t.kind == "move" and not t.after and t not in self.dead
         ]
         fallbacks = {
-            event for t in live if self._formulas[t] == ALWAYS for event in self._triggers(t)
+            event for t in live if self._formulas[t] is TRUE for event in self._triggers(t)
         }
         reported = set()
         for one, other in combinations([item for item in live if item.when], 2):
@@ -214,21 +206,13 @@ class Guards:
                 yield found
 
     def _overlap(self, one: Transition, other: Transition) -> Finding | None:
-        """Guards on separate matters are an order of priority; two ranges of one value are not."""
-        first, second = self._formulas[one], self._formulas[other]
-        mine, theirs = _ranges(first), _ranges(second)
-        contested = [
-            subject for subject in mine if theirs.get(subject, mine[subject]) != mine[subject]
-        ]
-        witness = self._solver.witness(first, second) if contested else None
-        if witness is None or one.when is None or other.when is None:
+        example = overlap(self._logic, self._solver, one, other)
+        if example is None or one.when is None or other.when is None:
             return None
-        subject = contested[0]
-        example = f" when {subject.text} is {format_value(subject.type, witness[subject])}"
         message = (
             f"{quoted(other.when.text)} and {quoted(one.when.text)} "
             f"on line {_line(one.place, other.place)} "
-            f"can both be true{example if subject.text else ''}, and then only the earlier is taken"
+            f"can both be true{example and f' when {example}'}, and then only the earlier is taken"
         )
         return Finding(other.place, "overlap", message, owners=(one, other))
 
@@ -236,14 +220,3 @@ class Guards:
 def _line(place: Place, seen_from: Place) -> str:
     """A variant's rules and those that it extends are in different files."""
     return str(place.line) if place.file == seen_from.file else f"{place.line} of {place.file}"
-
-
-def _ranges(formula: Formula) -> dict[Subject, set[Formula]]:
-    """For each value that a guard confines to a range or a list, how it does so."""
-    ranges: dict[Subject, set[Formula]] = {}
-    for part in conjuncts(formula):
-        inner = list(tests(part))
-        subjects = {test.subject for test in inner}
-        if len(subjects) == 1 and all(test.value is not None for test in inner):
-            ranges.setdefault(subjects.pop(), set()).add(part)
-    return ranges

@@ -1,91 +1,42 @@
-"""Whether conditions can hold together.
+"""Whether guards can hold together, taking each variable, field and parameter to have any value.
 
-A condition becomes a formula over tests of one subject each, such as `len(runs) > 0`. Subjects are
-taken to be independent, so "cannot" is certain, and "can" only means that nothing here forbids it.
+"Cannot" is certain, and "can" only means that nothing in `analysis/symbolic/` forbids it.
 """
 
-import operator
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
 from itertools import pairwise
-from typing import Any, NamedTuple
 
-from statemachine.definition.datatypes import BOOL, INT, Type
+from statemachine.analysis.symbolic.bdd import FALSE, TRUE, Bdd, UnprovableError, any_of
+from statemachine.analysis.symbolic.symbols import Cases, Symbols, chosen
+from statemachine.analysis.symbolic.terms import TIMER_PHASES, Evaluator
+from statemachine.definition.datatypes import BOOL, Type
 from statemachine.definition.model import ROOT, Definition, Term, matches
 
-_COMPARE: dict[str, Callable[[Any, Any], bool]] = {
-    "==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le,
-    ">": operator.gt, ">=": operator.ge, "is": operator.is_, "is not": operator.is_not,
-}  # fmt: skip
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_NUMERIC = ("int", "float", "duration", "time")
 # The work allowed for one question, and for all of a definition's. Past it nothing is claimed.
 _EFFORT, _TOTAL_EFFORT = 20_000, 1_000_000
+_MOST_NODES = 100_000
 
-
-@dataclass(frozen=True)
-class Subject:
-    key: Hashable
-    text: str = field(compare=False)
-    type: Type = field(compare=False)
-    low: float | None = field(default=None, compare=False)
-    high: float | None = field(default=None, compare=False)
-
-
-class Test(NamedTuple):
-    """`op` is a comparison with `value`, or "truthy"."""
-
-    subject: Subject
-    op: str
-    value: Any
-    wanted: bool = True
-
-    def passes(self, candidate: Any) -> bool:
-        if self.op == "truthy":
-            return bool(candidate) == self.wanted
-        # A guard tests for None before it orders a value, so either answer would do here.
-        if candidate is None and self.op in _MIRRORED:
-            return True
-        return _COMPARE[self.op](candidate, self.value) == self.wanted
-
-
-class Junction(NamedTuple):
-    """All of its parts, or else any of them."""
-
-    every: bool
-    parts: "tuple[Formula, ...]"
-
-
-Formula = Test | Junction
-Witness = dict[Subject, Any]
-ALWAYS, NEVER = Junction(True, ()), Junction(False, ())
+# None is a condition that was too much work to follow.
+Formula = Bdd | None
+Limits = tuple[float | None, float | None]
 
 
 def negated(formula: Formula) -> Formula:
-    if isinstance(formula, Test):
-        return formula._replace(wanted=not formula.wanted)
-    return Junction(not formula.every, tuple(map(negated, formula.parts)))
-
-
-def conjuncts(formula: Formula) -> Iterator[Formula]:
-    if isinstance(formula, Junction) and (formula.every or len(formula.parts) == 1):
-        for part in formula.parts:
-            yield from conjuncts(part)
-    else:
-        yield formula
-
-
-def tests(formula: Formula) -> Iterator[Test]:
-    if isinstance(formula, Test):
-        yield formula
-    else:
-        for part in formula.parts:
-            yield from tests(part)
+    with suppress(RecursionError):
+        return None if formula is None else ~formula
+    return None
 
 
 class Solver:
+    """The formulas in one question must come from one `Translator`."""
+
     def __init__(self) -> None:
         self._left = _TOTAL_EFFORT
+        self._can_hold = cache(self._search)
 
     def spend(self, effort: int = 1) -> bool:
         """False once a definition has had all the work that it is worth."""
@@ -93,62 +44,29 @@ class Solver:
         return self._left > 0
 
     def excludes(self, *formulas: Formula) -> bool:
-        return self._solve(formulas) == (True, None)
+        return self._can_hold(frozenset(formulas) - {None}) is False
 
-    def witness(self, *formulas: Formula) -> Witness | None:
-        """Values for which they all hold, if some were found."""
-        return self._solve(formulas)[1]
+    def allows(self, *formulas: Formula) -> bool:
+        return None not in formulas and self._can_hold(frozenset(formulas)) is True
 
-    def _solve(self, formulas: tuple[Formula, ...]) -> tuple[bool, Witness | None]:
+    def _search(self, formulas: frozenset[Bdd]) -> bool | None:
+        """It follows the BDDs side by side, since one case is enough. None if it gave up."""
         floor = max(0, self._left - _EFFORT)
-        branches: list[tuple[tuple[Formula, ...], dict[Subject, tuple[Test, ...]]]]
-        branches = [(formulas, {})]
-        while branches:
-            if self._left <= floor:
-                return False, None
-            pending, known = branches.pop()
-            known, choices, touched = dict(known), [], set()
-            for part in conjuncts(Junction(True, pending)):
-                if isinstance(part, Test):
-                    known[part.subject] = (*known.get(part.subject, ()), part)
-                    touched.add(part.subject)
-                else:
-                    choices.append(part)
-            self.spend(1 + len(choices) + sum(len(known[subject]) ** 2 for subject in touched))
-            if self._left <= floor:
-                return False, None
-            if not all(_fitting(known[subject]) for subject in touched):
+        waiting = [formulas - {TRUE}]
+        seen = set(waiting)
+        while waiting:
+            if FALSE in (nodes := waiting.pop()):
                 continue
-            if not choices:
-                return True, {subject: _fitting(tried)[0] for subject, tried in known.items()}
-            first, *rest = sorted(choices, key=lambda choice: len(choice.parts))
-            branches += [((part, *rest), known) for part in reversed(first.parts)]
-        return True, None
-
-
-def _fitting(tried: tuple[Test, ...]) -> list[Any]:
-    """Values that pass all of these tests of one subject. Empty only if none could."""
-    subject, marks = tried[0].subject, [test.value for test in tried if test.value is not None]
-    if subject.type.kind in _NUMERIC:
-        candidates: list[Any] = list(_numbers(subject, marks))
-    elif subject.type.kind == "bool":
-        candidates = [False, True]
-    else:
-        candidates = list(subject.type.values or (*marks, "", "?" + "".join(marks)))
-    if any(test.subject.type.optional for test in tried):
-        candidates.append(None)
-    return [value for value in candidates if all(test.passes(value) for test in tried)]
-
-
-def _numbers(subject: Subject, marks: list[float]) -> Iterator[float]:
-    low, high = subject.low, subject.high
-    marks = sorted({0, *marks, *(end for end in (low, high) if end is not None)})
-    if subject.type.kind == "float":
-        between = ((one + other) / 2 for one, other in pairwise(marks))
-        numbers = [*marks, *between, marks[-1] + 1, marks[0] - 1]
-    else:
-        numbers = [int(mark) + offset for offset in (0, 1, -1) for mark in marks]
-    return (n for n in numbers if (low is None or n >= low) and (high is None or n <= high))
+            if len(nodes) < 2:
+                return True
+            if not self.spend(len(nodes)) or self._left < floor:
+                return None
+            level = min(node.level for node in nodes)
+            low = frozenset(it.low if it.level == level else it for it in nodes) - {TRUE}
+            high = frozenset(it.high if it.level == level else it for it in nodes) - {TRUE}
+            waiting += (branch for branch in (low, high) if branch not in seen)
+            seen |= {low, high}
+        return False
 
 
 class Translator:
@@ -161,112 +79,83 @@ class Translator:
     def __init__(
         self, definition: Definition, *, fixed_params: bool = False, in_actions: bool = False
     ) -> None:
-        self._definition, self._fixed_params = definition, fixed_params
-        self._in_actions = in_actions
+        self._definition, self._symbols = definition, Symbols()
+        self._fixed_params, self._in_actions = fixed_params, in_actions
+        # `diff` pools the states of two versions, so a state's own list of children may lack some.
+        self._children: dict[str | None, list[str]] = defaultdict(list)
+        for state in definition.states.values():
+            self._children[state.parent].append(state.path)
+        self.active, self._limits = cache(self._active), cache(self._find_limits)
+        self._cases = cache(self._any_value)
+        self._scope = cache(lambda on: _AnyAgent(self._symbols, partial(self._value, on=on)))
 
     def formula(self, term: Term | None, on: tuple[str, ...] = ()) -> Formula:
-        if term is None:
-            return ALWAYS
-        term = self._resolved(term)
-        match term.op:
-            case "const":
-                return ALWAYS if term.value else NEVER
-            case "not":
-                return negated(self.formula(term.args[0], on))
-            case "and" | "or":
-                return Junction(term.op == "and", tuple(self.formula(arg, on) for arg in term.args))
-            case "active":
-                return self.active(term.value)
-            case "running" | "paused" | "done":
-                phases = Type("enum", values=("stopped", "running", "paused", "done"))
-                return Test(Subject(_key(term.args[0]), term.args[0].text, phases), "==", term.op)
-            case "in" | "not in":
-                member = self._membership(term, on)
-                return member if term.op == "in" else negated(member)
-            case op if op in _COMPARE:
-                return self._comparison(op, *map(self._resolved, term.args), on=on)
-        if term.type.kind in ("set", "list", "map") and not term.type.optional:
-            return Test(self._subject(Term("len", INT, f"len({term.text})", (term,)), on), ">", 0)
-        if term.type.kind == "bool" or term.type.is_text:
-            return Test(self._subject(term, on), "truthy", None)
-        return _opaque("truthy", term)
+        """`on` gives the events whose fields it reads."""
+        return self._within_effort(lambda: self._scope(on).truth(term)) if term else TRUE
 
-    def active(self, path: str) -> Formula:
+    def any_of(self, formulas: Iterable[Formula]) -> Formula:
+        known = list(formulas)
+        return None if None in known else self._within_effort(lambda: any_of(filter(None, known)))
+
+    def _within_effort(self, work: Callable[[], Bdd]) -> Formula:
+        table = self._symbols.table
+        with suppress(UnprovableError), table.limited(min(_EFFORT, _MOST_NODES - len(table))):
+            return work()
+        return None
+
+    def _active(self, path: str) -> Bdd:
         """Each state that is not parallel has one active child, and each overlay is open or not."""
-        lineage, parts = self._definition.lineage(path), []
+        lineage = self._definition.lineage(path)
+        top = lineage[-1].path
+        active = TRUE if top == ROOT else self._flag("open", top)
         for child, parent in pairwise(lineage):
             if parent.kind != "parallel":
-                values = (*parent.children, "") if self._in_actions else parent.children
-                children = Type("enum", values=values)
-                parts.append(Test(Subject(("child", parent.path), "", children), "==", child.path))
-            elif self._in_actions:
-                parts.append(Test(Subject(("region", child.path), "", BOOL), "truthy", None))
-        if (top := lineage[-1].path) != ROOT:
-            parts.append(Test(Subject(("open", top), "", BOOL), "truthy", None))
-        return Junction(True, tuple(parts))
+                active &= self._is_chosen(child.path, self._children[parent.path])
+            if self._in_actions:
+                active &= self._flag("entered", child.path)
+        return active
 
-    def _membership(self, term: Term, on: tuple[str, ...]) -> Formula:
-        member, collection = map(self._resolved, term.args)
-        if collection.op != "list":
-            test = _opaque("in", member, collection)
-            # Empty text is in any text, but an empty collection has no member.
-            if collection.type.kind in ("set", "list", "map") and not collection.type.optional:
-                return Junction(True, (test, self.formula(collection, on)))
-            return test
-        items = map(self._resolved, collection.args)
-        return Junction(False, tuple(self._comparison("==", member, item, on=on) for item in items))
+    def _is_chosen(self, child: str, siblings: Sequence[str]) -> Bdd:
+        """Each flag halves the siblings, so a state among thousands takes only a few."""
+        if len(siblings) == 1:
+            return TRUE
+        middle = len(siblings) // 2
+        is_later, later = self._flag("from", siblings[middle]), siblings[middle:]
+        if child in later:
+            return is_later & self._is_chosen(child, later)
+        return ~is_later & self._is_chosen(child, siblings[:middle])
 
-    def _comparison(self, op: str, left: Term, right: Term, *, on: tuple[str, ...]) -> Formula:
-        if left.op == right.op == "const":
-            if op in _MIRRORED and None in (left.value, right.value):
-                return _opaque(op, left, right)
-            return ALWAYS if _COMPARE[op](left.value, right.value) else NEVER
-        if left.op == "const" or (right.op != "const" and repr(_key(left)) > repr(_key(right))):
-            op, left, right = _MIRRORED.get(op, op), right, left
-        plain = left.type.kind in (*_NUMERIC, "bool") or (left.type.is_text and op not in _MIRRORED)
-        if right.op == "const" and plain:
-            return Test(self._subject(left, on), op, right.value)
-        if op in ("is", "is not"):
-            return _opaque("is", left)._replace(wanted=op == "is")
-        if _key(left) == _key(right):
-            return ALWAYS if _COMPARE[op](0, 0) else NEVER
-        # Of two unknown values, all that a comparison tells is which is the greater.
-        return Test(Subject(("order", _key(left), _key(right)), "", INT, -1, 1), op, 0)
+    def _flag(self, *name: Hashable) -> Bdd:
+        return self._symbols.truth(self._symbols.split(self._symbols.make("var", name, (), BOOL)))
 
-    def _subject(self, term: Term, on: tuple[str, ...]) -> Subject:
-        # Two versions of a machine may give one name different types.
-        key = _key(term), term.type.kind
-        subject = Subject(key, term.text, term.type, 0 if term.op == "len" else None)
-        if term.op != "field":
-            return subject
-        # Rules for different events see one field with different types, so take the widest.
-        fields = [
-            item
-            for event in self._definition.events.values()
-            for item in event.fields
-            if item.name == term.value and matches(on, event.name)
-        ]
-        ranges = {(item.minimum, item.maximum) for item in fields}
-        low, high = ranges.pop() if len(ranges) == 1 else (None, None)
-        return replace(subject, key=(key, term.type.required), low=low, high=high)
-
-    def _resolved(self, term: Term) -> Term:
-        while term.op == "let":
-            term = term.args[0]
+    def _value(self, term: Term, on: tuple[str, ...]) -> Cases:
+        symbols = self._symbols
+        if term.op == "active":
+            return symbols.boolean(self.active(term.value))
         if term.op == "param" and self._fixed_params:
-            value = self._definition.params[term.value].default
-            return (
-                term if isinstance(value, list | dict) else replace(term, op="const", value=value)
-            )
-        return term
+            return {symbols.constant(self._definition.params[term.value].default): TRUE}
+        # Two events, or two versions of a machine, may give one name different types and limits.
+        type_ = TIMER_PHASES if term.type.kind == "timer" else term.type
+        limits = self._limits(term.value, on) if term.op == "field" else (None, None)
+        return self._cases((term.op, term.value, term.args), type_, limits)
+
+    def _any_value(self, name: Hashable, type_: Type, limits: Limits) -> Cases:
+        symbols = self._symbols
+        symbol = symbols.make("var", (name, type_.required, limits), (), type_.required)
+        symbols.confine(symbol, *limits)
+        missing = self._flag("missing", name) if type_.optional else FALSE
+        return chosen((missing, {symbols.none: TRUE}), (~missing, symbols.split(symbol)))
+
+    def _find_limits(self, field: str, on: tuple[str, ...]) -> Limits:
+        """A field's `min` and `max`, if all these events agree on them."""
+        events = (it for it in self._definition.events.values() if matches(on, it.name))
+        found = {(it.minimum, it.maximum) for e in events for it in e.fields if it.name == field}
+        return found.pop() if len(found) == 1 else (None, None)
 
 
-def _opaque(op: str, *terms: Term) -> Test:
-    return Test(Subject(("opaque", op, *map(_key, terms)), "", BOOL), "truthy", None)
+@dataclass
+class _AnyAgent(Evaluator):
+    value: Callable[[Term], Cases]
 
-
-def _key(term: Term) -> Hashable:
-    """Equal for two ways of writing one value: through a `let`, or known not to be None."""
-    if term.op == "let":
-        return _key(term.args[0])
-    return term.op, repr(term.value), tuple(map(_key, term.args))
+    def given(self, term: Term) -> Cases:
+        return self.value(term)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Hashable, Iterator
 
 from statemachine.analysis.lint.finding import Finding
-from statemachine.analysis.lint.logic import Formula, Junction, Solver, Translator, negated
+from statemachine.analysis.lint.logic import Formula, Solver, Translator, negated
 from statemachine.definition.model import Definition, State
 
 
@@ -11,29 +11,29 @@ def hidden_overlays(definition: Definition, reached: Collection[str]) -> Iterato
     logic, solver = Translator(definition), Solver()
 
     def covering(overlay: State) -> Formula:
-        return Junction(False, tuple(map(logic.active, overlay.covers)))
+        return logic.any_of(map(logic.active, overlay.covers))
 
     def guards(overlay: State, kind: str) -> Iterator[Formula]:
         rules = (it for it in overlay.transitions if it.kind == kind and it.is_eventless)
         return (logic.formula(rule.when) for rule in rules)
 
-    def hides(upper: State, lower: State) -> Formula:
-        # A step ends only when no eventless rule is left to take.
-        is_open = Junction(False, (logic.active(upper.path), *guards(upper, "open")))
+    def is_clear_of(upper: State, lower: State) -> Formula:
         if _outlasts(upper, lower):
-            return covering(upper)
-        return Junction(True, (covering(upper), is_open))
+            return negated(covering(upper))
+        # A step ends only when no eventless rule is left to take.
+        is_open = logic.any_of([logic.active(upper.path), *guards(upper, "open")])
+        return logic.any_of(map(negated, (covering(upper), is_open)))
 
     for rank, overlay in enumerate(definition.overlays):
         if overlay.path not in reached or not solver.spend(rank):
             continue
         stays_open = map(negated, guards(overlay, "close"))
-        could_show = Junction(True, (logic.active(overlay.path), covering(overlay), *stays_open))
-        clear = {it.name: negated(hides(it, overlay)) for it in definition.overlays[:rank]}
-        if solver.excludes(could_show) or not solver.excludes(could_show, *clear.values()):
+        could_show = (logic.active(overlay.path), covering(overlay), *stays_open)
+        clear = {it.name: is_clear_of(it, overlay) for it in definition.overlays[:rank]}
+        if solver.excludes(*could_show) or not solver.excludes(*could_show, *clear.values()):
             continue
         for name in list(clear):
-            if solver.excludes(could_show, *(it for key, it in clear.items() if key != name)):
+            if solver.excludes(*could_show, *(it for key, it in clear.items() if key != name)):
                 del clear[name]
         names = " or ".join(f"'{name}'" for name in clear)
         first = next(iter(clear))

@@ -16,28 +16,25 @@ from statemachine.definition.model import (
     matches,
 )
 from statemachine.definition.ops import SIGNALS, Op
-from statemachine.definition.walks import guarded_actions
 
 
 class Uses:
     def __init__(self, definition: Definition) -> None:
-        self._definition, self._actions = definition, list(guarded_actions(definition))
-        self._read = {
-            (term.op, term.value) for term in self._terms() if isinstance(term.value, str)
-        }
-        rules = [rule for rule in definition.rules if rule not in definition.refuse]
-        patterns = {p for rule in rules for p in rule.on if p != "*" or _hears_all(rule)}
+        self._definition, self._actions = definition, definition.actions
+        self._terms = list(_parts(definition))
+        self._read = {(term.op, term.value) for term in self._terms if isinstance(term.value, str)}
+        patterns = _patterns(definition)
         # Another machine may be the one to take an event that this one sends.
-        patterns.update(action.name for action, _, _ in self._actions if action.op == "post")
+        patterns.update(action.name for action in self._actions if action.op == "post")
         self._named = patterns
         self._wildcards = tuple(pattern for pattern in patterns if "*" in pattern)
 
     def findings(self) -> Iterator[Finding]:
         for section, name, message in (*self._declarations(), *self._variables()):
             yield Finding(self._definition.places[section, name], "unused", message, name)
-        for action, _, _ in self._actions:
-            if action.op in ("raise", "send") and (message := self._unheard(action)):
-                yield Finding(action.place, "unused", message, action.name)
+        for action in self._actions:
+            if action.op in ("raise", "send") and (complaint := self._unheard(action)):
+                yield Finding(action.place, "unused", complaint, action.name)
 
     def _unheard(self, action: Action) -> str | None:
         name, definition = action.name, self._definition
@@ -77,7 +74,7 @@ class Uses:
         ):
             for name in (name for name in names if (op, name) not in self._read):
                 yield section, name, f"nothing uses the {noun} '{name}'"
-        emitted = {action.name for action, _, _ in self._actions if action.op == "emit"}
+        emitted = {action.name for action in self._actions if action.op == "emit"}
         for name in definition.outputs.keys() - emitted:
             yield "outputs", name, f"nothing emits the output '{name}'"
         for name in definition.reasons.keys() - self._possible_reasons():
@@ -89,7 +86,7 @@ class Uses:
 
     def _variables(self) -> Iterator[tuple[str, str, str]]:
         emptying = (*SIGNALS, "stop", "pause", "resume", "discard", "clear")
-        written = {action.name for action, _, _ in self._actions if action.op not in emptying}
+        written = {action.name for action in self._actions if action.op not in emptying}
         for name, variable in self._definition.variables.items():
             if variable.is_internal:
                 continue
@@ -111,40 +108,44 @@ class Uses:
             is_plain = not variable.type.item and not variable.type.fields
             reasons.update([variable.default] if variable.type.is_text else ())
             reasons.update(() if is_plain else _enum_values(variable.type))
-        for term in self._terms():
+        for term in self._terms:
             if term.op in ("field", "param", "call"):
                 reasons.update(_enum_values(term.type))
         return reasons
 
-    def _terms(self) -> Iterator[Term]:
-        """Every part of every expression, but for a variable read only to update itself."""
-        definition = self._definition
-        wholes: list[Term | None] = [rule.when for rule in definition.rules]
-        wholes += (term for rule in definition.rules for term in (rule.reason, rule.note))
-        wholes += (transition.after for transition in definition.transitions.values())
-        wholes += (test for _, _, tests in self._actions for test in tests)
-        for view in (state.view for state in definition.states.values()):
-            wholes += (view.shows, view.reason, view.note, view.confidence)
-        wholes += (term for _, term in meta_terms(definition))
-        wholes += definition.lets.values()
-        for task in definition.tasks.values():
-            wholes += (task.timeout, task.attempts, task.backoff)
-        wholes += (term for event in definition.events.values() for term in event.derived.values())
-        for item in definition.properties.values():
-            wholes += (item.when, *item.conditions)
-        for whole in filter(None, wholes):
-            yield from whole.walk()
-        for action, _, _ in self._actions:
-            own = ("var", None if action.op in SIGNALS else action.name)
-            yield from (t for arg in action.args for t in arg.walk() if (t.op, t.value) != own)
+
+def _parts(definition: Definition) -> Iterator[Term]:
+    """Every part of every expression, but for a variable read only to update itself."""
+    wholes: list[Term | None] = [rule.when for rule in definition.rules]
+    wholes += (term for rule in definition.rules for term in (rule.reason, rule.note))
+    wholes += (transition.after for transition in definition.transitions.values())
+    for view in (state.view for state in definition.states.values()):
+        wholes += (view.shows, view.reason, view.note, view.confidence)
+    wholes += (term for _, term in meta_terms(definition))
+    wholes += definition.lets.values()
+    for task in definition.tasks.values():
+        wholes += (task.timeout, task.attempts, task.backoff)
+    wholes += (term for event in definition.events.values() for term in event.derived.values())
+    for item in definition.properties.values():
+        wholes += (item.when, *item.conditions)
+    for whole in filter(None, wholes):
+        yield from _written(whole)
+    for action in definition.actions:
+        own = ("var", None if action.op in SIGNALS else action.name)
+        yield from (t for arg in action.args for t in _written(arg) if (t.op, t.value) != own)
+
+
+def _written(term: Term) -> Iterator[Term]:
+    """It and its parts, but not the body of a `let`."""
+    yield term
+    if term.op != Op.LET:
+        for arg in term.args:
+            yield from _written(arg)
 
 
 def unhandled_failures(definition: Definition, dead: Collection[object]) -> Iterator[Finding]:
     """A failed task leaves its agent where it is, with nothing running, unless a rule hears it."""
-    rules = [
-        rule for rule in definition.rules if rule not in dead and rule not in definition.refuse
-    ]
-    patterns = tuple(p for rule in rules for p in rule.on if p != "*" or _hears_all(rule))
+    patterns = tuple(_patterns(definition, dead))
     for invoke in definition.task_invokes.values():
         if not matches(patterns, failure := endings(invoke.id)[1]):
             state = definition.states[invoke.state]
@@ -153,6 +154,14 @@ def unhandled_failures(definition: Definition, dead: Collection[object]) -> Iter
                 f" add a transition on '{failure}'"
             )
             yield Finding(invoke.start.place, "unhandled", message, invoke.id, (state,))
+
+
+def _patterns(definition: Definition, dead: Collection[object] = ()) -> set[str]:
+    """The `on` of each rule that makes use of its events."""
+    rules = (
+        rule for rule in definition.rules if rule not in dead and rule not in definition.refuse
+    )
+    return {it for rule in rules for it in rule.on if it != "*" or _hears_all(rule)}
 
 
 def _hears_all(rule: Transition | Record) -> bool:
@@ -190,19 +199,16 @@ def unread_cases(definition: Definition) -> Iterator[Finding]:
         for name, public in definition.public.items()
     )
     found = [(place, term) for place, terms in holders for term in terms]
-    found += (
-        (action.place, arg) for action, _, _ in guarded_actions(definition) for arg in action.args
-    )
+    found += ((action.place, arg) for action in definition.actions for arg in action.args)
     for place, whole in found:
         for term in whole.walk():
             if term.op == "object" and term.value == ("cases",):
                 keys = [set(case.value) for case in term.args[0].args if case.op == "object"]
                 if any({"when", "then"} <= item for item in keys):
                     message = (
-                        "these 'cases' are treated as plain data;"
-                        " to choose between them, give each a 'then', "
+                        "these 'cases' are treated as plain data; to choose between them,"
+                        " give each a 'then', a valid condition in 'when', and no other key"
                     )
-                    message += "a valid condition in 'when', and no other key"
                     yield Finding(place, "no_effect", message, "cases")
 
 

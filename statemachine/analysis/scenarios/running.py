@@ -142,7 +142,7 @@ class _Play:
     def _retry_at(self) -> int | None:
         """When timers alone would make the command that was just refused legal."""
         refused = next((step for step in self._latest if step.state.refusal), None)
-        found = refused and first_acceptance(self._agents, refused)
+        found = first_acceptance(self._agents, refused) if refused else None
         # What only the look ahead took does not count as tested.
         self._enabled.clear()
         return found

@@ -13,6 +13,7 @@ from dataclasses import replace
 from functools import cache, cached_property, partial
 from math import inf
 
+from statemachine.analysis.symbolic.bdd import UnprovableError
 from statemachine.analysis.verify.claims import (
     Claim,
     ClaimCompiler,
@@ -21,7 +22,6 @@ from statemachine.analysis.verify.claims import (
     readings_of,
 )
 from statemachine.analysis.verify.exploration import NEVER_TRUE, Exploration
-from statemachine.analysis.verify.induction.bdd import UnprovableError
 from statemachine.analysis.verify.induction.prover import Prover
 from statemachine.analysis.verify.search import Horizon
 from statemachine.analysis.verify.slicing import sliced

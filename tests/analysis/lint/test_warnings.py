@@ -50,6 +50,9 @@ def test_a_warning_has_a_place_and_fails_only_when_strict(cli, tmp_path):
         "event.mood == 'up' and event.mood is None",
         "event.mood and event.mood == ''",
         "event.n != event.n",
+        "event.n + 1 > 4 and event.n < 4",
+        "event.n / 2 > event.n / 3 and event.n / 2 <= event.n / 3",
+        "event.n / 2 > event.n / 3 and event.n / 2 < event.n / 3",
         "event.mood is not None and len(event.mood) < 0",
         "active('s0')",
         "false",
@@ -101,6 +104,8 @@ def test_guards_are_read_through_lets_timers_sets_and_ranges():
         (("event.n > 1", "event.n <= 1", None), ["shadowed"]),
         (("event.n >= 5", "event.n <= 5"), ["overlap"]),
         (("event.mood in ['a', 'b']", "event.mood in ['b', 'c']"), ["overlap"]),
+        (("event.n >= event.n // 2", "event.n <= event.n // 2"), ["overlap"]),
+        (("event.mood == 'up'", "event.mood"), []),
         (("event.n > 5", "event.n > 1", None), []),
         (("event.n > 5", "event.n <= 5"), []),
         (("event.n > 5", "event.mood == 'up'"), []),
@@ -348,11 +353,13 @@ def test_a_misspelt_kind_is_an_error():
     ]
 
 
-def test_a_guard_too_hard_to_decide_gets_no_warning():
-    names = [f"v{i}" for i in range(40)]
-    pairs = [f"({one} or {other})" for one, other in zip(names[::2], names[1::2], strict=True)]
-    guard = " and ".join([*pairs, "(n > 1 and n < 1 or n > 2 and n < 2 or n > 3 and n < 3)"])
-    assert not warnings(f"""
+@pytest.mark.parametrize(("pairs", "expected"), [(4, ["impossible"]), (20, [])])
+def test_a_guard_too_hard_to_decide_gets_no_warning(pairs, expected):
+    """With the two of each pair far apart in the order of atoms, its BDD grows exponentially."""
+    names = [f"v{i}" for i in range(2 * pairs)]
+    either = [f"({names[i]} or {names[i + pairs]})" for i in range(pairs)]
+    guard = " and ".join([f"({' or '.join(names)})", *either, "n > 1 and n < 1"])
+    assert expected == kinds(f"""
         vars: {{n: int, {", ".join(f"{name}: bool" for name in names)}}}
         events: {{go: }}
         allow: unused

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from statemachine.analysis.symbolic.bdd import UnprovableError
 from statemachine.analysis.verify.claims import ClaimCompiler, Condition
-from statemachine.analysis.verify.induction.bdd import UnprovableError
 from statemachine.analysis.verify.induction.prover import Prover
 from statemachine.analysis.verify.verifier import verify
 from statemachine.kernel.step import Kernel

@@ -8,6 +8,7 @@ from random import Random
 
 import pytest
 
+from statemachine.analysis.symbolic.bdd import UnprovableError
 from statemachine.analysis.verify.claims import (
     ClaimCompiler,
     Condition,
@@ -16,7 +17,6 @@ from statemachine.analysis.verify.claims import (
     timer_step,
 )
 from statemachine.analysis.verify.clock import FreeCalendars
-from statemachine.analysis.verify.induction.bdd import UnprovableError
 from statemachine.analysis.verify.induction.prover import Prover
 from statemachine.analysis.verify.verifier import verify
 from statemachine.definition.loader import load_data

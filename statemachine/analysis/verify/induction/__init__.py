@@ -1,5 +1,5 @@
 """Proofs for all events together, with any values and any timing. Start at `prover.py`.
 
-`steps.py` runs one step of the machine on symbols in place of values, `terms.py` evaluates its
-expressions, `symbols.py` knows what operators do to symbols, and `bdd.py` holds the conditions.
+`steps.py` and `actions.py` run one step of the machine on symbols in place of values, and
+`scope.py` gives its expressions what they read. The symbols are those of `analysis/symbolic/`.
 """

@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from statemachine.analysis.verify.induction.bdd import TRUE, Bdd, UnprovableError
+from statemachine.analysis.symbolic.bdd import TRUE, Bdd, UnprovableError
+from statemachine.analysis.symbolic.symbols import Cases, Symbol, chosen, merged
 from statemachine.analysis.verify.induction.memory import Memory, Slot
-from statemachine.analysis.verify.induction.symbols import Cases, Symbol, chosen, merged
-from statemachine.analysis.verify.induction.terms import Scope
+from statemachine.analysis.verify.induction.scope import Scope
 from statemachine.definition.model import Action, Term
 from statemachine.simulation.influence import Influence
 
@@ -47,6 +47,7 @@ class Store:
         written: dict[Slot, Callable[[], Cases]] = {}
         self._written, self._earlier = written, earlier
         self.scope = Scope(
+            self._symbols,
             self._memory,
             {self._symbols.now: TRUE},
             lambda slot: written[slot]() if slot in written else earlier(slot),

@@ -5,9 +5,9 @@ This is a guess that only steers a random run, so no verdict rests on it.
 
 from collections.abc import Callable, Iterator
 
-from statemachine.analysis.verify.induction.bdd import FALSE, TRUE, Bdd, fewest_changes, rewriter
+from statemachine.analysis.symbolic.bdd import FALSE, TRUE, Bdd, fewest_changes, rewriter
+from statemachine.analysis.symbolic.symbols import Symbol
 from statemachine.analysis.verify.induction.memory import Memory
-from statemachine.analysis.verify.induction.symbols import Symbol
 from statemachine.definition.walks import guarded_actions
 
 # These only take a variable back towards its first value.

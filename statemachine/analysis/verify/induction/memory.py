@@ -1,14 +1,16 @@
 """What an agent holds before a step, as symbols; and what the kernel says of its states."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from math import prod
 from typing import cast
 
+from statemachine.analysis.symbolic.bdd import TRUE, UnprovableError, any_of
+from statemachine.analysis.symbolic.symbols import Cases, Symbol, Symbols
+from statemachine.analysis.symbolic.terms import TIMER_PHASES
 from statemachine.analysis.verify.claims import crossings
-from statemachine.analysis.verify.induction.bdd import TRUE, UnprovableError, any_of
-from statemachine.analysis.verify.induction.symbols import Cases, Symbol, Symbols
 from statemachine.definition.datatypes import BOOL, Type
 from statemachine.definition.model import Transition
 from statemachine.kernel.codegen.planner import Chain
@@ -45,8 +47,9 @@ class Memory:
             tasks = (invoke.variable for invoke in definition.task_invokes.values())
             if type_.kind == "timer" or slot in tasks:
                 pauses = any(it.op == "pause" and it.name == slot for it in definition.actions)
-                phases = ("running", "paused", "done") if pauses else ("running", "done")
-                type_ = Type("enum", optional=True, values=phases)
+                type_ = (
+                    TIMER_PHASES if pauses else replace(TIMER_PHASES, values=("running", "done"))
+                )
         elif slot.state.is_history and slot.parent:
             left = self.configurations(slot.parent)
             records = dict.fromkeys([0, *(self.resolver.record(slot, it) for it in left)])

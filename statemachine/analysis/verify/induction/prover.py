@@ -7,15 +7,13 @@ no step ends while an eventless transition is enabled.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import count, permutations
 from math import inf
 
-from statemachine.analysis.verify.claims import Condition, readings_of
-from statemachine.analysis.verify.induction.actions import Signal, Store
-from statemachine.analysis.verify.induction.bdd import (
+from statemachine.analysis.symbolic.bdd import (
     FALSE,
     TRUE,
     Bdd,
@@ -26,11 +24,13 @@ from statemachine.analysis.verify.induction.bdd import (
     overlap,
     rewriter,
 )
+from statemachine.analysis.symbolic.symbols import Cases, Substitution
+from statemachine.analysis.verify.claims import Condition, readings_of
+from statemachine.analysis.verify.induction.actions import Signal, Store
 from statemachine.analysis.verify.induction.leads import leading_events
 from statemachine.analysis.verify.induction.memory import Memory, Slot
+from statemachine.analysis.verify.induction.scope import Scope
 from statemachine.analysis.verify.induction.steps import SymbolicStep
-from statemachine.analysis.verify.induction.symbols import Cases, Substitution
-from statemachine.analysis.verify.induction.terms import Scope
 from statemachine.definition.checking.properties import sendable_events, timer_events
 from statemachine.definition.model import Term, matches
 from statemachine.kernel.state import AgentState
@@ -49,8 +49,9 @@ class Prover:
     """The claims share its symbolic steps. `room` limits the work for each proof."""
 
     def __init__(self, kernel: Kernel, claims: Sequence[Condition], room: int) -> None:
-        self._definition, self._memory, self._room = kernel.definition, Memory(kernel), room
+        self._definition, self._memory = kernel.definition, Memory(kernel)
         self._symbols = self._memory.symbols
+        self._limited = partial(self._symbols.table.limited, room)
         self._influence = Influence(self._definition, readings_of(claims), counts_expiries=False)
         self._step, self._hopeful = cache(self._run), cache(self._find_hopeful)
         self._leads_to = cache(self._find_leads_to)
@@ -143,14 +144,6 @@ class Prover:
         with suppress(UnprovableError), self._limited():
             return any_of(self._predecessors(goals, self._invariant))
         return TRUE
-
-    @contextmanager
-    def _limited(self) -> Iterator[None]:
-        self._symbols.table.limit = len(self._symbols.table) + self._room
-        try:
-            yield
-        except RecursionError:
-            raise UnprovableError("the rules make too many tests") from None
 
     def _rule_out(self, targets: Bdd, possible: Bdd) -> None:
         """Raises UnprovableError unless no steps lead from the start to any of the `targets`."""
@@ -251,7 +244,7 @@ class Prover:
     def _sought(self, claim: Condition, step: SymbolicStep) -> Bdd:
         """When the step is one that the claim seeks, as in `Condition.sought`."""
         owner, after = claim.property, step.store.scope
-        scope = _StepScope(self._memory, after.now, after.read, step=step)
+        scope = _StepScope(self._symbols, self._memory, after.now, after.read, step=step)
         spared = any_of(it.condition for it in step.events if matches(owner.except_on, it.name))
         judged = [it for it in step.events if matches(owner.on, it.name)]
         sought = FALSE
@@ -297,7 +290,7 @@ class _StepScope(Scope):
     output: Signal | None = None
 
     def cases(self, term: Term) -> Cases:
-        symbols, step = self.memory.symbols, self.step
+        symbols, step = self.symbols, self.step
         match term:
             case Term(op="before", args=[inner]):
                 return replace(self, read=self.memory.cases).cases(inner)
@@ -324,4 +317,4 @@ class _StepScope(Scope):
         if not any(nodes[path].layer for path in ends if path):
             return moved
         # The transition that finishes the machine closes the overlays too.
-        return moved & ~finishes | finishes & self.memory.symbols.maybe()
+        return moved & ~finishes | finishes & self.symbols.maybe()

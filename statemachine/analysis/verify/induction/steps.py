@@ -10,10 +10,10 @@ from functools import cache
 from itertools import groupby, product
 from typing import NamedTuple
 
+from statemachine.analysis.symbolic.bdd import FALSE, TRUE, Bdd, all_of, any_of
+from statemachine.analysis.symbolic.symbols import Substitution, chosen
 from statemachine.analysis.verify.induction.actions import Fields, Signal, Store
-from statemachine.analysis.verify.induction.bdd import FALSE, TRUE, Bdd, all_of, any_of
 from statemachine.analysis.verify.induction.memory import Memory
-from statemachine.analysis.verify.induction.symbols import Substitution, chosen
 from statemachine.definition.calendars import Calendar
 from statemachine.definition.datatypes import BOOL
 from statemachine.definition.model import Event, Record, Transition, matches

@@ -1,6 +1,7 @@
 """Conditions as reduced, ordered binary decision diagrams. Equal conditions are one object."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, reduce
 from math import inf
@@ -9,13 +10,24 @@ CUT_SHORT = "it was cut short; a higher --max-steps lets it go further"
 
 
 class UnprovableError(Exception):
-    """Says why induction gave up."""
+    """Says why a proof was given up."""
 
 
 class Table(dict[tuple[object, ...], "Bdd"]):
     """Every node, and the result of every operation. It refuses to grow past `limit`."""
 
-    limit = 0
+    limit = inf
+
+    @contextmanager
+    def limited(self, room: int) -> Iterator[None]:
+        """Raises UnprovableError if the block needs more than this many entries, or the stack."""
+        self.limit = len(self) + room
+        try:
+            yield
+        except RecursionError:
+            raise UnprovableError("the rules make too many tests") from None
+        finally:
+            self.limit = inf
 
     def node(self, level: float, low: "Bdd", high: "Bdd") -> "Bdd":
         if len(self) > self.limit:

@@ -1,6 +1,6 @@
 """Symbolic values, and what the operators do to them.
 
-A symbol stands for a value, in terms of the variables before a step and of the step's inputs. An
+A symbol stands for a value, in terms of the variables and, within a step, of the step's inputs. An
 operator that is not known here gives a new symbol, of which only this is known: equal parts give
 an equal result. A test that cannot be decided becomes an atom of the BDDs. Atoms are taken to be
 independent unless a rule here relates them, which can lose a proof but never gives a false one.
@@ -14,7 +14,7 @@ from itertools import count, product
 from math import ceil, floor
 from typing import Any
 
-from statemachine.analysis.verify.induction.bdd import (
+from statemachine.analysis.symbolic.bdd import (
     FALSE,
     TRUE,
     Bdd,
@@ -83,6 +83,8 @@ class Symbols:
         # By symbol: its comparisons with constants, which constrain each other.
         self._equalities: dict[Symbol, dict[Any, Bdd]] = defaultdict(dict)
         self._thresholds: dict[Symbol, dict[tuple[float, bool], Bdd]] = defaultdict(dict)
+        # By symbol: when it equals none of the constants that it has been compared with.
+        self._unequal: dict[Symbol, Bdd] = {}
         self.now = self.make("input", "now", (), TIME)
         self.none, self._true, self._false = map(self.constant, (None, True, False))
 
@@ -112,6 +114,13 @@ class Symbols:
         """Any value of the type, unrelated to every other. `near` only ranks its atoms."""
         return self.split(self.make("input", next(self._serials), near, type_))
 
+    def confine(self, symbol: Symbol, least: float | None, most: float | None) -> None:
+        """Takes a number to be within these limits, in every test of it that is made later."""
+        if least is not None:
+            self._thresholds[symbol][_threshold(symbol, least, False)] = TRUE
+        if most is not None:
+            self._thresholds[symbol][_threshold(symbol, most, True)] = FALSE
+
     def maybe(self, *near: Symbol) -> Bdd:
         return self.truth(self.unknown(BOOL, *near))
 
@@ -125,8 +134,11 @@ class Symbols:
             cases = self.boolean(self._atom("truth", None, symbol))
         elif type_.values:
             *others, last = map(self.constant, type_.values)
-            cases = {other: self._equal(symbol, other) for other in others}
-            cases[last] = ~any_of(cases.values())
+            # A test is built on those made before it, and shares their nodes if it is above them.
+            for other in others:
+                self._atom("==", None, symbol, other)
+            tests = {other: self._equal(symbol, other) for other in reversed(others)}
+            cases = {other: tests[other] for other in others} | {last: ~any_of(tests.values())}
         if not type_.optional and type_.kind != "json":
             return cases
         missing = self._atom("is", None, symbol)
@@ -136,7 +148,12 @@ class Symbols:
         return any_of(condition & self._truth(symbol) for symbol, condition in cases.items())
 
     def test(self, op: str, *args: Cases) -> Bdd:
-        return self.truth(self.apply(op, None, BOOL, args))
+        """As the truth of `apply`, but with no work for the many cases in which it is false."""
+        found = FALSE
+        for pairs in product(*(cases.items() for cases in args)):
+            if holds := self.truth(self._of(op, None, BOOL, *[it for it, _ in pairs])):
+                found |= all_of(inner for _, inner in pairs) & holds
+        return found
 
     def apply(self, op: str, value: Any, type_: Type, args: Iterable[Cases]) -> Cases:
         options = []
@@ -216,9 +233,9 @@ class Symbols:
             return possible & self._atom("==", None, one, other)
         known = self._equalities[one]
         if other.value not in known:
-            known[other.value] = (
-                possible & self._atom("==", None, one, other) & ~any_of(known.values())
-            )
+            is_new = self._unequal.get(one, TRUE)
+            known[other.value] = possible & self._atom("==", None, one, other) & is_new
+            self._unequal[one] = is_new & ~known[other.value]
         return known[other.value]
 
     def _greater(self, one: Symbol, other: Symbol, strictly: bool) -> Bdd:
@@ -232,18 +249,22 @@ class Symbols:
             return self._above(one, other.value, strictly)
         if one.op == "const" and other.op != "const":
             return ~self._greater(other, one, not strictly)
-        return self._atom(">", None, one, other) if strictly else ~self._atom(">", None, other, one)
+        if not strictly:
+            return ~self._greater(other, one, True)
+        if one.serial < other.serial:
+            return self._atom(">", None, one, other)
+        # Each cannot be greater than the other.
+        return self._atom(">", None, one, other) & ~self._atom(">", None, other, one)
 
     def _above(self, symbol: Symbol, bound: float, strictly: bool) -> Bdd:
         if symbol.op == "const":
             return (
                 TRUE if symbol.value > bound or (symbol.value == bound and not strictly) else FALSE
             )
-        if symbol.type.kind in _WHOLE:
-            bound, strictly = floor(bound) if strictly else ceil(bound) - 1, True
+        key = bound, strictly = _threshold(symbol, bound, strictly)
         if symbol.op == "len" and bound < 0:
             return TRUE
-        known, key = self._thresholds[symbol], (bound, strictly)
+        known = self._thresholds[symbol]
         if key not in known:
             lower = max((it for it in known if it < key), default=None)
             upper = min((it for it in known if it > key), default=None)
@@ -320,6 +341,13 @@ class Substitution:
             return self._symbols.unknown(symbol.type, *symbol.args)
         value = object() if symbol.op in _LOCAL else symbol.value
         return self._symbols.apply(symbol.op, value, symbol.type, map(self._value, symbol.args))
+
+
+def _threshold(symbol: Symbol, bound: float, strictly: bool) -> tuple[float, bool]:
+    """For a whole number, `>= 3` is the same test as `> 2`."""
+    if symbol.type.kind in _WHOLE:
+        return floor(bound) if strictly else ceil(bound) - 1, True
+    return bound, strictly
 
 
 def _owner(symbol: Symbol) -> Symbol | None:
