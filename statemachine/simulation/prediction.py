@@ -11,8 +11,9 @@ from statemachine.errors import StepError
 from statemachine.kernel.advance import CatchUpError, advance_alone
 from statemachine.kernel.state import NEVER, AgentState, Data
 from statemachine.kernel.step import ChildKernel, Kernel
+from statemachine.simulation.agent_samples import AgentSampler
+from statemachine.simulation.allowance import Allowance
 from statemachine.simulation.samples import Stimulus
-from statemachine.simulation.trials import Allowance, Trials
 from statemachine.simulation.wording import either, spoken, with_data
 from statemachine.times import format_time
 
@@ -22,7 +23,7 @@ MOST_CHANGES = 20
 # Calendars never run out. If they alone have changed nothing in two weeks, they never will.
 _CALENDARS_ALONE = 14 * 86_400_000
 
-_trials: WeakKeyDictionary[Kernel, Trials] = WeakKeyDictionary()
+_samplers: WeakKeyDictionary[Kernel, AgentSampler] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -187,9 +188,9 @@ def _event_steps(
     state: AgentState, allowance: Allowance, now: int
 ) -> Iterator[tuple[Stimulus, list[AgentState]]]:
     """Each event worth trying, with its step and those of the timers that are due at once."""
-    if (kernel := Kernel.of(state)) not in _trials:
-        _trials[kernel] = Trials(kernel)
-    for stimulus in _trials[kernel].on(state):
+    if (kernel := Kernel.of(state)) not in _samplers:
+        _samplers[kernel] = AgentSampler(kernel)
+    for stimulus in _samplers[kernel].on(state):
         if allowance.is_spent:
             return
         try:

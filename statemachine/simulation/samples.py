@@ -1,7 +1,7 @@
-"""The values that a search sends in each event's fields."""
+"""The events to try on a machine: the values for their fields, and those put together."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice, product
+from itertools import combinations, islice, product
 from string import ascii_lowercase
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ from statemachine import limits
 from statemachine.definition.datatypes import Field
 from statemachine.definition.model import Event
 from statemachine.definition.values import export_value
+from statemachine.errors import StepError
 from statemachine.kernel.intake import Intake
 from statemachine.kernel.state import Data
 from statemachine.simulation.boundaries import numbers_around
@@ -45,14 +46,6 @@ class Stimulus(NamedTuple):
     written: Data
     data: Data
 
-    @classmethod
-    def of(cls, intake: Intake, declared: Event, values: Data) -> "Stimulus":
-        # A derived field that is left out would be computed, so its None has to be written.
-        derived = declared.derived
-        written = {key: item for key, item in values.items() if item is not None or key in derived}
-        check = intake.check_report if declared.origin == "child" else intake.check
-        return cls(declared.name, written, check(declared.name, written))
-
 
 class Sampler:
     def __init__(
@@ -63,7 +56,7 @@ class Sampler:
         if wide:
             ids = min(2 * max(needed, default=1), _MOST_WIDE_IDS)
         ids = max([ids, *(count for count in needed if count <= _MOST_IDS)])
-        self._influence, self._given, self._is_wide = influence, given, wide
+        self.influence, self._given, self._is_wide = influence, given, wide
         self.ids = [f"{ascii_lowercase[n % 26]}{n // 26 or ''}" for n in range(ids)]
         self.lacks_ids = any(count > ids for count in needed)
 
@@ -87,14 +80,14 @@ class Sampler:
 
     def _matters(self, event: Event, field: Field, *, derives: bool) -> bool:
         formulas = event.derived.values() if derives else ()
-        return self._influence.reads_field(event.name, field.name) or any(
+        return self.influence.reads_field(event.name, field.name) or any(
             term.op == "field" and term.value == field.name
             for formula in formulas
             for term in formula.walk()
         )
 
     def _members(self, record: Field) -> Choices:
-        reads = self._influence.reads_member
+        reads = self.influence.reads_member
         return {
             item.name: self._values(item)[: None if reads(item.name) else 1]
             for item in record.type.fields
@@ -112,7 +105,7 @@ class Sampler:
         return [None, *values] if type_.optional else values
 
     def _usual_values(self, field: Field) -> list[Any]:
-        type_, constants = field.type, self._influence.compared_constants(field.name)
+        type_, constants = field.type, self.influence.compared_constants(field.name)
         match type_.kind:
             case "bool":
                 return [False, True]
@@ -121,7 +114,7 @@ class Sampler:
             case "int" | "float" | "duration" | "time":
                 return [export_value(type_, number) for number in _numbers(field, constants)]
             case "record":
-                return list(islice(combinations(self._members(field)), MOST_STIMULI + 1))
+                return list(islice(variations(self._members(field)), MOST_STIMULI + 1))
             case "list" if type_.item:
                 items = self._values(Field(field.name, type_.item))
                 lengths = _lengths(constants, limits.COLLECTION_SIZE)
@@ -140,8 +133,25 @@ class Sampler:
         return list(dict.fromkeys([*self.ids, *texts, *long]))
 
 
-def combinations(choices: Choices) -> Iterator[Data]:
-    return (dict(zip(choices, values, strict=True)) for values in product(*choices.values()))
+def stimulus(intake: Intake, event: Event, values: Data) -> Stimulus | None:
+    """None if a derived field fails, since an engine then refuses the event."""
+    # A derived field that is left out would be computed, so its None has to be written.
+    written = {key: it for key, it in values.items() if it is not None or key in event.derived}
+    check = intake.check_report if event.origin == "child" else intake.check
+    try:
+        return Stimulus(event.name, written, check(event.name, written))
+    except StepError:
+        return None
+
+
+def variations(choices: Choices) -> Iterator[Data]:
+    """Each field's first value; then with one field changed, then with two, and so on."""
+    plain = {field: values[0] for field, values in choices.items()}
+    varying = [field for field, values in choices.items() if len(values) > 1]
+    for size in range(len(varying) + 1):
+        for fields in combinations(varying, size):
+            for values in product(*(choices[field][1:] for field in fields)):
+                yield plain | dict(zip(fields, values, strict=True))
 
 
 def _lengths(constants: list[Any], most: int) -> list[int]:

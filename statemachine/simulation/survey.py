@@ -21,10 +21,11 @@ from statemachine.kernel.agents import AgentStep
 from statemachine.kernel.deferral import RELEASE
 from statemachine.kernel.state import NEVER, NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
+from statemachine.simulation.agent_samples import AgentSampler, is_made_up
+from statemachine.simulation.allowance import Allowance
 from statemachine.simulation.findings import Findings, Trigger, Visit
 from statemachine.simulation.predicates import Predicates
 from statemachine.simulation.samples import Stimulus
-from statemachine.simulation.trials import Allowance, Trials, is_made_up
 
 MOST_EXPLORING_STEPS = 12_000
 MOST_COMBINING_STEPS = 100_000
@@ -56,13 +57,13 @@ class _Search:
             for name, it in definition.events.items()
             if it.origin == "calendar"
         ]
-        self._trials = Trials(self._kernel)
+        self._sampler = AgentSampler(self._kernel)
         self._start = Visit(self._kernel.start(0))
         self._allowance = Allowance(MOST_EXPLORING_STEPS)
         self.findings = Findings(self._kernel, self._start.state)
         # The first agent to have each public state and reason, and to be in each state.
         self._arrivals: dict[object, Visit] = {}
-        self._predicates = Predicates(self._kernel, self._trials.influence)
+        self._predicates = Predicates(self._kernel, self._sampler.influence)
         # For each variation of an event's data, the states (as bits) in which an earlier variation
         # had the same result. It is None once the variation has had a result of its own.
         self._redundant_in: dict[str, int | None] = {}
@@ -142,7 +143,7 @@ class _Search:
 
     def _try_everything(self, visit: Visit) -> list[Visit]:
         found: list[Visit] = []
-        for _, group in groupby(self._trials.on(visit.state), lambda stimulus: stimulus.event):
+        for _, group in groupby(self._sampler.on(visit.state), lambda stimulus: stimulus.event):
             if len(variations := list(group)) > _FEW_VARIATIONS:
                 found += self._try_distinct(visit, variations)
             else:
@@ -184,7 +185,7 @@ class _Search:
         """Gives `earlier` itself if the event cannot come now, or is ignored or refused."""
         # Each event takes 1 ms, so that timers which two events start do not run out together.
         now = earlier.state.now + 1
-        if now >= earlier.state.deadline or not self._trials.can_come(earlier.state, stimulus):
+        if now >= earlier.state.deadline or not self._sampler.can_come(earlier.state, stimulus):
             return earlier
         state, steps = self._advance(earlier.state, now, stimulus.event, stimulus.data)
         if not steps or steps[0].state.is_ignored or steps[0].state.refusal:

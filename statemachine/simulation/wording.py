@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Sequence
 
 from statemachine.definition.model import Definition, Term
+from statemachine.simulation.agent_samples import is_made_up
 from statemachine.simulation.samples import Stimulus
-from statemachine.simulation.trials import is_made_up
 
 _UNITS = (("d", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1000), ("ms", 1))
 _LONGEST_VALUE = 40

@@ -1,8 +1,8 @@
 """One list of events, searched a little at a time, and what that shows of each claim."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from math import prod
 
 from statemachine.analysis.verify.claims import Claim, readings_of
@@ -13,9 +13,15 @@ from statemachine.analysis.verify.sufficiency import undersampled
 from statemachine.analysis.verify.traces import Player
 from statemachine.analysis.verify.verdicts import Coverage, Outcome, Verdict
 from statemachine.definition.checking.properties import sendable_events
-from statemachine.errors import StepError
 from statemachine.simulation.influence import Influence
-from statemachine.simulation.samples import MOST_STIMULI, Given, Sampler, Stimulus, combinations
+from statemachine.simulation.samples import (
+    MOST_STIMULI,
+    Given,
+    Sampler,
+    Stimulus,
+    stimulus,
+    variations,
+)
 
 NEVER_TRUE = "the search never made the condition true"
 TRAPPED = "after this, neither waiting nor any event makes the condition true"
@@ -77,12 +83,8 @@ class Exploration:
             why = f"'{name}' has too many combinations of values; give it fewer 'samples'"
             yield [Verdict(claim, "undecided", why) for claim in self.claims]
         for name, choices in self.coverage.events.items():
-            for values in combinations(choices):
-                # If a derived field fails, an engine refuses the event.
-                with suppress(StepError):
-                    self._stimuli.append(
-                        Stimulus.of(self._player.intake, self._events[name], values)
-                    )
+            with_values = partial(stimulus, self._player.intake, self._events[name])
+            self._stimuli += filter(None, map(with_values, variations(choices)))
         for exact in (False,) if self._space.loses_lengths else (False, True):
             search = Search(self._space, self._stimuli, self.claims, exact=exact, horizon=horizon)
             self.judged, self.coverage.exact, has_ended = search.judged, exact, False

@@ -1,7 +1,6 @@
 """Seeded random runs over all of a machine's events, on the real clock."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from itertools import accumulate
 from random import Random
 
@@ -9,10 +8,9 @@ from statemachine.analysis.verify.claims import Claim, Observed
 from statemachine.analysis.verify.traces import Line, Player, Trace
 from statemachine.definition.checking.properties import sendable_events
 from statemachine.definition.model import matches
-from statemachine.errors import StepError
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.simulation.influence import Influence
-from statemachine.simulation.samples import Sampler, Stimulus
+from statemachine.simulation.samples import Sampler, stimulus
 
 _RUN_LENGTH = 100
 _IDS = 5
@@ -73,9 +71,8 @@ class Walker:
                 event = random.choices(self._events, cum_weights=weights)[0]
                 choices = random.choice(samples[event.name])
                 values = {name: random.choice(options) for name, options in choices.items()}
-                # If a derived field fails, an engine refuses the event.
-                with suppress(StepError):
-                    yield Line(now, Stimulus.of(self.player.intake, event, values))
+                if sent := stimulus(self.player.intake, event, values):
+                    yield Line(now, sent)
 
 
 def shortened(trace: Trace, still_shows: Callable[[Trace], Trace | None]) -> Trace:

@@ -17,8 +17,8 @@ from statemachine.analysis.verify.traces import Line, Player, Trace
 from statemachine.analysis.verify.verdicts import Verdict
 from statemachine.analysis.verify.walks import shortened
 from statemachine.kernel.state import DONE, AgentState
+from statemachine.simulation.agent_samples import AgentSampler
 from statemachine.simulation.influence import Influence
-from statemachine.simulation.trials import Trials
 
 _MOST_STEPS = 5_000
 _MOST_DOUBTS = 3
@@ -78,7 +78,7 @@ class _WayBack:
     def __init__(self, player: Player, claim: Condition) -> None:
         self._player, self._claim = player, claim
         influence = Influence(player.definition, claim.readings)
-        self._space, self._trials = Space(player, influence), Trials(player, influence)
+        self._space, self._sampler = Space(player, influence), AgentSampler(player, influence)
         variables = enumerate(player.definition.variables.values())
         self._initial = [
             (slot, it.default) for slot, it in variables if it.name in influence.variables
@@ -129,7 +129,7 @@ class _WayBack:
         deadlines = [timer.deadline for timer in self._player.timers.each(state)]
         if deadlines:
             yield Line(max(deadlines))
-        stimuli = self._trials.on(state, [event for event, _ in self._uses.most_common()])
+        stimuli = self._sampler.on(state, [event for event, _ in self._uses.most_common()])
         yield from (Line(state.now, stimulus) for stimulus in stimuli)
         if deadlines:
             yield Line(min(deadlines))
