@@ -1,29 +1,25 @@
 """Why, and why not. The kernel is pure, so a step is explained by running it again, watched."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import PurePath
 from typing import Literal
 
-from statemachine.definition.datatypes import Type
-from statemachine.definition.model import Action, Definition, Record, Term, Transition
-from statemachine.definition.values import brief_list, format_value
+from statemachine.definition.model import Action, Definition, Record, Transition
+from statemachine.definition.values import brief_list
 from statemachine.errors import Place
 from statemachine.kernel.codec import dump_state, restore_state
-from statemachine.kernel.codegen.operations import is_paused, remaining
 from statemachine.kernel.mail import Message, child_address
-from statemachine.kernel.state import NO_DATA, AgentState, Compiled, Data
+from statemachine.kernel.state import NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
 from statemachine.kernel.tasks import invocations
 from statemachine.kernel.timers import Timer
+from statemachine.simulation.clauses import Clause, Situation, worded
 from statemachine.simulation.prediction import causes_of_moves
 from statemachine.simulation.wording import either, plain
 from statemachine.times import format_duration, format_time
 
-_LONGEST_VALUE = 80
-# The terms whose values an explanation quotes.
-_READINGS = ("var", "param", "field", "active", "now", "index", "get", "remaining", "sum")
 _TASK_PHASES = {
     "ready": "waits for a worker to start",
     "running": "is running",
@@ -31,21 +27,6 @@ _TASK_PHASES = {
 }
 
 Outcome = Literal["taken", "refused", "preempted", "ignored", "matched", "waiting", "chose"]
-
-
-@dataclass(frozen=True)
-class Clause:
-    """A part of a guard, with the values that it read."""
-
-    text: str
-    values: dict[str, str]
-
-    def __str__(self) -> str:
-        return self.worded(" ({})")
-
-    def worded(self, frame: str) -> str:
-        values = ", ".join(f"{name} = {value}" for name, value in self.values.items())
-        return f"`{self.text}`" + (frame.format(values) if values else "")
 
 
 @dataclass(frozen=True)
@@ -126,7 +107,7 @@ class Explainer:
     def __init__(self, definition: Definition) -> None:
         self._definition = definition
         self._kernel = Kernel(definition, self._watch)
-        self._evaluators: dict[Term, Compiled] = {}
+        self._compiled = cache(self._kernel.compiler.evaluator)
         self._tried: list[tuple[Transition | Record, bool, tuple[Clause, ...]]] = []
         # By variable: the `record` entry that last put a reason in it.
         self._choices: dict[str, Attempt] = {}
@@ -210,17 +191,18 @@ class Explainer:
     def _fault(self, way: Transition, state: AgentState) -> tuple[Clause, ...]:
         """The guard as a clause, if trying it now would raise."""
         if way.when and "field" not in way.when.ops:
+            here = Situation(self._compiled, way.place, NO_DATA, state)
             try:
-                self._value(way.when, way.place, NO_DATA, state)
+                here.value(way.when)
             except Exception:
-                return (self._clause(way.when, way.place, NO_DATA, state),)
+                return (here.clause(way.when),)
         return ()
 
     def _changes(self, before: AgentState, after: AgentState) -> Iterator[tuple[str, str]]:
         variables = self._definition.variables.values()
         for variable, *values in zip(variables, before.values, after.values, strict=True):
             if values[0] != values[1] and not variable.is_internal:
-                old, new = (_worded(variable.type, value, after.now) for value in values)
+                old, new = (worded(variable.type, value, after.now) for value in values)
                 # A set's members may only have a new deadline or note.
                 change = f"was {old}, and is now {new}" if old != new else "was updated"
                 yield variable.name, f"{variable.name} {change}"
@@ -254,93 +236,46 @@ class Explainer:
         return Attempt(describe(self._definition, rule), outcome, clauses, rule.place)
 
     def _watch(self, rule: Transition | Record, holds: bool, data: Data, state: AgentState) -> None:
-        clauses = self._clauses(rule.when, holds, rule.place, data, state) if rule.when else ()
+        here = Situation(self._compiled, rule.place, data, state.successor(state.now))
+        clauses = (here.deciding(rule.when, holds),) if rule.when else ()
         self._tried.append((rule, holds, clauses))
         if holds and isinstance(rule, Record):
-            self._follow(rule, rule.do, clauses, data, state.successor(state.now))
+            self._follow(rule, rule.do, clauses, here)
 
     def _follow(
-        self,
-        entry: Record,
-        actions: tuple[Action, ...],
-        since: tuple[Clause, ...],
-        data: Data,
-        copy: AgentState,
+        self, entry: Record, actions: tuple[Action, ...], since: tuple[Clause, ...], here: Situation
     ) -> None:
         """Runs a `record` entry one action at a time, to see what it sets and on what grounds."""
-        compiler = self._kernel.compiler
+        compiler, copy = self._kernel.compiler, here.state
         for action in actions:
+            here = replace(here, place=action.place)
             if action.op == "if":
-                holds, grounds = self._grounds(action.args[0], action.place, data, copy)
-                branch = action.then if holds else action.otherwise
-                self._follow(entry, branch, since + grounds, data, copy)
+                grounds = here.grounds(action.args[0])
+                branch = action.then if grounds else action.otherwise
+                self._follow(entry, branch, since + grounds, here)
                 continue
             if action.op == "assign":
-                self._note_choice(entry, action, since, data, copy)
+                self._note_choice(entry, action, since, here)
             if "*" not in entry.on:
                 self._written |= action.writes
-            compiler.function(compiler.statements([action]))(copy.values, data, copy)
+            compiler.function(compiler.statements([action]))(copy.values, here.data, copy)
 
     def _note_choice(
-        self, entry: Record, action: Action, since: tuple[Clause, ...], data: Data, copy: AgentState
+        self, entry: Record, action: Action, since: tuple[Clause, ...], here: Situation
     ) -> None:
         values = self._definition.variables[action.name].type.values
         if not values or not self._definition.reasons.keys() >= set(values):
             return
-        term, place = action.args[0], action.place
+        term = action.args[0]
         while term.op == "if":
             test, then, otherwise = term.args
-            holds, grounds = self._grounds(test, place, data, copy)
-            since += grounds
-            term = then if holds else otherwise
+            since += (grounds := here.grounds(test))
+            term = then if grounds else otherwise
         self._choices.pop(action.name, None)
-        if reason := self._value(term, place, data, copy):
+        if reason := here.value(term):
             where = f"the record entry at {PurePath(entry.place.file).name}:{entry.place.line}"
             rule = f"{where} chose the reason {reason} for {action.name}"
             self._choices[action.name] = Attempt(rule, "chose", since, entry.place)
-
-    def _grounds(
-        self, test: Term, place: Place, data: Data, state: AgentState
-    ) -> tuple[bool, tuple[Clause, ...]]:
-        """Whether the test holds, and if so the clauses that make it hold."""
-        holds = bool(self._value(test, place, data, state))
-        return holds, self._clauses(test, True, place, data, state) if holds else ()
-
-    def _clauses(
-        self, test: Term, holds: bool, place: Place, data: Data, state: AgentState
-    ) -> tuple[Clause, ...]:
-        deciding = self._deciding(test, holds, place, data, state)
-        return tuple(self._clause(term, place, data, state) for term in deciding)
-
-    def _clause(self, term: Term, place: Place, data: Data, state: AgentState) -> Clause:
-        return Clause(term.text, self._readings(term, place, data, state))
-
-    def _deciding(
-        self, term: Term, holds: bool, place: Place, data: Data, state: AgentState
-    ) -> Iterator[Term]:
-        """The first false part of an `and`, or the first true part of an `or`; else the whole."""
-        if term.op == ("or" if holds else "and"):
-            part = next(
-                arg for arg in term.args if bool(self._value(arg, place, data, state)) == holds
-            )
-            yield from self._deciding(part, holds, place, data, state)
-        else:
-            yield term
-
-    def _readings(self, term: Term, place: Place, data: Data, state: AgentState) -> dict[str, str]:
-        """The values that a term reads. Of a map, only the entry is quoted, if that exists."""
-        if term.op in _READINGS:
-            with suppress(Exception):
-                value = self._value(term, place, data, state)
-                return {term.text: _worded(term.type, value, state.now)}
-        parts = (self._readings(arg, place, data, state) for arg in term.args)
-        return {name: value for part in parts for name, value in part.items()}
-
-    def _value(self, term: Term, place: Place, data: Data, state: AgentState) -> object:
-        if term not in self._evaluators:
-            self._evaluators[term] = self._kernel.compiler.evaluator(term, place)
-        # On a copy, so that a second look at a loop does not count towards the step's limit.
-        return self._evaluators[term](state.values, data, state.successor(state.now))
 
 
 def _asked(message: Message) -> str | None:
@@ -367,28 +302,6 @@ def _outcome(
     heard = "was recorded, but moved nothing" if recorded else "moved nothing"
     why = "a guard refused each transition tried" if attempts else "no transition takes it"
     return f"{event} {heard} in {after.view.shows}: {why}."
-
-
-def _worded(type_: Type, value: object, now: int) -> str:
-    if type_.kind == "timer":
-        if is_paused(value):
-            return f"paused with {format_duration(remaining(str(value), now))} left"
-        return (
-            f"{format_duration(value - now)} left"
-            if isinstance(value, int)
-            else str(value or "stopped")
-        )
-    if isinstance(value, dict) and type_.kind in ("map", "record"):
-        types = {field.name: field.type for field in type_.fields}
-        entries = (
-            f"{key}: {_worded(type_.item or types[key], it, now)}" for key, it in value.items()
-        )
-        return f"{{{', '.join(entries)[:_LONGEST_VALUE]}}}"
-    if type_.kind in ("set", "list"):
-        return f"[{format_value(type_, value)[:_LONGEST_VALUE]}]"
-    if type_.is_text or value is None:
-        return repr(value)[:_LONGEST_VALUE]
-    return format_value(type_, value)[:_LONGEST_VALUE]
 
 
 def _due(timer: Timer, now: int) -> str:

@@ -7,8 +7,7 @@ from itertools import groupby
 from weakref import WeakKeyDictionary
 
 from statemachine.definition.model import Definition, endings
-from statemachine.errors import StepError
-from statemachine.kernel.advance import CatchUpError, advance_alone
+from statemachine.kernel.advance import advance_alone
 from statemachine.kernel.state import NEVER, AgentState, Data
 from statemachine.kernel.step import ChildKernel, Kernel
 from statemachine.simulation.agent_samples import AgentSampler
@@ -118,7 +117,7 @@ def _opening(earlier: str, change: TimedChange | EventChange) -> str:
 def forecast(state: AgentState, now: int) -> Forecast:
     """It runs the kernel on copies, so the agent stays as it is and nobody hears any output."""
     now, kernel = max(now, state.now), Kernel.of(state)
-    for_timers, for_events = Allowance(MOST_TIMER_STEPS), Allowance(MOST_EVENT_STEPS)
+    for_timers, for_events = _allowances()
     state, _ = advance_alone(state, now, budget=MOST_TIMER_STEPS)
     timed, last = [], state
     for after in _timer_steps(state, for_timers):
@@ -141,13 +140,18 @@ def forecast(state: AgentState, now: int) -> Forecast:
 def causes_of_moves(state: AgentState, now: int) -> dict[int, dict[str, None]]:
     """By a transition's id, the events that would take it now, and the timers that are to."""
     causes: dict[int, dict[str, None]] = {}
-    for stimulus, steps in _event_steps(state, Allowance(MOST_EVENT_STEPS), now):
+    for_timers, for_events = _allowances()
+    for stimulus, steps in _event_steps(state, for_events, now):
         for move in (move for step in steps for move in step.moves):
             causes.setdefault(move.transition, {})[stimulus.event] = None
-    for after in _timer_steps(state, Allowance(MOST_TIMER_STEPS)):
+    for after in _timer_steps(state, for_timers):
         for move in after.moves:
             causes.setdefault(move.transition, {})[after.last_snapshot.event or ""] = None
     return causes
+
+
+def _allowances() -> list[Allowance]:
+    return [Allowance(steps, MOST_TIMER_STEPS) for steps in (MOST_TIMER_STEPS, MOST_EVENT_STEPS)]
 
 
 def _showing(state: AgentState) -> tuple[str, str]:
@@ -170,12 +174,8 @@ def _timer_steps(state: AgentState, allowance: Allowance) -> Iterator[AgentState
         if state.now - last_change > _CALENDARS_ALONE:
             return
         earlier = state
-        state, steps = advance_alone(state, int(state.deadline))
-        allowance.charge(state)
-        for step in steps:
-            if step.error:
-                allowance.charge_failure()
-            yield step.state
+        state, steps = allowance.advance(state, int(state.deadline))
+        yield from (step.state for step in steps)
         if (
             not calendars
             or state.seq != earlier.seq
@@ -193,11 +193,6 @@ def _event_steps(
     for stimulus in _samplers[kernel].on(state):
         if allowance.is_spent:
             return
-        try:
-            _, steps = advance_alone(state, now, stimulus.event, stimulus.data, MOST_TIMER_STEPS)
-        except (StepError, CatchUpError):
-            steps = []
+        _, steps = allowance.advance(state, now, stimulus.event, stimulus.data)
         if steps and not any(step.error for step in steps):
-            yield stimulus, [allowance.charge(step.state) for step in steps]
-        else:
-            allowance.charge_failure()
+            yield stimulus, [step.state for step in steps]

@@ -15,11 +15,8 @@ from itertools import count, groupby, islice
 from operator import itemgetter
 
 from statemachine.definition.model import Definition
-from statemachine.errors import StepError
-from statemachine.kernel.advance import CatchUpError, advance_alone
-from statemachine.kernel.agents import AgentStep
 from statemachine.kernel.deferral import RELEASE
-from statemachine.kernel.state import NEVER, NO_DATA, AgentState, Data
+from statemachine.kernel.state import NEVER, AgentState
 from statemachine.kernel.step import Kernel
 from statemachine.simulation.agent_samples import AgentSampler, is_made_up
 from statemachine.simulation.allowance import Allowance
@@ -59,7 +56,7 @@ class _Search:
         ]
         self._sampler = AgentSampler(self._kernel)
         self._start = Visit(self._kernel.start(0))
-        self._allowance = Allowance(MOST_EXPLORING_STEPS)
+        self._allowance = Allowance(MOST_EXPLORING_STEPS, _TIMERS_AT_ONE_INSTANT)
         self.findings = Findings(self._kernel, self._start.state)
         # The first agent to have each public state and reason, and to be in each state.
         self._arrivals: dict[object, Visit] = {}
@@ -92,7 +89,7 @@ class _Search:
                 self._note_arrival(card, visit)
 
     def combine(self) -> None:
-        self._allowance = Allowance(MOST_COMBINING_STEPS)
+        self._allowance = Allowance(MOST_COMBINING_STEPS, _TIMERS_AT_ONE_INSTANT)
         arrivals = {id(visit): visit for visit in self._arrivals.values()}
         setups = [self._with_other_ids(item) for item in islice(arrivals.values(), _MOST_SETUPS)]
         prepared = [self._play(self._start, setup) for setup in setups]
@@ -187,7 +184,7 @@ class _Search:
         now = earlier.state.now + 1
         if now >= earlier.state.deadline or not self._sampler.can_come(earlier.state, stimulus):
             return earlier
-        state, steps = self._advance(earlier.state, now, stimulus.event, stimulus.data)
+        state, steps = self._allowance.advance(earlier.state, now, stimulus.event, stimulus.data)
         if not steps or steps[0].state.is_ignored or steps[0].state.refusal:
             return earlier
         visit = Visit(steps[0].state, earlier, Trigger(stimulus.event), stimulus, earlier.depth + 1)
@@ -202,31 +199,13 @@ class _Search:
             before = visit.state
             if (due := self._kernel.timers.earliest(before)) == NEVER:
                 return
-            state, steps = self._advance(before, int(due))
+            state, steps = self._allowance.advance(before, int(due))
             if state is before:
                 return
             # A timer that changes nothing in view has no step of its own.
             for after in [step.state for step in steps] or [state]:
                 visit = self._timer_visit(visit, after)
             yield (visit := visit._replace(state=state))
-
-    def _advance(
-        self, state: AgentState, now: int, event: str | None = None, data: Data = NO_DATA
-    ) -> tuple[AgentState, list[AgentStep]]:
-        if self._allowance.is_spent:
-            return state, []
-        try:
-            state, steps = advance_alone(state, now, event, data, _TIMERS_AT_ONE_INSTANT)
-        except (StepError, CatchUpError):
-            self._allowance.charge_failure()
-            return state, []
-        for step in steps:
-            if step.error:
-                self._allowance.charge_failure()
-            self._allowance.charge(step.state)
-        if not steps:
-            self._allowance.charge(state)
-        return state, steps
 
     def _timer_visit(self, earlier: Visit, state: AgentState) -> Visit:
         before, variables = earlier.state, self._kernel.definition.variables

@@ -19,10 +19,10 @@ class Finding(NamedTuple):
         return f"{self.place}: warning: {self.message} [{self.kind}]"
 
     def is_allowed(self, definition: Definition) -> bool:
-        speakers = [definition.states[ROOT], *self.owners]
+        around = [definition.states[ROOT], *self.owners]
         for owner in self.owners:
             if not isinstance(owner, Record):
                 path = owner.path if isinstance(owner, State) else owner.source
-                speakers += definition.lineage(path)
+                around += definition.lineage(path)
         wanted = {self.kind, f"{self.kind} {self.name}"}
-        return any(wanted.intersection(speaker.allow) for speaker in speakers)
+        return any(wanted.intersection(item.allow) for item in around)

@@ -122,9 +122,9 @@ class Guards:
 
     def _outrun(self, rule: Transition, source: State) -> list[Rule]:
         """What always leaves the state before this rule's event or time can come."""
-        for rival in (
-            source.transitions if self._solver.spend(len(source.transitions) // 10) else ()
-        ):
+        if not self._solver.spend(len(source.transitions) // 10):
+            return []
+        for rival in source.transitions:
             if rival is rule or rival.when or rival.on or not self._leaves(rival):
                 continue
             if rival.after is None:

@@ -1,8 +1,10 @@
 """Compares what a step expects with what the agent did."""
 
+import glob
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from typing import Any
 
 from statemachine.analysis.scenarios.shape import ExpectShape, OutputShape, StepShape, Values
@@ -79,7 +81,8 @@ def fits(wanted: Any, found: Any) -> bool:
     if isinstance(wanted, bool) or isinstance(found, bool):
         return wanted is found
     if isinstance(wanted, str) and isinstance(found, str):
-        return _has_parts(found, wanted.split("...")) or _same_time(wanted, found)
+        pattern = "*".join(map(glob.escape, wanted.split("...")))
+        return fnmatchcase(found, pattern) or _same_time(wanted, found)
     # A duration is exported as a float, so a count of 60 is not "1m".
     if isinstance(wanted, str) and isinstance(found, float):
         with suppress(InputError):
@@ -87,17 +90,6 @@ def fits(wanted: Any, found: Any) -> bool:
     if isinstance(wanted, int | float) and isinstance(found, float):
         return abs(wanted - found) < 1e-9
     return bool(wanted == found)
-
-
-def _has_parts(text: str, parts: list[str]) -> bool:
-    if len(parts) == 1:
-        return text == parts[0]
-    position = len(parts[0])
-    for part in parts[1:-1]:
-        if (position := text.find(part, position)) < 0:
-            return False
-        position += len(part)
-    return text.startswith(parts[0]) and text[position:].endswith(parts[-1])
 
 
 def _same_time(wanted: str, found: str) -> bool:

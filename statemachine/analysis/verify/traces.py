@@ -132,7 +132,7 @@ def _constraints(space: Space, path: Sequence[Choice], gap: int) -> Iterator[tup
         deadlines = space.timers(state).values()
         running = [running[due - FAR] if due >= FAR else (step - 1, due) for due in deadlines]
         is_event = isinstance(choice, Stimulus)
-        yield step, step - 1, gap * is_event
+        yield step, step - 1, gap if is_event else 0
         for position, (started, length) in enumerate(running):
             if length == 0 or (not is_event and position in choice):
                 yield step, started, length

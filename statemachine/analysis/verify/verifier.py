@@ -300,5 +300,6 @@ def _unbound_functions(definition: Definition) -> list[str]:
         transient = [(event.name, field.name) for field in event.fields if field.transient]
         if any(key in it.samples for it in properties for key in transient):
             terms += event.derived.values()
-    calls = {part.value for term in terms for part in term.walk() if part.op == "call"}
+    calling = (term for term in terms if "call" in term.ops)
+    calls = {part.value for term in calling for part in term.walk() if part.op == "call"}
     return sorted(calls - definition.bindings.keys())

@@ -56,10 +56,12 @@ class Scope(Evaluator):
         if part.op == "meta" and is_shared_meta(self.memory.kernel.definition, part.value):
             return self._exported(tree.root.state.view.meta[part.value], part)
         for top in (*tree.overlays, tree.root):
-            covered = [tree.nodes[path] for path in top.state.covers] or [tree.root][top.layer :]
+            covered = [tree.nodes[path] for path in top.state.covers] if top.layer else [top]
             shows = ~hidden & self.is_active(top) & any_of(map(self.is_active, covered))
+            if not shows:
+                continue
             hidden |= shows
-            for active in self.memory.configurations(top) if shows else ():
+            for active in self.memory.configurations(top):
                 if here := shows & self.is_in(top, active):
                     options.append((here, self._supplied(part, active | covered[0].bit, top.layer)))
         return chosen(*options)

@@ -259,8 +259,9 @@ class SymbolicStep:
         """The ancestors of an active state that defers the event are not asked."""
         scope = replace(self.store.scope, fields=fields)
         guard = cache(lambda rule: scope.truth(rule.when))
-        condition &= ~self._is_finished()
-        for top, active, chains in self._memory.candidates(event) if condition else ():
+        if not (condition := condition & ~self._is_finished()):
+            return
+        for top, active, chains in self._memory.candidates(event):
             above = (it for holder in holders if holder.bit & active for it in holder.lineage())
             skipped = {node.parent.state.path for node in above if node.parent}
             choices: dict[tuple[Transition, ...], Bdd] = {(): condition & scope.is_in(top, active)}
