@@ -7,15 +7,13 @@ no step ends while an eventless transition is enabled.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import count, permutations
 from math import inf
 
-from statemachine.analysis.verify.claims import Condition, readings_of
-from statemachine.analysis.verify.induction.actions import Signal, Store
-from statemachine.analysis.verify.induction.bdd import (
+from statemachine.analysis.symbolic.bdd import (
     FALSE,
     TRUE,
     Bdd,
@@ -26,10 +24,13 @@ from statemachine.analysis.verify.induction.bdd import (
     overlap,
     rewriter,
 )
+from statemachine.analysis.symbolic.symbols import Cases, Substitution
+from statemachine.analysis.verify.claims import Condition, readings_of
+from statemachine.analysis.verify.induction.actions import Signal, Store
+from statemachine.analysis.verify.induction.leads import leading_events
 from statemachine.analysis.verify.induction.memory import Memory, Slot
+from statemachine.analysis.verify.induction.scope import Scope
 from statemachine.analysis.verify.induction.steps import SymbolicStep
-from statemachine.analysis.verify.induction.symbols import Cases, Substitution
-from statemachine.analysis.verify.induction.terms import Scope
 from statemachine.definition.checking.properties import sendable_events, timer_events
 from statemachine.definition.model import Term, matches
 from statemachine.kernel.state import AgentState
@@ -48,11 +49,14 @@ class Prover:
     """The claims share its symbolic steps. `room` limits the work for each proof."""
 
     def __init__(self, kernel: Kernel, claims: Sequence[Condition], room: int) -> None:
-        self._definition, self._memory, self._room = kernel.definition, Memory(kernel), room
+        self._definition, self._memory = kernel.definition, Memory(kernel)
         self._symbols = self._memory.symbols
+        self._limited = partial(self._symbols.table.limited, room)
         self._influence = Influence(self._definition, readings_of(claims), counts_expiries=False)
         self._step, self._hopeful = cache(self._run), cache(self._find_hopeful)
         self._leads_to = cache(self._find_leads_to)
+        # Where a shallow proof stopped: conditions of a breach, and the events of its last step.
+        self._doubts: dict[Condition, tuple[Bdd, Bdd, list[str]]] = {}
         self._without_inputs = self._keeping(lambda it: not self._symbols.atoms[it].is_local)
 
     def prove(self, claim: Condition, depth: float = inf) -> None:
@@ -61,10 +65,10 @@ class Prover:
         At `depth` 0 it looks only at the settled states, and at 1 at single steps from those.
         """
         with self._limited():
-            if not claim.needs_step and not overlap(
-                self._sought(claim, self._new()), self._settled
-            ):
-                return
+            if not claim.needs_step:
+                if not overlap(breach := self._sought(claim, self._new()), self._settled):
+                    return
+                self._doubts[claim] = breach, self._settled, []
             if depth == 0:
                 raise UnprovableError(_NOT_RULED_OUT)
             start = self._step(SymbolicStep.start)
@@ -72,18 +76,28 @@ class Prover:
             if start.endless or (is_judged and self._sought(claim, start)):
                 raise UnprovableError(_NOT_RULED_OUT)
             keys = _keys(claim)
-            steps = [self._step(run, *keys) for run, events in self._runs if _judges(claim, events)]
-            breaches = (self._sought(claim, step) for step in steps)
-            if possible := [it for it in breaches if overlap(it, self._settled)]:
-                targets = any_of(map(self._without_inputs, possible))
-                if depth == 1 and overlap(targets, self._invariant):
-                    raise UnprovableError(_NOT_RULED_OUT)
+            steps = [(self._step(run, *keys), on) for run, on in self._runs if _judges(claim, on)]
+            targets = FALSE
+            for step, events in steps:
+                if overlap(breach := self._sought(claim, step), self._settled):
+                    targets |= (breach := self._without_inputs(breach))
+                    if depth == 1 and overlap(breach, self._invariant):
+                        self._doubts[claim] = breach, self._invariant, events
+                        raise UnprovableError(_NOT_RULED_OUT)
+            if targets:
                 self._rule_out(targets, self._invariant)
+
+    def leads(self, claim: Condition, start: AgentState) -> tuple[str, ...]:
+        """Patterns for the events that are likely to break a claim which `prove` gave up on."""
+        if claim in self._doubts:
+            breach, possible, last = self._doubts[claim]
+            with suppress(UnprovableError), self._limited():
+                return *leading_events(self._memory, breach & possible, self._in(start)), *last
+        return ()
 
     def is_trap(self, claim: Condition, state: AgentState) -> bool:
         """Whether it is proved that no steps lead from this state to the claim's goal."""
-        values = {slot: {self._symbols.constant(it): TRUE} for slot, it in self._slots(state)}
-        in_state = Substitution(self._symbols, values.__getitem__).condition
+        in_state = self._in(state)
         with suppress(UnprovableError), self._limited():
             goals = self._without_inputs(self._sought(claim, self._new()))
             facts = [it for test in self._tests for it in (test, ~test) if in_state(it) is TRUE]
@@ -91,6 +105,11 @@ class Prover:
                 self._hopeful(goals)
             )
         return False
+
+    def _in(self, state: AgentState) -> Callable[[Bdd], Bdd]:
+        """It gives what a condition comes to in this state."""
+        values = {slot: {self._symbols.constant(it): TRUE} for slot, it in self._slots(state)}
+        return Substitution(self._symbols, values.__getitem__).condition
 
     def _lasting(self, facts: list[Bdd]) -> Bdd:
         """What stays true for good of a state with these facts, as Houdini finds an invariant."""
@@ -113,10 +132,7 @@ class Prover:
         for run, _ in self._runs:
             self._step(run)
         atoms = [level for level, atom in symbols.atoms.items() if not atom.is_local]
-        tests = (
-            Substitution(symbols, scope.read).condition(symbols.table.node(it, FALSE, TRUE))
-            for it in atoms
-        )
+        tests = map(Substitution(symbols, scope.read).condition, map(symbols.table.atom, atoms))
         nodes = (it for it in self._memory.kernel.tree.nodes.values() if not it.state.is_history)
         settled = Substitution(symbols, self._settling.store.scope.read).condition
         return [
@@ -128,14 +144,6 @@ class Prover:
         with suppress(UnprovableError), self._limited():
             return any_of(self._predecessors(goals, self._invariant))
         return TRUE
-
-    @contextmanager
-    def _limited(self) -> Iterator[None]:
-        self._symbols.table.limit = len(self._symbols.table) + self._room
-        try:
-            yield
-        except RecursionError:
-            raise UnprovableError("the rules make too many tests") from None
 
     def _rule_out(self, targets: Bdd, possible: Bdd) -> None:
         """Raises UnprovableError unless no steps lead from the start to any of the `targets`."""
@@ -181,8 +189,7 @@ class Prover:
 
     def _keeping(self, is_kept: Callable[[float], bool]) -> Callable[[Bdd], Bdd]:
         """It gives the condition under which some values of the other atoms make one true."""
-        node = self._symbols.table.node
-        return rewriter(lambda level: node(level, FALSE, TRUE) if is_kept(level) else None)
+        return rewriter(lambda level: self._symbols.table.atom(level) if is_kept(level) else None)
 
     @cached_property
     def _settled(self) -> Bdd:
@@ -237,7 +244,7 @@ class Prover:
     def _sought(self, claim: Condition, step: SymbolicStep) -> Bdd:
         """When the step is one that the claim seeks, as in `Condition.sought`."""
         owner, after = claim.property, step.store.scope
-        scope = _StepScope(self._memory, after.now, after.read, step=step)
+        scope = _StepScope(self._symbols, self._memory, after.now, after.read, step=step)
         spared = any_of(it.condition for it in step.events if matches(owner.except_on, it.name))
         judged = [it for it in step.events if matches(owner.on, it.name)]
         sought = FALSE
@@ -283,7 +290,7 @@ class _StepScope(Scope):
     output: Signal | None = None
 
     def cases(self, term: Term) -> Cases:
-        symbols, step = self.memory.symbols, self.step
+        symbols, step = self.symbols, self.step
         match term:
             case Term(op="before", args=[inner]):
                 return replace(self, read=self.memory.cases).cases(inner)
@@ -310,4 +317,4 @@ class _StepScope(Scope):
         if not any(nodes[path].layer for path in ends if path):
             return moved
         # The transition that finishes the machine closes the overlays too.
-        return moved & ~finishes | finishes & self.memory.symbols.maybe()
+        return moved & ~finishes | finishes & self.symbols.maybe()

@@ -1,6 +1,7 @@
 """Conditions as reduced, ordered binary decision diagrams. Equal conditions are one object."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, reduce
 from math import inf
@@ -9,13 +10,24 @@ CUT_SHORT = "it was cut short; a higher --max-steps lets it go further"
 
 
 class UnprovableError(Exception):
-    """Says why induction gave up."""
+    """Says why a proof was given up."""
 
 
 class Table(dict[tuple[object, ...], "Bdd"]):
     """Every node, and the result of every operation. It refuses to grow past `limit`."""
 
-    limit = 0
+    limit = inf
+
+    @contextmanager
+    def limited(self, room: int) -> Iterator[None]:
+        """Raises UnprovableError if the block needs more than this many entries, or the stack."""
+        self.limit = len(self) + room
+        try:
+            yield
+        except RecursionError:
+            raise UnprovableError("the rules make too many tests") from None
+        finally:
+            self.limit = inf
 
     def node(self, level: float, low: "Bdd", high: "Bdd") -> "Bdd":
         if len(self) > self.limit:
@@ -25,6 +37,9 @@ class Table(dict[tuple[object, ...], "Bdd"]):
         if (found := self.get(key := (level, low, high))) is None:
             found = self[key] = Bdd(level, low, high, self)
         return found
+
+    def atom(self, level: float) -> "Bdd":
+        return self.node(level, FALSE, TRUE)
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -102,6 +117,20 @@ def levels(condition: Bdd) -> set[float]:
     return {node.level for node in found}
 
 
+def fewest_changes(condition: Bdd, is_true: Callable[[float], bool]) -> tuple[float, ...]:
+    """The fewest atoms whose values must differ from the given ones for it to be true."""
+
+    @cache
+    def changes(node: Bdd) -> tuple[float, ...]:
+        if node.level is inf:
+            return ()
+        same, other = (node.high, node.low) if is_true(node.level) else (node.low, node.high)
+        ways = ((same, ()), (other, (node.level,)))
+        return min((changes(branch) + change for branch, change in ways if branch), key=len)
+
+    return changes(condition)
+
+
 def any_of(conditions: Iterable[Bdd]) -> Bdd:
     return reduce(Bdd.__or__, conditions, FALSE)
 
@@ -120,7 +149,12 @@ def rewriter(replacement: Callable[[float], Bdd | None]) -> Callable[[Bdd], Bdd]
             return node
         if (test := replacement(node.level)) is None:
             return rewritten(node.low) | rewritten(node.high)
-        high = test and test & rewritten(node.high)
-        return high | (~test and ~test & rewritten(node.low))
+        if test.level is inf:
+            return rewritten(node.high if test else node.low)
+        high, low = rewritten(node.high), rewritten(node.low)
+        if test.low is FALSE and test.high is TRUE and test.level < min(low.level, high.level):
+            # The usual case: an atom that can stay where it is in the order.
+            return node.table.node(test.level, low, high)
+        return test & high | ~test & low
 
     return rewritten
