@@ -24,10 +24,10 @@ CANCEL_EVENT = "cancel.invoke"
 class Term:
     """A type-checked expression or a part of one. `text` is how the designer wrote it.
 
-    `op` is an `Op`, which also says what `value` and `args` hold.
+    Its `op` also says what `value` and `args` hold.
     """
 
-    op: str
+    op: Op
     type: Type
     text: str = field(compare=False)
     args: "tuple[Term, ...]" = ()

@@ -10,7 +10,7 @@ from statemachine.analysis.lint.logic import Solver, Translator
 from statemachine.analysis.symbolic.terms import TIMER_PHASES
 from statemachine.definition.datatypes import BOOL
 from statemachine.definition.model import Term, Transition
-from statemachine.definition.ops import COMPARISONS
+from statemachine.definition.ops import COMPARISONS, Op
 from statemachine.definition.values import format_value
 from statemachine.simulation.boundaries import numbers_around, tests_in
 
@@ -46,7 +46,7 @@ def _partitions(one: Term | None, other: Term | None) -> Iterator[list[Term]]:
         if marks:
             yield [_is(sides[0], value) for value in _values(sides[0], marks)]
         else:
-            yield [Term(op, BOOL, "", sides) for op in ("<", "==", ">")]
+            yield [Term(op, BOOL, "", sides) for op in (Op.LESS, Op.EQUAL, Op.GREATER)]
 
 
 def _comparisons(guard: Term | None) -> dict[frozenset[str], _Compared]:
@@ -82,8 +82,8 @@ def _values(subject: Term, marks: list[Any]) -> list[Any]:
 def _is(subject: Term, value: Any) -> Term:
     type_ = subject.type
     words = value or "stopped" if type_.kind == "timer" else format_value(type_, value)
-    constant = Term("const", type_, "", value=value)
-    return Term("==", BOOL, f"{subject.text} is {words}", (subject, constant))
+    constant = Term(Op.CONST, type_, "", value=value)
+    return Term(Op.EQUAL, BOOL, f"{subject.text} is {words}", (subject, constant))
 
 
 def _unnamed(term: Term) -> Term:

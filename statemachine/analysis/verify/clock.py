@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from statemachine.definition.calendars import Calendar
 from statemachine.definition.datatypes import BOOL, TIME
 from statemachine.definition.model import Action, Definition, Function, Term
-from statemachine.definition.ops import COMPARISONS
+from statemachine.definition.ops import COMPARISONS, Op
 from statemachine.kernel.calendar_timers import CalendarTimers
 from statemachine.kernel.state import AgentState, Pending, timer_key
 from statemachine.simulation.influence import Reading
@@ -91,14 +91,14 @@ class ClockOracle:
             case Term(op="is" | "is not", args=[Term(op="var"), *_]):
                 return part
             case Term(op=op, args=args) if op in COMPARISONS and any(map(self._is_timed, args)):
-                return Term("call", BOOL, part.text, value=_ORACLE)
+                return Term(Op.CALL, BOOL, part.text, value=_ORACLE)
             case Term(op="var"):
                 # The added part marks it as a reading of the clock. The compiler ignores it.
-                return replace(part, args=(Term("now", TIME, "now"),))
+                return replace(part, args=(Term(Op.NOW, TIME, "now"),))
             case Action(op="assign", args=[value]) if self._is_timed(value):
                 is_known = value.type.kind in ("time", "duration") and not value.type.optional
                 return (
-                    replace(part, args=(Term("const", value.type, "", value=0),))
+                    replace(part, args=(Term(Op.CONST, value.type, "", value=0),))
                     if is_known
                     else part
                 )

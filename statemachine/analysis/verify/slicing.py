@@ -22,7 +22,7 @@ def sliced(definition: Definition, claims: Iterable[Claim]) -> Definition:
     shown = [((Op.META, key), term) for key, term in meta_terms(definition)]
     for part in ("note", "confidence"):
         shown += (((Op.SNAPSHOT, part), term) for term, _ in view_terms(definition, part))
-    read = {
+    read: set[tuple[Op, str]] = {
         (part.op, part.value)
         for term, _ in readings
         for part in term.walk()
