@@ -209,7 +209,7 @@ vars:
   text_why: {type: Reason, initial: cold_ambient, description: why the last message is for the bot or not}
   for_another: bool         # it is addressed to someone, who may not be the bot
   followups_there: int      # those that its author has left in a thread set aside
-  callers: set              # AUTHOR@THREAD for each recent call that has no answer yet
+  callers: {type: set, description: 'recent calls with no answer yet, as AUTHOR@THREAD'}
 
   # The threads that the bot has turned away from, and each one's conversation.
   set_aside: set
@@ -223,7 +223,7 @@ vars:
   answer_due: timer         # while ambient: the bot may answer the asker or, with none, the room a thought
   answers_thought: {type: bool, description: the turn may be the room's answer to a thought}
   speech_overran: {type: bool, description: the bot's speech passed its limit with no end reported}
-  echo: timer
+  echo: {type: timer, description: the time in which speech may be the bot's own echo}
   may_be_echo: bool         # the last turn named the bot while it spoke, so it may be its own voice
   echoed: {type: bool, description: the turn is taken for the bot's own voice}
   pause_owner: "str?"
@@ -237,11 +237,11 @@ vars:
 
   # Sets of surfaces. A member leaves by itself when its time is up.
   skipped: set              # the model last chose silence there
-  noisy: set                # not yet quiet
-  peopled: set              # a person was heard lately
-  asked: set                # too soon to emit `consider` again
+  noisy: {type: set, description: surfaces that are not yet quiet}
+  peopled: {type: set, description: surfaces on which a person was heard lately}
+  asked: {type: set, description: surfaces on which it is too soon to emit consider again}
   resting: set              # a thought has just surfaced there
-  held: set                 # a thought is pending
+  held: {type: set, description: surfaces for which a thought is pending}
   stale: set                # the room has changed under the thought
   thoughts: "map[Surface, str]"
   revisions: "map[Surface, int]"
@@ -401,7 +401,9 @@ states:
 
 overlays:
   speaking:
-    description: The bot holds the output. Only a barge-in is heard, which is speech that barge_in_policy lets interrupt it.
+    description: >-
+      The bot is talking, and hears only speech that may interrupt it. By default that is its wake word, or more than a brief
+      sound from the person it is talking to. Its own echo never does.
     covers: []
     open:
       - on: speech.started

@@ -208,7 +208,7 @@ vars:
   lacking: str              # what is wrong with the packet
 
   overdue: {type: bool, description: it has been ready for too long}
-  claim: {type: timer, description: the worker's claim}
+  claim: {type: timer, description: "the worker's claim, which has lapsed when it is done"}
   asked_role: "str?"        # the role in the request, which any worker's envelope may repeat
   holder: "str?"            # the worker that claimed this round of work last
   replaced: {type: set, description: the workers whose claim another has taken over}
@@ -393,14 +393,14 @@ states:
         entry: [{emit: needs_handoff, data: *news}]
 
   blocked:
-    description: No timer, claim or result ends it.
+    description: Needs a person, and never times out.
     reason: cannot_proceed
     entry: [blocks += 1, {emit: blocked, data: *news}]
     transitions:
       - {on: task.unblocked, to: dispatched, reason: unblocked, note: "{event.reason}"}
 
   escalated:
-    description: No timer, claim or result ends it.
+    description: Needs an answer, and never times out.
     reason: "{'owner_decision' if decider == 'owner' else 'orchestrator_decision'}"
     note: "For {decider_name}: {question}"
     meta: {escalated_to: "{decider}"}

@@ -77,9 +77,9 @@ class _Writer:
         definition = self._definition
         refusing = definition.refuse if event in definition.commands else ()
         if any(matches(rule.on, event) for rule in refusing):
-            return "(can be refused)"
+            return "(unless refused)"
         is_ignorable = any(matches(rule.on, event) for rule in definition.ignore)
-        return "(can be ignored)" if is_ignorable else ""
+        return "(unless ignored)" if is_ignorable else ""
 
     def _raising(self, event: str, raised: list[str]) -> str:
         """The condition under which `event` raises one of the events `raised`, if it has one."""

@@ -88,7 +88,8 @@ def _is_step(step: object) -> bool:
         return False
     if not isinstance(step.get("data"), dict | None):
         return False
-    is_send = set(step) - {"data", "to"} == {"send"} and isinstance(step["send"], str)
+    event = step.get("send")
+    is_send = set(step) <= {"send", "data", "to"} and isinstance(event, str) and event != ""
     return is_send or set(step) == {"wait"}
 
 

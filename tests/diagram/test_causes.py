@@ -80,7 +80,7 @@ def test_an_expiry_is_shown_by_its_length():
 def test_an_ignore_rule_is_on_the_chart_with_the_names_that_it_reads():
     text = chart(machine(TICKET + "    ignore: [{on: resolve, when: vip}]"))
     assert "resolve Ignored when vip." in text
-    assert "resolve (can be ignored)" in text
+    assert "resolve (unless ignored)" in text
     assert "vip Can change on opened." in text
     assert "Ignored" not in chart(machine(TICKET))
 
@@ -106,7 +106,7 @@ def test_every_timer_has_its_length_though_no_guard_reads_it():
 
 def test_commands_refusals_tasks_and_calendars_are_on_the_chart():
     definition = machine(REFUND)
-    assert label(definition, "open", "proposed") == "propose (by model) (can be refused)"
+    assert label(definition, "open", "proposed") == "propose (by model) (unless refused)"
     assert label(definition, "proposed", "queued") == "approve (by person or host)"
     assert label(definition, "queued", "paying") == (
         "staffed.began or on entry when can_pay: someone is at the till"

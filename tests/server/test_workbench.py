@@ -131,7 +131,10 @@ def test_a_file_that_is_no_scenario_is_refused_with_the_cause(client, text, caus
     assert cause in upload(client, text.encode()).json()["error"]
 
 
-@pytest.mark.parametrize("bad", [{"params": [1]}, {"start": "noon"}, {"steps": [{"wait": "x"}]}])
+@pytest.mark.parametrize(
+    "bad",
+    [{"params": [1]}, {"start": "noon"}, {"steps": [{"wait": "x"}]}, {"steps": [{"send": ""}]}],
+)
 def test_a_bad_trial_is_refused(client, bad):
     body = json.dumps({"machine": "office", "steps": []} | bad)
     assert client.post(API, content=body).status_code == 422
