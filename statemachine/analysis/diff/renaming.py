@@ -80,7 +80,8 @@ class Renaming:
             return part
         # A shared term stays shared, which is how a diagram knows an overlay's `while`.
         if id(part) not in self._restated:
-            inner = {it.name: self._part(getattr(part, it.name)) for it in fields(part)}
+            names = (it.name for it in fields(part) if it.init)
+            inner = {name: self._part(getattr(part, name)) for name in names}
             self._restated[id(part)] = type(part)(**inner | self._own_names(part))
         return self._restated[id(part)]
 
