@@ -102,7 +102,6 @@ params:
   crash_limit: {type: int, default: 3, min: 1}      # this many interruptions in a row need a person
   claim_time: 15m           # a claim lasts this long after the last sign of life
   unclaimed_after: 2h       # a task that has been ready this long shows as unclaimed
-  require_by: false         # once a worker has been replaced, ignore any report that has no `by`
 
 enums:
   Mode: [orchestrator, role_card, delegate_task, kanban, live_profile]
@@ -463,12 +462,9 @@ ignore:
   - on: output.received
     when: not with_role and not (active('decided') and event.amended)
     description: No result is expected.
-  - on: &reports [task.progressed, task.interrupted, task.blocked, review.requested, output.received]
+  - on: [task.progressed, task.interrupted, task.blocked, review.requested, output.received]
     when: event.by is not None and event.by in replaced
     description: Another worker has taken the task over.
-  - on: *reports
-    when: require_by and event.by is None and replaced
-    description: It has no `by`, so it may be from a worker whom another has replaced.
   - on: [output.received]
     when: >-
       event.by is None and replaced and is_one_of(envelope_role(event.role_output), [name for name in replaced])
@@ -510,10 +506,6 @@ record:
           - {if: holder is not None, do: [replaced.add(holder)]}
           - replaced.discard(event.by)
           - holder = event.by
-  - on: [output.received]
-    when: event.by is None and replaced
-    description: A result that may be a replaced worker's counts, but with a warning.
-    do: ["flagged = 'A result came with no `by` after a worker was replaced'"]
   - on: [output.received, review.requested, review.returned]
     description: Work that is handed back is not taken from anyone.
     do: [holder = None]
@@ -549,6 +541,15 @@ record:
     description: Another task's envelope is no envelope here.
     when: task_id_fault(event.role_output, event.task_id)
     do: [verdict = None, question = '', "remark = task_id_fault(event.role_output, event.task_id)"]
+  - on: [output.received]
+    description: After a take-over, an envelope counts only if it is known to be the new worker's.
+    when: >-
+      event.by is None and replaced
+      and (role == asked_role or not is_one_of(envelope_role(event.role_output), [default(role, '')]))
+    do:
+      - verdict = None
+      - question = ''
+      - "remark = 'It may be from a worker who was replaced; send it again with `by`'"
   - on: output.received
     when: verdict == 'refine'
     do: ["rounds = max(rounds, 1) if event.amended else rounds + 1"]
@@ -704,13 +705,13 @@ properties:
     over: [task.found, task.claimed, task.blocked, task.interrupted, output.received]
     samples: {<<: *few, by: [a, b], role_output: [{role: cto, verdict: go}]}
 
-  a_result_of_unknown_origin_is_flagged:
-    description: After a take-over, a result with no `by` decides the task only with a warning.
+  a_result_of_unknown_origin_decides_nothing:
+    description: After a take-over, a result with no `by` decides the task only if its envelope names the new worker.
     on: output.received
     when: event.by is None and replaced and entered('decided')
-    always: flagged is not None and not require_by
+    always: role != asked_role and is_one_of(envelope_role(event.role_output), [default(role, '')])
     over: [task.found, task.claimed, output.received]
-    samples: {<<: *few, by: [null, a, b], role_output: [{role: cto, verdict: go}]}
+    samples: {<<: *few, by: [null, a, b], role_output: [{role: cto, verdict: go}, {role: b, verdict: go}]}
 
   the_owner_keeps_the_owners_matters:
     description: The orchestrator is never asked about one of the owner's topics.

@@ -354,21 +354,17 @@ scenarios:
     - {send: task.claimed, data: {by: auditor}}
     - send: output.received
       data: {role_output: {role: analyst, verdict: go}}
-      expect: {state: accepted, meta: {flagged: A result came with no `by` after a worker was replaced}}
+      expect:
+        state: needs_handoff
+        note: It may be from a worker who was replaced; send it again with `by`
+        outputs: [needs_handoff]
+    - {send: output.received, data: {by: auditor, role_output: {role: analyst, verdict: go}}, expect: accepted}
 
-  With require_by, every report after a take-over must name its sender:
-    params: {require_by: true}
-    steps:
-      - {send: task.requested, data: {title: Plan, role: analyst, durable: true}}
-      - {send: task.claimed, data: {by: analyst}}
-      - {send: task.claimed, data: {by: auditor}}
-      - {send: task.interrupted, expect: in_progress}
-      - {send: task.blocked, data: {reason: Lost}, expect: in_progress}
-      - {send: review.requested, expect: in_progress}
-      - {send: output.received, data: {role_output: {role: analyst, verdict: no_go}}, expect: in_progress}
-      - send: output.received
-        data: {by: auditor, role_output: {role: analyst, verdict: go}}
-        expect: {state: accepted, meta: {flagged: null}}
+  An envelope that names the new worker needs no by:
+    - {send: task.requested, data: {title: Plan, role: analyst, durable: true}}
+    - {send: task.claimed, data: {by: analyst}}
+    - {send: task.claimed, data: {by: auditor}}
+    - {send: output.received, data: {role_output: {role: Auditor, verdict: go}}, expect: accepted}
 
   A worker that nobody has replaced may answer late:
     - {send: task.requested, data: {title: Plan, durable: true}}
