@@ -10,7 +10,7 @@ from msgspec import Struct
 from pydantic_core import CoreSchema, core_schema
 
 from statemachine.definition.values import export_fields
-from statemachine.kernel.state import AgentState, Move
+from statemachine.kernel.state import AgentState, LastSnapshot, PublicView
 from statemachine.kernel.step import Kernel
 from statemachine.kernel.timers import Timer
 from statemachine.times import format_time, to_datetime
@@ -44,6 +44,19 @@ class Record:
         )
 
 
+class SnapshotData(Struct, array_like=True):
+    """A snapshot in a form that needs no definition to read. Part of the store format."""
+
+    machine: str
+    # The start of the definition's digest.
+    version: str
+    view: PublicView
+    last_snapshot: LastSnapshot
+    configuration: tuple[str, ...] = ()
+    overlays: tuple[str, ...] = ()
+    timers: Sequence[tuple[int, str, int | None]] = ()
+
+
 class Snapshot(Record):
     """An immutable description of an agent after one step."""
 
@@ -72,37 +85,37 @@ class Snapshot(Record):
     @property
     def state(self) -> str:
         """The public state."""
-        return self._state.shown[0]
+        return self._state.view.shows
 
     @property
     def reason(self) -> str:
         """The code that says why the agent is in this state."""
-        return self._state.shown[1]
+        return self._state.view.reason
 
     @property
     def updated_at(self) -> datetime:
         """The time of the step that produced this snapshot."""
-        return to_datetime(self._state.latest[0])
+        return to_datetime(self._state.last_snapshot.at)
 
     @property
     def note(self) -> str | None:
         """Text for people that accompanies the reason, or None."""
-        return self._state.shown[2]
+        return self._state.view.note
 
     @property
     def confidence(self) -> float:
         """How sure the machine is of the state, from 0 to 1."""
-        return self._state.shown[3]
+        return self._state.view.confidence
 
     @property
     def previous(self) -> str | None:
         """The public state in the previous snapshot."""
-        return self._state.latest[1]
+        return self._state.last_snapshot.previous
 
     @property
     def beneath(self) -> str | None:
         """The state that an overlay is hiding, or None if no overlay is showing."""
-        return self._state.shown[5]
+        return self._state.view.beneath
 
     @property
     def overlays(self) -> list[str]:
@@ -112,7 +125,7 @@ class Snapshot(Record):
     @property
     def event(self) -> str | None:
         """The name of the event or timer that caused the step. None for the agent's start."""
-        return self._state.latest[2]
+        return self._state.last_snapshot.event
 
     @property
     def configuration(self) -> list[str]:
@@ -124,7 +137,7 @@ class Snapshot(Record):
         """The moves in the step, each as a dict with `from`, `to` and `reason`."""
         return [
             {"from": move.source, "to": move.target, "reason": move.reason or self.reason}
-            for move in self._state.latest[3]
+            for move in self._state.last_snapshot.moves
         ]
 
     @property
@@ -132,7 +145,7 @@ class Snapshot(Record):
         """Extra fields that the machine defines."""
         return {
             key: deepcopy(value) if isinstance(value, list | dict) else value
-            for key, value in self._state.shown[4].items()
+            for key, value in self._state.view.meta.items()
         }
 
     def to_dict(self) -> dict[str, Any]:
@@ -143,7 +156,7 @@ class Snapshot(Record):
             "seq": self.seq,
             "state": self.state,
             "reason": self.reason,
-            "updatedAt": format_time(self._state.latest[0]),
+            "updatedAt": format_time(self._state.last_snapshot.at),
             "note": self.note,
             "confidence": self.confidence,
             "previous": self.previous,
@@ -158,7 +171,7 @@ class Snapshot(Record):
     def __reduce__(self) -> tuple[object, ...]:
         return StoredSnapshot, (self._agent, self.seq, self._stored())
 
-    def _stored(self) -> Sequence[Any]:
+    def _stored(self) -> SnapshotData:
         return dump_snapshot(self._state)
 
     def __eq__(self, other: object) -> bool:
@@ -181,18 +194,23 @@ class Trace(NamedTuple):
 
 
 def trace_of(snapshot: Snapshot) -> Trace:
-    _, version, _, latest, _, _, timers = snapshot._stored()
-    return Trace(version, [move[3] for move in latest[3]], [Timer(*row) for row in timers])
+    data = snapshot._stored()
+    transitions = [move.transition for move in data.last_snapshot.moves]
+    return Trace(data.version, transitions, [Timer(*row) for row in data.timers])
 
 
-def dump_snapshot(state: AgentState) -> Sequence[Any]:
-    """The snapshot as JSON data that needs no definition to read. Part of the store format."""
+def dump_snapshot(state: AgentState) -> SnapshotData:
     configuration = state.configuration
     definition = configuration.definition
-    return (
-        definition.name, definition.digest[:12], state.shown, state.latest,
-        configuration.leaves, configuration.overlays, Kernel.of(state).timers.rows(state),
-    )  # fmt: skip
+    return SnapshotData(
+        definition.name,
+        definition.digest[:12],
+        state.view,
+        state.last_snapshot,
+        configuration.leaves,
+        configuration.overlays,
+        Kernel.of(state).timers.rows(state),
+    )
 
 
 class StoredSnapshot(Snapshot):
@@ -200,26 +218,25 @@ class StoredSnapshot(Snapshot):
 
     __slots__ = ("_data",)
 
-    def __init__(self, agent: str, seq: int, data: Sequence[Any]) -> None:
-        self._data = _, _, shown, (at, previous, event, moves), _, _, _ = data
+    def __init__(self, agent: str, seq: int, data: SnapshotData) -> None:
+        self._data = data
         state = AgentState()
-        state.seq, state.shown = seq, tuple(shown)
-        state.latest = (at, previous, event, tuple(Move(*move) for move in moves))
+        state.seq, state.view, state.last_snapshot = seq, data.view, data.last_snapshot
         super().__init__(agent, state)
 
     @property
     def machine(self) -> str:
-        return str(self._data[0])
+        return self._data.machine
 
     @property
     def configuration(self) -> list[str]:
-        return list(self._data[4])
+        return list(self._data.configuration)
 
     @property
     def overlays(self) -> list[str]:
-        return list(self._data[5])
+        return list(self._data.overlays)
 
-    def _stored(self) -> Sequence[Any]:
+    def _stored(self) -> SnapshotData:
         return self._data
 
 

@@ -52,7 +52,7 @@ def status(store: StoreOption, as_json: AsJson = False) -> None:
         for agent in states:
             timeline.fit(agent)
         for agent, state in states.items():
-            snapshot, since = Snapshot(agent, state), format_time(state.latest[0])
+            snapshot, since = Snapshot(agent, state), format_time(state.last_snapshot.at)
             line = f"{timeline.fit(agent)}  {since}  {timeline.describe(snapshot)}"
             print(snapshot.to_json() if as_json else line)
             for task in tasks.get(agent, ()):

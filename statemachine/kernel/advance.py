@@ -282,10 +282,9 @@ class _Run:
             if state.deadline > first.deadline or only_one:
                 break
         else:
-            cycle = " → ".join(dict.fromkeys(step.state.shown[0] for step in steps[-100:]))
-            error = StepError(
-                f"timers with no delay keep firing forever, in the cycle {cycle or first.shown[0]}"
-            )
+            cycle = " → ".join(dict.fromkeys(step.state.view.shows for step in steps[-100:]))
+            cycle = cycle or first.view.shows
+            error = StepError(f"timers with no delay keep firing forever, in the cycle {cycle}")
             state = kernel.abandon(first)
             steps = [AgentStep(agent, state, False, error=error)]
         self.fired += len(steps) or 1

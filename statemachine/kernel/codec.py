@@ -1,4 +1,4 @@
-"""An agent's state as plain JSON data with absolute deadlines, and back.
+"""An agent's state as data for JSON, with absolute deadlines, and back.
 
 This is part of the store format. Variables, history records and causes are listed in the order in
 which the definition declares them. Restoring runs no actions and emits nothing.
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from statemachine.kernel.members import LargeSet
-from statemachine.kernel.state import AgentState, Move, Pending
+from statemachine.kernel.state import AgentState
 from statemachine.kernel.step import Kernel
 
 
@@ -24,13 +24,13 @@ def dump_state(state: AgentState) -> Sequence[Any]:
     history = [*map(kernel.tree.paths, state.history)] if any(state.history) else ()
     return (
         state.configuration.leaves, values, history, state.pending, state.causes,
-        state.now, state.seq, state.shown, state.latest,
+        state.now, state.seq, state.view, state.last_snapshot,
     )  # fmt: skip
 
 
 def restore_state(kernel: Kernel, data: Sequence[Any]) -> AgentState:
     """The inverse of `dump_state`, for the same definition."""
-    leaves, values, history, pending, causes, now, seq, shown, latest = data
+    leaves, values, history, pending, causes, now, seq, view, last_snapshot = data
     nodes, state = kernel.tree.nodes, kernel.blank(now)
     for path in leaves:
         state.active |= nodes[path].above
@@ -44,10 +44,7 @@ def restore_state(kernel: Kernel, data: Sequence[Any]) -> AgentState:
     state.history = (
         tuple(sum(nodes[path].bit for path in record) for record in history) or state.history
     )
-    state.pending = tuple(Pending(*item) for item in pending)
-    state.causes = tuple((reason, note) for reason, note in causes)
-    at, previous, event, moves = latest
-    state.latest = (at, previous, event, tuple(Move(*move) for move in moves))
-    state.seq, state.shown = seq, tuple(shown)
+    state.pending, state.causes = tuple(pending), tuple(causes)
+    state.seq, state.view, state.last_snapshot = seq, view, last_snapshot
     state.deadline = kernel.timers.earliest(state)
     return state

@@ -15,7 +15,7 @@ from statemachine.definition.model import Event
 from statemachine.definition.values import describe_errors, export_value, fields_schema, importer
 from statemachine.errors import InputError, quoted, suggestion
 from statemachine.kernel.codegen.compiler import Compiler
-from statemachine.kernel.state import NO_DATA, AgentState, Data
+from statemachine.kernel.state import NO_DATA, Data, no_agent
 
 _SCALARS = ("bool", "int", "float", "str", "enum", "duration", "time")
 
@@ -137,7 +137,7 @@ class Intake:
                         given = {**assumed, **given}
                     data[field.name] = field.default
             try:
-                formulas(given, data, AgentState())
+                formulas(given, data, no_agent())
             except Exception as error:
                 raise self._compiler.failure(error) from error
             for name in never_null:

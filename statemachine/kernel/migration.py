@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.model import DEFERRED, ROOT, TaskInvoke, Transition
 from statemachine.definition.successors import Successors
@@ -12,7 +14,7 @@ from statemachine.kernel.deferral import RELEASE
 from statemachine.kernel.mail import ADDRESSEE
 from statemachine.kernel.semantics.microstep import Resolver
 from statemachine.kernel.semantics.tree import StateNode
-from statemachine.kernel.state import AgentState, Data, Pending, PublicView, timer_key
+from statemachine.kernel.state import AgentState, Data, Pending, timer_key
 from statemachine.kernel.step import Kernel
 
 EDIT_EVENT = "definition.changed"
@@ -217,14 +219,14 @@ class Migration:
                     note,
                 )
         state.history, state.causes = tuple(history), tuple(causes)
-        at, previous, event, moves = old.latest
-        state.latest = (at, previous, event, tuple(move._replace(transition=-1) for move in moves))
-        state.seq, state.shown = old.seq, old.shown
+        moves = tuple(move._replace(transition=-1) for move in old.last_snapshot.moves)
+        state.last_snapshot = replace(old.last_snapshot, moves=moves)
+        state.seq, state.view = old.seq, old.view
         self._keep_a_reason(old, state)
 
     def _keep_a_reason(self, old: AgentState, state: AgentState) -> None:
         """If the edit left the view with no reason, the old one stands until the next move."""
-        if not PublicView._make(state.configuration.view(state.values, {}, state)).reason:
+        if not state.configuration.view(state.values, {}, state).reason:
             state.causes = tuple((reason or old.view.reason, note) for reason, note in state.causes)
 
 

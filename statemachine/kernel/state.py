@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from statemachine.definition.model import Definition
 
 NEVER = float("inf")
@@ -16,8 +18,6 @@ Data = dict[str, Any]
 NO_DATA: Data = {}
 # Compiled code takes the variables, the event's data and the state being built.
 Compiled = Callable[[list[Any], Data, "AgentState"], Any]
-# A `PublicView` as a plain tuple, which is several times faster to build. Every step builds one.
-Shown = tuple[str, str, str | None, float, Data, str | None]
 # The reason and note of the last move in the main states or an overlay. None defers to the state.
 Cause = tuple[str | None, str | None]
 NO_CAUSE: Cause = (None, None)
@@ -32,7 +32,9 @@ class Move(NamedTuple):
     transition: int
 
 
-class PublicView(NamedTuple):
+# Every step builds a view, and a Struct is several times faster to build than a NamedTuple. These
+# two are stored as arrays, so the order of their fields is part of the store format.
+class PublicView(Struct, frozen=True, array_like=True, gc=False):
     shows: str
     reason: str
     note: str | None
@@ -42,7 +44,7 @@ class PublicView(NamedTuple):
     beneath: str | None
 
 
-class LastSnapshot(NamedTuple):
+class LastSnapshot(Struct, frozen=True, array_like=True, gc=False):
     """When it was made, the public state before it, and the event and moves of its step."""
 
     at: int
@@ -103,9 +105,11 @@ class AgentState:
     Collections among `values` are replaced rather than changed, which keeps a copy shallow.
     """
 
+    # Not a Struct, whose fields are slower to assign.
     __slots__ = (
-        "active", "causes", "configuration", "deadline", "history", "is_ignored", "latest", "mail",
-        "moves", "now", "outputs", "pending", "raised", "refusal", "seq", "shown", "values", "work",
+        "active", "causes", "configuration", "deadline", "history", "is_ignored", "last_snapshot",
+        "mail", "moves", "now", "outputs", "pending", "raised", "refusal", "seq", "values", "view",
+        "work",
     )  # fmt: skip
 
     configuration: Configuration
@@ -119,10 +123,10 @@ class AgentState:
     # Nothing falls due before this. It may be early, since stopping a timer does not move it.
     deadline: float
 
-    # The last snapshot's number; and `view` and `last_snapshot`, as plain tuples for speed.
+    # The last snapshot's number, what it showed, and how it came about.
     seq: int
-    shown: Shown
-    latest: tuple[int, str | None, str | None, tuple[Move, ...]]
+    view: PublicView
+    last_snapshot: LastSnapshot
 
     # What happened in the step that made this state.
     moves: tuple[Move, ...]
@@ -133,16 +137,8 @@ class AgentState:
     # Whether an `ignore` entry dropped the event, and why a command was refused, if it was.
     is_ignored: bool
     refusal: Refusal | None
-    # What its loops have cost. The first loop sets it, so that other steps pay nothing.
+    # What its loops have cost.
     work: int
-
-    @property
-    def view(self) -> PublicView:
-        return PublicView._make(self.shown)
-
-    @property
-    def last_snapshot(self) -> LastSnapshot:
-        return LastSnapshot._make(self.latest)
 
     def set_timer(self, timer: Pending) -> None:
         self.pending += (timer,)
@@ -163,9 +159,17 @@ class AgentState:
         new.now = now if now > self.now else self.now
         new.deadline = self.deadline
         new.seq = self.seq
-        new.shown = self.shown
-        new.latest = self.latest
+        new.view = self.view
+        new.last_snapshot = self.last_snapshot
         new.moves = new.raised = new.outputs = new.mail = ()
         new.is_ignored = False
         new.refusal = None
+        new.work = 0
         return new
+
+
+def no_agent() -> AgentState:
+    """The state to give compiled code that reads no agent, such as a constant's."""
+    state = AgentState()
+    state.work = 0
+    return state

@@ -27,6 +27,8 @@ of the transitions that rule 2 picks names it. A refusal changes nothing, and is
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from statemachine import limits
 from statemachine.definition.model import (
     CANCEL_EVENT,
@@ -51,7 +53,17 @@ from statemachine.kernel.invocations import Invocations
 from statemachine.kernel.mail import ADDRESSEE, Message, post, send_to
 from statemachine.kernel.refusals import Refusals
 from statemachine.kernel.semantics.tree import Tree
-from statemachine.kernel.state import NEVER, NO_CAUSE, NO_DATA, AgentState, Compiled, Data, Refusal
+from statemachine.kernel.state import (
+    NEVER,
+    NO_CAUSE,
+    NO_DATA,
+    AgentState,
+    Compiled,
+    Data,
+    LastSnapshot,
+    PublicView,
+    Refusal,
+)
 from statemachine.kernel.timers import Timers
 
 # Told of each guard tried: whose it is, its answer, and the event's data and state that it saw.
@@ -132,9 +144,10 @@ class Kernel:
         state.history = (0,) * len(self.tree.history_slots)
         state.causes = (NO_CAUSE,) * (len(self.tree.overlays) + 1)
         state.now, state.deadline, state.seq = now, NEVER, 0
-        state.shown, state.latest = ("", "", None, 1.0, NO_DATA, None), (now, None, None, ())
+        state.view = PublicView("", "", None, 1.0, NO_DATA, None)
+        state.last_snapshot = LastSnapshot(now, None, None, ())
         state.pending = state.moves = state.raised = state.outputs = state.mail = ()
-        state.is_ignored, state.refusal = False, None
+        state.is_ignored, state.refusal, state.work = False, None, 0
         return state
 
     def start(self, now: int, seq: int = 0) -> AgentState:
@@ -382,10 +395,11 @@ class Kernel:
     def _conclude(self, state: AgentState, event: str | None) -> AgentState:
         if self._defers:
             self.deferrals.call_next(state)
-        shown = state.configuration.view(state.values, NO_DATA, state)
-        if state.moves or shown != state.shown:
-            state.latest = (state.now, state.shown[0] or None, event, state.moves)
-            state.shown = shown
+        view = state.configuration.view(state.values, NO_DATA, state)
+        if state.moves or view != state.view:
+            previous = state.view.shows or None
+            state.last_snapshot = LastSnapshot(state.now, previous, event, state.moves)
+            state.view = view
             state.seq += 1
         return state
 
@@ -423,8 +437,7 @@ class ChildKernel(Kernel):
         for invoke in self.definition.invokes.values():
             self._run(leaving, invoke.stop)
         state = self.start(leaving.now, old.seq)
-        at, _, event, moves = state.latest
-        state.latest = (at, old.view.shows, event, moves)
+        state.last_snapshot = replace(state.last_snapshot, previous=old.view.shows)
         state.mail = leaving.mail + state.mail
         return state
 

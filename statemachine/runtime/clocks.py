@@ -6,6 +6,8 @@ from collections.abc import Callable
 from datetime import datetime
 from threading import Event, Lock, Thread, current_thread
 
+from msgspec.structs import replace
+
 from statemachine import limits
 from statemachine.errors import InputError
 from statemachine.kernel.state import NEVER, AgentState
@@ -191,7 +193,7 @@ def rewound(state: AgentState, by: int) -> AgentState:
     """An agent that a wrong clock left in the future, with its time and its timers moved back."""
     new = state.successor(state.now)
     new.now, new.deadline = state.now - by, state.deadline - by
-    new.latest = (min(state.latest[0], new.now), *state.latest[1:])
+    new.last_snapshot = replace(state.last_snapshot, at=min(state.last_snapshot.at, new.now))
     new.pending = tuple(item._replace(deadline=item.deadline - by) for item in state.pending)
     for slot, variable in enumerate(state.configuration.definition.variables.values()):
         value = state.values[slot]

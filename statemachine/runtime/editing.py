@@ -199,7 +199,7 @@ def _carry(
             if state.seq != old.seq or state.outputs or state.mail:
                 edits.append(AgentStep(agent, state, state.seq != old.seq))
             if judged.seq != before.seq:
-                effect.changes[before.shown[0], judged.shown[0]] += 1
+                effect.changes[before.view.shows, judged.view.shows] += 1
     if migrations.new.sends_mail and not effect.misfits:
         try:
             progress = deliver_mail(Agents(migrations.new, states), edits)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from statemachine.definition.model import ROOT
 from statemachine.errors import InputError, StoreError
-from statemachine.records import Snapshot, Step, StoredSnapshot
+from statemachine.kernel.state import LastSnapshot, PublicView
+from statemachine.records import Snapshot, SnapshotData, Step, StoredSnapshot
 from statemachine.runtime.reader import StoreReader
 from statemachine.runtime.stores import formats
 from statemachine.times import parse_time
@@ -85,7 +86,7 @@ class Period:
         for agent in self._stored.keys() - latest.keys():
             state = self._stored[agent]
             if state.seq > 1:
-                self._note_known_from(agent, state.latest[0])
+                self._note_known_from(agent, state.last_snapshot.at)
             yield self._unless_ended(Snapshot(agent, state))
 
     def is_child(self, agent: str) -> bool:
@@ -142,6 +143,6 @@ def _inferred_before(step: Step, snapshot: Snapshot, at: int) -> Snapshot:
         meta = {"needs_person": True}
     elif snapshot.previous == snapshot.state and "person_needed" not in outputs:
         meta = snapshot.meta
-    shown = (snapshot.previous, "", None, 1.0, meta, None)
-    stored = (snapshot.machine, "", shown, (at, None, None, ()), (), (), ())
+    view = PublicView(snapshot.previous or "", "", None, 1.0, meta, None)
+    stored = SnapshotData(snapshot.machine, "", view, LastSnapshot(at, None, None, ()))
     return StoredSnapshot(step.agent, snapshot.seq - 1, stored)

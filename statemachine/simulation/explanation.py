@@ -218,14 +218,14 @@ class Explainer:
         )
 
     def _why(self, state: AgentState) -> str:
-        shows, reason, note, _, _, beneath = state.view
-        meaning = self._definition.reasons.get(reason) or ""
-        at, _, event, _ = state.last_snapshot
-        sentences = [f"Shows {shows} ({reason}).", meaning, note and f"Note: {note}."]
-        if beneath:
+        view, last = state.view, state.last_snapshot
+        meaning = self._definition.reasons.get(view.reason) or ""
+        note = view.note and f"Note: {view.note}."
+        sentences = [f"Shows {view.shows} ({view.reason}).", meaning, note]
+        if view.beneath:
             overlay = self._kernel.planner.showing_overlay(state.configuration)
-            sentences.append(f"The overlay '{overlay}' covers {beneath}.")
-        sentences.append(f"Last changed at {format_time(at)}, by {event or 'its start'}.")
+            sentences.append(f"The overlay '{overlay}' covers {view.beneath}.")
+        sentences.append(f"Last changed at {format_time(last.at)}, by {last.event or 'its start'}.")
         return " ".join(filter(None, sentences))
 
     def _attempt(

@@ -4,14 +4,17 @@ import json
 from contextlib import suppress
 from functools import cache
 
+from msgspec.json import encode as to_json
+
 from statemachine import DefinitionError, InputError, StepError
 from statemachine.definition.loader import load_text
 from statemachine.kernel import tasks
 from statemachine.kernel.advance import advance_alone
-from statemachine.kernel.codec import dump_state, restore_state
+from statemachine.kernel.codec import dump_state
 from statemachine.kernel.commands import accepted_at, allowed
 from statemachine.kernel.migration import Migration, MisfitError
 from statemachine.kernel.step import Kernel
+from statemachine.runtime.stores.formats import read_state
 from tests.fuzz.mutations import mutate_data, mutate_text
 from tests.support import source
 
@@ -82,7 +85,7 @@ def play(state, chance):
         for seen in tasks.invocations(state):
             if progress := report(state, seen, now, chance):
                 state, _ = advance_alone(progress.state, now, progress.event, progress.data)
-        state = restore_state(kernel, json.loads(json.dumps(dump_state(state))))
+        state = read_state(kernel, to_json(dump_state(state)))
     return state
 
 

@@ -53,5 +53,5 @@ def behaviour(kernel, script):
         data = kernel.intake.check(command, {"amount": amount} if command == "ask" else {})
         state, steps = advance_alone(state, now, command, data)
         yield [
-            (step.state.shown, step.state.refusal and step.state.refusal.reason) for step in steps
+            (step.state.view, step.state.refusal and step.state.refusal.reason) for step in steps
         ]

@@ -1,15 +1,16 @@
 """A state invokes a task. The agent keeps its attempts, and a runtime reports on them."""
 
-import json
-
 import pytest
+from msgspec.json import encode as to_json
+from msgspec.structs import astuple
 
 from statemachine import InputError
 from statemachine.kernel import tasks
 from statemachine.kernel.advance import advance_alone
-from statemachine.kernel.codec import dump_state, restore_state
+from statemachine.kernel.codec import dump_state
 from statemachine.kernel.migration import Migration, MisfitError
 from statemachine.kernel.step import Kernel
+from statemachine.runtime.stores.formats import read_state
 from tests.support import machine, problems
 
 PAYING = """
@@ -47,8 +48,7 @@ class Worker:
         return [timer[:2] for timer in Kernel.of(self.state).timers.each(self.state)]
 
     def send(self, event, data=None):
-        stored = json.loads(json.dumps(dump_state(self.state)))
-        state = restore_state(Kernel.of(self.state), stored)
+        state = read_state(Kernel.of(self.state), to_json(dump_state(self.state)))
         self.state, _ = advance_alone(state, self.now, event, data or {})
 
     def wait(self, milliseconds):
@@ -102,7 +102,7 @@ def test_the_back_off_doubles_until_the_attempts_are_used_up():
         worker.wait(wait)
         assert (worker.current.attempt, worker.current.serial) == (attempt, serial)
     worker.report(tasks.failed, worker.claim(), "declined \ud800")
-    assert worker.state.view[:3] == ("failed", "r", "declined ?")
+    assert astuple(worker.state.view)[:3] == ("failed", "r", "declined ?")
 
 
 def test_a_timeout_is_a_failure_and_makes_the_attempt_stale():
@@ -111,7 +111,7 @@ def test_a_timeout_is_a_failure_and_makes_the_attempt_stale():
         seen = worker.claim()
         worker.wait(40_000)
         assert not worker.report(tasks.succeeded, seen, "late")
-    assert worker.state.view[:3] == ("failed", "r", "timed out after 30s")
+    assert astuple(worker.state.view)[:3] == ("failed", "r", "timed out after 30s")
     assert worker.state.last_snapshot.event == "error.invoke.payment"
 
 
@@ -133,7 +133,11 @@ def test_a_task_that_keeps_killing_its_worker_fails_in_the_end():
     for _ in range(3):
         worker.report(tasks.lost, worker.claim())
         worker.wait(10_000)
-    assert worker.state.view[:3] == ("failed", "r", "its worker stopped during 21 attempts")
+    assert astuple(worker.state.view)[:3] == (
+        "failed",
+        "r",
+        "its worker stopped during 21 attempts",
+    )
 
 
 def test_a_result_of_the_wrong_type_is_a_failure_that_says_so():
@@ -174,7 +178,7 @@ def test_a_task_can_be_given_up_whatever_attempts_remain():
     worker = Worker()
     assert tasks.invocations(tasks.dropped(worker.state, "payment")) == ()
     worker.report(tasks.abandoned, worker.claim(), "its result could not be applied")
-    assert worker.state.view[:3] == ("failed", "r", "its result could not be applied")
+    assert astuple(worker.state.view)[:3] == ("failed", "r", "its result could not be applied")
 
 
 def test_a_deferred_end_waits_but_does_not_outlive_its_state():

@@ -176,7 +176,7 @@ class _Version:
         self._periods, whole = periods, periods.whole
         self._spans = SpanTracker(whole.start, whole.stop, attrgetter("machine", "state"))
         self._totals: dict[str, Totals] = defaultdict(Totals)
-        self._shown = {agent: state.shown for agent, state in warm.items()}
+        self._shown = {agent: state.view for agent, state in warm.items()}
         self._invoked = {agent: _invoked(state) for agent, state in warm.items()}
         for agent, state in warm.items():
             self._spans.add(Snapshot(agent, state))
@@ -207,8 +207,8 @@ class _Version:
             if step.has_snapshot and (span := self._spans.add(Snapshot(agent, state))):
                 self._add(self._within_period(span))
             # A move that shows nothing new is no part of what people see.
-            shown = None if self._shown.get(agent) == state.shown else state.shown
-            self._shown[agent] = state.shown
+            shown = None if self._shown.get(agent) == state.view else state.view
+            self._shown[agent] = state.view
             period = self._periods[agent]
             earlier, self._invoked[agent] = self._invoked.get(agent, set()), _invoked(state)
             started = self._invoked[agent] - earlier

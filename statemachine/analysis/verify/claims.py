@@ -15,8 +15,6 @@ from statemachine.kernel.state import NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
 from statemachine.simulation.influence import Reading
 
-_SHOWN = {"state": 0, "reason": 1, "note": 2, "confidence": 3, "beneath": 5}
-
 
 class Observed(NamedTuple):
     """One step. `events` is empty for the start. Timers that run out together give one each."""
@@ -152,9 +150,9 @@ class ClaimCompiler(Compiler):
             case "before":
                 return f"(lambda v, s: {self.code(term.args[0])})(step.before.values, step.before)"
             case "snapshot":
-                return f"s.shown[{_SHOWN[term.value]}]"
+                return "s.view.shows" if term.value == "state" else f"s.view.{term.value}"
             case "meta":
-                return f"s.shown[4].get({term.value!r})"
+                return f"s.view.meta.get({term.value!r})"
             case "moved":
                 source, target = (self._state_bits[path] if path else 0 for path in term.value)
                 return f"{self.share('<moved>', self._moved)}(step, {source:#x}, {target:#x})"

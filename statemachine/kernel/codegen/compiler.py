@@ -27,7 +27,7 @@ from statemachine.kernel.codegen.term_code import (
     looping,
 )
 from statemachine.kernel.invocations import start_task
-from statemachine.kernel.state import NO_DATA, AgentState, Compiled, timer_key
+from statemachine.kernel.state import NO_DATA, Compiled, no_agent, timer_key
 
 _OPERATIONS = (
     mail.cancel_children, mail.send_to, mail.start_children, start_task, format_set,
@@ -82,7 +82,7 @@ class Compiler(TermWriter):
         """The value of a term that reads only constants and parameters."""
         evaluate = self.evaluator(term, place)
         try:
-            return evaluate([], NO_DATA, AgentState())
+            return evaluate([], NO_DATA, no_agent())
         except Exception as error:
             raise self.failure(error) from error
 

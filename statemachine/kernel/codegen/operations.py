@@ -49,8 +49,8 @@ def power(base: float, exponent: float) -> float:
 def spend(state: AgentState, collection: Collection, each: float) -> Collection:
     """Counts the work of going through a collection towards the step's limit."""
     if collection:
-        state.work = work = getattr(state, "work", 0) + int(len(collection) * each)
-        if work > limits.LOOP_WORK:
+        state.work += int(len(collection) * each)
+        if state.work > limits.LOOP_WORK:
             raise OverflowError(f"loops passed the limit of {limits.LOOP_WORK:,} operations")
     return collection
 

@@ -8,7 +8,7 @@ from statemachine.definition.ops import Op
 from statemachine.kernel.codegen.compiler import Compiler, Line
 from statemachine.kernel.codegen.term_code import while_active
 from statemachine.kernel.semantics.tree import StateNode, Tree
-from statemachine.kernel.state import NO_DATA, Compiled
+from statemachine.kernel.state import NO_DATA, Compiled, PublicView
 
 
 @dataclass
@@ -61,7 +61,8 @@ class Views:
             self._line(clamped, *confidence) if confidence else ("confidence = 1.0", place, "")
         )
         lines += self._meta(active, sources, layer)
-        lines.append(("return shows, reason, note, confidence, meta, beneath", place, ""))
+        view = self._compiler.share("<view>", PublicView)
+        lines.append((f"return {view}(shows, reason, note, confidence, meta, beneath)", place, ""))
         return lines
 
     def showing_layer(self, active: int) -> int:

@@ -11,9 +11,16 @@ from msgspec.json import encode as to_json
 
 from statemachine.kernel.agents import AgentStep
 from statemachine.kernel.codec import restore_state
-from statemachine.kernel.state import AgentState, Data, Shown
+from statemachine.kernel.state import AgentState, Cause, Data, LastSnapshot, Pending, PublicView
 from statemachine.kernel.step import Kernel
-from statemachine.records import Output, Step, StoredSnapshot, dump_snapshot, outputs_of
+from statemachine.records import (
+    Output,
+    SnapshotData,
+    Step,
+    StoredSnapshot,
+    dump_snapshot,
+    outputs_of,
+)
 from statemachine.runtime.result import why_ignored
 from statemachine.runtime.stores.base import Row
 
@@ -74,16 +81,14 @@ REMOVAL = '{"removed":true}'
 _SENDER = "$sender"
 
 # Reading by type finds damage in the row that has it, and not later in whoever uses the row.
-_Latest = tuple[int, str | None, str | None, list[tuple[str | None, str | None, str, int]]]
-_Pending = tuple[int, str, str | None, Data | None]
-_Cause = tuple[str | None, str | None]
 _Paths = list[str]
 _STATE = Decoder(
-    tuple[_Paths, list[Any], list[_Paths], list[_Pending], list[_Cause], int, int, Shown, _Latest]
-)
-_SNAPSHOT = Decoder(
-    tuple[str, str, Shown, _Latest, _Paths, _Paths, list[tuple[int, str, int | None]]]
-)
+    tuple[
+        _Paths, list[Any], list[_Paths], list[Pending], list[Cause],
+        int, int, PublicView, LastSnapshot,
+    ]
+)  # fmt: skip
+_SNAPSHOT = Decoder(SnapshotData)
 _DATA, _OUTPUTS = Decoder(Data), Decoder(list[tuple[str, Data]])
 DAMAGE = (DecodeError, ValueError, LookupError, TypeError)
 

@@ -41,7 +41,7 @@ def test_every_task_ends_exactly_once(durable, tmp_path):
                 time.sleep(1.6)
                 os.kill(worker.pid, signal.SIGCONT)
             agent = chance.choice(waiting).agent
-            if (before := engine.send(agent, "cancel")._before) and before.shown[0] == "working":
+            if (before := engine.send(agent, "cancel")._before) and before.view.shows == "working":
                 (task,) = (value for value in before.values if isinstance(value, dict))
                 last_legal[agent] = task["attempt"] - (task["phase"] != "running")
         steps = engine.steps()
