@@ -144,8 +144,9 @@ class _Report:
 
         spellings = Spellings()
         for item in items:
-            for warning in spellings.warnings(item[1]) if isinstance(item[1], Incoming) else ():
-                complain(f"{self._file}:{item.line}: warning: {warning}")
+            if isinstance(item.value, Incoming):
+                for warning in spellings.warnings(item.value):
+                    complain(f"{self._file}:{item.line}: warning: {warning}")
             self._progress.update(how_far)
             yield item
             if self._write_error:
@@ -167,8 +168,9 @@ class _Report:
         self._progress.clear()
         if self._write_error:
             raise self._write_error
-        for snapshot in self._engine.snapshots() if explain else ():
-            self._foretell(snapshot.agent)
+        if explain:
+            for snapshot in self._engine.snapshots():
+                self._foretell(snapshot.agent)
         if not self._printed and not self.faults:
             complain(f"{self._file}: nothing in it starts or changes an agent")
 

@@ -232,9 +232,10 @@ class _Writer:
     def _outputs(self, seen: CardFindings) -> Iterator[str]:
         causes: dict[str, dict[str, None]] = {}
         for trigger in sorted(seen.moves, key=self._rank):
-            staying = seen.moves[trigger].get(None)
-            for name in frozenset[str]().union(*staying.outputs) if staying else ():
-                causes.setdefault(name, {})["a timer" if trigger.is_timer else trigger.event] = None
+            if staying := seen.moves[trigger].get(None):
+                cause = "a timer" if trigger.is_timer else trigger.event
+                for name in frozenset[str]().union(*staying.outputs):
+                    causes.setdefault(name, {})[cause] = None
         for name in filter(causes.__contains__, self._definition.outputs):
             yield f"While it lasts, it may emit {name} on {either(causes[name])}."
 

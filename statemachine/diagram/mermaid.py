@@ -55,17 +55,19 @@ class _Drawing:
     def inside(self, parent: State) -> Iterator[str]:
         for path in parent.children:
             yield from self.state(self._definition.states[path])
-        for target in parent.initial.targets if parent.initial else ():
-            # Naming a deeper state here would pull it out of its own box.
-            child = next(s for s in self._definition.lineage(target) if s.parent == parent.path)
-            label = _text(self._definition.label(target), 40)
-            deeper = "" if child.path == target else f": at {label}"
-            yield f"[*] --> {self._ids[child.path]}{deeper}"
+        if parent.initial:
+            for target in parent.initial.targets:
+                # Naming a deeper state here would pull it out of its own box.
+                child = next(s for s in self._definition.lineage(target) if s.parent == parent.path)
+                label = _text(self._definition.label(target), 40)
+                deeper = "" if child.path == target else f": at {label}"
+                yield f"[*] --> {self._ids[child.path]}{deeper}"
 
     def edges(self, state: State) -> Iterator[str]:
         key = self._ids[state.path]
-        for target in state.initial.targets if state.initial and state.is_history else ():
-            yield f"{key} --> {self._ids[target]}: default"
+        if state.initial and state.is_history:
+            for target in state.initial.targets:
+                yield f"{key} --> {self._ids[target]}: default"
         for transition in filter(self._is_drawn, state.transitions):
             for target in transition.targets:
                 yield f"{key} --> {self._ids[target]}: {_text(self._label(transition), 24)}"

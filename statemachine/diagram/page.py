@@ -155,8 +155,9 @@ def _summary_row(card: Card) -> tuple[str, ...]:
     )
     events: dict[str, list[str]] = {}
     for way in card.ways:
-        for target in way.targets if way.events else ():
-            events.setdefault(target.name, []).extend(way.events)
+        if way.events:
+            for target in way.targets:
+                events.setdefault(target.name, []).extend(way.events)
     targets: dict[tuple[str, ...], list[str]] = {}
     for name, causes in events.items():
         targets.setdefault(tuple(causes), []).append(name)

@@ -187,7 +187,8 @@ class AsyncEngine:
         """
         wanted = {state} if isinstance(state, str) else set(state)
         known = self.engine.definition_of(check_name("an agent's id", agent)).public
-        for name in wanted - known.keys() if known else ():
+        if known and (unknown := wanted - known.keys()):
+            name = unknown.pop()
             raise InputError(f"no state shows as {quoted(name)}{suggestion(str(name), known)}")
         seconds = None if timeout is None else parse_duration(timeout) / 1000
         async with asyncio.timeout(seconds), aclosing(self._from_now(agent)) as snapshots:

@@ -141,9 +141,10 @@ class Delivery:
                 self._call(log.transition, snapshot)
             for subscriber in self.subscribers:
                 self._call(subscriber.on_snapshot, snapshot)
-        for output in outputs_of(step.agent, step.state) if step.state.outputs else ():
-            for subscriber in self.subscribers:
-                self._call(subscriber.on_output, output)
+        if step.state.outputs:
+            for output in outputs_of(step.agent, step.state):
+                for subscriber in self.subscribers:
+                    self._call(subscriber.on_output, output)
 
     def _fail(self, event: str, error: StateMachineError) -> None:
         log.failure(event, error)

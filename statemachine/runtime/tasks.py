@@ -139,11 +139,12 @@ class TaskRunner:
                 self._running.discard(end.attempt)
             else:
                 queue.append(end.attempt)
-        for agent, invocation in claim.outcome() if candidates else ():
-            handler = self.handlers[invocation.task]
-            attempt = Attempt(agent, invocation, handler, self._spare, self._signals.on_end)
-            self._running.add(attempt)
-            attempt.start(self._threads)
+        if candidates:
+            for agent, invocation in claim.outcome():
+                handler = self.handlers[invocation.task]
+                attempt = Attempt(agent, invocation, handler, self._spare, self._signals.on_end)
+                self._running.add(attempt)
+                attempt.start(self._threads)
         return claim.was_busy or any(end.error for end in ends)
 
     def _free_places(self, ended: list[Attempt]) -> Counter[str]:
@@ -192,8 +193,9 @@ class TaskRunner:
         others = {it.holder for it in live_leases(store, WORKER, transaction.writer)}
         others.discard(self._holder())
         ours = {_identity(it.invocation) for it in self._running if it.agent == agent}
-        state = _caught_up(transaction, agent)
-        for seen in tasks.invocations(state) if state else ():
+        if (state := _caught_up(transaction, agent)) is None:
+            return
+        for seen in tasks.invocations(state):
             is_lost = seen.holder not in others and _identity(seen) not in ours
             if is_lost and (state := transaction.agents.get(agent)):
                 _conclude(transaction, agent, state, seen, tasks.lost(state, seen, transaction.now))
@@ -267,8 +269,10 @@ class _Claim(Call[list[tuple[str, Invocation]]]):
             except DamagedAgentError:
                 transaction.writer.unschedule(agent)
                 continue
-            for seen in tasks.invocations(state) if state else ():
-                if state and free[seen.task] and seen.phase == "ready":
+            if state is None:
+                continue
+            for seen in tasks.invocations(state):
+                if free[seen.task] and seen.phase == "ready":
                     progress = tasks.claimed(state, seen, self._holder, transaction.now)
                     assert progress is not None
                     transaction.stage({agent: (state := progress.state)})

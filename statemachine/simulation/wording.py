@@ -50,7 +50,9 @@ def all_of(tests: Sequence[Term]) -> str:
 def with_data(definition: Definition, stimulus: Stimulus) -> str:
     """The event, with the fields that say something: not those that are off, or made up."""
     event, words = definition.events.get(stimulus.event), []
-    for field in event.fields if event else ():
+    if event is None:
+        return stimulus.event
+    for field in event.fields:
         value = stimulus.written.get(field.name)
         if is_made_up(value):
             if not field.is_required:

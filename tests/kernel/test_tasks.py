@@ -133,11 +133,8 @@ def test_a_task_that_keeps_killing_its_worker_fails_in_the_end():
     for _ in range(3):
         worker.report(tasks.lost, worker.claim())
         worker.wait(10_000)
-    assert astuple(worker.state.view)[:3] == (
-        "failed",
-        "r",
-        "its worker stopped during 21 attempts",
-    )
+    view = worker.state.view
+    assert (view.shows, view.note) == ("failed", "its worker stopped during 21 attempts")
 
 
 def test_a_result_of_the_wrong_type_is_a_failure_that_says_so():

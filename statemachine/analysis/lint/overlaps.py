@@ -58,7 +58,9 @@ def _comparisons(guard: Term | None) -> dict[frozenset[str], _Compared]:
             marks
         )
 
-    for test in tests_in(guard) if guard else ():
+    if guard is None:
+        return found
+    for test in tests_in(guard):
         if test.op in TIMER_PHASES.values:
             note(test.args, (None, *TIMER_PHASES.values))
         elif test.op in COMPARISONS:

@@ -106,9 +106,10 @@ class Space:
         deadlines = [due and FAR + position for position, due in enumerate(timers.values())]
         _set_deadlines(state, zip(timers, deadlines, strict=True))
         state.deadline = min(deadlines, default=FAR)
-        for slot in self._expiring if self.loses_lengths else ():
-            if is_paused(state.values[slot]):
-                state.values[slot] = _phase(state.values[slot])
+        if self.loses_lengths:
+            for slot in self._expiring:
+                if is_paused(state.values[slot]):
+                    state.values[slot] = _phase(state.values[slot])
         return state, list(timers)
 
     def key(self, state: AgentState, earlier: AgentState | None = None, known: Key = ()) -> Key:

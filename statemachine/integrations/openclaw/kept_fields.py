@@ -22,7 +22,9 @@ _ERRORS = frozenset(("error", "errorMessage", "lastRunError", "deliveryError"))
 
 def kept(fields: Json, depth: int = 0) -> Json:
     found: Json = {}
-    for key, value in fields.items() if depth < limits.NESTING else ():
+    if depth >= limits.NESTING:
+        return found
+    for key, value in fields.items():
         if key in _LEAVES and isinstance(value, str | int | float):
             found[key] = value
         elif key in _BRANCHES and isinstance(value, dict):

@@ -193,9 +193,10 @@ class Observer(Reconnecting):
 
     async def _list_waits(self, link: _Link, hello: Json) -> None:
         offered = texts(mapping(hello.get("features")).get("methods"))
-        for method in WAIT_LISTS if self._scope == _ADMIN else ():
-            if method in offered:
-                await link.ask(method, {})
+        if self._scope == _ADMIN:
+            for method in WAIT_LISTS:
+                if method in offered:
+                    await link.ask(method, {})
 
     async def _catch_up(self, link: _Link, hello: Json) -> None:
         translator = self.tap.translator

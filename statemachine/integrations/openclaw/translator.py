@@ -149,8 +149,9 @@ class Translator:
         for agent, entry in listed.items():
             name = text(mapping(entry.get("identity")).get("name") or entry.get("name"))
             self._runs.send(agent, "agent.configured", name=name)
-        for agent in self._runs.agents if is_whole and listed else ():
-            self._runs.set_present(agent, agent in listed or bool(self._runs.runs_of(agent)))
+        if is_whole and listed:
+            for agent in self._runs.agents:
+                self._runs.set_present(agent, agent in listed or bool(self._runs.runs_of(agent)))
 
     def _event(self, name: str, payload: Json) -> None:
         family, _, verb = name.rpartition(".")

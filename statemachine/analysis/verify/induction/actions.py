@@ -129,10 +129,11 @@ class Store:
         is_separate = all(_reads_only_at(arg, item, names) for it in inside for arg in it.args)
         shrinking = sorted(names) if is_separate and item.args[0].op == "keys" else []
         others = [action for action in body if action.name not in shrinking]
-        for key in self._keys if shrinking else ():
-            self._forget(others, condition)
-            inner = replace(scope, members={**scope.members, item.value: {key: TRUE}})
-            self.run(loop.then, condition & symbols.test("in", {key: TRUE}, members), inner)
+        if shrinking:
+            for key in self._keys:
+                self._forget(others, condition)
+                inner = replace(scope, members={**scope.members, item.value: {key: TRUE}})
+                self.run(loop.then, condition & symbols.test("in", {key: TRUE}, members), inner)
         self._forget(others, condition)
         for name in shrinking:
             self.shrink(name, condition, *self._keys)
