@@ -209,7 +209,8 @@ vars:
   overdue: {type: bool, description: it has been ready for too long}
   claim: {type: timer, description: "the worker's claim, which has lapsed when it is done"}
   asked_role: "str?"        # the role in the request, which any worker's envelope may repeat
-  holder: "str?"            # the worker that claimed this round of work last
+  holder: "str?"            # the worker that claimed the work last
+  reviewer: "str?"          # the one that claimed its review last
   replaced: {type: set, description: the workers whose claim another has taken over}
   crashes: int              # interruptions in a row, up to `crash_limit`
   grounds: "str?"           # the words that came with the latest news, for an outcome's note
@@ -467,6 +468,11 @@ ignore:
     description: Another worker has taken the task over.
   - on: [output.received]
     when: >-
+      active('under_review') and (claim.running or claim.done)
+      and reviewer is not None and event.by is not None and event.by == holder and holder != reviewer
+    description: A reviewer has it, so its worker cannot pass it.
+  - on: [output.received]
+    when: >-
       event.by is None and replaced and is_one_of(envelope_role(event.role_output), [name for name in replaced])
       and not is_one_of(envelope_role(event.role_output), [default(asked_role, '')])
     description: The envelope is from a worker whom another has replaced.
@@ -501,21 +507,29 @@ record:
     do:
       - claim.start(default(event.expires_in, claim_time))
       - role = default(event.by, role)
-      - if: event.by is not None
+  - on: task.claimed
+    description: A worker replaces the last worker, and a reviewer the last reviewer.
+    when: event.by is not None and (with_role or active('blocked') or active('escalated'))
+    do:
+      - if: active('under_review')
         do:
+          - {if: reviewer is not None and reviewer != holder, do: [replaced.add(reviewer)]}
+          - reviewer = event.by
+        else:
           - {if: holder is not None, do: [replaced.add(holder)]}
-          - replaced.discard(event.by)
           - holder = event.by
-  - on: [output.received, review.requested, review.returned]
-    description: Work that is handed back is not taken from anyone.
-    do: [holder = None]
+      - replaced.discard(event.by)
+      - role = event.by
   - on: [task.assigned]
     when: event.role is not None
     description: A worker that is given the task again may answer for it.
     do: [replaced.discard(event.role)]
-  - on: [task.progressed, task.commented]
+  - on: task.progressed
     when: active('claimed')
     do: ["claim.start(default(event.expires_in, claim_time))"]
+  - on: task.commented
+    when: active('claimed') and not (event.author is not None and event.author in replaced)
+    do: [claim.start(claim_time)]
   - {on: task.interrupted, when: with_role, do: [interruptions += 1, "crashes = min(crashes + 1, crash_limit)"]}
   - on: [output.received, review.requested, task.blocked, task.unblocked]
     description: A worker got somewhere, or a person has stepped in.
@@ -704,6 +718,14 @@ properties:
     never: changed(snapshot.state) or changed(verdict)
     over: [task.found, task.claimed, task.blocked, task.interrupted, output.received]
     samples: {<<: *few, by: [a, b], role_output: [{role: cto, verdict: go}]}
+
+  a_new_worker_replaces_the_last:
+    description: Whether the last worker fell silent, was blocked or handed something back.
+    on: task.claimed
+    when: event.by is not None and active('in_progress')
+    always: before(holder) is None or before(holder) == event.by or default(before(holder), '') in replaced
+    over: [task.found, task.claimed, review.requested, review.returned, output.received]
+    samples: {<<: *few, by: [a, b], role_output: [null, {role: cto, verdict: refine}]}
 
   a_result_of_unknown_origin_decides_nothing:
     description: After a take-over, a result with no `by` decides the task only if its envelope names the new worker.

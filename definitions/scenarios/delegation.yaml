@@ -372,7 +372,46 @@ scenarios:
     - *crash
     - {send: output.received, data: {by: analyst, role_output: {role: analyst, verdict: go}}, expect: accepted}
 
-  A reviewer replaces nobody:
+  A worker that handed something back is replaced too:
+    - {send: task.requested, data: {title: Plan, durable: true}}
+    - {send: task.claimed, data: {by: analyst}}
+    - {send: output.received, data: {by: analyst, role_output: All done!}, expect: needs_handoff}
+    - {send: task.claimed, data: {by: auditor}}
+    - {send: output.received, data: {by: analyst, role_output: {role: cto, verdict: go}}, expect: in_progress}
+    - {send: output.received, data: {by: auditor, role_output: {role: cto, verdict: no_go}}, expect: rejected}
+
+  So is one whose task another claims while it is blocked:
+    - {send: task.requested, data: {title: Plan, durable: true}}
+    - {send: task.claimed, data: {by: analyst}}
+    - {send: task.blocked, data: {by: analyst, reason: No access}}
+    - {send: task.claimed, data: {by: auditor}, expect: blocked}
+    - {send: task.unblocked}
+    - {send: output.received, data: {by: analyst, role_output: {role: cto, verdict: go}}, expect: dispatched}
+
+  A replaced worker's comment does not renew its successor's claim:
+    - {send: task.requested, data: {title: Plan, durable: true}}
+    - {send: task.claimed, data: {by: analyst}}
+    - {send: task.claimed, data: {by: auditor}}
+    - {wait: 15m, expect: stalled}
+    - {send: task.commented, data: {author: analyst}, expect: stalled}
+    - {send: task.commented, data: {author: auditor}, expect: in_progress}
+
+  A second reviewer replaces the first:
+    - {send: task.requested, data: {title: Plan, durable: true}}
+    - {send: review.requested}
+    - {send: task.claimed, data: {by: analyst}}
+    - {send: task.claimed, data: {by: auditor}}
+    - {send: output.received, data: {by: analyst, role_output: {role: cto, verdict: go}}, expect: in_review}
+
+  A worker cannot pass its own work once a reviewer has it:
+    - {send: task.requested, data: {title: Plan, durable: true}}
+    - {send: task.claimed, data: {by: analyst}}
+    - {send: review.requested, data: {by: analyst}}
+    - {send: task.claimed, data: {by: auditor}}
+    - {send: output.received, data: {by: analyst, role_output: {role: cto, verdict: go}}, expect: in_review}
+    - {send: output.received, data: {by: auditor, role_output: {role: cto, verdict: no_go}}, expect: rejected}
+
+  A reviewer does not replace the worker:
     - {send: task.requested, data: {title: Plan, durable: true}}
     - {send: task.claimed, data: {by: analyst}}
     - {send: review.requested, data: {by: analyst}}

@@ -9,7 +9,7 @@ PACKET = {"goal": "g", "context": "c", "role": "cto", "expected_output": "e"}
 BOARD_FLAGS = {"durable", "multi_role", "human_input", "audit"}
 
 
-@pytest.mark.parametrize(("machine", "promises"), [("delegation", 17), ("role", 4)])
+@pytest.mark.parametrize(("machine", "promises"), [("delegation", 18), ("role", 4)])
 def test_no_warnings_every_transition_taken_and_every_promise_held(
     cli, tmp_path, machine, promises
 ):
