@@ -108,6 +108,8 @@ class Attempt:
         self._future: Future[object] | None = None
         self.result: object = None
         self.error: str | None = None
+        # By the engine's clock. `on_end` sets it.
+        self.ended_at = 0
 
     def start(self, threads: Threads) -> None:
         if inspect.iscoroutinefunction(self._handler.function):

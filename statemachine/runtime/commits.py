@@ -97,6 +97,8 @@ class Commits:
         store.report = self.delivery.report
         # Each is called after a commit with the agents that it changed, and must return at once.
         self.watchers: set[Callable[[Changes], object]] = set()
+        # Stages what happened earlier and has been held up, so that no later call overtakes it.
+        self.stage_delayed: Callable[[Transaction], None] | None = None
         # Empty while the engine is open, and then the message for those who still call it.
         self.closed = ""
         self._lock = OutageLock()
@@ -208,6 +210,8 @@ class Commits:
     def _work(self, transaction: Transaction, calls: Sequence[Call[Any]]) -> None:
         if transaction.writer.time is not None:
             self._prepare(transaction.writer, calls)
+        if self.stage_delayed:
+            self.stage_delayed(transaction)
         postponed = transaction.postponed
         for call in calls:
             try:
@@ -352,6 +356,7 @@ class Commits:
             yield
             if os.getpid() != parent:
                 self.watchers.clear()
+                self.stage_delayed = None
                 self._start_queue()
                 self.alarm.after_fork()
                 self.delivery.after_fork()

@@ -26,7 +26,7 @@ from statemachine.kernel.agents import Agents, AgentStep, Sent
 from statemachine.kernel.invocations import Invocation
 from statemachine.kernel.state import AgentState
 from statemachine.runtime.attempts import Attempt, Handler, SpareLoop, Threads
-from statemachine.runtime.clocks import EngineThread
+from statemachine.runtime.clocks import Alarm, EngineThread
 from statemachine.runtime.commits import Call, Changes, Commits, Work
 from statemachine.runtime.leases import HANDLER, WORKER, Leases, live_leases
 from statemachine.runtime.reader import handled_elsewhere
@@ -43,6 +43,9 @@ _SPARE_CANDIDATES = 16
 _SWEPT_AT_ONCE = 10_000
 # Plain handlers that were cancelled and have not returned. Past this, no more attempts start.
 _ABANDONED_THREADS = 1_000
+# An end that has waited longer than this for a commit is dated when it happened. Otherwise a locked
+# store would turn a result that came in time into a timeout.
+_DELAYED_MS = 50
 
 
 class TaskRunner:
@@ -58,7 +61,7 @@ class TaskRunner:
         # Claimed, and neither reported nor cancelled. Only the runner's thread changes it.
         self._running: set[Attempt] = set()
         self._abandoned: set[Attempt] = set()
-        self._signals = _Signals()
+        self._signals = _Signals(self._commits.alarm)
         self._next_poll = self._next_sweep = 0.0
         self._unhandled: set[str] = set()
 
@@ -78,6 +81,7 @@ class TaskRunner:
         with self._lock:
             if self._thread is None:
                 self._commits.watchers.add(self._signals.changed)
+                self._commits.stage_delayed = self._signals.stage_delayed
                 args = (weakref.ref(self), self._signals.woken)
                 self._thread = EngineThread(None, _run, "statemachine-tasks", args, daemon=True)
                 self._thread.start()
@@ -193,12 +197,13 @@ class TaskRunner:
         others = {it.holder for it in live_leases(store, WORKER, transaction.writer)}
         others.discard(self._holder())
         ours = {_identity(it.invocation) for it in self._running if it.agent == agent}
-        if (state := _caught_up(transaction, agent)) is None:
+        now = transaction.now
+        if (state := _caught_up(transaction, agent, now)) is None:
             return
         for seen in tasks.invocations(state):
             is_lost = seen.holder not in others and _identity(seen) not in ours
             if is_lost and (state := transaction.agents.get(agent)):
-                _conclude(transaction, agent, state, seen, tasks.lost(state, seen, transaction.now))
+                _conclude(transaction, agent, state, seen, tasks.lost(state, seen, now), now)
 
     def _report_unhandled(self) -> None:
         """A task has to be seen waiting twice, so that a handler has time to be registered."""
@@ -218,7 +223,8 @@ class TaskRunner:
 class _Signals:
     """What other threads tell the runner. It is apart, so that they keep no runner alive."""
 
-    def __init__(self) -> None:
+    def __init__(self, alarm: Alarm) -> None:
+        self._alarm = alarm
         self.woken, self.ended = Event(), deque[Attempt]()
         self._changed = deque[Changes]()
 
@@ -234,8 +240,16 @@ class _Signals:
         return states
 
     def on_end(self, attempt: Attempt) -> None:
+        attempt.ended_at = self._alarm.time()
         self.ended.append(attempt)
         self.woken.set()
+
+    def stage_delayed(self, transaction: Transaction) -> None:
+        """The runner still reports these ends itself, and finds them stale, or meets the error."""
+        for attempt in self.ended.copy():
+            if (delay := self._alarm.time() - attempt.ended_at) > _DELAYED_MS:
+                with suppress(BusyError, DamagedAgentError, InputError, StepError):
+                    _end(transaction, attempt, transaction.now - delay)
 
 
 def _run(reference: "weakref.ref[TaskRunner]", woken: Event) -> None:
@@ -262,7 +276,7 @@ class _Claim(Call[list[tuple[str, Invocation]]]):
             if not free.total():
                 break
             try:
-                state = _caught_up(transaction, agent)
+                state = _caught_up(transaction, agent, transaction.now)
             except (BusyError, InputError, StepError):
                 self.was_busy = True
                 continue
@@ -288,14 +302,18 @@ class _End(Call[None]):
         self.attempt, self.agents = attempt, [attempt.agent]
 
     def work(self, transaction: Transaction) -> None:
-        attempt, seen, now = self.attempt, self.attempt.invocation, transaction.now
-        if (state := _caught_up(transaction, attempt.agent)) is None:
-            return
-        if attempt.error is None:
-            report = tasks.succeeded(state, seen, attempt.result, now)
-        else:
-            report = tasks.failed(state, seen, attempt.error, now)
-        _conclude(transaction, attempt.agent, state, seen, report)
+        _end(transaction, self.attempt, transaction.now)
+
+
+def _end(transaction: Transaction, attempt: Attempt, at: int) -> None:
+    if (state := _caught_up(transaction, attempt.agent, at)) is None:
+        return
+    seen = attempt.invocation
+    if attempt.error is None:
+        report = tasks.succeeded(state, seen, attempt.result, at)
+    else:
+        report = tasks.failed(state, seen, attempt.error, at)
+    _conclude(transaction, attempt.agent, state, seen, report, at)
 
 
 def _conclude(
@@ -304,35 +322,36 @@ def _conclude(
     state: AgentState,
     seen: Invocation,
     report: tasks.Progress | None,
+    at: int,
 ) -> None:
     """Applies an attempt's end. If that step fails, the task fails; if that does, it is dropped."""
     try:
-        _apply(transaction, agent, report)
+        _apply(transaction, agent, report, at)
     except (InputError, StepError) as error:
         cause = f"its end could not be applied: {error}"
         try:
-            _apply(transaction, agent, tasks.abandoned(state, seen, cause, transaction.now))
+            _apply(transaction, agent, tasks.abandoned(state, seen, cause, at), at)
         except (InputError, StepError) as second:
             state = tasks.dropped(state, seen.invoke)
             failure = StepError(f"the end of the task {seen.task!r} was dropped: {second}")
             transaction.stage({agent: state}, [AgentStep(agent, state, False, error=failure)])
 
 
-def _caught_up(transaction: Transaction, agent: str) -> AgentState | None:
+def _caught_up(transaction: Transaction, agent: str, until: int) -> AgentState | None:
     """Fires the agent's due timers, so that an attempt whose time is up is stale."""
     if transaction.agents.get(agent) is None:
         return None
-    progress = advance(transaction.agents, Sent(agent), transaction.now)
+    progress = advance(transaction.agents, Sent(agent), until)
     transaction.stage(progress.states, progress.steps)
     return transaction.agents.get(agent)
 
 
-def _apply(transaction: Transaction, agent: str, report: tasks.Progress | None) -> None:
+def _apply(transaction: Transaction, agent: str, report: tasks.Progress | None, at: int) -> None:
     if report is None:
         return
     states = {agent: report.state}
     agents = Agents(transaction.agents.kernel, states, transaction.agents)
-    progress = advance(agents, Sent(agent, report.event, report.data), transaction.now)
+    progress = advance(agents, Sent(agent, report.event, report.data), at)
     transaction.stage(states | progress.states, progress.steps)
 
 

@@ -102,6 +102,36 @@ def test_an_async_handler_is_really_cancelled(refund, cause):
     assert news.get(timeout=PATIENCE) == "cancelled"
 
 
+@pytest.mark.parametrize("first", ["timers", "runner"])
+def test_a_result_that_came_in_time_counts_however_long_its_commit_waits(
+    refund, first, monkeypatch
+):
+    may_report, report = threading.Event(), tasks.TaskRunner._report_and_claim
+
+    def held_up(runner, **options):
+        return report(runner, **options) if may_report.is_set() else False
+
+    def pay(task):
+        monkeypatch.setattr(tasks.TaskRunner, "_report_and_claim", held_up)
+        idle.wait(PATIENCE)
+        return "r-1"
+
+    idle, engine = threading.Event(), refund.engine
+    engine.handle("pay", pay)
+    approve(engine)
+    reaches(refund, "running", 1)
+    began = refund.clock.now
+    idle.set()
+    eventually(lambda: engine._tasks._signals.ended)
+    if first == "timers":
+        refund.wait(60)
+    else:
+        refund.clock._time += 60_000
+    may_report.set()
+    eventually(lambda: not engine.tasks())
+    assert (refund.now.state, refund.now.updated_at) == ("paid", began)
+
+
 def test_a_hung_handler_frees_its_place_and_its_late_result_is_dropped(refund):
     started, release = queue.Queue(), threading.Event()
 
