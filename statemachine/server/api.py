@@ -73,7 +73,7 @@ def event_routes(service: Service) -> APIRouter:
         if len(events) > limits.BATCH_EVENTS:
             raise HTTPException(413, f"a list holds at most {limits.BATCH_EVENTS:,} events")
         for command in _commands_of_a_person(service.engine, events):
-            service.token.require(request, command)
+            service.token.require(request, f"give '{command}'")
         results = await service.inbox.send_async(events)
         snapshots = [item.to_dict() for result in results for item in result.snapshots]
         outputs = [item.to_dict() for result in results for item in result.outputs]
@@ -148,8 +148,12 @@ def agent_routes(service: Service) -> APIRouter:
         return answer(engine.snapshot(agent).to_dict())
 
     @router.delete("/{agent:path}", status_code=204)
-    def remove(agent: str) -> Response:
+    def remove(agent: str, request: Request) -> Response:
         """Deletes the agent, with its children and its history."""
+        # It would undo a person's decision, and erase the record of it.
+        commands = (it for _, own in engine.definition.family() for it in own.commands.values())
+        if any(command.by == ("person",) for command in commands):
+            service.token.require(request, "delete an agent of this machine")
         engine.remove(agent)
         return Response(status_code=204)
 

@@ -37,7 +37,7 @@ def is_loopback(host: str) -> bool:
 class Token:
     """The secret that grants everything, and perhaps a second one that only reads.
 
-    If none is set, one is made. Then only the commands that are a person's need it.
+    If none is set, one is made. Then only what is a person's to decide needs it.
     """
 
     def __init__(self, secret: str | None, read_secret: str | None = None) -> None:
@@ -57,12 +57,12 @@ class Token:
             return hmac.compare_digest(offered, self._secret)
         return self.sign_ins.is_open(self.cookie_of(request))
 
-    def require(self, request: HTTPConnection, command: str) -> None:
-        """Stops a command that only a person may give, unless the request holds the token."""
+    def require(self, request: HTTPConnection, action: str) -> None:
+        """Stops what only a person may do, unless the request holds the token."""
         if not self.admits(request):
             raise HTTPException(
                 401,
-                f"only a person may give '{command}', so it needs the token: open the sign-in link"
+                f"only a person may {action}, so it needs the token: open the sign-in link"
                 " that 'serve' printed, or send 'Authorization: Bearer TOKEN'",
             )
 

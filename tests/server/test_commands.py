@@ -77,9 +77,18 @@ def test_a_persons_command_always_needs_the_token(refund):
     assert client.post("/api/events", json=[PROPOSE, APPROVE], headers=signed).status_code == 200
 
 
+def test_deleting_needs_the_token_only_if_a_person_has_commands(refund):
+    assert client_of(refund.engine).delete("/api/agents/a").status_code == 401
+    assert refund.now.state == "open"
+    plain = Agent("states: {s: {}}", store=":memory:")
+    with plain.engine:
+        assert client_of(plain.engine).delete("/api/agents/a").status_code == 204
+
+
 def test_removing_an_agent_makes_room_for_another(refund, monkeypatch):
     monkeypatch.setattr(limits, "AGENTS", 1)
-    client = client_of(refund.engine)
+    client = client_of(refund.engine, token="secret")
+    client.headers["authorization"] = "Bearer secret"
     assert "at most 1 agents" in client.post("/api/events", json={"agent": "b"}).json()["error"]
     assert [client.delete("/api/agents/a").status_code for _ in range(2)] == [204, 404]
     assert client.post("/api/events", json={"agent": "b"}).status_code == 200
