@@ -89,6 +89,13 @@ def read_params(definition: "Definition", settings: list[str] | None) -> dict[st
     return params
 
 
+def read_age(text: str) -> int:
+    """How much history to keep. A bare number may mean days or seconds, so it is refused."""
+    if (age := parse_duration(text)) and not any(char.isalpha() or char == ":" for char in text):
+        raise InputError(f"{text} has no unit; write {text}d for days, or {text}s for seconds")
+    return age
+
+
 def read_until(until: str | None) -> tuple[int | None, int]:
     """When a replay ends: a time, or else None and the milliseconds after its last line."""
     if until is None:

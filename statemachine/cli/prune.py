@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from statemachine.cli.console import complain, engine_log, printable, usage
+from statemachine.cli.console import complain, engine_log, printable, read_age, usage
 from statemachine.cli.store import StoreOption, opened_store
 from statemachine.errors import DamagedAgentError, InputError, UnknownAgentError, quoted, suggestion
-from statemachine.times import parse_duration, parse_time
+from statemachine.times import parse_time
 
 
 def prune(
@@ -54,7 +54,7 @@ def prune(
     if sum(map(bool, (before, keep, agent, consumer))) != 1:
         raise typer.BadParameter("give exactly one of --before, --keep, --agent and --consumer")
     with usage("--before or --keep"):
-        cut = parse_time(before) if before else real_time() - parse_duration(keep or 0)
+        cut = parse_time(before) if before else real_time() - read_age(keep or "0")
     with opened_store(store) as opened, engine_log(lambda message: None):
         commits = Commits(opened, ManualAlarm(ManualClock(real_time() / 1000)))
         for name in agent or ():

@@ -14,12 +14,12 @@ from statemachine.cli.console import (
     complain,
     engine_log,
     printable,
+    read_age,
     require_extra,
     usage,
 )
 from statemachine.cli.functions import Functions, defined_in, load_machine
 from statemachine.integrations.sources import LiveOptions, OptionError, open_live, secret
-from statemachine.times import parse_duration
 
 _TOKEN_VARIABLE = "STATEMACHINE_TOKEN"
 _READ_TOKEN_VARIABLE = "STATEMACHINE_READ_TOKEN"
@@ -146,7 +146,7 @@ def serve(
     if demo and store is None:
         store, retain = ":memory:", retain or "1h"
     with usage("--retain"):
-        kept_for = None if retain is None else parse_duration(retain)
+        kept_for = None if retain is None else read_age(retain)
     definition = load_machine(machine, functions)
     params, tasks = read_board_params(definition, param, has_board=bool(kanban))
     receivers = notices.read_receivers(definition, webhook, notify, notify_after, notify_finished)

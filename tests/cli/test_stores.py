@@ -56,6 +56,7 @@ def test_prune(cli, stored):
     assert cli("prune", "--agent", "alice", *store).out == "Removed alice\n"
     assert cli("status", *store).out == ""
     assert cli("prune", *store).status == 2
+    assert "30d" in cli("prune", "--keep", "30", *store).err
 
 
 def test_reading_makes_no_store_and_names_an_unknown_agent(cli, stored, tmp_path):

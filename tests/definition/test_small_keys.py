@@ -114,3 +114,37 @@ def test_a_childs_failure_does_not_join_a_wildcard_for_the_machines_own_errors()
     own = machine(text.replace("ON", "error.*").replace("NOTE", "\"{event.why + '!'}\""))
     assert "error.invoke.job" not in own.events
     assert machine(text.replace("ON", "'*'")).events["error.invoke.job"].fields[0].name == "error"
+
+
+@pytest.mark.parametrize("key", ["when", "on", "after", "to"])
+def test_a_key_left_blank_is_not_taken_for_absent(key):
+    rule = {"on": "go", "to": "b"} | {key: ""}
+    written = ", ".join(f"{name}: {value}" for name, value in rule.items())
+    text = f"events: {{go: {{}}}}\nstates: {{a: {{transitions: [{{{written} }}]}}, b: {{}}}}"
+    assert f"'{key}' is blank" in problems(text)[0]
+
+
+def test_a_blank_covers_does_not_cover_everything():
+    text = "states: {a: {}}\noverlays:\n  o:\n    while: true\n    covers:%s\n"
+    assert "'covers' is blank" in problems(text % "")[0]
+    assert machine(text % " null").states["o"].covers
+
+
+@pytest.mark.parametrize(
+    ("line", "is_cut"),
+    [
+        ("note: Ticket #{n}", True),
+        ("note: Ticket #12", True),
+        ("description: Ticket #{n}", True),
+        ("note: Ticket # 12", False),
+        ("note: Ticket #comment", False),
+        ("note: 'Ticket #{n}' #12", False),
+        ("description: Waits #1 of 2", False),
+    ],
+)
+def test_text_is_not_silently_cut_at_a_hash(line, is_cut):
+    text = f"vars: {{n: int}}\nstates:\n  a:\n    {line}\n"
+    if is_cut:
+        assert "as a comment; quote the text" in problems(text)[0]
+    else:
+        assert "a" in machine(text).states

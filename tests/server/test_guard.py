@@ -156,6 +156,7 @@ def test_a_read_token_that_would_guard_nothing_is_refused(engine, token, said):
         (["--relay-states"], "needs --relay"),
         (["attention", "--demo"], "not an office"),
         (["--retain", "soon"], "--retain"),
+        (["--retain", "30"], "30d"),
     ],
 )
 def test_wrong_usage_starts_nothing(cli, tmp_path, monkeypatch, args, said):
@@ -197,10 +198,10 @@ def test_a_made_token_is_needed_for_a_persons_command():
     def request(*headers):
         return HTTPConnection({"type": "http", "headers": headers})
 
-    token.require(request((b"authorization", f"Bearer {secret}".encode())), "approve")
+    token.require(request((b"authorization", f"Bearer {secret}".encode())), "give 'approve'")
     for headers in ([], [(b"authorization", b"Bearer ")]):
         with pytest.raises(HTTPException, match="only a person may give 'approve'"):
-            token.require(request(*headers), "approve")
+            token.require(request(*headers), "give 'approve'")
 
 
 as_root = pytest.mark.skipif(

@@ -34,6 +34,8 @@ _FLOAT = re.compile(r"[-+]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE](\d{1,2}|[-+]\d{
 _SURROGATE_ESCAPE = re.compile(r"\\(?:\\|(u[dD][89a-fA-F][0-9a-fA-F]{2}))")
 _MASK = "\ufdd0"
 _MASKED = re.compile(_MASK + r"u([dD][89a-fA-F][0-9a-fA-F]{2})")
+# What was meant as the rest of a text, such as "ticket #{id}" or "issue #12", and is a comment.
+_CUT_TEMPLATE, _CUT_NOTE = re.compile(r" +#\{"), re.compile(r" +#[{\d]")
 _TOO_DEEP = f"nesting goes deeper than {limits.NESTING} levels"
 
 
@@ -254,7 +256,9 @@ class _TreeBuilder:
             if not isinstance(event, events.ScalarEvent):
                 raise _refusal(place, "a key must be plain text; quote text that starts with {")
             written = self._node(event, depth)
-            key, child = event.value, self._node(next(self._stream), depth)
+            key, child = event.value, self._node(value := next(self._stream), depth)
+            if isinstance(value, events.ScalarEvent) and not value.style:
+                self._check_uncut(key, value)
             child.key_place, child.key = place, written
             sources = child.value if isinstance(child.value, list) else [child]
             if key == "<<" and all(isinstance(source.value, dict) for source in sources):
@@ -266,6 +270,12 @@ class _TreeBuilder:
             else:
                 own[key] = child
         return merged | own
+
+    def _check_uncut(self, key: str, plain: Any) -> None:
+        comment = _CUT_NOTE if key == "note" else _CUT_TEMPLATE
+        if plain.value and comment.match(self._text, plain.end_mark.index):
+            message = "YAML reads the rest of this line, from #, as a comment; quote the text"
+            self._problems.append(Problem(self._place(plain), f"{message}, or put a space after #"))
 
     def _items(self) -> Iterator[Any]:
         while not isinstance(event := next(self._stream), events.CollectionEndEvent):

@@ -101,7 +101,7 @@ def read_shape(shape: type[AnyShape], root: Node, problems: list[Problem]) -> An
             for trail, _ in faults:
                 _cut(trail[-2], trail[-1])
         else:
-            _report_unknown_keys(result, root, problems)
+            _report_bad_keys(result, root, problems)
             return result
 
 
@@ -160,9 +160,16 @@ _OTHER_ENGINES_KEYS = {
 _REPEAT = "; to repeat, write 'after' on a transition whose 'to' is its own state"
 _AT_A_TIME = "; for a time of day, declare a calendar under 'calendars' and write 'on: NAME.began'"
 _MISSING_FEATURES = {"every": _REPEAT, "interval": _REPEAT, "at": _AT_A_TIME, "cron": _AT_A_TIME}
+# Without one of these, a rule or an overlay applies more widely, or a transition goes nowhere.
+_NEVER_BLANK = frozenset(("when", "while", "covers", "on", "after", "to"))
 
 
-def _report_unknown_keys(value: object, node: Node, problems: list[Problem]) -> None:
+def _is_blank(node: Node) -> bool:
+    """Unlike an explicit null, which was meant."""
+    return node.spelling is not None and not node.spelling.raw
+
+
+def _report_bad_keys(value: object, node: Node, problems: list[Problem]) -> None:
     if isinstance(value, Shape):
         keys = {field.alias or name: name for name, field in type(value).model_fields.items()}
         unknown = value.model_extra or {}
@@ -177,8 +184,12 @@ def _report_unknown_keys(value: object, node: Node, problems: list[Problem]) -> 
                 hint = "; inside { }, quote text that holds a comma"
             problems.append(Problem(node[key].heading, f"unknown key {quoted(key)}{hint}"))
         for key, name in keys.items():
+            if key in _NEVER_BLANK and key in node.entries and _is_blank(node[key]):
+                problems.append(
+                    Problem(node[key].heading, f"'{key}' is blank; fill it in, or remove it")
+                )
             if name in value.model_fields_set:
-                _report_unknown_keys(getattr(value, name), node[key], problems)
+                _report_bad_keys(getattr(value, name), node[key], problems)
     elif isinstance(value, dict | list):
         for position, item in value.items() if isinstance(value, dict) else enumerate(value):
-            _report_unknown_keys(item, node[position], problems)
+            _report_bad_keys(item, node[position], problems)
