@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from statemachine import DefinitionError, limits, load
+from statemachine import DefinitionError, RefusedError, limits, load
 from statemachine.definition.loader import load_data
 from tests.support import ROOT, Agent
 
@@ -244,3 +244,11 @@ def test_a_variant_of_a_shipped_machine_works_in_every_command(cli):
 
 def test_a_variant_keeps_the_shipped_host_functions():
     assert variant("", "attention").bindings.keys() == load("attention").bindings.keys() != set()
+
+
+def test_a_variants_own_refusal_is_the_one_given():
+    own = "refuse: [{on: run.assign, reason: unknown, note: Not today}]"
+    agent = Agent(variant(own, base="office"))
+    agent.send("run.failed", run="r")
+    with pytest.raises(RefusedError, match="Not today"):
+        agent.send("run.assign", run="s")

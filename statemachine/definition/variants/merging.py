@@ -126,7 +126,8 @@ class Merger:
             **_DECLARATIONS,
             "params": self._params,
             "overlays": self._overlays,
-            **dict.fromkeys(("record", "ignore", "refuse"), partial(self._rules, first=False)),
+            **dict.fromkeys(("record", "ignore"), partial(self._rules, first=False)),
+            "refuse": partial(self._rules, first=True),
         }
         return self._state(base, replace(variant, value=own), joins)
 
