@@ -126,7 +126,8 @@ def _refuse_if_in_use(store: SqlStore, definition: Definition, others: list[Leas
     if others:
         raise StoreError(
             f"{store.name}: another engine has it open, with another version of the machine or"
-            f" other parameters than {definition.file}. To switch every worker to this one, use"
+            f" other parameters than {definition.file}. To join it, give the same machine and"
+            " parameters. To switch every worker to this one, use"
             " Engine(…, swap=True) or 'serve --swap'. To only read, use read_store(…)"
         )
 

@@ -65,6 +65,8 @@ _APPENDS = [
 ]
 _ADVICE = {
     "SQLITE_BUSY": "another connection has held it locked for too long",
+    "SQLITE_BUSY_SNAPSHOT": "another connection has written since your transaction first read;"
+    " roll it back, and start the next with BEGIN IMMEDIATE",
     "SQLITE_FULL": "the disk is full",
     "SQLITE_IOERR": "the disk failed, or is full",
     "SQLITE_NOTADB": "it is not a statemachine store",
@@ -299,7 +301,8 @@ class SqliteStore(SqlStore):
             yield connection
 
     def failure(self, error: sqlite3.Error) -> StoreError:
-        code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+        name = getattr(error, "sqlite_errorname", "")
+        code = name if name in _ADVICE else "_".join(name.split("_")[:2])
         kind = StoreTimeoutError if code == "SQLITE_BUSY" else StoreError
         return kind(f"{self.name}: {_ADVICE.get(code, error)}; nothing was changed")
 

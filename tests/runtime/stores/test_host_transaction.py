@@ -87,6 +87,16 @@ with connect(sys.argv[1]) as connection:
 """
 
 
+def test_a_transaction_that_read_too_early_is_told_how_to_begin(tmp_path):
+    agent = Agent(BELL, store=(store := str(tmp_path / "s.db")))
+    with agent.engine, connect(store) as connection:
+        connection.execute("BEGIN")
+        connection.execute("SELECT * FROM statemachine_agents").fetchall()
+        agent.engine.start("other")
+        with pytest.raises(StoreError, match="start the next with BEGIN IMMEDIATE"):
+            agent.engine.send("a", "wind", connection=connection)
+
+
 def test_a_host_killed_before_its_commit_leaves_neither_its_row_nor_the_step(bell, durable):
     heard = []
     consumer = bell.engine.consume("mail", heard.append)
