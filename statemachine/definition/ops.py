@@ -38,7 +38,8 @@ class Is(Flag):
 class _Operator(StrEnum):
     properties: Is
 
-    def __new__(cls, text: str, properties: Is = Is.PLAIN) -> Self:
+    # The default is the one with which no proof can go wrong.
+    def __new__(cls, text: str, properties: Is = Is.FALLIBLE) -> Self:
         member = str.__new__(cls, text)
         member._value_, member.properties = text, properties
         return member
@@ -52,11 +53,11 @@ class _Operator(StrEnum):
 class Op(_Operator):
     """What a `Term` does. A comment gives its `value`, and its parts if they are not obvious."""
 
-    CONST = "const"  # The value.
-    PARAM = "param"  # A name.
+    CONST = "const", Is.PLAIN  # The value.
+    PARAM = "param", Is.PLAIN  # A name.
     VAR = "var", Is.OF_AGENT  # A name.
-    LET = "let"  # A name. Its part is the body.
-    FIELD = "field"  # The name of the event's field.
+    LET = "let", Is.PLAIN  # A name. Its part is the body.
+    FIELD = "field", Is.PLAIN  # The name of the event's field.
     NOW = "now", Is.OF_AGENT
     ACTIVE = "active", Is.OF_AGENT  # A state's path.
     CALL = "call", Is.FALLIBLE | Is.LINEAR  # A host function's name.
@@ -65,8 +66,8 @@ class Op(_Operator):
     AND = "and", Is.LOGIC
     OR = "or", Is.LOGIC
     NOT = "not", Is.LOGIC
-    IF = "if"  # Parts: the test, then the two values.
-    DEFAULT = "default"
+    IF = "if", Is.PLAIN  # Parts: the test, then the two values.
+    DEFAULT = "default", Is.PLAIN
     EQUAL = "==", Is.COMPARISON | Is.LINEAR
     UNEQUAL = "!=", Is.COMPARISON | Is.LINEAR
     LESS = "<", Is.COMPARISON
@@ -86,23 +87,23 @@ class Op(_Operator):
     REMAINDER = "%", Is.ARITHMETIC | Is.FALLIBLE
     POWER = "**", Is.ARITHMETIC | Is.FALLIBLE
     ABS = "abs", Is.FALLIBLE
-    MIN = "min"
-    MAX = "max"
-    ROUND = "round"
+    MIN = "min", Is.PLAIN
+    MAX = "max", Is.PLAIN
+    ROUND = "round", Is.PLAIN
 
-    RUNNING = "running"
-    PAUSED = "paused"
-    DONE = "done"
-    REMAINING = "remaining"  # Parts: the timer, and `now`.
+    RUNNING = "running", Is.PLAIN
+    PAUSED = "paused", Is.PLAIN
+    DONE = "done", Is.PLAIN
+    REMAINING = "remaining", Is.PLAIN  # Parts: the timer, and `now`.
 
-    JOIN = "join"
+    JOIN = "join", Is.PLAIN
     FORMAT = "format", Is.FALLIBLE  # Python's format specification.
-    LIST = "list"
-    OBJECT = "object"  # The keys.
-    MEMBER = "member"  # The name of a record's field.
+    LIST = "list", Is.PLAIN
+    OBJECT = "object", Is.PLAIN  # The keys.
+    MEMBER = "member", Is.PLAIN  # The name of a record's field.
     INDEX = "index", Is.FALLIBLE
     GET = "get", Is.FALLIBLE
-    LEN = "len"
+    LEN = "len", Is.PLAIN
     NOTES = "notes", Is.LINEAR  # Parts: a set, and perhaps one member.
     KEYS = "keys", Is.FALLIBLE | Is.LINEAR
     VALUES = "values", Is.FALLIBLE | Is.LINEAR
@@ -114,12 +115,12 @@ class Op(_Operator):
     PRESENT = "present", Is.FALLIBLE  # Only the compiler makes it. It raises if its part is None.
 
     # Only a property has these.
-    SNAPSHOT = "snapshot"  # A field's name.
-    META = "meta"  # A key.
+    SNAPSHOT = "snapshot", Is.PLAIN  # A field's name.
+    META = "meta", Is.PLAIN  # A key.
     BEFORE = "before", Is.OF_STEP
     MOVED = "moved", Is.OF_STEP  # Two paths, of which one may be None.
     EMITTED = "emitted", Is.OF_STEP  # An output's name.
-    OUTPUT = "output"
+    OUTPUT = "output", Is.PLAIN
     REFUSED = "refused", Is.OF_STEP
 
 

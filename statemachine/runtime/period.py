@@ -18,13 +18,15 @@ from statemachine.times import parse_time
 
 # The period's snapshots and removals, and each agent's nearest one on either side of it.
 _AROUND = """
-SELECT 0, at, agent, seq, event, NULL, NULL, snapshot, outputs, details FROM {steps} AS steps
+SELECT 0, {columns} FROM {steps} AS steps
 WHERE position IN (
     SELECT position FROM {shown} AND at BETWEEN ? AND ?
     UNION ALL SELECT max(position) FROM {shown} AND at < ? GROUP BY agent
     UNION ALL SELECT min(position) FROM {shown} AND at > ? GROUP BY agent)
 ORDER BY position
 """
+# An event's data is not needed, and may be large.
+_COLUMNS = formats.STEP_COLUMNS.replace("data", "NULL")
 
 
 class Gone(NamedTuple):
@@ -124,7 +126,7 @@ class Period:
             shown += f" AND {store.of_agent_sql.replace('statemachine_steps', self._steps)}"
         count = f"SELECT count(*) FROM {shown} AND at BETWEEN ? AND ?"
         total = sum(n for (n,) in store.stream(count, (*whose, start, end))) if progress else 0
-        query = _AROUND.format(steps=self._steps, shown=shown)
+        query = _AROUND.format(columns=_COLUMNS, steps=self._steps, shown=shown)
         rows = store.stream(query, (*whose, start, end, *whose, start, *whose, end))
         for done, row in enumerate(rows):
             if progress:

@@ -135,7 +135,7 @@ def _methods(type_: Type) -> dict[str, dict[str, Type]]:
 
 def _method(variable: Term, method: str, args: list[Term], named: dict[str, Term]) -> _Statement:
     if variable.type == UNKNOWN:
-        # Its declaration has been reported, so no definition will come of this.
+        # Its declaration is already an error, so loading fails. CLEAR is only a placeholder.
         return ActionOp.CLEAR, variable, args
     methods = _methods(operators.present(variable).type)
     if method not in methods:

@@ -35,7 +35,7 @@ class Background:
             self._runs.parents[session] = parent
             if label := text(row.get("label"), _LABEL_LENGTH):
                 self._runs.names[session] = f"Sub-agent {label}"
-        # A heartbeat's own frames are not broadcast as a rule, so we go by its row.
+        # The gateway seldom sends frames for a heartbeat run, so its session's preview tells of it.
         is_poll = row.get("lastMessagePreview") == HEARTBEAT_PREVIEW
         # A busy gateway may tell of the start only after the end, in a row with no preview.
         is_poll = is_poll or (agent in self._beating and row.get("hasActiveRun") is False)

@@ -75,6 +75,7 @@ STEPS_OF_FORMAT = {
 # `error` that the step has, or else REMOVAL.
 STEP_COLUMNS = "at, agent, seq, event, data, id, snapshot, outputs, details"
 STEP_WIDTH = len(STEP_COLUMNS.split(","))
+_JSON_COLUMNS = ("data", "snapshot", "outputs", "details")
 REMOVAL = '{"removed":true}'
 
 # The key of a step's sender among its data. No field can have this name.
@@ -120,6 +121,12 @@ def step_row(step: AgentStep) -> Row:
 
 def removal_row(agent: str, at: int) -> Row:
     return at, agent, 0, "", "", "", "", "", REMOVAL
+
+
+def without_json(row: Row) -> Row:
+    """What can be read of a damaged step. `row` is as for `read_step`."""
+    named = zip(("cursor", *STEP_COLUMNS.split(", ")), row, strict=True)
+    return ["" if column in _JSON_COLUMNS else value for column, value in named]
 
 
 def read_details(text: str | None) -> Data:

@@ -36,7 +36,7 @@ class StepLog:
         self.store = store
 
     def select(self, wanted: Selection) -> Iterator[Step]:
-        """The one way to read steps. In order of cursor, a late commit is never skipped."""
+        """In order of cursor, a step that commits late is never skipped."""
         store, cursor = self.store, self.store.cursor_sql
         steps = store.steps_sql(numbered=wanted.order == "cursor")
         tests: dict[str, Row] = {"agent != '' AND at BETWEEN ? AND ?": (wanted.since, wanted.until)}
@@ -68,7 +68,7 @@ class StepLog:
         except formats.DAMAGE as error:
             damage = f"{self.store.name}: a step of {agent!r} is damaged ({error!r})"
             self.store.report(StoreError(damage))
-            return formats.read_step(kernel.definition.name, (*row[:5], "", row[6], "", "", ""))
+            return formats.read_step(kernel.definition.name, formats.without_json(row))
 
     def cursor(self) -> int:
         """The last cursor given out."""
