@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import zip_longest
 
-from statemachine.definition.model import Definition, Term, Transition, endings, matches
+from statemachine.definition.model import Definition, State, Term, Transition, endings, matches
 from statemachine.definition.walks import view_terms
 from statemachine.diagram.conditions import condition, in_all, tests_passed
+from statemachine.diagram.focus import covering
 from statemachine.diagram.labels import public_of, shown_as
 from statemachine.diagram.timers import Timing, Timings
 from statemachine.simulation.findings import (
@@ -16,9 +17,10 @@ from statemachine.simulation.findings import (
     Findings,
     PublicMove,
     Trigger,
+    Visit,
     card_name,
 )
-from statemachine.simulation.wording import all_of, either, with_data
+from statemachine.simulation.wording import all_of, either, spoken, with_data
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class _Writer:
                 self._shown_by[shown].append(name)
         self._sources: dict[str | None, dict[str, None]] = {}
         for name in self._sorted(by_card):
-            targets = (it for found in by_card[name].moves.values() for it in found)
+            targets = (it for found in _listed(by_card[name]).values() for it in found)
             for target in (*targets, *by_card[name].hides):
                 self._sources.setdefault(target, {})[name] = None
 
@@ -106,9 +108,12 @@ class _Writer:
         if (seen := self._by_card.get(name)) is None:
             return replace(UNKNOWN_CARD, name=name, meaning=meaning)
         groups: dict[object, dict[Trigger, dict[str | None, PublicMove]]] = {}
-        for trigger in sorted(seen.moves, key=self._rank):
-            found = seen.moves[trigger]
-            if ends := frozenset((to, *sorted(it.reasons)) for to, it in found.items() if to):
+        listed = _listed(seen)
+        for trigger in sorted(listed, key=self._rank):
+            found = listed[trigger]
+            if ends := frozenset(
+                (to, it.needs_open_overlay, *sorted(it.reasons)) for to, it in found.items() if to
+            ):
                 # Triggers with one target share a way if their reasons agree too. With several
                 # targets, the same targets are enough.
                 kind = (ends, None in found) if len(ends) == 1 else frozenset(filter(None, found))
@@ -139,7 +144,12 @@ class _Writer:
         conditions = {}
         for to in names:
             tests = condition(passed[to], shared) if may_stay or len(names) > 1 else ""
-            parts = self._origin(card, moves[to]), tests and f"if {tests}"
+            needs_open = all(move.needs_open_overlay for move in moves[to])
+            parts = (
+                "when that overlay is already open" if needs_open else "",
+                self._origin(card, moves[to]),
+                tests and f"if {tests}",
+            )
             conditions[to] = ", ".join(filter(None, parts))
         # "Unless another case holds" is true only if just one target has no condition of its own.
         is_one_left = len(names) > 1 and [*conditions.values()].count("") == 1
@@ -191,16 +201,18 @@ class _Writer:
         phrases = (("emits", always), ("may emit", frozenset[str]().union(*emissions) - always))
         outputs = "; ".join(f"{verb} {', '.join(sorted(it))}" for verb, it in phrases if it)
         trace = min((move.example for move in moves), key=lambda it: it.depth).trace()
-        # Of timers in a row, the last says how long to wait.
-        told = [it for it, following in pairwise(trace) if it.stimulus or following.stimulus]
-        example = (
-            with_data(self._definition, it.stimulus)
-            if it.stimulus
-            else self._timings.of(it.trigger).ending
-            for it in (*told, trace[-1])
-        )
         ordered = tuple(reason for reason in self._definition.reasons if reason in reasons)
-        return Target(name, ordered, condition, remark, outputs, tuple(example))
+        return Target(name, ordered, condition, remark, outputs, tuple(self._told(trace)))
+
+    def _told(self, trace: list[Visit]) -> Iterator[str]:
+        for step, following in zip_longest(trace, trace[1:]):
+            if step.stimulus:
+                yield with_data(self._definition, step.stimulus)
+            # Of timers in a row, the last says how long to wait.
+            elif not following or following.stimulus:
+                yield self._timings.of(step.trigger).ending
+            if following and following.stimulus and step.pause >= 1000:
+                yield f"wait {spoken(step.pause // 1000 * 1000)}"
 
     def _paths(self, moves: list[PublicMove]) -> list[list[Transition]]:
         paths = sorted({path for move in moves for path in move.paths})
@@ -261,6 +273,9 @@ class _Writer:
                 case Term(op="if", args=[test, Term(op="const", value=shown), _]):
                     if ways and shown == name and test.op != "active":
                         yield f"A way out is taken only once this no longer holds: {test.text}."
+        yield from self._overlay_notes(name, seen)
+
+    def _overlay_notes(self, name: str, seen: CardFindings) -> Iterator[str]:
         if seen.shows != {name}:
             yield f"It shows as {either(self._sorted(seen.shows))}."
         if seen.hides:
@@ -270,11 +285,22 @@ class _Writer:
                 f"It can stay open, unseen, behind {either(self._sorted(seen.gives_way_to))}."
                 f" It shows again only if it is still open when that state ends."
             )
-        if seen.revealed:
-            overlays = either(self._sorted(seen.revealed))
+        for other in self._sorted(seen.overtaken_by):
+            covered = either(self._covered(seen.overtaken_by[other]))
+            yield f"If {other} is open, that shows instead once the state beneath is {covered}."
+        moves = (item for found in seen.moves.values() for item in found.items())
+        if revealed := {to for to, move in moves if to and seen.is_implied(move)}:
+            overlays = either(self._sorted(revealed))
             yield f"If {overlays} is open by then and covers the next state, that shows instead."
         if others := self._shown_by[name]:
             yield f"When {either(self._sorted(others))} shows {name}, that overlay's card applies."
+
+    def _covered(self, overlay: State) -> Iterator[str]:
+        """The innermost states that it hides."""
+        definition = self._definition
+        for state in definition.states.values():
+            if not (state.children or state.is_history) and overlay in covering(definition, state):
+                yield definition.label(state.path)
 
     def _sorted(self, names: Iterable[str]) -> list[str]:
         return sorted(
@@ -284,6 +310,14 @@ class _Writer:
     def _rank(self, trigger: Trigger) -> tuple[bool, int, str]:
         """Timers first, then events in the order of the file."""
         return not trigger.is_timer, self._events.get(trigger.event, -1), trigger.event
+
+
+def _listed(seen: CardFindings) -> dict[Trigger, dict[str | None, PublicMove]]:
+    """A card says once, and not in each row, that an open overlay hides what it covers."""
+    return {
+        trigger: {to: move for to, move in found.items() if not (to and seen.is_implied(move))}
+        for trigger, found in seen.moves.items()
+    }
 
 
 def _follows_another(timer: Trigger, group: dict[Trigger, dict[str | None, PublicMove]]) -> bool:

@@ -9,7 +9,7 @@ from statemachine.kernel.state import AgentState
 from statemachine.kernel.step import Kernel
 from statemachine.simulation.samples import Stimulus
 
-# Where the closing of an overlay leads.
+# Where the closing of an overlay leads, if no other overlay then shows.
 BENEATH = "the state beneath"
 
 
@@ -29,6 +29,8 @@ class Visit(NamedTuple):
     trigger: Trigger = Trigger("")
     stimulus: Stimulus | None = None
     depth: int = 0
+    # The milliseconds that were let pass after the step. `state` is as of their end.
+    pause: int = 0
 
     def trace(self) -> "list[Visit]":
         """Every step since the start."""
@@ -69,6 +71,13 @@ class PublicMove:
     reasons: set[str] = field(default_factory=set)
     # The innermost states that were active before any of them.
     origins: set[str] = field(default_factory=set)
+    # For each step to an overlay that was open already, where it would have led without that
+    # overlay. None stands for any other step.
+    in_place_of: set[str | None] = field(default_factory=set)
+
+    @property
+    def needs_open_overlay(self) -> bool:
+        return None not in self.in_place_of
 
 
 @dataclass
@@ -80,11 +89,18 @@ class CardFindings:
     # Whether every event was tried on at least one of them.
     is_tried: bool = False
     shows: set[str] = field(default_factory=set)
-    hides: set[str] = field(default_factory=set)
-    # The cards of overlays that were open already, and so showed in place of a target.
-    revealed: set[str] = field(default_factory=set)
+    # For an overlay, the first agent to have each public state beneath it.
+    hides: dict[str, Visit] = field(default_factory=dict)
     # For an overlay, the cards that showed in its place while it stayed open.
     gives_way_to: set[str] = field(default_factory=set)
+    # Those of them that were higher overlays, open already, and took over on a move beneath.
+    overtaken_by: dict[str, State] = field(default_factory=dict)
+
+    def is_implied(self, move: PublicMove) -> bool:
+        """Whether an open overlay only hid targets that the same trigger was also seen to show."""
+        moves = self.moves[move.example.trigger]
+        shown = {to for to, it in moves.items() if to and not it.needs_open_overlay}
+        return move.in_place_of <= shown
 
 
 def card_name(state: str, overlay: State | None) -> str:
@@ -105,7 +121,7 @@ class Findings:
         # found the transition's source active, and indirect if it had to enter that state first.
         self.direct_causes: dict[int, dict[Trigger, Cause]] = defaultdict(dict)
         self.indirect_causes: dict[int, dict[Trigger, Cause]] = defaultdict(dict)
-        self._arrive(start)
+        self._arrive(Visit(start))
 
     def card_of(self, state: AgentState) -> str:
         return card_name(state.view.shows, self._overlay(state))
@@ -114,7 +130,7 @@ class Findings:
         after, source = visit.state, self.by_card[self.card_of(before)]
         if after.moves:
             self._note_causes(before, visit)
-        target = None if after.seq == before.seq else self._target(before, after)
+        target = None if after.seq == before.seq else self._target(before, visit)
         moves = source.moves.setdefault(visit.trigger, {})
         if (move := moves.get(target)) is None:
             move = moves[target] = PublicMove(visit)
@@ -125,15 +141,26 @@ class Findings:
         if target or after.outputs:
             move.outputs.add(frozenset(name for name, _ in after.outputs))
         if target:
-            move.origins.update(before.configuration.leaves)
-            move.paths.add(tuple(item.transition for item in after.moves))
-            if target == (card := self.card_of(after)):
-                move.reasons.add(after.view.reason)
-                overlay = self._overlay(before)
-                if overlay and overlay.name in after.configuration.overlays:
-                    source.gives_way_to.add(card)
-            elif target != BENEATH:
-                source.revealed.add(card)
+            self._note_way_out(before, after, moves, target)
+
+    def _note_way_out(
+        self, before: AgentState, after: AgentState, moves: dict[str | None, PublicMove], to: str
+    ) -> None:
+        source, move = self.by_card[self.card_of(before)], moves[to]
+        old, new, hidden = self._overlay(before), self._overlay(after), None
+        if new and new is not old and new.name in before.configuration.overlays:
+            hidden = BENEATH if self._uncovers(before, after) else after.view.beneath
+            if old and old.name in after.configuration.overlays and self._covers(old, after):
+                source.overtaken_by[to] = new
+        move.in_place_of.add(hidden)
+        # The guards that lead to a state are the same whether or not an overlay then hides it.
+        for way in (move, moves.get(hidden, move) if hidden else move):
+            way.origins.update(before.configuration.leaves)
+            way.paths.add(tuple(item.transition for item in after.moves))
+        if to != BENEATH:
+            move.reasons.add(after.view.reason)
+        if old and old.name in after.configuration.overlays:
+            source.gives_way_to.add(to)
 
     def _note_causes(self, before: AgentState, visit: Visit) -> None:
         transitions, nodes = self._kernel.definition.transitions, self._kernel.tree.nodes
@@ -149,24 +176,28 @@ class Findings:
             if visit.depth < cause.example.depth:
                 cause.example = visit
 
-    def _arrive(self, state: AgentState) -> str:
-        found, view = self.by_card[card := self.card_of(state)], state.view
+    def _arrive(self, visit: Visit) -> str:
+        found, view = self.by_card[card := self.card_of(visit.state)], visit.state.view
         found.shows.add(view.shows)
         if view.beneath:
-            found.hides.add(view.beneath)
+            found.hides.setdefault(view.beneath, visit)
         return card
 
-    def _target(self, before: AgentState, after: AgentState) -> str | None:
-        if (card := self._arrive(after)) == self.card_of(before):
+    def _target(self, before: AgentState, visit: Visit) -> str | None:
+        if (card := self._arrive(visit)) == self.card_of(before):
             return None
-        old, new = self._overlay(before), self._overlay(after)
-        nodes = self._kernel.tree.nodes
-        closed = old and old.name not in after.configuration.overlays
-        if old and closed and any(nodes[path].bit & after.active for path in old.covers):
-            return BENEATH
-        # A card says once, and not for each way, that an open overlay hides what it covers.
-        was_open = new and new is not old and new.name in before.configuration.overlays
-        return after.view.beneath if was_open else card
+        is_bare = self._overlay(visit.state) is None
+        return BENEATH if is_bare and self._uncovers(before, visit.state) else card
+
+    def _uncovers(self, before: AgentState, after: AgentState) -> bool:
+        """Whether the overlay that showed has closed, over a state that it would still hide."""
+        old = self._overlay(before)
+        return bool(
+            old and old.name not in after.configuration.overlays and self._covers(old, after)
+        )
+
+    def _covers(self, overlay: State, state: AgentState) -> bool:
+        return any(self._kernel.tree.nodes[path].bit & state.active for path in overlay.covers)
 
     def _overlay(self, state: AgentState) -> State | None:
         if state.active not in self._overlays:

@@ -4,6 +4,7 @@ An agent can be in too many states to visit, so there are two passes. `explore` 
 prefers agents for which some predicate has a value not seen before. `combine` then replays each
 move between public states together with the event sequence that reaches each other state, put
 first or just before the move's last step. That finds what needs two things to be true at once.
+It also tries each overlay over each state that it hides, since the ways out differ between them.
 
 Everything that it finds can really happen. It may miss something rare. It draws no random numbers.
 """
@@ -60,6 +61,7 @@ class _Search:
         self.findings = Findings(self._kernel, self._start.state)
         # The first agent to have each public state and reason, and to be in each state.
         self._arrivals: dict[object, Visit] = {}
+        self._tried_over: set[tuple[str, str]] = set()
         self._predicates = Predicates(self._kernel, self._sampler.influence)
         # For each variation of an event's data, the states (as bits) in which an earlier variation
         # had the same result. It is None once the variation has had a result of its own.
@@ -97,9 +99,13 @@ class _Search:
         # Ways that this loop finds are appended to the list, and so are combined too.
         for way in self.findings.ways:
             *_, before, last = self._start, *(trace := way.example.trace())
+            if self.findings.by_card[card_of(before.state)].is_implied(way):
+                continue
             late = before
             if last.trigger.is_timer:
-                late = before._replace(state=before.state.successor(last.state.now - _LEAD_MS))
+                state = before.state.successor(last.state.now - last.pause - _LEAD_MS)
+                pause = before.pause + state.now - before.state.now
+                late = before._replace(state=state, pause=pause)
             for setup, ready in zip(setups, prepared, strict=True):
                 self._play(ready, trace)
                 end = self._play(late, [*setup, last])
@@ -119,8 +125,21 @@ class _Search:
                 self._try_everything(last)
             else:
                 next(self._wait(last), None)
+            self._try_over_hidden_states()
             if self._allowance.is_spent:
                 return
+
+    def _try_over_hidden_states(self) -> None:
+        """Tries every event, and each way out of the state beneath, once for each such state."""
+        by_card = self.findings.by_card
+        for card, seen in list(by_card.items()):
+            for beneath, visit in list(seen.hides.items()):
+                if (card, beneath) not in self._tried_over:
+                    self._tried_over.add((card, beneath))
+                    self._try_everything(visit)
+                    found = by_card[beneath].moves.values() if beneath in by_card else ()
+                    for way in [it for moves in found for to, it in moves.items() if to]:
+                        self._play(visit, self._with_other_ids(way.example))
 
     def _note_arrival(self, card: str, visit: Visit) -> None:
         for key in ((card, visit.state.view.reason), *visit.state.configuration.leaves):
