@@ -9,7 +9,7 @@ from statemachine.definition.model import Definition, State, Term, Transition, e
 from statemachine.definition.walks import view_terms
 from statemachine.diagram.conditions import condition, in_all, tests_passed
 from statemachine.diagram.focus import covering
-from statemachine.diagram.labels import public_of, shown_as
+from statemachine.diagram.labels import holding_guard, public_of, shown_as
 from statemachine.diagram.timers import Timing, Timings
 from statemachine.simulation.findings import (
     BENEATH,
@@ -276,6 +276,12 @@ class _Writer:
         yield from self._overlay_notes(name, seen)
 
     def _overlay_notes(self, name: str, seen: CardFindings) -> Iterator[str]:
+        definition = self._definition
+        for overlay in definition.overlays:
+            guard = holding_guard(overlay)
+            if guard and card_name(shown_as(definition, overlay) or "", overlay) == name:
+                for rule in (it for it in definition.refuse if it.when == guard):
+                    yield f"While {overlay.name} is open, it refuses {either(rule.on, 'and')}."
         if seen.shows != {name}:
             yield f"It shows as {either(self._sorted(seen.shows))}."
         if seen.hides:

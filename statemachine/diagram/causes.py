@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from statemachine.definition.model import Definition, Transition, matches
-from statemachine.diagram.timers import Timing, Timings
+from statemachine.definition.model import Definition, Term, Transition, matches
+from statemachine.diagram.timers import Timing, Timings, Use
 from statemachine.simulation.findings import Cause, Findings, Trigger
 from statemachine.simulation.wording import either
 
@@ -65,7 +65,9 @@ class _Writer:
         if self._findings and transition.is_eventless and transition.moves and not seen:
             yield Wording("", "no trial took this")
         for trigger, wording in seen.items():
-            remark = f"{wording.remark} {self._raising(trigger.event, raised)}".strip()
+            uses = [use for name in raised for use in self._timings.uses.get(name, ())]
+            condition = _condition(trigger.event, uses or self._starts(transition))
+            remark = f"{wording.remark} {condition}".strip()
             yield wording._replace(remark=remark)
         if self._findings and transition.is_eventless and transition.moves:
             on_entry = self._findings.indirect_causes.get(transition.id, {})
@@ -81,11 +83,12 @@ class _Writer:
         is_ignorable = any(matches(rule.on, event) for rule in definition.ignore)
         return "(unless ignored)" if is_ignorable else ""
 
-    def _raising(self, event: str, raised: list[str]) -> str:
-        """The condition under which `event` raises one of the events `raised`, if it has one."""
-        uses = (use for name in raised for use in self._timings.uses.get(name, ()))
-        conditions = dict.fromkeys(use.condition for use in uses if matches(use.occasions, event))
-        return f"if {either(conditions)}" if conditions and all(conditions) else ""
+    def _starts(self, transition: Transition) -> list[Use]:
+        """If it opens an overlay just because a timer is running, what starts that timer."""
+        match transition.when:
+            case Term(op="running", args=[Term(op="var", value=name)]) if transition.kind == "open":
+                return self._timings.of(Trigger(name)).starts
+        return []
 
     def _seen(self, transition: Transition) -> dict[Trigger, Wording]:
         if self._findings is None:
@@ -129,6 +132,12 @@ class _Writer:
         if command := self._definition.commands.get(name):
             return Wording(name, f"(by {either(command.by)})")
         return Wording("any event" if name == "*" else name)
+
+
+def _condition(event: str, uses: list[Use]) -> str:
+    """The condition under which `event` runs one of these actions, if it has one."""
+    conditions = dict.fromkeys(use.condition for use in uses if matches(use.occasions, event))
+    return f"if {either(conditions)}" if conditions and all(conditions) else ""
 
 
 def _after(timing: Timing, name: str) -> Wording:

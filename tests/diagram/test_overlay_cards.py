@@ -5,7 +5,7 @@ import pytest
 from statemachine import load
 from statemachine.diagram.cards import written_cards
 from statemachine.diagram.frames import _active, _showing_overlay
-from statemachine.diagram.surveyed import cards_of
+from statemachine.diagram.surveyed import cards_of, causes_of
 from statemachine.simulation.findings import BENEATH, card_name
 from statemachine.simulation.survey import survey
 from tests.diagram.test_cards import ways
@@ -130,6 +130,13 @@ def test_an_overlay_is_tried_over_each_state_that_it_hides(bench):
     found = ways(cards_of(bench)["benched"])
     assert [*found["provider.degraded", "qa.failed"]] == ["degraded"]
     assert [*found["cooldown.expired",]] == ["degraded"]
+
+
+def test_an_overlay_says_what_starts_its_timer_and_what_it_refuses(bench):
+    [opening] = (it for it in bench.states["benched"].transitions if it.kind == "open")
+    [cause] = causes_of(bench)[opening.id]
+    assert (cause.text, cause.remark) == ("run.failed", "if strikes >= 3")
+    assert "While benched is open, it refuses run.assign." in cards_of(bench)["benched"].notes
 
 
 def test_overlays_that_only_hide_a_rows_target_are_named_once(office):
