@@ -60,6 +60,7 @@ class Card:
     notes: tuple[str, ...]
 
 
+ALREADY_OPEN = "when that overlay is already open"
 _UNREACHED = "No trial reached this state, so its ways out are not known. See the full chart."
 # Every name without a card shares this one: `shows` may be any text, and each card is laid out.
 UNKNOWN_CARD = Card("this state", "", (), (), (), (_UNREACHED,))
@@ -146,7 +147,7 @@ class _Writer:
             tests = condition(passed[to], shared) if may_stay or len(names) > 1 else ""
             needs_open = all(move.needs_open_overlay for move in moves[to])
             parts = (
-                "when that overlay is already open" if needs_open else "",
+                ALREADY_OPEN if needs_open else "",
                 self._origin(card, moves[to]),
                 tests and f"if {tests}",
             )

@@ -3,6 +3,7 @@
 import pytest
 
 from statemachine import load
+from statemachine.analysis.diff.cards import changed_cards
 from statemachine.diagram.cards import written_cards
 from statemachine.diagram.frames import _active, _showing_overlay
 from statemachine.diagram.surveyed import cards_of, causes_of
@@ -130,6 +131,13 @@ def test_an_overlay_is_tried_over_each_state_that_it_hides(bench):
     found = ways(cards_of(bench)["benched"])
     assert [*found["provider.degraded", "qa.failed"]] == ["degraded"]
     assert [*found["cooldown.expired",]] == ["degraded"]
+
+
+def test_a_review_says_that_a_way_needs_an_overlay_to_be_open(office, bench):
+    [change] = (it for it in changed_cards(office, bench) if it.ways)
+    [way] = (it for it in change.ways if it.causes == ("cooldown runs out",))
+    assert (change.name, way.target) == ("benched", "degraded")
+    assert "; when that overlay is already open;" in way.after
 
 
 def test_an_overlay_says_what_starts_its_timer_and_what_it_refuses(bench):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from statemachine.definition.model import Definition
-from statemachine.diagram.cards import Card
+from statemachine.diagram.cards import ALREADY_OPEN, Card
 from statemachine.diagram.surveyed import cards_of
 from statemachine.simulation.wording import either
 
@@ -59,7 +59,9 @@ def _ways(card: Card) -> dict[tuple[str, str], str]:
         for cause, delay in delays.items():
             for target in way.targets:
                 reasons = f"reason {either(target.reasons)}" if target.reasons else ""
-                parts = filter(None, (delay, reasons, target.outputs))
+                # No rule says this, so the changes in the rules would not show it.
+                only = ALREADY_OPEN if ALREADY_OPEN in target.condition else ""
+                parts = filter(None, (delay, only, reasons, target.outputs))
                 found[cause, target.name] = "; ".join(parts) or "leads there"
     return found
 
