@@ -1,6 +1,7 @@
 """A property's conditions, compiled to tests of one step."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -95,15 +96,7 @@ class Condition(Claim):
         self._compiler = compiler
         self._judges = cache(lambda event: matches(owner.on, event))
         self._spares = cache(lambda event: matches(owner.except_on, event))
-        self._compile(term)
-
-    def take_as_proved(self) -> None:
-        """From now on, `sought` only tells whether it applies to a step."""
-        self._compile(constant(self.kind == "always"))
-
-    def _compile(self, term: Term) -> None:
-        compiler, owner = self._compiler, self.property
-        self.readings = [(part, owner.on) for part in (owner.when, term) if part]
+        self.readings = [(part, owner.on) for part in terms]
         test = f"{'not' if owner.kind == 'always' else 'bool'}({compiler.code(term)})"
         when = compiler.code(owner.when) if owner.when else "True"
         lines = ["step, e = e; s.work = step.before.work = 0", f"return {test} if {when} else None"]
@@ -129,6 +122,15 @@ class Condition(Claim):
             return self._test(step.after.values, (step, data), step.after)
         except Exception as error:
             raise self._compiler.failure(error) from error
+
+
+class Witness(Condition):
+    """A step to which a property applies. Without one, the property is true but says nothing."""
+
+    def __init__(self, compiler: "ClaimCompiler", owner: Property) -> None:
+        super().__init__(compiler, replace(owner, kind="reachable"), constant(True))
+        self.needs_past |= any("before" in term.ops for term in owner.conditions)
+        self.needs_step |= self.needs_past
 
 
 def readings_of(claims: Iterable[Claim]) -> list[Reading]:

@@ -68,7 +68,8 @@ class Exploration:
             influence = Influence(oracle.definition, readings_of(others))
             self._timed = list(claims) if influence.reads_clock else self._timed
         self._space = Space(player, influence, oracle)
-        self.judged: set[Claim] = set()
+        # Explorations of one shape go through the same states, whatever their claims.
+        self.shape = repr(choices), *sampled, self._lacks_ids, bool(self._timed), self._space.shape
         self._slices = self._run(horizon)
 
     def advance(self) -> list[Verdict]:
@@ -87,7 +88,7 @@ class Exploration:
             self._stimuli += filter(None, map(with_values, variations(choices)))
         for exact in (False,) if self._space.loses_lengths else (False, True):
             search = Search(self._space, self._stimuli, self.claims, exact=exact, horizon=horizon)
-            self.judged, self.coverage.exact, has_ended = search.judged, exact, False
+            self.coverage.exact, has_ended = exact, False
             while not has_ended:
                 search.claims = [claim for claim in search.claims if claim in self.claims]
                 search.run(search.effort + _SLICE, self._limit)

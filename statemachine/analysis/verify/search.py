@@ -64,9 +64,8 @@ class Search:
         self.claims = list(claims)
         self.nodes: list[Node] = []
         self.steps = self.effort = 0
-        # The shortest path to what each claim seeks, and the claims that applied to some step.
+        # The shortest path to what each claim seeks.
         self.found: dict[Claim, list[Choice]] = {}
-        self.judged: set[Claim] = set()
         # The bounds that it ran into, and whether a step had too many outcomes to try.
         self.bounds: set[str] = set()
         self.has_gaps = False
@@ -157,11 +156,10 @@ class Search:
                 depth = parent.depth + 1 if parent else 0
                 node = self._add(Node(key, zone, parent, choice, is_due, depth), state)
         for claim in self.claims:
-            if (is_new or claim.needs_step) and (sought := claim.sought(step)) is not None:
-                self.judged.add(claim)
-                if sought and node and claim.kind == "always_reachable":
+            if (is_new or claim.needs_step) and claim.sought(step):
+                if node and claim.kind == "always_reachable":
                     self._goals[claim].append(node)
-                elif sought:
+                else:
                     self.found[claim] = [*parent.path(), choice] if parent else []
                     self.claims = [other for other in self.claims if other is not claim]
         return node

@@ -67,6 +67,13 @@ class Space:
             if item.name in growing
         ]
 
+    @property
+    def shape(self) -> Hashable:
+        """What tells its states apart, and how far they go."""
+        influence = self._influence
+        reads = influence.reads_causes, influence.reads_key_order, bool(self.oracle)
+        return tuple(self._freezers), frozenset(influence.read_in_full), reads, tuple(self._bounds)
+
     def starts(self) -> Iterator[Observed | None]:
         """One for each way that the calendars may be, and the oracle may answer."""
         for opened in ((), *_subsets(list(self._kernel.definition.calendars))):

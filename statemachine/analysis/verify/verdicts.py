@@ -1,10 +1,10 @@
 """What `verify` concludes, and what it did to conclude that."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from statemachine.analysis.verify.claims import Claim, Condition
+from statemachine.analysis.verify.claims import Claim, Condition, Witness
 from statemachine.analysis.verify.traces import Player, Trace
 from statemachine.simulation.samples import Choices
 
@@ -81,26 +81,34 @@ class Ledger:
         self._claims = [*conditions, self.no_step_fails]
         self.open = list(self._claims)
         self._final: dict[Claim, Verdict] = {}
-        # A proof counts only once the claim has applied to some step, since it may be vacuous.
-        self.proved: set[Claim] = set()
-        self.judged: set[Claim] = set()
 
     def open_conditions(self) -> list[Condition]:
         return [claim for claim in self.conditions if claim in self.open]
 
     def conclude(self, verdicts: Iterable[Verdict]) -> None:
         """Takes these as final. One condition that fails settles its whole property."""
-        proved = (claim for claim in self.open if claim in self.proved and claim in self.judged)
-        for verdict in [*verdicts, *(Verdict(it, "holds", by_induction=True) for it in proved)]:
+        for verdict in verdicts:
             if verdict.claim in self.open:
                 self._final.setdefault(verdict.claim, verdict)
         names = dict.fromkeys(name_of(claim) for claim in self.open if claim in self._final)
         self.open = [claim for claim in self.open if claim not in self._final]
         for name in names:
             final = [verdict for verdict in self._final.values() if name_of(verdict) == name]
-            if (worst := min(final, key=rank)).outcome == "fails":
+            if min(final, key=rank).outcome == "fails":
                 self.open = [claim for claim in self.open if name_of(claim) != name]
             if name not in map(name_of, self.open):
-                self.proof.verdicts += final
+                self.proof.verdicts += (final := _witnessed(final))
                 self.proof.verdicts.sort(key=lambda verdict: self._claims.index(verdict.claim))
-                self._listener(self.proof, worst)
+                self._listener(self.proof, min(final, key=rank))
+
+
+def _witnessed(verdicts: list[Verdict]) -> list[Verdict]:
+    """The verdicts on a property's own conditions, of which none passes without its witness."""
+    own = [it for it in verdicts if not isinstance(it.claim, Witness)]
+    for witness in verdicts:
+        if isinstance(witness.claim, Witness) and witness.outcome != "holds":
+            return [
+                replace(witness, claim=it.claim) if it.outcome in ("holds", "partial") else it
+                for it in own
+            ]
+    return own

@@ -4,13 +4,17 @@ A short search of all events settles a small machine. Induction then goes deeper
 leaves unproved at a stage is where a fault is likely, so random runs are steered towards that, and
 it is searched briefly. The other random runs follow. Last, the searches that the properties list
 take turns, so that a shallow fault never waits for a deep search.
+
+A verdict should not depend on which other properties are checked. So induction and the random runs
+are set up for all of them, and only a final verdict is kept from the first, shared searches.
 """
 
 import gc
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
+from itertools import filterfalse
 from math import inf
 
 from statemachine.analysis.symbolic.bdd import UnprovableError
@@ -18,6 +22,7 @@ from statemachine.analysis.verify.claims import (
     Claim,
     ClaimCompiler,
     Condition,
+    Witness,
     first_step,
     readings_of,
 )
@@ -33,13 +38,16 @@ from statemachine.analysis.wording import progress_bar
 from statemachine.definition.checking.properties import sendable_events
 from statemachine.definition.model import Definition
 from statemachine.simulation.influence import Influence
+from statemachine.simulation.samples import Given
 
 # A search of all events goes first if it has no more combinations of event and values than this.
 _FEW_STIMULI = 60
 _BRIEF_STEPS, _LED_RUNS, _FIRST_RUNS = 3_000, 3, 10
 _SHORTENING_STEPS = 20_000
 _LEAST_ROOM = 1_000_000
-_NOTHING_JUDGED = "the property applied to no step of the search; check its 'on', 'when' and 'over'"
+_VACUOUS = "the property applies to no step; check its 'on', 'except' and 'when'"
+_NO_WITNESS = "no step was found to which the property applies; check its 'on', 'except' and 'when'"
+_UNBOUND = "it needs the host function '{}'; supply that with --functions FILE.py"
 _ONLY_SAMPLES = f"{NEVER_TRUE}, but other values might; list them under 'samples'"
 
 Progress = Callable[[Callable[[], str]], None]
@@ -61,102 +69,146 @@ def verify(
     """
     proof = Proof(Player(definition), seed)
     compiler = ClaimCompiler(proof.kernel)
-    chosen = [item for name, item in definition.properties.items() if not names or name in names]
-    claims = [Condition(compiler, item, term) for item in chosen for term in item.conditions]
+    properties = definition.properties.values()
+    every = [Condition(compiler, item, term) for item in properties for term in item.conditions]
+    every += [Witness(compiler, item) for item in properties if item.kind != "reachable"]
+    claims = [claim for claim in every if not names or name_of(claim) in names]
     # Searches and BDDs keep millions of objects, which the collector would go through in vain.
     thresholds = gc.get_threshold()
     gc.set_threshold(1_000_000)
     try:
-        _Verifier(Ledger(proof, claims, on_verdict), max_steps, progress).run(runs)
+        _Verifier(Ledger(proof, claims, on_verdict), every, max_steps, progress).run(runs)
     finally:
         gc.set_threshold(*thresholds)
     return proof
 
 
 class _Verifier:
-    def __init__(self, ledger: Ledger, max_steps: int, progress: Progress) -> None:
+    def __init__(
+        self, ledger: Ledger, every: list[Condition], max_steps: int, progress: Progress
+    ) -> None:
         self._ledger, self._max_steps, self._progress = ledger, max_steps, progress
         self._proof, self._definition = ledger.proof, ledger.proof.kernel.definition
         self._player = Player(sliced(self._definition, ledger.conditions))
         self._events = tuple(sendable_events(self._definition))
-        self._prover = Prover(self._proof.kernel, ledger.conditions, max(max_steps, _LEAST_ROOM))
-        self._readings = readings_of(ledger.conditions)
+        self._prover = Prover(self._proof.kernel, every, max(max_steps, _LEAST_ROOM))
+        influence = Influence(self._definition, readings_of(every))
+        self._walker = Walker(self._proof.kernel, influence, self._proof.seed)
         self._traps = cache(lambda claim: Traps(self._player, self._prover, claim))
         # What the searches showed of each claim, short of a verdict; and why induction failed.
         self._evidence: dict[Claim, list[Verdict]] = defaultdict(list)
         self._obstacles: dict[Claim, str] = {}
 
     def run(self, runs: int) -> None:
-        ledger = self._ledger
+        ledger, no_witness = self._ledger, _NO_WITNESS
         if missing := _unbound_functions(self._definition):
-            ledger.judged.update(ledger.open)
-            self._induct_all()
-            why = f"it needs the host function '{missing[0]}'; supply that with --functions FILE.py"
-            ledger.conclude([Verdict(claim, "undecided", why) for claim in ledger.open])
-            return
-        if is_small := self._together.size <= _FEW_STIMULI:
+            no_witness = _UNBOUND.format(missing[0])
+            self._do_without_functions(no_witness)
+        if self._together.size <= _FEW_STIMULI:
             self._search([self._together], _BRIEF_STEPS)
-        for depth in (0, 1):
-            self._probe(depth, runs)
-        self._induct_all()
+        self._prove(self._safety_claims(), runs)
         self._player = Player(sliced(self._definition, ledger.open))
-        if not self._together.coverage.steps:
-            # It has not begun, so it can be made anew for the fewer claims that are left.
-            del self._together
-        self._walk(runs - self._proof.runs)
+        self._walk(runs - self._walker.made[()])
+        self._prove([it for it in ledger.open_conditions() if isinstance(it, Witness)], runs)
+        self._evidence.clear()
         self._look_for_traps()
-        self._search([self._together], _BRIEF_STEPS)
-        self._search(self._listed(ledger.open_conditions()))
-        if self._together.is_whole:
-            self._search([self._together])
-        elif is_small and ledger.open_conditions():
-            # With only samples it can prove nothing, but it may still find a fault.
-            self._search([self._together], self._max_steps // 10)
-        ledger.conclude(list(map(self._weighed, ledger.open_conditions())))
+        self._search_in_full()
+        ledger.conclude(
+            Verdict(it, "undecided", no_witness) if isinstance(it, Witness) else self._weighed(it)
+            for it in ledger.open_conditions()
+        )
+
+    def _do_without_functions(self, why: str) -> None:
+        """Induction needs none of them, and a witness may be among the steps that call none."""
+        for claim in self._safety_claims():
+            self._induct(claim, inf)
+        self._ledger.conclude(
+            Verdict(claim, "undecided", why)
+            for claim in self._ledger.open
+            if not isinstance(claim, Witness) or any("call" in it.ops for it, _ in claim.readings)
+        )
+
+    def _search_in_full(self) -> None:
+        """For a claim that lists its events, a search of all events is only an attempt."""
+        claims = list(filter(self._takes_any_event, self._ledger.open_conditions()))
+        asked = self._shared(filter(self._is_unlimited, claims), self._events, {})
+        attempts = self._shared(filterfalse(self._is_unlimited, claims), self._events, {})
+        self._search([*asked, *attempts] or [self._exploration([], self._events, {})], _BRIEF_STEPS)
+        self._search([*asked, *self._listed(self._ledger.open_conditions())])
+        self._search(it for it in attempts if it.is_whole)
+        # With only samples it can prove nothing, but it may still find a fault.
+        self._search((it for it in attempts if it.size <= _FEW_STIMULI), self._max_steps // 10)
+        tried = {it.coverage for it in attempts}
+        for evidence in self._evidence.values():
+            evidence[:] = [
+                it
+                for it in evidence
+                if tried.isdisjoint(it.searches) or it.outcome != "undecided" or it.trace
+            ]
 
     @cached_property
     def _together(self) -> Exploration:
-        """The search of all events. `reachable` is asked only of the events that it lists."""
-        claims = [
-            it for it in self._ledger.open if it.kind != "reachable" or self._is_unlimited(it)
-        ]
-        return Exploration(self._player, claims, self._events, {}, self._max_steps)
+        """The first search of all events, which the claims share."""
+        claims = filter(self._takes_any_event, self._ledger.open_conditions())
+        return self._exploration(claims, self._events, {})
 
     def _is_unlimited(self, claim: Claim) -> bool:
         owner = claim.property
         return owner is None or (owner.over == (self._events,) and not owner.samples)
 
+    def _takes_any_event(self, claim: Claim) -> bool:
+        """`reachable` is asked only of the events that it lists."""
+        return claim.kind != "reachable" or isinstance(claim, Witness) or self._is_unlimited(claim)
+
     def _listed(self, claims: Iterable[Condition]) -> Iterator[Exploration]:
-        """Properties over the same events and samples share one search."""
+        """The searches of the properties that list their events or samples."""
         groups: dict[tuple[tuple[str, ...], str], list[Condition]] = defaultdict(list)
-        for claim in claims:
+        for claim in filterfalse(self._is_unlimited, claims):
             for over in claim.property.over:
                 given = sorted(it for it in claim.property.samples.items() if it[0][0] in over)
                 groups[over, repr(given)].append(claim)
         for (over, _), group in groups.items():
-            if all(map(self._is_unlimited, group)):
-                yield self._together
-            else:
-                sought, samples = [*group, self._ledger.no_step_fails], group[0].property.samples
-                yield Exploration(self._player, sought, over, samples, self._max_steps)
+            yield from self._shared(group, over, group[0].property.samples)
 
-    def _probe(self, depth: int, runs: int) -> None:
-        """Looks briefly for a breach of each claim that induction leaves unproved at this depth."""
+    def _shared(
+        self, claims: Iterable[Condition], over: Sequence[str], samples: Given
+    ) -> list[Exploration]:
+        """Claims share a search only if each would have the same one by itself."""
+        groups: dict[Hashable, list[Condition]] = defaultdict(list)
+        for claim in claims:
+            groups[self._exploration([claim], over, samples).shape].append(claim)
+        return [self._exploration(group, over, samples) for group in groups.values()]
+
+    def _exploration(
+        self, claims: Iterable[Condition], over: Sequence[str], samples: Given
+    ) -> Exploration:
+        sought = [*claims, self._ledger.no_step_fails]
+        return Exploration(self._player, sought, over, samples, self._max_steps)
+
+    def _prove(self, claims: list[Condition], runs: int) -> None:
+        for depth in (0, 1):
+            self._probe(claims, depth, runs)
+        for claim in claims:
+            self._induct(claim, inf)
+
+    def _probe(self, claims: list[Condition], depth: int, runs: int) -> None:
+        """Looks briefly for what each claim seeks, unless induction rules it out at this depth."""
         ledger, doubted = self._ledger, []
         start = first_step(self._player, START).after
-        for claim in self._safety_claims():
+        for claim in claims:
             first_depth = 1 if claim.needs_step else 0
-            if claim not in ledger.open or depth < first_depth or self._induct(claim, depth):
+            if depth < first_depth or self._induct(claim, depth):
                 continue
             leads = self._prover.leads(claim, start)
-            for _ in range(min(runs - self._proof.runs, _LED_RUNS)):
+            for _ in range(min(runs, _LED_RUNS) if leads else 0):
                 if claim in ledger.open:
                     self._walk(1, leads)
             if depth == first_depth:
                 doubted.append(claim)
-        if claims := [claim for claim in doubted if claim in ledger.open]:
-            self._search(self._listed(claims), _BRIEF_STEPS)
-            self._walk(min(runs - self._proof.runs, _FIRST_RUNS))
+        if doubted := [claim for claim in doubted if claim in ledger.open]:
+            together = [self._together] if any(map(self._is_unlimited, doubted)) else []
+            self._search([*together, *self._listed(doubted)], _BRIEF_STEPS)
+            self._walk(min(runs - self._walker.made[()], _FIRST_RUNS))
 
     def _search(self, explorations: Iterable[Exploration], steps: float = inf) -> None:
         """They take turns. Only a brief one goes on merely to look for a step that fails."""
@@ -169,7 +221,6 @@ class _Verifier:
                 continue
             going.append(exploration)
             verdicts = [self._examined(verdict) for verdict in exploration.advance()]
-            ledger.judged |= exploration.judged
             for verdict in verdicts:
                 self._evidence[verdict.claim].append(verdict)
             ledger.conclude(filter(self._is_decisive, verdicts))
@@ -182,38 +233,33 @@ class _Verifier:
     def _is_decisive(self, verdict: Verdict) -> bool:
         claim, outcome = verdict.claim, verdict.outcome
         if outcome == "holds":
-            return claim.property is not None and claim in self._ledger.judged
+            return claim.property is not None
         return outcome == "fails" and claim.kind != "reachable"
 
     def _walk(self, runs: int, leads: tuple[str, ...] = ()) -> None:
         for _ in range(runs):
-            self._walker.player = self._player
+            # A few runs use the whole machine, in case what the slice leaves out can fail.
+            is_whole = self._walker.made[()] < _FIRST_RUNS
+            self._walker.player = self._proof.kernel if is_whole else self._player
             claims = (it for it in self._ledger.open if it.kind != "always_reachable")
-            found = self._walker.run(
-                [it for it in claims if it.kind != "reachable" or self._is_unlimited(it)], leads
-            )
+            found = self._walker.run(list(filter(self._takes_any_event, claims)), leads)
             self._proof.runs, self._proof.random_steps = len(self._walker.runs), self._walker.steps
-            self._ledger.judged |= self._walker.judged
             for claim, trace in found.items():
                 if claim in self._ledger.open:
                     self._ledger.conclude([self._stumbled_on(claim, trace)])
-            self._ledger.conclude([])
             self._tell(f"random run {self._proof.runs:,}")
-
-    @cached_property
-    def _walker(self) -> Walker:
-        return Walker(self._player, Influence(self._definition, self._readings), self._proof.seed)
 
     def _stumbled_on(self, claim: Claim, trace: Trace) -> Verdict:
         """A random run's finding, by the shortest way that its own events allow."""
         if claim.kind == "reachable":
             return Verdict(claim, "holds", trace=trace)
-        trace = shortened(trace, partial(self._player.until, claim.sought))
+        player = self._walker.player
+        trace = shortened(trace, partial(player.until, claim.sought))
         stimuli = {repr(line.stimulus): line.stimulus for line in trace if line.stimulus}
         # A better way has fewer steps after the start, and no wait unless this one needs some.
         horizon = Horizon(len(trace) - 2, waits=not all(line.stimulus for line in trace[1:]))
         exploration = Exploration(
-            self._player, [claim], [*stimuli.values()], {}, _SHORTENING_STEPS, horizon
+            player, [claim], [*stimuli.values()], {}, _SHORTENING_STEPS, horizon
         )
         while not (verdicts := exploration.advance()):
             pass
@@ -229,19 +275,15 @@ class _Verifier:
     def _safety_claims(self) -> list[Condition]:
         return [it for it in self._ledger.open_conditions() if it.kind in ("always", "never")]
 
-    def _induct_all(self) -> None:
-        for claim in self._safety_claims():
-            self._induct(claim, inf)
-
     def _induct(self, claim: Condition, depth: float) -> bool:
-        """Gives whether the claim is proved."""
-        ledger = self._ledger
-        self._tell(f"induction for {name_of(claim)}")
-        if claim not in ledger.proved and self._is_provable(claim, depth):
-            ledger.proved.add(claim)
-            claim.take_as_proved()
-            ledger.conclude([])
-        return claim in ledger.proved
+        """Gives whether the claim is settled."""
+        if claim in self._ledger.open:
+            self._tell(f"induction for {name_of(claim)}")
+            if self._is_provable(claim, depth):
+                proved = Verdict(claim, "holds", by_induction=True)
+                vacuous = Verdict(claim, "undecided", _VACUOUS)
+                self._ledger.conclude([vacuous if isinstance(claim, Witness) else proved])
+        return claim not in self._ledger.open
 
     def _is_provable(self, claim: Condition, depth: float) -> bool:
         try:
@@ -253,21 +295,10 @@ class _Verifier:
 
     def _weighed(self, claim: Condition) -> Verdict:
         """What one search does not reach, another may. Anything else has to hold in all."""
-        evidence, together = self._evidence[claim], self._together.coverage
-        if not self._is_unlimited(claim):
-            # The search of all events was only an attempt, so it may have been cut short.
-            evidence = [
-                it
-                for it in evidence
-                if together not in it.searches or it.outcome != "undecided" or it.trace
-            ]
+        evidence = self._evidence[claim]
         if claim.kind == "reachable":
             return self._unreached(claim, max(evidence, key=rank))
         worst = min(evidence, key=rank)
-        if worst.outcome != "undecided" and claim not in self._ledger.judged:
-            return Verdict(claim, "undecided", _NOTHING_JUDGED)
-        if claim in self._ledger.proved:
-            return Verdict(claim, "holds", by_induction=True)
         why = worst.why or next((it.why for it in evidence if it.why), "")
         searches = {repr(it.events): it for verdict in evidence for it in verdict.searches}
         obstacle = self._obstacles.get(claim, "")
@@ -275,7 +306,8 @@ class _Verifier:
 
     def _unreached(self, claim: Condition, best: Verdict) -> Verdict:
         """A property that lists events or samples asks only what those can reach."""
-        if best.outcome == "fails" and (self._together.is_whole or not self._is_unlimited(claim)):
+        is_sampled = self._is_unlimited(claim) and any(it.sampled for it in best.searches)
+        if best.outcome == "fails" and not is_sampled:
             return best
         if self._is_provable(claim, inf):
             return Verdict(claim, "fails", "no sequence of events makes the condition true")

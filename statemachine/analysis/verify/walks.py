@@ -1,5 +1,6 @@
 """Seeded random runs over all of a machine's events, on the real clock."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from random import Random
@@ -20,7 +21,7 @@ _SHARE_OF_WIDE_RUNS = 0.3
 class Walker:
     def __init__(self, player: Player, influence: Influence, seed: int) -> None:
         properties = player.definition.properties.values()
-        self.player, self._random, self._starts = player, Random(seed), player.starts()
+        self.player, self._starts = player, player.starts()
         self._events = list(sendable_events(player.definition).values())
         given = {repr(it.samples): it.samples for it in properties if it.samples}
         samplers = [Sampler(influence, samples, _IDS) for samples in ({}, *given.values())]
@@ -28,15 +29,15 @@ class Walker:
         self._usual = {it.name: [one.choices(it) for one in samplers] for it in self._events}
         self._wide = {it.name: [wide.choices(it)] for it in self._events}
         self.seed, self.steps = seed, 0
-        # The claims that applied to some step, and each run with the state in which it ended.
-        self.judged: set[Claim] = set()
+        # How many runs had each list of leads, and each run with the state in which it ended.
+        self.made = Counter[tuple[str, ...]]()
         self.runs: list[tuple[Trace, AgentState]] = []
         self._latest: Observed
 
     def run(self, claims: Sequence[Claim], leads: tuple[str, ...] = ()) -> dict[Claim, Trace]:
         """Makes one run, and gives the way to what each claim seeks, if it came upon that.
 
-        It favours the events that match `leads`, and ends at the first fault.
+        With `leads`, it favours the events that match them, and ends at the first fault.
         """
         played: Trace = []
         found: dict[Claim, Trace] = {}
@@ -44,11 +45,9 @@ class Walker:
             self._latest = step
             played.append(line)
             for claim in claims:
-                if claim not in found and (sought := claim.sought(step)) is not None:
-                    self.judged.add(claim)
-                    if sought:
-                        found[claim] = played.copy()
-            if any(claim.kind != "reachable" for claim in found):
+                if claim not in found and claim.sought(step):
+                    found[claim] = played.copy()
+            if leads and any(claim.kind != "reachable" for claim in found):
                 break
         self.steps += len(played)
         self.runs.append((played, self._latest.after))
@@ -56,7 +55,9 @@ class Walker:
 
     def _lines(self, leads: tuple[str, ...]) -> Iterator[Line]:
         """Each run favours a few events, since an even mix undoes as fast as it does."""
-        random = self._random
+        # A seed of its own keeps a run the same, whatever runs other claims were given before it.
+        random = Random(f"{self.seed} {sorted(leads)} {self.made[leads]}")
+        self.made[leads] += 1
         favour = (matches(leads, it.name) if leads else random.random() ** 4 for it in self._events)
         weights = list(accumulate(weight + 0.001 for weight in favour))
         patience = random.choice((0.05, 0.2, 0.5))

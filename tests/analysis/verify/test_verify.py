@@ -82,11 +82,6 @@ def test_a_search_cut_short_never_holds(verified, keys):
     assert "holds" not in ran.out
 
 
-def test_a_property_that_judged_nothing_does_not_hold(verified):
-    ran = verified(COUNTER, "when: n < 0, always: n > 0")
-    assert (ran.status, "applied to no step of the search" in ran.out) == (1, True)
-
-
 LATE = """
 events: {go: , back: , flip: }
 vars: {since: "time?", lit: bool}
@@ -289,9 +284,9 @@ states:
 def test_a_host_function_that_is_not_bound_is_no_fault_of_the_machine(verified):
     ran = verified(HOLIDAY, "never: active('open')}, q: {never: left('open')")
     assert [line.split() for line in ran.out.splitlines() if line[:1].isalpha()][:3] == [
-        ["holds", "q"],
-        ["undecided", "p"],
         ["undecided", "no_step_fails"],
+        ["undecided", "p"],
+        ["holds", "q"],
     ]
     assert "the host function 'is_holiday'; supply that with --functions FILE.py" in ran.out
 
