@@ -16,6 +16,8 @@ from statemachine.simulation.influence import Influence
 
 # These fail only past the limit on a step's work, which takes far larger collections.
 _LOOPS = (Op.KEYS, Op.VALUES, Op.LOCAL, Op.EACH, Op.ALL, Op.ANY, Op.GET)
+# A list or a map can pass the limit on its size.
+_SAFE_ACTIONS = (WRITES | {"emit"}) - {"append", "put"}
 
 
 def sliced(definition: Definition, claims: Iterable[Claim]) -> Definition:
@@ -35,8 +37,11 @@ def sliced(definition: Definition, claims: Iterable[Claim]) -> Definition:
     readings += [(term, entry.on) for entry in definition.refuse for term in entry.terms]
     fallible = set()
     for action, on, tests in guarded_actions(definition):
-        if action.op not in (*WRITES, "emit") or any(
-            _may_fail(it, definition) for it in (*action.args, *tests)
+        if (
+            action.op not in _SAFE_ACTIONS
+            or any(_may_fail(it, definition) for it in (*action.args, *tests))
+            # An optional variable that a guard has tested may have been cleared since.
+            or any(it.is_narrowed and it.op == Op.VAR for arg in action.args for it in arg.walk())
         ):
             fallible.add(id(action))
             readings += [(term, on) for term in (*action.args, *tests)]
@@ -90,8 +95,7 @@ def _may_fail(term: Term, definition: Definition) -> bool:
         is_fallible = (term.op in FALLIBLE and term.op not in _LOOPS) or (
             term.op == Op.OBJECT and any(it.has_limits for it in term.type.fields)
         )
-    # An optional value that a guard has tested may have been cleared since.
-    return is_fallible or term.is_narrowed or any(_may_fail(arg, definition) for arg in term.args)
+    return is_fallible or any(_may_fail(arg, definition) for arg in term.args)
 
 
 def _only_counts(term: Term) -> bool:

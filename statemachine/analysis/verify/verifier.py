@@ -93,7 +93,7 @@ class _Verifier:
         self._events = tuple(sendable_events(self._definition))
         self._prover = Prover(self._proof.kernel, every, max(max_steps, _LEAST_ROOM))
         influence = Influence(self._definition, readings_of(every))
-        self._walker = Walker(self._proof.kernel, influence, self._proof.seed)
+        self._walker = Walker(self._player, influence, self._proof.seed)
         self._traps = cache(lambda claim: Traps(self._player, self._prover, claim))
         # What the searches showed of each claim, short of a verdict; and why induction failed.
         self._evidence: dict[Claim, list[Verdict]] = defaultdict(list)
@@ -238,9 +238,7 @@ class _Verifier:
 
     def _walk(self, runs: int, leads: tuple[str, ...] = ()) -> None:
         for _ in range(runs):
-            # A few runs use the whole machine, in case what the slice leaves out can fail.
-            is_whole = self._walker.made[()] < _FIRST_RUNS
-            self._walker.player = self._proof.kernel if is_whole else self._player
+            self._walker.player = self._player
             claims = (it for it in self._ledger.open if it.kind != "always_reachable")
             found = self._walker.run(list(filter(self._takes_any_event, claims)), leads)
             self._proof.runs, self._proof.random_steps = len(self._walker.runs), self._walker.steps
@@ -253,13 +251,12 @@ class _Verifier:
         """A random run's finding, by the shortest way that its own events allow."""
         if claim.kind == "reachable":
             return Verdict(claim, "holds", trace=trace)
-        player = self._walker.player
-        trace = shortened(trace, partial(player.until, claim.sought))
+        trace = shortened(trace, partial(self._player.until, claim.sought))
         stimuli = {repr(line.stimulus): line.stimulus for line in trace if line.stimulus}
         # A better way has fewer steps after the start, and no wait unless this one needs some.
         horizon = Horizon(len(trace) - 2, waits=not all(line.stimulus for line in trace[1:]))
         exploration = Exploration(
-            player, [claim], [*stimuli.values()], {}, _SHORTENING_STEPS, horizon
+            self._player, [claim], [*stimuli.values()], {}, _SHORTENING_STEPS, horizon
         )
         while not (verdicts := exploration.advance()):
             pass
