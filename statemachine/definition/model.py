@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from statemachine import limits
 from statemachine.definition.calendars import Calendar
 from statemachine.definition.datatypes import STR, Field, Type
 from statemachine.definition.ops import FALLIBLE, INVOCATIONS, MAILS, WRITES, ActionOp, Op
@@ -72,6 +73,15 @@ class Term:
         """Whether it may raise, as by dividing, indexing, calling, or passing a field's limits."""
         limited = (it for part in self.walk() if part.op == Op.OBJECT for it in part.type.fields)
         return bool(self.ops & FALLIBLE) or any(it.has_limits for it in limited)
+
+    @property
+    def only_counts(self) -> bool:
+        """Whether it is a sum too small to reach the limit on numbers in any lifetime."""
+        if self.op not in (Op.PLUS, Op.MINUS) or self.type.kind == "list":
+            return False
+        if (step := self.args[1]).op == Op.CONST:
+            return bool(abs(step.value) <= limits.MICROSTEPS)
+        return all(arg.op == Op.LEN for arg in self.args)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ class Is(Flag):
     """A property of an operator."""
 
     PLAIN = 0
-    # It may raise. `+` and `-` are taken to be safe, though they can pass the limit on numbers.
+    # It may raise. `+` and `-` lack this, since only some do: see `Term.only_counts`.
     FALLIBLE = auto()
     ARITHMETIC = auto()
     COMPARISON = auto()

@@ -6,7 +6,6 @@ They can take most of a step's time. States, transitions and variables keep thei
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from statemachine import limits
 from statemachine.analysis.verify.claims import Claim, readings_of
 from statemachine.definition.expressions.property_terms import meta_terms
 from statemachine.definition.model import Action, Definition, State, Term, Transition
@@ -90,17 +89,9 @@ def _may_fail(term: Term, definition: Definition) -> bool:
         # A parameter that has every key of an enum.
         is_fallible = not set(keys) <= set(definition.params[term.args[0].value].default)
     elif term.op in (Op.PLUS, Op.MINUS):
-        is_fallible = not _only_counts(term)
+        is_fallible = not term.only_counts
     else:
         is_fallible = (term.op in FALLIBLE and term.op not in _LOOPS) or (
             term.op == Op.OBJECT and any(it.has_limits for it in term.type.fields)
         )
     return is_fallible or any(_may_fail(arg, definition) for arg in term.args)
-
-
-def _only_counts(term: Term) -> bool:
-    """Whether it is one of the sums that the kernel does not check for overflow."""
-    step = term.args[1]
-    if step.op == Op.CONST and term.type.kind != "list":
-        return bool(abs(step.value) <= limits.MICROSTEPS)
-    return all(arg.op == Op.LEN for arg in term.args)

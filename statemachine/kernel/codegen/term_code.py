@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from statemachine import limits
 from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.model import Definition, Term
 from statemachine.definition.ops import ARITHMETIC, COMPARISONS, LINEAR, Op
@@ -208,15 +207,8 @@ class TermWriter:
             return f"sized({code})"
         if term.type.kind == "duration" and term.op in (Op.TIMES, Op.DIVIDE):
             return f"round(bounded({code}))"
-        step = term.args[1]
-        # Counting cannot reach the limit in any lifetime, so it skips the check.
-        counts = term.op in (Op.PLUS, Op.MINUS) and (
-            abs(step.value) <= limits.MICROSTEPS
-            if step.op == Op.CONST
-            else all(arg.op == Op.LEN for arg in term.args)
-        )
         check = "bounded_time" if term.type.kind == "time" else "bounded"
-        return f"({code})" if counts else f"{check}({code})"
+        return f"({code})" if term.only_counts else f"{check}({code})"
 
     def _text(self, term: Term) -> str:
         code = self.code(term)
