@@ -4,12 +4,14 @@ The rule is `takes_work` in office.yaml, which both `meta.routing` and `run.assi
 """
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 from zlib import crc32
 
 from statemachine.errors import RefusedError
 from statemachine.kernel.state import AgentState
 from statemachine.records import Snapshot
+from statemachine.runtime.commits import Work
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.events import Incoming, check_id
 from statemachine.runtime.reader import StoreReader
@@ -75,7 +77,7 @@ def assign(
     # Reading through the engine fires overdue timers, which would wait for the host's transaction.
     reader = engine if connection is None else StoreReader(engine._store)
     data, id_ = {"run": run, "focus": focus, "note": note}, check_id(id)
-    if holder := _holder(reader, reader._read().items(), run, id_):
+    if holder := _holder(reader, reader._read().items(), run):
         return holder
     for candidate in route(reader).ranked:
         command = Incoming(candidate.agent, "run.assign", data, id=id_)
@@ -86,7 +88,7 @@ def assign(
             # Another worker has filled its last place, or something else happened since `route`.
             continue
         return assignment.holder or candidate.agent
-    return _holder(reader, reader._read().items(), run, id_)
+    return engine._commits.call(Work(partial(_assignee, engine, run, id_)), connection)
 
 
 class _Assignment(Sending):
@@ -99,23 +101,26 @@ class _Assignment(Sending):
         self._engine, self._run, self._id = engine, run, command.id
 
     def work(self, transaction: Transaction) -> list[Result]:
-        # PostgreSQL locks only the agents that a transaction asks for. Asking for one that is named
-        # after the run, and never exists, makes the run's other assignments wait for this commit.
-        transaction.writer.get(f" run {crc32(self._run.encode())}")
-        transaction.flush()
-        agents = (item for page in transaction.writer.everyone() for item in page.items())
-        self.holder = _holder(self._engine, agents, self._run, self._id)
+        self.holder = _assignee(self._engine, self._run, self._id, transaction)
         return [] if self.holder else super().work(transaction)
 
 
-def _holder(
-    office: StoreReader, agents: Iterable[tuple[str, AgentState]], run: str, id_: str | None
-) -> str | None:
-    """An id protects only the agent that received it, so with one an ended run counts too."""
-    names = ("runs",) if id_ is None else ("runs", "ended")
+def _assignee(office: Engine, run: str, id_: str | None, transaction: Transaction) -> str | None:
+    """An id protects only the agent that received it, so every agent is asked for it."""
+    # PostgreSQL locks only the agents that a transaction asks for. Asking for one that is named
+    # after the run, and never exists, makes the run's other assignments wait for this commit.
+    transaction.writer.get(f" run {crc32(run.encode())}")
+    transaction.flush()
+    agents = [item for page in transaction.writer.everyone() for item in page.items()]
+    if (holder := _holder(office, agents, run)) or id_ is None:
+        return holder
+    return transaction.writer.receiver_of(id_, [agent for agent, _ in agents])
+
+
+def _holder(office: StoreReader, agents: Iterable[tuple[str, AgentState]], run: str) -> str | None:
     for agent, state in agents:
         if office.parent_of(agent) is None:
             values = dict(zip(state.configuration.definition.variables, state.values, strict=True))
-            if any(run in values[name] for name in names):
+            if run in values["runs"]:
                 return agent
     return None

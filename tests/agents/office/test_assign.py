@@ -130,6 +130,18 @@ def test_a_repeated_call_finds_the_agent_that_took_the_run(office):
     assert [snapshot.state for snapshot in engine.snapshots()] == ["idle", "idle"]
 
 
+@pytest.mark.parametrize("is_anyone_free", [True, False])
+def test_an_id_still_names_its_agent_once_the_run_is_forgotten(office, any_store, is_anyone_free):
+    with Engine(office, store=any_store, clock=(clock := ManualClock())) as engine:
+        engine.send_all({"agent": agent} for agent in ("alice", "bob"))
+        assert assign(engine, "r", id="job-1") == "alice"
+        clock.advance("2h")
+        for agent in ("alice",) if is_anyone_free else ("alice", "bob"):
+            engine.send(agent, "meeting.joined", {"meeting": "m"})
+        assert assign(engine, "r", id="job-1") == "alice"
+        assert not engine.variables("bob")["runs"]
+
+
 def test_an_assignment_rolls_back_with_the_hosts_transaction(office, tmp_path):
     path, clock = tmp_path / "office.db", ManualClock()
     with Engine(office, store=path, clock=clock) as engine, closing(sqlite3.connect(path)) as host:
