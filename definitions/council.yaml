@@ -176,6 +176,8 @@ states:
       gathering:
         reason: first_answer
         note: "Waiting for {awaited}"
+        transitions:
+          - {when: len(verdicts) == 0, to: asking}
 
   briefed:
     type: final
@@ -211,6 +213,9 @@ record:
   - {on: task.accepted, do: ["verdicts[event.item] = 'go'"]}
   - {on: task.rejected, do: ["verdicts[event.item] = 'no_go'"]}
   - {on: [task.accepted, task.rejected], do: ["summaries[event.item] = default(event.note, '')"]}
+  - on: [task.reopened, task.refining, task.needs_handoff, task.blocked, task.escalate]
+    description: A task that is reopened or amended has taken its answer back.
+    do: [verdicts.discard(event.item), summaries.discard(event.item)]
   - on: task.person_needed
     do: ["need_kinds[event.item] = event.kind", "need_notes[event.item] = event.item + ': ' + event.note"]
   - on: [task.person_released, task.accepted, task.rejected]

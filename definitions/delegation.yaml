@@ -182,7 +182,7 @@ outputs:
   person_needed: {kind: str, note: str}
   person_released: {kind: str, outcome: Outcome}
 
-  # Each outcome is told under the name of its state.
+  # Each outcome is told under the name of its state. `reopened` takes one back.
   accepted: &outcome {title: "str?", role: "str?", note: "str?"}
   rejected: *outcome
   refining: *outcome
@@ -193,6 +193,7 @@ outputs:
   unclaimed: *outcome
   lost: *outcome
   cancelled: *outcome
+  reopened: *outcome
 
 # --------------------------------------------------------------------------------------- 4. Memory
 
@@ -211,7 +212,7 @@ vars:
   asked_role: "str?"        # the role in the request, which any worker's envelope may repeat
   holder: "str?"            # the worker that claimed the work last
   reviewer: "str?"          # the one that claimed its review last
-  replaced: {type: set, description: the workers whose claim another has taken over}
+  replaced: {type: set, description: the workers from whom another worker or a reviewer has taken the task}
   crashes: int              # interruptions in a row, up to `crash_limit`
   grounds: "str?"           # the words that came with the latest news, for an outcome's note
   reading: {type: Reading, initial: {}}
@@ -219,6 +220,8 @@ vars:
   remark: str               # that envelope's summary, or its faults
   question: {type: str, description: the envelope asks someone to decide something}
   decider: {type: Decider, initial: owner}
+
+  declined: bool            # the answer to its escalation was no
 
   rounds: int
   blocks: int
@@ -306,6 +309,7 @@ states:
     states:
       dispatched:
         note: "{caption}"
+        entry: [&back_to_its_worker "replaced.discard(default(holder, ''))"]
         exit: [overdue = false]
         transitions:
           - {after: unclaimed_after, do: [overdue = true]}
@@ -386,7 +390,7 @@ states:
       refining:
         reason: verdict_refine
         note: "Round {rounds} of {refine_rounds}{': ' + remark if remark else ''}"
-        entry: [{emit: refining, data: *news}]
+        entry: [*back_to_its_worker, {emit: refining, data: *news}]
       needs_handoff:
         reason: envelope_invalid
         note: "{remark}"
@@ -428,7 +432,10 @@ states:
     note: "{remark}"
     transitions:
       - {on: output.received, when: event.amended, to: judging}
-      - {on: task.reopened, to: dispatched, reason: reopened}
+      - on: task.reopened
+        to: dispatched
+        reason: reopened
+        do: [{emit: reopened, data: {title: "{title}", role: "{role}"}}]
     states:
       accepted: {reason: verdict_go, entry: [{emit: accepted, data: *news}]}
       rejected: {reason: verdict_no_go, entry: [{emit: rejected, data: *news}]}
@@ -466,11 +473,12 @@ ignore:
   - on: [task.progressed, task.interrupted, task.blocked, review.requested, output.received]
     when: event.by is not None and event.by in replaced
     description: Another worker has taken the task over.
+  - on: [task.claimed]
+    when: active('under_review') and event.by is not None and event.by == holder and event.by in replaced
+    description: Its worker cannot take the review from a reviewer.
   - on: [output.received]
-    when: >-
-      active('under_review') and (claim.running or claim.done)
-      and reviewer is not None and event.by is not None and event.by == holder and holder != reviewer
-    description: A reviewer has it, so its worker cannot pass it.
+    when: active('rejected') and declined
+    description: An amendment cannot overturn the answer to an escalation.
   - on: [output.received]
     when: >-
       event.by is None and replaced and is_one_of(envelope_role(event.role_output), [name for name in replaced])
@@ -508,12 +516,13 @@ record:
       - claim.start(default(event.expires_in, claim_time))
       - role = default(event.by, role)
   - on: task.claimed
-    description: A worker replaces the last worker, and a reviewer the last reviewer.
+    description: A worker replaces the last worker. A reviewer replaces the last reviewer, and the worker until the task goes back.
     when: event.by is not None and (with_role or active('blocked') or active('escalated'))
     do:
       - if: active('under_review')
         do:
-          - {if: reviewer is not None and reviewer != holder, do: [replaced.add(reviewer)]}
+          - {if: reviewer is not None, do: [replaced.add(reviewer)]}
+          - {if: holder is not None, do: [replaced.add(holder)]}
           - reviewer = event.by
         else:
           - {if: holder is not None, do: [replaced.add(holder)]}
@@ -575,6 +584,8 @@ record:
   - on: escalation.answered
     when: active('escalated') and event.proceed and event.answer
     do: ["remark = 'Told to proceed: ' + event.answer"]
+  - {on: escalation.answered, when: active('escalated'), do: [declined = not event.proceed]}
+  - {on: task.reopened, do: [declined = false]}
 
   # The words for an outcome
   - on: [task.blocked, task.interrupted, task.cancelled, review.requested]

@@ -91,6 +91,15 @@ scenarios:
     - wait: 2h
       expect: {meta: {needs_person: null}, outputs: [{output: person_released, data: {outcome: withdrawn}}, brief]}
 
+  An answer that is taken back no longer counts:
+    - *convened
+    - *cto_says_go
+    - {send: task.reopened, to: ./task/cto}
+    - expect: {state: asking, meta: {verdicts: {}}}
+    - *cto_says_go
+    - {send: output.received, to: ./task/cto, data: {amended: true, role_output: {role: cto, verdict: blocked}}}
+    - expect: {state: asking, meta: {verdicts: {}, needs_person: blocker}}
+
   A call for the brief waits for the first answer:
     - *convened
     - {send: council.closed, expect: {state: asking, snapshots: []}}

@@ -408,12 +408,31 @@ scenarios:
     - {send: task.claimed, data: {by: analyst}}
     - {send: review.requested, data: {by: analyst}}
     - {send: task.claimed, data: {by: auditor}}
-    - {send: output.received, data: {by: analyst, role_output: {role: cto, verdict: go}}, expect: in_review}
+    - {send: task.interrupted, data: {by: analyst}}
+    - {send: task.claimed, data: {by: analyst}}
+    - &passes_itself {send: output.received, data: {by: analyst, role_output: {role: cto, verdict: go}}}
+    - {send: output.received, data: {role_output: {role: analyst, verdict: go}}, expect: in_review}
+    - {send: output.received, data: {by: auditor, role_output: Looks wrong}, expect: needs_handoff}
+    - *passes_itself
     - {send: output.received, data: {by: auditor, role_output: {role: cto, verdict: no_go}}, expect: rejected}
+    - {send: output.received, data: {by: analyst, amended: true, role_output: {role: cto, verdict: go}}, expect: rejected}
 
-  A reviewer does not replace the worker:
+  An amendment cannot overturn a no, until the task is reopened:
+    - {send: task.requested, data: {title: Plan, durable: true}}
+    - {send: output.received, data: {role_output: {role: cto, verdict: go, escalation: {reason: budget}}}}
+    - {send: escalation.answered, data: {proceed: false}}
+    - {send: output.received, data: &amendment {amended: true, role_output: {role: cto, verdict: go}}, expect: rejected}
+    - {send: task.reopened, expect: {outputs: [reopened]}}
+    - {send: output.received, data: {role_output: {role: cto, verdict: no_go}}}
+    - {send: output.received, data: *amendment, expect: accepted}
+
+  A task that a review sends back is its worker's again:
     - {send: task.requested, data: {title: Plan, durable: true}}
     - {send: task.claimed, data: {by: analyst}}
     - {send: review.requested, data: {by: analyst}}
     - {send: task.claimed, data: {by: auditor}}
-    - {send: output.received, data: {role_output: {role: analyst, verdict: go}}, expect: accepted}
+    - {send: output.received, data: {by: auditor, role_output: {role: cto, verdict: refine}}}
+    - {send: review.requested, data: {by: analyst}, expect: in_review}
+    - {send: task.claimed, data: {by: auditor}}
+    - {send: review.returned}
+    - {send: output.received, data: {role_output: {role: cto, verdict: go}}, expect: accepted}

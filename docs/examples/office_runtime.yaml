@@ -41,9 +41,9 @@ outputs:
 record:
   - on: run.assign
     do: [job = event.run, title = event.note or event.run, stage = 'new', failures = 0]
-  - on: approvals.expired
+  - on: [approvals.expired, approval.resolved]
     when: stage == 'asked' and job not in approvals
-    description: Nobody answered, so the model may ask again.
+    description: No person gave `approve` or `deny`, so the model may ask again.
     do: [stage = 'planned']
 
 states:

@@ -66,6 +66,17 @@ class Escalation(Loose):
     def from_bare(cls, value: object) -> object:
         return {"needed": value} if isinstance(value, bool) else super().from_bare(value)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _take_question(cls, value: object) -> object:
+        """Models often use this name for `decision_needed`."""
+        if not isinstance(value, dict):
+            return value
+        fields = {word(str(key)): item for key, item in value.items()}
+        if fields.get("question") and not fields.get("decision_needed"):
+            return fields | {"decision_needed": fields["question"]}
+        return value
+
     @model_validator(mode="after")
     def _asking_is_needing(self) -> "Escalation":
         """A question must not go unheard because its writer forgot the flag."""

@@ -127,6 +127,7 @@ def test_the_packets_template_is_an_envelope_once_filled_in():
     [
         "role: cfo\nverdict: go\nescalation: {required: true, target: budget, reason: Pay?}",
         "role: cfo\nverdict: go\ndecision_needed: Pay?",
+        "role: cfo\nverdict: go\nescalation:\n  Question: Pay?",
         "role_output:\n  role: cfo\n  verdict: go\nescalation: {needed: true, reason: Pay?}",
     ],
 )
