@@ -24,7 +24,7 @@ COUNT_NOTIFICATIONS = """{
     const show = ServiceWorkerRegistration.prototype.showNotification;
     ServiceWorkerRegistration.prototype.showNotification = function (title, options) {
         localStorage.shown = JSON.stringify([...JSON.parse(localStorage.shown ?? "[]"), title]);
-        return show.call(this, title, options);
+        return navigator.locks.request("showing", () => show.call(this, title, options));
     };
     undefined;
 }"""
@@ -268,7 +268,9 @@ def told(page):
 def shows_notifications(page, *bodies):
     read = """async () => {
         const worker = await navigator.serviceWorker.getRegistration("page/");
-        return (await worker?.getNotifications() ?? []).map(({ body }) => body).sort();
+        // Chromium forgets a notification if the list is read while it is being shown.
+        const open = await navigator.locks.request("showing", () => worker?.getNotifications());
+        return (open ?? []).map(({ body }) => body).sort();
     }"""
     eventually(lambda: page.evaluate(read) == list(bodies))
 

@@ -72,10 +72,11 @@ export class Notices {
     const { roster } = this.page;
     this.showTitle();
     await pause(SETTLE_MS);
+    // Registering needs the network and can fail, so it comes before any need is marked as told.
+    const worker = window.Notification?.permission === "granted" && (await registration());
     if (!roster.givesNotices || !roster.isCurrent) return;
     const news = this.#takeNews();
-    if (window.Notification?.permission !== "granted") return;
-    const worker = await registration();
+    if (!worker) return;
     for (const open of await worker.getNotifications()) {
       const snapshot = roster.agents.get(open.tag)?.snapshot;
       if (!snapshot || identityOf(snapshot) !== open.data.need) open.close();
