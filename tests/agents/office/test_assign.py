@@ -131,8 +131,12 @@ def test_a_repeated_call_finds_the_agent_that_took_the_run(office):
 
 
 @pytest.mark.parametrize("is_anyone_free", [True, False])
-def test_an_id_still_names_its_agent_once_the_run_is_forgotten(office, any_store, is_anyone_free):
-    with Engine(office, store=any_store, clock=(clock := ManualClock())) as engine:
+@pytest.mark.parametrize("kind", ["none", "memory", "sqlite", "postgres"])
+def test_an_id_still_names_its_agent_once_the_run_is_forgotten(
+    office, kind, is_anyone_free, request, tmp_path
+):
+    store = location(kind, request, tmp_path)
+    with Engine(office, store=store, clock=(clock := ManualClock())) as engine:
         engine.send_all({"agent": agent} for agent in ("alice", "bob"))
         assert assign(engine, "r", id="job-1") == "alice"
         clock.advance("2h")
