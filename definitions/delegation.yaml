@@ -417,6 +417,7 @@ states:
         to: rejected
         reason: declined
         note: "{event.answer}"
+        do: [declined = true]
       - on: escalation.answered
         when: role_finished
         to: judging
@@ -438,7 +439,7 @@ states:
         do: [{emit: reopened, data: {title: "{title}", role: "{role}"}}]
     states:
       accepted: {reason: verdict_go, entry: [{emit: accepted, data: *news}]}
-      rejected: {reason: verdict_no_go, entry: [{emit: rejected, data: *news}]}
+      rejected: {reason: verdict_no_go, entry: [{emit: rejected, data: *news}], exit: [declined = false]}
 
   cancelled:
     type: final
@@ -471,19 +472,17 @@ ignore:
     when: not with_role and not (active('decided') and event.amended)
     description: No result is expected.
   - on: [task.progressed, task.interrupted, task.blocked, review.requested, output.received]
-    when: event.by is not None and event.by in replaced
+    when: >-
+      event.by in replaced if event.by is not None else
+      replaced and is_one_of(envelope_role(event.role_output), [name for name in replaced])
+      and not is_one_of(envelope_role(event.role_output), [default(asked_role, '')])
     description: Another worker has taken the task over.
-  - on: [task.claimed]
+  - on: task.claimed
     when: active('under_review') and event.by is not None and event.by == holder and event.by in replaced
     description: Its worker cannot take the review from a reviewer.
-  - on: [output.received]
+  - on: [output.received, escalation.answered]
     when: active('rejected') and declined
-    description: An amendment cannot overturn the answer to an escalation.
-  - on: [output.received]
-    when: >-
-      event.by is None and replaced and is_one_of(envelope_role(event.role_output), [name for name in replaced])
-      and not is_one_of(envelope_role(event.role_output), [default(asked_role, '')])
-    description: The envelope is from a worker whom another has replaced.
+    description: Neither an amendment nor a second answer overturns a no.
 
 record:
   - on: task.requested
@@ -515,30 +514,27 @@ record:
     do:
       - claim.start(default(event.expires_in, claim_time))
       - role = default(event.by, role)
-  - on: task.claimed
-    description: A worker replaces the last worker. A reviewer replaces the last reviewer, and the worker until the task goes back.
-    when: event.by is not None and (with_role or active('blocked') or active('escalated'))
+  - on: [task.claimed, task.assigned]
+    description: >-
+      A worker replaces the last worker. A reviewer replaces the last reviewer, and the worker until the task goes back.
+      A worker that is given the task again may answer for it.
     do:
-      - if: active('under_review')
+      - {if: event.role is not None, do: [replaced.discard(event.role)]}
+      - if: event.by is not None and (with_role or active('blocked') or active('escalated'))
         do:
-          - {if: reviewer is not None, do: [replaced.add(reviewer)]}
           - {if: holder is not None, do: [replaced.add(holder)]}
-          - reviewer = event.by
-        else:
-          - {if: holder is not None, do: [replaced.add(holder)]}
-          - holder = event.by
-      - replaced.discard(event.by)
-      - role = event.by
-  - on: [task.assigned]
-    when: event.role is not None
-    description: A worker that is given the task again may answer for it.
-    do: [replaced.discard(event.role)]
-  - on: task.progressed
+          - if: active('under_review')
+            do:
+              - {if: reviewer is not None, do: [replaced.add(reviewer)]}
+              - reviewer = event.by
+            else: [holder = event.by]
+          - replaced.discard(event.by)
+          - role = event.by
+  - on: [task.progressed, task.commented]
     when: active('claimed')
-    do: ["claim.start(default(event.expires_in, claim_time))"]
-  - on: task.commented
-    when: active('claimed') and not (event.author is not None and event.author in replaced)
-    do: [claim.start(claim_time)]
+    do:
+      - if: not (event.author is not None and event.author in replaced)
+        do: ["claim.start(default(event.expires_in, claim_time))"]
   - {on: task.interrupted, when: with_role, do: [interruptions += 1, "crashes = min(crashes + 1, crash_limit)"]}
   - on: [output.received, review.requested, task.blocked, task.unblocked]
     description: A worker got somewhere, or a person has stepped in.
@@ -564,7 +560,7 @@ record:
     description: Another task's envelope is no envelope here.
     when: task_id_fault(event.role_output, event.task_id)
     do: [verdict = None, question = '', "remark = task_id_fault(event.role_output, event.task_id)"]
-  - on: [output.received]
+  - on: output.received
     description: After a take-over, an envelope counts only if it is known to be the new worker's.
     when: >-
       event.by is None and replaced
@@ -584,8 +580,6 @@ record:
   - on: escalation.answered
     when: active('escalated') and event.proceed and event.answer
     do: ["remark = 'Told to proceed: ' + event.answer"]
-  - {on: escalation.answered, when: active('escalated'), do: [declined = not event.proceed]}
-  - {on: task.reopened, do: [declined = false]}
 
   # The words for an outcome
   - on: [task.blocked, task.interrupted, task.cancelled, review.requested]
