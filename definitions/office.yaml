@@ -51,7 +51,7 @@ public:
     pace: 0.8
     meta:
       presence: idle
-      available: "{unhindered}"
+      available: "{unhindered and linked}"
       interruptible: true
       routing: "{rank}"
       held_back: "{held_back}"
@@ -106,7 +106,7 @@ public:
     pace: 0.4
     meta:
       presence: "{'working' if busy else 'idle'}"
-      available: "{unhindered and not busy}"
+      available: "{unhindered and linked and not busy}"
       interruptible: true
       routing: "{rank}"
       held_back: "{held_back}"

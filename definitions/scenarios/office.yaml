@@ -343,6 +343,11 @@ scenarios:
       expect: {state: working, confidence: 0.5, meta: {stale: true, routing: null}}
     - {send: link.restored, expect: {confidence: 1, meta: {stale: false}}}
 
+  An agent that cannot be reached is not available:
+    - {send: link.lost, expect: {state: idle, meta: {available: false}}}
+    - {send: provider.degraded, expect: {state: degraded, meta: {available: false}}}
+    - {send: link.restored, expect: {state: degraded, meta: {available: true}}}
+
   # -------------------------------------------------------------------------------------- Meetings
 
   After a meeting an agent is back in its prior state:
