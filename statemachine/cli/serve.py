@@ -183,6 +183,8 @@ def serve(
         process = Process(service, complain)
         here = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         complain(f"Serving {definition.name} at http://{here}/ (Ctrl-C stops it)")
+        if engine._store.shared and engine.cursor() == 0:
+            complain(f"The store {engine._log.store.name} is new, or has no history yet")
         commands = (it for _, item in definition.family() for it in item.commands.values())
         if not token and any("person" in command.by for command in commands):
             link = service.token.sign_in_link(f"http://{here}/")

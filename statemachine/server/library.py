@@ -11,14 +11,15 @@ from watchfiles import awatch
 from statemachine.agents.registry import family_name, load
 from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.model import ROOT, Definition, endings
+from statemachine.definition.parameters import with_params
 from statemachine.definition.values import export_value
 from statemachine.definition.yaml.locations import SHIPPED, shipped_names
-from statemachine.errors import InputError, StateMachineError, quoted
+from statemachine.errors import InputError, StateMachineError, StoreError, quoted
 from statemachine.runtime.engine import Engine
 from statemachine.times import format_duration
 
 _NOT_LOADED = "The saved file does not load. The last good version stays in force."
-_NOT_SWAPPED = "Live agents stay on the earlier version. Only the workbench runs the saved file."
+_NOT_SWAPPED = "Live agents stay on the version in force. Only the workbench runs the saved file."
 
 
 class Library:
@@ -29,6 +30,9 @@ class Library:
         file = Path(engine.definition.file).absolute()
         self.served = file.stem if file.parent == SHIPPED.absolute() else str(file)
         self._loaded = {self.served: engine.definition}
+        # The served file's versions, with this worker's parameters, since one was last in force.
+        # Another worker that runs the same file may put any of them in force first.
+        self._own_versions = {engine.definition.version}
         # A variant's declarations are placed in the files that it extends.
         machines = [machine for _, machine in engine.definition.family()]
         files = {file, *(Path(place.file) for item in machines for place in item.places.values())}
@@ -73,9 +77,7 @@ class Library:
                 outcome = _NOT_SWAPPED
                 if new.digest != old.digest:
                     self._loaded[name] = new
-                # Another process may have put its own definition in force meanwhile.
-                if name == self.served and new.digest != self._engine.definition.digest:
-                    self._engine.swap(new)
+                if name == self.served and self._put_in_force(new):
                     self._loaded[name] = self._engine.definition
                     report(f"Reloaded {new.file}")
                 self.problems.pop(name, None)
@@ -83,6 +85,21 @@ class Library:
                 if self.problems.get(name) != (outcome, str(error)):
                     report(f"{error}\n{outcome}")
                 self.problems[name] = outcome, str(error)
+
+    def _put_in_force(self, saved: Definition) -> bool:
+        """Returns whether it had to. It never undoes what another worker has deployed."""
+        version = with_params(saved, self._engine._params).version
+        self._own_versions.add(version)
+        in_force = self._engine.definition
+        if is_edit := saved.digest != in_force.digest:
+            if in_force.version not in self._own_versions:
+                raise StoreError(
+                    "another worker has put its own machine or parameters in force;"
+                    f" to replace them with {saved.file}, restart with --swap"
+                )
+            self._engine.swap(saved)
+        self._own_versions = {version}
+        return is_edit
 
 
 def outline(definition: Definition) -> dict[str, Any]:

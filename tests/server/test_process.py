@@ -110,6 +110,35 @@ def test_a_variant_is_reloaded_with_the_file_that_it_extends(serve, tmp_path):
     served.shows("alice", "overloaded")
 
 
+def test_a_save_does_not_undo_what_another_worker_deployed(serve, tmp_path):
+    (tmp_path / "old.yaml").write_text("extends: office")
+    (tmp_path / "new.yaml").write_text("{extends: office, params: {queue_limit: 4}}")
+    old = serve("old.yaml")
+    old.send("alice", "load.reported", queued=5)
+    new = serve("new.yaml", "--swap")
+    old.shows("alice", "overloaded")
+    (tmp_path / "old.yaml").touch()
+    eventually(lambda: "restart with --swap" in old.log)
+    assert old.agent("alice")["state"] == "overloaded"
+    (tmp_path / "new.yaml").write_text("{extends: office, params: {queue_limit: 6}}")
+    new.shows("alice", "idle")
+
+    # Nor does it undo a rollback to what its own file held before.
+    (tmp_path / "back.yaml").write_text("{extends: office, params: {queue_limit: 4}}")
+    serve("back.yaml", "--swap")
+    new.shows("alice", "overloaded")
+    (tmp_path / "new.yaml").touch()
+    eventually(lambda: "restart with --swap" in new.log)
+    assert new.agent("alice")["state"] == "overloaded"
+
+
+def test_a_store_with_no_history_is_pointed_out(serve):
+    first = serve()
+    first.send("alice")
+    assert "The store office.db is new" in first.log
+    assert "is new" not in serve().log
+
+
 def test_a_busy_port_is_named(serve, cli):
     ran = cli("serve", "--demo", "--port", urlsplit(serve().url).port)
     assert (ran.status, "try another --port" in ran.err) == (1, True)

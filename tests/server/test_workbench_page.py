@@ -296,7 +296,7 @@ def test_an_edit_says_what_runs_where_and_the_workbench_goes_on(serve, visit, tm
     page.get_by_label("glow").fill("3")
     page.get_by_label("by").first.fill("half a na")
     file.write_text(LAMP.replace("default: 5m", "default: 5m, min: 2m").replace("dark", "unlit"))
-    expect(page.locator("#alerts")).to_contain_text("Live agents stay on the earlier version")
+    expect(page.locator("#alerts")).to_contain_text("Live agents stay on the version in force")
     expect(page.locator("#bench-now")).to_contain_text("unlit")
     expect(page.locator("#bench-unfit")).to_contain_text("not in force: the parameter 'glow'")
     expect(page.get_by_label("glow")).to_have_value("3")
