@@ -136,7 +136,13 @@ def notices(
       statemachine notices --store office.db --resend webhook-billing
     """
     from statemachine.agents.registry import with_shipped_functions
-    from statemachine.integrations.notices.outbox import OFF, Outbox, entries, receivers_in
+    from statemachine.integrations.notices.outbox import (
+        OFF,
+        Outbox,
+        entries,
+        receivers_in,
+        unread_outputs,
+    )
     from statemachine.runtime.engine import Engine
     from statemachine.runtime.reader import StoreReader
 
@@ -144,9 +150,9 @@ def notices(
         reader = StoreReader(opened)
         found = {name: entries(reader, name) for name in receivers_in(reader)}
         definition = reader.definition
-    if not (resend or drop or resume):
-        _list(found, as_json=as_json)
-        return
+        if not (resend or drop or resume):
+            _list(found, {name: unread_outputs(reader, name) for name in found}, as_json=as_json)
+            return
     changes = [(*it, it[2]._replace(due=0)) for it in _set_aside(found, resend or [])]
     dropped = _set_aside(found, drop or [])
     for name in resume or ():
@@ -179,8 +185,15 @@ def _set_aside(
     return [(name, key, entry) for name, key, entry in aside if name in wanted or key in wanted]
 
 
-def _list(found: "dict[str, dict[str, Entry]]", *, as_json: bool) -> None:
+def _list(found: "dict[str, dict[str, Entry]]", unread: dict[str, int], *, as_json: bool) -> None:
+    from statemachine.analysis.wording import counted
+
     lines = [_described(name, *item) for name, outbox in found.items() for item in outbox.items()]
+    for name, count in unread.items():
+        if count:
+            problem = f"it has yet to take {counted(count, 'output')} from the step log"
+            behind = {"receiver": name, "id": None, "status": "behind", "problem": problem}
+            lines.append(behind | {"message": None})
     for line in lines:
         message = line["message"]
         about = f"{message['type']} of {message['data']['agent']}" if message else None

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from statemachine.errors import ConflictError
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.reader import StoreReader
+from statemachine.runtime.stores.step_log import Selection
 
 KINDS = ("webhook-", "notify-")
 # The key of the entry that says a receiver is turned off. It is no message, and is never due.
@@ -31,6 +32,14 @@ def entries(store: StoreReader, receiver: str, prefix: str = "") -> dict[str, En
     """A receiver's entries by key."""
     found = store.checkpoints(f"{receiver}/{prefix}").items()
     return {name.partition("/")[2]: Entry(**json.loads(text)) for name, text in found}
+
+
+def unread_outputs(store: StoreReader, receiver: str) -> int:
+    """How many outputs lie past a receiver's cursor. One that is turned off has no cursor."""
+    if (cursor := store.consumers().get(receiver)) is None:
+        return 0
+    unread = store._log.select(Selection("cursor", after=cursor, with_removed=True))
+    return sum(len(step.outputs) for step in unread)
 
 
 class Outbox:

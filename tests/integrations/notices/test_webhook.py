@@ -102,6 +102,17 @@ def stored(office, tmp_path):
         yield engine
 
 
+def test_a_receiver_that_is_down_is_listed_as_behind(stored, hook, sender, cli, tmp_path):
+    notices = ("notices", "--store", tmp_path / "office.db")
+    hook.answer = lambda: 503
+    with sender.running(stored, [].append):
+        for agent in ("alice", "bob"):
+            stored.send(agent, "run.failed", {"run": "r"})
+        assert f"{sender.name}  behind  it has yet to take 2 outputs" in cli(*notices).out
+        hook.answer = lambda: 200
+        eventually(lambda: cli(*notices).out == "No notice is waiting or set aside\n")
+
+
 def test_a_refused_message_is_set_aside_and_can_be_sent_again(stored, hook, sender, cli, tmp_path):
     notices = ("notices", "--store", tmp_path / "office.db")
     hook.answer = iter([400] * 4 + [200, 400, 200]).__next__
