@@ -31,6 +31,17 @@ def with_params(definition: Definition, params: Mapping[str, object]) -> Definit
     return replace(definition, params=MappingProxyType(fields), settings=settings)
 
 
+def differences(old: Definition, new: Definition) -> str:
+    """How two versions differ, in words. It is for logs, so it gives no parameter's value."""
+    found = ["the machine is edited"] if old.digest != new.digest else []
+    for name in sorted(old.settings.keys() | new.settings.keys()):
+        if name not in new.settings:
+            found.append(f"the parameter {name} goes back to its default")
+        elif name not in old.settings or old.settings[name] != new.settings[name]:
+            found.append(f"the parameter {name} gets another value")
+    return "; ".join(found)
+
+
 def parse_setting(definition: Definition, setting: str) -> tuple[str, object]:
     """Reads `NAME=VALUE` as typed on a command line: lists by commas, maps as in YAML."""
     name, equals, text = (part.strip() for part in setting.partition("="))

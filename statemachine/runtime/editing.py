@@ -9,6 +9,7 @@ from functools import cache
 
 from statemachine.definition.loader import family_functions
 from statemachine.definition.model import Definition
+from statemachine.definition.parameters import differences
 from statemachine.errors import InputError, StepError, StoreError
 from statemachine.kernel.advance import advance, deliver_mail
 from statemachine.kernel.agents import Agents, AgentStep
@@ -61,22 +62,22 @@ def open_with(commits: Commits, leases: Leases | None, definition: Definition, s
     elif not swap:
         others = _still_alive(store)
         # A worker with this same machine may have opened the store meanwhile.
-        if store.version() != definition.version:
-            _refuse_if_in_use(store, definition, others)
+        if others and store.version() != definition.version:
+            store.refresh()
+            raise _in_use(store, definition)
     is_changing = version != definition.version or store.format() < FORMAT
     with commits.transaction(exclusive=is_changing) as transaction:
         old = transaction.writer.kernel
         if is_changing and (old is None or old.definition.version != definition.version):
-            if not swap:
-                others = live_leases(store, WORKER, transaction.writer)
-                _refuse_if_in_use(store, definition, others)
+            if not swap and live_leases(store, WORKER, transaction.writer):
+                raise _in_use(store, definition)
             _put_in_force(transaction, kernel)
         elif is_changing:
             transaction.writer.set_kernel(kernel)
         if store.shared:
             leases.announce(transaction.writer, WORKER)
-    if version not in (None, definition.version):
-        log.definition_changed(definition, by_another_worker=False)
+    if old and old.definition.version != definition.version:
+        log.definition_changed(old.definition, definition, by_another_worker=False)
 
 
 def swap(commits: Commits, definition: Definition) -> None:
@@ -85,11 +86,12 @@ def swap(commits: Commits, definition: Definition) -> None:
     try:
         kernel = _compiled(commits, definition)
         with commits.transaction(exclusive=True) as transaction:
+            old = commits.store.kernel.definition
             _put_in_force(transaction, kernel)
     except BaseException:
         commits.store.bindings = bindings
         raise
-    log.definition_changed(definition, by_another_worker=False)
+    log.definition_changed(old, definition, by_another_worker=False)
 
 
 def preview(location: Location, definition: Definition, now: int) -> Effect:
@@ -122,14 +124,13 @@ def _still_alive(store: SqlStore) -> list[Lease]:
     return others
 
 
-def _refuse_if_in_use(store: SqlStore, definition: Definition, others: list[Lease]) -> None:
-    if others:
-        raise StoreError(
-            f"{store.name}: another engine has it open, with another version of the machine or"
-            f" other parameters than {definition.file}. To join it, give the same machine and"
-            " parameters. To switch every worker to this one, use"
-            " Engine(…, swap=True) or 'serve --swap'. To only read, use read_store(…)"
-        )
+def _in_use(store: SqlStore, definition: Definition) -> StoreError:
+    return StoreError(
+        f"{store.name}: another engine has it open, and {definition.file} would change its rules:"
+        f" {differences(store.kernel.definition, definition)}. To join it, give the same machine"
+        " and parameters. To switch every worker to this one, use"
+        " Engine(…, swap=True) or 'serve --swap'. To only read, use read_store(…)"
+    )
 
 
 def _put_in_force(transaction: Transaction, new: Kernel) -> None:

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from statemachine.definition.model import Definition
+from statemachine.definition.parameters import differences
 from statemachine.records import Snapshot
 
 _logger = logging.getLogger("statemachine")
@@ -46,12 +47,14 @@ def failure(event: str, error: BaseException, *, trace: bool = False, **facts: o
         _logger.warning("%s%s: %s", event, about, text, exc_info=error if trace else None)
 
 
-def definition_changed(definition: Definition, *, by_another_worker: bool) -> None:
-    name, version = definition.name, definition.version[:12]
+def definition_changed(old: Definition, new: Definition, *, by_another_worker: bool) -> None:
+    name, version, changes = new.name, new.version[:12], differences(old, new)
     level = logging.WARNING if by_another_worker else logging.INFO
     if uses_structlog():
         facts = {"machine": name, "version": version, "by_another_worker": by_another_worker}
-        _structlog().get_logger("statemachine").log(level, "definition_changed", **facts)
+        logger = _structlog().get_logger("statemachine")
+        logger.log(level, "definition_changed", changes=changes, **facts)
     else:
         who = "another worker" if by_another_worker else "this engine"
-        _logger.log(level, "definition_changed: %s put %s %s in force", who, name, version)
+        text = f"{who} put {name} {version} in force: {changes or 'nothing differs'}"
+        _logger.log(level, "definition_changed: %s", text)

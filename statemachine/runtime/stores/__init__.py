@@ -4,8 +4,10 @@ Start at `base.py`, the interface for agents. `step_log.py` is their history, wh
 database keeps. `formats.py` has the tables, and `copying.py` copies a whole store.
 """
 
+import re
 from collections.abc import Iterable
 from os import PathLike, fspath
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from statemachine.errors import StoreError
@@ -14,6 +16,14 @@ if TYPE_CHECKING:
     from statemachine.runtime.stores.sql import SqlStore, Table
 
 Location = str | PathLike[str]
+_KEYWORDS = re.compile(r"\s*(host|hostaddr|port|dbname|user|password|service|sslmode)\s*=")
+
+
+def is_url(location: str) -> bool:
+    """Raises for libpq's other form, which would make a file with the password in its name."""
+    if _KEYWORDS.match(location) and not Path(location).exists():
+        raise StoreError("give PostgreSQL as a URL, such as postgresql://user@host/database")
+    return "://" in location
 
 
 def open_store(
@@ -23,7 +33,7 @@ def open_store(
     if not isinstance(location, str | PathLike):
         raise StoreError(f"a store is a file's path or a URL, not {type(location).__name__}")
     where = fspath(location)
-    if "://" not in where:
+    if not is_url(where):
         from statemachine.runtime.stores.sqlite import SqliteStore
 
         return SqliteStore(where, create=create, fsync=fsync, adopt=adopt)

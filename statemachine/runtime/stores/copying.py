@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from statemachine.errors import StoreError
-from statemachine.runtime.stores import Location, open_store, open_url
+from statemachine.runtime.stores import Location, is_url, open_store, open_url
 from statemachine.runtime.stores.base import Row
 from statemachine.runtime.stores.formats import FORMAT, STEP_COLUMNS, STEP_WIDTH, STEPS_OF_FORMAT
 from statemachine.runtime.stores.sql import LATEST, Read, SqlStore, Table
@@ -41,7 +41,9 @@ def copy_store(
     """Changes nothing in the source, and holds up none of its workers."""
     name = os.fspath(target)
     with closing(open_store(source, create=False)) as store:
-        if "://" in name:
+        # Such is the file that `cp` makes of a live store, with everything still in the WAL.
+        store.version_in_force()
+        if is_url(name):
             with store.one_moment() as read:
                 contents = _Contents(store, read)
                 tables = contents.tables(progress, has_cursors=True)

@@ -134,10 +134,13 @@ class SqlStore(Store):
         version: str | None = self.query(self._version_sql())[0][0]
         return version
 
-    def refresh(self) -> None:
+    def version_in_force(self) -> str:
         if (version := self.version()) is None:
             raise StoreError(f"{self.name}: the store is empty, since no machine has run on it")
-        self.kernel_for(version)
+        return version
+
+    def refresh(self) -> None:
+        self.kernel_for(self.version_in_force())
 
     def kernel_for(self, version: str, writer: "SqlWriter | None" = None) -> Kernel:
         """Compiles a stored definition, and takes it to be the one in force."""
@@ -145,7 +148,8 @@ class SqlStore(Store):
             document = (writer.run if writer else self.query)(_DOCUMENT, (version,))
             kernel = Kernel(self._definition(version, document))
             if self.kernels:
-                log.definition_changed(kernel.definition, by_another_worker=True)
+                old = self.kernel.definition
+                log.definition_changed(old, kernel.definition, by_another_worker=True)
             self.kernels = {version: kernel}
         self.kernel = kernel
         return kernel

@@ -270,10 +270,18 @@ def test_a_place_that_cannot_take_a_copy_is_named(tmp_path, cli):
         tmp_path: "needs the name of a new file",
         ":memory:": "needs the name of a new file",
         "mysql://x/y": "unknown kind of store",
+        "host=db password=hunter2": "give PostgreSQL as a URL",
     }.items():
         assert message in cli("copy", store, target).err
     assert "no such store" in cli("copy", tmp_path / "typo.db", tmp_path / "b.db").err
     assert {item.name for item in tmp_path.iterdir()} == {"a.db", "restored.db-wal"}
+
+
+def test_a_file_that_was_taken_without_its_wal_is_no_source(tmp_path, cli):
+    with Agent(BELL, store=tmp_path / "a.db").engine:
+        subprocess.run(["cp", tmp_path / "a.db", tmp_path / "b.db"], check=True)
+    assert "the store is empty" in cli("copy", tmp_path / "b.db", tmp_path / "c.db").err
+    assert not (tmp_path / "c.db").exists()
 
 
 def test_a_damaged_row_is_kept_in_a_file_and_named_for_postgres(new_place):

@@ -85,6 +85,15 @@ def test_opening_does_not_switch_a_running_worker_unless_asked(durable, options,
     ]
 
 
+def test_a_parameter_that_is_left_out_is_named(durable, office, caplog):
+    words = "the parameter queue_limit goes back to its default"
+    running = Engine(office, store=durable, params={"queue_limit": 4})
+    with running, pytest.raises(StoreError, match=words):
+        Engine(office, store=durable)
+    with caplog.at_level(logging.INFO, "statemachine"), Engine(office, store=durable):
+        assert caplog.messages[-1].endswith(f"in force: {words}")
+
+
 def test_an_engine_that_was_dropped_unclosed_is_gone(durable):
     Engine(machine(BELL), store=durable, clock=ManualClock()).start("a")
     with Engine(machine(EDITED), store=durable) as engine:
