@@ -42,6 +42,8 @@ class Scheduler:
         self._set_back = self.alarm.set_back
         # Whether the last slice left timers due that it could not fire.
         self._is_stalled = False
+        # Whether the store failed the timer thread's last round.
+        self.is_store_failing = False
         # A manual clock wakes it at every move, mostly for nothing.
         self._has_only_timers = not self.alarm.is_real and retain is None
         self.alarm.call(self._wake)
@@ -162,8 +164,11 @@ class Scheduler:
             if self._set_back != self.alarm.set_back and self._can_fire():
                 self._follow_the_clock()
             self.fire_due()
-            return self._do_chores() if self._can_fire() else NEVER
+            next_wake = self._do_chores() if self._can_fire() else NEVER
+            self.is_store_failing = False
+            return next_wake
         except Exception as error:
+            self.is_store_failing = isinstance(error, StoreError)
             if not self.alarm.is_real:
                 raise
             if not self._commits.closed:

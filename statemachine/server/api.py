@@ -193,7 +193,8 @@ def health_routes(service: Service) -> APIRouter:
             name: {"connected": problem is None, "detail": problem if is_trusted else None}
             for name, problem in problems.items()
         }
-        found: dict[str, Any] = {"ok": True, "sources": sources}
+        is_ok = not service.engine._scheduler.is_store_failing
+        found: dict[str, Any] = {"ok": is_ok, "sources": sources}
         if receivers:
             found["receivers"] = receivers
         if troubles := service.engine.troubles():

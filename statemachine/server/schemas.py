@@ -60,7 +60,7 @@ class SourceHealth(Shape):
 
 
 class Health(Shape):
-    ok: bool
+    ok: bool = Field(description="False while the store cannot be used.")
     sources: dict[str, SourceHealth]
     receivers: dict[str, SourceHealth] = Field({}, description="With --webhook or --notify.")
     troubles: list[str] = Field([], description="Standing and recent faults, if there are any.")

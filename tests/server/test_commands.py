@@ -5,10 +5,12 @@ import jsonschema
 import pytest
 from starlette.testclient import TestClient
 
+from statemachine import Engine
 from statemachine.server import create_app, limits
 from tests.runtime.refund import REFUND
+from tests.runtime.stores.database import Postgres, find_postgres
 from tests.server.served import eventually
-from tests.support import Agent, source
+from tests.support import Agent, source, unavailable
 
 PROPOSE = {"agent": "a", "event": "propose", "data": {"amount": 5}}
 APPROVE = {"agent": "a", "event": "approve"}
@@ -92,6 +94,20 @@ def test_removing_an_agent_makes_room_for_another(refund, monkeypatch):
     assert "at most 1 agents" in client.post("/api/events", json={"agent": "b"}).json()["error"]
     assert [client.delete("/api/agents/a").status_code for _ in range(2)] == [204, 404]
     assert client.post("/api/events", json={"agent": "b"}).status_code == 200
+
+
+def test_healthz_is_not_ok_while_the_store_is_down(office):
+    if not find_postgres():
+        unavailable("PostgreSQL's server programs are not installed")
+    with Postgres() as server, Engine(office, store=server.new_database()) as engine:
+        client = client_of(engine)
+        assert client.get("/healthz").json()["ok"] is True
+        server.stop()
+        try:
+            eventually(lambda: client.get("/healthz").json()["ok"] is False)
+        finally:
+            server.start()
+        eventually(lambda: client.get("/healthz").json()["ok"])
 
 
 def test_healthz_names_a_trouble():
