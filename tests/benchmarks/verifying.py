@@ -10,7 +10,7 @@ import psutil
 
 from tests.benchmarks.figures import print_ratio, spread
 
-ROUNDS = 3
+ROUNDS = 7
 RELEASE = "73168af"
 # Three runs and an approval open the second overlay, which hides the wait.
 VARIANT = """extends: office

@@ -11,7 +11,7 @@ from functools import cache, partial
 from itertools import pairwise
 
 from statemachine.analysis.symbolic.bdd import FALSE, TRUE, Bdd, UnprovableError, any_of
-from statemachine.analysis.symbolic.symbols import Cases, Symbols, chosen
+from statemachine.analysis.symbolic.symbols import Cases, Symbols, either
 from statemachine.analysis.symbolic.terms import TIMER_PHASES, Evaluator
 from statemachine.definition.datatypes import BOOL, Type
 from statemachine.definition.model import ROOT, Definition, Term, matches
@@ -144,7 +144,7 @@ class Translator:
         symbol = symbols.make("var", (name, type_.required, limits), (), type_.required)
         symbols.confine(symbol, *limits)
         missing = self._flag("missing", name) if type_.optional else FALSE
-        return chosen((missing, {symbols.none: TRUE}), (~missing, symbols.split(symbol)))
+        return either(missing, {symbols.none: TRUE}, symbols.split(symbol))
 
     def _find_limits(self, field: str, on: tuple[str, ...]) -> Limits:
         """A field's `min` and `max`, if all these events agree on them."""

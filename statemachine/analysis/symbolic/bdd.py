@@ -92,6 +92,22 @@ def _combined(decisive: Bdd, top: Bdd, other: Bdd) -> Bdd:
     return found
 
 
+def if_else(test: Bdd, then: Bdd, otherwise: Bdd) -> Bdd:
+    """`test & then | ~test & otherwise`, without making the nodes of either half."""
+    if test is TRUE or then is otherwise:
+        return then
+    if test is FALSE:
+        return otherwise
+    if then is TRUE or otherwise is FALSE:
+        return test | otherwise if then is TRUE else test & then
+    if (found := test.table.get(key := (test, then, otherwise))) is None:
+        level = min(test.level, then.level, otherwise.level)
+        lows = [it.low if it.level == level else it for it in key]
+        highs = [it.high if it.level == level else it for it in key]
+        found = test.table[key] = test.table.node(level, if_else(*lows), if_else(*highs))
+    return found
+
+
 def overlap(top: Bdd, other: Bdd) -> bool:
     """Whether both can be true. It is quicker than `&`, since it stops at the first such case."""
     if top.level > other.level:
@@ -155,6 +171,6 @@ def rewriter(replacement: Callable[[float], Bdd | None]) -> Callable[[Bdd], Bdd]
         if test.low is FALSE and test.high is TRUE and test.level < min(low.level, high.level):
             # The usual case: an atom that can stay where it is in the order.
             return node.table.node(test.level, low, high)
-        return test & high | ~test & low
+        return if_else(test, high, low)
 
     return rewritten

@@ -21,6 +21,7 @@ from statemachine.analysis.symbolic.bdd import (
     Table,
     all_of,
     any_of,
+    if_else,
     rewriter,
 )
 from statemachine.definition.datatypes import BOOL, FLOAT, INT, JSON, STR, TIME, Type
@@ -69,6 +70,13 @@ def chosen(*options: tuple[Bdd, Cases]) -> Cases:
         for condition, cases in options
         if condition is not FALSE
         for symbol, inner in cases.items()
+    )
+
+
+def either(condition: Bdd, then: Cases, otherwise: Cases) -> Cases:
+    return merged(
+        (symbol, if_else(condition, then.get(symbol, FALSE), otherwise.get(symbol, FALSE)))
+        for symbol in then | otherwise
     )
 
 
@@ -142,7 +150,7 @@ class Symbols:
         if not type_.optional and type_.kind != "json":
             return cases
         missing = self._atom("is", None, symbol)
-        return chosen((missing, {self.none: TRUE}), (~missing, cases))
+        return either(missing, {self.none: TRUE}, cases)
 
     def truth(self, cases: Cases) -> Bdd:
         return any_of(condition & self._truth(symbol) for symbol, condition in cases.items())
@@ -191,7 +199,7 @@ class Symbols:
                 return self._length(whole)
             case "index", [Symbol(op="put", args=[whole, key, item]), wanted]:
                 same, earlier = self._equal(key, wanted), self._of(op, value, type_, whole, wanted)
-                return chosen((same, {item: TRUE}), (~same, earlier))
+                return either(same, {item: TRUE}, earlier)
             case "index", [Symbol(op="discard" | "subset", args=[whole, *_]), wanted]:
                 return self._of(op, value, type_, whole, wanted)
             case "linear", _:
@@ -317,7 +325,7 @@ class Symbols:
         if whole.op == "discard":
             changes = ~changes
         changed = self.apply("linear", (-1 if whole.op == "discard" else 1, 1), INT, [earlier])
-        return chosen((changes, changed), (~changes, earlier))
+        return either(changes, changed, earlier)
 
 
 class Substitution:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from statemachine.analysis.symbolic.bdd import FALSE, TRUE, Bdd
-from statemachine.analysis.symbolic.symbols import Cases, Symbols, chosen
+from statemachine.analysis.symbolic.symbols import Cases, Symbols, chosen, either
 from statemachine.definition.datatypes import INT, JSON, Type
 from statemachine.definition.model import Term
 
@@ -93,7 +93,7 @@ class Evaluator(ABC):
                 return symbols.apply("linear", (0, 1, 1 if term.op == "+" else -1), INT, args)
             case "min" | "max" if len(args) == 2:
                 first = symbols.test(">=", *(args if term.op == "max" else args[::-1]))
-                return chosen((first, args[0]), (~first, args[1]))
+                return either(first, args[0], args[1])
             case "member":
                 return symbols.apply(
                     "index", None, type_, [*args, {symbols.constant(term.value): TRUE}]
@@ -103,7 +103,7 @@ class Evaluator(ABC):
             case "get":
                 has, item = symbols.test("in", args[1], args[0]), term.args[0].type.item or JSON
                 fallback = args[2] if args[2:] else {symbols.none: TRUE}
-                return chosen((has, symbols.apply("index", None, item, args[:2])), (~has, fallback))
+                return either(has, symbols.apply("index", None, item, args[:2]), fallback)
             case "len" | "list" if type_.kind != "json":
                 return symbols.apply(term.op, None, type_, args)
         # How a value is formatted or exported depends on its type.
@@ -116,7 +116,7 @@ class Evaluator(ABC):
         cases = self.cases(terms[0])
         if len(terms) == 1 or (test := will_do(cases)) is TRUE:
             return cases
-        return chosen((test, cases), (~test, self._first(terms[1:], will_do)))
+        return either(test, cases, self._first(terms[1:], will_do))
 
     def _loop(self, term: Term) -> Cases:
         """A comprehension is an opaque function of all that it reads from outside itself."""

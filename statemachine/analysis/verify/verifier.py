@@ -75,10 +75,13 @@ def verify(
     claims = [claim for claim in every if not names or name_of(claim) in names]
     # Searches and BDDs keep millions of objects, which the collector would go through in vain.
     thresholds = gc.get_threshold()
-    gc.set_threshold(1_000_000)
+    gc.set_threshold(5_000_000)
     try:
         _Verifier(Ledger(proof, claims, on_verdict), every, max_steps, progress).run(runs)
     finally:
+        # This moves them to the oldest generation, or the next allocation would set off that pass.
+        gc.freeze()
+        gc.unfreeze()
         gc.set_threshold(*thresholds)
     return proof
 

@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from statemachine.analysis.symbolic.bdd import TRUE, Bdd, UnprovableError
-from statemachine.analysis.symbolic.symbols import Cases, Symbol, chosen, merged
+from statemachine.analysis.symbolic.symbols import Cases, Symbol, either, merged
 from statemachine.analysis.verify.induction.memory import Memory, Slot
 from statemachine.analysis.verify.induction.scope import Scope
 from statemachine.definition.model import Action, Term
@@ -56,7 +56,7 @@ class Store:
     def write(self, slot: Slot, condition: Bdd, cases: Cases) -> None:
         earlier = self._earlier
         old = self._written.get(slot, lambda: earlier(slot))
-        self._written[slot] = cache(lambda: chosen((condition, cases), (~condition, old())))
+        self._written[slot] = cache(lambda: either(condition, cases, old()))
         self._writes[slot] += 1
         if self._writes[slot] % _LONGEST_CHAIN == 0:
             self._written[slot]()

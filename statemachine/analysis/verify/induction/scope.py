@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from statemachine.analysis.symbolic.bdd import FALSE, TRUE, Bdd, all_of, any_of
-from statemachine.analysis.symbolic.symbols import Cases, chosen
+from statemachine.analysis.symbolic.symbols import Cases, chosen, either
 from statemachine.analysis.symbolic.terms import Evaluator
 from statemachine.analysis.verify.induction.memory import Memory, Slot
 from statemachine.definition.datatypes import TIME
@@ -75,7 +75,7 @@ class Scope(Evaluator):
                 for term in views.suppliers(active, part)
             )
             for other in others:
-                first = chosen((maybe := symbols.maybe(), first), (~maybe, other))
+                first = either(symbols.maybe(), first, other)
             return first
         sources, options = views.sources(active, layer), []
         public = self.memory.kernel.definition.public.values()

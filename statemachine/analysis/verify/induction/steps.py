@@ -11,7 +11,7 @@ from itertools import groupby, product
 from typing import NamedTuple
 
 from statemachine.analysis.symbolic.bdd import FALSE, TRUE, Bdd, all_of, any_of
-from statemachine.analysis.symbolic.symbols import Substitution, chosen
+from statemachine.analysis.symbolic.symbols import Substitution, either
 from statemachine.analysis.verify.induction.actions import Fields, Signal, Store
 from statemachine.analysis.verify.induction.memory import Memory
 from statemachine.definition.calendars import Calendar
@@ -125,7 +125,7 @@ class SymbolicStep:
         accepted = any_of(path.condition for path in named)
         self._settle(accepted)
         self.refused, after, before = ~accepted, self.store.scope.read, self._memory.cases
-        self.store.rebase(lambda slot: chosen((accepted, after(slot)), (~accepted, before(slot))))
+        self.store.rebase(lambda slot: either(accepted, after(slot), before(slot)))
 
     def wait(self, name: str, transition: Transition | None) -> None:
         """An `after` runs out; or, with no transition, a timer that no rule hears."""
@@ -240,9 +240,7 @@ class SymbolicStep:
         self.endless |= here(settling.endless)
         self._settlings.append(lambda source, target: here(settling.moved(source, target)))
         later = settling.store.scope.read
-        store.rebase(
-            cache(lambda it: chosen((condition, at.cases(later(it))), (~condition, earlier(it))))
-        )
+        store.rebase(cache(lambda it: either(condition, at.cases(later(it)), earlier(it))))
 
     def _offer(
         self, event: str | None, condition: Bdd, fields: Fields, holders: Iterable[StateNode] = ()
