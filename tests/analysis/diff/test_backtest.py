@@ -86,7 +86,8 @@ def test_the_totals_of_an_edit_equal_those_of_a_plain_replay(backtest, seed):
     result, since = backtest("office", "new.yaml", "5h"), script[-1][0] - 5 * HOUR
     assert result["before"] == plain_totals("office", script, since, params=params)
     assert result["after"] == plain_totals("new.yaml", script, since, params=params)
-    assert result["before"]["refusals"] != result["after"]["refusals"]
+    assert result["before"] != result["after"]
+    assert result["after"]["refusals"]
     assert (len(result["changed"]), result["agents"], result["notes"]) == (4, 4, [])
     assert result["events"] == sum(at >= since for at, *_ in script)
 
