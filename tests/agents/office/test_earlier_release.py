@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from itertools import combinations
 
 import pytest
 
@@ -17,6 +18,31 @@ def earlier(tmp_path):
         [(_, document)] = database.execute("SELECT * FROM statemachine_definitions")
     (tmp_path / "earlier.yaml").write_text(document, "utf-8")
     return tmp_path / "earlier.yaml"
+
+
+def rule_lists(part, route=()):
+    for key, value in part.items():
+        if key in ("transitions", "open", "close", "record", "ignore"):
+            yield (*route, key), value
+        elif key in ("states", "overlays"):
+            for name, child in value.items():
+                yield from rule_lists(child or {}, (*route, name))
+
+
+def picked(rules, selector):
+    return [rule for rule in rules if all(rule.get(key) == value for key, value in selector)]
+
+
+def test_whatever_picked_out_a_rule_still_does(office, earlier):
+    lists, checked = dict(rule_lists(office.document)), 0
+    for route, rules in rule_lists(load(earlier).document):
+        for rule in rules:
+            pairs = [(key, rule[key]) for key in ("on", "after", "when", "to") if key in rule]
+            for selector in (*combinations(pairs, 1), *combinations(pairs, 2)):
+                if picked(rules, selector) == [rule]:
+                    assert len(picked(lists[route], selector)) == 1, (route, selector)
+                    checked += 1
+    assert checked > 80
 
 
 def test_every_name_is_still_there(office, earlier):

@@ -37,6 +37,16 @@ def day(seed):
         yield at, pick.choice("abcd"), event, {field: f"x{pick.randrange(4)}"} if field else {}
 
 
+def assignment_after_a_failure(at):
+    """Only the edit's longer cool-down refuses it. A random day may have no such command."""
+    for number in range(4):
+        yield at, "a", "approval.resolved", {"approval": f"x{number}"}
+        yield at, "a", "run.finished", {"run": f"x{number}"}
+    yield at, "a", "run.failed", {"run": "failed"}
+    yield at, "a", "error.cleared", {}
+    yield at + 5 * MINUTE, "a", "run.assign", {"run": "next"}
+
+
 def played(machine, script, store=None, prune=None, **options):
     """The snapshots, outputs and refusals of a plain run, each with its time in seconds."""
     clock, snapshots, outputs, refusals = ManualClock(script[0][0]), [], [], []
@@ -82,12 +92,12 @@ def backtest(cli):
 @pytest.mark.parametrize("seed", range(rounds(1, 6)))
 def test_the_totals_of_an_edit_equal_those_of_a_plain_replay(backtest, seed):
     script, params = list(day(seed)), {"run_limit": {"employee": 1}}
+    script += assignment_after_a_failure(script[-1][0])
     played("office", script, "s.db", params=params)
     result, since = backtest("office", "new.yaml", "5h"), script[-1][0] - 5 * HOUR
     assert result["before"] == plain_totals("office", script, since, params=params)
     assert result["after"] == plain_totals("new.yaml", script, since, params=params)
-    assert result["before"] != result["after"]
-    assert result["after"]["refusals"]
+    assert result["before"]["refusals"] != result["after"]["refusals"]
     assert (len(result["changed"]), result["agents"], result["notes"]) == (4, 4, [])
     assert result["events"] == sum(at >= since for at, *_ in script)
 
