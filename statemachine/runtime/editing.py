@@ -68,7 +68,8 @@ def open_with(commits: Commits, leases: Leases | None, definition: Definition, s
     is_changing = version != definition.version or store.format() < FORMAT
     with commits.transaction(exclusive=is_changing) as transaction:
         old = transaction.writer.kernel
-        if is_changing and (old is None or old.definition.version != definition.version):
+        is_edit = is_changing and (old is None or old.definition.version != definition.version)
+        if is_edit:
             if not swap and live_leases(store, WORKER, transaction.writer):
                 raise _in_use(store, definition)
             _put_in_force(transaction, kernel)
@@ -76,7 +77,7 @@ def open_with(commits: Commits, leases: Leases | None, definition: Definition, s
             transaction.writer.set_kernel(kernel)
         if store.shared:
             leases.announce(transaction.writer, WORKER)
-    if old and old.definition.version != definition.version:
+    if old and is_edit:
         log.definition_changed(old.definition, definition, by_another_worker=False)
 
 
