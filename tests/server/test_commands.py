@@ -8,9 +8,10 @@ from starlette.testclient import TestClient
 from statemachine import Engine
 from statemachine.server import create_app, limits
 from tests.runtime.refund import REFUND
-from tests.runtime.stores.database import Postgres, find_postgres
+from tests.runtime.stores.conftest import postgres  # noqa: F401
+from tests.runtime.stores.database import Postgres
 from tests.server.served import eventually
-from tests.support import Agent, source, unavailable
+from tests.support import Agent, source
 
 PROPOSE = {"agent": "a", "event": "propose", "data": {"amount": 5}}
 APPROVE = {"agent": "a", "event": "approve"}
@@ -96,9 +97,9 @@ def test_removing_an_agent_makes_room_for_another(refund, monkeypatch):
     assert client.post("/api/events", json={"agent": "b"}).status_code == 200
 
 
+@pytest.mark.usefixtures("postgres")
 def test_healthz_is_not_ok_while_the_store_is_down(office):
-    if not find_postgres():
-        unavailable("PostgreSQL's server programs are not installed")
+    # A server of its own, since other tests share that one.
     with Postgres() as server, Engine(office, store=server.new_database()) as engine:
         client = client_of(engine)
         assert client.get("/healthz").json()["ok"] is True
