@@ -3,13 +3,10 @@
 import asyncio
 import logging
 import os
-import re
-import signal
 import subprocess
 import sys
 import threading
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
@@ -22,9 +19,10 @@ from tests.support import ROOT, Agent, machine
 
 EDITED = BELL.replace("60s", "61s")
 OTHER_WORKER = """
-import sys, time
+import signal, sys
 from statemachine import Engine
-from statemachine.runtime import editing, leases
+from statemachine.runtime import leases
+from statemachine.runtime.stores import postgres
 from tests.runtime.bell import BELL
 from tests.support import machine
 
@@ -33,32 +31,31 @@ engine = Engine(machine(BELL), store=sys.argv[1])
 engine.start("first")
 engine.consume("mail", lambda step: None).wait()
 print("open", flush=True)
-time.sleep(600)
+if input() == "in a transaction":
+    postgres._BEGIN = postgres._BEGIN.replace("'60s'", "'2s'")
+    engine._commits.run(lambda transaction: signal.raise_signal(signal.SIGSTOP))
+else:
+    # No other thread of the engine is in a transaction while this lock is held.
+    with engine._commits._lock:
+        signal.raise_signal(signal.SIGSTOP)
 """
 
 
 @contextmanager
 def other_worker(store):
-    command = [sys.executable, "-c", OTHER_WORKER, store]
-    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as process:
+    command, pipe = [sys.executable, "-c", OTHER_WORKER, store], subprocess.PIPE
+    with subprocess.Popen(command, cwd=ROOT, stdin=pipe, stdout=pipe, text=True) as process:
         try:
-            assert process.stdout.readline() == b"open\n"
+            assert process.stdout.readline() == "open\n"
             yield process
         finally:
             process.kill()
 
 
-def freeze(process, store):
-    """Stops it between transactions, since SQLite's one lock would otherwise freeze with it."""
-    while True:
-        process.send_signal(signal.SIGSTOP)
-        os.waitpid(process.pid, os.WUNTRACED)
-        if "://" in store:
-            if not query(store, "SELECT 1 FROM pg_stat_activity WHERE backend_xid IS NOT NULL"):
-                return
-        elif not re.search(rf"WRITE +{process.pid} ", Path("/proc/locks").read_text()):
-            return
-        process.send_signal(signal.SIGCONT)
+def freeze(process, moment):
+    """The worker stops itself, since nothing outside can tell which locks it is about to get."""
+    print(moment, file=process.stdin, flush=True)
+    assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
 
 
 @pytest.mark.parametrize("options", [{"definition": EDITED}, {"params": {"n": 2}}])
@@ -100,13 +97,17 @@ def test_an_engine_that_was_dropped_unclosed_is_gone(durable):
         assert engine.definition.version == machine(EDITED).version
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc/locks")
-def test_a_live_worker_blocks_an_edit_and_a_frozen_one_is_waited_out(durable):
+@pytest.mark.parametrize(
+    ("durable", "moment"),
+    [("sqlite", "at rest"), ("postgres", "at rest"), ("postgres", "in a transaction")],
+    indirect=["durable"],
+)
+def test_a_live_worker_blocks_an_edit_and_a_frozen_one_is_waited_out(durable, moment):
     heard = []
     with other_worker(durable) as process:
         with pytest.raises(StoreError, match="another engine has it open"):
             Engine(machine(EDITED), store=durable)
-        freeze(process, durable)
+        freeze(process, moment)
         with Engine(machine(EDITED), store=durable) as engine:
             engine.start("second")
             assert engine.consume("mail", heard.append).wait(PATIENCE)
