@@ -395,7 +395,8 @@ class Kernel:
     def _conclude(self, state: AgentState, event: str | None) -> AgentState:
         if self._defers:
             self.deferrals.call_next(state)
-        view = state.configuration.view(state.values, NO_DATA, state)
+        view_of = state.configuration.view
+        view = view_of(state.values, NO_DATA, state)
         if state.moves or view != state.view:
             previous = state.view.shows or None
             state.last_snapshot = LastSnapshot(state.now, previous, event, state.moves)

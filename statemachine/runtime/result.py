@@ -72,14 +72,14 @@ class Result(Struct, eq=False):
             snapshot._agent = self._agent
             snapshot._state = steps
             return [snapshot]
-        return [Snapshot(self._agent, step.state) for step in self._all() if step.has_snapshot]
+        return [Snapshot(step.agent, step.state) for step in self._all() if step.has_snapshot]
 
     @property
     def outputs(self) -> list[Output]:
         """The outputs that the agent emitted, in order."""
         if type(self._steps) is AgentState:
             return outputs_of(self._agent, self._steps) if self._steps.outputs else []
-        return [item for step in self._all() for item in outputs_of(self._agent, step.state)]
+        return [item for step in self._all() for item in outputs_of(step.agent, step.state)]
 
     @property
     def duplicate(self) -> bool:

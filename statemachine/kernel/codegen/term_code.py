@@ -123,10 +123,11 @@ class TermWriter:
                 return repr(bool(active & self._bits[term.value]))
             case Op.ACTIVE:
                 return f"(s.active & {self._bits[term.value]:#x} != 0)"
+            # Most timers are stopped most of the time, and None is the cheapest thing to test for.
             case Op.RUNNING:
-                return f"({args[0]}.__class__ is int)"
+                return f"({args[0]} is not None and {args[0]}.__class__ is int)"
             case Op.DONE:
-                return f"({args[0]} == {DONE!r})"
+                return f"({args[0]} is not None and {args[0]} == {DONE!r})"
             case Op.PAUSED:
                 return f"is_paused({args[0]})"
             case Op.NOTES if len(args) > 1:

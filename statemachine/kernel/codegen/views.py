@@ -50,6 +50,9 @@ class Views:
         sources, main = self.sources(active, layer), self.sources(active, 0)
         place = sources.lineage[0].state.place
         lines: list[Line] = [(f"reason, note = s.causes[{layer}]", place, "the view")]
+        if plain := self._constant_view(active, sources):
+            shared = self._compiler.share(("<view>", plain.shows, plain.reason), plain)
+            lines.append((f"if reason is None and note is None: return {shared}", place, ""))
         lines.append(self._shows("shows", sources))
         lines.append(self._shows("beneath", main) if layer else ("beneath = None", place, ""))
         for key in ("reason", "note"):
@@ -64,6 +67,17 @@ class Views:
         view = self._compiler.share("<view>", PublicView)
         lines.append((f"return {view}(shows, reason, note, confidence, meta, beneath)", place, ""))
         return lines
+
+    def _constant_view(self, active: int, sources: ViewSources) -> PublicView | None:
+        """A view of only a fixed name and reason is built once, and agents share it."""
+        shows, reason = self.name_of(sources)[0], sources.innermost("reason")
+        if not (reason and shows.op == reason[0].op == Op.CONST) or self.showing_layer(active):
+            return None
+        if any(map(sources.innermost, ("note", "confidence"))):
+            return None
+        if self.meta_entries(active, sources, 0, shows.value):
+            return None
+        return PublicView(shows.value, reason[0].value, None, 1.0, NO_DATA, None)
 
     def showing_layer(self, active: int) -> int:
         nodes = self._tree.nodes

@@ -28,7 +28,8 @@ class MemoryStore(Store):
         self.tasks: dict[str, str] = {}
         # By agent and then id: why the event was ignored, or empty text.
         self.ids: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        self._ids_in_order: deque[tuple[dict[str, str], str]] = deque()
+        # Oldest first: each id, and its agent's table. Pairs would keep the garbage collector busy.
+        self._oldest_ids, self._oldest_tables = deque[str](), deque[dict[str, str]]()
 
     def transaction(self, *, exclusive: bool = False) -> AbstractContextManager[Writer]:
         """A write cannot fail, so there is nothing to undo."""
@@ -46,10 +47,10 @@ class MemoryStore(Store):
     def remember(self, agent: str, id_: str, ignored: str) -> None:
         ids = self.ids[agent]
         ids[id_] = ignored
-        self._ids_in_order.append((ids, id_))
-        if len(self._ids_in_order) > _REMEMBERED_IDS:
-            ids, oldest = self._ids_in_order.popleft()
-            del ids[oldest]
+        self._oldest_ids.append(id_)
+        self._oldest_tables.append(ids)
+        if len(self._oldest_ids) > _REMEMBERED_IDS:
+            del self._oldest_tables.popleft()[self._oldest_ids.popleft()]
 
     def read(self, agent: str | None = None) -> dict[str, AgentState]:
         if agent is None:
