@@ -3,11 +3,12 @@
 import hmac
 import secrets
 from collections.abc import Collection
+from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 import anyio
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -19,14 +20,15 @@ from statemachine.server.wire import refusal
 
 _HEADERS = {
     # Diagrams bring styles of their own. Nothing may bring a script.
-    "content-security-policy": "default-src 'self'; style-src 'self' 'unsafe-inline';"
-    " img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'self'",
-    "x-content-type-options": "nosniff",
-    "referrer-policy": "same-origin",
-    "cache-control": "no-cache",
+    b"content-security-policy": b"default-src 'self'; style-src 'self' 'unsafe-inline';"
+    b" img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'self'",
+    b"x-content-type-options": b"nosniff",
+    b"referrer-policy": b"same-origin",
+    b"cache-control": b"no-cache",
 }
 
 
+@lru_cache
 def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
@@ -109,28 +111,42 @@ class Guard:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
-        request, is_stream = HTTPConnection(scope), False
+        request = HTTPConnection(scope)
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                own = (header for header in message.get("headers", ()) if header[0] not in _HEADERS)
+                message["headers"] = [*own, *_HEADERS.items()]
+            await send(message)
+
+        if objection := self._object(request):
+            if scope["type"] == "websocket":
+                await send({"type": "websocket.close", "code": 1008})
+            else:
+                await refusal(*objection)(scope, receive, send_with_headers)
+        elif self._token and scope.get("method") == "GET":
+            await self._until_signed_out(self._token, request, receive, send_with_headers)
+        else:
+            await self._app(scope, receive, send_with_headers)
+
+    async def _until_signed_out(
+        self, token: Token, request: HTTPConnection, receive: Receive, send: Send
+    ) -> None:
+        """Ends a stream whose session is signed out after it began."""
+        is_stream = False
 
         async def send_checked(message: Message) -> None:
             nonlocal is_stream
             if message["type"] == "http.response.start":
-                headers = MutableHeaders(scope=message)
-                headers.update(_HEADERS)
-                is_stream = headers.get("content-type", "").startswith("text/event-stream")
-            elif is_stream and self._token and not self._token.admits(request):
-                # Its session was signed out after the stream began.
+                kind = Headers(scope=message).get("content-type", "")
+                is_stream = kind.startswith("text/event-stream")
+            elif is_stream and not token.admits(request):
                 message = {"type": "http.response.body"}
                 answering.cancel()
             await send(message)
 
-        objection = self._object(request)
         with anyio.CancelScope() as answering:
-            if objection is None:
-                await self._app(scope, receive, send_checked)
-            elif scope["type"] == "websocket":
-                await send({"type": "websocket.close", "code": 1008})
-            else:
-                await refusal(*objection)(scope, receive, send_checked)
+            await self._app(request.scope, receive, send_checked)
 
     def _object(self, request: HTTPConnection) -> tuple[int, str] | None:
         headers, is_socket = request.headers, request.scope["type"] == "websocket"
@@ -161,15 +177,17 @@ class Guard:
 
 def _is_another_user(request: HTTPConnection) -> bool:
     host, port = request.scope.get("server") or ("", None)
-    if not (port and is_loopback(host) and can_tell_owners((host, port))):
+    if not (port and is_loopback(host)):
         return False
     # Given this header, uvicorn reports the client that it names instead of the real one.
-    if request.client is None or "x-forwarded-for" in request.headers:
-        return True
+    client = None if "x-forwarded-for" in request.headers else request.client
     # Starlette's test client has a name where a socket has an address.
-    return request.client.host != "testclient" and not is_ours(request.client, (host, port))
+    if client and (client.host == "testclient" or is_ours(client, (host, port))):
+        return False
+    return can_tell_owners((host, port))
 
 
+@lru_cache
 def _address(url: str) -> tuple[str, int | None]:
     try:
         parts = urlsplit(url)

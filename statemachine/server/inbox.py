@@ -22,9 +22,10 @@ _RETRY_SECONDS = 1.0
 
 def _not_ahead(event: Any) -> Any:
     """A sender's fast clock would hold back the agent's timers, so such a time counts as now."""
-    with suppress(InputError):
-        if isinstance(event, dict) and "at" in event and parse_time(event["at"]) > real_time():
-            return event | {"at": None}
+    if isinstance(event, dict) and event.get("at") is not None:
+        with suppress(InputError):
+            if parse_time(event["at"]) > real_time():
+                return event | {"at": None}
     return event
 
 

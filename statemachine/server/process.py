@@ -49,6 +49,9 @@ class Process(uvicorn.Server):
                 # An access log would show the relay's address, which may hold the token.
                 access_log=False,
                 log_level="error",
+                # Left to choose, uvicorn takes httptools if it is installed. That parser has no
+                # limit on headers, and drops the body of a request that offers to use HTTP/2.
+                http="h11",
                 ws="websockets-sansio",
                 ws_max_size=GATEWAY_LINE_BYTES,
                 timeout_graceful_shutdown=_GRACE_SECONDS,

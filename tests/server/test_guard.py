@@ -1,3 +1,4 @@
+import errno
 import os
 import socket
 import sys
@@ -11,7 +12,7 @@ from starlette.testclient import TestClient
 from statemachine.errors import InputError
 from statemachine.server import create_app
 from statemachine.server.guard import Token
-from statemachine.server.socket_owner import is_ours
+from statemachine.server.socket_owner import can_tell_owners, is_ours
 
 EVENT = {"agent": "alice"}
 
@@ -239,3 +240,30 @@ def test_a_socket_that_was_closed_is_nobodys(uid):
         assert is_ours(*ends) == (uid == 0)
         link.close()
         assert not is_ours(*ends)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who owns a socket")
+@pytest.mark.parametrize(("cause", "is_checked"), [(errno.EMFILE, True), (errno.EPERM, False)])
+def test_running_out_of_files_does_not_let_another_user_in(monkeypatch, cause, is_checked):
+    def fail(*args):
+        raise OSError(cause, os.strerror(cause))
+
+    monkeypatch.setattr(socket, "socket", fail)
+    server = ("127.0.0.1", 8750)
+    assert (can_tell_owners(server), is_ours(("127.0.0.1", 50000), server)) == (is_checked, False)
+
+
+def test_a_request_that_offers_http_2_keeps_its_body(serve):
+    offer = {
+        "connection": "Upgrade, HTTP2-Settings",
+        "upgrade": "h2c",
+        "http2-settings": "AAEAAEAA",
+    }
+    answer = serve().http.post("api/events", json=EVENT, headers=offer)
+    assert [snapshot["agent"] for snapshot in answer.json()["snapshots"]] == ["alice"]
+
+
+def test_endless_headers_are_refused(serve):
+    with socket.create_connection(("127.0.0.1", httpx.URL(serve().url).port), 20) as link:
+        link.sendall(b"GET /healthz HTTP/1.1\r\nhost: localhost\r\nlong: ".ljust(20_000, b"a"))
+        assert link.recv(100).split()[1] in (b"400", b"431")
