@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from statemachine.definition.model import Definition, State, Term, Transition, endings, matches
 from statemachine.definition.walks import view_terms
-from statemachine.diagram.conditions import condition, in_all, tests_passed
+from statemachine.diagram.conditions import condition, in_all, tests_passed, truth_in
 from statemachine.diagram.focus import covering
 from statemachine.diagram.labels import holding_guard, public_of, shown_as
 from statemachine.diagram.timers import Timing, Timings
@@ -265,16 +265,32 @@ class _Writer:
             yield "No other event or timer was found to end it."
         else:
             yield "No timer was found to end it, and no other event."
-        events = [event for way in ways for event in way.events]
-        for rule in self._definition.ignore:
-            if rule.when and any(matches(rule.on, event) for event in events):
-                yield f"It ignores {either(rule.on)} when {rule.when.text}."
+        yield from self._ignore_notes(seen, ways)
         for shows in self._shows:
             match shows:
                 case Term(op="if", args=[test, Term(op="const", value=shown), _]):
                     if ways and shown == name and test.op != "active":
                         yield f"A way out is taken only once this no longer holds: {test.text}."
         yield from self._overlay_notes(name, seen)
+
+    def _ignore_notes(self, seen: CardFindings, ways: tuple[Way, ...]) -> Iterator[str]:
+        """The `ignore` entries that can stop one of these ways, in the states of this card."""
+        definition = self._definition
+        events = dict.fromkeys(event for way in ways for event in way.events)
+        configurations = [
+            {state.path for leaf in leaves for state in definition.lineage(leaf)}
+            for leaves in seen.configurations
+        ]
+        for rule in definition.ignore:
+            if rule.when and any(truth_in(rule.when, it) is not False for it in configurations):
+                stopped = defaultdict[str, list[str]](list)
+                for event in (it for it in events if matches(rule.on, it)):
+                    stopped["refuse" if event in definition.commands else "ignore"].append(event)
+                what = ", and ".join(f"{verb} {either(names)}" for verb, names in stopped.items())
+                if what and rule.description:
+                    yield f"It can {what} in this case: {rule.description}"
+                elif what:
+                    yield f"It can {what} when {rule.when.text}."
 
     def _overlay_notes(self, name: str, seen: CardFindings) -> Iterator[str]:
         definition = self._definition

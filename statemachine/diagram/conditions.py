@@ -1,6 +1,6 @@
 """The condition of a way out, put together from the guards that were passed on it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import TypeVar
 
 from statemachine.definition.model import Term, Transition
@@ -29,6 +29,19 @@ def condition(passed: list[list[Term]], known: list[Term]) -> str:
     plainest = (case for case in cases if not any(set(other) < set(case) for other in cases))
     texts = dict.fromkeys(map(all_of, plainest))
     return ", or ".join(texts) if len(texts) <= _MOST_ALTERNATIVES else ""
+
+
+def truth_in(test: Term, active: Collection[str]) -> bool | None:
+    """What a test comes to in these active states, or None if it depends on more than them."""
+    if test.op == "active":
+        return test.value in active
+    if test.op not in ("let", "not", "and", "or"):
+        return None
+    parts = [truth_in(part, active) for part in test.args]
+    if test.op in ("let", "not"):
+        return parts[0] if test.op == "let" or parts[0] is None else not parts[0]
+    deciding = test.op == "or"
+    return deciding if deciding in parts else None if None in parts else not deciding
 
 
 def _conjuncts(test: Term) -> Iterator[Term]:

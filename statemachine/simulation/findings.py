@@ -89,6 +89,8 @@ class CardFindings:
     # Whether every event was tried on at least one of them.
     is_tried: bool = False
     shows: set[str] = field(default_factory=set)
+    # The active leaves of each.
+    configurations: set[tuple[str, ...]] = field(default_factory=set)
     # For an overlay, the first agent to have each public state beneath it.
     hides: dict[str, Visit] = field(default_factory=dict)
     # For an overlay, the cards that showed in its place while it stayed open.
@@ -179,6 +181,7 @@ class Findings:
     def _arrive(self, visit: Visit) -> str:
         found, view = self.by_card[card := self.card_of(visit.state)], visit.state.view
         found.shows.add(view.shows)
+        found.configurations.add(visit.state.configuration.leaves)
         if view.beneath:
             found.hides.setdefault(view.beneath, visit)
         return card

@@ -242,3 +242,24 @@ def test_the_chart_tells_which_rule_sends_and_what_decides_the_name():
     drawn = " ".join(drawn.split())
     assert "task.lost (1) when losses.get(event.item, 0) < retries send task.requested" in drawn
     assert "shows held if against, else agreed if is_quorate, else incomplete" in drawn
+
+
+def test_a_card_names_only_the_ignore_entries_that_can_stop_its_ways():
+    cards = cards_of(
+        machine("""
+            events: {next: {late: bool}, other: {}}
+            let: {begun: not active('first')}
+            ignore:
+              - {on: [next, other], when: begun and event.late, description: It came too late.}
+              - {on: next, when: event.late and (active('first') or active('last'))}
+            states:
+              first: {transitions: [{on: next, to: second}]}
+              second: {transitions: [{on: next, to: last}]}
+              last:
+        """)
+    )
+    assert {name: card.notes[1:] for name, card in cards.items()} == {
+        "first": ("It can ignore next when event.late and (active('first') or active('last')).",),
+        "second": ("It can ignore next in this case: It came too late.",),
+        "last": (),
+    }
