@@ -148,12 +148,13 @@ def test_one_agents_long_catch_up_holds_up_no_other(ticker, fired, tmp_path):
 
 
 def test_an_agent_stepped_while_the_clock_was_far_ahead_comes_back(fired, monkeypatch):
-    true_time, year = time.time_ns, 365 * 86_400
+    next_year = time.time_ns() + 365 * 86_400 * 10**9
     slow = machine(TICKER.replace("20ms", "300ms"), fired=lambda: fired.put(time.time()) or 1)
     with Engine(slow, store=":memory:", retain="30d") as engine:
         engine.start("old")
         with monkeypatch.context() as patch:
-            patch.setattr(time, "time_ns", lambda: true_time() + year * 10**9)
+            # It stands still there, so that the timer cannot fire before the clock is back.
+            patch.setattr(time, "time_ns", lambda: next_year)
             engine.send("a", "arm")
             engine._scheduler._retention.prune_if_due(print)
         assert fired.get(timeout=PATIENCE)

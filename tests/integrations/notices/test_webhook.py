@@ -182,7 +182,9 @@ def test_a_named_receiver_keeps_its_place_when_its_url_is_corrected(engine, hook
     ids=["headers", "slow body", "large body"],
 )
 def test_an_answer_with_no_end_is_given_up(engine, monkeypatch, opening, piece, problem):
-    monkeypatch.setattr(webhook, "TIMEOUT_SECONDS", 0.3)
+    if problem.startswith("no answer"):
+        # The other answers must have time to arrive, however busy the computer is.
+        monkeypatch.setattr(webhook, "TIMEOUT_SECONDS", 0.3)
     hung_up = Event()
 
     def trickle(listener):

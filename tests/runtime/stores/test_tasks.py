@@ -190,7 +190,8 @@ def test_a_task_that_nobody_handles_is_a_trouble_until_somebody_does(monkeypatch
     with Engine(machine(REFUND)) as engine:
         approve(engine)
         eventually(lambda: "the task 'pay' waits, since no worker handles it" in caplog.text)
-        assert "engine.handle('pay'" in engine.troubles()[0]
+        # The trouble lapses if a sweep is late, and the next sweep brings it back.
+        assert "engine.handle('pay'" in eventually(engine.troubles)[0]
         engine.handle("pay", lambda task: "r")
         eventually(lambda: engine.troubles() == [])
 
