@@ -26,12 +26,16 @@ from statemachine.runtime.stores import postgres
 from tests.runtime.bell import BELL
 from tests.support import machine
 
-leases.LEASE_SECONDS, leases.RENEW_EVERY_SECONDS = 1.5, 0.05
+leases.RENEW_EVERY_SECONDS = 0.05
 engine = Engine(machine(BELL), store=sys.argv[1])
 engine.start("first")
 engine.consume("mail", lambda step: None).wait()
 print("open", flush=True)
-if input() == "in a transaction":
+moment = input()
+# Only now is the lease short, since a stall would have made the live worker seem frozen.
+leases.LEASE_SECONDS = 1.5
+engine._leases.renew_all()
+if moment == "in a transaction":
     postgres._BEGIN = postgres._BEGIN.replace("'60s'", "'2s'")
     engine._commits.run(lambda transaction: signal.raise_signal(signal.SIGSTOP))
 else:
@@ -136,6 +140,7 @@ def test_a_new_store_is_private(tmp_path):
 
 @pytest.mark.parametrize("trouble", ["fails", "hangs"])
 def test_a_consumer_that_cannot_work_hands_over(durable, trouble, monkeypatch):
+    usual_lease = leases.LEASE_SECONDS
     monkeypatch.setattr(leases, "LEASE_SECONDS", 1)
     monkeypatch.setattr(leases, "RENEW_EVERY_SECONDS", 0.05)
     monkeypatch.setattr(consumers, "HUNG_SECONDS", 0.1)
@@ -152,6 +157,10 @@ def test_a_consumer_that_cannot_work_hands_over(durable, trouble, monkeypatch):
         one.start("a")
         stuck = one.consume("mail", broken)
         assert called.wait(PATIENCE)
+        if trouble == "hangs":
+            eventually(lambda: not stuck._is_working())
+        # If a stall cost the next holder its lease, it would rightly be given a step again.
+        monkeypatch.setattr(leases, "LEASE_SECONDS", usual_lease)
         two.start("b")
         assert two.consume("mail", heard.append).wait(PATIENCE)
         assert [step.agent for step in heard] == ["a", "b"]
