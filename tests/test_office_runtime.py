@@ -4,7 +4,6 @@ import ast
 import os
 import random
 import re
-import socket
 import sqlite3
 import subprocess
 import sys
@@ -16,6 +15,7 @@ import httpx
 
 import statemachine
 from statemachine import read_store
+from tests.ports import reserved_port
 from tests.support import ROOT
 
 EXAMPLE = ROOT / "docs" / "examples" / "office_runtime.py"
@@ -30,13 +30,15 @@ def rows(database, query):
 @contextmanager
 def office(database):
     """Runs the example, gives a person's client of its page, and kills it at the end."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [sys.executable, EXAMPLE, database, "--port", str(port), "--pace", "0.1"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    command = [sys.executable, EXAMPLE, database, "--pace", "0.1", "--port"]
+    with (
+        reserved_port() as port,
+        subprocess.Popen([*command, str(port)], stdout=subprocess.PIPE, text=True) as process,
+    ):
         try:
             url, token = process.stdout.readline().split()[-1].split("#token=")
-            with httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}) as person:
+            headers = {"Authorization": f"Bearer {token}"}
+            with httpx.Client(base_url=url, headers=headers, timeout=60) as person:
                 yield process, person
         finally:
             process.kill()

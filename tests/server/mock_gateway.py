@@ -5,11 +5,13 @@ import json
 import socket
 import threading
 from base64 import urlsafe_b64decode
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
+
+from tests.ports import reserved_port
 
 
 def recorded(path, conn=None):
@@ -48,12 +50,14 @@ class MockGateway:
         self.agents = [{"id": agent, "name": agent.title()} for agent in agents]
         self.sessions, self.requests, self.sockets, self.raw = [], [], [], []
         self.approvals = []
-        self.refusal, self.is_frozen, self.port = None, False, 0
+        self.refusal, self.is_frozen = None, False
+        # The port is held for as long as this object lasts, since it may be started again.
+        self._held = ExitStack()
+        self.port = self._held.enter_context(reserved_port())
         self.start()
 
     def start(self):
         self._server = serve(self._talk, "127.0.0.1", self.port, ping_interval=None, ssl=self._tls)
-        self.port = self._server.socket.getsockname()[1]
         self.url = f"{'wss' if self._tls else 'ws'}://127.0.0.1:{self.port}"
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
 

@@ -8,12 +8,13 @@ import random
 import subprocess
 import time
 from collections import defaultdict
+from contextlib import ExitStack
 from itertools import groupby
-from urllib.parse import urlsplit
 
 from statemachine.integrations.coding_agents.hook import append, spool_folder
 from statemachine.integrations.coding_agents.settings import hook_command
 from tests.integrations.notices.receiving import SECRET, Receiving
+from tests.ports import reserved_port
 from tests.server.served import Served, eventually
 from tests.support import rounds
 
@@ -60,14 +61,15 @@ def test_every_need_is_shown_and_told_and_no_release_is_false(tmp_path, monkeypa
     chance, receiver = random.Random(1), Receiving()
     request.addfinalizer(receiver.close)
 
-    def serve(port=0):
+    def serve(port):
         options = "--port", port, "--webhook", f"http://{receiver.address}"
         served = Served(tmp_path, *options, STATEMACHINE_WEBHOOK_SECRET=SECRET)
         request.addfinalizer(served.process.kill)
         return served
 
-    services = [serve(), serve()]
-    ports = [urlsplit(served.url).port for served in services]
+    request.addfinalizer((held := ExitStack()).close)
+    ports = [held.enter_context(reserved_port()) for _ in range(2)]
+    services = [serve(port) for port in ports]
     hooks = list(shuffled_hooks(chance))
     stop, restart = len(hooks) // 5, 2 * len(hooks) // 5
     kills = chance.sample(range(restart + 1, len(hooks)), KILLS)

@@ -3,12 +3,14 @@
 import itertools
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import psycopg
+
+from tests.ports import reserved_port
 
 
 def find_postgres():
@@ -23,8 +25,8 @@ class Postgres:
         # The server refuses to run as root.
         self.user = "postgres" if os.geteuid() == 0 else None
         self._numbers = itertools.count()
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self._held = ExitStack()
+        self.port = self._held.enter_context(reserved_port())
         self._options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} -c fsync={fsync}"
 
     def __enter__(self):
@@ -35,7 +37,8 @@ class Postgres:
         return self
 
     def __exit__(self, *error):
-        self.stop()
+        with self._held:
+            self.stop()
         shutil.rmtree(self._folder)
 
     def start(self):

@@ -17,6 +17,7 @@ import pytest
 
 from statemachine import Engine, InputError, ManualClock, StoreError
 from statemachine.runtime.locks import OutageLock, StoreTimeoutError
+from tests.ports import reserved_port
 from tests.runtime.bell import BELL, PATIENCE
 from tests.runtime.stores.test_formats import query
 from tests.server.served import eventually
@@ -132,6 +133,8 @@ def relay_to(port):
 
 
 def test_a_silent_server_gives_an_error_and_work_resumes(postgres, monkeypatch):
+    # A renewal could meet the silence first, and leave a call to fail as it connects again.
+    monkeypatch.setattr("statemachine.runtime.leases.RENEW_EVERY_SECONDS", 3600)
     with relay_to(postgres.port) as (port, passing):
         bell = Agent(BELL, store=postgres.new_database().replace(str(postgres.port), str(port)))
         with bell.engine, monkeypatch.context() as patch:
@@ -182,14 +185,12 @@ def test_pgbouncer_in_transaction_mode(postgres):
     program = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
     if not program:
         unavailable("PgBouncer is not installed")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
 
     def is_listening():
         with socket.socket() as client:
             return client.connect_ex(("127.0.0.1", port)) == 0
 
-    with tempfile.TemporaryDirectory() as folder:
+    with reserved_port() as port, tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)
         (settings := Path(folder, "pgbouncer.ini")).write_text(
             f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=postgres\n"
