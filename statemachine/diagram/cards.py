@@ -32,6 +32,7 @@ class Target:
     condition: str
     remark: str
     outputs: str
+    output_names: frozenset[str]
     example: tuple[str, ...]
 
 
@@ -198,12 +199,12 @@ class _Writer:
     def _target(self, name: str, moves: list[PublicMove], condition: str, remark: str) -> Target:
         reasons = {reason for move in moves for reason in move.reasons}
         emissions = [names for move in moves for names in move.outputs]
-        always = frozenset.intersection(*emissions)
-        phrases = (("emits", always), ("may emit", frozenset[str]().union(*emissions) - always))
+        always, ever = frozenset.intersection(*emissions), frozenset.union(*emissions)
+        phrases = (("emits", always), ("may emit", ever - always))
         outputs = "; ".join(f"{verb} {', '.join(sorted(it))}" for verb, it in phrases if it)
         trace = min((move.example for move in moves), key=lambda it: it.depth).trace()
         ordered = tuple(reason for reason in self._definition.reasons if reason in reasons)
-        return Target(name, ordered, condition, remark, outputs, tuple(self._told(trace)))
+        return Target(name, ordered, condition, remark, outputs, ever, tuple(self._told(trace)))
 
     def _told(self, trace: list[Visit]) -> Iterator[str]:
         for step, following in zip_longest(trace, trace[1:]):

@@ -4,7 +4,8 @@ An agent can be in too many states to visit, so there are two passes. `explore` 
 prefers agents for which some predicate has a value not seen before. `combine` then replays each
 move between public states together with the event sequence that reaches each other state, put
 first or just before the move's last step. That finds what needs two things to be true at once.
-It also tries each overlay over each state that it hides, since the ways out differ between them.
+It also repeats each cycle, and tries each overlay over each state that it hides, since the ways out
+differ between them.
 
 Everything that it finds can really happen. It may miss something rare. It draws no random numbers.
 """
@@ -32,6 +33,7 @@ _MOST_SETUPS = 50
 # An event with no more variations of its data than this is always tried with them all.
 _FEW_VARIATIONS = 10
 _TIMERS_IN_A_ROW = 20
+_LAPS = 10
 _TIMERS_AT_ONE_INSTANT = 100
 # `combine` sends a sequence this long before a timer is due, so that the timers which the sequence
 # starts are still running when that one fires.
@@ -61,6 +63,11 @@ class _Search:
         self.findings = Findings(self._kernel, self._start.state)
         # The first agent to have each public state and reason, and to be in each state.
         self._arrivals: dict[object, Visit] = {}
+        self._counters = [
+            slot
+            for slot, (name, variable) in enumerate(definition.variables.items())
+            if variable.type.kind == "int" and name in self._sampler.influence.variables
+        ]
         self._tried_over: set[tuple[str, str]] = set()
         self._predicates = Predicates(self._kernel, self._sampler.influence)
         # For each variation of an event's data, the states (as bits) in which an earlier variation
@@ -125,9 +132,23 @@ class _Search:
                 self._try_everything(last)
             else:
                 next(self._wait(last), None)
+            self._repeat_cycle([self._start, *trace])
             self._try_over_hidden_states()
             if self._allowance.is_spent:
                 return
+
+    def _repeat_cycle(self, trace: list[Visit]) -> None:
+        """If a trace comes back to a card, goes round again while that counts towards a limit."""
+        *earlier, visit = trace
+        card_of, cycle = self.findings.card_of, [visit]
+        while earlier and card_of(earlier[-1].state) != card_of(visit.state):
+            cycle.insert(0, earlier.pop())
+        before = earlier[-1] if earlier else visit
+        for _ in range(_LAPS):
+            old, new = before.state.values, visit.state.values
+            if all(old[slot] == new[slot] for slot in self._counters):
+                break
+            before, visit = visit, self._play(visit, cycle)
 
     def _try_over_hidden_states(self) -> None:
         """Tries every event, and each way out of the state beneath, once for each such state."""

@@ -263,3 +263,10 @@ def test_a_card_names_only_the_ignore_entries_that_can_stop_its_ways():
         "second": ("It can ignore next in this case: It came too late.",),
         "last": (),
     }
+
+
+def test_a_card_has_what_happens_only_after_several_rounds():
+    ways = cards_of(shipped("delegation"))["in_progress"].ways
+    (interrupted,) = (way for way in ways if way.events == ("task.interrupted",))
+    outputs = {target.name: target.outputs for target in interrupted.targets}
+    assert outputs["dispatched"] == "may emit person_needed"
