@@ -471,6 +471,12 @@ class Definition:
         """Whether a step of one agent can reach another."""
         return any(action.op in MAILS for action in self.actions)
 
+    @cached_property
+    def addresses_agents(self) -> bool:
+        """Whether it, or a machine that it invokes, has a `send` with a `to`."""
+        actions = (action for _, machine in self.family() for action in machine.actions)
+        return any(action.op == ActionOp.POST for action in actions)
+
     def declaration_of(self, event: str) -> Event | None:
         """The declaration that gives an event its fields. With `adapt`, every event has one."""
         if event in self.events or not self.adapts_events:

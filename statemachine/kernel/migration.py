@@ -11,7 +11,7 @@ from statemachine.definition.values import export_fields, export_value, import_v
 from statemachine.errors import InputError
 from statemachine.kernel.codegen.microstep_code import after_timers
 from statemachine.kernel.deferral import RELEASE
-from statemachine.kernel.mail import ADDRESSEE
+from statemachine.kernel.mail import ADDRESSEE, addressed
 from statemachine.kernel.semantics.microstep import Resolver
 from statemachine.kernel.semantics.tree import StateNode
 from statemachine.kernel.state import AgentState, Data, Pending, timer_key
@@ -109,6 +109,7 @@ class Migration:
             if not (invocation := self._old.invocations.get(old, key)):
                 continue
             after = self._new.definition.task_invokes.get(key)
+            misfit = f"running the task '{invocation.task}' as '{key}', which is gone"
             if after and self._goes_on(before, after, state):
                 timer = next(
                     (it for it in old.pending if it.key == timer_key(before.variable)), None
@@ -118,13 +119,13 @@ class Migration:
                         after.task.args, _refitted(invocation.args, after.task.args)
                     )
                     self._new.invocations.carry(state, invocation._replace(args=args), timer)
+                    continue
                 except InputError:
-                    misfits.append(f"running the task '{invocation.task}', whose args have changed")
-            elif self._is_cancelled(before, state):
-                if after:
-                    state.values[self._new.invocations.slots[key]] = None
-            else:
-                misfits.append(f"running the task '{invocation.task}' as '{key}', which is gone")
+                    misfit = f"running the task '{invocation.task}', whose args have changed"
+            if not self._is_cancelled(before, state):
+                misfits.append(misfit)
+            elif after:
+                state.values[self._new.invocations.slots[key]] = None
 
     def _goes_on(self, before: TaskInvoke, after: TaskInvoke, state: AgentState) -> bool:
         is_active = bool(self._new.tree.nodes[after.state].bit & state.active)
@@ -228,6 +229,26 @@ class Migration:
         """If the edit left the view with no reason, the old one stands until the next move."""
         if not state.configuration.view(state.values, {}, state).reason:
             state.causes = tuple((reason or old.view.reason, note) for reason, note in state.causes)
+
+
+def carried_message(pending: Pending, sender: str, old: Kernel, new: Kernel) -> Pending:
+    """Fits a delayed message to its receiver. `old` and `new` are the kernels of root agents."""
+    data, name = dict(pending.data or {}), str(pending.event)
+    if (to := data.pop(ADDRESSEE, None)) is None:
+        return pending
+    try:
+        old.locate(addressed(sender, to)).kernel.intake.check_message(name, data, sender)
+    except InputError:
+        # It would have failed without the edit too.
+        return pending
+    try:
+        receiver = new.locate(addressed(sender, to)).kernel
+        if event := receiver.definition.events.get(name):
+            data = {field.name: data[field.name] for field in event.fields if field.name in data}
+        receiver.intake.check_message(name, data, sender)
+    except InputError:
+        raise MisfitError(f"about to send a '{name}' that its receiver no longer takes") from None
+    return pending._replace(data=data | {ADDRESSEE: to})
 
 
 def _refitted(given: Data, fields: tuple[Field, ...]) -> Data:

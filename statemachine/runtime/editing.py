@@ -13,7 +13,7 @@ from statemachine.definition.parameters import differences
 from statemachine.errors import InputError, StepError, StoreError
 from statemachine.kernel.advance import advance, deliver_mail
 from statemachine.kernel.agents import Agents, AgentStep
-from statemachine.kernel.migration import Migration, MisfitError
+from statemachine.kernel.migration import Migration, MisfitError, carried_message
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.kernel.step import Kernel
 from statemachine.runtime import log
@@ -194,6 +194,9 @@ def _carry(
             # The stored state must fit too, so that a refusal matches what `status` shows.
             judged = migration.carry(before, at if old is before else before.now)
             state = states[agent] = judged if old is before else migration.carry(old, at)
+            state.pending = tuple(
+                carried_message(it, agent, migrations.old, migrations.new) for it in state.pending
+            )
         except MisfitError as error:
             effect.misfits.update(error.args)
         except StepError as error:

@@ -1,16 +1,23 @@
 """Feeds recorded input to an engine, on the input's own clock."""
 
 import json
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from itertools import islice
 from typing import BinaryIO, NamedTuple
 
 from msgspec.json import encode as to_json
 
 from statemachine import limits
-from statemachine.errors import InputError, RefusedError, StateMachineError, StepError
+from statemachine.definition.model import endings
+from statemachine.errors import (
+    InputError,
+    RefusedError,
+    StateMachineError,
+    StepError,
+    UnknownAgentError,
+)
 from statemachine.kernel.names import check_name
 from statemachine.records import Step
 from statemachine.runtime.clocks import ManualClock
@@ -25,11 +32,18 @@ AFTER_THE_END = 0
 _ONE_ARRAY = "this is a JSON array; write one object on each line, as jq -c '.[]' does"
 
 
+class Removal(NamedTuple):
+    """An agent was removed at this time, with its history kept."""
+
+    agent: str
+    at: int
+
+
 class Item(NamedTuple):
-    """What a line of input gave: an event, only a time in milliseconds, or a fault."""
+    """What a line of input gave: an event, a removal, only a time in milliseconds, or a fault."""
 
     line: int
-    value: Incoming | int | InputError
+    value: Incoming | Removal | int | InputError
 
 
 class Outcome(NamedTuple):
@@ -72,14 +86,23 @@ def read_events(file: BinaryIO) -> Iterator[Item]:
                 raise InputError("this looks like a recording; add --from gateway")
             if isinstance(value, list) and value and isinstance(value[0], dict):
                 raise InputError(_ONE_ARRAY)
-            event = value if isinstance(value, InputError) else read_event(value)
-            if isinstance(event, Incoming) and event.at is None:
-                raise InputError(
-                    "the key 'at' is missing; give the event's time, such as 2026-03-02T09:00:00Z"
-                )
-            yield Item(number, event)
+            yield Item(number, value if isinstance(value, InputError) else _read_line(value))
         except InputError as error:
             yield Item(number, error)
+
+
+def _read_line(written: object) -> Incoming | Removal:
+    is_removal = False
+    if type(written) is dict and "removed" in written:
+        is_removal = written.pop("removed") is True and "event" not in written
+        if not is_removal:
+            raise InputError("'removed' can only be true, on a line that has no 'event'")
+    event = read_event(written)
+    if event.at is None:
+        raise InputError(
+            "the key 'at' is missing; give the event's time, such as 2026-03-02T09:00:00Z"
+        )
+    return Removal(event.agent, event.at) if is_removal else event
 
 
 def journal_lines(steps: Iterable[Step]) -> Iterator[str]:
@@ -93,8 +116,8 @@ def journal_lines(steps: Iterable[Step]) -> Iterator[str]:
         if step.sender or (step.refused and step.refused.get("batch")):
             continue
         sent = Incoming(step.agent, step.event, step.data, parse_time(step.at), step.id)
-        line = to_json(sent.to_dict()).decode()
-        last_timer = None if step.event or is_start(step) else line
+        line = to_json(sent.to_dict() | ({"removed": True} if step.removed else {})).decode()
+        last_timer = None if step.event or step.removed or is_start(step) else line
         if last_timer is None:
             yield line
     if last_timer:
@@ -114,6 +137,7 @@ class Replay:
         self._engine, self._clock = engine, clock
         self._until, self._linger = until, linger
         self._latest = self._reached = 0
+        self._logged: Counter[object] | None = None
 
     def run(
         self,
@@ -136,14 +160,17 @@ class Replay:
     def _take_until_one_fails(self, items: deque[Item]) -> list[Outcome]:
         """It stops there so that the caller hears of a fault or a refusal in its place."""
         outcomes: list[Outcome] = []
-        until = max(self._reached, *(_time_of(item.value) for item in items))
+        times = [_time_of(item.value) for item in items]
+        if self._logged is None and any(times):
+            self._logged = _logged_without_ids(self._engine, min(filter(None, times)))
+        until = max(self._reached, *times)
         with self._engine._commits.together(until) if len(items) > 1 else nullcontext():
             while items and (not outcomes or isinstance(outcomes[-1].result, Result)):
                 if outcome := self._take(*items.popleft()):
                     outcomes.append(outcome)
         return outcomes
 
-    def _take(self, line: int, value: Incoming | int | InputError) -> Outcome | None:
+    def _take(self, line: int, value: Incoming | Removal | int | InputError) -> Outcome | None:
         if isinstance(value, InputError):
             return Outcome(line, None, value)
         at = _time_of(value)
@@ -152,6 +179,11 @@ class Replay:
         if isinstance(value, int):
             self._reach(at, line)
             return None
+        if self._logged and self._logged[key := _key(value)]:
+            self._logged[key] -= 1
+            return None if isinstance(value, Removal) else Outcome(line, value, Result("", None))
+        if isinstance(value, Removal):
+            return self._remove(line, value)
         try:
             # A translator's events have not been through `read_event`.
             check_name("an agent's id", value.agent)
@@ -166,6 +198,16 @@ class Replay:
         except (InputError, StepError, RefusedError) as error:
             return Outcome(line, value, error)
 
+    def _remove(self, line: int, removal: Removal) -> Outcome | None:
+        self._reach(removal.at, line)
+        try:
+            # A child has gone already, with its parent.
+            with suppress(UnknownAgentError):
+                self._engine.remove(removal.agent, keep_history=True)
+        except InputError as error:
+            return Outcome(line, None, error)
+        return None
+
     def _end(self) -> int:
         return self._latest + self._linger if self._until is None else self._until
 
@@ -177,7 +219,23 @@ class Replay:
             self._clock._move(time)
 
 
-def _time_of(value: Incoming | int | InputError) -> int:
-    if isinstance(value, Incoming):
+def _logged_without_ids(engine: Engine, since: int) -> Counter[object]:
+    """The store's starts, refusals, ends of tasks and removals, which no id marks as repeats."""
+    logged = Counter[object]()
+    for step in engine.journal(since=since / 1000) if engine._store.shared else ():
+        at, is_ending = parse_time(step.at), (step.event or "").startswith(endings(""))
+        if step.removed:
+            logged[Removal(step.agent, at)] += 1
+        elif (is_start(step) or step.refused or is_ending) and not step.sender:
+            logged[Incoming(step.agent, step.event, None, at, step.id)] += 1
+    return logged
+
+
+def _key(value: Incoming | Removal) -> object:
+    return value if isinstance(value, Removal) else value._replace(data=None)
+
+
+def _time_of(value: Incoming | Removal | int | InputError) -> int:
+    if isinstance(value, (Incoming, Removal)):
         return value.at or 0
     return value if isinstance(value, int) else 0

@@ -71,7 +71,12 @@ def _ended_children(commits: Commits, before: int) -> list[str]:
     kernel = commits.store.kernel
     states = commits.store.read() if kernel.children else {}
     ended = (a for a, s in states.items() if s.configuration.finished and s.now < before)
-    return [agent for agent in ended if kernel.locate(agent).parent]
+    children = [agent for agent in ended if kernel.locate(agent).parent]
+    if not kernel.definition.addresses_agents:
+        return children
+    # A message to an ended child does nothing, but one to a missing child fails its step.
+    live = {agent for agent, state in states.items() if not state.configuration.finished}
+    return [agent for agent in children if kernel.locate(agent).root not in live]
 
 
 def _remove_ended(children: list[str], before: int, transaction: Transaction) -> None:

@@ -29,6 +29,7 @@ TIMERS_A_SLICE = 2_000
 _BETWEEN_SLICES_SECONDS = 0.005
 POLL_MS = 250
 _RETRY_MS = 1_000
+_LATE_MS = 5_000
 # A fault that is seen at every try stops counting as a trouble soon after the last.
 WHILE_IT_LASTS_SECONDS = 10
 
@@ -46,28 +47,49 @@ class Scheduler:
         self.is_store_failing = False
         # A manual clock wakes it at every move, mostly for nothing.
         self._has_only_timers = not self.alarm.is_real and retain is None
+        # Whether the timers that fell due before the engine opened may have yet to fire.
+        self.is_behind = self.store.shared
         self.alarm.call(self._wake)
+
+    def catch_up_senders(self) -> None:
+        """Before the first call: any agent's overdue timer may send to the one that it names."""
+        store = self.store
+        if store.kernel.definition.addresses_agents and store.next_deadline() <= self.alarm.time():
+            if store.is_locked():
+                return
+            self.fire_due(limits.CATCH_UP)
+        self.is_behind = False
 
     def read(self, agent: str | None = None) -> dict[str, AgentState]:
         """Reads one agent or all, after firing overdue timers if the store can be written."""
         store, now = self.store, self.alarm.time()
+        if self.is_behind:
+            with suppress(StoreError):
+                self.catch_up_senders()
         states = store.read(agent)
         is_due = any(state.deadline <= now for state in states.values())
         if states and store.kernel.children and not is_due:
             is_due = store.next_deadline() <= now
         if is_due and self._can_fire():
             try:
-                if agent is None:
-                    # On the real clock, the timer thread goes on with a catch-up that is longer.
-                    self.fire_due(limits.CATCH_UP if self.alarm.is_real else NEVER)
-                else:
-                    self._commits.run(partial(self._fire, [agent], NEVER, TIMERS_A_SLICE))
+                self._fire_before_read(agent)
             except StoreError as error:
                 self._commits.delivery.report(error, WHILE_IT_LASTS_SECONDS)
             states = store.read(agent)
         if agent is None:
             self._commits.delivery.drain()
         return states
+
+    def _fire_before_read(self, agent: str | None) -> None:
+        """A reader may be inside its own transaction, so it does not wait for the write lock."""
+        if self.store.is_locked():
+            if self.store.next_deadline() < self.alarm.time() - _LATE_MS:
+                raise StoreError("timers are overdue, and another connection has the store locked")
+        elif agent is None:
+            # On the real clock, the timer thread goes on with a catch-up that is longer.
+            self.fire_due(limits.CATCH_UP if self.alarm.is_real else NEVER)
+        else:
+            self._commits.run(partial(self._fire, [agent], NEVER, TIMERS_A_SLICE))
 
     def catch_up(self, agent: str, until: int) -> None:
         """Fires one agent's due timers, up to a time, without holding up any other."""
@@ -164,6 +186,7 @@ class Scheduler:
             if self._set_back != self.alarm.set_back and self._can_fire():
                 self._follow_the_clock()
             self.fire_due()
+            self.is_behind = False
             next_wake = self._do_chores() if self._can_fire() else NEVER
             self.is_store_failing = False
             return next_wake

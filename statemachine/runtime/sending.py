@@ -64,6 +64,9 @@ class Sending(Call[list[Result]]):
         """Checks the events. A derived field may call a slow function, so no lock is held."""
         if self._kernel is None:
             store = self._scheduler.store
+            # An event with a time of its own may belong before those timers.
+            if self._scheduler.is_behind and all(event.at is None for event in self._events):
+                self._scheduler.catch_up_senders()
             try:
                 self._check(kernel := store.kernel)
             except InputError:

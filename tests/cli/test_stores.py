@@ -1,11 +1,13 @@
 """`run --store`, `status`, `history`, `journal` and `prune`."""
 
+import json
+
 import pytest
 
 from statemachine import Engine, ManualClock
 from tests.cli.test_run import SAMPLE, STARTED
 from tests.runtime.bell import BELL
-from tests.support import START, Agent
+from tests.support import START, Agent, source
 
 
 @pytest.fixture
@@ -136,3 +138,61 @@ def test_status_shows_a_task_that_nobody_handles(cli, tmp_path):
     assert agent.startswith("a ")
     assert task.strip() == "2026-03-02T09:00:00.000Z  task pay is ready; no live worker handles it"
     assert len(cli("status", "--json", "--store", path).json) == 1
+
+
+DOOR = """
+    commands: {open: {}}
+    events: {unlock: {}, pay: {}}
+    tasks: {charge: {returns: str}}
+    states:
+      locked: {transitions: [{on: unlock, to: shut}, {on: pay, to: paying}]}
+      shut: {transitions: [{on: open, to: opened}]}
+      opened: {}
+      paying:
+        invoke: {id: fee, task: charge}
+        transitions: [{on: done.invoke.fee, to: locked, note: "{event.result}"}]
+"""
+
+
+def replay_onto(cli, store, journal):
+    replayed = cli("run", "door.yaml", "-", "--store", store, stdin=journal.encode())
+    assert replayed.status == 0, replayed.err
+    return cli("status", "--json", "--store", store).json
+
+
+@pytest.fixture
+def door_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "door.yaml").write_text(source(DOOR))
+
+
+def test_a_journal_that_overlaps_a_backup_repeats_no_refusal_and_no_tasks_end(cli, door_file):
+    lines = [
+        {"agent": "a", "event": "open", "id": "1"},
+        {"agent": "a", "event": "unlock", "id": "2"},
+        {"agent": "b", "event": "pay", "id": "1"},
+        {"agent": "b", "event": "done.invoke.fee", "data": {"result": "first"}},
+        {"agent": "b", "event": "pay", "id": "2"},
+        {"agent": "b", "event": "done.invoke.fee", "data": {"result": "second"}},
+    ]
+    day = [f"{json.dumps(line | {'at': 1_800_000_000 + at})}\n" for at, line in enumerate(lines)]
+    live = replay_onto(cli, "live.db", "".join(day))
+    assert [(it["state"], it["note"]) for it in live] == [("shut", None), ("locked", "second")]
+    replay_onto(cli, "backup.db", "".join(day[:-1]))
+    assert replay_onto(cli, "backup.db", cli("journal", "--store", "live.db").out) == live
+
+
+def test_a_journal_has_the_removals(cli, door_file):
+    door = Agent(DOOR, store="live.db")
+    with door.engine as engine:
+        engine.start("gone")
+        engine.send("a", "unlock", id="1")
+        door.wait(1)
+        for agent in ("a", "gone"):
+            engine.remove(agent, keep_history=True)
+        door.wait(1)
+        engine.start("a")
+    live, journal = (cli(*it, "--store", "live.db") for it in (("status", "--json"), ["journal"]))
+    assert ([it["state"] for it in live.json], journal.err) == (["locked"], "")
+    for _ in range(2):
+        assert replay_onto(cli, "new.db", journal.out) == live.json

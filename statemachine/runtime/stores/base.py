@@ -126,6 +126,10 @@ class Store(ABC):
     def with_tasks(self, mark: str, most: int) -> dict[str, str]:
         """By agent, the `task_marks` that contain `mark`, those that have waited longest first."""
 
+    def is_locked(self) -> bool:
+        """Whether any write would have to wait now, perhaps for the caller's own transaction."""
+        return False
+
     def refresh(self) -> None:
         """Takes up the definition that another worker has put in force, if there is one."""
         return

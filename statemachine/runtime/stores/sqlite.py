@@ -34,6 +34,8 @@ from statemachine.runtime.stores.sql import (
 
 IN_MEMORY = ":memory:"
 LOCK_WAIT_SECONDS = 5.0
+# Longer than an engine holds the lock for an ordinary commit.
+_BRIEF_LOCK_MS = 250
 _APPLICATION_ID = int.from_bytes(b"AgSM")
 # The WAL is checkpointed after so many commits, since writing over it syncs faster than making it
 # longer. So is one that is past this size, which is looked at after so many rows.
@@ -247,6 +249,17 @@ class SqliteStore(SqlStore):
         except BaseException:
             writer.undo("ROLLBACK" if is_ours else "ROLLBACK TO statemachine; RELEASE statemachine")
             raise
+
+    def is_locked(self) -> bool:
+        if not self.shared:
+            return False
+        with closing(self._connect()) as connection:
+            try:
+                script = f"PRAGMA busy_timeout = {_BRIEF_LOCK_MS}; BEGIN IMMEDIATE"
+                _SqliteWriter(self, connection).run_script(script)
+            except StoreTimeoutError:
+                return True
+        return False
 
     def disconnect(self) -> None:
         if self.shared or self._is_closed:

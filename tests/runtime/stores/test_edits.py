@@ -1,8 +1,12 @@
 """Editing the YAML under agents that already exist."""
 
+from queue import Queue
+from textwrap import dedent
+
 import pytest
 
 from statemachine import Engine, ManualClock, StoreError
+from tests.runtime.bell import PATIENCE
 from tests.support import Agent, machine
 
 DESK = """
@@ -176,3 +180,48 @@ def test_workers_share_the_parameters_that_are_in_force(durable, office):
         first.send("a", "run.started", {"run": "r1"})
         assert first.send("a", "run.started", {"run": "r2"}).snapshots[-1].state == "overloaded"
         assert first.snapshot("a").state == "overloaded"
+
+
+LATER = """
+    events: {go: {}, pay: {amount: int}}
+    vars: {paid: int}
+    record:
+      - {on: pay, do: [paid += event.amount]}
+      - {on: go, do: [{send: pay, to: b, after: 1m, data: {amount: 5}}]}
+    states: {open: {}}
+"""
+
+
+def test_an_edit_is_refused_if_a_delayed_message_would_no_longer_arrive(store):
+    sender = Agent(LATER, store=store)
+    with sender.engine as engine:
+        sender.send("go")
+        with pytest.raises(StoreError, match="1 agent about to send a 'pay' that its receiver"):
+            engine.swap(machine(LATER.replace("amount", "cents")))
+        sender.wait("1m")
+        assert (engine.variables("b"), sender.errors) == ({"paid": 5}, [])
+
+
+def test_a_delayed_message_loses_a_field_that_an_edit_has_dropped(store):
+    without = LATER.replace("{amount: int}", "{}").replace("event.amount", "7")
+    sender = Agent(LATER, store=store)
+    with sender.engine as engine:
+        sender.send("go")
+        engine.swap(machine(without.replace(", data: {amount: 5}", "")))
+        sender.wait("1m")
+        assert (engine.variables("b"), sender.errors) == ({"paid": 7}, [])
+
+
+def test_a_task_whose_args_have_changed_can_be_cancelled_on_purpose(store):
+    paying = """
+        tasks: {pay: {args: {amount: int}}}
+        states: {paying: {invoke: {id: p, task: pay, data: {amount: 1}}}}
+    """
+    edited, got = dedent(paying.replace("amount", "cents")), Queue()
+    with Engine(machine(paying), store=store) as engine:
+        engine.start("a")
+        with pytest.raises(StoreError, match="whose args have changed"):
+            engine.swap(machine(edited))
+        engine.swap(machine(f"{edited}removed: {{vars: [task.p]}}\n"))
+        engine.handle("pay", lambda task: got.put(task.args))
+        assert got.get(timeout=PATIENCE) == {"cents": 1}

@@ -12,12 +12,12 @@ from psycopg.rows import dict_row
 from sqlalchemy import create_engine, text
 from sqlalchemy.orm import Session
 
-from statemachine import RefusedError, StoreError
+from statemachine import Engine, ManualClock, RefusedError, StoreError
 from tests.runtime.bell import BELL, PATIENCE
 from tests.runtime.refund import REFUND
 from tests.runtime.stores.test_formats import query
 from tests.server.served import eventually
-from tests.support import ROOT, Agent
+from tests.support import ROOT, START, Agent, machine
 
 
 def connect(store):
@@ -129,3 +129,16 @@ def test_the_recipe_for_sqlalchemy(bell, durable, is_kept):
     database.dispose()
     expected = ([("j",)], "wound") if is_kept else ([], "still")
     assert (query(durable, "SELECT name FROM jobs"), bell.now.state) == expected
+
+
+def test_a_read_does_not_wait_for_the_hosts_lock_to_fire_a_timer(durable):
+    clock = ManualClock(START)
+    with Engine(machine(BELL), store=durable, clock=clock) as engine:
+        wound = engine.send("a", "wind").snapshots[-1]
+    clock.advance(60)
+    with Engine(machine(BELL), store=durable, clock=clock) as engine, connect(durable) as host:
+        engine.send("b", "wind", connection=host)
+        assert [snapshot.agent for snapshot in engine.snapshots()] == ["a"]
+        assert (engine.snapshot("a").seq >= wound.seq, engine.troubles()) == (True, [])
+        host.commit()
+        assert engine.snapshot("a").seq > wound.seq

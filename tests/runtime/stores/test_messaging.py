@@ -347,3 +347,27 @@ def test_files_that_cannot_be_invoked(files, texts, message):
 def test_faults_in_what_is_said_to_a_child(files, old, new, message):
     with pytest.raises(DefinitionError, match=message):
         files(panel=PANEL.replace(old, new), opinion=OPINION)
+
+
+def test_pruning_keeps_an_ended_child_to_which_its_parent_may_still_send(store, tmp_path):
+    child = """
+        events: {end: {}, note: {}}
+        states: {begun: {transitions: [{on: end, to: ended}]}, ended: {type: final}}
+    """
+    (tmp_path / "child.yaml").write_text(source(child).replace("machine: m", "machine: child"))
+    parent = """
+        states:
+          asking:
+            invoke: {id: k, machine: child.yaml}
+            transitions: [{after: 3d, to: over, do: [{send: note, to: ./k}]}]
+          over: {type: final}
+    """
+    (tmp_path / "parent.yaml").write_text(source(parent))
+    agent = Agent(load(tmp_path / "parent.yaml"), store=store, retain="1d")
+    with agent.engine as engine:
+        engine.send("a/k", "end")
+        for _ in range(3):
+            agent.wait("1d")
+        assert (agent.now.state, agent.errors) == ("over", [])
+        agent.wait("2d")
+        assert [snapshot.agent for snapshot in engine.snapshots()] == ["a"]

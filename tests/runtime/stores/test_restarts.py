@@ -128,3 +128,32 @@ def test_a_store_of_format_1_keeps_its_parameters(tmp_path):
     with read_store(store) as reader:
         definition, version = reader.definition, reader._store.version()
     assert (definition.params["stays_on"].default, definition.version) == (90_000, version)
+
+
+ASKING = """
+    events: {ask: {}, request: {}, reply: {}, give_up: {}}
+    states:
+      idle:
+        transitions:
+          - {on: ask, to: waiting, do: [{send: request, to: b}]}
+          - {on: request, to: working}
+      working: {transitions: [{after: 2m, to: idle, do: [{send: reply, to: a}]}]}
+      waiting:
+        transitions:
+          - {on: reply, to: answered}
+          - {on: give_up, to: unanswered}
+          - {after: 5m, to: unanswered}
+      answered: {}
+      unanswered: {}
+"""
+
+
+@pytest.mark.parametrize("seconds", [180, 600])
+@pytest.mark.parametrize("first", ["snapshot", "send"])
+def test_the_first_call_does_not_overtake_another_agents_overdue_message(durable, first, seconds):
+    with reopened(durable, ASKING, 0)[0] as engine:
+        engine.send("a", "ask")
+    with reopened(durable, ASKING, seconds)[0] as engine:
+        if first == "send":
+            engine.send("a", "give_up")
+        assert engine.snapshot("a").state == "answered"
