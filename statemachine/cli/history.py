@@ -206,7 +206,9 @@ def journal(
 
         def steps() -> "Iterator[Step]":
             for step in reader.journal(agent, since=start / 1000):
-                is_whole.setdefault(step.agent, is_start(step))
+                # A batch that is refused starts no agent.
+                if not step.refused:
+                    is_whole.setdefault(step.agent, is_start(step))
                 yield step
 
         for line in journal_lines(steps()):

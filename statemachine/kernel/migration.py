@@ -48,6 +48,9 @@ class Migration:
         self._carry_memory(old, state)
         self._new.planner.start_timers(state, fresh)
         state = self._new.review(state, EDIT_EVENT, now)
+        if old.configuration.finished and state.configuration.finished:
+            # A child's parent has heard of its end already.
+            state.mail = ()
         state.deadline = self._new.timers.earliest(state)
         if state.seq == old.seq:
             state.now = old.now

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from statemachine import Engine, ManualClock
+from statemachine import Engine, ManualClock, RefusedError
 from tests.cli.test_run import SAMPLE, STARTED
 from tests.runtime.bell import BELL
-from tests.support import START, Agent, source
+from tests.support import START, Agent, machine, source
 
 
 @pytest.fixture
@@ -196,3 +196,9 @@ def test_a_journal_has_the_removals(cli, door_file):
     assert ([it["state"] for it in live.json], journal.err) == (["locked"], "")
     for _ in range(2):
         assert replay_onto(cli, "new.db", journal.out) == live.json
+
+
+def test_a_refused_batch_is_not_taken_for_pruned_history(cli, door_file):
+    with Engine(machine(DOOR), store="live.db") as engine, pytest.raises(RefusedError):
+        engine.send_all([{"agent": "a"}, {"agent": "b", "event": "open"}])
+    assert cli("journal", "--store", "live.db").err == ""

@@ -366,6 +366,9 @@ def test_pruning_keeps_an_ended_child_to_which_its_parent_may_still_send(store, 
     agent = Agent(load(tmp_path / "parent.yaml"), store=store, retain="1d")
     with agent.engine as engine:
         engine.send("a/k", "end")
+        cursor = engine.cursor()
+        engine.swap(engine.definition)
+        assert engine.steps(cursor) == []
         for _ in range(3):
             agent.wait("1d")
         assert (agent.now.state, agent.errors) == ("over", [])
