@@ -14,6 +14,7 @@ from statemachine.errors import InputError
 
 if TYPE_CHECKING:
     from statemachine.definition.model import Definition
+    from statemachine.runtime.engine import Engine
 
 Functions = Annotated[
     Path | None,
@@ -38,6 +39,12 @@ def with_functions(definition: "Definition", file: Path | None) -> "Definition":
     from statemachine.definition.loader import bind, family_functions
 
     return bind(definition, defined_in(file, family_functions(definition))) if file else definition
+
+
+def handle_tasks(engine: "Engine", file: Path) -> None:
+    declared = [name for _, machine in engine.definition.family() for name in machine.tasks]
+    for name, handler in defined_in(file, declared).items():
+        engine.handle(name, handler)
 
 
 def defined_in(file: Path, names: Iterable[str]) -> dict[str, Callable[..., Any]]:

@@ -1,14 +1,15 @@
 """The options of `serve` that name receivers of notices, and `statemachine notices`."""
 
 import json
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from statemachine.cli.console import AsJson, complain, printable, require_extra, usage
-from statemachine.cli.store import StoreOption, opened_store
-from statemachine.errors import InputError, quoted, suggestion
+from statemachine.cli.store import StoreOption, commits_on, opened_store
+from statemachine.errors import ConflictError, InputError, quoted, suggestion
 from statemachine.integrations.sources import secret
 from statemachine.times import parse_duration
 
@@ -135,21 +136,19 @@ def notices(
       statemachine notices --store office.db
       statemachine notices --store office.db --resend webhook-billing
     """
-    from statemachine.agents.registry import with_shipped_functions
     from statemachine.integrations.notices.outbox import (
         OFF,
-        Outbox,
         entries,
         receivers_in,
+        replacement,
         unread_outputs,
     )
-    from statemachine.runtime.engine import Engine
     from statemachine.runtime.reader import StoreReader
+    from statemachine.runtime.sending import save_checkpoint
 
     with opened_store(store) as opened:
         reader = StoreReader(opened)
         found = {name: entries(reader, name) for name in receivers_in(reader)}
-        definition = reader.definition
         if not (resend or drop or resume):
             _list(found, {name: unread_outputs(reader, name) for name in found}, as_json=as_json)
             return
@@ -160,11 +159,12 @@ def notices(
             raise InputError(f"no receiver {quoted(name)} is off{suggestion(name, found)}")
         # A receiver is off only for the URL that answered 410.
         changes.append((name, OFF, switch, switch._replace(content=switch.content | {"url": ""})))
-    with Engine(with_shipped_functions(definition), store=store) as engine:
-        for name, key, old, new in changes:
-            Outbox(engine, name).replace(key, old, new)
-        for name, key, old in dropped:
-            Outbox(engine, name).replace(key, old, None)
+    with opened_store(store) as opened:
+        commits = commits_on(opened)
+        for change in (*changes, *((*it, None) for it in dropped)):
+            # If a worker has changed the entry meanwhile, its change stands.
+            with suppress(ConflictError):
+                commits.run(partial(save_checkpoint, replacement(*change)))
     resumed = len(resume or ())
     print(f"{len(changes) - resumed} to send again, {len(dropped)} deleted, {resumed} turned on")
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from statemachine.cli.console import complain, engine_log, printable, read_age, usage
-from statemachine.cli.store import StoreOption, opened_store
+from statemachine.cli.store import StoreOption, commits_on, opened_store
 from statemachine.errors import DamagedAgentError, InputError, UnknownAgentError, quoted, suggestion
 from statemachine.times import parse_time
 
@@ -45,8 +45,7 @@ def prune(
     """
     from statemachine.integrations.notices.outbox import receivers_in
     from statemachine.runtime import retention
-    from statemachine.runtime.clocks import ManualAlarm, ManualClock, real_time
-    from statemachine.runtime.commits import Commits
+    from statemachine.runtime.clocks import real_time
     from statemachine.runtime.reader import StoreReader
     from statemachine.runtime.stores.formats import FORMAT
     from statemachine.runtime.stores.step_log import StepLog
@@ -56,7 +55,7 @@ def prune(
     with usage("--before or --keep"):
         cut = parse_time(before) if before else real_time() - read_age(keep or "0")
     with opened_store(store) as opened, engine_log(lambda message: None):
-        commits = Commits(opened, ManualAlarm(ManualClock(real_time() / 1000)))
+        commits = commits_on(opened)
         for name in agent or ():
             with suppress(DamagedAgentError):
                 if not opened.read(name):

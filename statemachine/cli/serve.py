@@ -1,6 +1,7 @@
 """`statemachine serve`: the live office."""
 
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -18,7 +19,7 @@ from statemachine.cli.console import (
     require_extra,
     usage,
 )
-from statemachine.cli.functions import Functions, defined_in, load_machine
+from statemachine.cli.functions import Functions, handle_tasks, load_machine, with_functions
 from statemachine.integrations.sources import LiveOptions, OptionError, open_live, secret
 
 _TOKEN_VARIABLE = "STATEMACHINE_TOKEN"
@@ -174,11 +175,12 @@ def serve(
         engine = stack.enter_context(
             Engine(definition, params=params, store=store, retain=retain, fsync=fsync, swap=swap)
         )
-        tasks_declared = [name for _, item in definition.family() for name in item.tasks]
-        for name, handler in (defined_in(functions, tasks_declared) if functions else {}).items():
-            engine.handle(name, handler)
         service = Service(engine, token, sources, read_token)
         service.receivers = receivers
+        if functions:
+            handle_tasks(engine, functions)
+            service.library.bind = partial(with_functions, file=functions)
+            service.library.when_in_force = partial(handle_tasks, engine, functions)
         notices.start_receivers(receivers, engine, stack)
         process = Process(service, complain)
         here = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"

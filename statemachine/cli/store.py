@@ -12,6 +12,7 @@ from statemachine.errors import InputError, StoreError
 from statemachine.times import format_time, parse_duration, parse_time
 
 if TYPE_CHECKING:
+    from statemachine.runtime.commits import Commits
     from statemachine.runtime.reader import StoreReader
     from statemachine.runtime.stores.sql import SqlStore
 
@@ -53,6 +54,14 @@ def _read_time(option: str, text: str, end: int) -> tuple[int, bool]:
             with suppress(InputError):
                 return max(0, end - parse_duration(text)), True
             raise InputError(f"{error}; a duration such as 7d also works") from None
+
+
+def commits_on(store: "SqlStore") -> "Commits":
+    """Writes with no engine, so it needs no host functions, and fires no timer."""
+    from statemachine.runtime.clocks import ManualAlarm, ManualClock, real_time
+    from statemachine.runtime.commits import Commits
+
+    return Commits(store, ManualAlarm(ManualClock(real_time() / 1000)))
 
 
 @contextmanager

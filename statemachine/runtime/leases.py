@@ -10,7 +10,6 @@ import secrets
 import time
 import weakref
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from threading import Event, Lock
@@ -98,6 +97,8 @@ class Leases:
     def __init__(self, commits: Commits, store: SqlStore) -> None:
         self._commits, self._store = commits, store
         self._held: dict[str, _Held] = {}
+        # Why the last renewal failed, if it did. In a quiet store it is the only write.
+        self.failure = ""
         self._become_holder()
 
     def _become_holder(self) -> None:
@@ -217,6 +218,9 @@ class Leases:
 def _heartbeat(reference: "weakref.ref[Leases]", stopping: Event) -> None:
     """It holds the leases weakly, so that an engine which is dropped unclosed counts as gone."""
     while not stopping.wait(RENEW_EVERY_SECONDS) and (leases := reference()):
-        with suppress(StoreError):
+        try:
             leases.renew_all()
+            leases.failure = ""
+        except StoreError as error:
+            leases.failure = str(error)
         del leases

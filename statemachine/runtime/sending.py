@@ -137,7 +137,7 @@ class Sending(Call[list[Result]]):
         if self.most_agents is not None:
             _limit_agents(transaction, draft.agents, self.most_agents)
         if checkpoint:
-            _save(transaction, checkpoint)
+            save_checkpoint(checkpoint, transaction)
         transaction.stage(draft.agents.states, draft.steps)
 
     def _budget(self) -> int:
@@ -236,7 +236,7 @@ def _limit_agents(transaction: Transaction, draft: Agents, most: int) -> None:
             )
 
 
-def _save(transaction: Transaction, checkpoint: Checkpoint) -> None:
+def save_checkpoint(checkpoint: Checkpoint, transaction: Transaction) -> None:
     name, old, new = checkpoint
     table, is_unchanged = "statemachine_checkpoints", "name = ? AND value = ? RETURNING 1"
     run = transaction.writer.run

@@ -193,11 +193,13 @@ def health_routes(service: Service) -> APIRouter:
             name: {"connected": problem is None, "detail": problem if is_trusted else None}
             for name, problem in problems.items()
         }
-        is_ok = not service.engine._scheduler.is_store_failing
+        engine = service.engine
+        unwritable = [engine._leases.failure] if engine._leases and engine._leases.failure else []
+        is_ok = not (engine._scheduler.is_store_failing or unwritable)
         found: dict[str, Any] = {"ok": is_ok, "sources": sources}
         if receivers:
             found["receivers"] = receivers
-        if troubles := service.engine.troubles():
+        if troubles := list(dict.fromkeys(engine.troubles() + unwritable)):
             hidden = [f"{len(troubles)} in all; send the token to read them"]
             found["troubles"] = troubles if is_trusted else hidden
         return answer(found)

@@ -84,6 +84,9 @@ class Feed:
     async def _missed(self, reader: _Reader, after: int) -> AsyncIterator[bytes]:
         # A cursor past the end is from another store, so all that the reader knows is out of date.
         end, has_gap, seen = reader.start, after > reader.start, set[str]()
+        if after == 0:
+            # Reading from the start is no error in a pruned log, though it may miss whole agents.
+            has_gap = any(await asyncio.to_thread(self._engine._log.pruned))
         while after < end:
             try:
                 page = await asyncio.to_thread(self._page, after, reader.wants_outputs)

@@ -40,6 +40,9 @@ class Library:
         self._folders = {SHIPPED, *folders}
         # For each file whose last save is not in force: which version runs where, and why.
         self.problems: dict[str, tuple[str, str]] = {}
+        # For `--functions`: gives a saved machine its host functions, and then its tasks' handlers.
+        self.bind: Callable[[Definition], Definition] = lambda definition: definition
+        self.when_in_force: Callable[[], None] = lambda: None
 
     @property
     def names(self) -> list[str]:
@@ -73,7 +76,7 @@ class Library:
         for name, old in self._loaded.copy().items():
             outcome = _NOT_LOADED
             try:
-                new = load(name)
+                new = self.bind(load(name)) if name == self.served else load(name)
                 outcome = _NOT_SWAPPED
                 if new.digest != old.digest:
                     self._loaded[name] = new
@@ -98,6 +101,7 @@ class Library:
                     f" to replace them with {saved.file}, restart with --swap"
                 )
             self._engine.swap(saved)
+        self.when_in_force()
         self._own_versions = {version}
         return is_edit
 

@@ -2,6 +2,7 @@
 
 import httpx
 import jsonschema
+import psycopg
 import pytest
 from starlette.testclient import TestClient
 
@@ -136,3 +137,27 @@ def test_serve_takes_handlers_from_a_file_and_prints_a_sign_in_link(serve, tmp_p
         signed = {"authorization": f"Bearer {token}"}
         client.post("/api/events", json=[PROPOSE, APPROVE], headers=signed).raise_for_status()
         eventually(lambda: client.get("/api/agents/a").json()["state"] == "paid")
+
+
+def test_healthz_is_not_ok_while_the_store_can_only_be_read(office, postgres, monkeypatch):  # noqa: F811
+    def set_read_only(value):
+        database = url.rpartition("/")[2]
+        with psycopg.connect(url, autocommit=True) as admin:
+            admin.execute("SET default_transaction_read_only = off")
+            admin.execute(f"ALTER DATABASE {database} SET default_transaction_read_only = {value}")
+            admin.execute(
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+                " WHERE datname = current_database() AND pid != pg_backend_pid()"
+            )
+
+    def troubles():
+        health = client.get("/healthz").json()
+        return "" if health["ok"] else " ".join(health.get("troubles", []))
+
+    monkeypatch.setattr("statemachine.runtime.leases.RENEW_EVERY_SECONDS", 0.05)
+    with Engine(office, store=(url := postgres.new_database())) as engine:
+        client = client_of(engine)
+        set_read_only("on")
+        eventually(lambda: "read-only" in troubles())
+        set_read_only("off")
+        eventually(lambda: client.get("/healthz").json()["ok"])

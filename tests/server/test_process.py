@@ -142,3 +142,30 @@ def test_a_store_with_no_history_is_pointed_out(serve):
 def test_a_busy_port_is_named(serve, cli):
     ran = cli("serve", "--demo", "--port", urlsplit(serve().url).port)
     assert (ran.status, "try another --port" in ran.err) == (1, True)
+
+
+def test_a_saved_file_gets_its_functions_and_handlers(serve, tmp_path):
+    text = source("""
+        events: {go: {}}
+        functions: {answer: {returns: int}}
+        states: {idle: {note: "{answer()}", transitions: [{on: go, to: busy}]}, busy: {}}
+    """)
+    (tmp_path / "m.yaml").write_text(text)
+    (tmp_path / "host.py").write_text("def answer():\n    return 42\ndef pay(task):\n    pass\n")
+    served = serve("m.yaml", "--functions", "host.py")
+    paying = "busy: {invoke: {id: p, task: pay}, transitions: [{on: done.invoke.p, to: idle}]}"
+    (tmp_path / "draft").write_text(text.replace("busy: {}", paying) + "tasks: {pay: {}}\n")
+    (tmp_path / "draft").replace(tmp_path / "m.yaml")
+    eventually(lambda: "Reloaded" in served.log)
+    served.send("a", "go")
+    eventually(lambda: served.agent("a")["event"] == "done.invoke.p")
+    assert served.agent("a")["note"] == "42"
+
+
+def test_a_stream_from_the_start_has_the_agents_whose_steps_were_pruned(serve, cli, tmp_path):
+    served = serve()
+    served.send("alice", "approval.requested", approval="a")
+    cli("prune", "--store", tmp_path / "office.db", "--before", "2100-01-01")
+    with served.stream(after=0) as events:
+        _, snapshot = next(events)
+    assert (snapshot["agent"], snapshot["state"]) == ("alice", "waiting")

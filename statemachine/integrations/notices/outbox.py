@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from statemachine.errors import ConflictError
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.reader import StoreReader
+from statemachine.runtime.sending import Checkpoint
 from statemachine.runtime.stores.step_log import Selection
 
 KINDS = ("webhook-", "notify-")
@@ -42,6 +43,11 @@ def unread_outputs(store: StoreReader, receiver: str) -> int:
     return sum(len(step.outputs) for step in unread)
 
 
+def replacement(receiver: str, key: str, old: Entry | None, new: Entry | None) -> Checkpoint:
+    before, after = (None if it is None else json.dumps(it._asdict()) for it in (old, new))
+    return Checkpoint(f"{receiver}/{key}", before, after)
+
+
 class Outbox:
     def __init__(self, engine: Engine, receiver: str) -> None:
         self._engine, self._receiver = engine, receiver
@@ -54,9 +60,8 @@ class Outbox:
 
     def replace(self, key: str, old: Entry | None, new: Entry | None) -> bool:
         """Returns False, and changes nothing, if another thread or worker got there first."""
-        texts = [None if it is None else json.dumps(it._asdict()) for it in (old, new)]
         try:
-            self._engine.send_all([], checkpoint=(f"{self._receiver}/{key}", texts[0], texts[1]))
+            self._engine.send_all([], checkpoint=replacement(self._receiver, key, old, new))
         except ConflictError:
             return False
         return True

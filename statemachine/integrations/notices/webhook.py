@@ -43,8 +43,9 @@ class Webhook(Receiver):
         name, url = split_name(address)
         self._url, self._signer = _checked_url(url), Signer(_key(secret))
         super().__init__("webhook", name, url)
-        # The cursor and the place in its step of the last output that was taken or set aside.
-        self._done = (0, 0)
+        # The ids of the current step's outputs that were taken or set aside. A cursor would not do,
+        # since a database that has gone back gives the same ones out again.
+        self._done: set[str] = set()
         self._refusals = 0
 
     @contextmanager
@@ -60,14 +61,16 @@ class Webhook(Receiver):
 
     def read(self, step: Step) -> None:
         for place, output in enumerate(step.outputs):
-            if (step.cursor, place) > self._done:
-                data = output.to_dict() | {"machine": step.machine, "cursor": step.cursor}
-                message = {"type": output.output, "timestamp": data["at"], "data": data}
-                body = json.dumps(message, sort_keys=True, separators=(",", ":"))
-                # Made of the record alone, so that any worker, at any time, gives the same id.
-                id_ = "msg_" + sha256(f"{place}.{body}".encode()).hexdigest()[:32]
+            data = output.to_dict() | {"machine": step.machine, "cursor": step.cursor}
+            message = {"type": output.output, "timestamp": data["at"], "data": data}
+            body = json.dumps(message, sort_keys=True, separators=(",", ":"))
+            # Made of the record alone, so that any worker, at any time, gives the same id.
+            id_ = "msg_" + sha256(f"{place}.{body}".encode()).hexdigest()[:32]
+            if id_ not in self._done:
                 self._post_in_order(id_, body, step.cursor)
-                self._done, self._refusals = (step.cursor, place), 0
+                self._done.add(id_)
+                self._refusals = 0
+        self._done.clear()
 
     def deliver(self, key: str, entry: Entry) -> None:
         self._post(key, entry.content["body"], self._engine.consumers()[self.name])

@@ -20,6 +20,10 @@ from statemachine.runtime.stores.sql import Read, SqlStore, SqlWriter, Table
 _EDIT_LOCK = "1097290573, hashtext(current_schema())"
 _NOW = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
 _VERSION = f"SELECT format, version, {_NOW} FROM statemachine_store"
+_HOSTS_VERSION = (
+    f"SELECT format, version, {_NOW}, current_setting('transaction_isolation')"
+    " FROM statemachine_store"
+)
 _SHARE = f"SELECT pg_advisory_xact_lock_shared({_EDIT_LOCK})"
 # A worker that froze holding an agent is cut off, and no worker waits on it for ever.
 # Nothing is set for a session, which a pooler would not keep.
@@ -186,6 +190,8 @@ class PostgresStore(SqlStore):
         if not isinstance(connection, psycopg.Connection):
             kind = type(connection).__name__
             raise StoreError(f"the store is PostgreSQL, and {kind} is not a psycopg connection")
+        if connection.pgconn.pipeline_status:
+            raise StoreError("the connection is in pipeline mode; send outside 'with pipeline()'")
         writer = PostgresWriter(self, connection)
         # Unless the connection is in autocommit, this query also begins the host's transaction.
         if (theirs := writer.run(_IDENTITY)[0]) != self._identity:
@@ -197,7 +203,14 @@ class PostgresStore(SqlStore):
                 )
         try:
             with connection.transaction():
-                yield writer.begin(*writer.run(f"{_SHARE}; {_VERSION}")[0])
+                found, version, now, isolation = writer.run(f"{_SHARE}; {_HOSTS_VERSION}")[0]
+                # At a stricter level, the host's snapshot may be older than the lock just taken.
+                if isolation != "read committed" and version != self.version():
+                    raise StoreError(
+                        "the machine has been edited since your transaction began;"
+                        " roll it back and try again"
+                    )
+                yield writer.begin(found, version, now)
         except psycopg.Error as error:
             raise failure(self.name, error) from error
 

@@ -50,7 +50,8 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
 def rows_of(connection: psycopg.Connection[Any], query: str, args: Row = ()) -> list[Row]:
     """The rows of the last statement in `query`, whatever factories the connection has."""
     cursor = psycopg.Cursor(connection, row_factory=tuple_row)
-    cursor.execute(query.replace("?", "%s"), args or None)
+    # Several statements cannot be prepared, which a host's connection may be set to do at once.
+    cursor.execute(query.replace("?", "%s"), args or None, prepare=None if args else False)
     while cursor.nextset():
         pass
     return list(cursor.fetchall()) if cursor.rownumber is not None else []

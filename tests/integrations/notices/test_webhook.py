@@ -10,7 +10,7 @@ from statemachine.integrations.notices.webhook import Webhook
 from statemachine.runtime.consumers import NotYetError
 from tests.integrations.notices.receiving import SECRET
 from tests.server.served import eventually
-from tests.support import Agent
+from tests.support import Agent, machine
 
 TWICE = """
     events: {go: {}}
@@ -222,3 +222,23 @@ def test_any_other_key_is_refused(secret):
 def test_a_bad_url_is_refused(url):
     with pytest.raises(InputError, match="expected a URL"):
         Webhook(url, SECRET)
+
+
+def test_a_cursor_that_is_given_out_again_after_a_failover_is_posted(office, hook, sender):
+    for count, name in enumerate(["lost", "later"], 1):
+        with Engine(office, store=":memory:") as engine, sender.running(engine, print):
+            engine.send(name, "run.failed", {"run": "r"})
+            eventually(lambda count=count: len(hook.taken) == count)
+    first, second = (post.verified["data"] for post in hook.taken)
+    assert (second["agent"], second["cursor"]) == ("later", first["cursor"])
+
+
+def test_a_message_can_be_dropped_without_the_machines_functions(hook, sender, cli, tmp_path):
+    notices = ("notices", "--store", tmp_path / "a.db")
+    needy = machine(f"{TWICE}    functions: {{f: {{returns: int}}}}", f=lambda: 1)
+    hook.answer = lambda: 400
+    with Engine(needy, store=tmp_path / "a.db") as engine, sender.running(engine, [].append):
+        engine.send("a", "go")
+        eventually(lambda: engine.consumers()[sender.name] == engine.cursor())
+    assert cli(*notices, "--drop", sender.name).out.startswith("0 to send again, 2 deleted")
+    assert cli(*notices).out == "No notice is waiting or set aside\n"

@@ -142,3 +142,30 @@ def test_a_read_does_not_wait_for_the_hosts_lock_to_fire_a_timer(durable):
         assert (engine.snapshot("a").seq >= wound.seq, engine.troubles()) == (True, [])
         host.commit()
         assert engine.snapshot("a").seq > wound.seq
+
+
+def test_a_transaction_that_began_before_an_edit_cannot_send_by_the_old_rules(postgres):
+    url = postgres.new_database()
+    with Engine(machine(BELL), store=url) as engine, psycopg.connect(url) as host:
+        host.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        host.execute("SELECT 1")
+        engine.swap(machine(BELL.replace("wound", "tight")))
+        with pytest.raises(StoreError, match="edited since your transaction began"):
+            engine.send("a", "wind", connection=host)
+        host.rollback()
+        engine.send("a", "wind", connection=host)
+        host.commit()
+        assert engine.snapshot("a").state == "tight"
+
+
+def test_a_connection_that_prepares_everything_works_and_a_pipeline_is_refused(postgres):
+    url = postgres.new_database()
+    with (
+        Engine(machine(BELL), store=url) as engine,
+        psycopg.connect(url, prepare_threshold=0) as host,
+    ):
+        with host.pipeline(), pytest.raises(StoreError, match="pipeline mode"):
+            engine.send("a", "wind", connection=host)
+        engine.send("b", "wind", connection=host)
+        host.commit()
+        assert [snapshot.agent for snapshot in engine.snapshots()] == ["b"]
