@@ -6,13 +6,16 @@ so they cost nothing. A designer's text appears in it as a quoted string and in 
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, count
 from string import Template
+from typing import TypeVar
 
 from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.expressions.property_terms import meta_terms, shown_names
 from statemachine.definition.model import ROOT, Definition, Event, Task
+
+_Item = TypeVar("_Item")
 
 HEADING = "Types for one machine. `statemachine stubs` writes this file, so do not edit it."
 _MODULE = Template('''\
@@ -108,25 +111,29 @@ def stub_text(definition: Definition) -> str:
 class _Writer:
     def __init__(self, definition: Definition) -> None:
         self._definition = definition
+        # One engine also runs, and tells of, the machines that this one invokes.
+        self._machines = [machine for _, machine in definition.family()]
         # Each class's source by its name, in an order in which none is used before it is made.
         self._declared: dict[str, str] = {}
         self._records: dict[tuple[str, bool], str] = {}
 
     def module(self) -> str:
         definition = self._definition
-        events = [event for event in definition.events.values() if event.origin == "declared"]
-        shown = [type_.values for _, type_ in shown_names(definition)]
+        machines = self._machines
+        known = [event for machine in machines for event in machine.events.values()]
+        events = [event for event in known if event.origin == "declared"]
+        shown = [type_.values for machine in machines for _, type_ in shown_names(machine)]
         self._alias("State", _literal(chain(*shown)) if all(shown) else "str")
-        self._alias("Reason", _literal(definition.reasons))
+        self._alias("Reason", _literal(name for it in machines for name in it.reasons))
         self._alias("EventName", _literal(event.name for event in events))
-        self._alias("OutputName", _literal(definition.outputs))
-        self._alias("CommandName", _literal(definition.commands))
-        tasks = {name: task for _, it in definition.family() for name, task in it.tasks.items()}
+        self._alias("OutputName", _literal(name for it in machines for name in it.outputs))
+        self._alias("CommandName", _literal(name for it in machines for name in it.commands))
+        tasks = {name: task for it in machines for name, task in it.tasks.items()}
         self._alias("TaskName", _literal(tasks))
-        # An engine also takes the handlers of the machines that this one invokes.
         handles = [self._handle(task) for task in tasks.values()]
-        sends = [self._send(event) for event in events]
-        if definition.accepts_undeclared or not sends:
+        sends = [*map(self._send, _distinct(events, lambda it: (it.name, it.fields)))]
+        is_open = any(machine.accepts_undeclared for machine in machines)
+        if is_open or not sends:
             sends.append("event: str, data: None = None")
         outputs = "".join(self._outputs())
         self._typed_dict("Meta", self._meta())
@@ -136,7 +143,7 @@ class _Writer:
             machine=repr(definition.name),
             declarations="".join(self._declared.values()),
             outputs=outputs,
-            logged="str" if definition.accepts_undeclared else _literal(definition.events),
+            logged="str" if is_open else _literal(event.name for event in known),
             calls="\n".join(_methods("def", sends, handles)),
             awaited_calls="\n".join(_methods("async def", sends, handles)),
         )
@@ -163,7 +170,8 @@ class _Writer:
     def _outputs(self) -> Iterator[str]:
         """A class for each, so that a test of `output.output` tells which fields `data` has."""
         classes = []
-        for output, fields in self._definition.outputs.items():
+        outputs = (output for machine in self._machines for output in machine.outputs.items())
+        for output, fields in _distinct(outputs, lambda it: it):
             entries = self._entries(fields, [field.name for field in fields], sent=False)
             data = self._typed_dict(self._new_name(output, "Data"), entries)
             classes.append(f"_{data}Output")
@@ -173,9 +181,9 @@ class _Writer:
 
     def _meta(self) -> dict[str, str]:
         types: dict[str, list[Type]] = defaultdict(list)
-        for key, term in meta_terms(self._definition):
+        for key, term in chain.from_iterable(map(meta_terms, self._machines)):
             types[key].append(term.type)
-        always = self._definition.states[ROOT].view.meta
+        always = set.intersection(*({*it.states[ROOT].view.meta} for it in self._machines))
         unions = {key: self._union(found) for key, found in types.items()}
         return {key: it if key in always else f"NotRequired[{it}]" for key, it in unions.items()}
 
@@ -208,12 +216,12 @@ class _Writer:
         return (_SENT if sent else _RECEIVED).get(type_.kind, "Any")
 
     def _record(self, type_: Type, *, sent: bool) -> str:
-        if (type_.name, sent) not in self._records:
+        if (key := (repr(type_), sent)) not in self._records:
             needed = [field.name for field in type_.fields if field.is_required or not sent]
             entries = self._entries(type_.fields, needed, sent=sent)
             name = self._new_name(type_.name, "Input" if sent else "Record")
-            self._records[type_.name, sent] = self._typed_dict(name, entries)
-        return self._records[type_.name, sent]
+            self._records[key] = self._typed_dict(name, entries)
+        return self._records[key]
 
     def _new_name(self, text: str, ending: str) -> str:
         """Such as RunStartedEvent. The ending keeps it apart from the module's other names."""
@@ -229,6 +237,11 @@ class _Writer:
         lines = "".join(f"    {key!r}: {type_},\n" for key, type_ in entries.items())
         self._declared[name] = f"{name} = TypedDict({name!r}, {{\n{lines}}})\n\n"
         return name
+
+
+def _distinct(items: Iterable[_Item], key: Callable[[_Item], object]) -> Iterable[_Item]:
+    """Two machines may declare the same thing. Keys go by their text, as some hold lists."""
+    return {repr(key(item)): item for item in items}.values()
 
 
 def _literal(words: Iterable[str]) -> str:

@@ -186,12 +186,22 @@ def _scenario_files(named: list[str] | None, old: str, new: str) -> list[Path]:
 
 
 def _review(comparison: "Comparison", old: "Definition", scenarios: list[Path]) -> "Review":
-    from statemachine.analysis.diff.checks import check_properties, check_scenarios, new_warnings
+    from statemachine.analysis.diff.checks import (
+        changed_children,
+        check_properties,
+        check_scenarios,
+        named,
+        new_warnings,
+    )
     from statemachine.analysis.diff.review import Review
 
     new, progress = comparison.new, Progress(clears=True)
     played = check_scenarios(old, new, scenarios)
     properties = check_properties(old, new, progress.update)
+    for prefix, before, after in changed_children(old, new):
+        files = _scenario_files(None, before.file, after.file)
+        played.checks.extend(named(prefix, check_scenarios(before, after, files).checks))
+        properties += named(prefix, check_properties(before, after, progress.update))
     progress.clear()
     return Review(old, new, comparison, played, properties, new_warnings(old, new))
 

@@ -1,6 +1,7 @@
 """`statemachine diff --store`: the preview of an edit, and the back-test."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from statemachine.analysis.diff.backtest import Backtest, backtest
@@ -57,11 +58,17 @@ def preview_lines(versions: Versions, location: str) -> tuple[list[str], bool]:
         troubles = (f"  {trouble}" for trouble in effect.troubles())
         return [f"{store} would refuse the edit:", *troubles, advice], True
     lines = [f"{store} would take the edit:"]
-    for (before, after), count in effect.changes.most_common():
-        what = f"stay {after}, with a new snapshot" if before == after else f"go {before} → {after}"
-        lines.append(f"  {count:,} would {what}")
-    if unchanged := effect.agents - effect.changes.total():
+    changes = Counter(effect.changes.values())
+    for (before, after), count in changes.most_common():
+        if before is None:
+            lines.append(f"  {counted(count, 'new agent')} would start, and show {after}")
+        elif before == after:
+            lines.append(f"  {count:,} would stay {after}, with a new snapshot")
+        else:
+            lines.append(f"  {count:,} would go {before} → {after}")
+    if unchanged := effect.agents - sum(n for (before, _), n in changes.items() if before):
         lines.append(f"  {unchanged:,} would show no change")
+    lines += (f"  {n:,} would start the task '{task}'" for task, n in effect.tasks.most_common())
     return lines, False
 
 

@@ -39,6 +39,11 @@ class Calendar:
         """It holds whether the calendar is open, as far as the agent has heard."""
         return f"calendar.{self.name}"
 
+    @property
+    def is_always_open(self) -> bool:
+        """By its hours, that is. It still closes on the excepted dates."""
+        return all(edges == [0, _DAY] for edges in self._edges)
+
     def event(self, opens: bool) -> str:
         return f"{self.name}.began" if opens else f"{self.name}.ended"
 
@@ -50,7 +55,7 @@ class Calendar:
     def next_change(self, time: int) -> int | None:
         """The first instant after `time` at which it opens or closes, if there is one."""
         was_open = self.is_open(time)
-        waits_for_a_date = was_open and all(edges == [0, _DAY] for edges in self._edges)
+        waits_for_a_date = was_open and self.is_always_open
         while time < _LAST_TIME:
             if waits_for_a_date:
                 # Every zone's date is within two days of the date in UTC.

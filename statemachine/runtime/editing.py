@@ -13,9 +13,10 @@ from statemachine.definition.parameters import differences
 from statemachine.errors import InputError, StepError, StoreError
 from statemachine.kernel.advance import advance, deliver_mail
 from statemachine.kernel.agents import Agents, AgentStep
-from statemachine.kernel.migration import Migration, MisfitError, carried_message
+from statemachine.kernel.migration import EDIT_EVENT, Migration, MisfitError, carried_message
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.kernel.step import Kernel
+from statemachine.kernel.tasks import invocations
 from statemachine.runtime import log
 from statemachine.runtime.commits import Commits
 from statemachine.runtime.leases import WORKER, Lease, Leases, is_here, live_leases
@@ -35,8 +36,10 @@ class Effect:
     # The version of the definition that the store holds.
     version: str = ""
     agents: int = 0
-    # How many agents go from one public state to another.
-    changes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    # The public state before and after, for each agent that gets a snapshot. A new one had none.
+    changes: dict[str, tuple[str | None, str]] = field(default_factory=dict)
+    # How many times each task is invoked. Only `preview` counts them.
+    tasks: Counter[str] = field(default_factory=Counter)
     # How many agents have each trouble.
     misfits: Counter[str] = field(default_factory=Counter)
 
@@ -100,8 +103,29 @@ def preview(location: Location, definition: Definition, now: int) -> Effect:
     bound = {name: item for name, item in family_functions(definition).items() if item}
     with read_store(location, functions=bound) as reader:
         states = reader._read()
-        effect = Effect(reader.definition.version)
-        _carry(Migrations(reader._store.kernel, Kernel(definition)), states, now, effect)
+        effect, old, new = (
+            Effect(reader.definition.version),
+            reader._store.kernel,
+            Kernel(definition),
+        )
+    carried, steps = _carry(Migrations(old, new), states, now, effect)
+    if effect.misfits:
+        return effect
+    # Deferred events and calendars' changes follow the edit, as timers of no length.
+    following = advance(Agents(new, carried), None, now)
+    for step in (*steps, *following.steps):
+        agent, state = step.agent, step.state
+        is_new = Kernel.of(state) is new.locate(agent).kernel
+        if is_new and step.has_snapshot and state.last_snapshot.event != EDIT_EVENT:
+            shown = states[agent].view.shows if agent in states else None
+            effect.changes[agent] = shown, state.view.shows
+    unedited = _fire_under_old_rules(old, states, now)[0].states
+    for agent, state in (carried | following.states).items():
+        known = invocations(unedited[agent]) if agent in unedited else []
+        keys = {(it.invoke, it.serial) for it in known}
+        effect.tasks.update(
+            it.task for it in invocations(state) if (it.invoke, it.serial) not in keys
+        )
     return effect
 
 
@@ -205,7 +229,7 @@ def _carry(
             if state.seq != old.seq or state.outputs or state.mail:
                 edits.append(AgentStep(agent, state, state.seq != old.seq))
             if judged.seq != before.seq:
-                effect.changes[before.view.shows, judged.view.shows] += 1
+                effect.changes[agent] = before.view.shows, judged.view.shows
     if migrations.new.sends_mail and not effect.misfits:
         try:
             progress = deliver_mail(Agents(migrations.new, states), edits)

@@ -19,6 +19,10 @@ def tell(output: Output) -> None:
     if output.output == "person_needed":
         print(output.data["note"].upper())
 
+def is_decided(engine: council_types.Engine, output: council_types.Output) -> bool:
+    engine.send("c/task/legal", "task.cancelled")
+    return engine.snapshot("c/task/legal").state == "accepted" or output.output == "stalled"
+
 def is_in(snapshot: Snapshot, state: State) -> bool:
     return snapshot.state == state and snapshot.reason != "unknown"
 

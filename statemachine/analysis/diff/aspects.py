@@ -14,10 +14,12 @@ from statemachine.definition.model import (
     Function,
     Property,
     Public,
+    Record,
     State,
     Task,
     Term,
     Transition,
+    matches,
 )
 from statemachine.definition.ops import MAILS
 from statemachine.definition.values import export_value
@@ -65,6 +67,8 @@ class Describer:
             "note": self._template(rule.note),
         }
         if not isinstance(rule, Transition):
+            if rule.note is None and self._can_refuse(rule):
+                effects["description, which is the note"] = plain(rule.description or None)
             return shared | effects
         return shared | {
             "after": self.term(rule.after),
@@ -72,6 +76,11 @@ class Describer:
             "reenter": plain("true" if rule.reenter else None),
             **effects,
         }
+
+    def _can_refuse(self, entry: Record) -> bool:
+        definition = self._definition
+        is_heard = any(matches(entry.on, command) for command in definition.commands)
+        return is_heard and entry in (*definition.refuse, *definition.ignore)
 
     def parameter(self, field: Field) -> Aspects:
         """Each entry of a map stands alone, so that a change to one is easy to see."""

@@ -42,7 +42,7 @@ class Totals:
     refusals: Counter[str] = field(default_factory=Counter)
     # Events that the version does not accept, and steps that fail, by event.
     failures: Counter[str] = field(default_factory=Counter)
-    # A hash of each view, output and refusal with its time, since totals can hide a difference.
+    # A hash of each view, output, refusal and task with its time. Totals can hide a difference.
     trail: int = 0
 
     def to_dict(self) -> dict[str, Any]:
@@ -222,7 +222,8 @@ class _Version:
                 totals.refusals[f"{step.event} ({state.refusal.reason})"] += 1
             if step.error:
                 totals.failures["a timer"] += 1
-            seen = state.now, shown, [(it.output, it.data) for it in outputs], state.refusal
+            tasks = {it.invoke: it.args for it in invocations(state)} if started else None
+            seen = state.now, shown, [(it.output, it.data) for it in outputs], state.refusal, tasks
             totals.trail = hash((totals.trail, _canonical(seen)))
 
     def _within_period(self, span: Span) -> Span:

@@ -1,7 +1,7 @@
 """Changes to states, overlays, moves and facts, and to their order."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -53,6 +53,7 @@ class ChartComparison:
         yield from self._rules("Facts", old.ignore, new.ignore)
         yield from self._rules("Facts", old.record, new.record)
         yield from self._expiry_order()
+        yield from self._calendar_order()
 
     def _state(self, before: State | None, after: State | None) -> Iterator[Change]:
         state, definition = (after, self._new) if after else (before, self._old)
@@ -189,19 +190,36 @@ class ChartComparison:
 
     def _expiry_order(self) -> Iterator[Change]:
         """Variables that expire at one instant are heard in the order of their declarations."""
-        new, ranks = self._new, {name: rank for rank, name in enumerate(self._old.variables)}
-        listeners = {
-            name: [rule for rule in new.rules if matches(rule.on, f"{name}.expired")]
+        new = self._new
+        events = {
+            name: [f"{name}.expired"]
             for name, variable in new.variables.items()
-            if name in ranks and variable.type.kind in ("set", "timer")
+            if variable.type.kind in ("set", "timer")
+        }
+        for name, others in self._overtaken(self._old.variables, events).items():
+            detail = f"at one instant, now expires before: {brief_list(others)}"
+            yield Change("Variables", "reordered", name, new.places["vars", name], (detail,))
+
+    def _calendar_order(self) -> Iterator[Change]:
+        new = self._new
+        events = {name: [it.event(True), it.event(False)] for name, it in new.calendars.items()}
+        for name, others in self._overtaken(self._old.calendars, events).items():
+            detail = f"at one instant, may now change before: {brief_list(others)}"
+            yield Change("Calendars", "reordered", name, new.places["calendars", name], (detail,))
+
+    def _overtaken(self, old: Iterable[str], events: dict[str, list[str]]) -> dict[str, list[str]]:
+        """For each declaration, those that it has overtaken and whose events compete with its."""
+        ranks, rules = {name: rank for rank, name in enumerate(old)}, self._new.rules
+        listeners = {
+            name: [rule for rule in rules if any(matches(rule.on, event) for event in own)]
+            for name, own in events.items()
+            if name in ranks
         }
         overtaken = defaultdict(list)
         for name, other in inversions((ranks[name], name) for name in listeners if listeners[name]):
             if _order_matters(listeners[name], listeners[other]):
                 overtaken[name].append(other)
-        for name, others in overtaken.items():
-            detail = f"at one instant, now expires before: {brief_list(others)}"
-            yield Change("Variables", "reordered", name, new.places["vars", name], (detail,))
+        return overtaken
 
 
 def _written(state: State | None) -> list[Transition]:

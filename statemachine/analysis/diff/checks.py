@@ -1,7 +1,7 @@
 """Runs the scenarios, the properties and the warnings on both versions, to compare them."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,6 +79,20 @@ def check_properties(
         for name, (outcome, lines) in after.items()
     ]
     return checks + [Check(name, "", "removed", []) for name in old.properties if name not in after]
+
+
+def changed_children(
+    old: Definition, new: Definition
+) -> Iterator[tuple[str, Definition, Definition]]:
+    """The invoked machines that differ, each after the ids that lead to it, as in `panel.`."""
+    earlier = dict(old.family())
+    for prefix, machine in new.family():
+        if prefix and prefix in earlier and earlier[prefix].digest != machine.digest:
+            yield prefix, earlier[prefix], machine
+
+
+def named(prefix: str, checks: Iterable[Check]) -> list[Check]:
+    return [check._replace(name=f"{prefix.rstrip('.')} / {check.name}") for check in checks]
 
 
 def new_warnings(old: Definition, new: Definition) -> list[Finding]:

@@ -13,7 +13,7 @@ from statemachine.analysis.diff.charts import ChartComparison, rule_name
 from statemachine.analysis.diff.meaning import Meaning
 from statemachine.analysis.diff.renaming import Renaming
 from statemachine.definition.datatypes import Field, Type
-from statemachine.definition.model import Definition, Term, Transition
+from statemachine.definition.model import Definition, Term, Transition, endings
 from statemachine.diagram.dot import Marks
 from statemachine.errors import DiagramError
 
@@ -87,6 +87,11 @@ class Comparison:
             }
             for it in (self.old, self.new)
         )
+        # Whether a rule on `error.*` hears a child's failure depends on the other rules.
+        for key in filter(self.old.invokes.__contains__, self.new.invokes):
+            for aspects, it in ((old, self.old), (new, self.new)):
+                failure = endings(key)[1]
+                aspects[failure] = plain("is sent" if failure in it.events else "is not sent")
         if change := compared("Machine", self.new.name, None, old, new):
             yield change
         if change := compared("Stored agents", "where they go", None, *self._edits()):

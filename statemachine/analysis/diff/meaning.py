@@ -200,7 +200,9 @@ class Meaning:
                 return not (self._same_effect(one, other) and self.same_guard(one.when, other.when))
             return protects or not (are_exclusive or self._same_effect(one, other))
         if one in self._refusals:
-            return protects or not (are_exclusive or self._same_words(one, other))
+            # The description is the note if there is no other.
+            is_alike = self._same_words(one, other) and one.description == other.description
+            return protects or not (are_exclusive or is_alike)
         if protects and not (one.do and other.do):
             return True
         if are_exclusive and not _changes_a_guard(one, other):

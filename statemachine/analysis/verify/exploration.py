@@ -31,6 +31,7 @@ _FEW_IDS = f"{NEVER_TRUE}, but more ids might; list them under 'samples'"
 _CUT_SHORT = "the search was cut short; give fewer events or samples, or raise --max-steps"
 _TIMING = "the result depends on timing that the search cannot resolve"
 _CLOCK = "it depends on 'now', which only the random runs vary; use a timer instead"
+_HOURS = "a way back waits for a calendar to change, and the real hours may not allow it"
 _SLICE = 500
 _EVERY_PATH = Horizon()
 
@@ -125,7 +126,15 @@ class Exploration:
             return Verdict(claim, "undecided", _PAST_BOUNDS if search.bounds else _FEW_IDS)
         if claim.kind == "reachable":
             return Verdict(claim, "fails", NEVER_TRUE)
+        if claim.kind == "always_reachable" and self._rests_on_hours(claim, search):
+            return Verdict(claim, "partial", _HOURS)
         return Verdict(claim, "holds" if self.is_whole and not search.bounds else "partial")
+
+    def _rests_on_hours(self, claim: Claim, search: Search) -> bool:
+        """One calendar that opens and closes can be waited for. Two may never be open together."""
+        calendars = self._player.definition.calendars.values()
+        is_certain = len(calendars) <= 1 and not any(it.is_always_open for it in calendars)
+        return not (is_certain or search.always_returns(claim, by_calendars=False))
 
     def _trapped(self, claim: Claim, trap: Node) -> Verdict | None:
         """It is certain only if the search had every event and value at hand."""

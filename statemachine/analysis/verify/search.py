@@ -40,6 +40,8 @@ class Node:
     # For each thing that a host can do, the states to which it may lead; None stands for a failure.
     # Waiting is one such thing. It is kept only for `always_reachable`, once the node is expanded.
     moves: "list[tuple[Node | None, ...]] | None" = None
+    # The same for waiting until a calendar changes.
+    calendar_moves: "Sequence[tuple[Node | None, ...]]" = ()
 
     def path(self) -> list[Choice]:
         node, choices = self, []
@@ -93,9 +95,9 @@ class Search:
         traps = (node for node in self.nodes if node not in hopeful)
         return next((node for node in traps if not node.has_timer_due), None)
 
-    def always_returns(self, claim: Claim) -> bool:
+    def always_returns(self, claim: Claim, *, by_calendars: bool = True) -> bool:
         """Whether a host can reach the goal from everywhere, whichever timer runs out first."""
-        certain = self._leading_to(self._goals[claim], surely=True)
+        certain = self._leading_to(self._goals[claim], surely=True, by_calendars=by_calendars)
         return all(node in certain for node in self.nodes if node.moves is not None)
 
     def _expand(self, node: Node, state: AgentState, limit: int) -> bool:
@@ -103,6 +105,7 @@ class Search:
         state, timers = space.settled(state)
         moves: dict[tuple[Node | None, ...], None] = {}
         waits: dict[Node | None, None] = {}
+        calendar_moves = []
         for stimulus in () if node.has_timer_due else self._stimuli:
             moves[self._try(node, state, timers, stimulus)] = None
             if self.effort > limit:
@@ -112,13 +115,13 @@ class Search:
         for due in space.waits(state, timers if self._horizon.waits else []):
             reached = self._try(node, state, timers, due)
             if due and calendars.issuperset(due):
-                moves[reached] = None
+                calendar_moves.append(reached)
             else:
                 waits |= dict.fromkeys(reached)
             if self.effort > limit:
                 return False
         if self._keeps_moves:
-            node.moves = [*moves, tuple(waits)]
+            node.moves, node.calendar_moves = [*moves, tuple(waits)], calendar_moves
         return True
 
     def _try(
@@ -180,9 +183,13 @@ class Search:
             self._waiting.append((node, state))
         return node
 
-    def _leading_to(self, goals: list[Node], *, surely: bool) -> set[Node]:
+    def _leading_to(
+        self, goals: list[Node], *, surely: bool, by_calendars: bool = True
+    ) -> set[Node]:
         """The states with a move that leads to a goal: by all its outcomes, or else by any one."""
         moves = [(node, set(move)) for node in self.nodes for move in node.moves or ()]
+        if by_calendars:
+            moves += ((node, set(move)) for node in self.nodes for move in node.calendar_moves)
         sources: dict[Node | None, list[tuple[Node, set[Node | None]]]] = defaultdict(list)
         for move in moves:
             for outcome in move[1]:

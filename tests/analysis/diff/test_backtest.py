@@ -10,7 +10,7 @@ import pytest
 
 from statemachine import Engine, ManualClock, RefusedError, load
 from tests.analysis.refund import REFUND, edited
-from tests.support import rounds
+from tests.support import rounds, source
 
 MINUTE, HOUR = 60, 3600
 # A Monday, at ten in Berlin.
@@ -255,3 +255,17 @@ def test_the_preview_keeps_the_host_s_parameters_as_swap_does(cli):
     ran = cli("diff", "office", "new.yaml", "--store", "s.db")
     assert ran.out.endswith("  1 would show no change\n")
     assert ran.err == "The host sets 'queue_limit' to 3, which overrides this edit.\n"
+
+
+def test_other_arguments_for_a_task_are_a_change(backtest):
+    till = """
+        events: {asked: {}}
+        tasks: {pay: {args: {amount: int}}}
+        states:
+          idle: {transitions: [{on: asked, to: paying}]}
+          paying: {invoke: {id: p, task: pay, data: {amount: 3}}}
+    """
+    Path("old.yaml").write_text(source(till))
+    Path("new.yaml").write_text(source(till.replace("3", "300")))
+    played("old.yaml", [(START, "a", "asked", {}), (START + 1, "b", "asked", {})], "s.db")
+    assert [it["agent"] for it in backtest("old.yaml", "new.yaml", "1d")["changed"]] == ["a", "b"]

@@ -20,7 +20,7 @@ from statemachine.diagram.files import render_all
 from tests.analysis.diff import mutants
 from tests.analysis.diff.mutants import edit_between, trial
 from tests.kernel.charts import Chart
-from tests.support import ROOT, rounds
+from tests.support import ROOT, rounds, source
 
 # ruff: noqa: E501  (an edit reads best whole)
 
@@ -385,3 +385,94 @@ def test_a_change_of_covers_names_the_states_that_it_hides_or_reveals(office):
     assert Comparison(office, wider).changes[0].details[-1] == "now also hides: error"
     assert Comparison(wider, office).changes[0].details[-1] == "no longer hides: error"
     assert Comparison(office, wider).marks.states["error"] == "affected"
+
+
+MORNING = '  early: {zone: UTC, hours: "09:00-10:00"}\n'
+DAY = '  late: {zone: UTC, hours: "09:00-17:00"}\n'
+ASK, NEVER = "{on: pay, when: event.n > 1, description: Ask first}", "{on: pay, description: Never}"
+TILL = f"""machine: till
+reasons: [r]
+reason: r
+calendars:
+{MORNING}{DAY}commands: {{pay: {{fields: {{n: int}}}}}}
+refuse: [{ASK}, {NEVER}]
+states:
+  shut: {{transitions: [{{on: early.began, to: quiet}}, {{on: late.began, to: busy}}]}}
+  quiet: {{transitions: [{{on: pay, to: busy}}]}}
+  busy: {{}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line"),
+    [
+        (MORNING + DAY, DAY + MORNING, "at one instant, may now change before: early"),
+        (f"{ASK}, {NEVER}", f"{NEVER}, {ASK}", "now tried before: refuse on pay when event.n > 1"),
+        ("Ask first", "Ask twice", "+ description, which is the note: Ask twice"),
+    ],
+)
+def test_the_order_of_calendars_and_a_refusals_description_count(old, new, line):
+    assert line in told(TILL.replace(old, new), TILL)
+
+
+INVOKE = "{id: k, machine: kid.yaml}"
+
+
+class TestWithAChild:
+    PARENT = """
+        events: {error.disk: {}, go: {}}
+        tasks: {pay: {}}
+        calendars: {hours: {zone: UTC, hours: "03:00-03:01"}}
+        states:
+          ready:
+            defer: [go]
+            invoke: {id: k, machine: kid.yaml}
+            transitions: [{on: [error.disk, error.invoke.k], to: failed}]
+          failed: {}
+          gone: {}
+        transitions: [{on: [go, hours.began], to: gone}]
+    """
+    CHILD = """
+        events: {end: {}}
+        outputs: {told: {n: int}}
+        states:
+          begun: {transitions: [{on: end, to: ended, do: [{emit: told, data: {n: 1}}]}]}
+          ended: {type: final}
+        properties: {tells_one: {on: end, never: "emitted('told', output.n == 2)"}}
+    """
+
+    @pytest.fixture
+    def diff(self, cli, tmp_path, monkeypatch):
+        def run(old, new, *options):
+            for side, edit in (("old", (old, old)), ("new", (old, new))):
+                Path(side).mkdir()
+                Path(side, "m.yaml").write_text(source(self.PARENT).replace(*edit))
+                child = source(self.CHILD).replace("machine: m", "machine: kid")
+                Path(side, "kid.yaml").write_text(child.replace(*edit))
+            with Engine(load("old/m.yaml"), store="s.db", clock=ManualClock(now)) as engine:
+                engine.send("a", "go")
+            return cli("diff", "old/m.yaml", "new/m.yaml", *options).out
+
+        now = 1_800_000_000
+        monkeypatch.setattr("statemachine.cli.diff_store.real_time", lambda: now * 1000)
+        monkeypatch.chdir(tmp_path)
+        return run
+
+    def test_a_wildcard_that_no_longer_hears_its_failure(self, diff):
+        assert "+ error.invoke.k: is not sent" in diff("[error.disk, error.invoke.k]", "error.*")
+
+    def test_the_review_has_its_properties(self, diff):
+        diff("n: 1", "n: 2", "-o", "review.md")
+        assert "`k / tells_one` **now fails**" in Path("review.md").read_text("utf-8")
+
+    @pytest.mark.parametrize(
+        ("old", "new", "line"),
+        [
+            ("defer: [go]", "", "1 would go ready → gone"),
+            ("03:00-03:01", "03:01-03:00", "1 would go ready → gone"),
+            (INVOKE, f"[{INVOKE}, {{id: p, task: pay}}]", "1 would start the task 'pay'"),
+            (INVOKE, f"[{INVOKE}, {{id: j, machine: kid.yaml}}]", "1 new agent would start, and"),
+        ],
+    )
+    def test_the_preview_has_what_follows_the_edit(self, diff, old, new, line):
+        assert f"\n  {line}" in diff(old, new, "--store", "s.db")

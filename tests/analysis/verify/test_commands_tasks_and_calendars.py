@@ -1,5 +1,6 @@
 """To `verify`, a refusal changes nothing, a task's end is an event, and a calendar is free."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -124,3 +125,24 @@ def test_induction_takes_a_calendar_to_start_either_way(condition):
     claim = Condition(ClaimCompiler(kernel), item, item.conditions[0])
     with pytest.raises(UnprovableError):
         Prover(kernel, [claim], 10_000).prove(claim)
+
+
+@pytest.mark.parametrize(
+    ("hours", "guard", "verdict"),
+    [
+        (["Mon-Fri 09:00-17:00"], "c0", "holds"),
+        (["00:00-24:00"], "not c0", "partial"),
+        (["Mon-Fri 09:00-17:00", "Sat 09:00-10:00"], "c0 and c1", "partial"),
+        (["Mon-Fri 09:00-17:00", "Sat 09:00-10:00"], "c0 or not c0 or c1", "holds"),
+    ],
+)
+def test_a_way_back_does_not_rest_on_hours_that_may_never_come(verified, hours, guard, verdict):
+    calendars = {f"c{n}": {"zone": "UTC", "hours": text} for n, text in enumerate(hours)}
+    text = source(f"""
+        calendars: {json.dumps(calendars)}
+        commands: {{go: {{}}, back: {{}}}}
+        states:
+          here: {{transitions: [{{on: go, to: away}}]}}
+          away: {{transitions: [{{on: back, when: {guard}, to: here}}]}}
+    """)
+    assert verified(text, "always_reachable: active('here')").out.split()[:2] == [verdict, "p"]
