@@ -300,7 +300,6 @@ vars:
 
 let:
   busy: {value: len(runs) > 0, description: a run is open}
-  dropped: {value: not busy and turn_end == 'lost', description: the latest run was dropped for its silence}
   deep: {value: asked_focus or warmup.done, description: a run asked for focus or the stretch has lasted long enough}
   pending:
     value: len(approvals) > 0 or len(questions) > 0 or len(dependencies) > 0
@@ -639,11 +638,11 @@ record:
           - turn_end = 'failed'
           - turn_run = event.run
   - on: run.finished
-    when: event.run in runs and (event.run not in subruns or turn_end is None) or dropped
-    do: [turn_end = 'finished', turn_run = event.run, heard = true]
+    when: event.run in runs and (event.run not in subruns or turn_end is None)
+    do: [turn_end = 'finished', turn_run = event.run]
   - on: run.aborted
-    when: event.run in runs and (event.run not in subruns or turn_end is None) or dropped
-    do: [turn_end = 'interrupted', turn_run = event.run, heard = true]
+    when: event.run in runs and (event.run not in subruns or turn_end is None)
+    do: [turn_end = 'interrupted', turn_run = event.run]
   - on: [run.finished, run.aborted, run.failed]
     description: A run ends. If that ends a hard stretch, the cool-down starts.
     do:

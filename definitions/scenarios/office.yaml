@@ -31,17 +31,6 @@ scenarios:
     - {wait: 1h, expect: {meta: {last_turn: lost}}}
     - {send: run.failed, data: {run: d}, expect: {meta: {last_turn: failed}}}
 
-  A run that was dropped for its silence can still finish:
-    - {send: run.started, data: {run: a}}
-    - {wait: 1h, expect: {reason: unknown, meta: {last_turn: lost}}}
-    - send: run.finished
-      data: {run: a}
-      expect: {state: idle, reason: runtime_signal, meta: {last_turn: finished, last_turn_run: a}}
-    - {send: run.aborted, data: {run: b}, expect: {meta: {last_turn: finished}}}
-    - {send: run.started, data: {run: c}}
-    - wait: 1h
-    - {send: run.aborted, data: {run: c}, expect: {meta: {last_turn: interrupted}}}
-
   A turn ends as its own run did, once its sub-agents have ended too:
     - {send: run.started, data: {run: a}}
     - {send: run.started, data: {run: b, parent: a}}

@@ -198,12 +198,14 @@ def _review(comparison: "Comparison", old: "Definition", scenarios: list[Path]) 
     new, progress = comparison.new, Progress(clears=True)
     played = check_scenarios(old, new, scenarios)
     properties = check_properties(old, new, progress.update)
+    warnings = new_warnings(old, new)
     for prefix, before, after in changed_children(old, new):
+        warnings += new_warnings(before, after)
         files = _scenario_files(None, before.file, after.file)
         played.checks.extend(named(prefix, check_scenarios(before, after, files).checks))
         properties += named(prefix, check_properties(before, after, progress.update))
     progress.clear()
-    return Review(old, new, comparison, played, properties, new_warnings(old, new))
+    return Review(old, new, comparison, played, properties, warnings)
 
 
 def _replay(

@@ -36,22 +36,31 @@ def load_machine(machine: str, functions: Path | None) -> "Definition":
 
 
 def with_functions(definition: "Definition", file: Path | None) -> "Definition":
-    from statemachine.definition.loader import bind, family_functions
-
-    return bind(definition, defined_in(file, family_functions(definition))) if file else definition
+    return FunctionsFile(file).bind(definition) if file else definition
 
 
-def handle_tasks(engine: "Engine", file: Path) -> None:
-    declared = [name for _, machine in engine.definition.family() for name in machine.tasks]
-    for name, handler in defined_in(file, declared).items():
-        engine.handle(name, handler)
+class FunctionsFile:
+    """It is run once, so that host functions and task handlers share their module's state."""
 
+    def __init__(self, file: Path) -> None:
+        self._module = _run(file.resolve(), file.stat().st_mtime_ns)
 
-def defined_in(file: Path, names: Iterable[str]) -> dict[str, Callable[..., Any]]:
-    """The file's functions that have these names. A child's `ID.NAME` is found as NAME."""
-    module = _run(file.resolve(), file.stat().st_mtime_ns)
-    found = {name: getattr(module, name.rpartition(".")[2], None) for name in names}
-    return {name: function for name, function in found.items() if callable(function)}
+    def bind(self, definition: "Definition") -> "Definition":
+        from statemachine.definition.loader import bind, family_functions
+
+        return bind(definition, self._defined(family_functions(definition)))
+
+    def handlers(self, definition: "Definition") -> dict[str, Callable[..., Any]]:
+        return self._defined(name for _, machine in definition.family() for name in machine.tasks)
+
+    def handle_tasks(self, engine: "Engine") -> None:
+        for name, handler in self.handlers(engine.definition).items():
+            engine.handle(name, handler)
+
+    def _defined(self, names: Iterable[str]) -> dict[str, Callable[..., Any]]:
+        """The file's functions that have these names. A child's `ID.NAME` is found as NAME."""
+        found = {name: getattr(self._module, name.rpartition(".")[2], None) for name in names}
+        return {name: function for name, function in found.items() if callable(function)}
 
 
 @cache

@@ -194,7 +194,8 @@ def journal(
     Example:
       statemachine journal --store office.db --since 1d > day.jsonl
     """
-    from statemachine.runtime.replay import is_start, journal_lines
+    from statemachine.runtime.repeats import is_start
+    from statemachine.runtime.replay import journal_lines
 
     start, _ = read_period(since, None)
     with opened_reader(store) as reader:

@@ -16,7 +16,7 @@ from statemachine.cli.console import (
     require_extra,
     usage,
 )
-from statemachine.cli.functions import Functions, defined_in, load_machine
+from statemachine.cli.functions import Functions, FunctionsFile, load_machine
 from statemachine.errors import InputError
 from statemachine.times import parse_duration
 
@@ -68,8 +68,7 @@ def mcp(
     family = [item for _, item in definition.family()]
     if not any("model" in command.by for item in family for command in item.commands.values()):
         raise InputError(f"{definition.name} has no command for a model; give one 'by: model'")
-    tasks = [name for item in family for name in item.tasks]
-    handlers = defined_in(functions, tasks) if functions else {}
+    handlers = FunctionsFile(functions).handlers(definition) if functions else {}
 
     # These are slow, and an open engine would meanwhile warn of tasks that have no handler.
     from mcp.server.stdio import stdio_server

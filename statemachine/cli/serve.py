@@ -19,7 +19,7 @@ from statemachine.cli.console import (
     require_extra,
     usage,
 )
-from statemachine.cli.functions import Functions, handle_tasks, load_machine, with_functions
+from statemachine.cli.functions import Functions, FunctionsFile, load_machine
 from statemachine.integrations.sources import LiveOptions, OptionError, open_live, secret
 
 _TOKEN_VARIABLE = "STATEMACHINE_TOKEN"
@@ -178,9 +178,10 @@ def serve(
         service = Service(engine, token, sources, read_token)
         service.receivers = receivers
         if functions:
-            handle_tasks(engine, functions)
-            service.library.bind = partial(with_functions, file=functions)
-            service.library.when_in_force = partial(handle_tasks, engine, functions)
+            host_code = FunctionsFile(functions)
+            host_code.handle_tasks(engine)
+            service.library.bind = host_code.bind
+            service.library.when_in_force = partial(host_code.handle_tasks, engine)
         notices.start_receivers(receivers, engine, stack)
         process = Process(service, complain)
         here = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"

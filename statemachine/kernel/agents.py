@@ -6,6 +6,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from statemachine.definition.model import Definition
 from statemachine.definition.values import export_value
 from statemachine.errors import StateMachineError, StepError
 from statemachine.kernel.state import NEVER, NO_DATA, AgentState, Data
@@ -44,17 +45,20 @@ class AgentStep(Struct):
         return {**refusal._asdict(), "batch": True} if self.in_batch else refusal._asdict()
 
     def written_data(self) -> Data:
-        """The data as an event file would give it. A derived None must stay, to be replayed."""
-        data: Data = {}
-        definition = self.state.configuration.definition
-        if self.data and (event := definition.declaration_of(self.event or "")):
-            for field in event.fields:
-                value = self.data.get(field.name)
-                if type(value) is str:
-                    data[field.name] = value
-                elif value is not None or field.name in event.derived:
-                    data[field.name] = export_value(field.type, value)
-        return data
+        return written_data(self.state.configuration.definition, self.event, self.data)
+
+
+def written_data(definition: Definition, name: str | None, checked: Data | None) -> Data:
+    """An event's data as an event file would give it. A derived None must stay, to be replayed."""
+    data: Data = {}
+    if checked and (event := definition.declaration_of(name or "")):
+        for field in event.fields:
+            value = checked.get(field.name)
+            if type(value) is str:
+                data[field.name] = value
+            elif value is not None or field.name in event.derived:
+                data[field.name] = export_value(field.type, value)
+    return data
 
 
 class Progress(Struct):

@@ -268,7 +268,7 @@ class Engine(StoreReader):
         """Deletes the steps from before a time, and returns how many it deleted.
 
         The ids of their events are forgotten too, so those events no longer count as duplicates.
-        So are the children that had ended by then, unless a live agent may still send to them.
+        So are the children that had ended by then, unless their root may still send to them.
         """
         return retention.prune(self._commits, parse_time(before))
 

@@ -8,9 +8,9 @@ from itertools import islice
 from typing import BinaryIO, NamedTuple
 
 from msgspec.json import encode as to_json
+from msgspec.structs import replace
 
 from statemachine import limits
-from statemachine.definition.model import endings
 from statemachine.errors import (
     InputError,
     RefusedError,
@@ -18,11 +18,13 @@ from statemachine.errors import (
     StepError,
     UnknownAgentError,
 )
+from statemachine.kernel.agents import Sent, written_data
 from statemachine.kernel.names import check_name
 from statemachine.records import Step
 from statemachine.runtime.clocks import ManualClock
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.events import Incoming, check_id, read_event
+from statemachine.runtime.repeats import REMOVAL, Repeats, is_start
 from statemachine.runtime.result import Result
 from statemachine.runtime.sending import Sending
 from statemachine.times import parse_time
@@ -112,7 +114,7 @@ def journal_lines(steps: Iterable[Step]) -> Iterator[str]:
     command that was refused in a batch, which might be accepted by itself.
     """
     last_timer = None
-    for step in steps:
+    for step in _removals_in_order(steps):
         if step.sender or (step.refused and step.refused.get("batch")):
             continue
         sent = Incoming(step.agent, step.event, step.data, parse_time(step.at), step.id)
@@ -124,8 +126,20 @@ def journal_lines(steps: Iterable[Step]) -> Iterator[str]:
         yield last_timer
 
 
-def is_start(step: Step) -> bool:
-    return step.snapshot is not None and step.snapshot.seq == 1
+def _removals_in_order(steps: Iterable[Step]) -> Iterator[Step]:
+    """A late event may start an agent anew at a time before its removal, which must come first."""
+    lives = Counter[str]()
+    for step in steps:
+        if is_start(step) and not lives[step.agent]:
+            lives[step.agent] = 1
+        elif is_start(step) and not step.sender:
+            lives[step.agent] += 1
+            yield replace(step, snapshot=None, outputs=[], removed=True)
+        elif step.removed and lives[step.agent]:
+            lives[step.agent] -= 1
+            if lives[step.agent]:
+                continue
+        yield step
 
 
 class Replay:
@@ -137,7 +151,7 @@ class Replay:
         self._engine, self._clock = engine, clock
         self._until, self._linger = until, linger
         self._latest = self._reached = 0
-        self._logged: Counter[object] | None = None
+        self._repeats: Repeats | None = None
 
     def run(
         self,
@@ -161,8 +175,8 @@ class Replay:
         """It stops there so that the caller hears of a fault or a refusal in its place."""
         outcomes: list[Outcome] = []
         times = [_time_of(item.value) for item in items]
-        if self._logged is None and any(times):
-            self._logged = _logged_without_ids(self._engine, min(filter(None, times)))
+        if self._repeats is None and any(times) and self._engine._store.shared:
+            self._repeats = Repeats(self._engine.journal(since=min(filter(None, times)) / 1000))
         until = max(self._reached, *times)
         with self._engine._commits.together(until) if len(items) > 1 else nullcontext():
             while items and (not outcomes or isinstance(outcomes[-1].result, Result)):
@@ -179,9 +193,6 @@ class Replay:
         if isinstance(value, int):
             self._reach(at, line)
             return None
-        if self._logged and self._logged[key := _key(value)]:
-            self._logged[key] -= 1
-            return None if isinstance(value, Removal) else Outcome(line, value, Result("", None))
         if isinstance(value, Removal):
             return self._remove(line, value)
         try:
@@ -194,12 +205,20 @@ class Replay:
             # A bad line must not move the clock, or a wrong time on it would age every agent.
             sending.check()
             self._reach(at, line)
+            if self._repeats and self._is_repeat(self._repeats, sending.checked[0], at):
+                return Outcome(line, value, Result("", None))
             return Outcome(line, value, self._engine._commits.call(sending)[0])
         except (InputError, StepError, RefusedError) as error:
             return Outcome(line, value, error)
 
+    def _is_repeat(self, repeats: Repeats, sent: Sent, at: int) -> bool:
+        data = written_data(self._engine.definition_of(sent.agent), sent.event, sent.data)
+        return repeats.take(sent.agent, sent.event, data, at, sent.id)
+
     def _remove(self, line: int, removal: Removal) -> Outcome | None:
         self._reach(removal.at, line)
+        if self._repeats and self._repeats.take(removal.agent, REMOVAL, {}, removal.at, None):
+            return None
         try:
             # A child has gone already, with its parent.
             with suppress(UnknownAgentError):
@@ -217,22 +236,6 @@ class Replay:
         if time > self._reached:
             self._reached = time
             self._clock._move(time)
-
-
-def _logged_without_ids(engine: Engine, since: int) -> Counter[object]:
-    """The store's starts, refusals, ends of tasks and removals, which no id marks as repeats."""
-    logged = Counter[object]()
-    for step in engine.journal(since=since / 1000) if engine._store.shared else ():
-        at, is_ending = parse_time(step.at), (step.event or "").startswith(endings(""))
-        if step.removed:
-            logged[Removal(step.agent, at)] += 1
-        elif (is_start(step) or step.refused or is_ending) and not step.sender:
-            logged[Incoming(step.agent, step.event, None, at, step.id)] += 1
-    return logged
-
-
-def _key(value: Incoming | Removal) -> object:
-    return value if isinstance(value, Removal) else value._replace(data=None)
 
 
 def _time_of(value: Incoming | Removal | int | InputError) -> int:

@@ -74,7 +74,7 @@ def _ended_children(commits: Commits, before: int) -> list[str]:
     children = [agent for agent in ended if kernel.locate(agent).parent]
     if not kernel.definition.addresses_agents:
         return children
-    # A message to an ended child does nothing, but one to a missing child fails its step.
+    # A message to an ended child does nothing, but one to a live root's missing child fails.
     live = {agent for agent, state in states.items() if not state.configuration.finished}
     return [agent for agent in children if kernel.locate(agent).root not in live]
 

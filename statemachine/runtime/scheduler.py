@@ -51,14 +51,17 @@ class Scheduler:
         self.is_behind = self.store.shared
         self.alarm.call(self._wake)
 
-    def catch_up_senders(self) -> None:
-        """Before the first call: any agent's overdue timer may send to the one that it names."""
+    def catch_up_senders(self, until: float = NEVER) -> None:
+        """Before the first calls: any agent's overdue timer may send to the one that they name."""
         store = self.store
-        if store.kernel.definition.addresses_agents and store.next_deadline() <= self.alarm.time():
-            if store.is_locked():
-                return
-            self.fire_due(limits.CATCH_UP)
-        self.is_behind = False
+        if (
+            not store.kernel.definition.addresses_agents
+            or store.next_deadline() > self.alarm.time()
+        ):
+            self.is_behind = False
+        elif store.next_deadline() <= until and not store.is_locked():
+            self.fire_due(limits.CATCH_UP, until)
+            self.is_behind = until != NEVER
 
     def read(self, agent: str | None = None) -> dict[str, AgentState]:
         """Reads one agent or all, after firing overdue timers if the store can be written."""
@@ -97,13 +100,14 @@ class Scheduler:
         while self._commits.run(fire) >= TIMERS_A_SLICE:
             self._give_way()
 
-    def fire_due(self, most: float = NEVER) -> None:
+    def fire_due(self, most: float = NEVER, until: float = NEVER) -> None:
         """Fires every due timer, across agents in the order of their deadlines."""
-        while self._can_fire() and self._commits.next_deadline() <= self.alarm.time():
+        while self._can_fire() and self._commits.next_deadline() <= min(self.alarm.time(), until):
             try:
-                fired = self._commits.run(self._fire_earliest)
+                fired = self._commits.run(partial(self._fire_earliest, until))
                 # The newest timers must not starve behind a long catch-up, or ones that cannot run.
-                if self._is_stalled or (fired >= TIMERS_A_SLICE and self.alarm.is_real):
+                is_long = self._is_stalled or (fired >= TIMERS_A_SLICE and self.alarm.is_real)
+                if is_long and until == NEVER:
                     fired += self._commits.run(self._fire_latest)
                     self._give_way()
             except UnstorableError:
@@ -115,11 +119,11 @@ class Scheduler:
     def _can_fire(self) -> bool:
         return not (self._commits.closed or self.alarm.is_stopped or self.store.is_read_only)
 
-    def _fire_earliest(self, transaction: Transaction) -> int:
+    def _fire_earliest(self, until: float, transaction: Transaction) -> int:
         self._is_stalled = False
         due = transaction.due(_AGENTS_A_SLICE)
         # Agents left for the next slice must not be overtaken by later timers of these.
-        until = due[-1][0] if len(due) == _AGENTS_A_SLICE else NEVER
+        until = min(until, due[-1][0]) if len(due) == _AGENTS_A_SLICE else until
         fired = self._fire([agent for _, agent in due], until, TIMERS_A_SLICE, transaction)
         # A stored deadline may be early, and writing the agent again puts it right.
         for deadline, agent in [item for item in due if item[1] not in transaction.agents.states]:

@@ -15,7 +15,7 @@ from statemachine.kernel import commands
 from statemachine.kernel.advance import CatchUpError, advance
 from statemachine.kernel.agents import Agents, AgentStep, Sent
 from statemachine.kernel.retry import first_acceptance
-from statemachine.kernel.state import NO_DATA, AgentState
+from statemachine.kernel.state import NEVER, NO_DATA, AgentState
 from statemachine.kernel.step import Kernel
 from statemachine.runtime import scheduler as scheduling
 from statemachine.runtime.clocks import Alarm
@@ -64,9 +64,9 @@ class Sending(Call[list[Result]]):
         """Checks the events. A derived field may call a slow function, so no lock is held."""
         if self._kernel is None:
             store = self._scheduler.store
-            # An event with a time of its own may belong before those timers.
-            if self._scheduler.is_behind and all(event.at is None for event in self._events):
-                self._scheduler.catch_up_senders()
+            if self._scheduler.is_behind and not self.is_replay:
+                times = (event.at for event in self._events if event.at is not None)
+                self._scheduler.catch_up_senders(min(times, default=NEVER))
             try:
                 self._check(kernel := store.kernel)
             except InputError:
@@ -98,7 +98,7 @@ class Sending(Call[list[Result]]):
         except InputError as error:
             where = f"event {len(checked) + 1}: " if len(self._events) > 1 else ""
             raise InputError(f"{where}{error}") from None
-        self._kernel, self._checked = kernel, checked
+        self._kernel, self.checked = kernel, checked
 
     def work(self, transaction: Transaction) -> list[Result]:
         kernel = transaction.agents.kernel
@@ -112,7 +112,7 @@ class Sending(Call[list[Result]]):
             if is_alone and self._events[0].at in (None, transaction.now):
                 # Nothing can fail once this event has been staged, so it needs no draft.
                 transaction.budget = self._budget()
-                return [_apply(transaction, self._checked[0], transaction.now)]
+                return [_apply(transaction, self.checked[0], transaction.now)]
             return self._stage_all(transaction)
         except CatchUpError:
             if not self._is_rehearsed:
@@ -149,7 +149,7 @@ class Sending(Call[list[Result]]):
         results: list[Result] = []
         draft.budget = self._budget()
         try:
-            for event, sent in zip(self._events, self._checked, strict=True):
+            for event, sent in zip(self._events, self.checked, strict=True):
                 at = event.at
                 if at is None or _is_live_command(self._scheduler.alarm, draft.agents.kernel, sent):
                     at = now

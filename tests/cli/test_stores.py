@@ -1,6 +1,7 @@
 """`run --store`, `status`, `history`, `journal` and `prune`."""
 
 import json
+import time
 
 import pytest
 
@@ -141,7 +142,7 @@ def test_status_shows_a_task_that_nobody_handles(cli, tmp_path):
 
 
 DOOR = """
-    commands: {open: {}}
+    commands: {open: {fields: {key: "str?"}}}
     events: {unlock: {}, pay: {}}
     tasks: {charge: {returns: str}}
     states:
@@ -202,3 +203,29 @@ def test_a_refused_batch_is_not_taken_for_pruned_history(cli, door_file):
     with Engine(machine(DOOR), store="live.db") as engine, pytest.raises(RefusedError):
         engine.send_all([{"agent": "a"}, {"agent": "b", "event": "open"}])
     assert cli("journal", "--store", "live.db").err == ""
+
+
+def test_only_the_very_command_that_was_refused_is_skipped(cli, door_file):
+    def line(event, **more):
+        return f"{json.dumps({'at': then, 'agent': 'a', 'event': event, **more})}\n"
+
+    then, wrong = time.time() - 60, {"data": {"key": "wrong"}, "id": "1"}
+    with Engine(machine(DOOR), store="live.db") as engine:
+        with pytest.raises(RefusedError):
+            engine.send("a", "open", at=then, **wrong)
+        engine.send("a", "unlock", at=then, id="2")
+    sent = line("open", **wrong) + line("unlock", id="2")
+    assert replay_onto(cli, "live.db", sent)[0]["state"] == "shut"
+    mended = line("open", data={"key": "right"}, id="1")
+    assert replay_onto(cli, "live.db", mended)[0]["state"] == "opened"
+
+
+def test_a_removal_comes_before_a_late_event_that_started_the_agent_anew(cli, door_file):
+    door = Agent(DOOR, store="live.db")
+    with door.engine as engine:
+        door.wait(60)
+        engine.remove("a", keep_history=True)
+        engine.send("a", "unlock", at="2026-03-02T09:00:30Z")
+        door.send("open")
+    journal = cli("journal", "--store", "live.db").out
+    assert replay_onto(cli, "new.db", journal) == cli("status", "--json", "--store", "live.db").json

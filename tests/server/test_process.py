@@ -154,6 +154,7 @@ def test_a_saved_file_gets_its_functions_and_handlers(serve, tmp_path):
     (tmp_path / "host.py").write_text("def answer():\n    return 42\ndef pay(task):\n    pass\n")
     served = serve("m.yaml", "--functions", "host.py")
     paying = "busy: {invoke: {id: p, task: pay}, transitions: [{on: done.invoke.p, to: idle}]}"
+    (tmp_path / "host.py").unlink()
     (tmp_path / "draft").write_text(text.replace("busy: {}", paying) + "tasks: {pay: {}}\n")
     (tmp_path / "draft").replace(tmp_path / "m.yaml")
     eventually(lambda: "Reloaded" in served.log)

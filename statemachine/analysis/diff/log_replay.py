@@ -13,7 +13,7 @@ from statemachine.kernel.migration import Migration, MisfitError
 from statemachine.kernel.state import NEVER, NO_DATA, AgentState, Data
 from statemachine.kernel.step import Kernel
 from statemachine.records import Step
-from statemachine.runtime.replay import is_start
+from statemachine.runtime.repeats import is_start
 
 _TIMERS_AT_ONCE = 10_000
 

@@ -17,7 +17,7 @@ from statemachine.kernel.semantics.microstep import Resolver
 from statemachine.kernel.state import AgentState
 from statemachine.kernel.step import Kernel
 from statemachine.records import Snapshot, Step
-from statemachine.runtime.replay import is_start
+from statemachine.runtime.repeats import is_start
 from statemachine.times import parse_time
 
 

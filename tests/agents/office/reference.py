@@ -27,7 +27,7 @@ class Office:
         self.asks = {}
         self.dependencies, self.blockers, self.meetings, self.qa = set(), set(), set(), []
         self.stretch_start = self.last_word = self.wait_start = self.meeting_start = now
-        self.focus = self.strained = self.pressure = self.dropped = False
+        self.focus = self.strained = self.pressure = False
         self.cool_until = self.provider_until = self.override_until = self.signal_until = now
         self.cool_reason = self.override = self.signal = self.signal_confidence = None
 
@@ -49,7 +49,7 @@ class Office:
         self.now = now
         if lost := [run for run, seen in self.runs.items() if now >= seen + 60 * MINUTE]:
             self.runs = {run: seen for run, seen in self.runs.items() if run not in lost}
-            self.unknown = self.dropped = not self.runs
+            self.unknown = not self.runs
         self.asks = {key: ask for key, ask in self.asks.items() if ask[0] > now}
         if now >= self.meeting_start + 120 * MINUTE:
             self.meetings.clear()
@@ -76,8 +76,6 @@ class Office:
         if self._has_ended(run):
             return
         self.last_word = now
-        # Any word from a run says how the dropped one's turn ended, or begins another.
-        self.unknown, self.dropped = self.unknown and not self.dropped, False
         if verb in ("started", "progressed"):
             if not self.runs:
                 self.stretch_start = now

@@ -465,6 +465,10 @@ class TestWithAChild:
         diff("n: 1", "n: 2", "-o", "review.md")
         assert "`k / tells_one` **now fails**" in Path("review.md").read_text("utf-8")
 
+    def test_the_review_has_its_warnings(self, diff):
+        diff("  ended: {type", "  island: {}\n  ended: {type", "-o", "review.md")
+        assert "**New warnings:** 1." in Path("review.md").read_text("utf-8")
+
     @pytest.mark.parametrize(
         ("old", "new", "line"),
         [

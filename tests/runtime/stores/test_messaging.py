@@ -356,6 +356,8 @@ def test_pruning_keeps_an_ended_child_to_which_its_parent_may_still_send(store, 
     """
     (tmp_path / "child.yaml").write_text(source(child).replace("machine: m", "machine: child"))
     parent = """
+        events: {note: {}, write: {}}
+        record: [{on: write, do: [{send: note, to: a/k}]}]
         states:
           asking:
             invoke: {id: k, machine: child.yaml}
@@ -374,3 +376,4 @@ def test_pruning_keeps_an_ended_child_to_which_its_parent_may_still_send(store, 
         assert (agent.now.state, agent.errors) == ("over", [])
         agent.wait("2d")
         assert [snapshot.agent for snapshot in engine.snapshots()] == ["a"]
+        assert engine.send("b", "write").snapshots[-1].state == "asking"

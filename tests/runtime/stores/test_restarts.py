@@ -149,11 +149,20 @@ ASKING = """
 
 
 @pytest.mark.parametrize("seconds", [180, 600])
-@pytest.mark.parametrize("first", ["snapshot", "send"])
+@pytest.mark.parametrize("first", ["snapshot", "send", "send with a time"])
 def test_the_first_call_does_not_overtake_another_agents_overdue_message(durable, first, seconds):
     with reopened(durable, ASKING, 0)[0] as engine:
         engine.send("a", "ask")
     with reopened(durable, ASKING, seconds)[0] as engine:
-        if first == "send":
-            engine.send("a", "give_up")
+        if first != "snapshot":
+            at = None if first == "send" else engine._now() / 1000
+            engine.send("a", "give_up", at=at)
         assert engine.snapshot("a").state == "answered"
+
+
+def test_a_first_event_from_before_an_overdue_message_comes_before_it(durable):
+    with reopened(durable, ASKING, 0)[0] as engine:
+        engine.send("a", "ask")
+    with reopened(durable, ASKING, 600)[0] as engine:
+        engine.send("a", "give_up", at="2026-03-02T09:01:00Z")
+        assert (engine.snapshot("a").state, engine.snapshot("b").state) == ("unanswered", "idle")
