@@ -76,6 +76,12 @@ class Bulletin:
                 del self._standing[new.agent]
             return self._post(new, need) if new.phrase else None
 
+    def forget(self, agent: str) -> None:
+        """Deletes an agent's lines, as when the agent has been removed."""
+        with self._lock:
+            self._standing.pop(agent, None)
+            self._lines = deque((it for it in self._lines if it.agent != agent), _KEPT_LINES)
+
     def _line_for(self, snapshot: Snapshot) -> Line:
         agent, state, note, meta = snapshot.agent, snapshot.state, snapshot.note, snapshot.meta
         if snapshot.beneath and meta.get("needs_person"):

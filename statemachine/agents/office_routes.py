@@ -67,7 +67,8 @@ class _StoredBulletin:
     def lines(self) -> list[Line]:
         with self._lock:
             end = self._engine.cursor()
-            cursor = max(self._cursor or 0, end - _STEPS_RECALLED)
+            # After a failover, the end may be before what has been read.
+            cursor = max(min(self._cursor or 0, end), end - _STEPS_RECALLED)
             has_gap = cursor != self._cursor
             while cursor < end:
                 try:
@@ -83,6 +84,9 @@ class _StoredBulletin:
                 for snapshot in self._engine.snapshots():
                     self._bulletin.add(snapshot)
             self._cursor = cursor
+            named = {line.agent for line in self._bulletin.lines}
+            for agent in named - self._engine._log.store.existing(named):
+                self._bulletin.forget(agent)
             return self._bulletin.lines
 
 

@@ -114,7 +114,7 @@ def _assignee(office: Engine, run: str, id_: str | None, transaction: Transactio
     agents = [item for page in transaction.writer.everyone() for item in page.items()]
     if (holder := _holder(office, agents, run)) or id_ is None:
         return holder
-    return transaction.writer.receiver_of(id_, [agent for agent, _ in agents])
+    return transaction.writer.receiver_of(id_)
 
 
 def _holder(office: StoreReader, agents: Iterable[tuple[str, AgentState]], run: str) -> str | None:

@@ -175,7 +175,9 @@ def serve(
         engine = stack.enter_context(
             Engine(definition, params=params, store=store, retain=retain, fsync=fsync, swap=swap)
         )
-        service = Service(engine, token, sources, read_token)
+        with engine._scheduler.paused():
+            service = Service(engine, token, sources, read_token)
+            service.sessions.catch_up(listener.getsockname()[1])
         service.receivers = receivers
         if functions:
             host_code = FunctionsFile(functions)

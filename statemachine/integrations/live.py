@@ -9,9 +9,12 @@ from urllib.parse import urlsplit
 
 from statemachine.errors import InputError, StateMachineError
 from statemachine.integrations.fields import Json
+from statemachine.records import Step
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.events import Incoming
+from statemachine.runtime.stores.step_log import Selection
 
+_LATEST_STEPS = 1_000
 FIRST_RETRY_SECONDS = 1.0
 LAST_RETRY_SECONDS = 30.0
 
@@ -42,6 +45,11 @@ class Host:
             return {it.agent: self.engine.variables(it.agent) for it in self.engine.snapshots()}
 
         return await asyncio.to_thread(read)
+
+    async def latest(self, agent: str, event: str) -> list[Step]:
+        """The agent's latest steps for one event."""
+        wanted = Selection("newest", agent=agent, event=event, most=_LATEST_STEPS)
+        return await asyncio.to_thread(lambda: list(self.engine._log.select(wanted)))
 
 
 class Source(ABC):

@@ -53,6 +53,10 @@ class Outbox:
     def send(self, agent: str, event: str | None, **data: object) -> None:
         self._events.append(Incoming(agent, event, filled(data), self.now))
 
+    def label_last(self, id_: str) -> None:
+        """Gives the latest event an id, by which its step can be found in the log."""
+        self._events[-1] = self._events[-1]._replace(id=id_)
+
     def take(self) -> list[Incoming]:
         events, self._events = self._events, []
         return events

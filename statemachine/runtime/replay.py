@@ -114,7 +114,7 @@ def journal_lines(steps: Iterable[Step]) -> Iterator[str]:
     command that was refused in a batch, which might be accepted by itself.
     """
     last_timer = None
-    for step in _removals_in_order(steps):
+    for step in removals_in_order(steps):
         if step.sender or (step.refused and step.refused.get("batch")):
             continue
         sent = Incoming(step.agent, step.event, step.data, parse_time(step.at), step.id)
@@ -126,7 +126,7 @@ def journal_lines(steps: Iterable[Step]) -> Iterator[str]:
         yield last_timer
 
 
-def _removals_in_order(steps: Iterable[Step]) -> Iterator[Step]:
+def removals_in_order(steps: Iterable[Step]) -> Iterator[Step]:
     """A late event may start an agent anew at a time before its removal, which must come first."""
     lives = Counter[str]()
     for step in steps:

@@ -110,9 +110,14 @@ def remove_agent(agent: str, keep_history: bool, transaction: Transaction) -> li
                 )
         family += [name for name in writer.descendants(agent) if kernel.locate(name).root == root]
     for name in family:
+        at = transaction.now
+        with suppress(DamagedAgentError):
+            # An event may be dated a little ahead, and the removal must still be the last step.
+            if keep_history and (last := writer.get(name)):
+                at = max(at, last.now)
         writer.remove(name, keep_history=keep_history)
         if keep_history and isinstance(writer, SqlWriter):
-            writer.log_removal(name, transaction.now)
+            writer.log_removal(name, at)
     return family
 
 

@@ -1,8 +1,8 @@
 """Fires timers as they fall due, and does the store's chores between them."""
 
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from statemachine import limits
@@ -43,6 +43,7 @@ class Scheduler:
         self._set_back = self.alarm.set_back
         # Whether the last slice left timers due that it could not fire.
         self._is_stalled = False
+        self._is_paused = False
         # Whether the store failed the timer thread's last round.
         self.is_store_failing = False
         # A manual clock wakes it at every move, mostly for nothing.
@@ -116,8 +117,19 @@ class Scheduler:
             if not fired or most <= 0:
                 break
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Holds back overdue timers, while events from before their deadlines are applied."""
+        self._is_paused = True
+        try:
+            yield
+        finally:
+            self._is_paused = False
+            self.alarm.set_soon()
+
     def _can_fire(self) -> bool:
-        return not (self._commits.closed or self.alarm.is_stopped or self.store.is_read_only)
+        is_off = self._commits.closed or self.alarm.is_stopped or self.store.is_read_only
+        return not (is_off or self._is_paused)
 
     def _fire_earliest(self, until: float, transaction: Transaction) -> int:
         self._is_stalled = False
@@ -190,7 +202,7 @@ class Scheduler:
             if self._set_back != self.alarm.set_back and self._can_fire():
                 self._follow_the_clock()
             self.fire_due()
-            self.is_behind = False
+            self.is_behind &= self._is_paused
             next_wake = self._do_chores() if self._can_fire() else NEVER
             self.is_store_failing = False
             return next_wake

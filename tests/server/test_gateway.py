@@ -225,3 +225,31 @@ def test_another_site_cannot_use_the_relay(observe, gateway):
     assert len(gateway.sockets) == 1
     with relay_of(served, "?token=ours") as client:
         assert "connect.challenge" in client.recv(20)
+
+
+def test_a_restart_settles_only_the_gateways_own_runs_and_waits(observe, gateway):
+    def listed(agent):
+        return {"id": agent, "request": {"agentId": agent, "toolName": "read"}}
+
+    def needs():
+        return {it["agent"]: it["meta"]["needs_person"] for it in served.get("api/agents")}
+
+    gateway.agents.append({"id": "cy"})
+    gateway.hello |= {
+        "auth": {"scopes": ["operator.admin"]},
+        "features": {"methods": ["plugin.approval.list"]},
+    }
+    gateway.approvals = [listed("alice"), listed("bob")]
+    served = observe("--gateway-admin")
+    served.send("alice", "run.started", run="ends meanwhile")
+    served.send("cy", "run.assign", run="job")
+    served.send("cy", "question.asked", question="the host's")
+    eventually(lambda: needs() == {"alice": "approval", "bob": "approval", "cy": "answer"})
+    served.stop()
+    gateway.approvals = [listed("alice")]
+    served = observe("--gateway-admin")
+    eventually(lambda: needs()["bob"] is None and served.agent("alice")["meta"]["last_turn"])
+    assert (needs()["alice"], needs()["cy"]) == ("approval", "answer")
+    assert served.agent("cy")["meta"]["last_turn"] is None
+    outputs = (output for step in served.get("api/steps")["steps"] for output in step["outputs"])
+    assert [it["agent"] for it in outputs if it["output"] == "person_released"] == ["bob"]

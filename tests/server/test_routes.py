@@ -209,3 +209,14 @@ def test_a_script_keeps_its_media_type_whatever_the_system_says(engine):
     mimetypes.add_type("text/plain", ".js")
     client = TestClient(create_app(engine), base_url="http://localhost")
     assert client.get("/page/app.js").headers["content-type"].startswith("text/javascript")
+
+
+def test_a_deleted_agent_leaves_the_bulletin(client):
+    def bulletin():
+        return [line["agent"] for line in client.get("/api/office/bulletin").json()]
+
+    for agent in ("alice", "bob"):
+        client.post("/api/events", json=STARTED | {"agent": agent, "event": "run.failed"})
+    assert sorted(bulletin()) == ["alice", "bob"]
+    client.delete("/api/agents/alice")
+    assert bulletin() == ["bob"]

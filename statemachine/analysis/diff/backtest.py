@@ -23,6 +23,7 @@ from statemachine.kernel.state import AgentState
 from statemachine.kernel.step import Kernel
 from statemachine.kernel.tasks import invocations
 from statemachine.records import Snapshot, Step, outputs_of
+from statemachine.runtime.replay import removals_in_order
 from statemachine.times import format_time, parse_time
 
 MEASURES = ("time", "tasks", "outputs", "refusals", "failures")
@@ -113,7 +114,10 @@ def backtest(
         for kernel, states in zip(kernels, fitted, strict=True)
     )
     events, astray = 0, set()
-    for step in steps:
+    for step in removals_in_order(steps):
+        if step.removed:
+            for version in (old, new):
+                version.remove(step.agent, parse_time(step.at))
         if not is_input(step) or step.agent in misfits:
             continue
         at = parse_time(step.at)
@@ -192,6 +196,14 @@ class _Version:
             return None
         self._count(progress.steps)
         return progress.own
+
+    def remove(self, agent: str, at: int) -> None:
+        self._count(self._replay.reach(at))
+        self._replay.agents.states.pop(agent, None)
+        self._shown.pop(agent, None)
+        self._invoked.pop(agent, None)
+        if span := self._spans.close(agent, at):
+            self._add(self._within_period(span))
 
     def finish(self) -> dict[str, Totals]:
         self._count(self._replay.reach(self._periods.whole.stop))

@@ -39,8 +39,8 @@ class LogReplay:
             due = {}
             while deadlines and deadlines[0][0] <= time:
                 deadline, agent = heapq.heappop(deadlines)
-                if agents.states[agent].deadline == deadline:
-                    due[agent] = agents.states[agent]
+                if (state := agents.states.get(agent)) and state.deadline == deadline:
+                    due[agent] = state
             progress = advance(Agents(agents.kernel, due, agents), None, time, _TIMERS_AT_ONCE)
             for error in progress.postponed:
                 raise error

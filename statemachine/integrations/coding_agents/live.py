@@ -28,7 +28,6 @@ from statemachine.runtime.clocks import real_time
 from statemachine.runtime.engine import Engine
 
 _DRAIN_EVERY_SECONDS, _LOOK_EVERY_SECONDS = 0.1, 0.5
-_HOOKS_A_PASS = 1_000
 # A session whose own process cannot be watched may have ended without a word.
 _SILENT_FOR_MS = 24 * 3_600_000
 # How long hooks may trail a session's end.
@@ -58,28 +57,38 @@ class LiveSessions:
                 self._clear_away(session.state)
                 return
 
-    def drain(self, spool: Path) -> bool:
-        """Applies the spool's oldest hooks, and deletes them. Says whether none is left."""
+    def drain(self, spool: Path) -> None:
+        """Applies the spool's hooks, and deletes them.
+
+        Each session's are one commit, so that no timer fires between two that are long past.
+        """
         files = sorted(spool.glob("*.json"))
         if not files:
-            return True
+            return
         with self._lock:
             # Read before the files are, so that a file which another reader took is a conflict.
             saved = self._engine.checkpoints(_PREFIX)
-            for (program, agent), hooks in _read_spool(files[:_HOOKS_A_PASS]).items():
+            for (program, agent), hooks in _read_spool(files).items():
                 with suppress(ConflictError):
                     # Hooks that the office refuses are deleted, or they would hold up the others.
                     with (
                         self._noting_refusal(agent),
                         self._changing(program, agent, saved.get(_PREFIX + agent)) as session,
                     ):
+                        applied = set(session.state.spooled)
                         for file, (at, hook) in hooks.items():
-                            if file.name not in session.state.spooled:
+                            if file.name not in applied:
                                 self._apply(session, at, hook)
                         session.state.spooled = [file.name for file in hooks]
                     for file in hooks:
                         file.unlink(missing_ok=True)
-        return len(files) <= _HOOKS_A_PASS
+
+    def catch_up(self, port: int) -> None:
+        """Applies the hooks that came while no service ran. Call it before any timer fires."""
+        # If it fails, `watch` tries again and says why.
+        with suppress(Exception):
+            if family_name(self._engine.definition) == "office":
+                self.drain(Path(spool_folder(port)))
 
     def look(self, now: int) -> None:
         """Checks each session against its files and its process."""
@@ -103,12 +112,12 @@ class LiveSessions:
         spool, said, look_at = Path(spool_folder(port)), "", 0.0
         while not stop.is_set():
             try:
-                is_office = family_name(self._engine.definition) == "office"
-                # The files tell of the present, so they wait until the hooks have caught up.
-                is_current = is_office and await asyncio.to_thread(self.drain, spool)
-                if is_current and time.monotonic() >= look_at:
-                    await asyncio.to_thread(self.look, real_time())
-                    look_at = time.monotonic() + _LOOK_EVERY_SECONDS
+                if family_name(self._engine.definition) == "office":
+                    # The files tell of the present, so they wait until the hooks have caught up.
+                    await asyncio.to_thread(self.drain, spool)
+                    if time.monotonic() >= look_at:
+                        await asyncio.to_thread(self.look, real_time())
+                        look_at = time.monotonic() + _LOOK_EVERY_SECONDS
             # Whatever a program has left in its files, the service goes on and reports it.
             except Exception as error:
                 self.trouble = str(error)
@@ -148,6 +157,10 @@ class LiveSessions:
         if name in ("SessionEnd", "UserPromptSubmit", "BeforeAgent", "AfterAgent"):
             session.now = max(session.now, now)
             self._files.check_ending(session, hook)
+        if name == "SessionStart" and hook.get("process") and _has_died(state):
+            # It has been resumed in another process, before `look` could see the first one end.
+            session.now = max(session.now, now)
+            session.abort_all()
         session.hear(now, hook)
 
     def _check(self, session: Session, *, is_newest: bool) -> None:
@@ -161,7 +174,7 @@ class LiveSessions:
         files.check_transcripts(session)
         status = files.check_status(session) if state.program == "claude-code" else ""
         process = state.process if state.process and state.process.host == this_host() else None
-        if process and not processes.is_alive(process.pid, state.program, state.heard):
+        if _has_died(state):
             session.leave(clears_error=False)
             return
         if process and state.program != "claude-code":
@@ -203,6 +216,13 @@ class LiveSessions:
         with suppress(UnknownAgentError):
             return self._engine.variables(agent)
         return {}
+
+
+def _has_died(state: SessionState) -> bool:
+    process = state.process
+    if process is None or process.host != this_host():
+        return False
+    return not processes.is_alive(process.pid, state.program, state.heard)
 
 
 def _read_spool(files: list[Path]) -> dict[tuple[str, str], dict[Path, tuple[int, Json]]]:

@@ -14,6 +14,7 @@ from statemachine.integrations.notices.outbox import Entry
 from statemachine.integrations.notices.receiver import DeliveryError, Receiver, split_name
 from statemachine.records import Snapshot, Step
 from statemachine.runtime.clocks import real_time
+from statemachine.runtime.stores.sql import LATEST
 from statemachine.times import parse_time
 
 NEEDED, RELEASED = "person_needed", "person_released"
@@ -71,7 +72,11 @@ class Notifier(Receiver):
             # This also fires the agent's overdue timers, which may end its need.
             snapshot = self._engine.snapshot(entry.content["agent"])
         except UnknownAgentError:
-            return False
+            # A session may exit as soon as its turn has finished. Then only its history is left.
+            last = self._engine._log.history(entry.content["agent"], 0, LATEST, 1)
+            if not (last and "run" in entry.content):
+                return False
+            snapshot = last[0]
         # Once the consumer has saved its cursor, every step so far has had its effect on the
         # entry, and a restart cannot plan the same notice again.
         if not (self._consumer and self._consumer.wait(_CATCH_UP_SECONDS)):

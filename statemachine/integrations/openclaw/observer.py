@@ -131,8 +131,9 @@ class Observer(Reconnecting):
                 self._is_marked_stale = False
                 link.release()
                 await link.ask("sessions.subscribe", {})
-                await _list_sessions(link)
+                # Waits come first, or a run's end would take with it a wait that still stands.
                 await self._list_waits(link, hello)
+                await _list_sessions(link)
                 detail = f"{self.address}, protocol {number(hello.get('protocol'))}"
                 sees_all = self._scope == _ADMIN or "adapterType" in hello
                 self.came_up(host, detail if sees_all else f"{detail}; {_UNSEEN}")
@@ -202,9 +203,9 @@ class Observer(Reconnecting):
         translator = self.tap.translator
         if translator.needs_agent_list:
             await self._meet_agents(link, hello)
+        await self._list_waits(link, hello)
         if translator.needs_session_list:
             await _list_sessions(link)
-        await self._list_waits(link, hello)
 
     async def _listen(self, link: _Link, hello: Json) -> None:
         tick = number(mapping(hello.get("policy")).get("tickIntervalMs")) or _USUAL_TICK_MS

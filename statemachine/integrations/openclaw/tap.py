@@ -12,8 +12,10 @@ from statemachine.integrations.fields import Json, text
 from statemachine.integrations.live import Host, SourceError
 from statemachine.integrations.openclaw.kept_fields import kept
 from statemachine.integrations.openclaw.translator import WAIT_LISTS, Translator
+from statemachine.integrations.openclaw.waits import family_in
 from statemachine.integrations.recent import Recent
 from statemachine.integrations.recorder import Recorder
+from statemachine.integrations.tracker import APPROVAL, QUESTION
 from statemachine.runtime.clocks import real_time
 
 
@@ -53,8 +55,26 @@ class Tap:
         if new := set(agents) - self.translator.agents:
             stored = await self.host.stored()
             for agent in sorted((new - self.translator.agents) & stored.keys()):
-                held = (stored[agent].get(name, ()) for name in ("runs", "approvals", "questions"))
-                self.translator.assume(agent, *held)
+                await self._assume(agent, stored[agent])
+
+    async def _assume(self, agent: str, variables: Json) -> None:
+        """A host may have assigned runs and asked things too, which are not the gateway's."""
+        runs, families = list(variables.get("runs", ())), {}
+        for step in await self.host.latest(agent, "run.assign") if runs else ():
+            if not step.refused and (assigned := step.data.get("run")) in runs:
+                runs.remove(assigned)
+        own = []
+        for kind in (APPROVAL, QUESTION):
+            waits, ties = (
+                variables.get(f"{kind.field}s", ()),
+                variables.get(f"{kind.field}_run", {}),
+            )
+            for step in await self.host.latest(agent, kind.begins) if waits else ():
+                family, wait = family_in(step.id), step.data.get(kind.field, "")
+                if family is not None and wait in waits:
+                    families[wait] = family
+            own.append([wait for wait in waits if wait in families or ties.get(wait) in runs])
+        self.translator.assume(agent, runs, own[0], own[1], families)
 
     def frame(self, conn: str, direction: str, frame: Json) -> None:
         now = real_time()

@@ -4,7 +4,7 @@ It has no clock and no socket, so a recording and a live connection go through t
 Message text is never read.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from statemachine.integrations.fields import (
     Json,
@@ -64,8 +64,10 @@ class Translator:
         open_runs: Collection[str],
         approvals: Iterable[str] = (),
         questions: Iterable[str] = (),
+        families: Mapping[str, str] | None = None,
     ) -> None:
-        """Takes up an agent from a store, so that the next session list settles its runs."""
+        """Takes up an agent from a store, so that the next lists settle its runs and waits."""
+        self._waits.assume(agent, families or {})
         self._runs.agents[agent] = True
         waits = dict.fromkeys(approvals, APPROVAL) | dict.fromkeys(questions, QUESTION)
         for run in open_runs:
@@ -156,7 +158,7 @@ class Translator:
     def _event(self, name: str, payload: Json) -> None:
         family, _, verb = name.rpartition(".")
         if family in FAMILIES and verb == "requested":
-            self._waits.announced(FAMILIES[family], payload, just_now=True)
+            self._waits.announced(FAMILIES[family], payload, family, just_now=True)
         elif family in FAMILIES and verb == "resolved":
             agent = agent_of(mapping(payload.get("request")))
             self._waits.resolve(FAMILIES[family], text(payload.get("id")), agent, payload)

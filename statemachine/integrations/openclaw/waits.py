@@ -1,6 +1,8 @@
 """Approvals and questions, each of which reaches an observer by several routes."""
 
+from collections.abc import Mapping
 from pathlib import PurePosixPath
+from zlib import crc32
 
 from statemachine import limits
 from statemachine.integrations.fields import Json, mapping, mappings, number, text
@@ -15,6 +17,8 @@ FAMILIES = {
     "openclaw.approval": APPROVAL,
     "question": QUESTION,
 }
+# A wait's first event has the id `gateway/FAMILY/…`, which tells it from a host's after a restart.
+_ID_PREFIX = "gateway"
 ASK_TOOL = "ask_user"
 _FOLLOW_UP = "exec-approval-followup:"
 # The longest that `ask_user` waits. Its own end comes sooner as a rule.
@@ -30,6 +34,13 @@ class Waits:
         self._waiting: Recent[str, str | None] = Recent()
         # By socket and family: what its latest list held.
         self._listed: Recent[tuple[str, str], set[str]] = Recent()
+        self._assumed: dict[str, str] = {}
+
+    def assume(self, agent: str, families: Mapping[str, str]) -> None:
+        """Takes up stored waits, so that the next list of each one's family settles it."""
+        self._assumed |= families
+        for wait in families:
+            self._waiting[wait] = agent
 
     def request(
         self, agent: str, approval: str, command: object, run: GatewayRun | None = None
@@ -38,9 +49,9 @@ class Waits:
         if run and approval:
             run.waits[approval], run.missed_answers = APPROVAL, False
         note = _subject({"command": command})
-        self._begin(APPROVAL, agent, approval, note=note, run=run and run.id)
+        self._begin(APPROVAL, "", agent, approval, note=note, run=run and run.id)
 
-    def announced(self, kind: WaitKind, record: Json, *, just_now: bool) -> None:
+    def announced(self, kind: WaitKind, record: Json, family: str = "", *, just_now: bool) -> None:
         """A fresh one is timed by the gateway's clock alone, which may differ from ours."""
         request = mapping(record.get("request")) or record
         expires = number(record.get("expiresAtMs"))
@@ -48,6 +59,7 @@ class Waits:
         if expires is None or expires > start:
             self._begin(
                 kind,
+                family,
                 self._runs.owner(request),
                 text(record.get("id")),
                 note=_subject(request) if kind == APPROVAL else _QUESTION_NOTE,
@@ -58,9 +70,11 @@ class Waits:
         """Gives the ids listed. One that has left the list was answered, or has lapsed."""
         kind, records = FAMILIES[family], mappings(mapping(payload).get("questions", payload))
         for record in records:
-            self.announced(kind, record, just_now=False)
+            self.announced(kind, record, family, just_now=False)
         pending = {text(record.get("id")) for record in records}
-        for gone in sorted(self._listed.get((conn, family), set()) - pending):
+        assumed = {wait for wait, its in self._assumed.items() if its == family}
+        self._assumed = {wait: its for wait, its in self._assumed.items() if its != family}
+        for gone in sorted((self._listed.get((conn, family), set()) | assumed) - pending):
             self.resolve(kind, gone)
         self._listed[conn, family] = pending
         return pending
@@ -87,10 +101,19 @@ class Waits:
     def tool_answered(self, run: GatewayRun) -> None:
         self._runs.answer(run, _question_of(run))
 
-    def _begin(self, kind: WaitKind, agent: str, wait: str, **data: object) -> None:
+    def _begin(self, kind: WaitKind, family: str, agent: str, wait: str, **data: object) -> None:
         if agent and wait and wait not in self._waiting:
             self._waiting[wait] = agent
             self._runs.send(agent, kind.begins, **{kind.field: wait}, **data)
+            self._runs.label_last(
+                f"{_ID_PREFIX}/{family}/{self._runs.now}/{crc32(ascii(wait).encode())}"
+            )
+
+
+def family_in(id_: str | None) -> str | None:
+    """For the id of a wait's first event: None if a host sent it, or "" if no list had named it."""
+    source, _, rest = (id_ or "").partition("/")
+    return rest.partition("/")[0] if source == _ID_PREFIX else None
 
 
 def program_of(command: object) -> str:

@@ -61,9 +61,9 @@ class Writer(ABC):
     def find_event(self, key: EventKey) -> str | None:
         """None if the id is new. Otherwise why its event was ignored, or else empty text."""
 
-    def receiver_of(self, id_: str, agents: Iterable[str]) -> str | None:
-        """One of these agents that has received an event with this id. It locks none of them."""
-        return next((agent for agent in agents if self.find_event((agent, id_)) is not None), None)
+    @abstractmethod
+    def receiver_of(self, id_: str) -> str | None:
+        """An agent that has received an event with this id. It locks none, and may be removed."""
 
     @abstractmethod
     def write(self, states: Mapping[str, AgentState], steps: Sequence[AgentStep]) -> None:

@@ -89,6 +89,9 @@ class _MemoryWriter(Writer):
     def find_event(self, key: EventKey) -> str | None:
         return self._store.ids.get(key[0], {}).get(key[1])
 
+    def receiver_of(self, id_: str) -> str | None:
+        return next((agent for agent, ids in self._store.ids.items() if id_ in ids), None)
+
     def write(self, states: Mapping[str, AgentState], steps: Sequence[AgentStep]) -> None:
         store = self._store
         for agent, state in states.items():

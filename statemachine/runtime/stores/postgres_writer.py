@@ -5,7 +5,7 @@ its name. A transaction does not wait for one: `get` raises BusyError, and that 
 later. So workers cannot deadlock, and the calls that share a commit never wait for another's agent.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, Self
 
@@ -135,10 +135,6 @@ class PostgresWriter(SqlWriter):
 
     def find_event(self, key: EventKey) -> str | None:
         return self._events[key] if key in self._events else super().find_event(key)
-
-    def receiver_of(self, id_: str, agents: Iterable[str]) -> str | None:
-        rows = self.run(_EVENTS, (_json([(agent, id_) for agent in agents]),))
-        return str(rows[0][0]) if rows else None
 
     def remove(self, agent: str, *, keep_history: bool) -> None:
         self._events.clear()

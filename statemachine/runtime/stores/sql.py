@@ -1,7 +1,7 @@
 """Agents in a SQL database: what SQLite and PostgreSQL share."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
@@ -41,6 +41,16 @@ CACHED_STATES = 10_000
 _DOCUMENT = "SELECT document FROM statemachine_definitions WHERE digest = ?"
 _IS_BELOW = "substr(id || '/', 1, ?) = ?"
 _NEXT_DEADLINE = "SELECT min(deadline) FROM statemachine_agents WHERE deadline IS NOT NULL"
+# The index of ids is by agent first, so this goes through it from one agent to the next.
+_RECEIVER = """
+WITH RECURSIVE known (name) AS (
+    SELECT min(agent) FROM statemachine_steps WHERE id IS NOT NULL
+    UNION ALL SELECT (
+        SELECT min(agent) FROM statemachine_steps WHERE id IS NOT NULL AND agent > name)
+    FROM known WHERE name IS NOT NULL)
+SELECT name FROM known
+WHERE (SELECT 1 FROM statemachine_steps WHERE agent = name AND id = ? LIMIT 1) = 1 LIMIT 1
+"""
 _PAGE = 2_000
 
 
@@ -205,6 +215,10 @@ class SqlStore(Store):
             return self.decode_sound(kernel, sorted(map(tuple, rows)))
         return {agent: self.decode(kernel, agent, rows[0][1])}
 
+    def existing(self, agents: Collection[str]) -> set[str]:
+        query = f"SELECT id FROM statemachine_agents WHERE id IN ({', '.join('?' * len(agents))})"
+        return {row[0] for row in self.query(query, [*agents])} if agents else set()
+
     def next_deadline(self) -> float:
         [(deadline,)] = self.query(_NEXT_DEADLINE)
         return NEVER if deadline is None else float(deadline)
@@ -288,6 +302,10 @@ class SqlWriter(Writer):
     def find_event(self, key: EventKey) -> str | None:
         rows = self.run("SELECT details FROM statemachine_steps WHERE agent = ? AND id = ?", key)
         return why_it_was_ignored(rows[0][0]) if rows else None
+
+    def receiver_of(self, id_: str) -> str | None:
+        rows = self.run(_RECEIVER, (id_,))
+        return str(rows[0][0]) if rows else None
 
     def write(self, states: Mapping[str, AgentState], steps: Sequence[AgentStep]) -> None:
         cache, agents = self.store.cache, []

@@ -25,6 +25,7 @@ class Selection(NamedTuple):
     snapshots_only: bool = False
     # Steps of removed agents stay only until every consumer has read them.
     with_removed: bool = False
+    event: str | None = None
 
 
 class StepLog:
@@ -44,6 +45,8 @@ class StepLog:
             tests[f"{cursor} > ?"] = (wanted.after,)
         if wanted.agent is not None:
             tests[store.of_agent_sql.replace("statemachine_steps", steps)] = (wanted.agent,)
+        if wanted.event is not None:
+            tests["event = ?"] = (wanted.event,)
         if wanted.snapshots_only:
             tests["snapshot IS NOT NULL"] = ()
         if not wanted.with_removed:

@@ -143,6 +143,9 @@ def test_an_id_still_names_its_agent_once_the_run_is_forgotten(
         for agent in ("alice",) if is_anyone_free else ("alice", "bob"):
             engine.send(agent, "meeting.joined", {"meeting": "m"})
         assert assign(engine, "r", id="job-1") == "alice"
+        if store:
+            engine.remove("alice", keep_history=True)
+            assert assign(engine, "r", id="job-1") == "alice"
         assert not engine.variables("bob")["runs"]
 
 

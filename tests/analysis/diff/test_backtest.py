@@ -269,3 +269,15 @@ def test_other_arguments_for_a_task_are_a_change(backtest):
     Path("new.yaml").write_text(source(till.replace("3", "300")))
     played("old.yaml", [(START, "a", "asked", {}), (START + 1, "b", "asked", {})], "s.db")
     assert [it["agent"] for it in backtest("old.yaml", "new.yaml", "1d")["changed"]] == ["a", "b"]
+
+
+def test_the_time_between_a_removal_and_a_new_start_is_not_counted(backtest):
+    with Engine(load("office"), clock=(clock := ManualClock(START)), store="s.db") as engine:
+        engine.send("a", "run.started", {"run": "r"})
+        clock.advance(60)
+        engine.remove("a", keep_history=True)
+        clock.advance(HOUR)
+        engine.start("a")
+        clock.advance(30)
+        engine.send("a", "qa.passed")
+    assert backtest("office", "office", "1d")["before"]["seconds"] == {"working": 60, "idle": 30}

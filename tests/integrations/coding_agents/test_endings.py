@@ -1,14 +1,21 @@
 """Sessions that end, and a service that stops, lose nothing."""
 
 import json
+import os
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
 
-from statemachine import InputError, StoreError
+from statemachine import Engine, InputError, ManualClock, StoreError
+from statemachine.integrations.coding_agents.hook import append, spool_folder
 from statemachine.integrations.coding_agents.live import LiveSessions
 from statemachine.times import format_time
 from tests.integrations.coding_agents.desk import Desk
+from tests.ports import reserved_port
+from tests.server.served import Served
 
 
 @pytest.fixture
@@ -148,3 +155,35 @@ def test_a_session_that_someone_removed_returns_with_its_next_hook(desk):
     assert desk.wait("1s") is None
     assert desk.hook("PermissionRequest") == "waiting"
     assert desk.engine.variables(desk.agent)["name"] == "shop"
+
+
+def test_a_long_spool_comes_before_the_timers_that_fell_due_meanwhile(office, tmp_path):
+    def spooled(name, seconds, session="s"):
+        hook = {"hook_event_name": name, "session_id": session, "tool_name": "Bash"}
+        append(spool, "codex", hook, {}, int((then + seconds) * 10**9))
+
+    then = time.time() - 3 * 3600
+    with reserved_port() as port, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+        spool = spool_folder(port)
+        with Engine(office, store=tmp_path / "office.db", clock=ManualClock(then)) as engine:
+            spooled("PermissionRequest", 0)
+            LiveSessions(engine, engine.send_all).drain(Path(spool))
+        for number in range(1, 3_000):
+            spooled("PreToolUse", number / 100, "other")
+        spooled("Stop", 60)
+        served = Served(tmp_path, "--port", port)
+        try:
+            served.shows("codex:s", "idle")
+            assert served.states("codex:s") == "idle working waiting idle"
+        finally:
+            served.stop()
+
+
+def test_a_session_that_resumes_in_a_new_process_loses_the_dead_ones_request(office, tmp_path):
+    with subprocess.Popen([sys.executable, "-c", ""]) as gone:
+        desk = Desk(office, "codex", tmp_path, pid=gone.pid)
+    assert desk.tool("PermissionRequest", None) == "waiting"
+    desk.process["pid"] = os.getpid()
+    assert desk.hook("SessionStart", source="resume") == "idle"
+    assert desk.told == ["approval", "withdrawn"]

@@ -265,3 +265,12 @@ def test_an_agents_text_is_no_markup_and_no_mention(engine, clock, notifying, mo
     if not url.startswith("discord"):
         assert "<!channel>" not in body
         assert "<a href" not in body
+
+
+def test_a_finished_turn_is_told_though_its_session_has_ended(engine, clock, chat, notifying):
+    with notifying(engine, tells_turns=True):
+        engine.send("headless", "run.started", {"run": "a"})
+        engine.send("headless", "run.finished", {"run": "a"})
+        engine.remove("headless", keep_history=True)
+        clock.advance(60)
+    assert chat.lines == ["headless has finished its turn."]
