@@ -175,9 +175,9 @@ def serve(
         engine = stack.enter_context(
             Engine(definition, params=params, store=store, retain=retain, fsync=fsync, swap=swap)
         )
-        with engine._scheduler.paused():
-            service = Service(engine, token, sources, read_token)
-            service.sessions.catch_up(listener.getsockname()[1])
+        # `Process` resumes it, once the events from the downtime have been applied.
+        engine._scheduler.pause()
+        service = Service(engine, token, sources, read_token)
         service.receivers = receivers
         if functions:
             host_code = FunctionsFile(functions)

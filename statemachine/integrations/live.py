@@ -56,6 +56,11 @@ class Source(ABC):
     name: str
     connected = False
     detail = "Connecting"
+    address = ""
+
+    async def catch_up(self, host: Host) -> None:
+        """Sends the events that it has kept from the downtime. No overdue timer has fired yet."""
+        return
 
     @abstractmethod
     async def run(self, host: Host) -> None:

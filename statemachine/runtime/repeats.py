@@ -39,8 +39,10 @@ class Repeats:
     def take(self, agent: str, event: str | None, data: Data, at: int, id_: str | None) -> bool:
         """Whether a step stands for this line. Each stands for one. `data` is as it is logged."""
         times = self._times.get((agent, event, id_, _canonical(data)), [])
-        # A live command is logged when it is judged, which may be after its own `at`.
-        found = next((time for time in times if time == at or (id_ and time > at)), None)
+        # A live command is logged when it is judged, which may be after its own `at`. And a journal
+        # moves a removal up, to before a late event that started the agent anew.
+        may_be_later = id_ or event == REMOVAL
+        found = next((time for time in times if time == at or (may_be_later and time > at)), None)
         if found is not None:
             times.remove(found)
         return found is not None

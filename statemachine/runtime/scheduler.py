@@ -1,8 +1,8 @@
 """Fires timers as they fall due, and does the store's chores between them."""
 
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 
 from statemachine import limits
@@ -117,15 +117,13 @@ class Scheduler:
             if not fired or most <= 0:
                 break
 
-    @contextmanager
-    def paused(self) -> Iterator[None]:
+    def pause(self) -> None:
         """Holds back overdue timers, while events from before their deadlines are applied."""
         self._is_paused = True
-        try:
-            yield
-        finally:
-            self._is_paused = False
-            self.alarm.set_soon()
+
+    def resume(self) -> None:
+        self._is_paused = False
+        self.alarm.set_soon()
 
     def _can_fire(self) -> bool:
         is_off = self._commits.closed or self.alarm.is_stopped or self.store.is_read_only

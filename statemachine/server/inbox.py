@@ -4,13 +4,16 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from hashlib import sha256
 from typing import Any
 
 from statemachine.errors import DamagedAgentError, InputError, StoreError
+from statemachine.integrations.live import Source
 from statemachine.runtime.async_sending import AsyncSender
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.events import read_event
+from statemachine.runtime.leases import live_leases
 from statemachine.runtime.result import Result
 from statemachine.runtime.sending import Sending
 from statemachine.runtime.stores.base import UnstorableError
@@ -54,13 +57,32 @@ class SourceInbox:
     """Takes live sources' events without waiting, and keeps them while the store is down."""
 
     def __init__(self, engine: Engine, report: Callable[[str], None]) -> None:
-        self._scheduler, self._report = engine._scheduler, report
+        self._engine, self._scheduler, self._report = engine, engine._scheduler, report
         self._sender = AsyncSender(engine._commits, engine._scheduler)
         self._waiting = 0
         self.is_closing = False
         self._last_said = ""
         # The sources that have lost each agent. It is stale while there is any.
         self._lost_by = defaultdict[str, set[str]](set)
+        # The sources that another worker goes on following, after this one has stopped.
+        self._handed_over: set[str] = set()
+
+    def announce(self, source: Source) -> None:
+        """Tells the store's other workers that this one follows the source."""
+        if (leases := self._engine._leases) and self._engine._store.shared:
+            with suppress(StoreError):
+                self._engine._commits.run(lambda it: leases.announce(it.writer, _lease_of(source)))
+
+    def hand_over(self, sources: Iterable[Source]) -> None:
+        """Call it before stopping, so that a rolling restart leaves no agent stale."""
+        if not (leases := self._engine._leases):
+            return
+        with suppress(StoreError):
+            for source in sources:
+                # Its own goes first, so that of two which stop together, one sees no other.
+                leases.release([_lease_of(source) + leases.holder])
+                if live_leases(self._engine._log.store, _lease_of(source)):
+                    self._handed_over.add(source.name)
 
     def put(self, source: str, events: Iterable[dict[str, Any]]) -> None:
         """Events that are put together commit together, so that no timer overtakes old ones."""
@@ -69,6 +91,8 @@ class SourceInbox:
             return
         for event in events:
             if event.get("event") == "link.lost":
+                if source in self._handed_over:
+                    continue
                 self._lost_by[event["agent"]].add(source)
             elif event.get("event") == "link.restored":
                 self._lost_by[event["agent"]].discard(source)
@@ -83,10 +107,14 @@ class SourceInbox:
             self._waiting += 1
             self._sender.send(sending).add_done_callback(self._committed)
 
+    async def flush(self) -> None:
+        """Returns once what is waiting has been tried."""
+        await self._sender.finish()
+
     async def close(self) -> None:
         """Returns once what is waiting has had its last try."""
         self.is_closing = True
-        await self._sender.finish()
+        await self.flush()
 
     def say(self, message: str) -> None:
         if message != self._last_said:
@@ -97,6 +125,11 @@ class SourceInbox:
         self._waiting -= 1
         if not future.cancelled() and (error := future.exception()):
             self.say(f"Skipped an event from a source: {error}")
+
+
+def _lease_of(source: Source) -> str:
+    """An address may hold a secret, so the store gets only its hash."""
+    return f"source:{source.name}:{sha256(ascii(source.address).encode()).hexdigest()[:16]}:"
 
 
 class _SourceSending(Sending):

@@ -72,17 +72,23 @@ class Process(uvicorn.Server):
         service, report, stop = self._service, self._report, asyncio.Event()
         inbox = SourceInbox(service.engine, report)
         port = sockets[0].getsockname()[1] if sockets else self.config.port
+        hosts = {
+            source: Host(service.engine, partial(inbox.put, source.name), report)
+            for source in service.sources
+        }
+        await asyncio.to_thread(service.sessions.catch_up, port)
+        for source, host in hosts.items():
+            await asyncio.to_thread(inbox.announce, source)
+            await source.catch_up(host)
+        await inbox.flush()
+        service.engine._scheduler.resume()
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(service.library.watch(report, stop))
             tasks.create_task(service.sessions.watch(report, stop, port))
-            sources = [
-                tasks.create_task(
-                    source.run(Host(service.engine, partial(inbox.put, source.name), report))
-                )
-                for source in service.sources
-            ]
+            sources = [tasks.create_task(source.run(host)) for source, host in hosts.items()]
             await super().serve(sockets)
             stop.set()
+            await asyncio.to_thread(inbox.hand_over, service.sources)
             for task in sources:
                 task.cancel()
             # As they end, sources mark their agents stale.

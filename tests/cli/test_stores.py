@@ -228,4 +228,5 @@ def test_a_removal_comes_before_a_late_event_that_started_the_agent_anew(cli, do
         engine.send("a", "unlock", at="2026-03-02T09:00:30Z")
         door.send("open")
     journal = cli("journal", "--store", "live.db").out
-    assert replay_onto(cli, "new.db", journal) == cli("status", "--json", "--store", "live.db").json
+    live = cli("status", "--json", "--store", "live.db").json
+    assert replay_onto(cli, "new.db", journal) == replay_onto(cli, "live.db", journal) == live

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from statemachine import Engine
-from tests.integrations.hermes.boards import GO, FakeBoard
+from tests.integrations.hermes.boards import GO, FakeBoard, asking
 from tests.server.served import eventually
 
 
@@ -60,3 +60,57 @@ def test_a_restart_repeats_nothing_even_once_history_is_pruned(serve, board, off
     second = serve("--kanban", board.path, "--retain", "30s")
     second.shows("cto", "idle")
     assert second.states("cto") == "idle"
+
+
+def test_the_boards_events_from_the_downtime_come_before_overdue_timers(serve, cli, tmp_path):
+    board = FakeBoard(tmp_path / "kanban.db")
+    board.now = int(time.time()) - 3 * 3600
+    board.create("t1")
+    board.claim("t1")
+    cli("run", "office", board.path, "--from", "kanban", "--store", tmp_path / "office.db")
+    for number in range(300):
+        board.create(f"later{number}", "legal")
+    board.now = int(time.time()) - 3 * 3600 + 60
+    board.complete("t1", GO)
+    served = serve("--kanban", board.path)
+    assert "degraded" not in served.states("cto")
+    assert served.agent("cto")["meta"]["last_turn"] == "finished"
+
+
+def test_a_rolling_restart_leaves_no_agent_stale(serve, board):
+    old, new = serve("--kanban", board.path), serve("--kanban", board.path)
+    new.source("board", connected=True)
+    old.stop()
+    assert new.agent("cto")["meta"]["stale"] is False
+    new.stop()
+    assert serve().agent("cto")["meta"]["stale"] is True
+
+
+@pytest.mark.parametrize("history", ["too old to send", "sent before a removal"])
+def test_a_block_that_stands_is_shown(serve, office, tmp_path, history):
+    board = FakeBoard(tmp_path / "kanban.db")
+    board.now = int(time.time()) - 40 * 86_400
+    board.create("t1")
+    board.event("t1", "blocked", "blocked", reason="No key")
+    if history == "sent before a removal":
+        serve("--kanban", board.path).stop()
+    with Engine(office, store=tmp_path / "office.db") as engine:
+        engine.send("cto", "run.finished", {"run": "chat"})
+        if history == "sent before a removal":
+            engine.remove("cto", keep_history=True)
+    retain = ("--retain", "30d") if history == "too old to send" else ()
+    serve("--kanban", board.path, *retain).shows("cto", "blocked")
+
+
+@pytest.mark.parametrize("is_answered_first", [True, False])
+def test_an_answer_counts_though_gc_has_deleted_the_tasks_events(board, cli, is_answered_first):
+    board.complete("t1", asking("go"))
+    board.sql("UPDATE tasks SET completed_at = ?", board.now)
+    board.now += 5
+    if is_answered_first:
+        board.comment("t1", "DECLINED: too dear")
+    board.sql("DELETE FROM task_events")
+    if not is_answered_first:
+        board.comment("t1", "DECLINED: too dear")
+    replayed = cli("run", "delegation", board.path, "--from", "kanban", "--json")
+    assert replayed.snapshots[-1]["state"] == "rejected"

@@ -234,7 +234,7 @@ def test_a_restart_settles_only_the_gateways_own_runs_and_waits(observe, gateway
     def needs():
         return {it["agent"]: it["meta"]["needs_person"] for it in served.get("api/agents")}
 
-    gateway.agents.append({"id": "cy"})
+    gateway.agents += [{"id": "cy"}, {"id": "di"}]
     gateway.hello |= {
         "auth": {"scopes": ["operator.admin"]},
         "features": {"methods": ["plugin.approval.list"]},
@@ -242,14 +242,17 @@ def test_a_restart_settles_only_the_gateways_own_runs_and_waits(observe, gateway
     gateway.approvals = [listed("alice"), listed("bob")]
     served = observe("--gateway-admin")
     served.send("alice", "run.started", run="ends meanwhile")
+    for event in ("run.assign", "run.started"):
+        served.send("di", event, run="carried out by the gateway")
     served.send("cy", "run.assign", run="job")
     served.send("cy", "question.asked", question="the host's")
-    eventually(lambda: needs() == {"alice": "approval", "bob": "approval", "cy": "answer"})
+    eventually(lambda: [*needs().values()] == ["approval", "approval", "answer", None])
     served.stop()
     gateway.approvals = [listed("alice")]
     served = observe("--gateway-admin")
     eventually(lambda: needs()["bob"] is None and served.agent("alice")["meta"]["last_turn"])
     assert (needs()["alice"], needs()["cy"]) == ("approval", "answer")
+    served.shows("di", "idle")
     assert served.agent("cy")["meta"]["last_turn"] is None
     outputs = (output for step in served.get("api/steps")["steps"] for output in step["outputs"])
     assert [it["agent"] for it in outputs if it["output"] == "person_released"] == ["bob"]

@@ -157,7 +157,9 @@ class LiveSessions:
         if name in ("SessionEnd", "UserPromptSubmit", "BeforeAgent", "AfterAgent"):
             session.now = max(session.now, now)
             self._files.check_ending(session, hook)
-        if name == "SessionStart" and hook.get("process") and _has_died(state):
+        pid = mapping(hook.get("process")).get("pid")
+        is_another = state.process and pid not in (None, state.process.pid)
+        if name == "SessionStart" and is_another and _has_died(state):
             # It has been resumed in another process, before `look` could see the first one end.
             session.now = max(session.now, now)
             session.abort_all()

@@ -60,21 +60,25 @@ class Tap:
     async def _assume(self, agent: str, variables: Json) -> None:
         """A host may have assigned runs and asked things too, which are not the gateway's."""
         runs, families = list(variables.get("runs", ())), {}
-        for step in await self.host.latest(agent, "run.assign") if runs else ():
-            if not step.refused and (assigned := step.data.get("run")) in runs:
-                runs.remove(assigned)
+        if runs:
+            assigned = await self._runs_in(agent, "run.assign")
+            # The gateway may carry out an assigned run under the same id.
+            assigned -= await self._runs_in(agent, "run.started") if assigned else set()
+            runs = [run for run in runs if run not in assigned]
         own = []
         for kind in (APPROVAL, QUESTION):
-            waits, ties = (
-                variables.get(f"{kind.field}s", ()),
-                variables.get(f"{kind.field}_run", {}),
-            )
+            waits = variables.get(f"{kind.field}s", ())
+            ties = variables.get(f"{kind.field}_run", {})
             for step in await self.host.latest(agent, kind.begins) if waits else ():
                 family, wait = family_in(step.id), step.data.get(kind.field, "")
                 if family is not None and wait in waits:
                     families[wait] = family
             own.append([wait for wait in waits if wait in families or ties.get(wait) in runs])
         self.translator.assume(agent, runs, own[0], own[1], families)
+
+    async def _runs_in(self, agent: str, event: str) -> set[object]:
+        steps = await self.host.latest(agent, event)
+        return {step.data.get("run") for step in steps if not step.refused}
 
     def frame(self, conn: str, direction: str, frame: Json) -> None:
         now = real_time()

@@ -28,7 +28,8 @@ from statemachine.runtime.events import Incoming
 _CHAT_ENDINGS = {"final": FINISHED, "aborted": ABORTED, "error": FAILED}
 WAIT_LISTS = {f"{family}.list": family for family in FAMILIES}
 _FOLLOWED_METHODS = ("chat.abort", "sessions.list", "agents.list", *WAIT_LISTS)
-_HEARS_QUESTIONS = {"operator.questions", "operator.admin"}
+_ADMIN = "operator.admin"
+_HEARS_QUESTIONS = {"operator.questions", _ADMIN}
 
 
 class Translator:
@@ -44,6 +45,7 @@ class Translator:
         self._adapters: set[str] = set()
         # The sockets that are told of questions, which makes watching the tool calls needless.
         self._hear_questions: set[str] = set()
+        self._admins: set[str] = set()
         self.needs_agent_list = False
         self._conn = ""
         self._requests: Recent[tuple[str, str], tuple[str, Json]] = Recent()
@@ -102,6 +104,7 @@ class Translator:
         self._links.pop(conn, None)
         self._adapters.discard(conn)
         self._hear_questions.discard(conn)
+        self._admins.discard(conn)
         self._runs.lose_socket(conn)
         if not self._links:
             self._sessions.fall_behind()
@@ -124,12 +127,16 @@ class Translator:
     def _answer(self, method: str, params: Json, payload: object) -> None:
         """Lists are known by their shape too, since a recording may lack the requests."""
         answer = mapping(payload)
+        scopes = texts(mapping(answer.get("auth")).get("scopes"))
+        if _ADMIN in scopes:
+            self._admins.add(self._conn)
         if "adapterType" in answer:
             self._adapters.add(self._conn)
-        elif _HEARS_QUESTIONS.intersection(texts(mapping(answer.get("auth")).get("scopes"))):
+        elif _HEARS_QUESTIONS.intersection(scopes):
             self._hear_questions.add(self._conn)
         elif method in WAIT_LISTS:
-            self._runs.untie(self._waits.listing(self._conn, WAIT_LISTS[method], payload))
+            family, is_whole = WAIT_LISTS[method], self._conn in self._admins
+            self._runs.untie(self._waits.listing(self._conn, family, payload, is_whole=is_whole))
         elif isinstance(answer.get("sessions"), list):
             self._sessions.listing(params, answer)
         elif method == "chat.abort" and answer.get("aborted"):

@@ -66,14 +66,17 @@ class Waits:
                 expires_in=expires and min(expires - start, limits.LONGEST_DURATION_MS) / 1000,
             )
 
-    def listing(self, conn: str, family: str, payload: object) -> set[str]:
-        """Gives the ids listed. One that has left the list was answered, or has lapsed."""
+    def listing(self, conn: str, family: str, payload: object, *, is_whole: bool) -> set[str]:
+        """Gives the ids listed. One that has left the list was answered, or has lapsed.
+
+        Only an admin's list `is_whole`. Any other client is shown just its own requests.
+        """
         kind, records = FAMILIES[family], mappings(mapping(payload).get("questions", payload))
         for record in records:
             self.announced(kind, record, family, just_now=False)
         pending = {text(record.get("id")) for record in records}
-        assumed = {wait for wait, its in self._assumed.items() if its == family}
-        self._assumed = {wait: its for wait, its in self._assumed.items() if its != family}
+        assumed = {wait for wait, its in self._assumed.items() if its == family and is_whole}
+        self._assumed = {wait: its for wait, its in self._assumed.items() if wait not in assumed}
         for gone in sorted((self._listed.get((conn, family), set()) | assumed) - pending):
             self.resolve(kind, gone)
         self._listed[conn, family] = pending

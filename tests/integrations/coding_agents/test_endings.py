@@ -184,6 +184,7 @@ def test_a_session_that_resumes_in_a_new_process_loses_the_dead_ones_request(off
     with subprocess.Popen([sys.executable, "-c", ""]) as gone:
         desk = Desk(office, "codex", tmp_path, pid=gone.pid)
     assert desk.tool("PermissionRequest", None) == "waiting"
+    assert desk.hook("SessionStart", source="compact") == "waiting"
     desk.process["pid"] = os.getpid()
     assert desk.hook("SessionStart", source="resume") == "idle"
     assert desk.told == ["approval", "withdrawn"]

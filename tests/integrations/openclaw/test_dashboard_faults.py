@@ -300,3 +300,17 @@ def test_an_approval_with_no_id_is_no_wait(working):
     working.stream("waiting-approval")
     working.stream("end")
     assert working.story == "idle working idle"
+
+
+@pytest.mark.parametrize(("scope", "state"), [("admin", "idle"), ("approvals", "waiting")])
+def test_only_an_admins_list_shows_that_a_stored_wait_has_gone(gateway, scope, state):
+    gateway.send("approval.requested", approval="p")
+    gateway.translator.assume("alice", [], ["p"], [], {"p": "plugin.approval"})
+    hello = {"auth": {"scopes": [f"operator.{scope}"]}}
+    for direction, frame in [
+        ("in", {"type": "res", "id": "1", "ok": True, "payload": hello}),
+        ("out", {"type": "req", "id": "2", "method": "plugin.approval.list"}),
+        ("in", {"type": "res", "id": "2", "ok": True, "payload": []}),
+    ]:
+        gateway._apply(gateway.translator.frame, "client", direction, frame)
+    assert gateway.now.state == state

@@ -1,6 +1,6 @@
 """What each task on a board means for its assignee in the office."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from statemachine.integrations.fields import Json, texts
@@ -73,6 +73,17 @@ class Assignees:
                 task = name.partition("#")[0] if kind == _RUN else name
                 if _Hold(agent, kind, name) not in self._held.get(task, ()):
                     yield task, kind.ends, {kind.field: name}
+
+    def not_open(
+        self, agent: str, variables: Json, tasks: Mapping[str, Task]
+    ) -> Iterator[tuple[str, Json]]:
+        """The events for the waits that tasks hold, and that a stored agent lacks."""
+        stored = {(kind, name) for key, kind in _HELD.items() for name in texts(variables.get(key))}
+        for task, holds in self._held.items():
+            for hold in holds:
+                # A run that is missing was dropped for its silence, and its next sign reopens it.
+                if hold.agent == agent and hold.kind != _RUN and hold[1:] not in stored:
+                    yield hold.kind.begins, _opening(tasks[task], hold)
 
 
 def _opening(task: Task, hold: _Hold) -> Json:

@@ -44,16 +44,17 @@ class BoardFollower:
         return (item for change in self._history.fold(news, now) for item in self._items(change))
 
     def missed(self, engine: Engine) -> Iterator[Item]:
-        """After a reading: the ends of what a store holds and the board does not.
+        """After a reading: the events that bring a store's agents in line with the board.
 
-        A task that was deleted while nothing followed the board has left no other trace.
+        A task that was deleted while nothing followed the board has left no other trace. And an
+        agent may lack a wait whose event was too old to send, or was sent before its removal.
         """
         history = self._history
         for agent in [snapshot.agent for snapshot in engine.snapshots()]:
-            for event, data, name in self._endings(agent, engine.variables(agent)):
+            for event, data, name in self._corrections(agent, engine.variables(agent)):
                 yield Item(max(history.cursor, 1), Incoming(agent, event, data, history.now, name))
 
-    def _endings(self, agent: str, variables: Json) -> Iterator[tuple[str, Json, str | None]]:
+    def _corrections(self, agent: str, variables: Json) -> Iterator[tuple[str, Json, str | None]]:
         tasks = self._history.tasks
         if not self._assignees:
             is_missing = variables.get("board") == self._name and agent not in tasks
@@ -61,6 +62,8 @@ class BoardFollower:
             if is_missing and is_on_no_board(agent, self._path):
                 yield "task.cancelled", {"reason": DELETED}, "kanban:deleted"
             return
+        for event, data in self._assignees.not_open(agent, variables, tasks):
+            yield event, data, None
         # The office does not know where a hold came from, and other sources have theirs.
         for task, event, data in self._assignees.left_open(agent, variables):
             if task in tasks:

@@ -5,6 +5,7 @@ gains new kinds of event. So after the events, each task is made to agree with i
 """
 
 import heapq
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,7 +17,8 @@ from statemachine.definition.model import Definition
 from statemachine.errors import InputError
 from statemachine.integrations.fields import Json, agent_id, mapping, number, text, texts
 from statemachine.integrations.hermes.board.database import News, decoded
-from statemachine.integrations.hermes.board.task import DELETED, Task
+from statemachine.integrations.hermes.board.task import APPROVED, DECLINED, DELETED, Task
+from statemachine.kernel.state import NEVER
 from statemachine.kernel.step import Kernel
 from statemachine.times import parse_time
 
@@ -101,13 +103,25 @@ class History:
             self._links[text(link.get("child_id"))].add(text(link.get("parent_id")))
 
     def _unlogged(self, events: list[Json]) -> list[Json]:
-        """Stands in for the events of tasks that have none left."""
-        made = []
-        for name in self._rows.keys() - self.tasks.keys() - {event["task_id"] for event in events}:
-            row = self._rows[name]
+        """Stands in for a task's events up to its end, if Hermes' `gc` has deleted them."""
+        made: list[Json] = []
+        first = {event["task_id"]: _when(event) for event in reversed(events)}
+        created = {event["task_id"] for event in events if event["kind"] == "created"}
+        for name in self._rows.keys() - self.tasks.keys() - created:
+            row, kept_from = self._rows[name], first.get(name, NEVER)
             ended = row.get("completed_at") or row.get("started_at") or row.get("created_at")
-            made.append({"task_id": name, "kind": "", "created_at": row.get("created_at")})
-            made.append({"task_id": name, "kind": _ROW, "created_at": ended})
+            ending = {"task_id": name, "kind": _ROW, "created_at": ended}
+            is_over = row.get("completed_at") and _place(row)[0] in ("done", "archived")
+            if name in first and not (is_over and _when(ending) < kept_from):
+                continue
+            made += {"task_id": name, "kind": "", "created_at": row.get("created_at")}, ending
+            # The comments are kept, and one of them may answer an escalation.
+            for comment in self._comments[name]:
+                is_answer = text(comment.get("body")).startswith((APPROVED, DECLINED))
+                if is_answer and _when(ending) < _when(comment) < kept_from:
+                    payload = json.dumps({"author": text(comment.get("author"))})
+                    id_ = f"comment {comment['id']}"
+                    made.append(comment | {"id": id_, "kind": "commented", "payload": payload})
         return sorted(made, key=lambda event: (_when(event), event["kind"], event["task_id"]))
 
     def _apply(self, event: Json) -> Iterator[Change]:

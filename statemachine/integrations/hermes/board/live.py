@@ -1,6 +1,7 @@
 """A Hermes board as a live source."""
 
 import asyncio
+from contextlib import suppress
 from pathlib import Path
 
 from statemachine.definition.model import Definition
@@ -27,18 +28,26 @@ class LiveBoard(Reconnecting):
         self._tracks_link = family == "office"
         self._has_caught_up = False
 
+    async def catch_up(self, host: Host) -> None:
+        # If it fails, `follow` tries again and says why.
+        with suppress(Exception):
+            await self._poll(host, await asyncio.to_thread(self._pruned, host))
+
     async def follow(self, host: Host) -> None:
         passed = await asyncio.to_thread(self._pruned, host)
         while True:
-            events = await asyncio.to_thread(self._follower.poll)
-            host.send(item for item in events if (item.at or 0) > passed.get(item.agent, -1))
-            self._vouch_for(host, events)
+            await self._poll(host, passed)
             if not self._has_caught_up:
                 host.send(missed := await asyncio.to_thread(self._missed, host))
                 self._vouch_for(host, missed)
                 self._has_caught_up = True
             self.came_up(host, self.address)
             await asyncio.sleep(POLL_SECONDS)
+
+    async def _poll(self, host: Host, passed: dict[str, int]) -> None:
+        events = await asyncio.to_thread(self._follower.poll)
+        host.send(item for item in events if (item.at or 0) > passed.get(item.agent, -1))
+        self._vouch_for(host, events)
 
     def went_down(self, host: Host) -> None:
         self.set_links(host, self._links, is_up=False)
