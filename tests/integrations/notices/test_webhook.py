@@ -235,10 +235,11 @@ def test_a_cursor_that_is_given_out_again_after_a_failover_is_posted(office, hoo
 
 def test_a_message_can_be_dropped_without_the_machines_functions(hook, sender, cli, tmp_path):
     notices = ("notices", "--store", tmp_path / "a.db")
-    needy = machine(f"{TWICE}    functions: {{f: {{returns: int}}}}", f=lambda: 1)
+    once = TWICE.replace("emit: ping, ", "")
+    needy = machine(f"{once}    functions: {{f: {{returns: int}}}}", f=lambda: 1)
     hook.answer = lambda: 400
     with Engine(needy, store=tmp_path / "a.db") as engine, sender.running(engine, [].append):
         engine.send("a", "go")
         eventually(lambda: engine.consumers()[sender.name] == engine.cursor())
-    assert cli(*notices, "--drop", sender.name).out.startswith("0 to send again, 2 deleted")
+    assert cli(*notices, "--drop", sender.name).out.startswith("0 to send again, 1 deleted")
     assert cli(*notices).out == "No notice is waiting or set aside\n"
