@@ -32,7 +32,6 @@ class Target:
     condition: str
     remark: str
     outputs: str
-    output_names: frozenset[str]
     example: tuple[str, ...]
 
 
@@ -204,7 +203,7 @@ class _Writer:
         outputs = "; ".join(f"{verb} {', '.join(sorted(it))}" for verb, it in phrases if it)
         trace = min((move.example for move in moves), key=lambda it: it.depth).trace()
         ordered = tuple(reason for reason in self._definition.reasons if reason in reasons)
-        return Target(name, ordered, condition, remark, outputs, ever, tuple(self._told(trace)))
+        return Target(name, ordered, condition, remark, outputs, tuple(self._told(trace)))
 
     def _told(self, trace: list[Visit]) -> Iterator[str]:
         for step, following in zip_longest(trace, trace[1:]):

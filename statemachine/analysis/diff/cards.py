@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from statemachine.definition.model import Definition
@@ -32,13 +31,6 @@ class CardChange(NamedTuple):
     gained: list[str]
 
 
-@dataclass
-class _Effect:
-    facts: tuple[object, ...]
-    # Not compared, since "emits" and "may emit" differ by which cases the trials happened to meet.
-    text: str = field(compare=False)
-
-
 def changed_cards(old: Definition, new: Definition) -> Iterator[CardChange]:
     """Raises DiagramError if either machine cannot start."""
     olds, news = cards_of(old), cards_of(new)
@@ -47,9 +39,8 @@ def changed_cards(old: Definition, new: Definition) -> Iterator[CardChange]:
         were, are = _ways(before) if before else {}, _ways(after) if after else {}
         causes = defaultdict(list)
         for cause, target in are | were:
-            was, now = were.get((cause, target)), are.get((cause, target))
-            if was != now:
-                causes[target, was.text if was else None, now.text if now else None].append(cause)
+            if (pair := (were.get((cause, target)), are.get((cause, target))))[0] != pair[1]:
+                causes[target, *pair].append(cause)
         ways = [WayChange(tuple(found), *rest) for rest, found in causes.items()]
         # A way that opens or closes matters more than a detail of one that stays.
         ways.sort(key=lambda way: None not in (way.before, way.after))
@@ -59,7 +50,7 @@ def changed_cards(old: Definition, new: Definition) -> Iterator[CardChange]:
             yield CardChange(name, before, after, ways, lost, gained)
 
 
-def _ways(card: Card) -> dict[tuple[str, str], _Effect]:
+def _ways(card: Card) -> dict[tuple[str, str], str]:
     """What happens, by cause and target. Conditions are left to the changes in the rules."""
     found = {}
     for way in card.ways:
@@ -70,9 +61,8 @@ def _ways(card: Card) -> dict[tuple[str, str], _Effect]:
                 reasons = f"reason {either(target.reasons)}" if target.reasons else ""
                 # No rule says this, so the changes in the rules would not show it.
                 only = ALREADY_OPEN if ALREADY_OPEN in target.condition else ""
-                facts = (delay, only, reasons)
-                text = "; ".join(filter(None, (*facts, target.outputs))) or "leads there"
-                found[cause, target.name] = _Effect((*facts, target.output_names), text)
+                parts = filter(None, (delay, only, reasons, target.outputs))
+                found[cause, target.name] = "; ".join(parts) or "leads there"
     return found
 
 
