@@ -372,11 +372,13 @@ class _Delivery:
         sender, at, (_, to, event, data), _ = letter
         self._catch_up(check_name("an agent's id", to), at)
         run = self._run
-        root = run.get(to) is None and run.get(self._kernel.locate(to).root)
-        if root and root.configuration.finished:
+        if run.get(to):
+            state = run.fire_own(to, at)
+        elif (root := run.get(self._kernel.locate(to).root)) and root.configuration.finished:
             # Pruning deletes an ended root's children, which would have done nothing with it.
             return
-        state = run.fire_own(to, at) if run.get(to) else run.start(to, at, sender)
+        else:
+            state = run.start(to, at, sender)
         if event:
             checked = Kernel.of(state).intake.check_message(event, data or {}, sender)
             self._offer(state, Sent(to, event, checked), letter)

@@ -395,6 +395,7 @@ class Kernel:
     def _conclude(self, state: AgentState, event: str | None) -> AgentState:
         if self._defers:
             self.deferrals.call_next(state)
+        # Through a name, since Python looks up a function in a slot slowly if it is called there.
         view_of = state.configuration.view
         view = view_of(state.values, NO_DATA, state)
         if state.moves or view != state.view:

@@ -12,7 +12,7 @@ from statemachine.definition.model import Definition
 from statemachine.definition.parameters import differences
 from statemachine.errors import InputError, StepError, StoreError
 from statemachine.kernel.advance import advance, deliver_mail
-from statemachine.kernel.agents import Agents, AgentStep
+from statemachine.kernel.agents import Agents, AgentStep, Progress
 from statemachine.kernel.migration import EDIT_EVENT, Migration, MisfitError, carried_message
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.kernel.step import Kernel
@@ -103,12 +103,10 @@ def preview(location: Location, definition: Definition, now: int) -> Effect:
     bound = {name: item for name, item in family_functions(definition).items() if item}
     with read_store(location, functions=bound) as reader:
         states = reader._read()
-        effect, old, new = (
-            Effect(reader.definition.version),
-            reader._store.kernel,
-            Kernel(definition),
-        )
-    carried, steps = _carry(Migrations(old, new), states, now, effect)
+        effect, old = Effect(reader.definition.version), reader._store.kernel
+    new = Kernel(definition)
+    migrations, unedited = Migrations(old, new), _fire_under_old_rules(old, states, now)
+    carried, steps = _carry(migrations, states, unedited, now, effect)
     if effect.misfits:
         return effect
     # Deferred events and calendars' changes follow the edit, as timers of no length.
@@ -119,9 +117,8 @@ def preview(location: Location, definition: Definition, now: int) -> Effect:
         if is_new and step.has_snapshot and state.last_snapshot.event != EDIT_EVENT:
             shown = states[agent].view.shows if agent in states else None
             effect.changes[agent] = shown, state.view.shows
-    unedited = _fire_under_old_rules(old, states, now)[0].states
     for agent, state in (carried | following.states).items():
-        known = invocations(unedited[agent]) if agent in unedited else []
+        known = invocations(unedited.states[agent]) if agent in unedited.states else []
         keys = {(it.invoke, it.serial) for it in known}
         effect.tasks.update(
             it.task for it in invocations(state) if (it.invoke, it.serial) not in keys
@@ -166,7 +163,8 @@ def _put_in_force(transaction: Transaction, new: Kernel) -> None:
             # The edit may make any agent send to any other.
             pages = iter([{agent: state for page in pages for agent, state in page.items()}])
         for page in pages:
-            states, steps = _carry(migrations, page, transaction.now, effect)
+            unedited = _fire_under_old_rules(old, page, transaction.now)
+            states, steps = _carry(migrations, page, unedited, transaction.now, effect)
             if not effect.misfits:
                 transaction.stage(states, steps)
                 transaction.flush()
@@ -205,12 +203,15 @@ class Migrations:
 
 
 def _carry(
-    migrations: Migrations, stored: Mapping[str, AgentState], now: int, effect: Effect
+    migrations: Migrations,
+    stored: Mapping[str, AgentState],
+    unedited: Progress,
+    now: int,
+    effect: Effect,
 ) -> tuple[dict[str, AgentState], list[AgentStep]]:
     """Gives the agents' states under the new definition, and the steps that led there."""
-    agents, timers = _fire_under_old_rules(migrations.old, stored, now)
-    states, edits = {}, []
-    for agent, old in agents.states.items():
+    states, edits, timers = {}, [], unedited.steps
+    for agent, old in unedited.states.items():
         effect.agents += 1
         before, at = stored.get(agent, old), old.now if old.deadline <= max(now, old.now) else now
         try:
@@ -239,9 +240,7 @@ def _carry(
     return states, timers + edits
 
 
-def _fire_under_old_rules(
-    kernel: Kernel, stored: Mapping[str, AgentState], now: int
-) -> tuple[Agents, list[AgentStep]]:
+def _fire_under_old_rules(kernel: Kernel, stored: Mapping[str, AgentState], now: int) -> Progress:
     """A timer that the old rules cannot run stays due, since the edit may be what mends it."""
     agents, steps = Agents(kernel, stored), list[AgentStep]()
     for _, agent in sorted((s.deadline, a) for a, s in stored.items() if s.deadline <= now):
@@ -251,4 +250,4 @@ def _fire_under_old_rules(
             progress = advance(due, None, min(failed) - 1, NEVER)
         agents.update(progress.states)
         steps += progress.steps
-    return agents, steps
+    return Progress(steps, agents.states)

@@ -21,7 +21,7 @@ from statemachine.errors import ConflictError, InputError, StepError, UnknownAge
 from statemachine.integrations.coding_agents import processes
 from statemachine.integrations.coding_agents.files import ProgramFiles
 from statemachine.integrations.coding_agents.hook import kept, spool_folder, this_host
-from statemachine.integrations.coding_agents.session import Session, SessionState, agent_of
+from statemachine.integrations.coding_agents.session import Process, Session, SessionState, agent_of
 from statemachine.integrations.fields import Json, mapping, parsed
 from statemachine.integrations.tracker import ABORTED
 from statemachine.runtime.clocks import real_time
@@ -158,8 +158,8 @@ class LiveSessions:
             session.now = max(session.now, now)
             self._files.check_ending(session, hook)
         pid = mapping(hook.get("process")).get("pid")
-        is_another = state.process and pid not in (None, state.process.pid)
-        if name == "SessionStart" and is_another and _has_died(state):
+        earlier = _local_process(state) if name == "SessionStart" else None
+        if earlier and pid not in (None, earlier.pid) and _has_died(earlier, state):
             # It has been resumed in another process, before `look` could see the first one end.
             session.now = max(session.now, now)
             session.abort_all()
@@ -175,8 +175,8 @@ class LiveSessions:
             return
         files.check_transcripts(session)
         status = files.check_status(session) if state.program == "claude-code" else ""
-        process = state.process if state.process and state.process.host == this_host() else None
-        if _has_died(state):
+        process = _local_process(state)
+        if process and _has_died(process, state):
             session.leave(clears_error=False)
             return
         if process and state.program != "claude-code":
@@ -220,10 +220,12 @@ class LiveSessions:
         return {}
 
 
-def _has_died(state: SessionState) -> bool:
-    process = state.process
-    if process is None or process.host != this_host():
-        return False
+def _local_process(state: SessionState) -> Process | None:
+    """Only a process on this host can be watched."""
+    return state.process if state.process and state.process.host == this_host() else None
+
+
+def _has_died(process: Process, state: SessionState) -> bool:
     return not processes.is_alive(process.pid, state.program, state.heard)
 
 

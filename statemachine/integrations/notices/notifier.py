@@ -72,9 +72,10 @@ class Notifier(Receiver):
             # This also fires the agent's overdue timers, which may end its need.
             snapshot = self._engine.snapshot(entry.content["agent"])
         except UnknownAgentError:
+            if "run" not in entry.content:
+                return False
             # A session may exit as soon as its turn has finished. Then only its history is left.
-            last = self._engine._log.history(entry.content["agent"], 0, LATEST, 1)
-            if not (last and "run" in entry.content):
+            if not (last := self._engine._log.history(entry.content["agent"], 0, LATEST, 1)):
                 return False
             snapshot = last[0]
         # Once the consumer has saved its cursor, every step so far has had its effect on the

@@ -27,14 +27,14 @@ from statemachine.integrations.fields import (
 from statemachine.integrations.live import Host, Reconnecting, SourceError
 from statemachine.integrations.openclaw.device import Device
 from statemachine.integrations.openclaw.tap import Tap, check_certificate, dial
-from statemachine.integrations.openclaw.translator import WAIT_LISTS
+from statemachine.integrations.openclaw.translator import ADMIN_SCOPE, WAIT_LISTS
 from statemachine.integrations.recorder import Recorder
 from statemachine.runtime.clocks import real_time
 
 TOKEN_VARIABLE = "OPENCLAW_GATEWAY_TOKEN"
 _CONN = "observer"
-_READ, _ADMIN = "operator.read", "operator.admin"
-_SATISFIED_BY = {_READ: {_READ, "operator.write", _ADMIN}, _ADMIN: {_ADMIN}}
+_READ = "operator.read"
+_SATISFIED_BY = {_READ: {_READ, "operator.write", ADMIN_SCOPE}, ADMIN_SCOPE: {ADMIN_SCOPE}}
 _UNSEEN = (
     "approvals that a plugin or a chat channel's run asks for are unseen without --gateway-admin"
 )
@@ -99,7 +99,7 @@ class Observer(Reconnecting):
     ) -> None:
         """The gateway shows other clients' approvals to no scope short of `admin`."""
         super().__init__(url, token)
-        self._scope = _ADMIN if admin else _READ
+        self._scope = ADMIN_SCOPE if admin else _READ
         self._fingerprint = None if fingerprint is None else _checked_fingerprint(fingerprint, url)
         self._device, self._recorder = device, recorder
         self._is_marked_stale = False
@@ -135,7 +135,7 @@ class Observer(Reconnecting):
                 await self._list_waits(link, hello)
                 await _list_sessions(link)
                 detail = f"{self.address}, protocol {number(hello.get('protocol'))}"
-                sees_all = self._scope == _ADMIN or "adapterType" in hello
+                sees_all = self._scope == ADMIN_SCOPE or "adapterType" in hello
                 self.came_up(host, detail if sees_all else f"{detail}; {_UNSEEN}")
                 await self._listen(link, hello)
         except ssl.SSLCertVerificationError as error:
@@ -194,7 +194,7 @@ class Observer(Reconnecting):
 
     async def _list_waits(self, link: _Link, hello: Json) -> None:
         offered = texts(mapping(hello.get("features")).get("methods"))
-        if self._scope == _ADMIN:
+        if self._scope == ADMIN_SCOPE:
             for method in WAIT_LISTS:
                 if method in offered:
                     await link.ask(method, {})

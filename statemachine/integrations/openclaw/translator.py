@@ -28,8 +28,8 @@ from statemachine.runtime.events import Incoming
 _CHAT_ENDINGS = {"final": FINISHED, "aborted": ABORTED, "error": FAILED}
 WAIT_LISTS = {f"{family}.list": family for family in FAMILIES}
 _FOLLOWED_METHODS = ("chat.abort", "sessions.list", "agents.list", *WAIT_LISTS)
-_ADMIN = "operator.admin"
-_HEARS_QUESTIONS = {"operator.questions", _ADMIN}
+ADMIN_SCOPE = "operator.admin"
+_HEARS_QUESTIONS = {"operator.questions", ADMIN_SCOPE}
 
 
 class Translator:
@@ -128,7 +128,7 @@ class Translator:
         """Lists are known by their shape too, since a recording may lack the requests."""
         answer = mapping(payload)
         scopes = texts(mapping(answer.get("auth")).get("scopes"))
-        if _ADMIN in scopes:
+        if ADMIN_SCOPE in scopes:
             self._admins.add(self._conn)
         if "adapterType" in answer:
             self._adapters.add(self._conn)

@@ -50,7 +50,7 @@ class Views:
         sources, main = self.sources(active, layer), self.sources(active, 0)
         place = sources.lineage[0].state.place
         lines: list[Line] = [(f"reason, note = s.causes[{layer}]", place, "the view")]
-        if plain := self._constant_view(active, sources):
+        if not layer and (plain := self._constant_view(active, sources)):
             shared = self._compiler.share(("<view>", plain.shows, plain.reason), plain)
             lines.append((f"if reason is None and note is None: return {shared}", place, ""))
         lines.append(self._shows("shows", sources))
@@ -71,7 +71,7 @@ class Views:
     def _constant_view(self, active: int, sources: ViewSources) -> PublicView | None:
         """A view of only a fixed name and reason is built once, and agents share it."""
         shows, reason = self.name_of(sources)[0], sources.innermost("reason")
-        if not (reason and shows.op == reason[0].op == Op.CONST) or self.showing_layer(active):
+        if not (reason and shows.op == reason[0].op == Op.CONST):
             return None
         if any(map(sources.innermost, ("note", "confidence"))):
             return None
