@@ -104,7 +104,7 @@ def _command() -> Callable[..., object]:
 
 def _collect_less_garbage() -> None:
     """Modules are never garbage, yet searching them for it took a fifth of a short command."""
-    gc.set_threshold(50_000)
+    gc.set_threshold(150_000)
     atexit.register(gc.freeze)
 
 

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from statemachine.runtime.replay import Item, Outcome
     from statemachine.simulation.explanation import Explanation
 
-_LINES_A_COMMIT = 500
+_LINES_A_COMMIT = 2_000
 
 
 def run(

@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-from datetime import date, datetime
 from functools import lru_cache
 
 import typer
@@ -17,10 +16,16 @@ from statemachine.times import to_datetime
 
 _WIDEST_AGENT = 24
 _LONGEST_NOTE = 100
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def _clipped(note: str) -> str:
     return note if len(note) <= _LONGEST_NOTE else note[: _LONGEST_NOTE - 1] + "…"
+
+
+@lru_cache(1)
+def _day_and_minute(minutes: int) -> list[str]:
+    return to_datetime(minutes * 60_000).isoformat().removesuffix(":00+00:00").split("T")
 
 
 def _names(definition: Definition) -> list[str]:
@@ -39,17 +44,17 @@ class Timeline:
         self._reason_width = max(len(name) for machine in machines for name in machine.reasons)
         self._agent_width = 5
         self._label = lru_cache(self._styled_label)
-        self._day: date | None = None
+        self._day = ""
         self._colored = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
     def show(self, item: Snapshot | Output, *, as_json: bool) -> None:
         if as_json:
             print(item.to_json())
         elif isinstance(item, Snapshot):
-            self._line(item.updated_at, item.agent, self.describe(item))
+            self._line(item._state.last_snapshot.at, item.agent, self.describe(item))
         else:
-            data = json.dumps(item.data, ensure_ascii=False)
-            self._line(item.at, item.agent, printable(f"» {item.output} {data}"))
+            data = _as_json(item.data)
+            self._line(item._time, item.agent, printable(f"» {item.output} {data}"))
 
     def show_refusal(self, event: Incoming, refusal: RefusedError, *, as_json: bool) -> None:
         if as_json:
@@ -58,19 +63,20 @@ class Timeline:
         retry_at = refusal.to_dict()["retry_at"]
         when = f"; legal again at {retry_at}" if retry_at else ""
         text = f"⊘ {event.event} refused  {refusal.reason}  “{_clipped(refusal.note)}”{when}"
-        self._line(to_datetime(event.at or 0), event.agent, printable(text))
+        self._line(event.at or 0, event.agent, printable(text))
 
     def describe(self, snapshot: Snapshot) -> str:
-        rest = snapshot.reason.ljust(self._reason_width)
+        view = snapshot._state.view
+        rest = view.reason.ljust(self._reason_width)
         if event := snapshot.event:
             rest += f"  ← {event}"
-        if beneath := snapshot.beneath:
-            rest += f"  over {beneath}"
-        if snapshot.confidence < 1:
-            rest += f"  confidence {snapshot.confidence:g}"
-        if note := snapshot.note:
-            rest += f"  “{_clipped(note)}”"
-        return f"{self._label(snapshot.machine, snapshot.state)}  {printable(rest)}".rstrip()
+        if view.beneath:
+            rest += f"  over {view.beneath}"
+        if view.confidence < 1:
+            rest += f"  confidence {view.confidence:g}"
+        if view.note:
+            rest += f"  “{_clipped(view.note)}”"
+        return f"{self._label(snapshot.machine, view.shows)}  {printable(rest)}".rstrip()
 
     def _styled_label(self, machine: str, state: str) -> str:
         public = self._public.get(machine, self._own).get(state)
@@ -86,8 +92,10 @@ class Timeline:
             self._agent_width = min(len(agent), _WIDEST_AGENT)
         return agent.ljust(self._agent_width)
 
-    def _line(self, at: datetime, agent: str, text: str) -> None:
-        if at.date() != self._day:
-            self._day = at.date()
-            print(f"{self._day} (UTC)")
-        sys.stdout.write(f"{at.time().isoformat('milliseconds')}  {self.fit(agent)}  {text}\n")
+    def _line(self, at: int, agent: str, text: str) -> None:
+        minutes, rest = divmod(at, 60_000)
+        day, minute = _day_and_minute(minutes)
+        if day != self._day:
+            self._day = day
+            print(f"{day} (UTC)")
+        sys.stdout.write(f"{minute}:{rest / 1000:06.3f}  {self.fit(agent)}  {text}\n")

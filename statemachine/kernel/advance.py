@@ -198,7 +198,7 @@ class _Run:
                 self.fire_with_mail(agent)
             except (StepError, BusyError) as error:
                 postponed[agent] = error
-            for name in {name for name, _ in self._undo[changed:]}:
+            for name in dict(self._undo[changed:]):
                 if (deadline := self.states[name].deadline) <= until:
                     heapq.heappush(queue, (deadline, name))
         return tuple(postponed.values())

@@ -28,7 +28,7 @@ from statemachine.runtime.delivery import Delivery
 from statemachine.runtime.locks import OutageLock, StoreTimeoutError, around_forks
 from statemachine.runtime.stores.base import EventKey, Store, UnstorableError, Writer
 from statemachine.runtime.stores.memory import MemoryStore
-from statemachine.runtime.transaction import LongTransaction, Transaction
+from statemachine.runtime.transaction import Transaction
 
 # How long a call is tried again while another worker holds its agents.
 BUSY_SECONDS = 10.0
@@ -110,9 +110,8 @@ class Commits:
         self._queue: list[_Caller] = []
         self._queue_lock, self._has_leader = Lock(), False
         self._next_leader: _Caller | None = None
-        # The thread that is inside a transaction, and that transaction if `together` opened it.
+        # The thread that is inside a transaction.
         self._thread = 0
-        self._open: LongTransaction | None = None
         self._followers = 0
 
     def run(self, work: Callable[[Transaction], _Answer]) -> _Answer:
@@ -134,12 +133,7 @@ class Commits:
     def submit(self, calls: Sequence[Call[Any]]) -> None:
         """Tries each call once, and returns when each has its `answer` or its `error`."""
         if self._thread == get_ident():
-            if self._open is None:
-                raise StoreError("a host function cannot call the engine that is running it")
-            self._open.now = self.alarm.time()
-            self._open.postponed.clear()
-            self._work(self._open, calls)
-            return
+            raise StoreError("a host function cannot call the engine that is running it")
         with self._queue_lock:
             caller = _Caller(calls) if self._has_leader else None
             self._has_leader = True
@@ -267,24 +261,6 @@ class Commits:
             self.alarm.set(min([state.deadline for state in states.values()]))
         if self.watchers and (states or transaction.steps):
             self.tell_watchers(states)
-
-    @contextmanager
-    def together(self, until: int) -> Iterator[None]:
-        """Makes one commit of all that this thread does, while a manual clock moves to `until`."""
-        with self.transaction(LongTransaction) as transaction:
-            assert isinstance(transaction, LongTransaction)
-            self._open, transaction.until = transaction, until
-            try:
-                yield
-            finally:
-                self._open = None
-        self.delivery.drain()
-
-    def next_deadline(self) -> float:
-        """When to look for due timers. It may be early."""
-        if self._open is not None and self._thread == get_ident():
-            return self._open.next_deadline()
-        return self.store.next_deadline()
 
     def replace(
         self, store: MemoryStore, agent: str, old: AgentState, new: AgentState, id_: str | None

@@ -3,15 +3,18 @@
 import json
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from itertools import islice
 from typing import BinaryIO, NamedTuple
 
+from msgspec import DecodeError, Struct
+from msgspec.json import decode as from_json
 from msgspec.json import encode as to_json
 from msgspec.structs import replace
 
 from statemachine import limits
 from statemachine.errors import (
+    BusyError,
     InputError,
     RefusedError,
     StateMachineError,
@@ -26,11 +29,14 @@ from statemachine.runtime.engine import Engine
 from statemachine.runtime.events import Incoming, check_id, read_event
 from statemachine.runtime.repeats import REMOVAL, Repeats, is_start
 from statemachine.runtime.result import Result
-from statemachine.runtime.sending import Sending
+from statemachine.runtime.retention import remove_agent
+from statemachine.runtime.sending import check_event, stage_replayed
+from statemachine.runtime.transaction import LongTransaction
 from statemachine.times import parse_time
 
 # The line number of an event that the input implies for after its end, such as a time-out.
 AFTER_THE_END = 0
+_BLANK = object()
 _ONE_ARRAY = "this is a JSON array; write one object on each line, as jq -c '.[]' does"
 
 
@@ -41,14 +47,14 @@ class Removal(NamedTuple):
     at: int
 
 
-class Item(NamedTuple):
+class Item(Struct):
     """What a line of input gave: an event, a removal, only a time in milliseconds, or a fault."""
 
     line: int
     value: Incoming | Removal | int | InputError
 
 
-class Outcome(NamedTuple):
+class Outcome(Struct):
     line: int
     event: Incoming | None
     result: Result | StateMachineError
@@ -65,13 +71,11 @@ def json_lines(file: BinaryIO, limit: int) -> Iterator[tuple[int, object]]:
             yield number, InputError(f"the line is longer than {limit:,} bytes")
             continue
         try:
-            if text := line.decode().removeprefix("\ufeff").strip():
-                value, is_first = json.loads(text), False
-                yield number, value
+            value = _parse_line(line)
         except UnicodeDecodeError:
             yield number, InputError("this is not UTF-8 text; save the file as UTF-8")
         except json.JSONDecodeError as error:
-            if is_first and text.startswith("["):
+            if is_first and error.doc.startswith("["):
                 yield number, InputError(_ONE_ARRAY)
                 return
             is_first = False
@@ -79,6 +83,20 @@ def json_lines(file: BinaryIO, limit: int) -> Iterator[tuple[int, object]]:
             yield number, InputError(message)
         except (RecursionError, ValueError):
             yield number, InputError("the line nests too deeply, or holds too long a number")
+        else:
+            if value is not _BLANK:
+                is_first = False
+                yield number, value
+
+
+def _parse_line(line: bytes) -> object:
+    try:
+        return from_json(line)
+    except DecodeError:
+        # `json` is slower, but says in which column a fault is, and takes what other programs
+        # write although JSON forbids it, such as half of a surrogate pair.
+        text = line.decode().removeprefix("\ufeff").strip()
+        return json.loads(text) if text else _BLANK
 
 
 def read_events(file: BinaryIO) -> Iterator[Item]:
@@ -150,7 +168,8 @@ class Replay:
     ) -> None:
         self._engine, self._clock = engine, clock
         self._until, self._linger = until, linger
-        self._latest = self._reached = 0
+        # The latest time on a line, the clock's time, and the most that this commit may reach.
+        self._latest = self._reached = self._furthest = 0
         self._repeats: Repeats | None = None
 
     def run(
@@ -168,46 +187,55 @@ class Replay:
 
     def _take_all(self, items: Iterator[Item], together: int) -> Iterator[Outcome]:
         while some := deque(islice(items, together)):
+            times = [_time_of(item.value) for item in some]
+            self._furthest = max(self._reached, *times)
+            if self._repeats is None and any(times) and self._engine._store.shared:
+                self._repeats = Repeats(self._engine.journal(since=min(filter(None, times)) / 1000))
             while some:
                 yield from self._take_until_one_fails(some)
 
     def _take_until_one_fails(self, items: deque[Item]) -> list[Outcome]:
-        """It stops there so that the caller hears of a fault or a refusal in its place."""
-        outcomes: list[Outcome] = []
-        times = [_time_of(item.value) for item in items]
-        if self._repeats is None and any(times) and self._engine._store.shared:
-            self._repeats = Repeats(self._engine.journal(since=min(filter(None, times)) / 1000))
-        until = max(self._reached, *times)
-        with self._engine._commits.together(until) if len(items) > 1 else nullcontext():
-            while items and (not outcomes or isinstance(outcomes[-1].result, Result)):
-                if outcome := self._take(*items.popleft()):
+        """One commit. It stops at a fault or a refusal, for the caller to hear in its place."""
+        commits, outcomes, busy = self._engine._commits, list[Outcome](), None
+        with commits.transaction(LongTransaction) as transaction:
+            assert isinstance(transaction, LongTransaction)
+            transaction.until = self._furthest
+            while items and (not outcomes or type(outcomes[-1].result) is Result):
+                try:
+                    outcome = self._take(transaction, items[0])
+                except BusyError as error:
+                    busy = error.agent
+                    break
+                items.popleft()
+                if outcome:
                     outcomes.append(outcome)
+        commits.delivery.drain()
+        if busy is not None:
+            # This call is tried until the other worker lets go of the agent.
+            commits.run(lambda it: it.agents.get(busy))
         return outcomes
 
-    def _take(self, line: int, value: Incoming | Removal | int | InputError) -> Outcome | None:
+    def _take(self, transaction: LongTransaction, item: Item) -> Outcome | None:
+        line, value = item.line, item.value
         if isinstance(value, InputError):
             return Outcome(line, None, value)
         at = _time_of(value)
         if (self._until is not None or line == AFTER_THE_END) and at > self._end():
             return None
-        if isinstance(value, int):
-            self._reach(at, line)
-            return None
-        if isinstance(value, Removal):
-            return self._remove(line, value)
+        if not isinstance(value, Incoming):
+            self._reach(transaction, at, line)
+            return self._remove(transaction, line, value) if isinstance(value, Removal) else None
         try:
             # A translator's events have not been through `read_event`.
-            check_name("an agent's id", value.agent)
+            if value.agent not in transaction.agents.states:
+                check_name("an agent's id", value.agent)
             check_id(value.id)
-            event = value._replace(at=at) if value.at is None else value
-            sending = Sending(self._engine._scheduler, [event])
-            sending.is_replay = True
             # A bad line must not move the clock, or a wrong time on it would age every agent.
-            sending.check()
-            self._reach(at, line)
-            if self._repeats and self._is_repeat(self._repeats, sending.checked[0], at):
+            sent = check_event(transaction.agents.kernel, value, is_replay=True)
+            self._reach(transaction, at, line)
+            if self._repeats and self._is_repeat(self._repeats, sent, at):
                 return Outcome(line, value, Result("", None))
-            return Outcome(line, value, self._engine._commits.call(sending)[0])
+            return Outcome(line, value, stage_replayed(transaction, sent, at))
         except (InputError, StepError, RefusedError) as error:
             return Outcome(line, value, error)
 
@@ -215,14 +243,13 @@ class Replay:
         data = written_data(self._engine.definition_of(sent.agent), sent.event, sent.data)
         return repeats.take(sent.agent, sent.event, data, at, sent.id)
 
-    def _remove(self, line: int, removal: Removal) -> Outcome | None:
-        self._reach(removal.at, line)
+    def _remove(self, transaction: LongTransaction, line: int, removal: Removal) -> Outcome | None:
         if self._repeats and self._repeats.take(removal.agent, REMOVAL, {}, removal.at, None):
             return None
         try:
             # A child has gone already, with its parent.
             with suppress(UnknownAgentError):
-                self._engine.remove(removal.agent, keep_history=True)
+                remove_agent(removal.agent, True, transaction)
         except InputError as error:
             return Outcome(line, None, error)
         return None
@@ -230,12 +257,13 @@ class Replay:
     def _end(self) -> int:
         return self._latest + self._linger if self._until is None else self._until
 
-    def _reach(self, time: int, line: int) -> None:
+    def _reach(self, transaction: LongTransaction, time: int, line: int) -> None:
         if time > self._latest and line != AFTER_THE_END:
             self._latest = time
         if time > self._reached:
-            self._reached = time
-            self._clock._move(time)
+            # The clock is set without waking the engine, whose timers join this transaction.
+            self._reached = self._clock._time = transaction.now = time
+            self._engine._scheduler.stage_due(transaction)
 
 
 def _time_of(value: Incoming | Removal | int | InputError) -> int:

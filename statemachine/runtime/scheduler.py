@@ -21,7 +21,7 @@ from statemachine.runtime.commits import Commits
 from statemachine.runtime.leases import Leases
 from statemachine.runtime.retention import Retention
 from statemachine.runtime.stores.base import UnstorableError
-from statemachine.runtime.transaction import WRONGLY_AHEAD_MS, Transaction
+from statemachine.runtime.transaction import WRONGLY_AHEAD_MS, LongTransaction, Transaction
 
 # Long work is done in slices, so that senders get their turn and subscribers hear as it goes.
 _AGENTS_A_SLICE = 200
@@ -103,7 +103,7 @@ class Scheduler:
 
     def fire_due(self, most: float = NEVER, until: float = NEVER) -> None:
         """Fires every due timer, across agents in the order of their deadlines."""
-        while self._can_fire() and self._commits.next_deadline() <= min(self.alarm.time(), until):
+        while self._can_fire() and self.store.next_deadline() <= min(self.alarm.time(), until):
             try:
                 fired = self._commits.run(partial(self._fire_earliest, until))
                 # The newest timers must not starve behind a long catch-up, or ones that cannot run.
@@ -116,6 +116,11 @@ class Scheduler:
             most -= fired
             if not fired or most <= 0:
                 break
+
+    def stage_due(self, transaction: LongTransaction) -> None:
+        """As `fire_due`, inside a replay's transaction."""
+        while transaction.has_due() and self._fire_earliest(NEVER, transaction):
+            pass
 
     def pause(self) -> None:
         """Holds back overdue timers, while events from before their deadlines are applied."""
@@ -195,7 +200,7 @@ class Scheduler:
         delivery = self._commits.delivery
         try:
             delivery.drain()
-            if self._has_only_timers and self._commits.next_deadline() > self.alarm.time():
+            if self._has_only_timers and self.store.next_deadline() > self.alarm.time():
                 return NEVER
             if self._set_back != self.alarm.set_back and self._can_fire():
                 self._follow_the_clock()

@@ -15,7 +15,7 @@ from statemachine.kernel import commands
 from statemachine.kernel.advance import CatchUpError, advance
 from statemachine.kernel.agents import Agents, AgentStep, Sent
 from statemachine.kernel.retry import first_acceptance
-from statemachine.kernel.state import NEVER, NO_DATA, AgentState
+from statemachine.kernel.state import NEVER, AgentState
 from statemachine.kernel.step import Kernel
 from statemachine.runtime import scheduler as scheduling
 from statemachine.runtime.clocks import Alarm
@@ -48,8 +48,6 @@ class Sending(Call[list[Result]]):
 
     _kernel: Kernel | None = None
     _is_rehearsed = False
-    # A replay also gives the ends of tasks, which no other sender may forge.
-    is_replay = False
     # A service refuses the event that would start one agent more than this.
     most_agents: int | None = None
 
@@ -64,7 +62,7 @@ class Sending(Call[list[Result]]):
         """Checks the events. A derived field may call a slow function, so no lock is held."""
         if self._kernel is None:
             store = self._scheduler.store
-            if self._scheduler.is_behind and not self.is_replay:
+            if self._scheduler.is_behind:
                 times = (event.at for event in self._events if event.at is not None)
                 self._scheduler.catch_up_senders(min(times, default=NEVER))
             try:
@@ -81,38 +79,31 @@ class Sending(Call[list[Result]]):
         checked: list[Sent] = []
         alarm = self._scheduler.alarm
         try:
-            for agent, event, given, at, id_ in self._events:
+            for event in self._events:
+                at = event.at
                 if at is not None and alarm.is_real and at > alarm.time() + limits.AHEAD_MS:
                     raise InputError(
                         f"'at' is {format_time(at)}, over a minute in the future;"
                         " check the sender's clock and time zone, or leave 'at' out"
                     )
-                own = kernel.locate(agent).kernel if kernel.children else kernel
-                if event is None:
-                    data = NO_DATA
-                elif self.is_replay and event in own.invocations.by_ending:
-                    data = own.intake.check_report(event, dict(given or {}))
-                else:
-                    data = own.intake.check(event, given)
-                checked.append(Sent(agent, event, data, id_ if event else None))
+                checked.append(check_event(kernel, event))
         except InputError as error:
             where = f"event {len(checked) + 1}: " if len(self._events) > 1 else ""
             raise InputError(f"{where}{error}") from None
-        self._kernel, self.checked = kernel, checked
+        self._kernel, self._checked = kernel, checked
 
     def work(self, transaction: Transaction) -> list[Result]:
         kernel = transaction.agents.kernel
         if kernel is not self._kernel:
             self._check(kernel)
-        # A machine that sends messages gets no rehearsal, as a copy lacks the receivers. Nor does
-        # a replay, whose clock has fired the timers.
-        self._is_rehearsed |= kernel.sends_mail or self.is_replay
+        # A machine that sends messages gets no rehearsal, as a copy lacks the receivers.
+        self._is_rehearsed |= kernel.sends_mail
         is_alone = len(self._events) == 1 and not self._checkpoint and self.most_agents is None
         try:
             if is_alone and self._events[0].at in (None, transaction.now):
                 # Nothing can fail once this event has been staged, so it needs no draft.
                 transaction.budget = self._budget()
-                return [_apply(transaction, self.checked[0], transaction.now)]
+                return [_apply(transaction, self._checked[0], transaction.now)]
             return self._stage_all(transaction)
         except CatchUpError:
             if not self._is_rehearsed:
@@ -120,7 +111,7 @@ class Sending(Call[list[Result]]):
             raise
 
     def _stage_all(self, transaction: Transaction) -> list[Result]:
-        draft = Draft(Agents(transaction.agents.kernel, None, transaction.agents), transaction)
+        draft = transaction.draft()
         try:
             results = self._play(draft, transaction.now)
         except RefusedError:
@@ -149,7 +140,7 @@ class Sending(Call[list[Result]]):
         results: list[Result] = []
         draft.budget = self._budget()
         try:
-            for event, sent in zip(self._events, self.checked, strict=True):
+            for event, sent in zip(self._events, self._checked, strict=True):
                 at = event.at
                 if at is None or _is_live_command(self._scheduler.alarm, draft.agents.kernel, sent):
                     at = now
@@ -159,12 +150,7 @@ class Sending(Call[list[Result]]):
             if len(self._events) > 1:
                 refusal.args = (f"event {len(results) + 1}: {refusal}",)
             raise
-        # An event dated long ago is refused if its agent could not then catch up with the present.
-        for agent, state in draft.agents.states.items():
-            if now - state.deadline > limits.CATCH_UP:
-                with suppress(StepError):
-                    budget = draft.budget + _TIMERS_AN_EVENT
-                    draft.budget -= advance(draft.agents, Sent(agent), now, budget).fired
+        _check_can_catch_up(draft, now)
         return results
 
     def retry_after(self) -> float | None:
@@ -182,6 +168,44 @@ class Sending(Call[list[Result]]):
             self.error = error
             return None
         return 0
+
+
+def check_event(kernel: Kernel, incoming: Incoming, *, is_replay: bool = False) -> Sent:
+    """Only a replay may give the end of a task, which no other sender may forge."""
+    agent, event, given, _, id_ = incoming
+    own = kernel.locate(agent).kernel if kernel.children else kernel
+    if event is None:
+        return Sent(agent)
+    if is_replay and event in own.invocations.by_ending:
+        return Sent(agent, event, own.intake.check_report(event, dict(given or {})), id_)
+    return Sent(agent, event, own.intake.check(event, given), id_)
+
+
+def stage_replayed(transaction: Transaction, sent: Sent, at: int) -> Result:
+    """Stages a replay's event. It needs no rehearsal, since the replay has fired the timers."""
+    budget = limits.CATCH_UP + _TIMERS_AN_EVENT
+    if at == transaction.now:
+        transaction.budget = budget
+        return _apply(transaction, sent, at)
+    draft = transaction.draft()
+    draft.budget = budget
+    try:
+        result = _apply(draft, sent, at)
+    except RefusedError:
+        transaction.stage(draft.agents.states, draft.steps)
+        raise
+    _check_can_catch_up(draft, transaction.now)
+    transaction.stage(draft.agents.states, draft.steps)
+    return result
+
+
+def _check_can_catch_up(draft: Draft, now: int) -> None:
+    """An event dated long ago is refused if its agent could not then catch up with the present."""
+    for agent, state in draft.agents.states.items():
+        if now - state.deadline > limits.CATCH_UP:
+            with suppress(StepError):
+                budget = draft.budget + _TIMERS_AN_EVENT
+                draft.budget -= advance(draft.agents, Sent(agent), now, budget).fired
 
 
 def _apply(draft: Draft, sent: Sent, at: int) -> Result:

@@ -61,6 +61,10 @@ class Transaction(Draft):
         # The agents of calls that will be tried again, which later calls must not overtake.
         self.postponed: set[str] = set()
 
+    def draft(self) -> Draft:
+        """For work that may yet fail. What is staged there counts only once it is staged here."""
+        return Draft(Agents(self.agents.kernel, None, self.agents), self)
+
     def due(self, most: int) -> list[Entry]:
         """The first deadlines that have come, each with its agent."""
         self.flush()
@@ -78,7 +82,7 @@ class Transaction(Draft):
 
 
 class LongTransaction(Transaction):
-    """One during which a manual clock moves, no further than `until`.
+    """A replay's, during which `now` moves, no further than `until`.
 
     It keeps that span's deadlines at hand, so that a timer does not make it write and query.
     """
@@ -94,10 +98,12 @@ class LongTransaction(Transaction):
                     self._deadlines.add(agent, state.deadline)
         Draft.stage(self, states, steps)
 
-    def next_deadline(self) -> float:
-        """The first deadline in the span, if there is one."""
-        (deadlines := self._queued()).drop_stale()
-        return deadlines.first()
+    def has_due(self) -> bool:
+        deadlines = self._queued()
+        if deadlines.first() > self.now:
+            return False
+        deadlines.drop_stale()
+        return deadlines.first() <= self.now
 
     def due(self, most: int) -> list[Entry]:
         return self._queued().due(self.now, most)

@@ -129,7 +129,7 @@ class SideBySide:
 
     def _fault(self, side: int, outcome: Outcome) -> str | None:
         """A refusal is no fault, but an entry of the timeline."""
-        _, sent, result = outcome
+        sent, result = outcome.event, outcome.result
         if isinstance(result, RefusedError) and sent:
             refused = Refused(sent.at or 0, sent.event or "", result.reason, result.note)
             self.agents[sent.agent].add(side, refused)
