@@ -52,17 +52,29 @@ class Scheduler:
         self.is_behind = self.store.shared
         self.alarm.call(self._wake)
 
-    def catch_up_senders(self, until: float = NEVER) -> None:
-        """Before the first calls: any agent's overdue timer may send to the one that they name."""
+    def catch_up_senders(self, until: float = NEVER) -> bool:
+        """Before the first calls: any agent's overdue timer may send to the one that they name.
+
+        Returns False if the store is locked, as it may be by the caller's own transaction.
+        """
         store = self.store
         if (
             not store.kernel.definition.addresses_agents
             or store.next_deadline() > self.alarm.time()
         ):
             self.is_behind = False
-        elif store.next_deadline() <= until and not store.is_locked():
+        elif store.next_deadline() <= until:
+            if store.is_locked():
+                return False
             self.fire_due(limits.CATCH_UP, until)
             self.is_behind = until != NEVER
+        return True
+
+    def stage_overdue(self, transaction: Transaction, until: float) -> None:
+        """As `catch_up_senders`, inside the transaction that has the lock."""
+        most = limits.CATCH_UP
+        while most > 0 and self._can_fire() and (fired := self._fire_earliest(until, transaction)):
+            most -= fired
 
     def read(self, agent: str | None = None) -> dict[str, AgentState]:
         """Reads one agent or all, after firing overdue timers if the store can be written."""

@@ -48,6 +48,8 @@ class Sending(Call[list[Result]]):
 
     _kernel: Kernel | None = None
     _is_rehearsed = False
+    # Whether timers from before the engine opened have to fire in this call's own transaction.
+    _is_behind = False
     # A service refuses the event that would start one agent more than this.
     most_agents: int | None = None
 
@@ -63,8 +65,7 @@ class Sending(Call[list[Result]]):
         if self._kernel is None:
             store = self._scheduler.store
             if self._scheduler.is_behind:
-                times = (event.at for event in self._events if event.at is not None)
-                self._scheduler.catch_up_senders(min(times, default=NEVER))
+                self._is_behind = not self._scheduler.catch_up_senders(self._earliest())
             try:
                 self._check(kernel := store.kernel)
             except InputError:
@@ -74,6 +75,9 @@ class Sending(Call[list[Result]]):
                     raise
                 self._check(store.kernel)
         return self
+
+    def _earliest(self) -> float:
+        return min((event.at for event in self._events if event.at is not None), default=NEVER)
 
     def _check(self, kernel: Kernel) -> None:
         checked: list[Sent] = []
@@ -96,6 +100,8 @@ class Sending(Call[list[Result]]):
         kernel = transaction.agents.kernel
         if kernel is not self._kernel:
             self._check(kernel)
+        if self._is_behind:
+            self._scheduler.stage_overdue(transaction, self._earliest())
         # A machine that sends messages gets no rehearsal, as a copy lacks the receivers.
         self._is_rehearsed |= kernel.sends_mail
         is_alone = len(self._events) == 1 and not self._checkpoint and self.most_agents is None

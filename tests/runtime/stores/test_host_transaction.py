@@ -13,6 +13,8 @@ from sqlalchemy import create_engine, text
 from sqlalchemy.orm import Session
 
 from statemachine import Engine, ManualClock, RefusedError, StoreError
+from statemachine.runtime.events import Incoming
+from statemachine.runtime.replay import Item, Replay
 from tests.runtime.bell import BELL, PATIENCE
 from tests.runtime.refund import REFUND
 from tests.runtime.stores.test_formats import query
@@ -34,6 +36,24 @@ def bell(durable):
     query(durable, "CREATE TABLE jobs (name TEXT)")
     with agent.engine:
         yield agent
+
+
+def test_a_replay_waits_for_an_agent_that_the_host_holds(postgres, monkeypatch):
+    def commit_and_wait(work):
+        connection.commit()
+        return wait(work)
+
+    store, clock = postgres.new_database(), ManualClock(START)
+    with Engine(machine(BELL), clock=clock, store=store) as engine, connect(store) as connection:
+        engine.send("b", "wind", id="first", connection=connection)
+        wait = engine._commits.run
+        monkeypatch.setattr(engine._commits, "run", commit_and_wait)
+        at = round(clock.now.timestamp() * 1000)
+        items = [Item(1, Incoming(agent, "wind", None, at, "replayed")) for agent in "abc"]
+        outcomes = list(Replay(engine, clock, None).run(items, together=3))
+        assert [outcome.event.agent for outcome in outcomes] == [*"abc"]
+        sent = [(step.agent, step.id) for step in engine.steps() if step.event]
+        assert sorted(sent) == sorted([("b", "first"), *((agent, "replayed") for agent in "abc")])
 
 
 @pytest.mark.parametrize("is_kept", [False, True])

@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+from contextlib import closing
 
 import psycopg
 import pytest
@@ -158,6 +159,18 @@ def test_the_first_call_does_not_overtake_another_agents_overdue_message(durable
             at = None if first == "send" else engine._now() / 1000
             engine.send("a", "give_up", at=at)
         assert engine.snapshot("a").state == "answered"
+
+
+@pytest.mark.parametrize(("at", "state"), [(None, "answered"), ("2026-03-02T09:01Z", "unanswered")])
+def test_a_send_in_the_hosts_transaction_keeps_that_order_too(tmp_path, at, state):
+    store = str(tmp_path / "app.db")
+    with reopened(store, ASKING, 0)[0] as engine:
+        engine.send("a", "ask")
+    with reopened(store, ASKING, 180)[0] as engine, closing(sqlite3.connect(store)) as connection:
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            engine.send("a", "give_up", at=at, connection=connection)
+        assert (engine.snapshot("a").state, engine.snapshot("b").state) == (state, "idle")
 
 
 def test_a_first_event_from_before_an_overdue_message_comes_before_it(durable):
