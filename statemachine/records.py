@@ -287,8 +287,7 @@ class Step(Struct, Record, frozen=True):
     timer or an edit of the machine. `snapshot` is None if the step produced none. `sender` is the
     agent that caused the step, if another agent did. `ignored` says why an `ignore` entry dropped
     the event, `refused` has the `reason` and `note` of a refused command, and `error` says why a
-    timer failed. `removed` is true of the last step of an agent that was removed with its history
-    kept.
+    timer failed. `removed` is true of the last step of an agent that was removed.
     """
 
     cursor: int

@@ -1,6 +1,5 @@
 """`statemachine prune`."""
 
-from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import typer
 
 from statemachine.cli.console import complain, engine_log, printable, read_age, usage
 from statemachine.cli.store import StoreOption, commits_on, opened_store
-from statemachine.errors import DamagedAgentError, InputError, UnknownAgentError, quoted, suggestion
+from statemachine.errors import InputError, UnknownAgentError, quoted, suggestion
 from statemachine.times import parse_time
 
 
@@ -48,7 +47,7 @@ def prune(
     from statemachine.runtime.clocks import real_time
     from statemachine.runtime.reader import StoreReader
     from statemachine.runtime.stores.formats import FORMAT
-    from statemachine.runtime.stores.step_log import StepLog
+    from statemachine.runtime.stores.step_log import Selection, StepLog
 
     if sum(map(bool, (before, keep, agent, consumer))) != 1:
         raise typer.BadParameter("give exactly one of --before, --keep, --agent and --consumer")
@@ -56,11 +55,10 @@ def prune(
         cut = parse_time(before) if before else real_time() - read_age(keep or "0")
     with opened_store(store) as opened, engine_log(lambda message: None):
         commits = commits_on(opened)
-        for name in agent or ():
-            with suppress(DamagedAgentError):
-                if not opened.read(name):
-                    raise UnknownAgentError(f"the store has no agent {quoted(name)}")
         log = StepLog(opened)
+        for name in agent or ():
+            if not (opened.existing([name]) or [*log.select(Selection("newest", 0, name, most=1))]):
+                raise UnknownAgentError(f"the store has no agent {quoted(name)}")
         receivers = receivers_in(StoreReader(opened))
         for name in set(consumer or ()) - (known := {*log.consumers(), *receivers}):
             raise InputError(f"the store has no consumer {quoted(name)}{suggestion(name, known)}")

@@ -257,6 +257,7 @@ class Engine(StoreReader):
     def remove(self, agent: str, *, keep_history: bool = False) -> None:
         """Deletes an agent with its timers and its children, and its history unless told not to.
 
+        It also deletes the history of an agent that was removed with `keep_history=True`.
         Raises InputError for a child that its parent is still waiting for.
         """
         check_name("an agent's id", agent)

@@ -96,7 +96,9 @@ def remove_agent(agent: str, keep_history: bool, transaction: Transaction) -> li
     kernel, writer = transaction.agents.kernel, transaction.writer
     with suppress(DamagedAgentError):
         if writer.get(agent) is None:
-            raise UnknownAgentError(f"there is no agent {quoted(agent)}")
+            if keep_history or not (isinstance(writer, SqlWriter) and _forget(agent, writer)):
+                raise UnknownAgentError(f"there is no agent {quoted(agent)}")
+            return []
     family = [agent]
     if kernel.children:
         _, root, parent, invoke, item = kernel.locate(agent)
@@ -113,12 +115,23 @@ def remove_agent(agent: str, keep_history: bool, transaction: Transaction) -> li
         at = transaction.now
         with suppress(DamagedAgentError):
             # An event may be dated a little ahead, and the removal must still be the last step.
-            if keep_history and (last := writer.get(name)):
+            if last := writer.get(name):
                 at = max(at, last.now)
-        writer.remove(name, keep_history=keep_history)
-        if keep_history and isinstance(writer, SqlWriter):
+        if isinstance(writer, SqlWriter):
+            # If the history goes, so does this step, once the consumers have read it.
             writer.log_removal(name, at)
+        writer.remove(name, keep_history=keep_history)
     return family
+
+
+def _forget(agent: str, writer: SqlWriter) -> bool:
+    """Deletes the history that a removed agent's family left, and says if there was any."""
+    assert writer.kernel is not None
+    locate = writer.kernel.locate
+    family = [name for name in writer.logged(agent) if locate(name).root == locate(agent).root]
+    for name in family:
+        writer.remove(name, keep_history=False)
+    return bool(family)
 
 
 def remove_consumer(store: SqlStore, name: str, transaction: Transaction) -> None:

@@ -183,6 +183,14 @@ def test_a_journal_that_overlaps_a_backup_repeats_no_refusal_and_no_tasks_end(cl
     assert replay_onto(cli, "backup.db", cli("journal", "--store", "live.db").out) == live
 
 
+def test_prune_deletes_the_history_of_an_agent_that_has_gone(cli, door_file):
+    with Agent(DOOR, store="live.db").engine as engine:
+        engine.send("a", "unlock")
+        engine.remove("a", keep_history=True)
+    assert cli("prune", "--store", "live.db", "--agent", "a").out == "Removed a\n"
+    assert cli("journal", "--store", "live.db").out == ""
+
+
 def test_a_journal_has_the_removals(cli, door_file):
     door = Agent(DOOR, store="live.db")
     with door.engine as engine:

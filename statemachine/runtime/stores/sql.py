@@ -341,6 +341,15 @@ class SqlWriter(Writer):
             (agent,),
         )
 
+    def logged(self, agent: str) -> list[str]:
+        """If the agent has steps in the log: its id, and the ids below it that have some."""
+        kept = "FROM statemachine_steps WHERE removed IS NULL"
+        # An index answers this, and the other query reads the whole log.
+        if not self.run(f"SELECT 1 {kept} AND {self.store.of_agent_sql} LIMIT 1", (agent,)):
+            return []
+        query = f"SELECT DISTINCT agent {kept} AND substr(agent || '/', 1, ?) = ?"
+        return [row[0] for row in self.run(query, (len(agent) + 1, f"{agent}/"))]
+
     def log_removal(self, agent: str, at: int) -> None:
         self._write([], [formats.removal_row(agent, at)])
 

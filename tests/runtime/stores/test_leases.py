@@ -10,7 +10,15 @@ from contextlib import contextmanager
 
 import pytest
 
-from statemachine import AsyncEngine, Engine, InputError, ManualClock, StoreError, read_store
+from statemachine import (
+    AsyncEngine,
+    Engine,
+    InputError,
+    ManualClock,
+    StoreError,
+    UnknownAgentError,
+    read_store,
+)
 from statemachine.runtime import consumers, editing, leases
 from tests.runtime.bell import BELL, PATIENCE
 from tests.runtime.stores.test_formats import contents, query
@@ -190,7 +198,7 @@ def test_a_removed_agents_steps_go_as_soon_as_they_have_been_read(store):
         engine.send("a", "say", {"text": "private"})
         engine.remove("a")
         assert engine.consume("mail", heard.append).wait(PATIENCE)
-        assert (len(heard), engine.steps()) == (2, [])
+        assert ([step.removed for step in heard], engine.steps()) == ([False, False, True], [])
 
 
 def test_an_agent_can_be_removed_with_its_history_kept(store):
@@ -201,6 +209,17 @@ def test_an_agent_can_be_removed_with_its_history_kept(store):
         bell.wait(600)
         assert (engine.snapshots(), engine.history("a")) == ([], bell.snapshots)
         assert [step.removed for step in engine.steps()] == [False, False, True]
+
+
+def test_the_history_that_a_removal_kept_can_be_deleted_later(store):
+    with Engine(machine(BELL), store=store) as engine:
+        for agent in ("a", "a/b"):
+            engine.send(agent, "say", {"text": "private"})
+            engine.remove(agent, keep_history=True)
+        engine.remove("a")
+        assert {step.agent for step in engine.steps()} == {"a/b"}
+        with pytest.raises(UnknownAgentError):
+            engine.remove("a")
 
 
 def test_workers_that_open_a_new_store_together_with_one_machine_both_start(tmp_path, monkeypatch):
