@@ -152,14 +152,13 @@ def notices(
         if not (resend or drop or resume):
             _list(found, {name: unread_outputs(reader, name) for name in found}, as_json=as_json)
             return
-    changes = [(*it, it[2]._replace(due=0)) for it in _set_aside(found, resend or [])]
-    dropped = _set_aside(found, drop or [])
-    for name in resume or ():
-        if not (switch := found.get(name, {}).get(OFF)):
-            raise InputError(f"no receiver {quoted(name)} is off{suggestion(name, found)}")
-        # A receiver is off only for the URL that answered 410.
-        changes.append((name, OFF, switch, switch._replace(content=switch.content | {"url": ""})))
-    with opened_store(store) as opened:
+        changes = [(*it, it[2]._replace(due=0)) for it in _set_aside(found, resend or [])]
+        dropped = _set_aside(found, drop or [])
+        for name in resume or ():
+            if not (off := found.get(name, {}).get(OFF)):
+                raise InputError(f"no receiver {quoted(name)} is off{suggestion(name, found)}")
+            # A receiver is off only for the URL that answered 410.
+            changes.append((name, OFF, off, off._replace(content=off.content | {"url": ""})))
         commits = commits_on(opened)
         for change in (*changes, *((*it, None) for it in dropped)):
             # If a worker has changed the entry meanwhile, its change stands.
