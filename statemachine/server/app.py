@@ -3,13 +3,17 @@
 import mimetypes
 from collections.abc import Collection
 from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
+from statemachine.diagram.gallery import VIEWER
 from statemachine.errors import StateMachineError
 from statemachine.runtime.engine import Engine
 from statemachine.server import api
@@ -17,11 +21,21 @@ from statemachine.server.guard import Guard
 from statemachine.server.hooks import hook_routes
 from statemachine.server.metrics import metrics_routes
 from statemachine.server.page_api import page_routes
-from statemachine.server.page_files import PAGE
 from statemachine.server.schemas import Refusal
 from statemachine.server.service import Service
 from statemachine.server.wire import answer_error
 
+PAGE = Path(__file__).parent / "page"
+# FastAPI would load Swagger UI from the internet. This package holds a copy.
+_SWAGGER = files("fastapi_offline") / "static"
+# The files whose addresses are not their places under PAGE.
+_FILES = {
+    "/": PAGE / "index.html",
+    "/page/viewer.js": VIEWER,
+    "/docs": PAGE / "docs.html",
+    "/docs/swagger-ui.js": _SWAGGER / "swagger-ui-bundle.js",
+    "/docs/swagger-ui.css": _SWAGGER / "swagger-ui.css",
+}
 # What the guard and the error handlers answer, which FastAPI cannot see.
 _REFUSAL = {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}
 _REFUSALS: dict[int | str, dict[str, Any]] = {
@@ -62,15 +76,25 @@ def app_for(service: Service, hosts: Collection[str] = ()) -> FastAPI:
     contract = (api.event_routes, api.agent_routes, api.machine_routes, api.health_routes)
     for routes in (*contract, hook_routes, metrics_routes, page_routes):
         app.include_router(routes(service))
-    # Windows takes these from its registry, and a browser refuses a wrong one.
-    for ending, kind in ((".js", "text/javascript"), (".css", "text/css")):
-        mimetypes.add_type(kind, ending)
-    app.mount("/page", StaticFiles(directory=PAGE))
+    _serve_files(app)
     for error in (StateMachineError, HTTPException, RequestValidationError):
         app.add_exception_handler(error, answer_error)
     _document_guard(app, has_token=service.token.is_set)
     app.add_middleware(Guard, token=service.token, hosts=hosts)
     return app
+
+
+def _serve_files(app: FastAPI) -> None:
+    # Windows takes these from its registry, and a browser refuses a wrong one.
+    for ending, kind in ((".js", "text/javascript"), (".css", "text/css")):
+        mimetypes.add_type(kind, ending)
+
+    def add(path: str, file: str) -> None:
+        app.add_route(path, lambda _: FileResponse(file), include_in_schema=False)
+
+    for path, file in _FILES.items():
+        add(path, str(file))
+    app.mount("/page", StaticFiles(directory=PAGE))
 
 
 def _document_guard(app: FastAPI, *, has_token: bool) -> None:

@@ -14,7 +14,6 @@ from statemachine.runtime.clocks import real_time
 from statemachine.runtime.stores.sql import LATEST
 from statemachine.server import limits
 from statemachine.server.library import outline
-from statemachine.server.page_files import file_routes
 from statemachine.server.report_view import report_view
 from statemachine.server.service import Service
 from statemachine.server.timeline import (
@@ -51,7 +50,6 @@ def page_routes(service: Service) -> APIRouter:
     router = APIRouter(include_in_schema=False)
     for routes in (_service_routes, _agent_routes, _workbench_routes):
         router.include_router(routes(service), prefix="/api/page")
-    router.include_router(file_routes())
     return router
 
 

@@ -12,7 +12,7 @@ from statemachine import Engine, StoreError, load
 from statemachine.agents.office_routes import Present
 from statemachine.integrations.demo import ROUND_MS, demo_events
 from statemachine.server import create_app, limits
-from statemachine.server.page_files import PAGE
+from statemachine.server.app import PAGE
 from statemachine.times import parse_time
 from tests.support import START
 
