@@ -69,7 +69,7 @@ def diagram(
     """
     from statemachine.definition.parameters import with_params
     from statemachine.diagram.files import draw, write_files
-    from statemachine.diagram.page_files import write_page
+    from statemachine.diagram.page import write_page
 
     kind = output.suffix.lower().removeprefix(".")
     if kind == "md" and (focus or card or bare):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from statemachine.definition.model import Definition, Record, State, Transition
 from statemachine.diagram import labels
@@ -9,15 +10,20 @@ from statemachine.diagram.card_drawing import card_dot
 from statemachine.diagram.cards import Card, Target, Way
 from statemachine.diagram.causes import Causes
 from statemachine.diagram.chart import chart_parts, stacked
+from statemachine.diagram.files import render, render_all, write_files
 from statemachine.diagram.focus import covering, focus_dot
+from statemachine.diagram.frames import Layout
 from statemachine.diagram.markdown import bullets, code, document, prose, section, table
 from statemachine.diagram.renderer import Renderer
 from statemachine.diagram.surveyed import cards_of, causes_of
 from statemachine.diagram.timers import Timings
+from statemachine.errors import DiagramError
 from statemachine.records import Snapshot
 from statemachine.simulation.wording import either
 
 MARKER = "<!-- Written by `statemachine diagram`. Edit the machine, and run that again. -->"
+_MOST_FRAMES = 500
+_PICTURE = r"\]\({}(overview\.svg|(?:parts|cards|states|timeline)/[\w.-]+\.svg)\)"
 _ABOUT_CHART = (
     "The chart has every transition. An arrow leads with what causes it, in bold: any one of these"
     " is enough, if the guard after *when* holds. An arrow from a group's border applies in every"
@@ -30,6 +36,41 @@ _ABOUT_CARDS = (
     " several targets, the first is the most direct. After *if* come the machine's own tests, made"
     " once the event has changed its memory. The chart explains the names in these tests."
 )
+
+
+def write_page(
+    definition: Definition,
+    output: Path,
+    snapshots: Sequence[Snapshot] = (),
+    *,
+    each_state: bool = False,
+) -> None:
+    """Writes the page and its pictures, and replaces no file that it did not write.
+
+    A README.md has its pictures beside it. Any other page has a folder named after it.
+    """
+    earlier = output.read_text(encoding="utf-8", errors="replace") if output.exists() else ""
+    if earlier.strip() and MARKER not in earlier:
+        raise DiagramError(
+            f"{output} was not written by this command, so it is left alone; choose another name"
+        )
+    if len(snapshots) > _MOST_FRAMES:
+        raise DiagramError(f"a page takes up to {_MOST_FRAMES} snapshots; use `run --diagrams`")
+    is_readme = output.name.lower() == "readme.md"
+    prefix = "" if is_readme else re.sub(r"\W", "-", output.stem) + "/"
+    page = Page(definition, prefix, snapshots, each_state=each_state)
+    folder, ours = output.parent / prefix, set(re.findall(_PICTURE.format(prefix), earlier))
+    for name in (*page.sources, *page.frames):
+        if name not in ours and (folder / name).exists():
+            raise DiagramError(f"{folder / name} is in the way; remove it or choose another folder")
+    pictures = dict(zip(page.sources, render_all(page.sources.values(), "svg"), strict=True))
+    if page.frames:
+        layout = Layout(definition, render(page.whole_chart, "svg").decode())
+        for name, snapshot in page.frames.items():
+            pictures[name] = layout.frame(definition, snapshot).encode()
+    # The page goes first, so that it lists whatever an interrupted run leaves.
+    contents = {output: page.text.encode()} | {folder / name: it for name, it in pictures.items()}
+    write_files(contents, stale=(folder / name for name in ours))
 
 
 class Page:

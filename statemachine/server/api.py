@@ -1,5 +1,6 @@
 """The routes that programs use. They are the public contract."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -15,6 +16,8 @@ from starlette.types import Scope
 from statemachine.agents import shapes
 from statemachine.agents.registry import FAMILIES
 from statemachine.errors import InputError
+from statemachine.integrations.sources import CodingAgent
+from statemachine.runtime.clocks import real_time
 from statemachine.runtime.engine import Engine
 from statemachine.server import limits, schemas
 from statemachine.server.service import Service
@@ -23,6 +26,8 @@ from statemachine.server.wire import answer, read_json
 _EVENT = schemas.Event.model_json_schema()
 _ONE_OR_MANY = {"anyOf": [_EVENT, {"type": "array", "items": _EVENT}]}
 _EVENTS_BODY = {"required": True, "content": {"application/json": {"schema": _ONE_OR_MANY}}}
+_HOOK = {"type": "object", "required": ["hook_event_name", "session_id"]}
+_HOOK_BODY = {"required": True, "content": {"application/json": {"schema": _HOOK}}}
 _PRUNED: dict[int | str, dict[str, Any]] = {
     410: {"model": schemas.Pruned, "description": "Steps after that cursor have been pruned."}
 }
@@ -103,6 +108,21 @@ def event_routes(service: Service) -> APIRouter:
             raise HTTPException(503, f"the stream takes {limits.READERS} readers at once")
         events = await service.feed.follow(last_event_id, outputs=outputs)
         return EventStream(events, headers={"x-accel-buffering": "no"})
+
+    return router
+
+
+def hook_routes(service: Service) -> APIRouter:
+    router, in_order = APIRouter(tags=["Events"]), asyncio.Lock()
+
+    @router.post("/api/hooks/{program}", openapi_extra={"requestBody": _HOOK_BODY})
+    async def hear_hook(program: CodingAgent, request: Request) -> Response:
+        """Takes a hook's payload as the program sends it. The answer, `{}`, decides nothing."""
+        service.require_family("office")
+        now, payload = real_time(), await read_json(request, limits.HOOK_BYTES)
+        async with in_order:
+            await asyncio.to_thread(service.sessions.hear, program.value, payload, now)
+        return answer({})
 
     return router
 

@@ -18,7 +18,6 @@ from statemachine.errors import StateMachineError
 from statemachine.runtime.engine import Engine
 from statemachine.server import api
 from statemachine.server.guard import Guard
-from statemachine.server.hooks import hook_routes
 from statemachine.server.metrics import metrics_routes
 from statemachine.server.page_api import page_routes
 from statemachine.server.schemas import Refusal
@@ -74,7 +73,7 @@ def app_for(service: Service, hosts: Collection[str] = ()) -> FastAPI:
         responses=_REFUSALS,
     )
     contract = (api.event_routes, api.agent_routes, api.machine_routes, api.health_routes)
-    for routes in (*contract, hook_routes, metrics_routes, page_routes):
+    for routes in (*contract, api.hook_routes, metrics_routes, page_routes):
         app.include_router(routes(service))
     _serve_files(app)
     for error in (StateMachineError, HTTPException, RequestValidationError):

@@ -14,13 +14,13 @@ from statemachine.runtime.clocks import real_time
 from statemachine.runtime.stores.sql import LATEST
 from statemachine.server import limits
 from statemachine.server.library import outline
-from statemachine.server.report_view import report_view
 from statemachine.server.service import Service
 from statemachine.server.timeline import (
     Since,
     band,
     needs_person,
     recent_history,
+    report_view,
     state_of,
     with_timers,
 )

@@ -1,13 +1,18 @@
-"""What the page works out about time: since when, for how long, and which timer comes next."""
+"""What the page shows of time: since when, an agent's band, the next timers, and the report."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
-from statemachine.analysis.durations import spans, totals
-from statemachine.errors import StoreError, UnknownAgentError
+from statemachine.analysis.durations import Span, spans, totals
+from statemachine.analysis.report import Figures, report_on
+from statemachine.errors import InputError, StoreError, UnknownAgentError
 from statemachine.records import Snapshot, trace_of
 from statemachine.runtime.engine import Engine
+from statemachine.runtime.period import Period
+from statemachine.runtime.reader import StoreReader
 from statemachine.simulation.prediction import Forecast
 from statemachine.times import parse_time
 
@@ -90,3 +95,28 @@ def band(engine: Engine, agent: str, start: int, end: int) -> dict[str, Any]:
         else:
             stays.append([span.value, span.start, span.end])
     return {"agent": agent, "stays": stays, "totals": totals(found)}
+
+
+def report_view(reader: StoreReader, edges: list[int]) -> dict[str, Any]:
+    """The report, with the waits for a person summed into a bar between each two `edges`."""
+    if len(edges) < 2 or any(left >= right for left, right in pairwise(edges)):
+        raise InputError("a report needs two edges or more, in order of time")
+    bars = [{"waits": 0, "waited": 0} for _ in edges[1:]]
+
+    def add(wait: Span) -> None:
+        for index in range(bisect_right(edges, wait.start) - 1, bisect_left(edges, wait.end)):
+            bars[index]["waits"] += 1
+            bars[index]["waited"] += min(wait.end, edges[index + 1]) - max(wait.start, edges[index])
+
+    report = report_on(Period(reader, edges[0], edges[-1]), on_wait=add)
+    return {
+        "office": _figures(report) | {"median": report.median, "longestBy": report.longest_by},
+        "rows": [_figures(row) | {"agent": row.agent} for row in report.rows],
+        "bars": bars,
+        "warnings": report.warnings,
+        "csv": report.to_csv(),
+    }
+
+
+def _figures(figures: Figures) -> dict[str, Any]:
+    return {key: getattr(figures, key) for key in ("totals", "waits", "waited", "longest")}

@@ -1,7 +1,6 @@
 """Since when, and for how long, as the page shows them."""
 
-from statemachine.server.report_view import report_view
-from statemachine.server.timeline import Since, band, needs_person, state_of
+from statemachine.server.timeline import Since, band, needs_person, report_view, state_of
 from statemachine.times import parse_time
 from tests.support import START
 
