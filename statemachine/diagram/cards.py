@@ -60,6 +60,9 @@ class Card:
     notes: tuple[str, ...]
 
 
+# By each trigger that leads to the same targets, its moves. The target None stays on the card.
+_Group = dict[Trigger, dict[str | None, PublicMove]]
+
 ALREADY_OPEN = "when that overlay is already open"
 _UNREACHED = "No trial reached this state, so its ways out are not known. See the full chart."
 # Every name without a card shares this one: `shows` may be any text, and each card is laid out.
@@ -108,7 +111,7 @@ class _Writer:
         meaning = self._meanings.get(name) or self._described.get(name, "")
         if (seen := self._by_card.get(name)) is None:
             return replace(UNKNOWN_CARD, name=name, meaning=meaning)
-        groups: dict[object, dict[Trigger, dict[str | None, PublicMove]]] = {}
+        groups: dict[object, _Group] = {}
         listed = _listed(seen)
         for trigger in sorted(listed, key=self._rank):
             found = listed[trigger]
@@ -129,7 +132,26 @@ class _Writer:
         outputs, notes = self._outputs(seen), self._notes(name, seen, ways)
         return Card(name, meaning, tuple(sources), ways, tuple(outputs), tuple(notes))
 
-    def _way(self, card: str, group: dict[Trigger, dict[str | None, PublicMove]]) -> Way:
+    def _way(self, card: str, group: _Group) -> Way:
+        targets, remarks = self._targets(card, group)
+        events = tuple(trigger.event for trigger in group if not trigger.is_timer)
+        remarks += self._senders(events)
+        usual_first = sorted(
+            (trigger for trigger in group if trigger.is_timer),
+            key=lambda it: min(move.example.depth for to, move in group[it].items() if to),
+        )
+        timers = {it.event: self._timings.of(it) for it in usual_first}
+        late = [it for it in group if it.is_timer and _follows_another(it, group)]
+        if len(late) == len(timers):
+            late = []
+        if late:
+            endings = either(timers[it.event].ending for it in late)
+            remarks.append(f"It can be put off until {endings}.")
+        deadlines = tuple(timers[it.event] for it in usual_first if it not in late)
+        return Way(events, timers, tuple(targets), tuple(remarks), deadlines)
+
+    def _targets(self, card: str, group: _Group) -> tuple[list[Target], list[str]]:
+        """A way's targets, and the remarks that hold for them all."""
         names = self._sorted({to for found in group.values() for to in found if to})
         moves = {to: [found[to] for found in group.values()] for to in names}
         # The target with the shortest example is the usual one.
@@ -142,7 +164,7 @@ class _Writer:
         needed = [test for test in shared if may_stay or "field" in test.ops]
         remarks = [f"if {all_of(needed)}"] if needed else []
         remarks += self._descriptions([path for to in names for path in paths[to]])
-        conditions = {}
+        targets = []
         for to in names:
             tests = condition(passed[to], shared) if may_stay or len(names) > 1 else ""
             needs_open = all(move.needs_open_overlay for move in moves[to])
@@ -151,36 +173,14 @@ class _Writer:
                 self._origin(card, moves[to]),
                 tests and f"if {tests}",
             )
-            conditions[to] = ", ".join(filter(None, parts))
+            sentences = (*self._descriptions(paths[to]), *self._naming(to, paths[to]))
+            remark = " ".join(it for it in sentences if it not in remarks)
+            targets.append(self._target(to, moves[to], ", ".join(filter(None, parts)), remark))
         # "Unless another case holds" is true only if just one target has no condition of its own.
-        is_one_left = len(names) > 1 and [*conditions.values()].count("") == 1
-        targets = (
-            self._target(
-                to,
-                moves[to],
-                conditions[to] or ("unless another case holds" if is_one_left else ""),
-                " ".join(
-                    it
-                    for it in (*self._descriptions(paths[to]), *self._naming(to, paths[to]))
-                    if it not in remarks
-                ),
-            )
-            for to in names
-        )
-        events = tuple(trigger.event for trigger in group if not trigger.is_timer)
-        remarks += self._senders(events)
-        usual_first = sorted(
-            group, key=lambda it: min(move.example.depth for to, move in group[it].items() if to)
-        )
-        timers = {it.event: self._timings.of(it) for it in usual_first if it.is_timer}
-        late = [it for it in group if it.is_timer and _follows_another(it, group)]
-        if len(late) == len(timers):
-            late = []
-        if late:
-            endings = either(timers[it.event].ending for it in late)
-            remarks.append(f"It can be put off until {endings}.")
-        deadlines = tuple(timers[it.event] for it in usual_first if it.is_timer and it not in late)
-        return Way(events, timers, tuple(targets), tuple(remarks), deadlines)
+        if len(targets) > 1 and [it.condition for it in targets].count("") == 1:
+            otherwise = "unless another case holds"
+            targets = [replace(it, condition=it.condition or otherwise) for it in targets]
+        return targets, remarks
 
     def _senders(self, events: tuple[str, ...]) -> Iterator[str]:
         """Sentences on the events that are commands, or the ends of tasks."""
@@ -343,7 +343,8 @@ def _listed(seen: CardFindings) -> dict[Trigger, dict[str | None, PublicMove]]:
     }
 
 
-def _follows_another(timer: Trigger, group: dict[Trigger, dict[str | None, PublicMove]]) -> bool:
+def _follows_another(timer: Trigger, group: _Group) -> bool:
+    """Whether `timer` leads out only after another of the group's has run out."""
     examples = (move.example for target, move in group[timer].items() if target)
     return all(not example.timers_passed().isdisjoint(group) for example in examples)
 

@@ -142,14 +142,12 @@ class _Search:
         self._numbers = {path: number for number, path in enumerate(definition.states)}
 
     def parts(self, picture: Picture, *, is_detail: bool) -> Iterator[Part]:
-        best = self._fitted(picture, _FEW_ROWS) if self._is_small(picture) else None
         groups = sorted(
             self._groups(picture), key=lambda path: len(subtree(self._definition.states, path))
         )
-        while groups and not (best and best.geometry.is_readable):
+        while not (whole := self._readable(picture)) and groups:
             picture = self._closed(picture, groups.pop())
-            best = self._fitted(picture, _FEW_ROWS) if self._is_small(picture) else None
-        attempts = [best] if best and best.geometry.is_readable else self._in_slices(picture)
+        attempts = [whole] if whole else self._in_slices(picture)
         for attempt in attempts:
             source = self._renderer.render(attempt.source, "dot").decode()
             yield Part(attempt.picture.title, source, is_detail)
@@ -163,10 +161,12 @@ class _Search:
     def _arrows(self, picture: Picture) -> list[Arrow]:
         return Contents(self._definition, picture).arrows
 
-    def _is_small(self, picture: Picture) -> bool:
-        if len(picture.states) > _MOST_BOXES:
-            return False
-        return len(self._arrows(picture)) <= _MOST_ARROWS
+    def _readable(self, picture: Picture) -> _Attempt | None:
+        """A readable layout in which few arrows have become rows, if there is one."""
+        if len(picture.states) > _MOST_BOXES or len(self._arrows(picture)) > _MOST_ARROWS:
+            return None
+        best = self._fitted(picture, _FEW_ROWS)
+        return best if best and best.geometry.is_readable else None
 
     def _groups(self, picture: Picture) -> list[str]:
         """Those that could be closed: the outermost that have a sibling."""
@@ -192,11 +192,8 @@ class _Search:
             part = replace(picture, states=states, closed=picture.closed & {*states}, title=title)
             if (excess := len(self._arrows(part)) - _MOST_ARROWS) > 0:
                 part = self._with_rows(part, excess)
-            best = self._fitted(part, _MOST_ARROWS, is_quick=count > 2)
-            if best is None:
-                # Graphviz failed on every layout, so this raises its error.
-                best = self._measured(part)
-            yield best
+            # If Graphviz failed on every layout, `_measured` raises its error.
+            yield self._fitted(part, _MOST_ARROWS, is_quick=count > 2) or self._measured(part)
 
     def _fitted(
         self, picture: Picture, most_rows: int, *, is_quick: bool = False

@@ -21,6 +21,7 @@ from statemachine.times import format_duration, format_time, parse_time
 
 _HEADER_HEIGHT = 122
 _NARROWEST = 720
+_MOST_MOVES = 50
 _LIVE, _TAKEN = "#0550ae", "#d1242f"
 _STYLE = f"""<style>
 .sm-text{{font-family:{FONT};fill:{INK};font-size:{SMALL}px}}
@@ -88,13 +89,13 @@ class Layout:
             {CENTRE: ("now", "now")} if self._is_card else self._state_marks(definition, snapshot)
         )
         # Transitions are numbered by version, so moves made before an edit go unmarked.
-        taken = trace.transitions if trace.version == definition.digest[:12] else []
+        taken = trace.transitions[:_MOST_MOVES] if trace.version == definition.digest[:12] else []
         for name, (style, word) in marks.items():
             for slot in self._slots.get(name, ()):
                 pieces[slot] = f" sm-{style}"
             if word:
                 badges += (_badge(at, word, _LIVE) for at in self._anchors.get(name, ()))
-        for number, transition in enumerate(taken[:50], 1):
+        for number, transition in enumerate(taken, 1):
             for slot in self._slots.get(name := f"move-{transition}", ()):
                 pieces[slot] = " sm-taken"
             badges += (_badge(at, str(number), _TAKEN) for at in self._anchors.get(name, ()))
@@ -120,7 +121,7 @@ class Layout:
         if self._is_card:
             return 'data-fit="width"'
         states, transitions = definition.states, definition.transitions
-        targets = (states[it] for id_ in reversed(taken[:50]) for it in transitions[id_].targets)
+        targets = (states[it] for id_ in reversed(taken) for it in transitions[id_].targets)
         entered = [target.parent if target.is_history else target.path for target in targets]
         names = [
             self._states[leaf]
@@ -129,7 +130,7 @@ class Layout:
             if not path or f"{leaf}.".startswith(f"{path}.")
         ]
         names += (name for name, (style, _) in marks.items() if style == "now")
-        names += (f"move-{transition}" for transition in taken[:50])
+        names += (f"move-{transition}" for transition in taken)
         ids = dict.fromkeys(self._ids[name] for name in names if name in self._ids)
         return f'data-follow="{" ".join(ids)}"'
 
