@@ -18,7 +18,7 @@ def tests_in(guard: Term) -> Iterator[Term]:
 
 
 def numbers_around(type_: Type, constants: Iterable[float]) -> list[Any]:
-    """Each of the constants, of which there must be one, and a number on either side of it."""
+    """Each of the constants, and a number on either side of it. A float needs at least one."""
     marks = sorted(constants)
     if type_.kind != "float":
         return sorted({int(mark) + offset for mark in marks for offset in (-1, 0, 1)})

@@ -78,17 +78,13 @@ class Influence:
         """The constants with which a variable, a field or a record's member is compared."""
         return self._constants_of.get(name, [])
 
+    def compared_numbers(self, name: str) -> list[Any]:
+        return [it for it in self.compared_constants(name) if not isinstance(it, str)]
+
     def members_needed(self) -> list[int]:
         """For each collection of ids, how many would pass every size that it is compared with."""
-        return [
-            int(max(sizes)) + 1
-            for name in self._keyed & self.variables
-            if (
-                sizes := [
-                    mark for mark in self.compared_constants(name) if not isinstance(mark, str)
-                ]
-            )
-        ]
+        compared = map(self.compared_numbers, self._keyed & self.variables)
+        return [int(max(sizes)) + 1 for sizes in compared if sizes]
 
     def _choices(self) -> Iterator[Reading]:
         for item in self.definition.transitions.values():
@@ -99,13 +95,8 @@ class Influence:
     def _follow(self, every: list[GuardedAction]) -> None:
         """Reads what feeds each action that matters, until that finds nothing new."""
         known = None
-        while known != (
-            known := (
-                len(self.readings),
-                len(self._noted),
-                sum(map(len, self._constants_of.values())),
-            )
-        ):
+        while (found := self._amount_found()) != known:
+            known = found
             for action, on, tests in (it for it in every if self.matters(it.action)):
                 drops_note = action.op == "add" and action.name not in self._noted
                 args = action.args[:2] if drops_note else action.args
@@ -117,13 +108,14 @@ class Influence:
                 for term in (*args, *tests):
                     self._read(term, on)
                 if action.op in ("assign", "put", "append", "add"):
-                    self._mark(
-                        args[:1] if action.op == "add" else args,
-                        self.compared_constants(action.name),
-                    )
+                    stored = args[:1] if action.op == "add" else args
+                    self._mark(stored, self.compared_constants(action.name))
                 elif action.op in ("raise", "send", "emit") and args:
                     for name, term in zip(args[0].value, args[0].args, strict=True):
                         self._mark([term], self.compared_constants(name))
+
+    def _amount_found(self) -> tuple[int, int, int]:
+        return len(self.readings), len(self._noted), sum(map(len, self._constants_of.values()))
 
     def matters(self, action: Action) -> bool:
         """Whether an action can affect what is observed, leaving aside those inside it."""

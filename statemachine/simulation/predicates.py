@@ -66,9 +66,7 @@ def _variable_levels(definition: Definition, influence: Influence) -> Iterator[t
         if name not in influence.variables:
             continue
         value, kind = f"v[{slot}]", variable.type.kind
-        marks = [
-            abs(mark) for mark in influence.compared_constants(name) if not isinstance(mark, str)
-        ]
+        marks = [abs(mark) for mark in influence.compared_numbers(name)]
         # A count that is compared only with other variables is told apart up to three.
         most = min(int(max([1, *marks]) if marks else 2) + 1, _LARGEST_COUNT)
         if kind == "timer":

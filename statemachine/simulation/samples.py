@@ -6,7 +6,7 @@ from string import ascii_lowercase
 from typing import Any, NamedTuple
 
 from statemachine import limits
-from statemachine.definition.datatypes import Field
+from statemachine.definition.datatypes import INT, Field
 from statemachine.definition.model import Event
 from statemachine.definition.values import export_value
 from statemachine.errors import StepError
@@ -105,19 +105,19 @@ class Sampler:
         return [None, *values] if type_.optional else values
 
     def _usual_values(self, field: Field) -> list[Any]:
-        type_, constants = field.type, self.influence.compared_constants(field.name)
+        type_, numbers = field.type, self.influence.compared_numbers(field.name)
         match type_.kind:
             case "bool":
                 return [False, True]
             case "enum":
                 return list(type_.values)
             case "int" | "float" | "duration" | "time":
-                return [export_value(type_, number) for number in _numbers(field, constants)]
+                return [export_value(type_, number) for number in _numbers(field, numbers)]
             case "record":
                 return list(islice(variations(self._members(field)), MOST_STIMULI + 1))
             case "list" if type_.item:
                 items = self._values(Field(field.name, type_.item))
-                lengths = _lengths(constants, limits.COLLECTION_SIZE)
+                lengths = _lengths(numbers, limits.COLLECTION_SIZE)
                 lists = [
                     [],
                     *([item] for item in items),
@@ -128,8 +128,9 @@ class Sampler:
             case "map" if type_.key and type_.item:
                 key = self._values(Field("", type_.key))[0]
                 return [{}, *({key: item} for item in self._values(Field(field.name, type_.item)))]
+        constants = self.influence.compared_constants(field.name)
         texts = (value for value in (field.default, *constants) if isinstance(value, str))
-        long = ("a" * length for length in _lengths(constants, limits.TEXT_LENGTH))
+        long = ("a" * length for length in _lengths(numbers, limits.TEXT_LENGTH))
         return list(dict.fromkeys([*self.ids, *texts, *long]))
 
 
@@ -154,16 +155,14 @@ def variations(choices: Choices) -> Iterator[Data]:
                 yield plain | dict(zip(fields, values, strict=True))
 
 
-def _lengths(constants: list[Any], most: int) -> list[int]:
+def _lengths(compared: list[Any], most: int) -> list[int]:
     """A number that text or a list is compared with can only be its length."""
-    marks = [int(mark) for mark in constants if not isinstance(mark, str)]
-    return sorted({n for mark in marks for n in (mark - 1, mark, mark + 1) if 0 <= n <= most})
+    return [length for length in numbers_around(INT, compared) if 0 <= length <= most]
 
 
-def _numbers(field: Field, constants: list[Any]) -> list[Any]:
+def _numbers(field: Field, compared: list[Any]) -> list[Any]:
     """Each number that the field is compared with, and one on either side of it."""
-    marks = [mark for mark in constants if not isinstance(mark, str)]
-    numbers = numbers_around(field.type, marks) if marks else _USUAL[field.type.kind]
+    numbers = numbers_around(field.type, compared) if compared else _USUAL[field.type.kind]
     return _clamped(field, [*numbers, *([] if field.default is None else [field.default])])
 
 
