@@ -162,7 +162,7 @@ def _print_totals(period: "Period", agent: str, *, as_json: bool) -> None:
 
 
 def _in_force(reader: "StoreReader", agent: str, at: int) -> "Snapshot | None":
-    """The agent's last snapshot up to a time. Its own row has one that pruning has taken."""
+    """The agent's last snapshot up to `at`. If all were pruned, its current one may still do."""
     with suppress(UnknownAgentError):
         [latest] = reader.history(agent, until=at / 1000, last=1) or [reader.snapshot(agent)]
         if parse_time(latest.updated_at) <= at:
@@ -171,7 +171,7 @@ def _in_force(reader: "StoreReader", agent: str, at: int) -> "Snapshot | None":
 
 
 def _require_agent(reader: "StoreReader", agent: str) -> None:
-    """One that has been removed with its history kept counts too."""
+    """Raises UnknownAgentError, unless the store has the agent or has kept its history."""
     try:
         reader.history(agent, last=0)
     except UnknownAgentError:

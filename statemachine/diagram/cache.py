@@ -22,7 +22,7 @@ def cached(definition: Definition, name: Hashable, make: Callable[[], _Value]) -
     if name not in _values.get(definition, ()):
         with _working:
             values = _values.setdefault(definition, _recent(_identity(definition)))
-            # The identity has their ids, which must not pass to other functions.
+            # `_identity` uses the functions' `id`s, which Python would reuse if they were freed.
             values["bindings"] = [*definition.bindings.values()]
             if name not in values:
                 values[name] = make()
@@ -36,7 +36,7 @@ def _recent(identity: Hashable) -> dict[Hashable, Any]:
 
 
 def _identity(definition: Definition) -> Hashable:
-    """A comparison renames states and renumbers transitions without changing the version."""
+    """`version` is not enough: `diff` renames states and renumbers transitions but keeps it."""
     return (
         tuple(machine.version for _, machine in definition.family()),
         tuple((name, id(function)) for name, function in definition.bindings.items()),

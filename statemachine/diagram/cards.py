@@ -70,10 +70,10 @@ UNKNOWN_CARD = Card("this state", "", (), (), (), (_UNREACHED,))
 
 
 def written_cards(definition: Definition, findings: Findings) -> dict[str, Card]:
-    return _Writer(definition, dict(findings.by_card)).cards()
+    return _CardWriter(definition, dict(findings.by_card)).cards()
 
 
-class _Writer:
+class _CardWriter:
     def __init__(self, definition: Definition, by_card: dict[str, CardFindings]) -> None:
         self._definition, self._by_card = definition, by_card
         self._timings = Timings(definition)
@@ -124,7 +124,7 @@ class _Writer:
                 groups.setdefault((trigger.is_timer, kind), {})[trigger] = found
         ways = tuple(self._way(name, group) for group in groups.values())
         ways = (
-            *sorted((it for it in ways if it.timers), key=_how_unusual),
+            *sorted((it for it in ways if it.timers), key=_example_length),
             *(it for it in ways if it.events),
         )
         sources = ["the start"] if name == next(iter(self._by_card)) else []
@@ -173,7 +173,7 @@ class _Writer:
                 self._origin(card, moves[to]),
                 tests and f"if {tests}",
             )
-            sentences = (*self._descriptions(paths[to]), *self._naming(to, paths[to]))
+            sentences = (*self._descriptions(paths[to]), *self._shows_tests(to, paths[to]))
             remark = " ".join(it for it in sentences if it not in remarks)
             targets.append(self._target(to, moves[to], ", ".join(filter(None, parts)), remark))
         # "Unless another case holds" is true only if just one target has no condition of its own.
@@ -203,9 +203,9 @@ class _Writer:
         outputs = "; ".join(f"{verb} {', '.join(sorted(it))}" for verb, it in phrases if it)
         trace = min((move.example for move in moves), key=lambda it: it.depth).trace()
         ordered = tuple(reason for reason in self._definition.reasons if reason in reasons)
-        return Target(name, ordered, condition, remark, outputs, tuple(self._told(trace)))
+        return Target(name, ordered, condition, remark, outputs, tuple(self._example_steps(trace)))
 
-    def _told(self, trace: list[Visit]) -> Iterator[str]:
+    def _example_steps(self, trace: list[Visit]) -> Iterator[str]:
         for step, following in zip_longest(trace, trace[1:]):
             if step.stimulus:
                 yield with_data(self._definition, step.stimulus)
@@ -223,8 +223,8 @@ class _Writer:
         """Where several states show one name, those of them that have this way out."""
         definition, states = self._definition, self._leaves[card]
         left = [path for path in states if any(path in it.origins for it in moves)]
-        is_telling = 0 < len(left) < len(states)
-        return f"from {either(map(definition.label, left))}" if is_telling else ""
+        is_only_some = 0 < len(left) < len(states)
+        return f"from {either(map(definition.label, left))}" if is_only_some else ""
 
     def _descriptions(self, paths: list[list[Transition]]) -> Iterator[str]:
         for move in in_all(paths):
@@ -232,7 +232,7 @@ class _Writer:
             states = (self._definition.states[path] for path in move.targets)
             yield from ("It goes back to where it was." for it in states if it.is_history)
 
-    def _naming(self, name: str, paths: list[list[Transition]]) -> Iterator[str]:
+    def _shows_tests(self, name: str, paths: list[list[Transition]]) -> Iterator[str]:
         """Where the state that is entered can show several names, the test that picks this one."""
         entered = {path for moves in paths for move in moves for path in move.targets}
         for path in sorted(entered):
@@ -353,5 +353,5 @@ def _in_region(definition: Definition, path: str) -> bool:
     return any(state.kind == "parallel" for state in definition.lineage(path))
 
 
-def _how_unusual(way: Way) -> tuple[int, int]:
+def _example_length(way: Way) -> tuple[int, int]:
     return len(way.targets[0].example), len(way.targets)

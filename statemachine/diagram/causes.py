@@ -39,12 +39,12 @@ def _raised_events(definition: Definition, transition: Transition) -> list[str]:
 
 
 def worded_causes(definition: Definition, findings: Findings | None = None) -> Causes:
-    """With no findings, an eventless transition has no causes, and a raised event is its own."""
-    writer = _Writer(definition, findings)
+    """Without `findings`, an eventless transition gets no cause, and a raised event is named."""
+    writer = _CauseWriter(definition, findings)
     return {id_: tuple(dict.fromkeys(writer.of(it))) for id_, it in definition.transitions.items()}
 
 
-class _Writer:
+class _CauseWriter:
     def __init__(self, definition: Definition, findings: Findings | None) -> None:
         self._definition, self._findings = definition, findings
         self._timings = Timings(definition)
@@ -57,7 +57,7 @@ class _Writer:
             yield _after(timing, names)
             return
         raised = _raised_events(self._definition, transition)
-        seen = self._seen(transition) if raised or transition.is_eventless else {}
+        seen = self._surveyed_causes(transition) if raised or transition.is_eventless else {}
         for event in transition.on:
             if not (seen and event in raised):
                 wording = self._event(event)
@@ -66,7 +66,7 @@ class _Writer:
             yield Wording("", "no trial took this")
         for trigger, wording in seen.items():
             uses = [use for name in raised for use in self._timings.uses.get(name, ())]
-            condition = _condition(trigger.event, uses or self._starts(transition))
+            condition = _condition(trigger.event, uses or self._timer_starts(transition))
             remark = f"{wording.remark} {condition}".strip()
             yield wording._replace(remark=remark)
         if self._findings and transition.is_eventless and transition.moves:
@@ -75,7 +75,7 @@ class _Writer:
                 yield Wording("", "or on entry")
 
     def _caveat(self, event: str) -> str:
-        """It points a reader to the rules in the legend that can stop the event."""
+        """A remark that a `refuse` or `ignore` rule, listed in the legend, can stop `event`."""
         definition = self._definition
         refusing = definition.refuse if event in definition.commands else ()
         if any(matches(rule.on, event) for rule in refusing):
@@ -83,14 +83,14 @@ class _Writer:
         is_ignorable = any(matches(rule.on, event) for rule in definition.ignore)
         return "(unless ignored)" if is_ignorable else ""
 
-    def _starts(self, transition: Transition) -> list[Use]:
+    def _timer_starts(self, transition: Transition) -> list[Use]:
         """If it opens an overlay just because a timer is running, what starts that timer."""
         match transition.when:
             case Term(op="running", args=[Term(op="var", value=name)]) if transition.kind == "open":
                 return self._timings.of(Trigger(name)).starts
         return []
 
-    def _seen(self, transition: Transition) -> dict[Trigger, Wording]:
+    def _surveyed_causes(self, transition: Transition) -> dict[Trigger, Wording]:
         if self._findings is None:
             return {}
         direct, indirect = self._findings.direct_causes, self._findings.indirect_causes

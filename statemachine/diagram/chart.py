@@ -56,7 +56,7 @@ def chart_parts(
     definition: Definition, causes: Causes, renderer: Renderer, marks: Marks | None = None
 ) -> list[Part]:
     """The main states, the inside of any that are closed, the overlays, and the legend."""
-    search = _Search(definition, causes, marks or Marks(), renderer)
+    search = _LayoutSearch(definition, causes, marks or Marks(), renderer)
     main = subtree(definition.states, ROOT)
     parts = list(
         search.parts(Picture(main, title=definition.name, remark=_ABOUT_ARROWS), is_detail=False)
@@ -82,7 +82,7 @@ def chart_parts(
 
 def bare_parts(definition: Definition, causes: Causes, renderer: Renderer) -> list[Part]:
     """Only the main states, with no heading."""
-    search = _Search(definition, causes, Marks(), renderer)
+    search = _LayoutSearch(definition, causes, Marks(), renderer)
     return list(search.parts(Picture(subtree(definition.states, ROOT)), is_detail=False))
 
 
@@ -95,8 +95,8 @@ def stacked(parts: Sequence[Part]) -> str:
         # As a cluster, it keeps its title and its defaults to itself.
         bodies.append(f"subgraph cluster_part_{number} {{\n\tgraph [pencolor=none];{body}")
         widest, height = max(widest, width), height + own_height + _GAP
-    # Left alone, it would widen the sheet to the curves' control points.
     height -= _GAP
+    # Without a viewport, Graphviz would widen the picture to the curves' control points.
     viewport = f"{widest + 2 * PAD:.0f},{height + 2 * PAD:.0f},1,{widest / 2:.1f},{height / 2:.1f}"
     graph = new_graph(layout="nop2", notranslate="true", viewport=viewport)
     graph.body += reversed(bodies)
@@ -133,7 +133,7 @@ class _Attempt(NamedTuple):
         )
 
 
-class _Search:
+class _LayoutSearch:
     def __init__(
         self, definition: Definition, causes: Causes, marks: Marks, renderer: Renderer
     ) -> None:
@@ -222,7 +222,7 @@ class _Search:
         )
 
     def _alternatives(self, picture: Picture, *, is_quick: bool) -> list[Picture]:
-        """The most compact come first."""
+        """Four regular layouts, the most compact first, and then shuffled ones."""
         picture = replace(picture, title_sides={})
         regular = [
             replace(picture, columns=columns, is_staggered=is_staggered, seed=0)
@@ -238,7 +238,7 @@ class _Search:
             with suppress(DiagramError):
                 attempt = self._with_clear_titles(self._measured(picture))
                 best = min(attempt, best or attempt, key=lambda it: it.cost)
-            # The first is the most compact. If it will not do, all the regular ones are compared.
+            # The first is the most compact. If it is flawed, the first four are all compared.
             found = best and best.geometry
             if found and found.is_readable and not found.blemishes and number not in (1, 2):
                 break

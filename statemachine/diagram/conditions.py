@@ -22,7 +22,7 @@ def in_all(lists: list[list[_Item]]) -> list[_Item]:
 
 
 def condition(passed: list[list[Term]], known: list[Term]) -> str:
-    """The tests that every path passed, less the `known` ones. If none, a few alternatives."""
+    """The tests that every path passed, less `known`. If there are none, a few joined by "or"."""
     cases = [[test for test in dict.fromkeys(tests) if test not in known] for tests in passed]
     if common := in_all(cases):
         return all_of(common)

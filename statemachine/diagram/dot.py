@@ -90,7 +90,7 @@ class Drawing:
         self._with_starts = {
             it.source for it in contents.arrows if is_start(definition, it.transition)
         }
-        # The groups that an arrow joins to something inside them, which no border can show.
+        # Groups with an arrow to or from a state inside them, which cannot end at their border.
         self._with_arrows = {
             outer
             for it in contents.arrows
@@ -199,7 +199,7 @@ class Drawing:
         self._children(graph, path, depth)
 
     def _port_rows(self, state: State) -> list[str]:
-        """What a group says of itself, in a node at its top."""
+        """The rows of a group's port: a node at its top, for its own rules and arrows."""
         is_overlay, has_arrows = state.kind == "overlay", state.path in self._with_arrows
         rows = labels.state_rows(self._definition, state, has_meaning=is_overlay)
         rows += self._written(state.path)
@@ -209,6 +209,7 @@ class Drawing:
         return rows
 
     def _written(self, path: str) -> Iterator[str]:
+        """Rows for the transitions into and out of `path` that have no arrow."""
         if origins := self._contents.entries[path]:
             yield from lines(f"← from {either(origins)}", BOX_WIDTH, 6)
         if targets := self._contents.exits[path]:
@@ -246,7 +247,7 @@ class Drawing:
         return [it for it in self._inner[path] if not self._definition.states[it].is_history]
 
     def _inside(self, path: str, end: int) -> str:
-        """The first or the last state's node in it."""
+        """The node of the first leaf inside `path` if `end` is 0, or of the last if it is -1."""
         if not (inner := self._inner[path]):
             return self._name("state", path)
         # In a comparison, a removed history state can be all that a state holds.

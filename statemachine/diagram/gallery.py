@@ -50,7 +50,7 @@ class Gallery:
             (folder / name).unlink(missing_ok=True)
         self._page = (folder / "index.html").open("w", encoding="utf-8")
         self._page.write(head)
-        # The engine shields itself from a subscriber's faults, so this one is raised at the end.
+        # The engine would swallow an error from `add`, its subscriber, so `__exit__` raises it.
         self._error: OSError | DiagramError | None = None
         # The page holds the first frame of each layout, by which its viewer measures the rest.
         self._samples: dict[Layout, str] = {}

@@ -17,7 +17,7 @@ WIDEST = 100 * SMALL
 # Two arrows share a stretch if they stay this close for this long. Lines that only cross do not.
 _CLOSE, _STRETCH = 3 + 3j, 20
 _ROUND_A_TIP, _BESIDE = 4 + 4j, 7 + 7j
-# A square is wider than any of those distances.
+# The distance between an arrow's points, and the side of a `_Grid` square, which exceeds the above.
 _STEP, _SQUARE = 2, 12
 
 
@@ -126,7 +126,7 @@ def _along_border(
 
 
 def _text_boxes(item: dict[str, Any]) -> Iterator[tuple[complex, complex]]:
-    """The centre and the reach of each line of its label."""
+    """The centre, and half the width and height, of each line of the item's label."""
     size = SMALL
     for op in item.get("_ldraw_", ()):
         size = op.get("size", size)

@@ -54,7 +54,7 @@ class _Legend:
     def __init__(self, definition: Definition) -> None:
         self._definition, self._timings = definition, Timings(definition)
         self._timers = {timing.name: timing for timing in self._timings.every()}
-        # Terms whose text is on the picture. Explaining one by its code adds that code.
+        # The terms whose text is on the chart. `_names` explains each name in them.
         self._shown = [rule.when for rule in definition.transitions.values() if rule.when]
         self._shown += (rule.when for rule in (*definition.refuse, *definition.ignore) if rule.when)
         raises = (it for it in guarded_actions(definition) if it.action.op == "raise")
@@ -138,7 +138,7 @@ class _Legend:
             if term.op != "let" or term.value not in self._definition.let_descriptions:
                 waiting += term.args
             else:
-                # A description stands for the code, but would hide the limits that it rests on.
+                # A `let`'s description replaces its code, but its parameters are still listed.
                 waiting += (part for part in term.walk() if part.op == "param")
             if term.op in ("let", "var", "param", "field", "call"):
                 name = f"event.{term.value}" if term.op == "field" else term.value

@@ -10,7 +10,7 @@ from statemachine.simulation.wording import plain, shortened
 
 FONT = "Helvetica,Arial,sans-serif"
 INK, MUTED, RULE, FAINT, OUTPUT = "#1f2328", "#59636e", "#8c959f", "#d1d9e0", "#8250df"
-# Sizes of text, in points. `geometry.WIDEST` rests on there being none below SMALL.
+# Sizes of text, in points. `geometry.WIDEST` assumes that no text is below SMALL.
 SMALL, NORMAL, LARGE = 12, 13, 15
 # The space round a picture, in points.
 PAD = 9

@@ -95,7 +95,7 @@ class Page:
         self.text = document([*heading, *self._chart(), *self._cards(), *self._rules(), timeline])
 
     def _link(self, folder: str, name: str, source: str) -> str:
-        """Names may differ only in case or punctuation, which a file's name cannot rely on."""
+        """Adds a picture, under a file name that is unique even where case is ignored."""
         path = f"{folder}{_slug(name)[:80]}"
         while path.lower() in self._taken:
             path += "-"

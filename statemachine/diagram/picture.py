@@ -83,7 +83,7 @@ class Contents:
             for target in filter(None, targets):
                 self.entries[target][origin] = None
         elif source in self._picture.closed and all(target == source for target in targets):
-            # Only the picture of the group's inside has it.
+            # It stays within a closed group, whose own picture draws it.
             return
         elif (
             not targets
@@ -92,7 +92,7 @@ class Contents:
             or transition.id in self._picture.written
         ):
             if source in self._picture.closed:
-                # The picture of its inside has the row.
+                # The closed group's own picture has the full row.
                 names = map(self._definition.label, transition.targets)
                 self.exits[source] |= dict.fromkeys(names)
             else:

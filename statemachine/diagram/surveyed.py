@@ -30,7 +30,7 @@ def without_host_functions(definition: Definition) -> Definition:
 
 
 class _Surveyed(NamedTuple):
-    """It holds only words, since findings refer to their definition and would keep it alive."""
+    """Text only: cached `Findings` would refer to their definition, and keep it alive."""
 
     cards: dict[str, Card]
     causes: Causes

@@ -1,4 +1,4 @@
-"""Draws diagrams for requests. A machine's first takes seconds, which a shutdown must not wait."""
+"""Draws diagrams in threads that a shutdown abandons, since a first drawing takes seconds."""
 
 import asyncio
 from collections.abc import Callable

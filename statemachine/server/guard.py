@@ -119,7 +119,7 @@ class Guard:
                 message["headers"] = [*own, *_HEADERS.items()]
             await send(message)
 
-        if objection := self._object(request):
+        if objection := self._objection(request):
             if scope["type"] == "websocket":
                 await send({"type": "websocket.close", "code": 1008})
             else:
@@ -148,7 +148,8 @@ class Guard:
         with anyio.CancelScope() as answering:
             await self._app(request.scope, receive, send_checked)
 
-    def _object(self, request: HTTPConnection) -> tuple[int, str] | None:
+    def _objection(self, request: HTTPConnection) -> tuple[int, str] | None:
+        """The status and the message with which to refuse the request, or None to let it in."""
         headers, is_socket = request.headers, request.scope["type"] == "websocket"
         name, port = _address("//" + headers.get("host", ""))
         # Against DNS rebinding. With a token any Host is safe, since that site would lack it.

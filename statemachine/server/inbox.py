@@ -79,7 +79,7 @@ class SourceInbox:
             return
         with suppress(StoreError):
             for source in sources:
-                # Its own goes first, so that of two which stop together, one sees no other.
+                # Release ours first: of two workers that stop together, one then finds no other.
                 leases.release([_lease_of(source) + leases.holder])
                 if live_leases(self._engine._log.store, _lease_of(source)):
                     self._handed_over.add(source.name)

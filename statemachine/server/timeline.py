@@ -57,7 +57,7 @@ class Since:
             if seen and (item.seq, item.updated_at) == (seen.seq, seen.updated_at):
                 return since
             first = item
-            # This spares most agents a query.
+            # No earlier snapshot can matter, so most agents need no query of their history.
             if item.seq == 1 or (self._aspect is state_of and item.previous != item.state):
                 break
         return parse_time(first.updated_at)
@@ -90,7 +90,7 @@ def band(engine: Engine, agent: str, start: int, end: int) -> dict[str, Any]:
     stays: list[list[Any]] = []
     for span in found:
         if stays and span.end - stays[-1][1] < (end - start) / _SLICES:
-            # No one state describes it.
+            # Merged stays have several states, so the page draws them grey.
             stays[-1] = [None, stays[-1][1], span.end]
         else:
             stays.append([span.value, span.start, span.end])

@@ -41,7 +41,10 @@ _one_trial_at_a_time = Lock()
 
 
 class Trial(NamedTuple):
-    """`machine` is a shipped name or a file's name. `params` are in force in `definition`."""
+    """The steps that the page asks to run, and the machine to run them on.
+
+    `machine` is a shipped name or a file's name. `params` are in force in `definition`.
+    """
 
     machine: str
     definition: Definition

@@ -21,7 +21,7 @@ _MOST_FOR_AN_EVENT = 200
 # Among a field's samples, this is replaced by the ids that an agent knows and one that it does not.
 # It must be no word that a machine might use as a value, or that value would be taken for an id.
 NEW_ID = "some-id"
-# With three in a list, some can have answered, one be lost and one still be awaited.
+# A list of ids. With three children, one can have answered, one failed and one still be running.
 _SEVERAL = ["a", "b", "c"]
 
 

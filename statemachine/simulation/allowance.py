@@ -23,7 +23,7 @@ class Allowance:
     def advance(
         self, state: AgentState, now: int, event: str | None = None, data: Data = NO_DATA
     ) -> tuple[AgentState, list[AgentStep]]:
-        """As `advance_alone`. If that fails or nothing is left, it gives `state` and no steps."""
+        """Calls `advance_alone`. If that fails, or `is_spent`, it gives `state` and no steps."""
         if self.is_spent:
             return state, []
         try:

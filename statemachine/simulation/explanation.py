@@ -141,9 +141,9 @@ class Explainer:
                 attempts[rule] = self._attempt(rule, holds, clauses, moved)
         recorded = any(isinstance(rule, Record) and holds for rule, holds, _ in self._tried)
         return Explanation(
-            _outcome(event, state, after, list(attempts.values()), recorded),
+            _summary(event, state, after, list(attempts.values()), recorded),
             (*self._choices.values(), *attempts.values()),
-            changes=(*changes.values(), *filter(None, map(_asked, after.mail))),
+            changes=(*changes.values(), *filter(None, map(_worded_message, after.mail))),
         )
 
     def agent(self, current: AgentState, now: int) -> Explanation:
@@ -151,7 +151,7 @@ class Explainer:
         state = restore_state(self._kernel, dump_state(current)).successor(now)
         causes, ways = causes_of_moves(current, state.now), []
         for way in self._kernel.planner.ways_out(state.configuration):
-            rule, fault = describe(self._definition, way), self._fault(way, state)
+            rule, fault = describe(self._definition, way), self._failing_guard(way, state)
             if way.is_eventless and way.id in causes:
                 rule += f" on {either(causes[way.id])}"
             if way.id in causes or fault:
@@ -188,7 +188,7 @@ class Explainer:
                 names = [child_address(invoke.id, item) for item in items]
                 yield f"children that have not ended: {brief_list(names, 10)}"
 
-    def _fault(self, way: Transition, state: AgentState) -> tuple[Clause, ...]:
+    def _failing_guard(self, way: Transition, state: AgentState) -> tuple[Clause, ...]:
         """The guard as a clause, if trying it now would raise."""
         if way.when and "field" not in way.when.ops:
             here = Situation(self._compiled, way.place, NO_DATA, state)
@@ -278,7 +278,7 @@ class Explainer:
             self._choices[action.name] = Attempt(rule, "chose", since, entry.place)
 
 
-def _asked(message: Message) -> str | None:
+def _worded_message(message: Message) -> str | None:
     kind, to, event, _ = message
     with_event = f" with {event}" if event else ""
     return {
@@ -288,7 +288,7 @@ def _asked(message: Message) -> str | None:
     }.get(kind)
 
 
-def _outcome(
+def _summary(
     event: str, before: AgentState, after: AgentState, attempts: list[Attempt], recorded: bool
 ) -> str:
     if before.configuration.finished:

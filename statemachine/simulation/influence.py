@@ -29,7 +29,10 @@ class Influence:
         *,
         counts_expiries: bool = True,
     ) -> None:
-        """With `counts_expiries`, every set and timer counts, since its expiry is a step."""
+        """Finds all that the `observed` terms, and the machine's guards and delays, depend on.
+
+        With `counts_expiries`, every set and timer counts too, since its expiry is a step.
+        """
         self.definition = definition
         self.variables = {
             name
@@ -47,7 +50,7 @@ class Influence:
         self._fields: dict[str, set[str]] = defaultdict(set)
         # Every expression that counts.
         self.readings: list[Reading] = []
-        # Terms go by identity here, since to hash one is to walk it.
+        # These hold the `id` of each term, since hashing a term visits all its parts.
         self._listed: set[tuple[int, tuple[str, ...]]] = set()
         self._visited: set[tuple[int, tuple[str, ...]]] = set()
         # By name. A variable and a field of one name share theirs, which costs only a few samples.
@@ -58,9 +61,9 @@ class Influence:
         for action, _, _ in every:
             if action.op == "assign" and action.args[0].op in ("const", "param"):
                 self._assigned[action.name].append(action.args[0])
-        for reading in (*observed, *self._choices()):
+        for reading in (*observed, *self._guards_and_delays()):
             self._read(*reading)
-        self._mark_truth(term for term, _ in self._choices())
+        self._add_truth_test(term for term, _ in self._guards_and_delays())
         self._keyed = {
             action.name
             for action, _, _ in every
@@ -86,7 +89,7 @@ class Influence:
         compared = map(self.compared_numbers, self._keyed & self.variables)
         return [int(max(sizes)) + 1 for sizes in compared if sizes]
 
-    def _choices(self) -> Iterator[Reading]:
+    def _guards_and_delays(self) -> Iterator[Reading]:
         for item in self.definition.transitions.values():
             yield from ((term, item.on) for term in (item.when, item.after) if term)
         entries = (*self.definition.refuse, *self.definition.ignore)
@@ -104,15 +107,15 @@ class Influence:
                 if is_unread or action.op in INVOCATIONS:
                     # Only the members for which children start affect this agent.
                     args = args[:1] if action.op == "invoke" else ()
-                self._mark_truth(tests)
+                self._add_truth_test(tests)
                 for term in (*args, *tests):
                     self._read(term, on)
                 if action.op in ("assign", "put", "append", "add"):
                     stored = args[:1] if action.op == "add" else args
-                    self._mark(stored, self.compared_constants(action.name))
+                    self._add_compared(stored, self.compared_constants(action.name))
                 elif action.op in ("raise", "send", "emit") and args:
                     for name, term in zip(args[0].value, args[0].args, strict=True):
-                        self._mark([term], self.compared_constants(name))
+                        self._add_compared([term], self.compared_constants(name))
 
     def _amount_found(self) -> tuple[int, int, int]:
         return len(self.readings), len(self._noted), sum(map(len, self._constants_of.values()))
@@ -149,22 +152,23 @@ class Influence:
                 case "notes" | "join":
                     self._noted.update(*(arg.reads for arg in term.args if arg.type.kind == "set"))
                 case "snapshot" | "meta":
-                    for reading in self._supplying(term):
+                    for reading in self._view_readings(term):
                         self._read(*reading)
                 case op if op in COMPARISONS:
-                    self._mark(term.args, [v for arg in term.args for v in self._constants(arg)])
+                    constants = [it for arg in term.args for it in self._constants_in(arg)]
+                    self._add_compared(term.args, constants)
                 case "not" | "and" | "or":
-                    self._mark_truth(term.args)
+                    self._add_truth_test(term.args)
                 case "if":
-                    self._mark_truth(term.args[:1])
+                    self._add_truth_test(term.args[:1])
                 case "keys" | "values":
                     self.reads_key_order |= term.args[0].type.kind == "map"
                 case "all" | "any":
-                    self._mark_truth(term.args[0].args[1:])
+                    self._add_truth_test(term.args[0].args[1:])
                 case "each":
-                    self._mark_truth(term.args[2:])
+                    self._add_truth_test(term.args[2:])
                 case "get" | "index":
-                    self._mark(term.args[1:2], self._keys(term.args[0]))
+                    self._add_compared(term.args[1:2], self._keys(term.args[0]))
 
     def _new_parts(self, term: Term, on: tuple[str, ...]) -> Iterator[Term]:
         """As `Term.walk`, but the body of a `let` comes once, however often it is used."""
@@ -177,7 +181,7 @@ class Influence:
         for arg in term.args:
             yield from self._new_parts(arg, on)
 
-    def _supplying(self, term: Term) -> Iterator[Reading]:
+    def _view_readings(self, term: Term) -> Iterator[Reading]:
         if term.op == "meta":
             yield from (
                 (item, ()) for key, item in meta_terms(self.definition) if key == term.value
@@ -188,26 +192,26 @@ class Influence:
         self.reads_causes |= part in ("reason", "note")
         yield from view_terms(self.definition, part)
 
-    def _mark(self, terms: Iterable[Term], values: list[Any]) -> None:
+    def _add_compared(self, terms: Iterable[Term], values: list[Any]) -> None:
         for term in terms:
             fitting = [value for value in dict.fromkeys(values) if _may_hold(term.type, value)]
-            for name in _carriers(term):
+            for name in _names_in_value(term):
                 known = self._constants_of[name]
                 known += [value for value in fitting if value not in known]
 
-    def _mark_truth(self, terms: Iterable[Term]) -> None:
+    def _add_truth_test(self, terms: Iterable[Term]) -> None:
         """To test text for truth is to compare it with empty text."""
-        self._mark([term for term in terms if term.type.kind == "str"], [""])
+        self._add_compared([term for term in terms if term.type.kind == "str"], [""])
 
-    def _constants(self, term: Term) -> Iterator[Any]:
+    def _constants_in(self, term: Term) -> Iterator[Any]:
         if term.op in ("const", "param"):
             yield from _scalars(self._value(term))
         elif term.op == "var" and term.type.kind != "enum":
             yield from filter(None, _scalars(self.definition.variables[term.value].default))
             for value in self._assigned[term.value]:
-                yield from self._constants(value)
+                yield from self._constants_in(value)
         for arg in _value_parts(term):
-            yield from self._constants(arg)
+            yield from self._constants_in(arg)
 
     def _keys(self, term: Term) -> list[Any]:
         value = self._value(term) if term.op == "param" else None
@@ -238,11 +242,11 @@ def _may_hold(type_: Type, value: object) -> bool:
     return not (type_.is_number and isinstance(value, str))
 
 
-def _carriers(term: Term) -> Iterator[str]:
+def _names_in_value(term: Term) -> Iterator[str]:
     if term.op in ("var", "field", "member"):
         yield term.value
     for arg in _value_parts(term):
-        yield from _carriers(arg)
+        yield from _names_in_value(arg)
 
 
 def _scalars(value: Any) -> Iterator[Any]:

@@ -17,7 +17,7 @@ _LARGEST_COUNT = 50
 class Predicates:
     def __init__(self, kernel: Kernel, influence: Influence) -> None:
         definition, compiler = kernel.definition, kernel.compiler
-        # Each is code for a small number, with the most that it can be.
+        # Each level is Python code that gives a small number, with that number's maximum.
         levels = [(f"1 if {compiler.test(term)} else 0", 1) for term in _tests(definition)]
         levels += _variable_levels(definition, influence)
         self._size = len(kernel.tree.nodes) + 1
@@ -32,7 +32,7 @@ class Predicates:
         self._answers = compiler.function((line, place, "") for line in (*code, "return bits"))
 
     def of(self, state: AgentState) -> int:
-        """The answers, which timer is next, which states are active and which history holds."""
+        """A bit for each test's value, the next timer, and each active or remembered state."""
         answers: int = self._answers(state.values, {}, state)
         if rows := self._timers.rows(state):
             bit = 1 << self._first_free + len(self._timer_bits)

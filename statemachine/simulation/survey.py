@@ -42,13 +42,13 @@ _LEAD_MS = 1000
 
 def survey(definition: Definition) -> Findings:
     """Raises StepError if no agent can start."""
-    search = _Search(definition)
+    search = _Survey(definition)
     search.explore()
     search.combine()
     return search.findings
 
 
-class _Search:
+class _Survey:
     def __init__(self, definition: Definition) -> None:
         # A calendar may open or close at any moment, so its events are sent like any others.
         self._kernel = Kernel(definition.unscheduled(opened=definition.calendars))
@@ -75,7 +75,7 @@ class _Search:
         self._redundant_in: dict[str, int | None] = {}
 
     def explore(self) -> None:
-        """Goes on first from agents with a new card or predicate, then one new to the card."""
+        """Best-first: agents with a card or bit never seen, then with a bit new to their card."""
         predicates, order = self._predicates, count()
         seen: set[tuple[str, int]] = set()
         known: dict[str | None, int] = defaultdict(int)
