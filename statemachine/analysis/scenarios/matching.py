@@ -48,27 +48,38 @@ def mismatches(
         yield from _outputs(expect.outputs, outputs, node["outputs"])
 
 
-def unexpected_refusal(
-    step: StepShape, refusal: Refusal | str | None, definition: Definition
-) -> str:
-    """How the outcome of a step differs from its `refused`, if it does.
-
-    `refusal` is the machine's refusal of a command, the text of an error, or None if neither came.
-    """
+def unexpected_refusal(step: StepShape, refusal: Refusal | None, receiver: Definition) -> str:
+    """How a step that raised no error differs from its `refused`, if it does."""
     wanted = step.refused
     if refusal is None:
         return "" if wanted is None else f"expected {step.send} to be refused, but it was accepted"
-    reason, note = (None, refusal) if isinstance(refusal, str) else refusal
-    # A reason's name may turn up by chance in the note of another, or in an error.
-    is_reason = wanted in definition.reasons and definition.commands
-    if wanted is not None and (
-        wanted == reason or (not is_reason and fits(f"...{wanted}...", note))
-    ):
+    reason, note = refusal
+    if wanted == reason or _is_part(wanted, note, receiver):
         return ""
-    found = f"{step.send} was refused with the reason {reason}: {note}" if reason else note
+    found = f"{step.send} was refused with the reason {reason}: {note}"
     if wanted:
         return f"expected {quoted(wanted)}, found: {found}"
-    return f"{found.rstrip('.')}; if that is right, add 'refused: {reason}'" if reason else found
+    return f"{found.rstrip('.')}; if that is right, add 'refused: {reason}'"
+
+
+def unexpected_error(step: StepShape, error: str, receiver: Definition) -> str:
+    """How a step that raised this error differs from its `refused`, if it does."""
+    wanted = step.refused
+    if wanted is None:
+        return error
+    if step.send not in receiver.commands:
+        is_expected = _is_part(wanted, error, receiver)
+        return "" if is_expected else f"expected {quoted(wanted)}, found: {error}"
+    # Words meant for a refusal's note may be in an error too, which quotes fields and guards.
+    if f": {error}".endswith(f": {wanted}"):
+        return ""
+    return f"expected a refusal with {quoted(wanted)}, found an error: {error}"
+
+
+def _is_part(wanted: str | None, text: str, receiver: Definition) -> bool:
+    # A reason's name may turn up by chance in the note of another, or in an error.
+    is_reason = wanted in receiver.reasons and receiver.commands
+    return wanted is not None and not is_reason and fits(f"...{wanted}...", text)
 
 
 def fits(wanted: Any, found: Any) -> bool:

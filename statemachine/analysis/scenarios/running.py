@@ -4,7 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
-from statemachine.analysis.scenarios.matching import mismatches, unexpected_refusal
+from statemachine.analysis.scenarios.matching import (
+    mismatches,
+    unexpected_error,
+    unexpected_refusal,
+)
 from statemachine.analysis.scenarios.reading import Scenario, retry_time
 from statemachine.analysis.scenarios.shape import StepShape
 from statemachine.definition.model import Definition, Record, Transition, endings
@@ -87,16 +91,7 @@ class _Play:
         self._commit(advance(self._agents, Sent(_AGENT), start))
 
     def step(self, step: StepShape, node: Node) -> Iterator[Problem]:
-        refusal: Refusal | str | None = None
-        try:
-            if step.send is not None:
-                refusal = self._send(_named(step.to), step.send, step.data)
-            elif step.wait is not None:
-                self._wait(parse_duration(step.wait))
-        except (InputError, StepError) as error:
-            self._enabled.clear()
-            self._latest, self._sent, refusal = [], None, str(error)
-        if message := unexpected_refusal(step, refusal, self._kernel.definition):
+        if message := self._act(step):
             yield Problem(node["refused"].place, message)
             return
         if "retry_at" in step.model_fields_set:
@@ -115,6 +110,22 @@ class _Play:
             state = self._states[agent].successor(self._now)
             yield from mismatches(step.expect, node["expect"], state, shown, outputs)
 
+    def _act(self, step: StepShape) -> str:
+        """Sends or waits. Gives how the outcome differs from the step's `refused`, if it does."""
+        receiver, refusal = self._kernel, None
+        try:
+            if step.send is not None:
+                receiver = receiver.locate(agent := _named(step.to)).kernel
+                data = self._checked(receiver, agent, step.send, step.data)
+                refusal = self._send(agent, step.send, data)
+            elif step.wait is not None:
+                self._wait(parse_duration(step.wait))
+        except (InputError, StepError) as error:
+            self._enabled.clear()
+            self._latest, self._sent = [], None
+            return unexpected_error(step, str(error), receiver.definition)
+        return unexpected_refusal(step, refusal, receiver.definition)
+
     def story(self) -> list[str]:
         rows = [self._row(step) for step in self._steps[-_STORY_LINES:]]
         widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
@@ -128,8 +139,7 @@ class _Play:
             why = explainer.agent(state, self._now)
         return [*lines, why.summary, *(f"  {item}" for item in (*why.attempts, *why.timers))]
 
-    def _send(self, agent: str, event: str, written: Data) -> Refusal | None:
-        data = self._checked(agent, event, written)
+    def _send(self, agent: str, event: str, data: Data) -> Refusal | None:
         progress = advance(self._agents, Sent(agent, event, data), self._now)
         assert progress.own is not None
         assert progress.own.before is not None
@@ -153,9 +163,9 @@ class _Play:
         wait = f" (in {format_duration(time - self._now)})" if time > self._now else ""
         return f"{format_time(time)}{wait}"
 
-    def _checked(self, agent: str, event: str, written: Data) -> Data:
+    def _checked(self, kernel: Kernel, agent: str, event: str, written: Data) -> Data:
         """No handler runs here, so a scenario sends the end of a task itself."""
-        kernel, state = self._kernel.locate(agent).kernel, self._states.get(agent)
+        state = self._states.get(agent)
         for invoke in kernel.definition.task_invokes.values():
             if event in endings(invoke.id):
                 if not (state and any(it.invoke == invoke.id for it in invocations(state))):

@@ -127,6 +127,45 @@ def test_a_reason_is_not_matched_by_the_note_of_another(cli, tmp_path):
         assert cli("test", file).status == status
 
 
+TILL = """\
+machine: till
+reasons: [ready, shut]
+reason: ready
+params: {limit: 5}
+commands: {pay: {fields: {sum: int}}}
+refuse: [{on: pay, when: limit // event.sum < 1, note: Over the limit means shut}]
+states: {idle: {transitions: [{on: pay, to: idle}]}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("data", "text", "passes"),
+    [
+        ("{sum: 9}", "limit", True),
+        ("{limit: 9}", "limit", False),
+        ("{sum: 0}", "limit", False),
+        ("{sum: 0}", "...limit...", False),
+        ("{}", "pay: the field 'sum' is missing", True),
+        ("{}", "the field 'sum' is missing", True),
+    ],
+)
+def test_part_of_an_error_does_not_pass_for_a_command_s_refusal(scenarios, data, text, passes):
+    Path("lamp.yaml").write_text(TILL)
+    ran = scenarios(f'One: [{{send: pay, data: {data}, refused: "{text}"}}]')
+    assert (ran.status, "found an error" in ran.out) == (int(not passes), not passes), ran.out
+
+
+def test_a_child_s_refusal_is_judged_by_the_child_s_commands_and_reasons(scenarios):
+    Path("till.yaml").write_text(TILL)
+    Path("lamp.yaml").write_text(
+        "machine: shop\nreasons: [open]\nreason: open\n"
+        "states: {trading: {invoke: {id: till, machine: till.yaml}}}"
+    )
+    for amount, text, status in ((9, "limit", 0), (0, "limit", 1), (9, "shut", 1)):
+        step = f"{{send: pay, to: ./till, data: {{sum: {amount}}}, refused: {text}}}"
+        assert scenarios(f"One: [{step}]").status == status
+
+
 def test_coverage_lists_what_no_scenario_took_and_strict_fails_on_it(scenarios):
     text = f"One: [{PRESS % 'bright'}, send: tapped]\nTwo: [{{send: covered, expect: shade}}]"
     ran = scenarios(text)
