@@ -5,9 +5,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from statemachine.definition.model import Definition
-from statemachine.diagram.cards import ALREADY_OPEN, Card
-from statemachine.diagram.surveyed import cards_of
+from statemachine.diagram.cache import cached
+from statemachine.diagram.cards import ALREADY_OPEN, Card, written_cards
+from statemachine.diagram.causes import Causes, worded_causes
+from statemachine.diagram.timers import Timings
+from statemachine.errors import StepError
+from statemachine.simulation.findings import CardFindings, PublicMove
+from statemachine.simulation.survey import survey
 from statemachine.simulation.wording import either
+
+# What happens, in words, by cause and target.
+Ways = dict[tuple[str, str], str]
 
 
 class WayChange(NamedTuple):
@@ -31,12 +39,38 @@ class CardChange(NamedTuple):
     gained: list[str]
 
 
+class Surveyed(NamedTuple):
+    """A machine that cannot start has no cards."""
+
+    cards: dict[str, Card]
+    ways: dict[str, Ways]
+    causes: Causes
+
+
+def surveyed(definition: Definition) -> Surveyed:
+    """The first call for a definition takes a few seconds."""
+
+    def run() -> Surveyed:
+        try:
+            findings = survey(definition)
+        except StepError:
+            return Surveyed({}, {}, worded_causes(definition))
+        timings, by_card = Timings(definition), findings.by_card
+        ways = {name: _ways(timings, seen) for name, seen in by_card.items()}
+        cards = written_cards(definition, findings)
+        return Surveyed(cards, ways, worded_causes(definition, findings))
+
+    return cached(definition, "ways", run)
+
+
 def changed_cards(old: Definition, new: Definition) -> Iterator[CardChange]:
-    """Raises DiagramError if either machine cannot start."""
-    olds, news = cards_of(old), cards_of(new)
-    for name in news | olds:
-        before, after = olds.get(name), news.get(name)
-        were, are = _ways(before) if before else {}, _ways(after) if after else {}
+    """There are none if either machine cannot start."""
+    olds, news = surveyed(old), surveyed(new)
+    if not (olds.cards and news.cards):
+        return
+    for name in news.cards | olds.cards:
+        before, after = olds.cards.get(name), news.cards.get(name)
+        were, are = olds.ways.get(name, {}), news.ways.get(name, {})
         causes = defaultdict(list)
         for cause, target in are | were:
             if (pair := (were.get((cause, target)), are.get((cause, target))))[0] != pair[1]:
@@ -50,20 +84,36 @@ def changed_cards(old: Definition, new: Definition) -> Iterator[CardChange]:
             yield CardChange(name, before, after, ways, lost, gained)
 
 
-def _ways(card: Card) -> dict[tuple[str, str], str]:
-    """What happens, by cause and target. Conditions are left to the changes in the rules."""
-    found = {}
-    for way in card.ways:
-        delays = dict.fromkeys(way.events, "")
-        delays |= {timing.ending: f"after {timing.duration}" for timing in way.timers.values()}
-        for cause, delay in delays.items():
-            for target in way.targets:
-                reasons = f"reason {either(target.reasons)}" if target.reasons else ""
-                # No rule says this, so the changes in the rules would not show it.
-                only = ALREADY_OPEN if ALREADY_OPEN in target.condition else ""
-                parts = filter(None, (delay, only, reasons, target.outputs))
-                found[cause, target.name] = "; ".join(parts) or "leads there"
-    return found
+def _ways(timings: Timings, seen: CardFindings) -> Ways:
+    """Each cause by itself. Conditions are left to the changes in the rules.
+
+    A card's rows will not do, since each pools the reasons and outputs of several causes.
+    """
+    effects = defaultdict(list)
+    for trigger in sorted(seen.moves, key=lambda it: not it.is_timer):
+        for target, move in seen.moves[trigger].items():
+            if target and not seen.is_implied(move):
+                cause, delay = trigger.event, ""
+                if trigger.is_timer:
+                    timing = timings.of(trigger)
+                    cause, delay = timing.ending, f"after {timing.duration}"
+                effects[cause, target].append(_effect(move, delay))
+    # A state may have several `after` transitions to one target.
+    return {way: ", or ".join(sorted(texts)) for way, texts in effects.items()}
+
+
+def _effect(move: PublicMove, delay: str) -> str:
+    always, ever = frozenset.intersection(*move.outputs), frozenset.union(*move.outputs)
+    reasons = either(sorted(move.reasons))
+    parts = (
+        delay,
+        # No rule says this, so the changes in the rules would not show it.
+        ALREADY_OPEN if move.needs_open_overlay else "",
+        f"reason {reasons}" if reasons else "",
+        f"emits {', '.join(sorted(always))}" if always else "",
+        f"may emit {', '.join(sorted(ever - always))}" if ever - always else "",
+    )
+    return "; ".join(filter(None, parts)) or "leads there"
 
 
 def _sentences(card: Card | None) -> tuple[str, ...]:

@@ -1,7 +1,6 @@
 """Every change in meaning between two definitions."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -15,7 +14,6 @@ from statemachine.analysis.diff.renaming import Renaming
 from statemachine.definition.datatypes import Field, Type
 from statemachine.definition.model import Definition, Term, Transition, endings
 from statemachine.diagram.dot import Marks
-from statemachine.errors import DiagramError
 
 # For each section: its key in the file, its entries in a definition, and how to describe one.
 _Section = tuple[
@@ -67,9 +65,7 @@ class Comparison:
     @cached_property
     def cards(self) -> list[CardChange]:
         """The cards that differ. This runs both machines, so it takes a few seconds."""
-        with suppress(DiagramError):
-            return list(changed_cards(self._old_as_loaded, self.new)) if self.changes else []
-        return []
+        return list(changed_cards(self._old_as_loaded, self.new)) if self.changes else []
 
     def _invoked(self) -> Iterator[Change]:
         """The changes inside each machine that both invoke."""

@@ -4,17 +4,17 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from statemachine.analysis.diff.cards import surveyed
 from statemachine.analysis.diff.changes import report_lines
 from statemachine.analysis.diff.comparison import Comparison
 from statemachine.definition.model import Definition
 from statemachine.diagram import markup
-from statemachine.diagram.causes import Causes, worded_causes
+from statemachine.diagram.causes import Causes, has_hidden_causes, worded_causes
 from statemachine.diagram.chart import Part, chart_parts, stacked
 from statemachine.diagram.dot import Mark, Marks, to_dot
 from statemachine.diagram.labels import shown_as
 from statemachine.diagram.picture import subtree
 from statemachine.diagram.renderer import Renderer
-from statemachine.diagram.surveyed import causes_of
 
 _WIDTH, _MOST_ROWS = 100, 54
 _SIGNS = {"+": "#1a7f37", "-": "#cf222e"}
@@ -55,7 +55,8 @@ def _drawn(comparison: Comparison) -> tuple[Definition, Causes, Marks]:
         if not (state.children or state.is_history) and shown_as(new, state) in names
     }
     # The two versions together cannot be run, so a removed arrow says only what its file does.
-    causes = {**worded_causes(both), **causes_of(new)}
+    causes = dict(worded_causes(both))
+    causes |= surveyed(new).causes if has_hidden_causes(new) else worded_causes(new)
     return both, causes, Marks({**affected, **marks.states}, marks.transitions)
 
 

@@ -48,14 +48,13 @@ scenarios:
 @pytest.fixture
 def review(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("old.yaml").write_text(DESK)
     Path("new.scenarios.yaml").write_text(SCENARIOS)
 
-    def written(*edits, options=()):
-        text = DESK
-        for old, new in zip(edits[::2], edits[1::2], strict=True):
-            assert old in text
-            text = text.replace(old, new)
+    def written(*edits, options=(), old=DESK):
+        Path("old.yaml").write_text(text := old)
+        for before, after in zip(edits[::2], edits[1::2], strict=True):
+            assert before in text
+            text = text.replace(before, after)
         Path("new.yaml").write_text(text)
         ran = cli("diff", "old.yaml", "new.yaml", "-o", "out/review.md", *options)
         assert ran.status == 0, ran.err
@@ -85,6 +84,39 @@ def test_an_overlay_that_hides_a_wait(review):
     assert "0 of 1 hold; `a_wait_shows` **now fails**" in page
     assert "| a_wait_shows | holds | fails |" in page
     assert "| `leave` | away | **not seen to lead there** | reason away |" in page
+
+
+QUIET = "{on: stop, to: idle}"
+LOUD = "{on: fail, to: idle, do: [emit: released]}"
+
+
+def rows_of(page, state):
+    """The rows of the table of a state's changed ways out."""
+    card = page.partition(f"### {state}\n")[2].partition("<details>")[0]
+    return [line for line in card.splitlines() if line.startswith("| `")]
+
+
+def test_an_event_has_no_row_merely_because_another_comes_to_share_its_way(review):
+    assert rows_of(review(QUIET, f"{QUIET}, {LOUD}"), "working") == [
+        "| `fail` | idle | **not seen to lead there** | reason free; emits released |",
+        "| `fail` | error | reason failed | **not seen to lead there** |",
+    ]
+
+
+def test_an_output_that_passes_between_events_of_one_way_shows(review):
+    swapped = "{on: stop, to: idle, do: [emit: released]}, {on: fail, to: idle}"
+    page = review(f"{QUIET}, {LOUD}", swapped, old=DESK.replace(QUIET, f"{QUIET}, {LOUD}"))
+    assert sorted(rows_of(page, "working")) == [
+        "| `fail` | idle | reason free; emits released | reason free |",
+        "| `stop` | idle | reason free | reason free; emits released |",
+    ]
+
+
+def test_an_output_that_is_no_longer_always_emitted_shows(review):
+    always = "asked, exit: [emit: released]"
+    page = review(always, "asked, exit: [{if: not active('away'), do: [emit: released]}]")
+    row = "| `fail` | error | reason failed; emits released | reason failed; may emit released |"
+    assert row in rows_of(page, "waiting")
 
 
 def test_the_summary_names_a_rewritten_property_and_a_command_for_someone_else(review):
