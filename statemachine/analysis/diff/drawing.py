@@ -17,16 +17,25 @@ from statemachine.diagram.picture import subtree
 from statemachine.diagram.renderer import Renderer
 
 _WIDTH, _MOST_ROWS = 100, 54
-_SIGNS = {"+": "#1a7f37", "-": "#cf222e"}
+_GREEN, _RED, _AMBER = "#1a7f37", "#cf222e", "#bf8700"
+_SIGNS = {"+": _GREEN, "-": _RED}
 # What a removed state or transition may refer to.
 _DECLARATIONS = ("params", "lets", "variables", "events", "outputs", "functions")
 _MARKED = re.compile(r"\[(added|removed|changed|affected)\]")
+# Each mark's colour and the width of its line, as `diagram/dot.py` draws them, and its meaning.
+_LEGEND: dict[Mark, tuple[str, int, str]] = {
+    "added": (_GREEN, 3, "Only in the new version."),
+    "removed": (_RED, 3, "Only in the old version."),
+    "changed": (_AMBER, 3, "In both versions, but not the same."),
+    "affected": (_AMBER, 1, "Its ways out change, or what it reads, or the overlays that hide it."),
+}
+_OTHER_COLORS = "Only a colour with a label in brackets marks a change."
 
 
 def change_picture(comparison: Comparison, kind: str) -> bytes:
-    """The list of changes and then the whole chart, as `svg`, `png` or `dot`."""
+    """The list of changes, the legend and then the whole chart, as `svg`, `png` or `dot`."""
     both, causes, marks = _drawn(comparison)
-    marks = replace(marks, caption=_caption(comparison))
+    marks = replace(marks, caption=markup.table([*_caption(comparison), *_legend(marks)], "left"))
     if kind == "dot":
         return to_dot(both, marks, causes).encode()
     with Renderer() as renderer:
@@ -35,14 +44,16 @@ def change_picture(comparison: Comparison, kind: str) -> bytes:
 
 
 def marked_parts(comparison: Comparison) -> list[Part]:
-    """Those pictures of the chart in which something is marked."""
+    """The legend, and those pictures of the chart in which something is marked."""
     both, causes, marks = _drawn(comparison)
     if not (marks.states or marks.transitions):
         return []
+    marks = replace(marks, caption=markup.table(_legend(marks), "left"))
     with Renderer() as renderer:
-        parts = chart_parts(both, causes, renderer, marks)
+        *parts, legend = chart_parts(both, causes, renderer, marks)
     # Graphviz breaks long lines of DOT with a backslash.
-    return [part for part in parts if _MARKED.search(part.source.replace("\\\n", ""))]
+    marked = [part for part in parts if _MARKED.search(part.source.replace("\\\n", ""))]
+    return [legend, *marked] if marked else []
 
 
 def _drawn(comparison: Comparison) -> tuple[Definition, Causes, Marks]:
@@ -82,7 +93,20 @@ def _both(comparison: Comparison) -> Definition:
     return replace(new, states=ordered, **declared)
 
 
-def _caption(comparison: Comparison) -> str:
+def _legend(marks: Marks) -> list[str]:
+    """Rows that show and explain each mark in use."""
+    used, rows = {*marks.states.values(), *marks.transitions.values()}, ""
+    for mark, (color, width, meaning) in _LEGEND.items():
+        if mark in used:
+            [label] = markup.lines(f"[{mark}]", _WIDTH, 1, tag="b")
+            [words] = markup.lines(meaning, _WIDTH, 1)
+            sample = f'<td border="{width}" color="{color}">{label}</td>'
+            rows += f'<tr>{sample}<td align="left">{words}</td></tr>'
+    table = f'<table border="0" cellspacing="5" cellpadding="3">{rows}</table>'
+    return [table, *markup.lines(_OTHER_COLORS, _WIDTH, 1, color=markup.MUTED)] if rows else []
+
+
+def _caption(comparison: Comparison) -> list[str]:
     """The changes in words, since a diagram has no place for most kinds of them."""
     lines = report_lines(replace(change, place=None) for change in comparison.changes)
     # The diagram marks what is affected.
@@ -90,7 +114,7 @@ def _caption(comparison: Comparison) -> str:
     rows = [row for line in text[: _MOST_ROWS + 1] for row in _rows(line)]
     if len(rows) > _MOST_ROWS:
         rows[_MOST_ROWS - 1 :] = _rows("… and more, which the command prints")
-    return markup.table(rows or _rows("No change in meaning"), "left")
+    return rows or _rows("No change in meaning")
 
 
 def _rows(line: str) -> list[str]:

@@ -119,6 +119,14 @@ def test_an_output_that_is_no_longer_always_emitted_shows(review):
     assert row in rows_of(page, "waiting")
 
 
+def test_the_chart_has_a_legend_of_the_marks_that_it_uses(review):
+    review("rest: 1m", "rest: 1h", QUIET, "{on: stop, to: idle}, {on: back, to: idle}")
+    chart = Path("out/review-pictures/change.svg").read_text("utf-8")
+    assert "Only in the new version" in chart
+    assert "Its ways out change" in chart
+    assert "Only in the old version" not in chart
+
+
 def test_the_summary_names_a_rewritten_property_and_a_command_for_someone_else(review):
     page = review("always: snapshot.state == 'waiting'", "always: 'true'", "by: model", "by: host")
     assert "**Rewritten properties**, which may now promise less: `a_wait_shows`." in page
