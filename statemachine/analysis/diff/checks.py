@@ -1,7 +1,8 @@
 """Runs the scenarios, the properties and the warnings on both versions, to compare them."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from statemachine.analysis.lint.linter import lint
 from statemachine.analysis.scenarios.reading import read_scenarios
 from statemachine.analysis.scenarios.running import Runner
 from statemachine.analysis.verify import report, verifier
-from statemachine.definition.model import Definition
+from statemachine.definition.model import Definition, Transition
 from statemachine.errors import DefinitionError
 
 _MAX_STEPS, _RANDOM_RUNS = 1_000_000, 200
@@ -96,6 +97,16 @@ def named(prefix: str, checks: Iterable[Check]) -> list[Check]:
 
 
 def new_warnings(old: Definition, new: Definition) -> list[Finding]:
-    # Messages may hold line numbers, which any edit above them changes.
-    known = {re.sub(r"\d+", "", warning.message) for warning in lint(old)}
-    return [warning for warning in lint(new) if re.sub(r"\d+", "", warning.message) not in known]
+    """Each old warning accounts for only one of the new version's."""
+    known, found = Counter(map(_identity, lint(old))), []
+    for warning in lint(new):
+        known[_identity(warning)] -= 1
+        if known[_identity(warning)] < 0:
+            found.append(warning)
+    return found
+
+
+def _identity(warning: Finding) -> Hashable:
+    """Its words and its state, without line numbers and files, which any edit may change."""
+    sources = (owner.source for owner in warning.owners if isinstance(owner, Transition))
+    return re.sub(r"\blines? \d.*? (?=always|can both)", "", warning.message), *sources

@@ -127,6 +127,14 @@ def test_the_chart_has_a_legend_of_the_marks_that_it_uses(review):
     assert "Only in the old version" not in chart
 
 
+def test_a_second_warning_like_an_old_one_is_new(review):
+    old = DESK.replace(QUIET, f"{QUIET}, {QUIET}")
+    again = "{on: start, to: working}"
+    page = review(again, f"{again}, {again}", old=old)
+    assert "**New warnings:** 1." in page
+    assert re.search(r"new.yaml:17:\d+: warning: this is never taken", page)
+
+
 def test_the_summary_names_a_rewritten_property_and_a_command_for_someone_else(review):
     page = review("always: snapshot.state == 'waiting'", "always: 'true'", "by: model", "by: host")
     assert "**Rewritten properties**, which may now promise less: `a_wait_shows`." in page
