@@ -148,6 +148,13 @@ def test_invoking_another_task_with_the_same_data_is_a_change():
     assert "+ tasks: take as payment" in told(*both, "task: pay", "task: take", before=both)
 
 
+def test_a_field_s_description_counts_only_if_a_model_reads_it():
+    described = ("min: 1}", "min: 1, description: In cents.}")
+    assert told(*described)[1:] == ["changed propose", "+ amount, told to a model: In cents."]
+    by_host = ("by: model", "by: host")
+    assert told(*described, *by_host, before=by_host) == []
+
+
 def test_a_wildcard_is_not_the_same_as_a_command_s_name():
     assert "+ on: approve.*" in told("{on: approve,", "{on: approve.*,")
     named, wild = "{on: approve, to: paying}", "{on: approve.*, to: paying}"

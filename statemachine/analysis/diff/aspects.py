@@ -1,7 +1,7 @@
 """The keys of each part of a definition that carry meaning. Descriptions and `allow` do not."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from statemachine.analysis.diff.changes import ORDER, Aspect, Aspects, plain
 from statemachine.analysis.diff.meaning import Meaning, Rule, targets_key
@@ -113,10 +113,13 @@ class Describer:
 
     def event(self, event: Event) -> Aspects:
         derived = {f"{name}.derived": self.term(term) for name, term in event.derived.items()}
-        # A model is given a command's description, and acts on it.
-        told = event.description if "model" in event.by else ""
-        command = {"given by": plain(", ".join(sorted(event.by))), "told to a model": plain(told)}
-        return {**(command if event.is_command else {}), **self.fields(event.fields), **derived}
+        command = {"given by": plain(", ".join(sorted(event.by)))} if event.is_command else {}
+        if "model" in event.by:
+            # A model is given a command's descriptions, and acts on them.
+            command["told to a model"] = plain(event.description)
+            for name, text in _descriptions(event.fields):
+                command[f"{name}, told to a model"] = plain(text)
+        return {**command, **self.fields(event.fields), **derived}
 
     def task(self, task: Task) -> Aspects:
         return {
@@ -221,6 +224,16 @@ def _same_order(old: object, new: object) -> bool:
         inside = all(_same_order(old[key], new[key]) for key in shared)
         return inside and shared == [key for key in new if key in old]
     return not (isinstance(old, list) and isinstance(new, list)) or all(map(_same_order, old, new))
+
+
+def _descriptions(fields: Sequence[Field], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Of the fields and of those inside them, each by its dotted name."""
+    for field in fields:
+        yield prefix + field.name, field.description
+        inner = field.type
+        while inner.item:
+            inner = inner.item
+        yield from _descriptions(inner.fields, f"{prefix}{field.name}.")
 
 
 def _term_text(term: Term | None) -> str:
