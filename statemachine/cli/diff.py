@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,8 +18,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from statemachine.analysis.diff.comparison import Comparison
-    from statemachine.analysis.diff.review import Review
-    from statemachine.analysis.diff.timelines import Fault
     from statemachine.definition.model import Definition
     from statemachine.integrations.sources import Input
     from statemachine.runtime.replay import Item
@@ -149,9 +146,13 @@ def diff(
             backtest = diff_store.run_backtest(in_store, store, beginning, ending)
             diff_store.print_backtest(backtest, as_json=as_json)
     if output and suffix == ".md":
-        review = _review(comparison, versions[0], _scenario_files(scenarios, old, new))
-        review.backtest, review.preview = backtest, preview
-        review.write(output, (old, new))
+        from statemachine.analysis.diff.checks import Checks
+        from statemachine.analysis.diff.review import Review
+
+        progress = Progress(clears=True)
+        checks = Checks(*versions, scenarios or (), progress.update)
+        progress.clear()
+        Review(comparison, checks, backtest, preview).write(output, (old, new))
     elif output:
         write_files({output: change_picture(comparison, output.suffix.lower()[1:])})
     raise typer.Exit(int(failed))
@@ -178,36 +179,6 @@ def _print_changes(comparison: "Comparison") -> None:
     print(f"{counted(count, 'change') if count else 'No change'} in meaning.")
 
 
-def _scenario_files(named: list[str] | None, old: str, new: str) -> list[Path]:
-    from statemachine.analysis.scenarios.finding import scenario_files_at, scenarios_of
-
-    found = map(scenario_files_at, named) if named else map(scenarios_of, (new, old))
-    return list(dict.fromkeys(chain.from_iterable(found)))
-
-
-def _review(comparison: "Comparison", old: "Definition", scenarios: list[Path]) -> "Review":
-    from statemachine.analysis.diff.checks import (
-        changed_children,
-        check_properties,
-        check_scenarios,
-        named,
-        new_warnings,
-    )
-    from statemachine.analysis.diff.review import Review
-
-    new, progress = comparison.new, Progress(clears=True)
-    played = check_scenarios(old, new, scenarios)
-    properties = check_properties(old, new, progress.update)
-    warnings = new_warnings(old, new)
-    for prefix, before, after in changed_children(old, new):
-        warnings += new_warnings(before, after)
-        files = _scenario_files(None, before.file, after.file)
-        played.checks.extend(named(prefix, check_scenarios(before, after, files).checks))
-        properties += named(prefix, check_properties(before, after, progress.update))
-    progress.clear()
-    return Review(old, new, comparison, played, properties, warnings)
-
-
 def _replay(
     old: "Definition", new: "Definition", file: str, given: "Input", ending: tuple[int | None, int]
 ) -> bool:
@@ -222,9 +193,9 @@ def _replay(
             progress.update(lambda: f"{printable(file)}: {item.line:,} lines read")  # noqa: B023
             yield item
 
-    for fault in replay.run(items(), *ending):
+    for line, message in replay.run(items(), *ending):
         progress.clear()
-        _complain_of(fault, file)
+        complain(f"{file}:{line}: {message}" if line else f"a timer failed: {message}")
         failed = True
     progress.clear()
     parted = {name: agent for name, agent in replay.agents.items() if agent.have_parted}
@@ -236,11 +207,3 @@ def _replay(
     if len(parted) > _MOST_AGENTS:
         print(f"\n… and {len(parted) - _MOST_AGENTS:,} more agents.")
     return failed
-
-
-def _complain_of(fault: "Fault", file: str) -> None:
-    where = f"{file}:{fault.line}" if fault.line else "a timer failed"
-    sides = {"": fault.old} if fault.old == fault.new else {"old: ": fault.old, "new: ": fault.new}
-    for side, message in sides.items():
-        if message:
-            complain(f"{where}: {side}{message}")

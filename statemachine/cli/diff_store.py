@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from statemachine.analysis.diff.backtest import Backtest, backtest
-from statemachine.analysis.diff.backtest_tables import tables, verdict
 from statemachine.analysis.diff.warm_start import LogSummary
 from statemachine.analysis.wording import counted
 from statemachine.cli.console import complain
@@ -104,6 +103,6 @@ def print_backtest(result: Backtest, *, as_json: bool) -> None:
     if as_json:
         print(json.dumps(result.to_dict()))
         return
-    print("", f"Back-test of {verdict(result)}", *result.notes, sep="\n")
-    for table in tables(result):
+    print("", f"Back-test of {result.verdict()}", *result.notes, sep="\n")
+    for table in result.tables():
         print_table(table)

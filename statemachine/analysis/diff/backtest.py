@@ -5,7 +5,7 @@ start. So agents enter the period as that version would have left them. Times ar
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
@@ -24,9 +24,17 @@ from statemachine.kernel.step import Kernel
 from statemachine.kernel.tasks import invocations
 from statemachine.records import Snapshot, Step, outputs_of
 from statemachine.runtime.replay import removals_in_order
-from statemachine.times import format_time, parse_time
+from statemachine.times import format_duration, format_time, parse_time
 
-MEASURES = ("time", "tasks", "outputs", "refusals", "failures")
+# The fields of `Totals` that are compared, each with the heading of its table.
+_MEASURES = {
+    "time": "Time in a state",
+    "tasks": "Task started",
+    "outputs": "Output",
+    "refusals": "Refusal",
+    "failures": "Failed or not accepted",
+}
+_MOST_AGENTS, _MOST_PARTS = 10, 4
 _canonical = Encoder(order="sorted").encode
 
 
@@ -48,7 +56,8 @@ class Totals:
 
     def to_dict(self) -> dict[str, Any]:
         seconds = {state: length / 1000 for state, length in self.time.most_common()}
-        return {"seconds": seconds, **{key: dict(getattr(self, key)) for key in MEASURES[1:]}}
+        counts = {key: dict(getattr(self, key)) for key in _MEASURES if key != "time"}
+        return {"seconds": seconds, **counts}
 
 
 @dataclass
@@ -65,7 +74,15 @@ class AgentChange:
 
     @property
     def size(self) -> list[int]:
-        return [sum(map(abs, self.difference(measure).values())) for measure in MEASURES]
+        return [sum(map(abs, self.difference(measure).values())) for measure in _MEASURES]
+
+    def summary(self) -> str:
+        parts = [
+            f"{name} {'refused ' if measure == 'refusals' else ''}{_signed(measure, amount)}"
+            for measure in _MEASURES
+            for name, amount in list(self.difference(measure).items())[:_MOST_PARTS]
+        ]
+        return ", ".join(parts) or "the same totals, with other times, reasons, notes or data"
 
 
 @dataclass
@@ -80,6 +97,27 @@ class Backtest:
     changed: list[AgentChange]
     # Sentences on what the reader must know to trust the totals.
     notes: list[str]
+
+    def verdict(self) -> str:
+        changed = f"{counted(len(self.changed), 'agent')} would have gone differently"
+        return (
+            f"{counted(self.events, 'event')} for {counted(self.agents, 'agent')}, from"
+            f" {format_time(self.start)} to {format_time(self.end)}:"
+            f" {changed if self.changed else 'no change'}."
+        )
+
+    def tables(self) -> Iterator[list[tuple[str, ...]]]:
+        """Each as its rows, of which the first holds the headings."""
+        for measure, heading in _MEASURES.items():
+            before, after = getattr(self.before, measure), getattr(self.after, measure)
+            rows: list[tuple[str, ...]] = [(heading, "Before", "After", "Change")]
+            for name, _ in (before + after).most_common():
+                amounts = (_amount(measure, side[name]) for side in (before, after))
+                rows.append((name, *amounts, _signed(measure, after[name] - before[name])))
+            if before + after:
+                yield rows
+        if most := self.changed[:_MOST_AGENTS]:
+            yield [("Changes most", "By"), *((it.agent, it.summary()) for it in most)]
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -202,13 +240,12 @@ class _Version:
         self._replay.agents.states.pop(agent, None)
         self._shown.pop(agent, None)
         self._invoked.pop(agent, None)
-        if span := self._spans.close(agent, at):
-            self._add(self._within_period(span))
+        self._add_within_period(self._spans.close(agent, at))
 
     def finish(self) -> dict[str, Totals]:
         self._count(self._replay.reach(self._periods.whole.stop))
         for span in self._spans.finish():
-            self._add(self._within_period(span))
+            self._add_within_period(span)
         for span in self._periods.known:
             self._add(span)
         return self._totals
@@ -216,8 +253,8 @@ class _Version:
     def _count(self, steps: Iterable[AgentStep]) -> None:
         for step in steps:
             agent, state = step.agent, step.state
-            if step.has_snapshot and (span := self._spans.add(Snapshot(agent, state))):
-                self._add(self._within_period(span))
+            if step.has_snapshot:
+                self._add_within_period(self._spans.add(Snapshot(agent, state)))
             # A move that shows nothing new is no part of what people see.
             shown = None if self._shown.get(agent) == state.view else state.view
             self._shown[agent] = state.view
@@ -238,9 +275,11 @@ class _Version:
             seen = state.now, shown, [(it.output, it.data) for it in outputs], state.refusal, tasks
             totals.trail = hash((totals.trail, _canonical(seen)))
 
-    def _within_period(self, span: Span) -> Span:
-        period = self._periods[span.agent]
-        return span._replace(start=max(span.start, period.start), end=min(span.end, period.stop))
+    def _add_within_period(self, span: Span | None) -> None:
+        if span:
+            period = self._periods[span.agent]
+            start, end = max(span.start, period.start), min(span.end, period.stop)
+            self._add(span._replace(start=start, end=end))
 
     def _add(self, span: Span) -> None:
         machine, state = span.value
@@ -256,6 +295,17 @@ def _invoked(state: AgentState) -> set[tuple[str, str, str]]:
 def _sum(agents: Mapping[str, Totals]) -> Totals:
     whole = Totals()
     for totals in agents.values():
-        for measure in MEASURES:
+        for measure in _MEASURES:
             getattr(whole, measure).update(getattr(totals, measure))
     return whole
+
+
+def _amount(measure: str, amount: int) -> str:
+    if measure != "time":
+        return f"{amount:,}"
+    # Milliseconds are noise beside minutes.
+    return format_duration(amount if amount < 60_000 else round(amount, -3))
+
+
+def _signed(measure: str, amount: int) -> str:
+    return f"{'+' if amount > 0 else '-'}{_amount(measure, abs(amount))}" if amount else ""

@@ -52,8 +52,7 @@ class ChartComparison:
         yield from self._rules("Refusals", old.refuse, new.refuse)
         yield from self._rules("Facts", old.ignore, new.ignore)
         yield from self._rules("Facts", old.record, new.record)
-        yield from self._expiry_order()
-        yield from self._calendar_order()
+        yield from self._timer_order()
 
     def _state(self, before: State | None, after: State | None) -> Iterator[Change]:
         state, definition = (after, self._new) if after else (before, self._old)
@@ -188,24 +187,19 @@ class ChartComparison:
         states = self._new.states
         return Footprint.of_states(states[path] for path in subtree(states, overlay.path))
 
-    def _expiry_order(self) -> Iterator[Change]:
-        """Variables that expire at one instant are heard in the order of their declarations."""
-        new = self._new
-        events = {
-            name: [f"{name}.expired"]
-            for name, variable in new.variables.items()
-            if variable.type.kind in ("set", "timer")
-        }
-        for name, others in self._overtaken(self._old.variables, events).items():
-            detail = f"at one instant, now expires before: {brief_list(others)}"
-            yield Change("Variables", "reordered", name, new.places["vars", name], (detail,))
-
-    def _calendar_order(self) -> Iterator[Change]:
-        new = self._new
-        events = {name: [it.event(True), it.event(False)] for name, it in new.calendars.items()}
-        for name, others in self._overtaken(self._old.calendars, events).items():
-            detail = f"at one instant, may now change before: {brief_list(others)}"
-            yield Change("Calendars", "reordered", name, new.places["calendars", name], (detail,))
+    def _timer_order(self) -> Iterator[Change]:
+        """Expiries and calendars of one instant are heard in the order of their declarations."""
+        old, new = self._old, self._new
+        timers = (name for name, it in new.variables.items() if it.type.kind in ("set", "timer"))
+        expiries = {name: [f"{name}.expired"] for name in timers}
+        hours = {name: [it.event(True), it.event(False)] for name, it in new.calendars.items()}
+        for section, key, verb, overtaken in (
+            ("Variables", "vars", "now expires", self._overtaken(old.variables, expiries)),
+            ("Calendars", "calendars", "may now change", self._overtaken(old.calendars, hours)),
+        ):
+            for name, others in overtaken.items():
+                detail = f"at one instant, {verb} before: {brief_list(others)}"
+                yield Change(section, "reordered", name, new.places[key, name], (detail,))
 
     def _overtaken(self, old: Iterable[str], events: dict[str, list[str]]) -> dict[str, list[str]]:
         """For each declaration, those that it has overtaken and whose events compete with its."""

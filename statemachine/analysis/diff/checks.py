@@ -2,15 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from statemachine.analysis.lint.finding import Finding
 from statemachine.analysis.lint.linter import lint
+from statemachine.analysis.scenarios.finding import scenario_files_at, scenarios_of
 from statemachine.analysis.scenarios.reading import read_scenarios
 from statemachine.analysis.scenarios.running import Runner
-from statemachine.analysis.verify import report, verifier
+from statemachine.analysis.verify.report import by_property, verdict_lines
+from statemachine.analysis.verify.verdicts import name_of
+from statemachine.analysis.verify.verifier import Progress, verify
 from statemachine.definition.model import Definition, Transition
 from statemachine.errors import DefinitionError
 
@@ -26,23 +30,39 @@ class Check(NamedTuple):
     details: list[str]
 
 
-class ScenarioChecks(NamedTuple):
-    checks: list[Check]
-    # The ids of the new version's transitions that some scenario takes.
-    taken: set[int]
+class Checks:
+    """For a machine, and for each machine that it invokes and that differs between the versions."""
+
+    def __init__(
+        self, old: Definition, new: Definition, paths: Sequence[str], progress: Progress
+    ) -> None:
+        """`paths` name the scenarios to run, in place of those of the two versions."""
+        # The ids of the new version's transitions that some scenario takes.
+        self.taken: set[int] = set()
+        self.scenarios = _scenarios(old, new, paths, self.taken)
+        self.properties = _properties(old, new, progress)
+        self.warnings = _new_warnings(old, new)
+        earlier = dict(old.family())
+        for prefix, after in new.family():
+            if prefix and (before := earlier.get(prefix)) and before.digest != after.digest:
+                self.scenarios += _named(prefix, _scenarios(before, after, (), set()))
+                self.properties += _named(prefix, _properties(before, after, progress))
+                self.warnings += _new_warnings(before, after)
 
 
-def check_scenarios(old: Definition, new: Definition, files: Iterable[Path]) -> ScenarioChecks:
+def _scenarios(
+    old: Definition, new: Definition, paths: Sequence[str], taken: set[int]
+) -> list[Check]:
     """Each version may have a copy of a scenario. It counts once if the two copies agree."""
-    runner, taken = Runner(), set[int]()
-    checks: dict[tuple[str, str, str], Check] = {}
-    for file in files:
+    files = map(scenario_files_at, paths) if paths else map(scenarios_of, (new.file, old.file))
+    runner, checks = Runner(), dict[tuple[str, str, str], Check]()
+    for file in dict.fromkeys(chain.from_iterable(files)):
         before = _played(runner, file, old, set())
         for name, details in _played(runner, file, new, taken).items():
             was = "passes" if before.get(name) == [] else "fails"
             check = Check(name, was, "fails" if details else "passes", details)
             checks.setdefault(check[:3], check)
-    return ScenarioChecks(list(checks.values()), taken)
+    return list(checks.values())
 
 
 def _played(
@@ -58,18 +78,15 @@ def _played(
     return {name: result.lines() for name, result in results.items()}
 
 
-def check_properties(
-    old: Definition, new: Definition, progress: Callable[[Callable[[], str]], None]
-) -> list[Check]:
+def _properties(old: Definition, new: Definition, progress: Progress) -> list[Check]:
     """To save time, the old version is verified only for what may be false of the new one."""
 
     def verdicts(definition: Definition, names: list[str]) -> dict[str, tuple[str, list[str]]]:
-        proof = verifier.verify(
+        proof = verify(
             definition, names, max_steps=_MAX_STEPS, runs=_RANDOM_RUNS, progress=progress
         )
         return {
-            report.name_of(it): (it.outcome, list(report.verdict_lines(proof, it)))
-            for it in report.by_property(proof)
+            name_of(it): (it.outcome, list(verdict_lines(proof, it))) for it in by_property(proof)
         }
 
     after = verdicts(new, [])
@@ -82,21 +99,11 @@ def check_properties(
     return checks + [Check(name, "", "removed", []) for name in old.properties if name not in after]
 
 
-def changed_children(
-    old: Definition, new: Definition
-) -> Iterator[tuple[str, Definition, Definition]]:
-    """The invoked machines that differ, each after the ids that lead to it, as in `panel.`."""
-    earlier = dict(old.family())
-    for prefix, machine in new.family():
-        if prefix and prefix in earlier and earlier[prefix].digest != machine.digest:
-            yield prefix, earlier[prefix], machine
-
-
-def named(prefix: str, checks: Iterable[Check]) -> list[Check]:
+def _named(prefix: str, checks: Iterable[Check]) -> list[Check]:
     return [check._replace(name=f"{prefix.rstrip('.')} / {check.name}") for check in checks]
 
 
-def new_warnings(old: Definition, new: Definition) -> list[Finding]:
+def _new_warnings(old: Definition, new: Definition) -> list[Finding]:
     """Each old warning accounts for only one of the new version's."""
     known, found = Counter(map(_identity, lint(old))), []
     for warning in lint(new):

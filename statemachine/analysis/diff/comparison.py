@@ -53,7 +53,7 @@ class Comparison:
 
     def __init__(self, old: Definition, new: Definition) -> None:
         self.old, self.new = Renaming(old, new).restated(), new
-        self._old_as_loaded = old
+        self.old_as_loaded = old
         self._meaning = Meaning(self.old, new)
         self._charts = ChartComparison(self.old, new, self._meaning)
         self.changes = [*self._charts.changes(), *self._settings()]
@@ -65,7 +65,7 @@ class Comparison:
     @cached_property
     def cards(self) -> list[CardChange]:
         """The cards that differ. This runs both machines, so it takes a few seconds."""
-        return list(changed_cards(self._old_as_loaded, self.new)) if self.changes else []
+        return list(changed_cards(self.old_as_loaded, self.new)) if self.changes else []
 
     def _invoked(self) -> Iterator[Change]:
         """The changes inside each machine that both invoke."""

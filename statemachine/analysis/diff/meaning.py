@@ -60,15 +60,6 @@ def targets_key(targets: Sequence[str]) -> Hashable:
     return tuple(targets[:1]), frozenset(targets)
 
 
-def action_key(action: Action, *, through_lets: bool = False) -> Hashable:
-    branches = (
-        tuple(action_key(inner, through_lets=through_lets) for inner in branch)
-        for branch in (action.then, action.otherwise)
-    )
-    args = tuple(term_key(arg, through_lets=through_lets) for arg in action.args)
-    return action.op, action.name, args, *branches
-
-
 def inversions(pairs: Iterable[tuple[int, Item]]) -> Iterator[tuple[Item, Item]]:
     """Given items in their new order with their old ranks: each that overtook another, and that."""
     ranked = list(pairs)
@@ -130,16 +121,14 @@ class Meaning:
         self._commands = {*old.commands, *new.commands}
         self._refusals = {*old.refuse, *new.refuse}
         self._is_open_ended = new.accepts_undeclared
-        self._heard: dict[tuple[str, ...], frozenset[str]] = {}
+        self.heard = cache(self._heard)
 
-    def heard(self, on: tuple[str, ...]) -> frozenset[str]:
+    def _heard(self, on: tuple[str, ...]) -> frozenset[str]:
         """The events that an `on` takes, and a mark for each command that it makes legal."""
-        if on not in self._heard:
-            known = self._events if any("*" in pattern for pattern in on) else ()
-            written = {pattern for pattern in on if self._is_open_ended or "*" not in pattern}
-            written |= {f"{name} by name" for name in self._commands.intersection(on)}
-            self._heard[on] = frozenset(written | {name for name in known if matches(on, name)})
-        return self._heard[on]
+        known = self._events if any("*" in pattern for pattern in on) else ()
+        written = {pattern for pattern in on if self._is_open_ended or "*" not in pattern}
+        written |= {f"{name} by name" for name in self._commands.intersection(on)}
+        return frozenset(written | {name for name in known if matches(on, name)})
 
     def same_term(self, old: Term | None, new: Term | None) -> bool:
         """A `let` that changed is reported by itself, and not again wherever it is used."""

@@ -3,8 +3,8 @@
 from collections import defaultdict, deque
 from collections.abc import Hashable, Sequence
 
-from statemachine.analysis.diff.meaning import Meaning, Rule, action_key, term_key
-from statemachine.definition.model import Transition
+from statemachine.analysis.diff.meaning import Meaning, Rule, term_key
+from statemachine.definition.model import Action, Transition
 
 
 def pair_rules(old: Sequence[Rule], new: Sequence[Rule], meaning: Meaning) -> dict[Rule, Rule]:
@@ -28,20 +28,14 @@ def _likenesses(rule: Rule, meaning: Meaning) -> list[Hashable]:
     is_move = isinstance(rule, Transition)
     kind, after = getattr(rule, "kind", ""), getattr(rule, "after", None)
     trigger = kind, meaning.heard(rule.on), term_key(after)
-    actions = frozenset(map(action_key, rule.do))
+    in_order = _action_keys(rule.do)
+    actions = frozenset(in_order)
     written = frozenset(action.name for outer in rule.do for action in outer.walk())
     effect = kind, frozenset(getattr(rule, "targets", ())) or written
     guard = term_key(rule.when)
     words = term_key(rule.reason), term_key(rule.note)
     return [
-        (
-            trigger,
-            effect,
-            guard,
-            tuple(map(action_key, rule.do)),
-            words,
-            getattr(rule, "reenter", 0),
-        ),
+        (trigger, effect, guard, in_order, words, getattr(rule, "reenter", False)),
         (trigger, effect, guard, actions),
         (trigger, effect, guard),
         (trigger, effect, term_key(rule.when, through_lets=True)),
@@ -52,3 +46,10 @@ def _likenesses(rule: Rule, meaning: Meaning) -> list[Hashable]:
         (effect, bool(after)) if is_move and (effect[1] or kind == "close") else None,
         trigger if is_move and (rule.on or after) else None,
     ]
+
+
+def _action_keys(actions: Sequence[Action]) -> tuple[Hashable, ...]:
+    return tuple(
+        (it.op, it.name, *map(term_key, it.args), _action_keys(it.then), _action_keys(it.otherwise))
+        for it in actions
+    )

@@ -6,16 +6,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 from statemachine.analysis.diff.backtest import Backtest
-from statemachine.analysis.diff.backtest_tables import tables, verdict
 from statemachine.analysis.diff.cards import CardChange
 from statemachine.analysis.diff.changes import Change, by_section
 from statemachine.analysis.diff.charts import rule_name
-from statemachine.analysis.diff.checks import Check, ScenarioChecks
+from statemachine.analysis.diff.checks import Check, Checks
 from statemachine.analysis.diff.comparison import Comparison
 from statemachine.analysis.diff.drawing import marked_parts
-from statemachine.analysis.lint.finding import Finding
 from statemachine.definition.loader import family_functions
-from statemachine.definition.model import Definition
 from statemachine.diagram.card_drawing import card_dot
 from statemachine.diagram.chart import stacked
 from statemachine.diagram.files import render_all, write_files
@@ -36,14 +33,8 @@ _ABOUT_CARDS = (
 
 @dataclass
 class Review:
-    """`old` and `new` are as they were loaded."""
-
-    old: Definition
-    new: Definition
     comparison: Comparison
-    scenarios: ScenarioChecks
-    properties: list[Check]
-    warnings: list[Finding]
+    checks: Checks
     backtest: Backtest | None = None
     # What the edit would do to a store's agents now: a sentence, and then a list.
     preview: Sequence[str] = ()
@@ -59,16 +50,16 @@ class Review:
         write_files({page: text.encode(), **pictures}, stale)
 
     def _blocks(self, names: tuple[str, str], folder: Path) -> Iterator[str]:
-        yield f"# Review of {prose(self.new.name)}"
+        yield f"# Review of {prose(self.comparison.new.name)}"
         yield f"From {code(names[0])} to {code(names[1])}."
         yield bullets(self._summary())
         if changes := self.comparison.changes:
             yield from ("## What changed", _ABOUT_CHANGES, *_changes(changes))
             if parts := marked_parts(self.comparison):
                 yield self._picture(folder, "change", "The changes on the chart", stacked(parts))
-        yield section("New warnings", fenced(map(str, self.warnings)))
-        yield from _checks("Properties", self.properties, "holds")
-        yield from _checks("Scenarios", self.scenarios.checks, "passes")
+        yield section("New warnings", fenced(map(str, self.checks.warnings)))
+        yield from _checks("Properties", self.checks.properties, "holds")
+        yield from _checks("Scenarios", self.checks.scenarios, "passes")
         if untested := bullets(map(code, self._untested())):
             yield from ("No scenario takes these new or changed transitions:", untested)
         if cards := self.comparison.cards:
@@ -77,9 +68,9 @@ class Review:
                 yield from self._card(card, f"card-{number}", folder)
         yield section("Stored agents", fenced(self.preview))
         if result := self.backtest:
-            yield from ("## Back-test", " ".join((verdict(result), *result.notes)))
+            yield from ("## Back-test", " ".join((result.verdict(), *result.notes)))
             yield from (
-                table(head, (map(prose, it) for it in rows)) for head, *rows in tables(result)
+                table(head, (map(prose, it) for it in rows)) for head, *rows in result.tables()
             )
 
     def _picture(self, folder: Path, name: str, description: str, source: str) -> str:
@@ -92,33 +83,34 @@ class Review:
         if changes:
             names = ", ".join(code(card.name) for card in cards if card.ways)
             yield f"**States whose ways out change:** {names or 'none was found'}."
-        yield f"**Properties:** {_tally(self.properties, 'holds')}."
+        yield f"**Properties:** {_tally(self.checks.properties, 'holds')}."
         if names := self._changed("Properties"):
             yield f"**Rewritten properties**, which may now promise less: {names}."
         if names := self._changed("Commands"):
             yield f"**Changed commands**, in their fields or in who may give them: {names}."
-        yield f"**Scenarios:** {_tally(self.scenarios.checks, 'passes')}."
-        if unbound := [name for name, it in family_functions(self.new).items() if not it]:
+        yield f"**Scenarios:** {_tally(self.checks.scenarios, 'passes')}."
+        functions = family_functions(self.comparison.new)
+        if unbound := [name for name, function in functions.items() if not function]:
             names = either(map(code, unbound), "and")
             yield f"**Not run:** whatever calls {names}. To run it, give `--functions FILE.py`."
-        if self.warnings:
-            yield f"**New warnings:** {len(self.warnings)}."
+        if self.checks.warnings:
+            yield f"**New warnings:** {len(self.checks.warnings)}."
         if self.preview:
             yield f"**Stored agents:** {prose(self.preview[0].removesuffix(':'))}."
         if self.backtest:
-            yield f"**Back-test:** {verdict(self.backtest)}"
+            yield f"**Back-test:** {self.backtest.verdict()}"
 
     def _changed(self, section: str) -> str:
         changed = (it for it in self.comparison.changes if it.verb == "changed")
         return ", ".join(code(it.subject) for it in changed if it.section == section)
 
     def _untested(self) -> list[str]:
-        marks = self.comparison.marks.transitions
+        new, marks = self.comparison.new, self.comparison.marks.transitions
         return [
-            rule_name(self.new, item)
-            for item in self.new.transitions.values()
+            rule_name(new, item)
+            for item in new.transitions.values()
             if marks.get(item.id) in ("added", "changed") and item.kind != "initial"
-            if self.scenarios.checks and item.id not in self.scenarios.taken
+            if self.checks.scenarios and item.id not in self.checks.taken
         ]
 
     def _card(self, change: CardChange, name: str, folder: Path) -> Iterator[str]:
@@ -140,7 +132,8 @@ class Review:
         # Beside a change to the ways out, the card's other sentences mostly repeat it.
         sentences = fenced(signed, "diff")
         yield from (fold, sentences) if change.ways else (sentences, fold)
-        versions = ("before", self.old, change.before), ("after", self.new, change.after)
+        old, new = self.comparison.old_as_loaded, self.comparison.new
+        versions = ("before", old, change.before), ("after", new, change.after)
         for side, definition, card in versions:
             if card:
                 yield f"{side.capitalize()}:"

@@ -26,14 +26,7 @@ class Refused(NamedTuple):
 
 Entry = Snapshot | Output | Refused
 _KEPT_AFTER_PARTING = 3
-
-
-class Fault(NamedTuple):
-    """What the old and the new machine said against a line, or against a timer if `line` is 0."""
-
-    line: int
-    old: str | None
-    new: str | None
+_SIDES = ("old", "new")
 
 
 @dataclass
@@ -71,7 +64,7 @@ class Timelines:
         yield from ("", agent)
         if self.shared:
             yield f"  both  {_told(self.shared, [])}"
-        for label, entries in zip(("old", "new"), self.rest, strict=True):
+        for label, entries in zip(_SIDES, self.rest, strict=True):
             texts = [_told(entry, keys) for entry in islice(entries, _KEPT_AFTER_PARTING)]
             yield from (f"  {label:<4}  {text}" for text in texts or ["nothing more"])
 
@@ -109,23 +102,26 @@ class SideBySide:
     """After `run`, `agents` holds each one's timelines."""
 
     def __init__(self, old: Definition, new: Definition) -> None:
-        self._definitions = old, new
+        self._definitions, self._failed_timers = (old, new), list[str]()
         self.agents: dict[str, Timelines] = defaultdict(Timelines)
 
-    def run(self, items: Iterable[Item], until: int | None, linger: int) -> Iterator[Fault]:
-        timers: list[Fault] = []
+    def run(
+        self, items: Iterable[Item], until: int | None, linger: int
+    ) -> Iterator[tuple[int, str]]:
+        """Yields each failure with the number of its line, which is 0 for a timer."""
         replays = []
         for side, copy in enumerate(tee(items)):
             clock = ManualClock()
             engine = Engine(self._definitions[side], clock=clock)
-            hear, fail = partial(self._hear, side), partial(_timer_failed, timers, side)
-            engine.subscribe(hear, on_output=hear, on_error=fail)
+            hear = partial(self._hear, side)
+            engine.subscribe(hear, on_output=hear, on_error=hear)
             replays.append(Replay(engine, clock, until, linger).run(copy))
         for outcomes in zip_longest(*replays):
             old, new = (self._fault(side, it) if it else None for side, it in enumerate(outcomes))
-            if old or new:
-                yield Fault((outcomes[0] or outcomes[1]).line, old, new)
-        yield from timers
+            line = (outcomes[0] or outcomes[1]).line
+            sides = {"": old} if old == new else {"old: ": old, "new: ": new}
+            yield from ((line, label + message) for label, message in sides.items() if message)
+        yield from ((0, message) for message in self._failed_timers)
 
     def _fault(self, side: int, outcome: Outcome) -> str | None:
         """A refusal is no fault, but an entry of the timeline."""
@@ -136,9 +132,8 @@ class SideBySide:
             return None
         return str(result) if isinstance(result, StateMachineError) else None
 
-    def _hear(self, side: int, entry: Snapshot | Output) -> None:
-        self.agents[entry.agent].add(side, entry)
-
-
-def _timer_failed(faults: list[Fault], side: int, error: Exception) -> None:
-    faults.append(Fault(0, None, str(error)) if side else Fault(0, str(error), None))
+    def _hear(self, side: int, entry: Snapshot | Output | Exception) -> None:
+        if isinstance(entry, Exception):
+            self._failed_timers.append(f"{_SIDES[side]}: {entry}")
+        else:
+            self.agents[entry.agent].add(side, entry)
