@@ -1,25 +1,33 @@
 """Rules that can never apply, and guards between which only their order decides."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import combinations, takewhile
+from typing import Any
 
 from statemachine.analysis.lint.finding import Finding
 from statemachine.analysis.lint.logic import Solver, Translator, negated
-from statemachine.analysis.lint.overlaps import overlap
 from statemachine.analysis.symbolic.bdd import TRUE
+from statemachine.analysis.symbolic.terms import TIMER_PHASES
 from statemachine.definition.checking.properties import sendable_events
+from statemachine.definition.datatypes import BOOL
 from statemachine.definition.model import (
     Action,
     Definition,
     Record,
     State,
+    Term,
     Transition,
     endings,
     matches,
 )
+from statemachine.definition.ops import COMPARISONS, Op
+from statemachine.definition.values import format_value
 from statemachine.errors import Place, quoted
+from statemachine.simulation.boundaries import numbers_around, tests_in
 
 Rule = Transition | Record
+_NUMERIC = ("int", "float", "duration", "time")
 
 
 class Guards:
@@ -33,7 +41,7 @@ class Guards:
         self._formulas = {
             rule: self._logic.formula(rule.when, rule.on) for rule in definition.rules
         }
-        self._taken: dict[tuple[str, ...], dict[str, None]] = {(): {"": None}}
+        self._triggers = cache(self._find_triggers)
         self._ends = {
             event: it for it in definition.task_invokes.values() for event in endings(it.id)
         }
@@ -83,12 +91,10 @@ class Guards:
                 message = f"{quoted(action.args[0].text)} can never be true"
                 yield Finding(action.place, "impossible", message, owners=(owner,))
 
-    def _triggers(self, rule: Rule) -> dict[str, None]:
+    def _find_triggers(self, on: tuple[str, ...]) -> dict[str, None]:
         """The events that a rule takes, or "" for one that needs none."""
-        if rule.on not in self._taken:
-            known = self._events if any("*" in pattern for pattern in rule.on) else rule.on
-            self._taken[rule.on] = {name: None for name in known if matches(rule.on, name)}
-        return self._taken[rule.on]
+        known = self._events if any("*" in pattern for pattern in on) else on
+        return {name: None for name in known if matches(on, name)} if on else {"": None}
 
     def _shadowed(self, rule: Rule) -> Finding | None:
         rivals: list[Rule] = []
@@ -96,7 +102,9 @@ class Guards:
             rivals = self._refused_first(rule)
         elif isinstance(rule, Transition) and rule.kind != "initial":
             source = self._definition.states[rule.source]
-            rivals = [] if rule.is_eventless or rule.kind == "open" else self._outrun(rule, source)
+            rivals = (
+                [] if rule.is_eventless or rule.kind == "open" else self._left_before(rule, source)
+            )
             if not rivals and not rule.after:
                 rivals = self._outranked(rule, source)
         if not rivals:
@@ -112,7 +120,7 @@ class Guards:
         """The earlier `refuse` entries, if between them they match whenever this one would."""
         earlier = list(takewhile(lambda other: other is not entry, self._definition.refuse))
         winners: list[Rule] = []
-        for command in self._triggers(entry).keys() & self._definition.commands.keys():
+        for command in self._triggers(entry.on).keys() & self._definition.commands.keys():
             rivals = [rival for rival in earlier if matches(rival.on, command)]
             passed_over = (negated(self._formulas[rival]) for rival in rivals)
             if not self._solver.excludes(self._formulas[entry], *passed_over):
@@ -120,7 +128,7 @@ class Guards:
             winners += (rival for rival in rivals if not self._exclusive(entry, rival))
         return winners
 
-    def _outrun(self, rule: Transition, source: State) -> list[Rule]:
+    def _left_before(self, rule: Transition, source: State) -> list[Rule]:
         """What always leaves the state before this rule's event or time can come."""
         if not self._solver.spend(len(source.transitions) // 10):
             return []
@@ -152,15 +160,17 @@ class Guards:
         chains = [earlier] if rule.kind == "open" else self._chains(source, earlier)
         winners: list[Rule] = []
         for chain in chains:
-            for event in self._triggers(rule):
+            for event in self._triggers(rule.on):
                 if not self._solver.spend(1 + len(chain) // 10):
                     return []
-                rivals = [*self._droppers(event), *(r for r in chain if self._competes(r, event))]
+                rivals = [
+                    *self._dropping_rules(event),
+                    *(r for r in chain if self._competes(r, event)),
+                ]
                 passed_over = (negated(self._formulas[rival]) for rival in rivals)
                 if not rivals or not self._solver.excludes(self._formulas[rule], *passed_over):
                     return []
-                both = (r for r in rivals if not self._exclusive(rule, r))
-                winners += both
+                winners += (rival for rival in rivals if not self._exclusive(rule, rival))
         return winners
 
     def _chains(
@@ -174,9 +184,9 @@ class Guards:
                 yield from self._chains(child, child.transitions + above)
 
     def _competes(self, rival: Transition, event: str) -> bool:
-        return rival.after is None and event in self._triggers(rival)
+        return rival.after is None and event in self._triggers(rival.on)
 
-    def _droppers(self, event: str) -> list[Rule]:
+    def _dropping_rules(self, event: str) -> list[Rule]:
         """A guarded `ignore` or `refuse` cannot count: it reads the variables before `record`."""
         if not event or event in self._raised or event.startswith("done.state."):
             return []
@@ -193,21 +203,20 @@ class Guards:
             t for t in state.transitions if t.kind == "move" and not t.after and t not in self.dead
         ]
         fallbacks = {
-            event for t in live if self._formulas[t] is TRUE for event in self._triggers(t)
+            event for t in live if self._formulas[t] is TRUE for event in self._triggers(t.on)
         }
         reported = set()
         for one, other in combinations([item for item in live if item.when], 2):
             if not self._solver.spend():
                 return
-            shared = (self._triggers(one).keys() & self._triggers(other).keys()) - fallbacks
+            shared = (self._triggers(one.on).keys() & self._triggers(other.on).keys()) - fallbacks
             differ = (one.targets, one.do, one.reason) != (other.targets, other.do, other.reason)
             if shared and differ and other not in reported and (found := self._overlap(one, other)):
                 reported.add(other)
                 yield found
 
     def _overlap(self, one: Transition, other: Transition) -> Finding | None:
-        example = overlap(self._logic, self._solver, one, other)
-        if example is None or one.when is None or other.when is None:
+        if not (one.when and other.when) or (example := self._in_both_ranges(one, other)) is None:
             return None
         message = (
             f"{quoted(other.when.text)} and {quoted(one.when.text)} "
@@ -216,7 +225,77 @@ class Guards:
         )
         return Finding(other.place, "overlap", message, owners=(one, other))
 
+    def _in_both_ranges(self, one: Transition, other: Transition) -> str | None:
+        """A case such as "n is 5", if the guards confine one value to ranges that partly overlap.
+
+        That is likely a mistake, while guards on separate matters are an order of priority. The
+        text is empty if the case has no short description.
+        """
+        allows, guards = self._solver.allows, (self._formulas[one], self._formulas[other])
+        for partition in _partitions(one.when, other.when):
+            if not allows(*guards):
+                return None
+            cases = [(test.text, self._logic.formula(test, one.on)) for test in partition]
+            cases = [(text, case) for text, case in cases if allows(case)]
+            mine, theirs = ([allows(guard, case) for _, case in cases] for guard in guards)
+            if mine != theirs and not all(mine) and not all(theirs):
+                return next((text for text, case in cases if allows(*guards, case)), None)
+        return None
+
 
 def _line(place: Place, seen_from: Place) -> str:
     """A variant's rules and those that it extends are in different files."""
     return str(place.line) if place.file == seen_from.file else f"{place.line} of {place.file}"
+
+
+def _partitions(one: Term | None, other: Term | None) -> Iterator[list[Term]]:
+    """For each value that both guards test, a test for each case that it can be in."""
+    mine, theirs = _comparisons(one), _comparisons(other)
+    for key in (key for key in mine if key in theirs):
+        sides, constants = mine[key][0], mine[key][1] + theirs[key][1]
+        if constants:
+            yield [_is(sides[0], value) for value in _values(sides[0], constants)]
+        else:
+            yield [Term(op, BOOL, "", sides) for op in (Op.LESS, Op.EQUAL, Op.GREATER)]
+
+
+def _comparisons(guard: Term | None) -> dict[frozenset[str], tuple[tuple[Term, ...], list[Any]]]:
+    """By their text: a value with the constants it is compared with, or two numbers with none."""
+    found: dict[frozenset[str], tuple[tuple[Term, ...], list[Any]]] = {}
+
+    def note(sides: tuple[Term, ...], constants: Iterable[Any]) -> None:
+        _, known = found.setdefault(frozenset(it.text for it in sides), (sides, []))
+        known.extend(constants)
+
+    if guard is None:
+        return found
+    for test in tests_in(guard):
+        if test.op in TIMER_PHASES.values:
+            note(test.args, (None, *TIMER_PHASES.values))
+        elif test.op in COMPARISONS:
+            subject, other = sorted(map(_without_lets, test.args), key=lambda it: it.op == "const")
+            items = map(_without_lets, other.args) if other.op == "list" else [other]
+            if constants := [it.value for it in items if it.op == "const" and it.value is not None]:
+                note((subject,), constants)
+            elif subject.type.kind in _NUMERIC and other.type.kind in _NUMERIC:
+                note((subject, other), ())
+    return found
+
+
+def _values(subject: Term, constants: list[Any]) -> list[Any]:
+    if subject.type.kind in _NUMERIC:
+        return numbers_around(subject.type, constants)
+    if subject.type.is_text:
+        return list(subject.type.values or (*constants, "?" + "".join(constants)))
+    return constants if subject.type.kind == "timer" else []
+
+
+def _is(subject: Term, value: Any) -> Term:
+    type_ = subject.type
+    words = value or "stopped" if type_.kind == "timer" else format_value(type_, value)
+    constant = Term(Op.CONST, type_, "", value=value)
+    return Term(Op.EQUAL, BOOL, f"{subject.text} is {words}", (subject, constant))
+
+
+def _without_lets(term: Term) -> Term:
+    return _without_lets(term.args[0]) if term.op == "let" else term

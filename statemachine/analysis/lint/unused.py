@@ -23,11 +23,9 @@ class Uses:
         self._definition, self._actions = definition, definition.actions
         self._terms = list(_parts(definition))
         self._read = {(term.op, term.value) for term in self._terms if isinstance(term.value, str)}
-        patterns = _patterns(definition)
         # Another machine may be the one to take an event that this one sends.
-        patterns.update(action.name for action in self._actions if action.op == "post")
-        self._named = patterns
-        self._wildcards = tuple(pattern for pattern in patterns if "*" in pattern)
+        self._named = _patterns(definition) | {it.name for it in self._actions if it.op == "post"}
+        self._wildcards = tuple(pattern for pattern in self._named if "*" in pattern)
 
     def findings(self) -> Iterator[Finding]:
         for section, name, message in (*self._declarations(), *self._variables()):
@@ -59,9 +57,8 @@ class Uses:
                 yield "commands", name, f"no transition names '{name}', so it is always refused"
             elif event.origin == "declared" and not self._is_heard(name):
                 yield "events", name, f"no rule handles the event '{name}'"
-        for name in definition.tasks.keys() - {
-            it.task.name for it in definition.task_invokes.values()
-        }:
+        invoked = {invoke.task.name for invoke in definition.task_invokes.values()}
+        for name in definition.tasks.keys() - invoked:
             yield "tasks", name, f"no state invokes the task '{name}'"
         for name, calendar in definition.calendars.items():
             is_heard = any(self._is_heard(calendar.event(opens)) for opens in (True, False))
