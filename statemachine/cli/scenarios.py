@@ -3,19 +3,15 @@
 # ruff: noqa: PT028  (`test` is a command here, not a pytest test)
 
 from collections import Counter
+from collections.abc import Iterable
 from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from statemachine.cli.console import printable
 from statemachine.cli.functions import Functions, load_machine
 from statemachine.errors import DefinitionError
-
-if TYPE_CHECKING:
-    from statemachine.analysis.scenarios.reading import Loader, Scenario
-    from statemachine.definition.model import Definition
 
 
 def test(
@@ -48,63 +44,34 @@ def test(
       statemachine test office --machine my-office.yaml
     """
     from statemachine.analysis.scenarios.finding import scenario_files_at
+    from statemachine.analysis.scenarios.reading import read_scenarios
+    from statemachine.analysis.scenarios.running import Runner
 
     files = dict.fromkeys(file for path in paths for file in scenario_files_at(path))
     other = load_machine(machine, functions) if machine else None
-    session = _Session(cache(lambda named: other or load_machine(named, functions)))
+    load = cache(lambda named: other or load_machine(named, functions))
+    runner, counts = Runner(), Counter(passed=0)
     for file in files:
-        session.run(file)
-    missed = session.report_coverage(list_inherited=strict)
-    print(", ".join(f"{count} {verdict}" for verdict, count in session.counts.items()))
-    raise typer.Exit(int(session.counts.keys() != {"passed"} or (strict and missed)))
-
-
-class _Session:
-    def __init__(self, load: "Loader") -> None:
-        from statemachine.analysis.scenarios.running import Runner
-
-        self._load, self._runner = load, Runner()
-        # By digest, since several files may reach one machine by different paths.
-        self._taken: dict[str, tuple[Definition, set[int]]] = {}
-        self.counts = Counter(passed=0)
-
-    def run(self, file: Path) -> None:
-        from statemachine.analysis.scenarios.reading import read_scenarios
-
         try:
-            scenarios = read_scenarios(file, self._load)
+            scenarios = read_scenarios(file, load)
         except DefinitionError as error:
-            self.counts["unreadable"] += 1
-            print("\n".join(printable(str(problem)) for problem in error.problems))
-            return
-        print(printable(str(file)))
+            counts["unreadable"] += 1
+            _print(map(str, error.problems))
+            continue
+        _print([str(file)])
         for scenario in scenarios:
-            self._play(scenario)
+            failure = runner.run(scenario).lines()
+            counts["failed" if failure else "passed"] += 1
+            _print([f"  {'FAIL' if failure else 'ok':<4}  {scenario.name}"])
+            _print(f"        {line}" for line in failure)
+    coverage = runner.coverage.values()
+    for covered in coverage:
+        _print(["", *covered.lines(lists_inherited=strict)])
+    print(", ".join(f"{count} {verdict}" for verdict, count in counts.items()))
+    has_gaps = strict and any(covered.missed for covered in coverage)
+    raise typer.Exit(int(counts.keys() != {"passed"} or has_gaps))
 
-    def _play(self, scenario: "Scenario") -> None:
-        outcome, definition = self._runner.run(scenario), scenario.definition
-        self._taken.setdefault(definition.digest, (definition, set()))[1].update(outcome.taken)
-        self.counts["failed" if outcome.problems else "passed"] += 1
-        print(printable(f"  {'FAIL' if outcome.problems else 'ok':<4}  {scenario.name}"))
-        for line in outcome.lines():
-            print(printable(f"        {line}"))
 
-    def report_coverage(self, *, list_inherited: bool) -> bool:
-        from statemachine.analysis.scenarios.running import untaken
-        from statemachine.simulation.explanation import describe
-
-        any_missed = False
-        for definition, taken in self._taken.values():
-            missed, total = untaken(definition, taken)
-            any_missed |= bool(missed)
-            print()
-            print(
-                printable(f"{definition.name}: {total - len(missed)} of {total} transitions taken")
-            )
-            listed = [it for it in missed if list_inherited or it.place.file == definition.file]
-            for item in listed:
-                guard = f" when {item.when.text}" if item.when else ""
-                print(printable(f"  {item.place}: not taken: {describe(definition, item)}{guard}"))
-            if inherited := len(missed) - len(listed):
-                print(f"  not taken: {inherited} inherited from the base; --strict lists them")
-        return any_missed
+def _print(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(printable(line))

@@ -11,7 +11,7 @@ from statemachine.analysis.lint.finding import Finding
 from statemachine.analysis.lint.linter import lint
 from statemachine.analysis.scenarios.finding import scenario_files_at, scenarios_of
 from statemachine.analysis.scenarios.reading import read_scenarios
-from statemachine.analysis.scenarios.running import Runner
+from statemachine.analysis.scenarios.running import Runner, TransitionCoverage
 from statemachine.analysis.verify.report import by_property, verdict_lines
 from statemachine.analysis.verify.verdicts import name_of
 from statemachine.analysis.verify.verifier import Progress, verify
@@ -37,45 +37,42 @@ class Checks:
         self, old: Definition, new: Definition, paths: Sequence[str], progress: Progress
     ) -> None:
         """`paths` name the scenarios to run, in place of those of the two versions."""
-        # The ids of the new version's transitions that some scenario takes.
-        self.taken: set[int] = set()
-        self.scenarios = _scenarios(old, new, paths, self.taken)
+        runner = Runner()
+        self.scenarios = _scenarios(old, new, paths, runner)
+        # The ids of the new version's transitions that no scenario takes.
+        self.untaken = runner.coverage.get(new.digest, TransitionCoverage(new)).missed.keys()
         self.properties = _properties(old, new, progress)
         self.warnings = _new_warnings(old, new)
         earlier = dict(old.family())
         for prefix, after in new.family():
             if prefix and (before := earlier.get(prefix)) and before.digest != after.digest:
-                self.scenarios += _named(prefix, _scenarios(before, after, (), set()))
+                self.scenarios += _named(prefix, _scenarios(before, after, (), runner))
                 self.properties += _named(prefix, _properties(before, after, progress))
                 self.warnings += _new_warnings(before, after)
 
 
 def _scenarios(
-    old: Definition, new: Definition, paths: Sequence[str], taken: set[int]
+    old: Definition, new: Definition, paths: Sequence[str], runner: Runner
 ) -> list[Check]:
     """Each version may have a copy of a scenario. It counts once if the two copies agree."""
     files = map(scenario_files_at, paths) if paths else map(scenarios_of, (new.file, old.file))
-    runner, checks = Runner(), dict[tuple[str, str, str], Check]()
+    checks: dict[tuple[str, str, str], Check] = {}
     for file in dict.fromkeys(chain.from_iterable(files)):
-        before = _played(runner, file, old, set())
-        for name, details in _played(runner, file, new, taken).items():
+        before = _played(runner, file, old)
+        for name, details in _played(runner, file, new).items():
             was = "passes" if before.get(name) == [] else "fails"
             check = Check(name, was, "fails" if details else "passes", details)
             checks.setdefault(check[:3], check)
     return list(checks.values())
 
 
-def _played(
-    runner: Runner, file: Path, definition: Definition, taken: set[int]
-) -> dict[str, list[str]]:
+def _played(runner: Runner, file: Path, definition: Definition) -> dict[str, list[str]]:
     """Each scenario's failure, which is empty if it passes."""
     try:
         scenarios = read_scenarios(file, lambda _: definition, definition.file)
     except DefinitionError as error:
         return {file.name: [str(problem) for problem in error.problems]}
-    results = {scenario.name: runner.run(scenario) for scenario in scenarios}
-    taken.update(*(result.taken for result in results.values()))
-    return {name: result.lines() for name, result in results.items()}
+    return {scenario.name: runner.run(scenario).lines() for scenario in scenarios}
 
 
 def _properties(old: Definition, new: Definition, progress: Progress) -> list[Check]:

@@ -109,8 +109,8 @@ class Review:
         return [
             rule_name(new, item)
             for item in new.transitions.values()
-            if marks.get(item.id) in ("added", "changed") and item.kind != "initial"
-            if self.checks.scenarios and item.id not in self.checks.taken
+            if marks.get(item.id) in ("added", "changed")
+            if self.checks.scenarios and item.id in self.checks.untaken
         ]
 
     def _card(self, change: CardChange, name: str, folder: Path) -> Iterator[str]:

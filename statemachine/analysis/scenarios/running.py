@@ -22,7 +22,7 @@ from statemachine.kernel.state import AgentState, Data, Refusal
 from statemachine.kernel.step import Kernel
 from statemachine.kernel.tasks import invocations
 from statemachine.records import outputs_of
-from statemachine.simulation.explanation import Explainer
+from statemachine.simulation.explanation import Explainer, describe
 from statemachine.times import format_duration, format_time, parse_duration
 
 _AGENT = "agent"
@@ -36,17 +36,28 @@ class ScenarioResult:
     problems: list[Problem] = field(default_factory=list)
     # What led up to a failure.
     story: list[str] = field(default_factory=list)
-    taken: set[int] = field(default_factory=set)
 
     def lines(self) -> list[str]:
         return [*map(str, self.problems), *(f"  {line}" for line in self.story)]
 
 
-def untaken(definition: Definition, taken: set[int]) -> tuple[list[Transition], int]:
-    """The transitions that no scenario took, and how many there are in all."""
-    counted = [item for item in definition.transitions.values() if item.kind != "initial"]
-    missed = [item for item in counted if item.id not in taken]
-    return sorted(missed, key=lambda item: item.place), len(counted)
+class TransitionCoverage:
+    """Which of a machine's transitions no scenario has taken so far."""
+
+    def __init__(self, definition: Definition) -> None:
+        self._definition = definition
+        self.missed = {it.id: it for it in definition.transitions.values() if it.kind != "initial"}
+        self._total = len(self.missed)
+
+    def lines(self, *, lists_inherited: bool) -> Iterator[str]:
+        definition, missed = self._definition, sorted(self.missed.values(), key=lambda it: it.place)
+        yield f"{definition.name}: {self._total - len(missed)} of {self._total} transitions taken"
+        listed = [it for it in missed if lists_inherited or it.place.file == definition.file]
+        for item in listed:
+            guard = f" when {item.when.text}" if item.when else ""
+            yield f"  {item.place}: not taken: {describe(definition, item)}{guard}"
+        if inherited := len(missed) - len(listed):
+            yield f"  not taken: {inherited} inherited from the base; --strict lists them"
 
 
 class Runner:
@@ -55,18 +66,22 @@ class Runner:
     def __init__(self) -> None:
         self._enabled: set[int] = set()
         self._kernel = cache(lambda definition: Kernel(definition, self._watch))
+        # By digest, since several files may reach one machine by different paths.
+        self.coverage: dict[str, TransitionCoverage] = {}
 
     def run(self, scenario: Scenario) -> ScenarioResult:
         """Stops at the first step that goes wrong."""
+        definition = scenario.definition
+        coverage = self.coverage.setdefault(definition.digest, TransitionCoverage(definition))
         self._enabled.clear()
         try:
-            play = _Play(self._kernel(scenario.definition), scenario.start, self._enabled)
+            play = _Play(self._kernel(definition), scenario.start, self._enabled, coverage)
         except (InputError, StepError) as error:
             return ScenarioResult([Problem(scenario.place, f"the agent cannot start: {error}")])
         for step, node in scenario.steps:
             if problems := list(play.step(step, node)):
-                return ScenarioResult(problems, play.story(), play.taken)
-        return ScenarioResult(taken=play.taken)
+                return ScenarioResult(problems, play.story())
+        return ScenarioResult()
 
     def _watch(
         self, owner: Transition | Record, holds: bool, data: Data, state: AgentState
@@ -79,13 +94,14 @@ class Runner:
 class _Play:
     """One agent going through one scenario, with its children and those that it sends to."""
 
-    def __init__(self, kernel: Kernel, start: int, enabled: set[int]) -> None:
-        self._kernel, self._enabled = kernel, enabled
+    def __init__(
+        self, kernel: Kernel, start: int, enabled: set[int], coverage: TransitionCoverage
+    ) -> None:
+        self._kernel, self._enabled, self._coverage = kernel, enabled, coverage
         self._start = self._now = start
         self._steps: list[AgentStep] = []
         self._latest: list[AgentStep] = []
         self._sent: tuple[AgentState, str, Data] | None = None
-        self.taken: set[int] = set()
         self._agents = Agents(kernel)
         self._states = self._agents.states
         self._commit(advance(self._agents, Sent(_AGENT), start))
@@ -190,9 +206,9 @@ class _Play:
         self._agents.update(progress.states)
         self._latest = progress.steps
         self._steps += progress.steps
-        self.taken |= self._enabled
         own = (step for step in progress.steps if Kernel.of(step.state) is self._kernel)
-        self.taken.update(move.transition for step in own for move in step.state.moves)
+        for taken in (*self._enabled, *(it.transition for step in own for it in step.state.moves)):
+            self._coverage.missed.pop(taken, None)
 
     def _is_handled(self, agent: str) -> bool:
         """Whether the agent is a child, and a transition of its parent takes its failure."""
