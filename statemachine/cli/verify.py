@@ -54,6 +54,7 @@ def verify(
       statemachine verify desk.yaml --only a_failure_always_shows
     """
     from statemachine.analysis.verify import report, verifier
+    from statemachine.analysis.verify.verdicts import name_of
     from statemachine.definition.parameters import with_params
 
     definition, progress = load_machine(machine, functions), Progress(clears=True)
@@ -70,7 +71,7 @@ def verify(
         progress.clear()
         lines = list(report.verdict_lines(proof, verdict))
         if verdict.outcome != "holds" and verdict.trace:
-            file = out / f"{report.name_of(verdict)}.jsonl"
+            file = out / f"{name_of(verdict)}.jsonl"
             lines.append(_save(definition, verdict.trace, file, [machine, str(file), *options]))
         print("\n".join(map(printable, lines)), flush=True)
 
@@ -86,7 +87,8 @@ def verify(
     progress.clear()
     for line in ("", *report.coverage_lines(proof), f"{machine}: {report.summary(proof)}"):
         print(printable(line))
-    raise typer.Exit(0 if proof.holds or (proof.passes and not strict) else 1)
+    passing = ("holds",) if strict else ("holds", "partial")
+    raise typer.Exit(int(any(verdict.outcome not in passing for verdict in proof.verdicts)))
 
 
 def _save(definition: "Definition", trace: "Trace", file: Path, arguments: list[str]) -> str:

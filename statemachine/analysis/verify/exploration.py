@@ -139,9 +139,8 @@ class Exploration:
     def _trapped(self, claim: Claim, trap: Node) -> Verdict | None:
         """It is certain only if the search had every event and value at hand."""
         for trace in self._player.schedules(self._space, trap.path()):
-            end = self._player.end_of(trace)
-            if self._space.key(end) == trap.key and self.is_whole:
-                return Verdict(claim, "fails", TRAPPED, trace)
-            if self._space.key(end) == trap.key:
+            if self._space.key(self._player.end_of(trace)) == trap.key:
+                if self.is_whole:
+                    return Verdict(claim, "fails", TRAPPED, trace)
                 return Verdict(claim, "undecided", MAY_BE_TRAPPED, trace)
         return None

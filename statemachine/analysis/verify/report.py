@@ -17,8 +17,6 @@ from statemachine.kernel.step import Kernel
 from statemachine.simulation.samples import Choices
 from statemachine.times import format_duration, format_time
 
-__all__ = ["by_property", "coverage_lines", "name_of", "summary", "verdict_lines"]
-
 # A long trace is told by this many steps at either end. Its file has them all.
 _SHOWN_STEPS = 15
 _LONGEST_VALUE = 80

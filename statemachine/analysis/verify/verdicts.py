@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, get_args
 
 from statemachine.analysis.verify.claims import Claim, Condition, Witness
 from statemachine.analysis.verify.traces import Player, Trace
 from statemachine.simulation.samples import Choices
 
 Outcome = Literal["fails", "undecided", "partial", "holds"]
-_WORST_FIRST = ("fails", "undecided", "partial", "holds")
+_WORST_FIRST = get_args(Outcome)
 STEP_FAILS = "no_step_fails"
 
 
@@ -49,14 +49,6 @@ class Proof:
     random_steps: int = 0
     # In the order of the file. A failing step's comes last.
     verdicts: list[Verdict] = field(default_factory=list)
-
-    @property
-    def holds(self) -> bool:
-        return all(verdict.outcome == "holds" for verdict in self.verdicts)
-
-    @property
-    def passes(self) -> bool:
-        return all(verdict.outcome in ("holds", "partial") for verdict in self.verdicts)
 
 
 def name_of(verdict: Verdict | Claim) -> str:
