@@ -208,7 +208,7 @@ class Describer:
         return self._states(paths)._replace(value=targets_key(paths))
 
     def _order(self, value: object) -> Aspects:
-        """Of the entries in a value, where some expression can tell."""
+        """The order of a value's entries, which counts only if some expression depends on it."""
         if not self._meaning.shows_order or not isinstance(value, dict | list):
             return {}
         return {ORDER: Aspect(json.dumps(value, ensure_ascii=False), value, _same_order)}
@@ -218,7 +218,7 @@ class Describer:
 
 
 def _same_order(old: object, new: object) -> bool:
-    """Of the entries that both have, at every depth."""
+    """Whether the entries that both values have are in the same order, at every depth."""
     if isinstance(old, dict) and isinstance(new, dict):
         shared = [key for key in old if key in new]
         inside = all(_same_order(old[key], new[key]) for key in shared)

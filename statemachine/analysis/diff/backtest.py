@@ -52,7 +52,7 @@ class Totals:
     # Events that the version does not accept, and steps that fail, by event.
     failures: Counter[str] = field(default_factory=Counter)
     # A hash of each view, output, refusal and task with its time. Totals can hide a difference.
-    trail: int = 0
+    digest: int = 0
 
     def to_dict(self) -> dict[str, Any]:
         seconds = {state: length / 1000 for state, length in self.time.most_common()}
@@ -151,7 +151,7 @@ def backtest(
         _Version(kernel, {k: v for k, v in states.items() if k not in misfits}, periods)
         for kernel, states in zip(kernels, fitted, strict=True)
     )
-    events, astray = 0, set()
+    events, diverged = 0, set()
     for step in removals_in_order(steps):
         if step.removed:
             for version in (old, new):
@@ -164,7 +164,7 @@ def backtest(
         if at >= period.start and step.event:
             events += 1
             if step.snapshot and (own and own.state.view.shows) != step.snapshot.state:
-                astray.add(step.agent)
+                diverged.add(step.agent)
     before, after = old.finish(), new.finish()
     pairs = [AgentChange(agent, before[agent], after[agent]) for agent in sorted(before | after)]
     changed = [it for it in pairs if it.before != it.after]
@@ -176,7 +176,7 @@ def backtest(
         ),
         "began as new, since pruning took the first steps": pruned - warm.keys(),
         "did not fit one of the versions, and so did not count": misfits,
-        "reached other states in the old version's replay than the store has recorded": astray,
+        "reached other states in the old version's replay than the store has recorded": diverged,
     }
     notes = [f"{counted(len(found), 'agent')} {what}." for what, found in caveats.items() if found]
     return Backtest(
@@ -195,7 +195,7 @@ class _Periods(dict[str, range]):
         warm: Mapping[str, AgentState],
     ) -> None:
         self.whole = whole
-        # What the log itself tells of the time before an agent's replay counts.
+        # The states that the log records for the time before an agent's replay counts.
         self.known: list[Span] = []
         for agent, kept in log.agents.items():
             start, end, first = whole.start, whole.stop, kept.first_snapshot
@@ -273,7 +273,7 @@ class _Version:
                 totals.failures["a timer"] += 1
             tasks = {it.invoke: it.args for it in invocations(state)} if started else None
             seen = state.now, shown, [(it.output, it.data) for it in outputs], state.refusal, tasks
-            totals.trail = hash((totals.trail, _canonical(seen)))
+            totals.digest = hash((totals.digest, _canonical(seen)))
 
     def _add_within_period(self, span: Span | None) -> None:
         if span:

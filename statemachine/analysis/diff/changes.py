@@ -56,7 +56,9 @@ def compared(
     for key in {**(old or {}), **(new or {})}:
         before, after = (old or {}).get(key), (new or {}).get(key)
         if before and after:
-            details += [] if after.same(before.value, after.value) else _told(key, before, after)
+            details += (
+                [] if after.same(before.value, after.value) else _difference(key, before, after)
+            )
         elif key != ORDER:
             details += _sides(key, before, after)
     verb: Verb = "added" if old is None else "removed" if new is None else "changed"
@@ -69,7 +71,7 @@ def _sides(key: str, before: Aspect | None, after: Aspect | None) -> list[str]:
     return [f"{sign} {key}: {it.text}" for sign, it in sides if it and it.text]
 
 
-def _told(key: str, before: Aspect, after: Aspect) -> list[str]:
+def _difference(key: str, before: Aspect, after: Aspect) -> list[str]:
     if before.text == after.text:
         # As when `covered()` gains an overlay.
         return [f"~ {key}: {after.text or 'it'} is written as before, but means something else"]

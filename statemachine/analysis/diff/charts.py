@@ -17,8 +17,8 @@ from statemachine.diagram.labels import holding_guard
 from statemachine.diagram.picture import subtree
 from statemachine.simulation.explanation import describe
 
-# What the first line of a change has already told of something added or removed.
-_TOLD = ("name", "on", "when", "after", "to")
+# The heading of an addition or a removal already shows these, so its details leave them out.
+_HEADING_KEYS = ("name", "on", "when", "after", "to")
 _NAMED_RIVALS = 3
 
 
@@ -61,7 +61,7 @@ class ChartComparison:
         old = self._before.state(before) if before else None
         new = self._after.state(after) if after else None
         name = definition.label(state.path).rstrip("′")
-        if change := compared(section, name, state.place, *_untold(old, new)):
+        if change := compared(section, name, state.place, *_detailed(old, new)):
             self.state_marks[state.path] = _mark(change)
             if before and after and after.initial:
                 targets = before.initial.targets if before.initial else ()
@@ -114,7 +114,7 @@ class ChartComparison:
             for change in self._rule(section, pairs.get(rule), rule):
                 # Where a new rule stands among those that it competes with is part of it.
                 is_new = section != "Facts" and rule not in pairs and pairs
-                details = self._standing(rule, new[:index], new[index + 1 :]) if is_new else ()
+                details = self._priority(rule, new[:index], new[index + 1 :]) if is_new else ()
                 yield replace(change, details=change.details + details)
         ranks = {rule: rank for rank, rule in enumerate(old)}
         overtaken: dict[Rule, list[Rule]] = {}
@@ -133,10 +133,12 @@ class ChartComparison:
         assert rule is not None
         old = self._before.rule(before) if before else None
         new = self._after.rule(after) if after else None
-        if change := compared(section, rule_name(definition, rule), rule.place, *_untold(old, new)):
+        if change := compared(
+            section, rule_name(definition, rule), rule.place, *_detailed(old, new)
+        ):
             yield self._marked(rule, replace(change, description=rule.description))
 
-    def _standing(
+    def _priority(
         self, rule: Rule, above: Sequence[Rule], below: Sequence[Rule]
     ) -> tuple[str, ...]:
         sides = {"after": above, "before": below}
@@ -240,10 +242,11 @@ def _interfere(one: Rule, other: Rule) -> bool:
     return Footprint.of(one.do, one.when).clashes(Footprint.of(other.do, other.when))
 
 
-def _untold(old: Aspects | None, new: Aspects | None) -> tuple[Aspects | None, Aspects | None]:
+def _detailed(old: Aspects | None, new: Aspects | None) -> tuple[Aspects | None, Aspects | None]:
+    """Both sides of a change, without the keys that its heading shows."""
     if old is not None and new is not None:
         return old, new
-    rest = {key: aspect for key, aspect in (old or new or {}).items() if key not in _TOLD}
+    rest = {key: aspect for key, aspect in (old or new or {}).items() if key not in _HEADING_KEYS}
     return (None, rest) if old is None else (rest, None)
 
 

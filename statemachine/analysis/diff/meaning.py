@@ -61,7 +61,7 @@ def targets_key(targets: Sequence[str]) -> Hashable:
 
 
 def inversions(pairs: Iterable[tuple[int, Item]]) -> Iterator[tuple[Item, Item]]:
-    """Given items in their new order with their old ranks: each that overtook another, and that."""
+    """The pairs whose order was reversed, given the items in their new order with old ranks."""
     ranked = list(pairs)
     if [rank for rank, _ in ranked] != sorted(rank for rank, _ in ranked):
         for (rank, item), (other_rank, other) in combinations(ranked, 2):

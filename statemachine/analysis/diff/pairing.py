@@ -8,23 +8,23 @@ from statemachine.definition.model import Action, Transition
 
 
 def pair_rules(old: Sequence[Rule], new: Sequence[Rule], meaning: Meaning) -> dict[Rule, Rule]:
-    """Each new rule that has a forerunner, with it. The closest likenesses are paired first."""
-    likenesses = {rule: _likenesses(rule, meaning) for rule in (*old, *new)}
+    """The old rule for each new one that has one. The most similar are paired first."""
+    keys = {rule: _match_keys(rule, meaning) for rule in (*old, *new)}
     pairs: dict[Rule, Rule] = {}
-    for level in range(max(map(len, likenesses.values()), default=0)):
+    for level in range(max(map(len, keys.values()), default=0)):
         taken = set(pairs.values())
         waiting: dict[Hashable, deque[Rule]] = defaultdict(deque)
         for rule in old:
-            if rule not in taken and likenesses[rule][level] is not None:
-                waiting[likenesses[rule][level]].append(rule)
+            if rule not in taken and keys[rule][level] is not None:
+                waiting[keys[rule][level]].append(rule)
         for rule in new:
-            if rule not in pairs and (alike := waiting.get(likenesses[rule][level])):
+            if rule not in pairs and (alike := waiting.get(keys[rule][level])):
                 pairs[rule] = alike.popleft()
     return pairs
 
 
-def _likenesses(rule: Rule, meaning: Meaning) -> list[Hashable]:
-    """What two rules may have in common, from everything to little. None is no likeness."""
+def _match_keys(rule: Rule, meaning: Meaning) -> list[Hashable]:
+    """Keys by which to pair rules, from the strictest to the loosest. None matches nothing."""
     is_move = isinstance(rule, Transition)
     kind, after = getattr(rule, "kind", ""), getattr(rule, "after", None)
     trigger = kind, meaning.heard(rule.on), term_key(after)

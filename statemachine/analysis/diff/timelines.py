@@ -44,7 +44,7 @@ class Timelines:
             if before is not None and view(before) == view(entry):
                 return
         mine, theirs = self.rest[side], self.rest[1 - side]
-        if theirs and not mine and _gist(theirs[0]) == _gist(entry):
+        if theirs and not mine and _compared_part(theirs[0]) == _compared_part(entry):
             self.shared = theirs.popleft()
         elif not theirs or len(mine) < _KEPT_AFTER_PARTING:
             mine.append(entry)
@@ -63,13 +63,13 @@ class Timelines:
             keys = [key for key in one | other if one.get(key, ...) != other.get(key, ...)]
         yield from ("", agent)
         if self.shared:
-            yield f"  both  {_told(self.shared, [])}"
+            yield f"  both  {_line(self.shared, [])}"
         for label, entries in zip(_SIDES, self.rest, strict=True):
-            texts = [_told(entry, keys) for entry in islice(entries, _KEPT_AFTER_PARTING)]
+            texts = [_line(entry, keys) for entry in islice(entries, _KEPT_AFTER_PARTING)]
             yield from (f"  {label:<4}  {text}" for text in texts or ["nothing more"])
 
 
-def _told(entry: Entry, meta_keys: list[str]) -> str:
+def _line(entry: Entry, meta_keys: list[str]) -> str:
     if isinstance(entry, Refused):
         return f"{format_time(entry.at)}  {entry.command} refused ({entry.reason})  “{entry.note}”"
     if isinstance(entry, Output):
@@ -90,7 +90,7 @@ def view(snapshot: Snapshot) -> tuple[object, ...]:
     return snapshot.state, snapshot.reason, snapshot.note, snapshot.confidence, snapshot.meta
 
 
-def _gist(entry: Entry) -> object:
+def _compared_part(entry: Entry) -> object:
     if isinstance(entry, Snapshot):
         return entry.updated_at, view(entry)
     if isinstance(entry, Refused):

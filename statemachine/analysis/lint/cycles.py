@@ -51,7 +51,9 @@ class Cycles:
                 transitions = tuple(edge.transition for edge in cycle)
                 if reported.isdisjoint(transitions):
                     reported.update(transitions)
-                    yield Finding(transitions[0].place, "cycle", self._told(cycle), "", transitions)
+                    yield Finding(
+                        transitions[0].place, "cycle", self._message(cycle), "", transitions
+                    )
             del self._edges[start]
 
     def _cycles_from(self, start: str) -> Iterator[tuple[Edge, ...]]:
@@ -134,7 +136,7 @@ class Cycles:
         )
         return all(fork.kind == "parallel" for fork in forks)
 
-    def _told(self, cycle: tuple[Edge, ...]) -> str:
+    def _message(self, cycle: tuple[Edge, ...]) -> str:
         known = self._definition.states
         stops = [edge.target for edge in (cycle[-1], *cycle)]
         names = " → ".join(

@@ -39,7 +39,7 @@ class Solver:
         self._can_hold = cache(self._search)
 
     def spend(self, effort: int = 1) -> bool:
-        """False once a definition has had all the work that it is worth."""
+        """Counts work against `_TOTAL_EFFORT`, and gives False once that is used up."""
         self._left -= effort
         return self._left > 0
 

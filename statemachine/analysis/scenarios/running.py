@@ -28,17 +28,17 @@ from statemachine.times import format_duration, format_time, parse_duration
 _AGENT = "agent"
 # A short timer that restarts itself would otherwise make a long wait run for hours.
 _STEPS_IN_A_WAIT = 100_000
-_STORY_LINES = 12
+_TRACE_LINES = 12
 
 
 @dataclass
 class ScenarioResult:
     problems: list[Problem] = field(default_factory=list)
     # What led up to a failure.
-    story: list[str] = field(default_factory=list)
+    trace: list[str] = field(default_factory=list)
 
     def lines(self) -> list[str]:
-        return [*map(str, self.problems), *(f"  {line}" for line in self.story)]
+        return [*map(str, self.problems), *(f"  {line}" for line in self.trace)]
 
 
 class TransitionCoverage:
@@ -80,7 +80,7 @@ class Runner:
             return ScenarioResult([Problem(scenario.place, f"the agent cannot start: {error}")])
         for step, node in scenario.steps:
             if problems := list(play.step(step, node)):
-                return ScenarioResult(problems, play.story())
+                return ScenarioResult(problems, play.trace())
         return ScenarioResult()
 
     def _watch(
@@ -113,11 +113,13 @@ class _Play:
         if "retry_at" in step.model_fields_set:
             wanted, found = retry_time(step, self._now), self._retry_at()
             if wanted != found:
-                message = f"expected retry_at {self._told(wanted)}, found {self._told(found)}"
+                message = (
+                    f"expected retry_at {self._time_text(wanted)}, found {self._time_text(found)}"
+                )
                 yield Problem(node["retry_at"].place, message)
         if step.expect:
-            if (agent := _named(step.expect.agent)) not in self._states:
-                hint = suggestion(step.expect.agent or "", list(map(_written, self._states)))
+            if (agent := _agent_id(step.expect.agent)) not in self._states:
+                hint = suggestion(step.expect.agent or "", list(map(_address, self._states)))
                 yield Problem(node["expect"]["agent"].place, f"there is no such agent{hint}")
                 return
             own = [item for item in self._latest if item.agent == agent]
@@ -131,7 +133,7 @@ class _Play:
         receiver, refusal = self._kernel, None
         try:
             if step.send is not None:
-                receiver = receiver.locate(agent := _named(step.to)).kernel
+                receiver = receiver.locate(agent := _agent_id(step.to)).kernel
                 data = self._checked(receiver, agent, step.send, step.data)
                 refusal = self._send(agent, step.send, data)
             elif step.wait is not None:
@@ -142,10 +144,10 @@ class _Play:
             return unexpected_error(step, str(error), receiver.definition)
         return unexpected_refusal(step, refusal, receiver.definition)
 
-    def story(self) -> list[str]:
-        rows = [self._row(step) for step in self._steps[-_STORY_LINES:]]
+    def trace(self) -> list[str]:
+        rows = [self._row(step) for step in self._steps[-_TRACE_LINES:]]
         widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
-        lines = ["…"] if len(self._steps) > _STORY_LINES else []
+        lines = ["…"] if len(self._steps) > _TRACE_LINES else []
         lines += [f"{at:>{widths[0]}}  {cause:<{widths[1]}}  {shown}" for at, cause, shown in rows]
         state = self._sent[0] if self._sent else self._states[_AGENT]
         explainer = Explainer(state.configuration.definition)
@@ -173,7 +175,7 @@ class _Play:
         self._enabled.clear()
         return found
 
-    def _told(self, time: int | None) -> str:
+    def _time_text(self, time: int | None) -> str:
         if time is None:
             return "null"
         wait = f" (in {format_duration(time - self._now)})" if time > self._now else ""
@@ -229,13 +231,13 @@ class _Play:
                 f"refused ({state.refusal.reason})" if state.refusal else f"failed: {step.error}"
             )
         emitted = "".join(f"  » {name}" for name, _ in state.outputs)
-        cause = cause if step.agent == _AGENT else f"{_written(step.agent)}: {cause}"
+        cause = cause if step.agent == _AGENT else f"{_address(step.agent)}: {cause}"
         return f"+{format_duration(state.now - self._start)}", cause, shown + emitted
 
 
-def _named(address: str | None) -> str:
+def _agent_id(address: str | None) -> str:
     return addressed(_AGENT, address or _AGENT)
 
 
-def _written(agent: str) -> str:
+def _address(agent: str) -> str:
     return BELOW + agent.removeprefix(f"{_AGENT}/") if agent.startswith(f"{_AGENT}/") else agent

@@ -91,8 +91,8 @@ class Search:
     def first_trap(self, claim: Claim) -> Node | None:
         """The nearest state from which nothing leads to the goal, or out of what was searched."""
         unknown = (node for node in self.nodes if node.moves is None)
-        hopeful = self._leading_to([*self._goals[claim], *unknown], surely=False)
-        traps = (node for node in self.nodes if node not in hopeful)
+        may_reach = self._leading_to([*self._goals[claim], *unknown], surely=False)
+        traps = (node for node in self.nodes if node not in may_reach)
         return next((node for node in traps if not node.has_timer_due), None)
 
     def always_returns(self, claim: Claim, *, by_calendars: bool = True) -> bool:
@@ -186,7 +186,7 @@ class Search:
     def _leading_to(
         self, goals: list[Node], *, surely: bool, by_calendars: bool = True
     ) -> set[Node]:
-        """The states with a move that leads to a goal: by all its outcomes, or else by any one."""
+        """The states that can reach a goal. If `surely`, every outcome of a move must do so."""
         moves = [(node, set(move)) for node in self.nodes for move in node.moves or ()]
         if by_calendars:
             moves += ((node, set(move)) for node in self.nodes for move in node.calendar_moves)
@@ -196,9 +196,9 @@ class Search:
                 sources[outcome].append(move)
         reached, fresh = set(goals), list(set(goals))
         while fresh:
-            for source, doubts in sources[target := fresh.pop()]:
-                doubts.discard(target)
-                if source not in reached and not (surely and doubts):
+            for source, unsettled in sources[target := fresh.pop()]:
+                unsettled.discard(target)
+                if source not in reached and not (surely and unsettled):
                     reached.add(source)
                     fresh.append(source)
         return reached

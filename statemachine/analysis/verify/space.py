@@ -197,10 +197,8 @@ class Space:
         }
 
     def _bound(self, name: str, initial: Any) -> float:
-        marks = [*self._influence.compared_constants(name), initial]
-        sizes = [
-            len(mark) if isinstance(mark, str | list | dict) else abs(mark or 0) for mark in marks
-        ]
+        constants = [*self._influence.compared_constants(name), initial]
+        sizes = [len(it) if isinstance(it, str | list | dict) else abs(it or 0) for it in constants]
         return max(_SMALLEST_BOUND, max(sizes) + 1)
 
 

@@ -95,7 +95,7 @@ class Ledger:
 
 
 def _witnessed(verdicts: list[Verdict]) -> list[Verdict]:
-    """The verdicts on a property's own conditions, of which none passes without its witness."""
+    """A property's verdicts. Without a `Witness` that holds, those that pass take its verdict."""
     own = [it for it in verdicts if not isinstance(it.claim, Witness)]
     for witness in verdicts:
         if isinstance(witness.claim, Witness) and witness.outcome != "holds":

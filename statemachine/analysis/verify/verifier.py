@@ -107,8 +107,8 @@ class _Verifier:
         if missing := _unbound_functions(self._definition):
             no_witness = _UNBOUND.format(missing[0])
             self._do_without_functions(no_witness)
-        if self._together.size <= _FEW_STIMULI:
-            self._search([self._together], _BRIEF_STEPS)
+        if self._shared_search.size <= _FEW_STIMULI:
+            self._search([self._shared_search], _BRIEF_STEPS)
         self._prove(self._safety_claims(), runs)
         self._player = Player(sliced(self._definition, ledger.open))
         self._walk(runs - self._walker.made[()])
@@ -117,12 +117,14 @@ class _Verifier:
         self._look_for_traps()
         self._search_in_full()
         ledger.conclude(
-            Verdict(it, "undecided", no_witness) if isinstance(it, Witness) else self._weighed(it)
+            Verdict(it, "undecided", no_witness)
+            if isinstance(it, Witness)
+            else self._final_verdict(it)
             for it in ledger.open_conditions()
         )
 
     def _do_without_functions(self, why: str) -> None:
-        """Induction needs none of them, and a witness may be among the steps that call none."""
+        """Without host functions, only induction and the search for witnesses can go on."""
         for claim in self._safety_claims():
             self._induct(claim, inf)
         self._ledger.conclude(
@@ -150,7 +152,7 @@ class _Verifier:
             ]
 
     @cached_property
-    def _together(self) -> Exploration:
+    def _shared_search(self) -> Exploration:
         """The first search of all events, which the claims share."""
         claims = filter(self._takes_any_event, self._ledger.open_conditions())
         return self._exploration(claims, self._events, {})
@@ -209,12 +211,12 @@ class _Verifier:
             if depth == first_depth:
                 doubted.append(claim)
         if doubted := [claim for claim in doubted if claim in ledger.open]:
-            together = [self._together] if any(map(self._is_unlimited, doubted)) else []
+            together = [self._shared_search] if any(map(self._is_unlimited, doubted)) else []
             self._search([*together, *self._listed(doubted)], _BRIEF_STEPS)
             self._walk(min(runs - self._walker.made[()], _FIRST_RUNS))
 
     def _search(self, explorations: Iterable[Exploration], steps: float = inf) -> None:
-        """They take turns. Only a brief one goes on merely to look for a step that fails."""
+        """Advances each in turn. Only a brief search goes on for `no_step_fails` alone."""
         ledger, going = self._ledger, list(explorations)
         while going:
             exploration = going.pop(0)
@@ -227,7 +229,7 @@ class _Verifier:
             for verdict in verdicts:
                 self._evidence[verdict.claim].append(verdict)
             ledger.conclude(filter(self._is_decisive, verdicts))
-            self._tell(f"a search has made {exploration.coverage.steps:,} steps")
+            self._show_progress(f"a search has made {exploration.coverage.steps:,} steps")
 
     def _examined(self, verdict: Verdict) -> Verdict:
         is_suspect = verdict.outcome == "undecided" and verdict.trace
@@ -247,10 +249,10 @@ class _Verifier:
             self._proof.runs, self._proof.random_steps = len(self._walker.runs), self._walker.steps
             for claim, trace in found.items():
                 if claim in self._ledger.open:
-                    self._ledger.conclude([self._stumbled_on(claim, trace)])
-            self._tell(f"random run {self._proof.runs:,}")
+                    self._ledger.conclude([self._random_run_verdict(claim, trace)])
+            self._show_progress(f"random run {self._proof.runs:,}")
 
-    def _stumbled_on(self, claim: Claim, trace: Trace) -> Verdict:
+    def _random_run_verdict(self, claim: Claim, trace: Trace) -> Verdict:
         """A random run's finding, by the shortest way that its own events allow."""
         if claim.kind == "reachable":
             return Verdict(claim, "holds", trace=trace)
@@ -267,7 +269,7 @@ class _Verifier:
 
     def _look_for_traps(self) -> None:
         for claim in (it for it in self._ledger.open_conditions() if it.kind == "always_reachable"):
-            self._tell(f"looking for a way back for {name_of(claim)}")
+            self._show_progress(f"looking for a way back for {name_of(claim)}")
             if found := self._traps(claim).among(self._walker.runs):
                 self._evidence[claim].append(found)
                 self._ledger.conclude(filter(self._is_decisive, [found]))
@@ -278,7 +280,7 @@ class _Verifier:
     def _induct(self, claim: Condition, depth: float) -> bool:
         """Gives whether the claim is settled."""
         if claim in self._ledger.open:
-            self._tell(f"induction for {name_of(claim)}")
+            self._show_progress(f"induction for {name_of(claim)}")
             if self._is_provable(claim, depth):
                 proved = Verdict(claim, "holds", by_induction=True)
                 vacuous = Verdict(claim, "undecided", _VACUOUS)
@@ -293,8 +295,8 @@ class _Verifier:
             return False
         return True
 
-    def _weighed(self, claim: Condition) -> Verdict:
-        """What one search does not reach, another may. Anything else has to hold in all."""
+    def _final_verdict(self, claim: Condition) -> Verdict:
+        """Combines the searches: `reachable` takes the best verdict, and other kinds the worst."""
         evidence = self._evidence[claim]
         if claim.kind == "reachable":
             return self._unreached(claim, max(evidence, key=rank))
@@ -313,7 +315,7 @@ class _Verifier:
             return Verdict(claim, "fails", "no sequence of events makes the condition true")
         return Verdict(claim, "undecided", _ONLY_SAMPLES) if best.outcome == "fails" else best
 
-    def _tell(self, doing: str) -> None:
+    def _show_progress(self, doing: str) -> None:
         def describe() -> str:
             total = len(set(map(name_of, self._ledger.conditions)))
             done = total - len(set(map(name_of, self._ledger.open_conditions())))

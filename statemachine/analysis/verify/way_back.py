@@ -73,7 +73,11 @@ class Traps:
 
 
 class _WayBack:
-    """It goes on first from the states that hold the least, by the events that served before."""
+    """A best-first search for the goal.
+
+    It prefers states whose variables are nearest their initial values, and events that were part
+    of an earlier way back.
+    """
 
     def __init__(self, player: Player, claim: Condition) -> None:
         self._player, self._claim = player, claim

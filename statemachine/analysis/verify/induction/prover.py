@@ -53,10 +53,10 @@ class Prover:
         self._symbols = self._memory.symbols
         self._limited = partial(self._symbols.table.limited, room)
         self._influence = Influence(self._definition, readings_of(claims), counts_expiries=False)
-        self._step, self._hopeful = cache(self._run), cache(self._find_hopeful)
+        self._step, self._may_reach = cache(self._run), cache(self._find_may_reach)
         self._leads_to = cache(self._find_leads_to)
         # Where a shallow proof stopped: conditions of a breach, and the events of its last step.
-        self._doubts: dict[Condition, tuple[Bdd, Bdd, list[str]]] = {}
+        self._unproved: dict[Condition, tuple[Bdd, Bdd, list[str]]] = {}
         self._without_inputs = self._keeping(lambda it: not self._symbols.atoms[it].is_local)
 
     def prove(self, claim: Condition, depth: float = inf) -> None:
@@ -68,7 +68,7 @@ class Prover:
             if not claim.needs_step:
                 if not overlap(breach := self._sought(claim, self._new()), self._settled):
                     return
-                self._doubts[claim] = breach, self._settled, []
+                self._unproved[claim] = breach, self._settled, []
             if depth == 0:
                 raise UnprovableError(_NOT_RULED_OUT)
             start = self._step(SymbolicStep.start)
@@ -82,15 +82,15 @@ class Prover:
                 if overlap(breach := self._sought(claim, step), self._settled):
                     targets |= (breach := self._without_inputs(breach))
                     if depth == 1 and overlap(breach, self._invariant):
-                        self._doubts[claim] = breach, self._invariant, events
+                        self._unproved[claim] = breach, self._invariant, events
                         raise UnprovableError(_NOT_RULED_OUT)
             if targets:
                 self._rule_out(targets, self._invariant)
 
     def leads(self, claim: Condition, start: AgentState) -> tuple[str, ...]:
         """Patterns for the events that are likely to break a claim which `prove` gave up on."""
-        if claim in self._doubts:
-            breach, possible, last = self._doubts[claim]
+        if claim in self._unproved:
+            breach, possible, last = self._unproved[claim]
             with suppress(UnprovableError), self._limited():
                 return *leading_events(self._memory, breach & possible, self._in(start)), *last
         return ()
@@ -101,17 +101,17 @@ class Prover:
         with suppress(UnprovableError), self._limited():
             goals = self._without_inputs(self._sought(claim, self._new()))
             facts = [it for test in self._tests for it in (test, ~test) if in_state(it) is TRUE]
-            return not overlap(goals & self._lasting(facts), self._settled) or not in_state(
-                self._hopeful(goals)
+            return not overlap(goals & self._preserved(facts), self._settled) or not in_state(
+                self._may_reach(goals)
             )
         return False
 
     def _in(self, state: AgentState) -> Callable[[Bdd], Bdd]:
-        """It gives what a condition comes to in this state."""
+        """A function that evaluates a condition in this state."""
         values = {slot: {self._symbols.constant(it): TRUE} for slot, it in self._slots(state)}
         return Substitution(self._symbols, values.__getitem__).condition
 
-    def _lasting(self, facts: list[Bdd]) -> Bdd:
+    def _preserved(self, facts: list[Bdd]) -> Bdd:
         """What stays true for good of a state with these facts, as Houdini finds an invariant."""
         while True:
             possible = all_of(facts)
@@ -139,8 +139,8 @@ class Prover:
             it for it in dict.fromkeys([*tests, *map(scope.is_active, nodes)]) if settled(it) is it
         ]
 
-    def _find_hopeful(self, goals: Bdd) -> Bdd:
-        """At least the states from which a goal can be reached."""
+    def _find_may_reach(self, goals: Bdd) -> Bdd:
+        """A superset of the states from which a goal can be reached."""
         with suppress(UnprovableError), self._limited():
             return any_of(self._predecessors(goals, self._invariant))
         return TRUE
@@ -188,7 +188,7 @@ class Prover:
         return after.condition(targets) & step.possible | step.endless
 
     def _keeping(self, is_kept: Callable[[float], bool]) -> Callable[[Bdd], Bdd]:
-        """It gives the condition under which some values of the other atoms make one true."""
+        """A function that existentially quantifies each atom that is not kept."""
         return rewriter(lambda level: self._symbols.table.atom(level) if is_kept(level) else None)
 
     @cached_property
