@@ -33,7 +33,7 @@ from statemachine.diagram.picture import Arrow, Contents, Picture, holds, is_sta
 from statemachine.simulation.wording import either
 
 Mark = Literal["added", "removed", "changed", "affected"]
-_MARKS: dict[Mark | None, tuple[str, dict[str, str]]] = {
+MARKS: dict[Mark | None, tuple[str, dict[str, str]]] = {
     None: ("", {}),
     "added": ("[added]", {"color": "#1a7f37", "penwidth": "3"}),
     "removed": ("[removed]", {"color": "#cf222e", "penwidth": "3"}),
@@ -142,7 +142,7 @@ class Drawing:
 
     def _state(self, graph: Digraph, state: State, depth: int) -> None:
         definition, path = self._definition, state.path
-        word, style = _MARKS[self._marks.states.get(path)]
+        word, style = MARKS[self._marks.states.get(path)]
         suffix = "-closed" if path in self._picture.closed else ""
         own = labels.colors(public := labels.public_of(definition, state)) | {
             "id": f"state-{self._numbers[path]}{suffix}",
@@ -223,7 +223,7 @@ class Drawing:
                 end = "starts in" if is_start(self._definition, transition) else "→"
                 rows += lines(f"{end} {names}" if names else "↻ stays", BOX_WIDTH, 3, size=NORMAL)
             id_ = f"move-{transition.id}-in-{self._numbers[path]}"
-            color = _MARKS[self._marks.transitions.get(transition.id)][1].get("color")
+            color = MARKS[self._marks.transitions.get(transition.id)][1].get("color")
             yield framed(rows, id_, self._hint(transition), color)
 
     def _words(
@@ -231,7 +231,7 @@ class Drawing:
     ) -> list[str]:
         """Its label, with the real ends where `source` or `target` only stands for them."""
         definition = self._definition
-        rows = lines(_MARKS[self._marks.transitions.get(transition.id)][0], width, 1, tag="b")
+        rows = lines(MARKS[self._marks.transitions.get(transition.id)][0], width, 1, tag="b")
         rows += labels.transition_rows(definition, transition, self._causes[transition.id], width)
         if source != transition.source:
             rows += lines(f"from {definition.label(transition.source)}", width, 2)
@@ -304,7 +304,7 @@ class Drawing:
         upper, lower = reversed(ends) if upwards else ends
         name, causes = f"move-{transition.id}-{number}", self._causes[transition.id]
         hint = {"tooltip": tooltip(self._hint(transition))}
-        mark = _MARKS[self._marks.transitions.get(transition.id)][1]
+        mark = MARKS[self._marks.transitions.get(transition.id)][1]
         named = [cause for cause in causes if cause.text]
         is_timed = named and all(cause.is_timer for cause in named if not cause.is_late)
         shared = hint | mark | ({"style": "dashed"} if is_timed else {})

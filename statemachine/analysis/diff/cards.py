@@ -5,17 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from statemachine.definition.model import Definition
-from statemachine.diagram.cache import cached
-from statemachine.diagram.cards import ALREADY_OPEN, Card, written_cards
-from statemachine.diagram.causes import Causes, worded_causes
-from statemachine.diagram.timers import Timings
-from statemachine.errors import StepError
-from statemachine.simulation.findings import CardFindings, PublicMove
-from statemachine.simulation.survey import survey
-from statemachine.simulation.wording import either
-
-# What happens, in words, by cause and target.
-Ways = dict[tuple[str, str], str]
+from statemachine.diagram.cards import Card
+from statemachine.diagram.surveyed import surveyed
 
 
 class WayChange(NamedTuple):
@@ -39,30 +30,6 @@ class CardChange(NamedTuple):
     gained: list[str]
 
 
-class Surveyed(NamedTuple):
-    """A machine that cannot start has no cards."""
-
-    cards: dict[str, Card]
-    ways: dict[str, Ways]
-    causes: Causes
-
-
-def surveyed(definition: Definition) -> Surveyed:
-    """The first call for a definition takes a few seconds."""
-
-    def run() -> Surveyed:
-        try:
-            findings = survey(definition)
-        except StepError:
-            return Surveyed({}, {}, worded_causes(definition))
-        timings, by_card = Timings(definition), findings.by_card
-        ways = {name: _ways(timings, seen) for name, seen in by_card.items()}
-        cards = written_cards(definition, findings)
-        return Surveyed(cards, ways, worded_causes(definition, findings))
-
-    return cached(definition, "ways", run)
-
-
 def changed_cards(old: Definition, new: Definition) -> Iterator[CardChange]:
     """There are none if either machine cannot start."""
     olds, news = surveyed(old), surveyed(new)
@@ -82,38 +49,6 @@ def changed_cards(old: Definition, new: Definition) -> Iterator[CardChange]:
         lost, gained = [it for it in said if it not in says], [it for it in says if it not in said]
         if ways or lost or gained:
             yield CardChange(name, before, after, ways, lost, gained)
-
-
-def _ways(timings: Timings, seen: CardFindings) -> Ways:
-    """Each cause by itself. Conditions are left to the changes in the rules.
-
-    A card's rows will not do, since each pools the reasons and outputs of several causes.
-    """
-    effects = defaultdict(list)
-    for trigger in sorted(seen.moves, key=lambda it: not it.is_timer):
-        for target, move in seen.moves[trigger].items():
-            if target and not seen.is_implied(move):
-                cause, delay = trigger.event, ""
-                if trigger.is_timer:
-                    timing = timings.of(trigger)
-                    cause, delay = timing.ending, f"after {timing.duration}"
-                effects[cause, target].append(_effect(move, delay))
-    # A state may have several `after` transitions to one target.
-    return {way: ", or ".join(sorted(texts)) for way, texts in effects.items()}
-
-
-def _effect(move: PublicMove, delay: str) -> str:
-    always, ever = frozenset.intersection(*move.outputs), frozenset.union(*move.outputs)
-    reasons = either(sorted(move.reasons))
-    parts = (
-        delay,
-        # No rule says this, so the changes in the rules would not show it.
-        ALREADY_OPEN if move.needs_open_overlay else "",
-        f"reason {reasons}" if reasons else "",
-        f"emits {', '.join(sorted(always))}" if always else "",
-        f"may emit {', '.join(sorted(ever - always))}" if ever - always else "",
-    )
-    return "; ".join(filter(None, parts)) or "leads there"
 
 
 def _sentences(card: Card | None) -> tuple[str, ...]:

@@ -4,30 +4,28 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from statemachine.analysis.diff.cards import surveyed
 from statemachine.analysis.diff.changes import report_lines
 from statemachine.analysis.diff.comparison import Comparison
 from statemachine.definition.model import Definition
 from statemachine.diagram import markup
-from statemachine.diagram.causes import Causes, has_hidden_causes, worded_causes
+from statemachine.diagram.causes import Causes, worded_causes
 from statemachine.diagram.chart import Part, chart_parts, stacked
-from statemachine.diagram.dot import Mark, Marks, to_dot
+from statemachine.diagram.dot import MARKS, Mark, Marks, to_dot
 from statemachine.diagram.labels import shown_as
 from statemachine.diagram.picture import subtree
 from statemachine.diagram.renderer import Renderer
+from statemachine.diagram.surveyed import causes_of
 
 _WIDTH, _MOST_ROWS = 100, 54
-_GREEN, _RED, _AMBER = "#1a7f37", "#cf222e", "#bf8700"
-_SIGNS = {"+": _GREEN, "-": _RED}
+_SIGNS = {"+": MARKS["added"][1]["color"], "-": MARKS["removed"][1]["color"]}
 # What a removed state or transition may refer to.
 _DECLARATIONS = ("params", "lets", "variables", "events", "outputs", "functions")
 _MARKED = re.compile(r"\[(added|removed|changed|affected)\]")
-# Each mark's colour and the width of its line, as `diagram/dot.py` draws them, and its meaning.
-_LEGEND: dict[Mark, tuple[str, int, str]] = {
-    "added": (_GREEN, 3, "Only in the new version."),
-    "removed": (_RED, 3, "Only in the old version."),
-    "changed": (_AMBER, 3, "In both versions, but not the same."),
-    "affected": (_AMBER, 1, "Its ways out change, or what it reads, or the overlays that hide it."),
+_LEGEND: dict[Mark, str] = {
+    "added": "Only in the new version.",
+    "removed": "Only in the old version.",
+    "changed": "In both versions, but not the same.",
+    "affected": "Its ways out change, or what it reads, or the overlays that hide it.",
 }
 _OTHER_COLORS = "Only a colour with a label in brackets marks a change."
 
@@ -66,8 +64,7 @@ def _drawn(comparison: Comparison) -> tuple[Definition, Causes, Marks]:
         if not (state.children or state.is_history) and shown_as(new, state) in names
     }
     # The two versions together cannot be run, so a removed arrow says only what its file does.
-    causes = dict(worded_causes(both))
-    causes |= surveyed(new).causes if has_hidden_causes(new) else worded_causes(new)
+    causes = {**worded_causes(both), **causes_of(new)}
     return both, causes, Marks({**affected, **marks.states}, marks.transitions)
 
 
@@ -96,9 +93,11 @@ def _both(comparison: Comparison) -> Definition:
 def _legend(marks: Marks) -> list[str]:
     """Rows that show and explain each mark in use."""
     used, rows = {*marks.states.values(), *marks.transitions.values()}, ""
-    for mark, (color, width, meaning) in _LEGEND.items():
+    for mark, meaning in _LEGEND.items():
         if mark in used:
-            [label] = markup.lines(f"[{mark}]", _WIDTH, 1, tag="b")
+            name, style = MARKS[mark]
+            color, width = style["color"], round(float(style["penwidth"]))
+            [label] = markup.lines(name, _WIDTH, 1, tag="b")
             [words] = markup.lines(meaning, _WIDTH, 1)
             sample = f'<td border="{width}" color="{color}">{label}</td>'
             rows += f'<tr>{sample}<td align="left">{words}</td></tr>'
