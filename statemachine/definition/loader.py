@@ -25,7 +25,12 @@ from statemachine.definition.checking.edits import read_edits
 from statemachine.definition.checking.outline import Outline
 from statemachine.definition.checking.properties import PropertyChecker
 from statemachine.definition.checking.report import Report
-from statemachine.definition.checking.rules import RuleChecker, shapes_in, written_actions
+from statemachine.definition.checking.rules import (
+    TEMPLATE_AS_ID,
+    RuleChecker,
+    shapes_in,
+    written_actions,
+)
 from statemachine.definition.checking.tasks import check_tasks
 from statemachine.definition.datatypes import STR
 from statemachine.definition.listener import Listener, listener
@@ -93,7 +98,7 @@ class InvokedFiles:
         listener.set(Listener())
         problems: list[Problem] = []
         root = parse_document(self._read(path), str(path), problems)
-        return _checked(expand_variant(root, problems, self._read), problems, self)
+        return _checked(expand_variant(root, problems, self._read), Report(problems), self)
 
 
 def load_file(machine: str | PathLike[str]) -> Definition:
@@ -113,21 +118,33 @@ def _shipped(path: Path, sources: tuple[bytes, ...]) -> Definition:
 def load_text(source: str | bytes, file: str = "<text>", read: Reader = read_source) -> Definition:
     problems: list[Problem] = []
     root = parse_document(source, file, problems)
-    return _checked(expand_variant(root, problems, read), problems, InvokedFiles(file, read))
+    whole = expand_variant(root, problems, read)
+    return _checked(whole, Report(problems), InvokedFiles(file, read))
+
+
+class _StoredReport(Report):
+    """Passes over what an earlier release accepted, so that its stores still open.
+
+    An upgrade could not rewrite such an id: stored timers carry it, and the version hashes it.
+    """
+
+    def add(self, place: Place, message: str) -> None:
+        if not message.startswith(TEMPLATE_AS_ID):
+            super().add(place, message)
 
 
 def load_data(document: Mapping[str, Any], file: str) -> Definition:
-    """A definition from plain data, such as another's `document`."""
+    """A definition from a `document`, as this release or an earlier one stored it."""
     own = dict(document)
     stored = own.pop(INVOKED_KEY, None)
     children = stored and (lambda invoke, _: load_data(stored[invoke], f"{file} {invoke}"))
-    return _checked(Node.of(own, Place(file)), [], children)
+    return _checked(Node.of(own, Place(file)), _StoredReport([]), children)
 
 
-def _checked(root: Node, problems: list[Problem], children: Children | None) -> Definition:
-    definition = build_definition(root, Report(problems), children)
-    if problems:
-        raise DefinitionError(problems)
+def _checked(root: Node, report: Report, children: Children | None) -> Definition:
+    definition = build_definition(root, report, children)
+    if report.problems:
+        raise DefinitionError(report.problems)
     return definition
 
 

@@ -2,7 +2,10 @@
 
 import pytest
 
-from statemachine.definition.loader import load_data
+from statemachine.definition.checking.report import Report
+from statemachine.definition.loader import build_definition, load_data
+from statemachine.definition.yaml.document import Node
+from statemachine.errors import DefinitionError, Place
 from tests.support import Agent, machine, problems
 
 
@@ -74,11 +77,28 @@ states: {a: }
 """
 
 
+def stored_with_template_id(**changes):
+    stored = machine(SENDING).document | changes
+    send, cancel = stored["record"][0]["do"]
+    send["id"] = cancel["cancel"] = "{event.k}"
+    return stored
+
+
 def test_a_template_as_an_id_is_refused_in_a_file_and_still_opens_from_a_store():
     found = problems(SENDING.replace("KEY", "{event.k}"))
     assert len(found) == 2
     assert all("an id is a fixed name, so '{event.k}' is not filled in" in line for line in found)
-    stored = machine(SENDING).document
-    send, cancel = stored["record"][0]["do"]
-    send["id"] = cancel["cancel"] = "{event.k}"
-    assert load_data(stored, "stored").record[0].do[1].name == "{event.k}"
+    assert load_data(stored_with_template_id(), "stored").record[0].do[1].name == "{event.k}"
+
+
+def test_the_checker_refuses_a_template_as_an_id_wherever_the_tree_came_from():
+    report = Report([])
+    build_definition(Node.of(stored_with_template_id(), Place("data")), report)
+    [problem] = report.problems
+    assert problem.message.startswith("an id is a fixed name, so '{event.k}' is not filled in")
+
+
+def test_a_stored_template_as_an_id_does_not_hide_a_later_error():
+    stored = stored_with_template_id(properties={"p": {"always": "true", "on": "og"}})
+    with pytest.raises(DefinitionError, match="unknown event 'og'"):
+        load_data(stored, "stored")

@@ -26,6 +26,7 @@ from statemachine.definition.yaml.reading import Shape
 from statemachine.definition.yaml.shape import ActionShape
 from statemachine.errors import offer, quoted, suggestion
 
+TEMPLATE_AS_ID = "an id is a fixed name"
 _ACTION_KEYS = {
     "if": {"do", "else"},
     "for_each": {"as", "do"},
@@ -164,7 +165,12 @@ class RuleChecker:
             return check_chosen_value(shape.assign or "", scope, node)
         name = shape.if_ or shape.raise_ or shape.send or shape.cancel or shape.emit or ""
         text = f"{op} {name}"
-        _refuse_template(node["id" if op == "send" else "cancel"])
+        if "{" in (id_ := shape.id or shape.cancel or ""):
+            self._report.add(
+                node.place,
+                f"{TEMPLATE_AS_ID}, so {quoted(id_)} is not filled in; to give each key its own"
+                " deadline, call SET.add(key, duration) and handle SET.expired",
+            )
         if op == "if":
             test = self.guard(name, node["if"], scope, eventless=False) or FAULTY
             then = self.actions(shape.do, node["do"], scope.given(test))
@@ -276,18 +282,6 @@ def _as_spelt(value: object, node: Node) -> object:
         if shown != node.spelling.text:
             value = node.value = node.spelling.text
     return value
-
-
-def _refuse_template(id_: Node) -> None:
-    """Reads the file's spelling, which a stored definition lacks, so that an old one still opens.
-
-    An upgrade could not rewrite such an id: stored timers carry it, and the version hashes it.
-    """
-    if id_.spelling and "{" in id_.spelling.text:
-        raise ValueError(
-            f"an id is a fixed name, so {quoted(id_.spelling.text)} is not filled in; to give "
-            "each key its own deadline, call SET.add(key, duration) and handle SET.expired"
-        )
 
 
 def _timeless(term: Term) -> Term:
