@@ -3,8 +3,11 @@
 A member equals its text, so `term.op == "and"` holds of `Op.AND`.
 """
 
+from collections.abc import Callable
 from enum import Flag, StrEnum, auto
-from typing import Self
+from typing import Any, NamedTuple, Self
+
+from statemachine.definition.datatypes import FLOAT, INT, Type
 
 
 class Is(Flag):
@@ -35,13 +38,28 @@ class Is(Flag):
     MAIL = auto()
 
 
+class Builtin(NamedTuple):
+    """Makes an operator a function that expressions can call by its name."""
+
+    # How a call is written, for messages and for an editor.
+    usage: str
+    # What compiled code calls, unless `kernel/codegen/term_code.py` writes the code itself.
+    run: Callable[..., Any] | None = None
+    # The types of its arguments and result. If they vary, `expressions/terms.py` has a case for it.
+    takes: tuple[Type, ...] = ()
+    gives: Type | None = None
+
+
 class _Operator(StrEnum):
     properties: Is
+    builtin: Builtin | None
 
     # The default is the one with which no proof can go wrong.
-    def __new__(cls, text: str, properties: Is = Is.FALLIBLE) -> Self:
+    def __new__(
+        cls, text: str, properties: Is = Is.FALLIBLE, builtin: Builtin | None = None
+    ) -> Self:
         member = str.__new__(cls, text)
-        member._value_, member.properties = text, properties
+        member._value_, member.properties, member.builtin = text, properties, builtin
         return member
 
     @classmethod
@@ -59,7 +77,7 @@ class Op(_Operator):
     LET = "let", Is.PLAIN  # A name. Its part is the body.
     FIELD = "field", Is.PLAIN  # The name of the event's field.
     NOW = "now", Is.OF_AGENT
-    ACTIVE = "active", Is.OF_AGENT  # A state's path.
+    ACTIVE = "active", Is.OF_AGENT, Builtin("active('state')")  # A state's path.
     CALL = "call", Is.FALLIBLE | Is.LINEAR  # A host function's name.
     ITEM = "item", Is.FALLIBLE  # The member for which an invoke starts a child.
 
@@ -67,7 +85,7 @@ class Op(_Operator):
     OR = "or", Is.LOGIC
     NOT = "not", Is.LOGIC
     IF = "if", Is.PLAIN  # Parts: the test, then the two values.
-    DEFAULT = "default", Is.PLAIN
+    DEFAULT = "default", Is.PLAIN, Builtin("default(value, fallback)")
     EQUAL = "==", Is.COMPARISON | Is.LINEAR
     UNEQUAL = "!=", Is.COMPARISON | Is.LINEAR
     LESS = "<", Is.COMPARISON
@@ -86,10 +104,10 @@ class Op(_Operator):
     FLOOR_DIVIDE = "//", Is.ARITHMETIC | Is.FALLIBLE
     REMAINDER = "%", Is.ARITHMETIC | Is.FALLIBLE
     POWER = "**", Is.ARITHMETIC | Is.FALLIBLE
-    ABS = "abs", Is.FALLIBLE
-    MIN = "min", Is.PLAIN
-    MAX = "max", Is.PLAIN
-    ROUND = "round", Is.PLAIN
+    ABS = "abs", Is.FALLIBLE, Builtin("abs(number)", abs)
+    MIN = "min", Is.PLAIN, Builtin("min(a, b, …)", min)
+    MAX = "max", Is.PLAIN, Builtin("max(a, b, …)", max)
+    ROUND = "round", Is.PLAIN, Builtin("round(number)", round, takes=(FLOAT,), gives=INT)
 
     RUNNING = "running", Is.PLAIN
     PAUSED = "paused", Is.PLAIN
@@ -103,15 +121,15 @@ class Op(_Operator):
     MEMBER = "member", Is.PLAIN  # The name of a record's field.
     INDEX = "index", Is.FALLIBLE
     GET = "get", Is.FALLIBLE
-    LEN = "len", Is.PLAIN
+    LEN = "len", Is.PLAIN, Builtin("len(collection)", len)
     NOTES = "notes", Is.LINEAR  # Parts: a set, and perhaps one member.
     KEYS = "keys", Is.FALLIBLE | Is.LINEAR
     VALUES = "values", Is.FALLIBLE | Is.LINEAR
     LOCAL = "local", Is.FALLIBLE  # How many loops are around its own. Its part is the list.
     EACH = "each", Is.FALLIBLE  # Parts: a local, a value, and any tests.
-    ALL = "all", Is.FALLIBLE
-    ANY = "any", Is.FALLIBLE
-    SUM = "sum", Is.FALLIBLE
+    ALL = "all", Is.FALLIBLE, Builtin("all(test for member in collection)", all)
+    ANY = "any", Is.FALLIBLE, Builtin("any(test for member in collection)", any)
+    SUM = "sum", Is.FALLIBLE, Builtin("sum(number for member in collection)", sum)
     PRESENT = "present", Is.FALLIBLE  # Only the compiler makes it. It raises if its part is None.
 
     # Only a property has these.
@@ -154,6 +172,7 @@ class ActionOp(_Operator):
     STOP_TASK = "stop_task", Is.INVOCATION  # A variable.
 
 
+BUILTINS = {op.value: op.builtin for op in Op if op.builtin}
 ARITHMETIC = Op.that(Is.ARITHMETIC)
 COMPARISONS = Op.that(Is.COMPARISON)
 FALLIBLE = Op.that(Is.FALLIBLE)

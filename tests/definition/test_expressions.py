@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.support import Agent, problems
+from statemachine.definition.ops import BUILTINS
+from statemachine.kernel.codegen import operations
+from tests.support import ROOT, Agent, problems
 
 DECLARATIONS = """
 enums: {Tier: [low, high]}
@@ -77,6 +79,17 @@ def test_value(expression, value):
 )
 def test_refused_when_loaded(expression):
     assert problems(with_value(expression))
+
+
+@pytest.mark.parametrize("name", BUILTINS)
+def test_a_built_in_function_says_how_it_is_written_and_is_in_the_manual(name):
+    [problem] = problems(with_value(f"{name}()"))
+    assert problem.endswith(f"write {BUILTINS[name].usage}")
+    assert f"`{name}" in (ROOT / "docs" / "expressions.md").read_text(encoding="utf-8")
+
+
+def test_no_built_in_function_hides_an_operation_from_compiled_code():
+    assert BUILTINS.keys() & vars(operations).keys() == set()
 
 
 def test_text_that_looks_like_code_stays_text():

@@ -23,7 +23,7 @@ from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.listener import listener
 from statemachine.definition.model import ROOT, Term
 from statemachine.definition.names import unknown
-from statemachine.definition.ops import OF_AGENT, Op
+from statemachine.definition.ops import BUILTINS, OF_AGENT, Op
 from statemachine.definition.values import has_surrogate
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import InputError, offer, quoted, suggestion
@@ -37,25 +37,12 @@ _COMPARISONS: dict[type, str] = {
     ast.In: "in", ast.NotIn: "not in", ast.Is: "is", ast.IsNot: "is not",
 }  # fmt: skip
 _YAML_WORDS = {"true": True, "false": False, "null": None}
-_BUILTINS = {
-    "active": "active('state')",
-    "default": "default(value, fallback)",
-    "len": "len(collection)",
-    "max": "max(a, b, …)",
-    "min": "min(a, b, …)",
-    "round": "round(number)",
-    "str": "str(value)",
-}
-# A machine may have names of its own like these, and its own function wins.
-_UNRESERVED = {
-    "abs": "abs(number)",
-    "all": "all(test for member in collection)",
-    "any": "any(test for member in collection)",
+# How each function is written. The last three have no `Op`, since they expand to other terms.
+_FUNCTIONS = {name: builtin.usage for name, builtin in BUILTINS.items()} | {
     "covered": "covered()",
     "covered_except": "covered_except('overlay', …)",
-    "sum": "sum(number for member in collection)",
+    "str": "str(value)",
 }
-_FUNCTIONS = _BUILTINS | _UNRESERVED
 _PROPERTIES = {
     "timer": {"running": BOOL, "paused": BOOL, "done": BOOL, "remaining": DURATION},
     "set": {"notes": STR},
@@ -63,7 +50,8 @@ _PROPERTIES = {
 _NOW = Term(Op.NOW, TIME, "now")
 # Stands for an expression whose fault has been reported.
 FAULTY = Term(Op.CONST, UNKNOWN, "")
-RESERVED = {"event", "now", *_YAML_WORDS, *_BUILTINS}
+# No name joins these, or a machine that has it would stop loading. Its own function wins instead.
+RESERVED = {"event", "now", *_YAML_WORDS, "active", "default", "len", "max", "min", "round", "str"}
 
 
 def constant(value: Any, text: str | None = None) -> Term:
@@ -294,7 +282,7 @@ class Checker:
         return Term(Op.EACH, Type("list", item=value.type), text, (member, value, *tests))
 
     def _call(self, name: str, args: list[Term], scope: Scope, text: str) -> Term:
-        if name in _BUILTINS or (name in _UNRESERVED and name not in scope.functions):
+        if name in _FUNCTIONS and (name in RESERVED or name not in scope.functions):
             return self._builtin(name, args, scope, text)
         function = scope.functions.get(name)
         if function is None:
@@ -305,6 +293,10 @@ class Checker:
         return Term(Op.CALL, function.returns, text, tuple(checked), name)
 
     def _builtin(self, name: str, args: list[Term], scope: Scope, text: str) -> Term:
+        builtin = BUILTINS.get(name)
+        if builtin and builtin.gives and len(args) == len(builtin.takes):
+            checked = map(operators.expect, args, builtin.takes)
+            return Term(Op(name), builtin.gives, text, tuple(checked))
         match name, args:
             case "active", [Term(op=Op.CONST, value=str(state))] if not scope.on_arrival:
                 return Term(Op.ACTIVE, BOOL, text, value=scope.find_state(state))
@@ -320,8 +312,6 @@ class Checker:
             case (("min" | "max"), [_, _, *_]):
                 terms, type_ = operators.unified([operators.present(arg) for arg in args])
                 return Term(Op(name), type_, text, tuple(map(operators.ordered, terms)))
-            case "round", [number]:
-                return Term(Op(name), INT, text, (operators.expect(number, FLOAT),))
             case "str", [value]:
                 return Term(Op.JOIN, STR, text, (value,))
             case "abs", [number]:

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary, finalize
 
 from statemachine.definition.datatypes import STR, Type
 from statemachine.definition.model import DEFERRED, Action, Definition, Term
-from statemachine.definition.ops import LINEAR, ActionOp
+from statemachine.definition.ops import BUILTINS, LINEAR, ActionOp
 from statemachine.definition.values import format_set
 from statemachine.errors import Place, StepError
 from statemachine.kernel import mail
@@ -29,16 +29,20 @@ from statemachine.kernel.codegen.term_code import (
 from statemachine.kernel.invocations import start_task
 from statemachine.kernel.state import NO_DATA, Compiled, no_agent, timer_key
 
-_OPERATIONS = (
+_BORROWED = (
     mail.cancel_children, mail.send_to, mail.start_children, start_task, format_set,
-    operations.add, operations.bounded, operations.bounded_time, operations.without_events,
-    operations.cancel_all, operations.deadline, operations.discard, operations.emit,
-    operations.is_paused, operations.joined, operations.mark, operations.named_members,
-    operations.notes, operations.pause, operations.power, operations.raise_event,
-    operations.remaining, operations.resume, operations.schedule, operations.sized,
-    operations.spend, operations.whole_power, operations.note_of, operations.present,
-    abs, all, any, bool, filter, format, int, len, map, max, min, round, sum,
+    bool, filter, format, int, map,
 )  # fmt: skip
+# All that compiled code can call, by name.
+_OPERATIONS = {
+    **{function.__name__: function for function in _BORROWED},
+    **{
+        name: function
+        for name, function in vars(operations).items()
+        if getattr(function, "__module__", None) == operations.__name__
+    },
+    **{name: builtin.run for name, builtin in BUILTINS.items() if builtin.run},
+}
 _OUR_PACKAGES = ("statemachine.definition.", "statemachine.kernel.")
 
 # A line of Python, and the place and text in the definition that it came from.
@@ -58,7 +62,7 @@ class Compiler(TermWriter):
             for name, fields in definition.outputs.items()
             if all(field.type.kind in PLAIN_JSON for field in fields)
         }
-        self._globals |= {function.__name__: function for function in _OPERATIONS}
+        self._globals |= _OPERATIONS
         # By source, so that equal code is compiled once for as long as anything uses it.
         self._functions: WeakValueDictionary[str, Compiled] = WeakValueDictionary()
 
