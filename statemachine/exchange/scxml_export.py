@@ -112,7 +112,9 @@ class _Writer:
         entry, exit_ = Element("onentry"), Element("onexit")
         self._actions(entry, state.entry)
         self._start_timers(entry, state)
-        self._actions(exit_, state.exit)
+        # An agent never leaves a top-level final state, but SCXML does as the machine ends.
+        if not (state.kind == "final" and state.parent == ROOT):
+            self._actions(exit_, state.exit)
         for transition in filter(self._timers.__contains__, state.transitions):
             SubElement(exit_, "cancel", sendid=self._timers[transition])
         element.extend(block for block in (entry, exit_) if len(block))

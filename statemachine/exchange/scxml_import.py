@@ -183,13 +183,17 @@ class _Chart:
             self._conversion.refuse(element, "it has more than one initial")
         if initials and isinstance(initials[0], list):
             initials[0] = {"to": initials[0]}
-        entry = actions("onentry") + self.content.actions(element.named("donedata"))
+        entry, exit_ = actions("onentry"), actions("onexit")
+        if element.tag == "final" and element.parent is self._root:
+            # SCXML leaves this state as the machine ends, and an agent stays in it.
+            entry, exit_ = entry + exit_, []
+        entry += self.content.actions(element.named("donedata"))
         invokes = element.named("invoke")
         invoked = [self.content.invocation(item) for item in invokes if item not in self._children]
         return filled(
             initial=initials and initials[0],
             entry=entry + [start for start, _ in invoked],
-            exit=actions("onexit") + [stop for _, stop in invoked],
+            exit=exit_ + [stop for _, stop in invoked],
             invoke=[self._invoke(item) for item in invokes if item in self._children],
             transitions=[self._transition(item, element) for item in element.named("transition")],
             states={self._names[child]: self._state(child) for child in element.named(*_STATES)},

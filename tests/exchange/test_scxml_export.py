@@ -27,6 +27,12 @@ def test_random_charts_keep_their_traces():
             assert one.now.configuration == other.now.configuration, seed
 
 
+def test_the_exit_actions_of_a_top_level_final_state_never_run_in_scxml_either():
+    definition = machine("vars: {n: int}\nstates: {end: {type: final, exit: [n = 1]}}")
+    assert Agent(definition).vars == {"n": 0}
+    assert "onexit" not in export_scxml(definition)[0]
+
+
 def test_a_timer_starts_on_entry_and_stops_on_exit():
     definition = machine("""
         params: {patience: 10s}

@@ -56,6 +56,17 @@ def test_an_expression_has_its_ecmascript_value(expression, value):
     assert started(body).vars["x"] == value
 
 
+def test_a_top_level_final_state_is_left_as_the_machine_ends_and_before_its_data_is_read():
+    agent = started("""
+        <datamodel><data id="n" expr="1"/></datamodel>
+        <final id="end">
+          <onentry><assign location="n" expr="n + 1"/></onentry>
+          <onexit><assign location="n" expr="n * 10"/></onexit>
+          <donedata><param name="n" expr="n"/></donedata>
+        </final>""")
+    assert [output.data for output in agent.outputs] == [{"data": {"n": 20}}]
+
+
 def test_first_values_may_read_earlier_ones_and_reserved_names_are_changed():
     data = '<data id="now" expr="2"/><data id="now_" expr="now + 1"/><data id="$" expr="now_ * 2"/>'
     result = imported(on_entry("", data))

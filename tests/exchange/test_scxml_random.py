@@ -21,6 +21,12 @@ class Unrefuelled(Reading):
             self.microstep(self.select(event))
             self.settle()
 
+    def settle(self):
+        """The appendix's `exitInterpreter` leaves the final state, in which an agent stays."""
+        super().settle()
+        for state in () if self.running else self.active:
+            self.note("exit", state)
+
 
 def log(parent, text, watched=None):
     seen = f" + ' ' + In('{watched.name}')" if watched else ""
