@@ -231,11 +231,14 @@ def build_definition(root: Node, report: Report, children: Children | None = Non
         kind=shape.kind,
         edits=read_edits(shape, root, outline, report),
         places=frozen(_places(shape, root, declared)),
-        document=root.plain() | ({INVOKED_KEY: documents} if documents else {}),
+        document={},
     )
     definition = CooperationChecker(declared, rules, report).completed(definition, outline, invokes)
     checker = PropertyChecker(definition, declared.scope, report)
-    return replace(definition, properties=frozen(checker.all(shape.properties, root["properties"])))
+    properties = checker.all(shape.properties, root["properties"])
+    # This comes last, since checking a template may turn a number in the tree into text.
+    document = root.plain() | ({INVOKED_KEY: documents} if documents else {})
+    return replace(definition, properties=frozen(properties), document=document)
 
 
 def _invoked(

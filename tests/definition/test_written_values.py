@@ -6,6 +6,8 @@ from statemachine.definition.checking.report import Report
 from statemachine.definition.loader import build_definition, load_data
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import DefinitionError, Place
+from statemachine.kernel.step import Kernel
+from statemachine.kernel.tasks import invocations
 from tests.support import Agent, machine, problems
 
 
@@ -18,6 +20,30 @@ def test_text_that_looks_like_a_number_stays_as_written_even_when_stored(written
     """)
     for agent in map(Agent, (definition, load_data(definition.document, "stored"))):
         assert (agent.now.note, agent.outputs[0].data["text"]) == (written, written)
+
+
+def test_such_text_stays_as_written_in_cases():
+    definition = machine("states: {a: {note: {cases: [{then: 1.10}]}}}")
+    for loaded in (definition, load_data(definition.document, "stored")):
+        assert Agent(loaded).now.note == "1.10"
+
+
+INSTALLING = """
+tasks: {install: {args: {version: str}}}
+states: {a: {invoke: {id: it, task: install, data: {version: VERSION}}}}
+"""
+
+
+def test_such_text_stays_as_written_for_a_task():
+    definition = machine(INSTALLING.replace("VERSION", "1.10"))
+    for loaded in (definition, load_data(definition.document, "stored")):
+        [task] = invocations(Kernel(loaded).start(0))
+        assert task.args == {"version": "1.10"}
+
+
+def test_a_number_too_large_for_a_task_is_reported_with_its_place():
+    [problem] = problems(INSTALLING.replace("VERSION", "9" * 20))
+    assert problem.startswith("m.yaml:2:62: '99999999999999999999' is not a value")
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,6 @@ from statemachine.definition.listener import listener
 from statemachine.definition.model import Action, Definition, Event, Term, matching
 from statemachine.definition.names import look_up, unknown
 from statemachine.definition.ops import ActionOp, Op
-from statemachine.definition.values import format_value
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.reading import Shape
 from statemachine.definition.yaml.shape import ActionShape
@@ -129,7 +128,6 @@ class RuleChecker:
     ) -> Term | None:
         if value is None:
             return None
-        value = _as_spelt(value, node) if wanted and wanted.kind == "str" else value
         with self._report.at(node):
             term = check_template(value, scope, node, wanted)
             return _timeless(term) if live else term
@@ -273,15 +271,6 @@ def _targets(shape: ActionShape) -> Iterator[str]:
         written: list[object] = [*inner.do, *inner.else_, inner.assign]
         for text in (item for item in written if isinstance(item, str)):
             yield from re.findall(r"\w+", text)[:1]
-
-
-def _as_spelt(value: object, node: Node) -> object:
-    """Keeps `1.10` or `007` as text, in the node too, since a store saves the node's value."""
-    if node.spelling and isinstance(node.value, int | float):
-        shown = value if isinstance(value, str) else format_value(constant(value).type, value)
-        if shown != node.spelling.text:
-            value = node.value = node.spelling.text
-    return value
 
 
 def _timeless(term: Term) -> Term:

@@ -11,6 +11,7 @@ from statemachine.definition.expressions.terms import check_expression, constant
 from statemachine.definition.listener import listener
 from statemachine.definition.model import Term
 from statemachine.definition.ops import Op
+from statemachine.definition.values import format_value
 from statemachine.definition.yaml.document import Node
 from statemachine.errors import quoted, suggestion
 
@@ -28,6 +29,8 @@ def check_template(value: object, scope: Scope, node: Node, wanted: Type | None 
                 f"'cases' cannot have other keys beside it; remove {quoted(min(others))}"
             )
         return check_cases(node["cases"], scope, wanted)
+    if wanted and wanted.kind == "str":
+        value = _as_spelt(value, node)
     term = _filled(value, scope, node)
     if wanted is None:
         return term
@@ -73,6 +76,15 @@ def expressions_in(node: Node) -> Iterator[str]:
     elif isinstance(node.value, str):
         parts = template_parts(node.value, node)
         yield from (_FORMAT.sub("", text) for text, offset in parts if offset is not None)
+
+
+def _as_spelt(value: object, node: Node) -> object:
+    """Keeps `1.10` or `007` as text, in the node too, since a store saves the node's value."""
+    if node.spelling and isinstance(node.value, int | float):
+        shown = value if isinstance(value, str) else format_value(constant(value).type, value)
+        if shown != node.spelling.text:
+            value = node.value = node.spelling.text
+    return value
 
 
 def _cases(node: Node) -> list[Node]:
