@@ -1,20 +1,31 @@
 """States and transitions, checked against the declarations."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import combinations, count
 from types import MappingProxyType
 from typing import Any, Literal
 
-from statemachine.definition.checking.allowances import read_allowances
 from statemachine.definition.checking.declarations import Declarations
 from statemachine.definition.checking.outline import Draft, Outline
 from statemachine.definition.checking.report import Report
 from statemachine.definition.checking.rules import RuleChecker
-from statemachine.definition.datatypes import BOOL, FLOAT, STR
+from statemachine.definition.datatypes import BOOL, FLOAT, JSON, STR, Field, Type
 from statemachine.definition.expressions.terms import constant
 from statemachine.definition.listener import listener
-from statemachine.definition.model import ROOT, State, Term, Transition, View
+from statemachine.definition.model import (
+    DEFERRED,
+    ROOT,
+    Invoke,
+    Public,
+    State,
+    TaskInvoke,
+    Term,
+    Transition,
+    View,
+    matching,
+)
 from statemachine.definition.ops import Op
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.shape import (
@@ -22,6 +33,7 @@ from statemachine.definition.yaml.shape import (
     InitialShape,
     MoveShape,
     OverlayShape,
+    PublicShape,
     StateShape,
 )
 from statemachine.errors import offer
@@ -33,9 +45,13 @@ class ChartChecker:
     def __init__(
         self, outline: Outline, declared: Declarations, rules: RuleChecker, report: Report
     ) -> None:
-        self._outline, self._rules, self._report = outline, rules, report
+        self._outline, self._declared, self._rules, self._report = outline, declared, rules, report
         self._scope, self._reason = declared.scope, declared.types["Reason"]
         self._public, self._ids = declared.types["Public"], count()
+        self._invokes: dict[str, list[Invoke | TaskInvoke]] = defaultdict(list)
+        for invokes in (declared.invokes, declared.task_invokes):
+            for invoke in invokes.values():
+                self._invokes[invoke.state].append(invoke)
 
     def state(self, draft: Draft) -> State:
         shape, node = draft.shape, draft.node
@@ -50,19 +66,41 @@ class ChartChecker:
             initial=self._initial(draft),
             transitions=self._transitions("move", draft, shape.transitions, node["transitions"]),
             view=self._view(draft),
-            allow=read_allowances(shape.allow, node["allow"], self._report),
+            allow=self._rules.allowances(shape.allow, node["allow"]),
             done_event=self._outline.done_event(draft) if draft.can_finish else None,
         )
         if isinstance(shape, EnteredShape):
             entry = self._rules.actions(shape.entry, node["entry"], self._scope)
             exit_ = self._rules.actions(shape.exit, node["exit"], self._scope)
-            state = replace(state, entry=entry, exit=exit_)
+            entry += tuple(invoke.start for invoke in self._invokes[draft.path])
+            exit_ += tuple(invoke.stop for invoke in self._invokes[draft.path])
+            defer = self._deferred(shape.defer, node["defer"])
+            state = replace(state, entry=entry, exit=exit_, defer=defer)
         if isinstance(shape, OverlayShape):
             transitions = state.transitions + self._opening_and_closing(draft, shape)
             state = replace(state, transitions=transitions, covers=self._scope.overlays[draft.path])
         return state
 
-    def meta(self, written: Mapping[str, Any], node: Node) -> Mapping[str, Term]:
+    def public(self, shape: PublicShape, node: Node) -> Public:
+        meta = self._meta(shape.meta, node["meta"])
+        return Public(shape.description, shape.color, shape.glyph, meta, shape.sign, shape.pace)
+
+    def _deferred(self, patterns: list[str], node: Node) -> tuple[str, ...]:
+        for index, pattern in enumerate(patterns):
+            self._rules.event_scope([pattern], node[index])
+            found = matching(pattern, self._declared.events).values()
+            if found and pattern != "*" and not any(event.can_wait for event in found):
+                message = (
+                    f"'{pattern}' cannot be deferred, because commands, raised events, timer"
+                    " expiries and a calendar's events are always handled at once"
+                )
+                self._report.add(node[index].place, message)
+        if patterns:
+            queue = Field(DEFERRED, Type("list", item=JSON), [])
+            self._declared.declare_internal(queue, node.heading)
+        return tuple(patterns)
+
+    def _meta(self, written: Mapping[str, Any], node: Node) -> Mapping[str, Term]:
         terms = {
             key: self._rules.template(value, node[key], self._scope, None, live=True)
             for key, value in written.items()
@@ -79,7 +117,7 @@ class ChartChecker:
         offer(str(shape.shows or ""), self._public.values)
         if isinstance(shape.confidence, int | float) and not 0 <= shape.confidence <= 1:
             self._report.add(node["confidence"].place, "confidence must be a number from 0 to 1")
-        return View(**terms, meta=self.meta(shape.meta, node["meta"]))
+        return View(**terms, meta=self._meta(shape.meta, node["meta"]))
 
     def _initial(self, draft: Draft) -> Transition | None:
         key, written = "initial", draft.shape.initial
@@ -141,7 +179,7 @@ class ChartChecker:
             rules.template(shape.note, node["note"], later, STR.or_none),
             getattr(shape, "reenter", False),
             shape.description,
-            read_allowances(shape.allow, node["allow"], self._report),
+            self._rules.allowances(shape.allow, node["allow"]),
         )
 
     def _targets(self, kind: _Kind, source: Draft, shape: MoveShape, node: Node) -> list[Draft]:

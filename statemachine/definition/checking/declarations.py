@@ -28,22 +28,28 @@ from statemachine.definition.expressions.syntax import ExpressionError, Expressi
 from statemachine.definition.expressions.templates import check_template, expressions_in
 from statemachine.definition.expressions.terms import RESERVED, check_expression, kind_of_name
 from statemachine.definition.listener import listener
-from statemachine.definition.model import Event, Function, Origin, Term
+from statemachine.definition.model import Event, Function, Invoke, Origin, Task, TaskInvoke, Term
 from statemachine.definition.names import is_identifier
 from statemachine.definition.ops import Op
 from statemachine.definition.values import import_value
 from statemachine.definition.yaml.document import Node
+from statemachine.definition.yaml.reading import shapes_in
 from statemachine.definition.yaml.shape import (
+    ActionShape,
     CommandShape,
     EventFieldShape,
     FieldShape,
     MachineShape,
 )
-from statemachine.errors import InputError, quoted
+from statemachine.errors import InputError, Place, quoted
 from statemachine.times import parse_duration
 
 _EVENT_NAME = re.compile(r"[\w:-]+(\.[\w:-]+)*")
 _FIX = "use letters, digits and _, and avoid Python's keywords"
+_SECTIONS = (
+    "reasons", "public", "params", "vars", "let", "events", "outputs", "functions", "properties",
+    "commands", "tasks", "calendars",
+)  # fmt: skip
 _BOUNDED = ("int", "float", "duration", "time")
 _ZEROS: dict[str, Any] = {
     "bool": False, "int": 0, "float": 0.0, "str": "", "duration": 0, "time": 0,
@@ -61,6 +67,7 @@ class Declarations:
     def __init__(self, shape: MachineShape, root: Node, report: Report, outline: Outline) -> None:
         self._shape, self._root, self._report = shape, root, report
         self._names: dict[str, Term] = {}
+        self.places = _places(shape, root)
         self.types: dict[str, Type] = {}
         self._declare_types()
         self.params = {name: self._param(name) for name in shape.params}
@@ -79,8 +86,38 @@ class Declarations:
         }
         self.events |= {name: self._command(name) for name in shape.commands}
         self._declare_automatic_events()
+        self.accepts_undeclared = shape.undeclared_events != "refuse"
+        # `InvokeChecker` fills these, since an invoke's data is checked as an action's is.
+        self.tasks: dict[str, Task] = {}
+        self.invokes: dict[str, Invoke] = {}
+        self.task_invokes: dict[str, TaskInvoke] = {}
+        # The ids that `cancel` may name.
+        self.send_ids: set[str] = set()
 
-    def declare_implicit(self, name: str, origin: Origin, *fields: Field) -> None:
+    def declare_internal(self, variable: Field, place: Place) -> None:
+        """Adds the variable of an invoke, a calendar or `defer`."""
+        self.variables[variable.name] = variable
+        self.places.setdefault(("vars", variable.name), place)
+
+    def declare_own_events(self, outline: Outline) -> None:
+        """Adds the sent, raised and `done.state` events that nothing else has declared."""
+        shapes = shapes_in(self._shape, self._root)
+        actions = [shape for shape, _ in shapes if isinstance(shape, ActionShape)]
+        for action in actions:
+            if action.send and action.to is None:
+                self._declare_implicit(action.send, "sent")
+            if action.send and (action.to is None or action.after is not None):
+                self.send_ids.add(action.id or action.send)
+        for action in actions:
+            if action.raise_:
+                self._declare_implicit(action.raise_, "raised")
+        for draft in outline.drafts.values():
+            if draft.can_finish:
+                event = outline.done_event(draft)
+                self._declare_implicit(event, "raised")
+                listener.get().implies(event, "state", draft.path, slice(-len(draft.name), None))
+
+    def _declare_implicit(self, name: str, origin: Origin, *fields: Field) -> None:
         """Adds an event that only the machine itself causes. It has the common optional fields."""
         optional = [item for item in self._common if item.type.optional]
         self.events.setdefault(name, Event(name, origin, (*fields, *optional)))
@@ -205,7 +242,7 @@ class Declarations:
         hours, dates = tuple(shape.hours), tuple(sorted(closed))
         calendar = Calendar(name, shape.zone, hours, dates, shape.description)
         variable = Field(calendar.variable, BOOL, False, description=shape.description)
-        self.variables[variable.name] = variable
+        self.declare_internal(variable, node.heading)
         self._declare_name(Op.VAR, name, variable, node, calendar)
         return calendar
 
@@ -330,7 +367,17 @@ class Declarations:
                 f"'{event}' is sent automatically when '{name}' {cause};"
                 f" remove it from '{section}'",
             )
-        self.declare_implicit(event, origin, *fields)
+        self._declare_implicit(event, origin, *fields)
+
+
+def _places(shape: MachineShape, root: Node) -> dict[tuple[str, str], Place]:
+    places = {}
+    for section in _SECTIONS:
+        node = root[section]
+        for index, name in enumerate(getattr(shape, section)):
+            places[section, name] = node[index if isinstance(node.value, list) else name].heading
+    # A command is among a definition's events.
+    return places | {("events", name): places["commands", name] for name in shape.commands}
 
 
 def _names_in(let: Node) -> set[str]:

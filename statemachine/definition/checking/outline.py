@@ -5,17 +5,27 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from types import MappingProxyType
 
 from statemachine import limits
 from statemachine.definition.checking.report import Report
 from statemachine.definition.listener import listener
-from statemachine.definition.model import ROOT, StateKind
+from statemachine.definition.model import ROOT, Edits, StateKind
 from statemachine.definition.names import path_ending, unknown
 from statemachine.definition.yaml.document import Node
-from statemachine.definition.yaml.shape import MachineShape, OverlayShape, ParentShape, StateShape
+from statemachine.definition.yaml.shape import (
+    MachineShape,
+    OverlayShape,
+    ParentShape,
+    RemovedShape,
+    RenamedShape,
+    StateShape,
+)
 from statemachine.errors import quoted
 
 _NAME = re.compile(rf"[\w-]{{1,{limits.NAME_LENGTH}}}")
+# Calling the class would make pydantic build a second validator for nearly every shape.
+_EMPTY = StateShape.model_construct()
 _HISTORY_KEYS = {"type", "default", "description", "allow"}
 
 
@@ -125,7 +135,7 @@ class Outline:
         if draft.parent:
             draft.parent.children.append(draft)
         for name, written in draft.shape.states.items():
-            shape = written or StateShape()
+            shape = written or _EMPTY
             path = f"{draft.path}.{name}" if draft.path else name
             self._add(
                 Draft(name, path, shape.type or "state", draft, shape, draft.node["states"][name])
@@ -155,3 +165,26 @@ class Outline:
                 draft.node,
                 f"'{draft.name}' has no nested state to enter; add one under its 'states'",
             )
+
+
+def read_edits(shape: MachineShape, root: Node, outline: Outline, report: Report) -> Edits:
+    """The `renamed` and `removed` sections, which carry stored agents across an edit."""
+    renamed, removed = shape.renamed or RenamedShape(), shape.removed or RemovedShape()
+    states: dict[str, str | None] = {}
+    for section, written in (("renamed", renamed.states), ("removed", removed.states)):
+        for old, new in written.items():
+            with report.at(root[section]["states"][old]):
+                path = states[old] = None if new is None else outline.find(new)
+                if path:
+                    listener.get().refers("state", path, root[section]["states"][old])
+                if path and outline.drafts[path].is_history:
+                    raise ValueError(
+                        f"an agent cannot be moved to the history state {quoted(new)};"
+                        " name an ordinary state"
+                    )
+    for old, name in renamed.vars.items():
+        listener.get().refers("name", name, node := root["renamed"]["vars"][old])
+        if name not in shape.vars:
+            report.add(node.place, unknown("variable", name, shape.vars))
+    variables = {**dict.fromkeys(removed.vars), **renamed.vars}
+    return Edits(MappingProxyType(states), MappingProxyType(variables), frozenset(removed.states))

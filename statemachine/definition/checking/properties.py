@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from statemachine.definition.checking.report import Report
+from statemachine.definition.checking.rules import taken_events
 from statemachine.definition.datatypes import Field
 from statemachine.definition.expressions import operators
 from statemachine.definition.expressions.property_terms import Observer, reads_step, shown_type
@@ -13,7 +14,7 @@ from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.expressions.terms import FAULTY
 from statemachine.definition.listener import listener
-from statemachine.definition.model import Definition, Event, Property, PropertyKind, Term, matching
+from statemachine.definition.model import Definition, Event, Property, PropertyKind, Term
 from statemachine.definition.names import unknown
 from statemachine.definition.ops import ActionOp
 from statemachine.definition.values import import_value
@@ -132,27 +133,20 @@ class PropertyChecker:
     def _events(
         self, patterns: Sequence[str], node: Node, known: Mapping[str, Event]
     ) -> dict[str, Event]:
-        taken: dict[str, Event] = {}
-        for index, pattern in enumerate(patterns):
-            found = matching(pattern, known)
-            taken |= found
-            listener.get().takes(found, node[index])
-            if found:
-                continue
+        def refuse(pattern: str) -> None:
             if pattern in self._steps:
-                message = (
+                raise ValueError(
                     f"'{pattern}' is a timer's event, and every search includes the timers;"
                     " remove it from 'over'"
                 )
-            elif pattern in self._definition.events:
-                message = (
+            if pattern in self._definition.events:
+                raise ValueError(
                     f"'{pattern}' is only raised by the machine itself;"
                     " list the event that causes it instead"
                 )
-            else:
-                message = unknown("event", pattern, known)
-            self._report.add(node[index].place, message)
-        return taken
+            raise ValueError(unknown("event", pattern, known))
+
+        return taken_events(patterns, node, known, self._report, refuse)
 
     def _samples(
         self, written: Mapping[str, list[Any]], node: Node

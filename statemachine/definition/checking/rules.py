@@ -1,7 +1,8 @@
 """The parts that transitions and records share: event patterns, guards, actions and templates."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 from statemachine.definition.checking.declarations import Declarations, check_event_name
 from statemachine.definition.checking.report import Report
@@ -17,14 +18,18 @@ from statemachine.definition.expressions.terms import (
     constant,
 )
 from statemachine.definition.listener import listener
-from statemachine.definition.model import Action, Definition, Event, Term, matching
+from statemachine.definition.model import Action, Event, Record, Term, matching
 from statemachine.definition.names import look_up, unknown
 from statemachine.definition.ops import ActionOp, Op
 from statemachine.definition.yaml.document import Node
-from statemachine.definition.yaml.reading import Shape
-from statemachine.definition.yaml.shape import ActionShape
+from statemachine.definition.yaml.reading import shapes_in
+from statemachine.definition.yaml.shape import ActionShape, IgnoreShape, RefuseShape
 from statemachine.errors import offer, quoted, suggestion
 
+_WARNING_KINDS = (
+    "unreachable", "dead_end", "shadowed", "overlap", "impossible", "cycle", "unused",
+    "not_public", "no_effect", "hidden", "unhandled",
+)  # fmt: skip
 TEMPLATE_AS_ID = "an id is a fixed name"
 _ACTION_KEYS = {
     "if": {"do", "else"},
@@ -37,76 +42,96 @@ _ACTION_KEYS = {
 }
 
 
-def shapes_in(value: object) -> Iterator[Shape]:
-    """A shape and all those inside it."""
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            # Most keys are empty or hold text, and asking pydantic about each one is slow.
-            if item and not isinstance(item, str):
-                yield from shapes_in(item)
-    elif isinstance(value, Shape):
-        yield value
-        yield from shapes_in(vars(value))
-
-
-def written_actions(value: object) -> Iterator[ActionShape]:
-    """Every action with keys, anywhere in a shape."""
-    return (shape for shape in shapes_in(value) if isinstance(shape, ActionShape))
+def taken_events(
+    patterns: Sequence[str],
+    node: Node,
+    known: Mapping[str, Event],
+    report: Report,
+    check_unmatched: Callable[[str], None],
+) -> dict[str, Event]:
+    """The known events that the patterns take. `check_unmatched` may raise ValueError."""
+    taken: dict[str, Event] = {}
+    for index, pattern in enumerate(patterns):
+        found = matching(pattern, known)
+        listener.get().takes(found or [pattern], node[index])
+        offer(pattern, known)
+        taken |= found
+        if not found:
+            with report.at(node[index]):
+                check_unmatched(pattern)
+    return taken
 
 
 class RuleChecker:
-    def __init__(
-        self, declared: Declarations, report: Report, send_ids: set[str], any_event: bool
-    ) -> None:
+    def __init__(self, declared: Declarations, report: Report) -> None:
         self._declared, self._report = declared, report
-        self._send_ids, self._any_event = send_ids, any_event
-        # The invoked machines, by id.
-        self.children: Mapping[str, Definition] = {}
-        self.task_endings: set[str] = set()
 
-    def event_scope(self, on: Sequence[str], node: Node, *, raised: bool = True) -> Scope:
-        """Checks an `on`, and gives the scope of the events that it takes."""
-        if not on:
-            return self._declared.scope
-        known = self._declared.events
-        taken: dict[str, Event] = {}
-        for index, pattern in enumerate(on):
-            with self._report.at(node[index]):
-                if pattern != "*":
-                    check_event_name(pattern.removesuffix(".*"))
-                found = matching(pattern, known)
-                usable = {name: e for name, e in found.items() if raised or e.origin != "raised"}
-                listener.get().takes(usable or [pattern], node[index])
-                offer(pattern, known)
-                if not usable and not self._any_event and pattern != "*":
-                    raise ValueError(
-                        f"'{pattern}' is only raised, and 'ignore' and 'record' do not see raised"
-                        " events; handle it in a transition"
-                        if found
-                        else unknown("event", pattern, known)
-                    )
-                taken |= usable
-        return self._declared.scope.for_events(list(taken.values()))
+    def entry(self, shape: IgnoreShape | RefuseShape, node: Node) -> Record:
+        """An entry of `record`, `ignore` or `refuse`."""
+        if isinstance(shape, RefuseShape):
+            known, check = self._commands, self._check_command
+        else:
+            known, check = self._recordable, self._check_event
+        taken = taken_events(shape.on, node["on"], known, self._report, check)
+        scope = self._declared.scope.for_events(list(taken.values()))
+        guard = self.guard(shape.when, node["when"], scope, eventless=False)
+        scope, reasons = scope.given(guard), self._declared.types["Reason"]
+        return Record(
+            tuple(shape.on),
+            guard,
+            self.actions(getattr(shape, "do", ()), node["do"], scope),
+            node.place,
+            shape.description,
+            self.allowances(shape.allow, node["allow"]),
+            self.template(getattr(shape, "reason", None), node["reason"], scope, reasons),
+            self.template(getattr(shape, "note", None), node["note"], scope, STR.or_none),
+        )
 
-    def command_scope(self, on: Sequence[str], node: Node) -> Scope:
-        """Checks the `on` of a `refuse` entry, which takes only commands."""
-        events = self._declared.events
-        commands = {name: event for name, event in events.items() if event.is_command}
-        taken: dict[str, Event] = {}
-        for index, pattern in enumerate(on):
-            found = matching(pattern, commands)
-            listener.get().takes(found or [pattern], node[index])
-            offer(pattern, commands)
-            taken |= found
-            if not found and pattern in events:
-                self._report.add(
-                    node[index].place,
-                    f"'{pattern}' is an event, which is a fact and cannot be refused;"
-                    " declare it under 'commands', or drop it with 'ignore'",
-                )
-            elif not found and pattern != "*":
-                self._report.add(node[index].place, unknown("command", pattern, commands))
-        return self._declared.scope.for_events(list(taken.values()))
+    def event_scope(self, on: Sequence[str], node: Node) -> Scope:
+        """Checks a transition's `on`, and gives the scope of the events that it takes."""
+        taken = taken_events(on, node, self._declared.events, self._report, self._check_event)
+        return self._declared.scope.for_events(list(taken.values())) if on else self._declared.scope
+
+    @cached_property
+    def _commands(self) -> dict[str, Event]:
+        return {name: it for name, it in self._declared.events.items() if it.is_command}
+
+    @cached_property
+    def _recordable(self) -> dict[str, Event]:
+        return {name: it for name, it in self._declared.events.items() if it.origin != "raised"}
+
+    def _check_event(self, pattern: str) -> None:
+        if pattern == "*":
+            return
+        check_event_name(pattern.removesuffix(".*"))
+        if self._declared.accepts_undeclared:
+            return
+        if matching(pattern, self._declared.events):
+            raise ValueError(
+                f"'{pattern}' is only raised, and 'ignore' and 'record' do not see raised events;"
+                " handle it in a transition"
+            )
+        raise ValueError(unknown("event", pattern, self._declared.events))
+
+    def _check_command(self, pattern: str) -> None:
+        if pattern in self._declared.events:
+            raise ValueError(
+                f"'{pattern}' is an event, which is a fact and cannot be refused;"
+                " declare it under 'commands', or drop it with 'ignore'"
+            )
+        if pattern != "*":
+            raise ValueError(unknown("command", pattern, self._commands))
+
+    def allowances(self, written: Sequence[str], node: Node) -> tuple[str, ...]:
+        """Each is a kind of warning, alone or followed by the one name that it is allowed for."""
+        allowances = tuple(" ".join(text.split()) for text in written)
+        for index, text in enumerate(allowances):
+            kind, _, name = text.partition(" ")
+            listener.get().allows(kind, name, node[index])
+            if kind not in _WARNING_KINDS:
+                message = unknown("kind of warning", kind, _WARNING_KINDS)
+                self._report.add(node[index].place, message)
+        return allowances
 
     def guard(self, text: str | None, node: Node, scope: Scope, *, eventless: bool) -> Term | None:
         if text is None:
@@ -176,10 +201,9 @@ class RuleChecker:
             return Action(ActionOp(op), "", (test,), text, node.place, then, otherwise)
         if op == "cancel":
             listener.get().refers("id", name, node[op])
-            if name not in self._send_ids:
-                raise ValueError(
-                    f"no 'send' action has the id {quoted(name)}{suggestion(name, self._send_ids)}"
-                )
+            if name not in self._declared.send_ids:
+                hint = suggestion(name, self._declared.send_ids)
+                raise ValueError(f"no 'send' action has the id {quoted(name)}{hint}")
             return Action(ActionOp(op), name, (), text, node.place)
         if shape.to is not None:
             return self._post(name, shape, node, scope)
@@ -198,19 +222,18 @@ class RuleChecker:
 
     def _post(self, name: str, shape: ActionShape, node: Node, scope: Scope) -> Action:
         """An address that begins with a child's id says which machine the event is for."""
-        address, events = shape.to or "", self._declared.events
-        invoke = address.split("/")[1] if address.startswith("./") else None
-        if invoke is None:
+        address, invokes = shape.to or "", self._declared.invokes
+        events: Mapping[str, Event]
+        if not address.startswith("./"):
             listener.get().refers("event", name, node["send"])
-        elif invoke in self.children:
-            events = dict(self.children[invoke].events)
+            owner, events = "this machine", self._declared.events
+        elif invoke := invokes.get(id_ := address.split("/")[1]):
+            owner, events = invoke.machine.name, invoke.machine.events
         else:
-            hint = suggestion(invoke, self.children)
-            raise ValueError(f"no 'invoke' has the id {quoted(invoke)}{hint}")
+            raise ValueError(f"no 'invoke' has the id {quoted(id_)}{suggestion(id_, invokes)}")
         known = {key: event for key, event in events.items() if event.origin == "declared"}
         offer(name, known)
         if name not in known:
-            owner = "this machine" if invoke is None else self.children[invoke].name
             raise ValueError(f"{owner} declares no event {quoted(name)}{suggestion(name, known)}")
         data = self.message(known[name], shape.data, node["data"], scope)
         agent = self.template(address, node["to"], scope, STR) or FAULTY
@@ -228,7 +251,8 @@ class RuleChecker:
         with self._report.at(node["for_each"]):
             collection = check_expression(shape.for_each or "", scope, node["for_each"])
         # One round may set a variable to None, so a test before the loop does not cover the next.
-        member, inside = loops.over(collection, shape.as_, scope.after_writing(_targets(shape)))
+        scope = scope.after_writing(_targets(shape, node))
+        member, inside = loops.over(collection, shape.as_, scope)
         do = self.actions(shape.do, node["do"], inside)
         text = f"for each {shape.as_} in {collection.text}"
         return Action(ActionOp.FOR_EACH, "", (member,), text, node.place, do)
@@ -242,7 +266,8 @@ class RuleChecker:
                 f"'{name}' is a command, and a machine cannot give itself one;"
                 f" {op} an event instead"
             )
-        if event.origin == "calendar" or name in self.task_endings:
+        task = self._declared.task_invokes.get(name.rpartition(".")[2])
+        if event.origin == "calendar" or (task and task.is_heard_as(event)):
             raise ValueError(f"'{name}' is sent automatically; {op} another event")
         return tuple(field for field in event.fields if not field.transient)
 
@@ -265,12 +290,13 @@ class RuleChecker:
         )
 
 
-def _targets(shape: ActionShape) -> Iterator[str]:
+def _targets(shape: ActionShape, node: Node) -> Iterator[str]:
     """The variables that an action may change. A statement starts with its variable."""
-    for inner in written_actions(shape):
-        written: list[object] = [*inner.do, *inner.else_, inner.assign]
-        for text in (item for item in written if isinstance(item, str)):
-            yield from re.findall(r"\w+", text)[:1]
+    for inner, _ in shapes_in(shape, node):
+        if isinstance(inner, ActionShape):
+            written: list[object] = [*inner.do, *inner.else_, inner.assign]
+            for text in (item for item in written if isinstance(item, str)):
+                yield from re.findall(r"\w+", text)[:1]
 
 
 def _timeless(term: Term) -> Term:

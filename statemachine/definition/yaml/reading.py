@@ -1,6 +1,6 @@
 """A YAML tree to pydantic shapes, with every fault placed and the sound parts kept."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Annotated, Any, TypeVar
 
@@ -101,8 +101,24 @@ def read_shape(shape: type[AnyShape], root: Node, problems: list[Problem]) -> An
             for trail, _ in faults:
                 _cut(trail[-2], trail[-1])
         else:
-            _report_bad_keys(result, root, problems)
+            for part, node in shapes_in(result, root):
+                problems += _bad_keys(part, node)
             return result
+
+
+def shapes_in(value: object, node: Node) -> Iterator[tuple[Shape, Node]]:
+    """A shape and all those inside it, each with the node that it was read from."""
+    parts: Iterable[tuple[str | int, object]] = ()
+    if isinstance(value, dict | list):
+        parts = value.items() if isinstance(value, dict) else enumerate(value)
+    elif isinstance(value, Shape):
+        yield value, node
+        # A key that is a Python keyword has `_` after its attribute's name.
+        parts = [(name.removesuffix("_"), item) for name, item in vars(value).items() if item]
+    for key, item in parts:
+        # Most values are text, and asking pydantic about each one is slow.
+        if not isinstance(item, str):
+            yield from shapes_in(item, node[key])
 
 
 def _trail(root: Node, detail: ErrorDetails) -> list[Node]:
@@ -164,32 +180,24 @@ _MISSING_FEATURES = {"every": _REPEAT, "interval": _REPEAT, "at": _AT_A_TIME, "c
 _NEVER_BLANK = frozenset(("when", "while", "covers", "on", "after", "to"))
 
 
-def _is_blank(node: Node) -> bool:
-    """Unlike an explicit null, which was meant."""
-    return node.spelling is not None and not node.spelling.raw
+def _bad_keys(shape: Shape, node: Node) -> Iterator[Problem]:
+    keys, unknown = _keys(type(shape)), shape.model_extra or {}
+    for key in list(unknown):
+        # Left in, it would be an unchecked attribute, which another kind of shape may declare.
+        item, node.damaged = unknown.pop(key), True
+        ours = _OTHER_ENGINES_KEYS.get(key, "")
+        hint = suggestion(ours if ours in keys else key, keys)
+        if key in _MISSING_FEATURES and ("after" in keys or "transitions" in keys):
+            hint = _MISSING_FEATURES[key]
+        if item is None and "did you mean" not in hint:
+            hint = "; inside { }, quote text that holds a comma"
+        yield Problem(node[key].heading, f"unknown key {quoted(key)}{hint}")
+    for key, child in node.entries.items():
+        # An explicit null was meant, and is not blank.
+        if key in _NEVER_BLANK and key in keys and child.spelling and not child.spelling.raw:
+            yield Problem(child.heading, f"'{key}' is blank; fill it in, or remove it")
 
 
-def _report_bad_keys(value: object, node: Node, problems: list[Problem]) -> None:
-    if isinstance(value, Shape):
-        keys = {field.alias or name: name for name, field in type(value).model_fields.items()}
-        unknown = value.model_extra or {}
-        for key in list(unknown):
-            # Left in, it would be an unchecked attribute, which another kind of shape may declare.
-            item, node.damaged = unknown.pop(key), True
-            ours = _OTHER_ENGINES_KEYS.get(key, "")
-            hint = suggestion(ours if ours in keys else key, keys)
-            if key in _MISSING_FEATURES and keys.keys() & {"after", "transitions"}:
-                hint = _MISSING_FEATURES[key]
-            if item is None and "did you mean" not in hint:
-                hint = "; inside { }, quote text that holds a comma"
-            problems.append(Problem(node[key].heading, f"unknown key {quoted(key)}{hint}"))
-        for key, name in keys.items():
-            if key in _NEVER_BLANK and key in node.entries and _is_blank(node[key]):
-                problems.append(
-                    Problem(node[key].heading, f"'{key}' is blank; fill it in, or remove it")
-                )
-            if name in value.model_fields_set:
-                _report_bad_keys(getattr(value, name), node[key], problems)
-    elif isinstance(value, dict | list):
-        for position, item in value.items() if isinstance(value, dict) else enumerate(value):
-            _report_bad_keys(item, node[position], problems)
+@cache
+def _keys(shape: type[Shape]) -> list[str]:
+    return [field.alias or name for name, field in shape.model_fields.items()]
