@@ -24,7 +24,7 @@ from statemachine.definition.checking.rules import (
 from statemachine.definition.listener import Listener, listener
 from statemachine.definition.model import Definition, Invoke, Record
 from statemachine.definition.variants.extending import Reader, expand_variant
-from statemachine.definition.yaml.document import Node, parse_document, read_source
+from statemachine.definition.yaml.document import Node, parse_document, read_source, refusal
 from statemachine.definition.yaml.locations import SHIPPED, locate, locate_from, shipped_names
 from statemachine.definition.yaml.reading import read_shape
 from statemachine.definition.yaml.shape import (
@@ -47,15 +47,15 @@ class InvokedFiles:
         try:
             path = self._next_file(reference)
         except InputError as error:
-            raise DefinitionError([Problem(reference.place, str(error))]) from None
+            raise refusal(reference.place, str(error)) from None
         self._chain.append(path)
         try:
             return copy_context().run(self._load, path)
         except DefinitionError as error:
             if any(problem.place == reference.place for problem in error.problems):
                 raise
-            faulty = Problem(reference.place, f"{quoted(reference.value)} cannot be invoked")
-            raise DefinitionError([*error.problems, faulty]) from None
+            message = f"{quoted(reference.value)} cannot be invoked"
+            raise refusal(reference.place, message, error.problems) from None
         finally:
             self._chain.pop()
 

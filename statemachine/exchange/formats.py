@@ -3,7 +3,8 @@
 import re
 from codecs import BOM_UTF8
 
-from statemachine.errors import DefinitionError, Place, Problem
+from statemachine.definition.yaml.document import refusal
+from statemachine.errors import Place
 
 # The line that marks each, which may come after comments or inside a Markdown page.
 _MARKS = {
@@ -22,5 +23,4 @@ def refuse_unread_format(source: bytes, file: str) -> None:
     for name, mark in _MARKS.items():
         if found := re.search(rb"^[ \t]*(?:%s)" % mark, source, re.MULTILINE):
             place = Place(file, source.count(b"\n", 0, found.start()) + 1)
-            message = f"this is {name}; only SCXML and XState's JSON can be imported"
-            raise DefinitionError([Problem(place, message)])
+            raise refusal(place, f"this is {name}; only SCXML and XState's JSON can be imported")

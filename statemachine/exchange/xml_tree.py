@@ -7,7 +7,8 @@ from xml.parsers import expat
 from xml.sax.saxutils import quoteattr
 
 from statemachine import limits
-from statemachine.errors import DefinitionError, Place, Problem
+from statemachine.definition.yaml.document import check_size, refusal
+from statemachine.errors import Place
 
 SCXML = "http://www.w3.org/2005/07/scxml"
 # Our export lists each event's fields in this attribute, since SCXML has no place for their types.
@@ -62,8 +63,7 @@ class Element:
 
 
 def parse_xml(source: bytes, file: str) -> Element:
-    if len(source) > limits.DEFINITION_BYTES:
-        raise _refusal(Place(file), f"the file is larger than {limits.DEFINITION_BYTES:,} bytes")
+    check_size(source, file)
     parser = expat.ParserCreate(namespace_separator=" ")
     parser.namespace_prefixes = parser.buffer_text = True
     opened = [Element("", {}, Place(file))]
@@ -73,7 +73,7 @@ def parse_xml(source: bytes, file: str) -> Element:
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         if len(opened) > limits.NESTING:
-            raise _refusal(here(), f"nesting goes deeper than {limits.NESTING} levels")
+            raise refusal(here(), f"nesting goes deeper than {limits.NESTING} levels")
         named = {_name(key): value for key, value in attributes.items()}
         opened.append(Element(_name(tag), named, here(), opened[-1]))
         opened[-2].children.append(opened[-1])
@@ -82,7 +82,7 @@ def parse_xml(source: bytes, file: str) -> Element:
         opened[-1].text += characters
 
     def doctype(*_: object) -> None:
-        raise _refusal(here(), "<!DOCTYPE> is refused, because it can declare entities; remove it")
+        raise refusal(here(), "<!DOCTYPE> is refused, because it can declare entities; remove it")
 
     parser.StartElementHandler, parser.EndElementHandler = start, lambda _: opened.pop()
     parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = text, doctype
@@ -90,7 +90,7 @@ def parse_xml(source: bytes, file: str) -> Element:
         parser.Parse(_LATE_DECLARATION.sub(rb"\2\1", source), True)
     except (expat.ExpatError, LookupError, ValueError) as error:
         cause = str(error).partition(": line")[0]
-        raise _refusal(here(), f"this is not well-formed XML: {cause}") from None
+        raise refusal(here(), f"this is not well-formed XML: {cause}") from None
     return opened[0].children[0]
 
 
@@ -100,7 +100,3 @@ def _name(expanded: str) -> str:
             prefix = ["sm"] if namespace == OURS else prefix
             return local if namespace == SCXML else f"{(*prefix, namespace)[0]}:{local}"
     return expanded
-
-
-def _refusal(place: Place, message: str) -> DefinitionError:
-    return DefinitionError([Problem(place, message)])

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from statemachine import limits
 from statemachine.definition.names import unknown
-from statemachine.definition.yaml.document import Node, parse_document
+from statemachine.definition.yaml.document import Node, check_size, parse_document, refusal
 from statemachine.errors import DefinitionError, Place, Problem, quoted, suggestion
-from statemachine.exchange.conversion import Conversion, problem
+from statemachine.exchange.conversion import Conversion
 from statemachine.exchange.writing import Names
 
 _HINTS = {
@@ -26,16 +25,15 @@ _KINDS = ("atomic", "compound", "parallel", "final", "history")
 
 def parse_json(source: bytes, file: str) -> Node:
     """JSON is YAML too, and that parser knows where each value stands."""
-    if len(source) <= limits.DEFINITION_BYTES:
-        try:
-            json.loads(source, parse_constant=_refuse_constant)
-        except json.JSONDecodeError as error:
-            hint = next((hint for sign, hint in _HINTS.items() if re.search(sign, error.doc)), "")
-            place = Place(file, error.lineno, error.colno)
-            message = f"this is not JSON: {hint or error.msg}"
-            raise DefinitionError([Problem(place, message)]) from None
-        except (ValueError, RecursionError) as error:
-            raise DefinitionError([Problem(Place(file), f"this is not JSON: {error}")]) from None
+    check_size(source, file)
+    try:
+        json.loads(source, parse_constant=_refuse_constant)
+    except json.JSONDecodeError as error:
+        hint = next((hint for sign, hint in _HINTS.items() if re.search(sign, error.doc)), "")
+        place = Place(file, error.lineno, error.colno)
+        raise refusal(place, f"this is not JSON: {hint or error.msg}") from None
+    except (ValueError, RecursionError) as error:
+        raise refusal(Place(file), f"this is not JSON: {error}") from None
     problems: list[Problem] = []
     root = parse_document(source.replace(b"\t", b" "), file, problems)
     if problems:
@@ -56,7 +54,7 @@ def part(node: Node, *keys: str) -> Node:
 
 def typed(node: Node, wanted: type, what: str) -> Any:
     if node.value is not None and not isinstance(node.value, wanted):
-        raise DefinitionError([problem(node, f"expected {what}, not {quoted(node.plain())}")])
+        raise refusal(node.heading, f"expected {what}, not {quoted(node.plain())}")
     return node.value or wanted()
 
 
@@ -98,7 +96,7 @@ class Tree:
         self._by_id: dict[str, State] = {}
         self.root = self._read(text(node, "id", "key") or "(machine)", node, None)
         if not self.root.regions:
-            raise DefinitionError([problem(node, "this is no XState machine: it has no 'states'")])
+            raise refusal(node.heading, "this is no XState machine: it has no 'states'")
         self.root.name = _legal(text(node, "id", "key") or "machine")
         self._keep_finishes_apart()
         self._uses = Counter(state.name for state in self.root.walk())

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from statemachine import limits
 from statemachine.definition.checking.report import Report
-from statemachine.definition.yaml.document import Node, parse_document, read_source
+from statemachine.definition.yaml.document import Node, parse_document, read_source, refusal
 from statemachine.definition.yaml.locations import locate_from
-from statemachine.errors import DefinitionError, InputError, Place, Problem, quoted
+from statemachine.errors import InputError, Problem, quoted
 
 # Gives a file's content. An editor has its own, for text that is not yet saved.
 Reader = Callable[[Path], str | bytes]
@@ -41,7 +41,7 @@ def _base_of(chain: list[Node], problems: list[Problem], read: Reader) -> Node:
         if not isinstance(base.value, dict) or "scenarios" in base.value:
             raise InputError(f"{quoted(reference.value)} is not a machine")
     except InputError as error:
-        raise _refusal(problems, reference.place, str(error)) from None
+        raise refusal(reference.place, str(error), problems) from None
     return base
 
 
@@ -62,7 +62,7 @@ def _refuse_misspelt_extends(root: Node, problems: list[Problem]) -> None:
     """Otherwise the file would pass for a whole machine, and be told of all that one needs."""
     for key in get_close_matches("extends", root.entries, n=1, cutoff=0.8):
         message = f"unknown key {quoted(key)}; did you mean 'extends'?"
-        raise _refusal(problems, root[key].heading, message)
+        raise refusal(root[key].heading, message, problems)
 
 
 def _refuse_excess(whole: Node, problems: list[Problem]) -> None:
@@ -73,11 +73,7 @@ def _refuse_excess(whole: Node, problems: list[Problem]) -> None:
         level = [child for node in level for child in node.children]
     if level:
         message = f"with what it extends, nesting goes deeper than {limits.NESTING} levels"
-        raise _refusal(problems, level[0].place, message)
+        raise refusal(level[0].place, message, problems)
     if values > limits.DEFINITION_VALUES:
         message = f"with what it extends, the file holds over {limits.DEFINITION_VALUES:,} values"
-        raise _refusal(problems, whole.place, message)
-
-
-def _refusal(problems: list[Problem], place: Place, message: str) -> DefinitionError:
-    return DefinitionError([*problems, Problem(place, message)])
+        raise refusal(whole.place, message, problems)

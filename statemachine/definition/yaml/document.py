@@ -8,7 +8,7 @@ import json
 import math
 import re
 from bisect import bisect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -45,13 +45,12 @@ class YamlSyntaxError(DefinitionError):
     line: int
 
 
-@dataclass
+@dataclass(slots=True)
 class Node:
     """A scalar, a list of nodes, or a mapping from text to nodes."""
 
     value: Any
     place: Place
-    key_place: Place | None = None
     # One of its keys was reported as faulty, so a key that seems to be missing is not reported too.
     damaged: bool = False
     # How a scalar from a file is written there.
@@ -77,7 +76,7 @@ class Node:
     @property
     def heading(self) -> Place:
         """Where this value's key stands, or the value itself in a list."""
-        return self.key_place or self.place
+        return (self.key.spelling or self.key).place if self.key else self.place
 
     def place_at(self, offset: int) -> Place:
         """Where the character so far into this scalar's text stands."""
@@ -107,19 +106,28 @@ class Node:
         return self.value
 
 
+def refusal(place: Place, message: str, earlier: Iterable[Problem] = ()) -> DefinitionError:
+    """For a problem after which nothing more can be checked."""
+    return DefinitionError([*earlier, Problem(place, message)])
+
+
+def check_size(source: str | bytes, file: str) -> None:
+    if len(source) > limits.DEFINITION_BYTES:
+        raise refusal(Place(file), f"the file is larger than {limits.DEFINITION_BYTES:,} bytes")
+
+
 def read_source(path: Path) -> bytes:
     """A file's bytes, up to one more than the limit, so that a huge file is not read whole."""
     try:
         with path.open("rb") as file:
             return file.read(limits.DEFINITION_BYTES + 1)
     except OSError as error:
-        raise _refusal(Place(str(path)), f"cannot read the file: {error.strerror}") from None
+        raise refusal(Place(str(path)), f"cannot read the file: {error.strerror}") from None
 
 
 def parse_document(source: str | bytes, file: str, problems: list[Problem]) -> Node:
     """The one document in `source`. Faults that leave it readable are added to `problems`."""
-    if len(source) > limits.DEFINITION_BYTES:
-        raise _refusal(Place(file), f"the file is larger than {limits.DEFINITION_BYTES:,} bytes")
+    check_size(source, file)
     text = source if isinstance(source, str) else _decoded(source, file)
     text = text.removeprefix("\ufeff")
     masked = _SURROGATE_ESCAPE.sub(lambda found: _MASK + found[1] if found[1] else found[0], text)
@@ -127,11 +135,11 @@ def parse_document(source: str | bytes, file: str, problems: list[Problem]) -> N
     try:
         return _TreeBuilder(text, yaml.parse(encoded, yaml.CBaseLoader), file, problems).document()
     except yaml.MarkedYAMLError as error:
-        refusal = YamlSyntaxError([*problems, _syntax_problem(error, file, text)])
+        fault = YamlSyntaxError([*problems, _syntax_problem(error, file, text)])
         # A block's context is where it began, which may be far above the fault.
         opened = None if "block" in (error.context or "block") else error.context_mark
-        refusal.line = (mark.line if (mark := opened or error.problem_mark) else 0) + 1
-        raise refusal from None
+        fault.line = (mark.line if (mark := opened or error.problem_mark) else 0) + 1
+        raise fault from None
     except ReaderError as error:
         raise _not_text(file, encoded[: error.position], error.reason) from None
 
@@ -146,11 +154,7 @@ def _decoded(source: bytes, file: str) -> str:
 
 def _not_text(file: str, before: bytes, reason: str) -> DefinitionError:
     place = Place(file, before.count(b"\n") + 1)
-    return _refusal(place, f"this is not UTF-8 text ({reason}); save as UTF-8")
-
-
-def _refusal(place: Place, message: str) -> DefinitionError:
-    return DefinitionError([Problem(place, message)])
+    return refusal(place, f"this is not UTF-8 text ({reason}); save as UTF-8")
 
 
 def _syntax_problem(error: yaml.MarkedYAMLError, file: str, text: str) -> Problem:
@@ -198,48 +202,50 @@ class _TreeBuilder:
         for event in self._stream:
             if isinstance(event, events.DocumentStartEvent):
                 if event.version not in (None, (1, 2)):
-                    raise _refusal(
-                        Place(self._file), "only YAML 1.2 is read; remove the %YAML line"
-                    )
+                    raise refusal(Place(self._file), "only YAML 1.2 is read; remove the %YAML line")
                 node = self._node(next(self._stream), 1)
                 found += [node] if node.value is not None else []
             if len(found) > 1:
-                raise _refusal(found[1].place, "a second document starts here; a file holds one")
+                raise refusal(found[1].place, "a second document starts here; a file holds one")
         if not found:
-            raise _refusal(Place(self._file), "the file is empty")
+            raise refusal(Place(self._file), "the file is empty")
         return found[0]
 
     def _node(self, event: Any, depth: int) -> Node:
         place = self._place(event)
         if isinstance(event, events.AliasEvent):
             return self._alias(str(event.anchor), place, depth)
-        if isinstance(event, events.ScalarEvent) and _MASK in event.value:
-            event.value = _unmasked(event.value, event.style, place)
         values_before, deepest_before, self._deepest = self._values, self._deepest, 0
         self._count(place, 1, depth)
         if event.tag is not None:
             message = f"YAML reads {quoted(str(event.tag))} as a tag; to negate, write 'not'"
             self._problems.append(Problem(place, message))
-        if isinstance(event, events.SequenceStartEvent):
+        if isinstance(event, events.ScalarEvent):
+            node = self._scalar(event, place)
+        elif isinstance(event, events.SequenceStartEvent):
             node = Node([self._node(item, depth + 1) for item in self._items()], place)
-        elif isinstance(event, events.MappingStartEvent):
-            node = Node(self._mapping(depth + 1), place)
-        elif event.style:
-            column = place.column + (event.style in "'\"")
-            node = Node(event.value, place._replace(column=column))
         else:
-            node = Node(plain_scalar(event.value), place)
-        if isinstance(event, events.ScalarEvent) and event.tag is None:
-            raw = self._raw(event)
-            node.spelling = Spelling(event.value, raw, event.style or "", place)
+            node = Node(self._mapping(depth + 1), place)
         if event.anchor:
             self._anchors[event.anchor] = node, self._values - values_before, self._deepest - depth
         self._deepest = max(self._deepest, deepest_before)
         return node
 
+    def _scalar(self, event: Any, place: Place) -> Node:
+        if _MASK in event.value:
+            event.value = _unmasked(event.value, event.style, place)
+        if event.style:
+            node = Node(event.value, place._replace(column=place.column + (event.style in "'\"")))
+        else:
+            node = Node(plain_scalar(event.value), place)
+        if event.tag is None:
+            raw = self._text[event.start_mark.index : event.end_mark.index]
+            node.spelling = Spelling(event.value, raw, event.style or "", place)
+        return node
+
     def _alias(self, anchor: str, place: Place, depth: int) -> Node:
         if anchor not in self._anchors:
-            raise _refusal(
+            raise refusal(
                 place,
                 f"the anchor {quoted(anchor)} is not defined;"
                 " an alias must come after the whole value that it refers to",
@@ -252,21 +258,21 @@ class _TreeBuilder:
         own: dict[str, Node] = {}
         merged: dict[str, Node] = {}
         for event in self._items():
-            place = self._place(event)
             if not isinstance(event, events.ScalarEvent):
-                raise _refusal(place, "a key must be plain text; quote text that starts with {")
+                message = "a key must be plain text; quote text that starts with {"
+                raise refusal(self._place(event), message)
             written = self._node(event, depth)
             key, child = event.value, self._node(value := next(self._stream), depth)
             if isinstance(value, events.ScalarEvent) and not value.style:
                 self._check_uncut(key, value)
-            child.key_place, child.key = place, written
+            child.key = written
             sources = child.value if isinstance(child.value, list) else [child]
             if key == "<<" and all(isinstance(source.value, dict) for source in sources):
                 for source in sources:
                     merged = source.value | merged
             elif key in own:
                 message = f"the key {quoted(key)} is already on line {own[key].heading.line}"
-                self._problems.append(Problem(place, message))
+                self._problems.append(Problem(child.heading, message))
             else:
                 own[key] = child
         return merged | own
@@ -285,13 +291,10 @@ class _TreeBuilder:
         self._values += values
         self._deepest = max(self._deepest, depth)
         if depth > limits.NESTING:
-            raise _refusal(place, _TOO_DEEP)
+            raise refusal(place, _TOO_DEEP)
         if self._values > limits.DEFINITION_VALUES:
             limit = limits.DEFINITION_VALUES
-            raise _refusal(place, f"with aliases expanded, the file holds over {limit:,} values")
-
-    def _raw(self, event: Any) -> str:
-        return self._text[event.start_mark.index : event.end_mark.index]
+            raise refusal(place, f"with aliases expanded, the file holds over {limit:,} values")
 
     def _place(self, event: Any) -> Place:
         """The parser's own line numbers also count U+2028 and its like, which editors do not."""
@@ -306,7 +309,7 @@ def _unmasked(text: str, style: str | None, place: Place) -> str:
     try:
         return text.encode("utf-16", "surrogatepass").decode("utf-16")
     except UnicodeDecodeError:
-        raise _refusal(
+        raise refusal(
             place,
             f"{quoted(text)} has half of a Unicode surrogate pair; write the character itself",
         ) from None

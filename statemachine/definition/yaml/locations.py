@@ -4,7 +4,8 @@ from os import PathLike
 from os.path import isfile
 from pathlib import Path
 
-from statemachine.errors import DefinitionError, InputError, Place, Problem, quoted, suggestion
+from statemachine.definition.yaml.document import refusal
+from statemachine.errors import InputError, Place, quoted, suggestion
 
 _PACKAGE = Path(__file__).parents[2]
 # A wheel holds the definitions inside the package; a checkout has them beside it.
@@ -22,7 +23,7 @@ def locate(machine: str | PathLike[str]) -> Path:
     path = Path(machine)
     if path.name == machine and not path.suffix and not path.exists():
         message = f"no such file or shipped machine{suggestion(path.name, shipped_names())}"
-        raise DefinitionError([Problem(Place(path.name), message)])
+        raise refusal(Place(path.name), message)
     return path
 
 

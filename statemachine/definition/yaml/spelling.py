@@ -25,7 +25,8 @@ class Span(NamedTuple):
     end: Place
 
 
-@dataclass(frozen=True)
+# Every scalar has one, and a frozen dataclass takes three times as long to make.
+@dataclass(eq=False)
 class Spelling:
     """A scalar that reads as `text`, and is written as `raw` from `place` on."""
 
