@@ -15,8 +15,7 @@ from statemachine.definition.yaml.document import Node
 from statemachine.editor.descriptions import Description, describe
 from statemachine.editor.files import Files
 from statemachine.editor.keys import Route, keys_at, routes, steps, supply_required
-from statemachine.editor.reading import Reading
-from statemachine.editor.recovery import closers, parsed, recovered
+from statemachine.editor.reading import Reading, closers, parsed, recovered
 from statemachine.errors import Place, offers
 
 _CURSOR = "zq_cursor_qz"

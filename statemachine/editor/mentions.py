@@ -58,7 +58,7 @@ class Mention(NamedTuple):
     role: str = "uses"
 
 
-class Recorder(Listener):
+class MentionRecorder(Listener):
     def __init__(self) -> None:
         self.mentions: list[Mention] = []
         self.descriptions: dict[Symbol, Description] = {}

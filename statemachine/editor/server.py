@@ -15,7 +15,6 @@ from statemachine.editor.answers import Answers
 from statemachine.editor.diagnostics import diagnose
 from statemachine.editor.files import is_machine, top_entries
 from statemachine.editor.index import Indexer
-from statemachine.editor.protocol import Translator
 from statemachine.errors import InputError
 
 # Long enough to read the edits that came during the last check, so that only the newest is checked.
@@ -65,7 +64,7 @@ class Server(LanguageServer):
             # The first key of a new file is worth completing too.
             if not self._serves(uri) and (answer != Answers.completion or not self._is_new(uri)):
                 return None
-            answers = Answers(Translator(self.workspace, uri), self._indexer)
+            answers = Answers(self.workspace, uri, self._indexer)
             try:
                 result = answer(answers, params)
             except InputError as error:
@@ -126,11 +125,11 @@ class Server(LanguageServer):
         uri = self._waiting.pop(0)
         try:
             if self._serves(uri):
-                translator = Translator(self.workspace, uri)
-                found, self._machines[uri] = diagnose(translator.files, translator.file)
+                answers = Answers(self.workspace, uri, self._indexer)
+                found, self._machines[uri] = diagnose(answers.files, answers.file)
                 params = types.PublishDiagnosticsParams(
                     uri,
-                    list(map(translator.diagnostic, found)),
+                    list(map(answers.diagnostic, found)),
                     self.workspace.get_text_document(uri).version,
                 )
                 self.text_document_publish_diagnostics(params)
