@@ -35,8 +35,7 @@ def import_(
     """
     from statemachine.definition.yaml.document import read_source
     from statemachine.exchange.formats import refuse_unread_format
-    from statemachine.exchange.scxml_family import Family
-    from statemachine.exchange.scxml_import import import_scxml
+    from statemachine.exchange.scxml_import import Family, import_scxml
     from statemachine.exchange.xstate_import import import_xstate
 
     if file.suffix.lower() in (".js", ".mjs", ".ts", ".jsx", ".tsx"):

@@ -11,12 +11,13 @@ from statemachine.exchange.conversion import Conversion, plain
 from statemachine.exchange.ecmascript import EVENT_NAME, Value, shared_kind, truth
 from statemachine.exchange.scxml_data import DataModel, text_as_code
 from statemachine.exchange.scxml_events import Events
-from statemachine.exchange.scxml_family import RESULT
 from statemachine.exchange.writing import Names, event_name, field_name, filled
 from statemachine.exchange.xml_tree import Element
 from statemachine.times import format_duration, parse_duration
 
 Actions = list[Any]
+# The event that brings a child its parameters, and the output that brings back its <donedata>.
+START, RESULT = "invoked", "done_data"
 _OWN_TYPES = ("", "scxml", "http://www.w3.org/TR/scxml/#SCXMLEventProcessor")
 _COUNTED_DELAY = re.compile(r"(.+)\+\s*(['\"])(m?s)\2", re.DOTALL)
 _MOST_CASES = 8

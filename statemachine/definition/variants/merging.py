@@ -11,8 +11,8 @@ from statemachine.definition.checking.declarations import type_of_bare
 from statemachine.definition.checking.report import Report
 from statemachine.definition.datatypes import UNKNOWN
 from statemachine.definition.listener import listener
+from statemachine.definition.model import matches
 from statemachine.definition.names import path_ending, unknown
-from statemachine.definition.variants.inherited_properties import without_dropped_events
 from statemachine.definition.variants.rule_edits import edited_rules, with_inherited
 from statemachine.definition.yaml.document import Node
 from statemachine.definition.yaml.reading import read_shape
@@ -105,6 +105,7 @@ _DECLARATIONS: dict[str, Join] = {
 class Merger:
     def __init__(self, report: Report) -> None:
         self._report = report
+        self._rules = partial(edited_rules, report=report)
         self._state_joins: dict[str, Join] = {
             "meta": _NAMED,
             "allow": _added,
@@ -112,7 +113,7 @@ class Merger:
             "exit": with_inherited,
             "initial": _or_short("to"),
             "default": _or_short("to"),
-            **dict.fromkeys(("transitions", "open", "close"), partial(self._rules, first=True)),
+            **dict.fromkeys(("transitions", "open", "close"), partial(self._rules, new_first=True)),
         }
         # The last part of each name that the variant's moves lead to.
         self._targets: set[str] = set()
@@ -126,13 +127,10 @@ class Merger:
             **_DECLARATIONS,
             "params": self._params,
             "overlays": self._overlays,
-            **dict.fromkeys(("record", "ignore"), partial(self._rules, first=False)),
-            "refuse": partial(self._rules, first=True),
+            **dict.fromkeys(("record", "ignore"), partial(self._rules, new_first=False)),
+            "refuse": partial(self._rules, new_first=True),
         }
         return self._state(base, replace(variant, value=own), joins)
-
-    def _rules(self, base: Node, own: Node, *, first: bool) -> Node:
-        return edited_rules(base, own, self._report, new_first=first)
 
     def _overlays(self, base: Node, own: Node) -> Node:
         """Overlays rank in file order. `above` and `below` move one, and a new one goes last."""
@@ -157,10 +155,10 @@ class Merger:
             with self._report.at(Node(None, written.heading)):
                 route = _find(base, name) or self._new_state(base, name)
                 listener.get().repeats(written.key, *_keys(base, route))
-                state = _updated(state, route, partial(self._entered, written))
+                state = _updated(state, route, partial(self._child_state, written))
         return state
 
-    def _entered(self, own: Node, base: Node) -> Node:
+    def _child_state(self, own: Node, base: Node) -> Node:
         return own if own.value is base.value is None else self._state(base, own)
 
     def _new_state(self, parent: Node, name: str) -> Route:
@@ -195,7 +193,7 @@ class Merger:
             for index, name in enumerate(names):
                 with self._report.at(drop[section][index]):
                     base = _dropped(base, section, name, drop[section][index])
-        return without_dropped_events(base, original)
+        return _without_dropped_events(base, original)
 
 
 def _placed(ranked: dict[str, Node], name: str, sides: list[str], other: Node) -> dict[str, Node]:
@@ -243,6 +241,53 @@ def _dropped(base: Node, section: str, name: str, written: Node) -> Node:
         route[:-1],
         lambda node: replace(node, value={k: n for k, n in node.entries.items() if k != route[-1]}),
     )
+
+
+def _without_dropped_events(base: Node, original: Node) -> Node:
+    """Takes out of each `over` and `samples` what named only events that are gone.
+
+    So a variant that drops events still loads when its base gains a property that sends them.
+    """
+    events, events_before = _sendable(base), _sendable(original)
+    if "properties" not in base.entries or events.keys() == events_before.keys():
+        return base
+
+    def sends(pattern: Node, declared: dict[str, Node]) -> bool:
+        return any(matches((str(pattern.value),), name) for name in declared)
+
+    def over(listed: Node) -> Node:
+        if not isinstance(listed.value, list):
+            return listed
+        kept = [p for p in listed.items if sends(p, events) or not sends(p, events_before)]
+        # An empty list would mean every event, so that one is left for the loader to report.
+        return replace(listed, value=list(map(over, kept))) if kept else listed
+
+    def samples(given: Node) -> Node:
+        gone = _fields(events_before) - _fields(events)
+        kept = {key: values for key, values in given.entries.items() if key not in gone}
+        return replace(given, value=kept) if given.entries else given
+
+    def narrowed(claim: Node) -> Node:
+        edits = {"over": over, "samples": samples}
+        parts = {key: edits[key](claim[key]) for key in edits if key in claim.entries}
+        return replace(claim, value=claim.entries | parts) if parts else claim
+
+    claims = {name: narrowed(claim) for name, claim in base["properties"].entries.items()}
+    properties = replace(base["properties"], value=claims or base["properties"].value)
+    return replace(base, value=base.entries | {"properties": properties})
+
+
+def _sendable(machine: Node) -> dict[str, Node]:
+    """The fields of each event and command."""
+    none = Node(None, machine.place)
+    commands = machine.entries.get("commands", none).entries
+    fields = {name: command.entries.get("fields", none) for name, command in commands.items()}
+    return machine.entries.get("events", none).entries | fields
+
+
+def _fields(events: dict[str, Node]) -> set[str]:
+    pairs = [(name, field) for name, event in events.items() for field in event.entries]
+    return {field for _, field in pairs} | {f"{name}.{field}" for name, field in pairs}
 
 
 def _routes(parent: Node, above: Route = ()) -> Iterator[Route]:
