@@ -19,13 +19,13 @@ def hover(files: Files, index: Index, place: Place) -> tuple[Span, str] | None:
         return _about_key(index, place)
     described = [entity for entity in index.roles[span] if entity.description]
     nearest = [entity.description for entity in described if entity.reading is described[0].reading]
-    told = list(dict.fromkeys(filter(None, nearest)))
-    if not told:
+    shown = list(dict.fromkeys(filter(None, nearest)))
+    if not shown:
         return None
-    if len(told) == 1 and not told[0].words:
-        told = [told[0]._replace(words=_comment(files, index, span))]
-    texts = [f"{signature}\n{words}".strip() for signature, words in told[:_MOST_MEANINGS]]
-    if len(told) > _MOST_MEANINGS:
+    if len(shown) == 1 and not shown[0].words:
+        shown = [shown[0]._replace(words=_comment(files, index, span))]
+    texts = [f"{signature}\n{words}".strip() for signature, words in shown[:_MOST_MEANINGS]]
+    if len(shown) > _MOST_MEANINGS:
         texts.append("…")
     return span, "\n\n".join(texts)
 

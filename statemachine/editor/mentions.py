@@ -194,8 +194,8 @@ class MentionRecorder(Listener):
         for name, event in definition.events.items():
             self.descriptions.setdefault(Symbol("event", name), describe("event", name, event))
         for name, words in definition.let_descriptions.items():
-            if told := self.descriptions.get(Symbol("name", name)):
-                self.descriptions[Symbol("name", name)] = told._replace(words=words)
+            if description := self.descriptions.get(Symbol("name", name)):
+                self.descriptions[Symbol("name", name)] = description._replace(words=words)
         for kind, written in self._allowances:
             self._add_allowance(kind, written)
 
@@ -251,6 +251,7 @@ class MentionRecorder(Listener):
         return None
 
     def _flows(self, term: Term, enum: str) -> None:
+        """Notes that the term's possible values are used as words of this enum."""
         for part in _possible_values(term):
             type_ = part.type.item or part.type
             if id(part) in self._literals:

@@ -43,8 +43,8 @@ def _declared_in(index: Index, parent: Node) -> Iterator[Heading]:
             if role == "declares"
         ]
         if written and declared:
-            told = declared[0].description
-            detail = told.signature if told else ""
+            description = declared[0].description
+            detail = description.signature if description else ""
             yield _heading(index, written, node, declared[0].symbol.kind, detail)
         else:
             yield from _declared_in(index, node)

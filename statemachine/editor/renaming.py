@@ -25,7 +25,7 @@ def renamable(files: Files, index: Index, place: Place) -> tuple[Span, str]:
     """The name at the cursor. Raises InputError."""
     span = index.at(place)
     spans, entities = index.namesakes(span) if span else ((), set())
-    if not span or not spans or not any(map(_is_the_designers, entities)):
+    if not span or not spans or not any(map(_is_user_defined, entities)):
         raise InputError("there is no name of yours here to rename")
     name = files.text_at(span)
     shipped = {other.start.file for other in spans if _is_shipped(other.start.file)}
@@ -58,7 +58,7 @@ def _first_problem(index: Index) -> Problem | None:
     return next((problem for reading in index.readings for problem in reading.problems), None)
 
 
-def _is_the_designers(entity: Entity) -> bool:
+def _is_user_defined(entity: Entity) -> bool:
     return entity.symbol.kind != "type" or entity.description is not None
 
 

@@ -33,7 +33,9 @@ class Content:
         for element in list(root.walk("send")):
             self._store_id(element)
         self.data = DataModel(root, conversion, find_state)
-        self._send_ids = {send.get("id") for send in root.walk("send") if self._waits(send)} - {""}
+        self._send_ids = {
+            send.get("id") for send in root.walk("send") if self._is_cancellable(send)
+        } - {""}
         # The events of the machines that this one can send to, by their target.
         self.relatives: dict[str, Events] = {}
         # What it sends to its parent, each of which is an output.
@@ -96,7 +98,7 @@ class Content:
             data |= {} if is_child else {EVENT_NAME: event}
         return data
 
-    def _waits(self, send: Element) -> bool:
+    def _is_cancellable(self, send: Element) -> bool:
         """Whether `cancel` can find it. What is left to the host is the host's to cancel."""
         if send.get("target") or send.get("targetexpr") or send.get("typeexpr"):
             return False
@@ -151,7 +153,7 @@ class Content:
     def _done(self, element: Element) -> Actions:
         final = element.parent
         if "#_parent" in self.relatives and final and final.parent and final.parent.tag == "scxml":
-            return self._tell(element, "#_parent", RESULT)
+            return self._send_to_relative(element, "#_parent", RESULT)
         self._lose(element, "this becomes the output 'done', and the done event has no data")
         return [self._conversion.emit("done", data=self._payload(element))]
 
@@ -165,9 +167,9 @@ class Content:
             if actions:
                 return actions
         is_delayed = element.get("delay") or element.get("delayexpr")
-        can_tell = type_ in _OWN_TYPES and not (is_delayed and target == "#_parent")
-        if target in self.relatives and element.get("event") and can_tell:
-            return self._tell(element, target, event_name(element.get("event")))
+        can_send = type_ in _OWN_TYPES and not (is_delayed and target == "#_parent")
+        if target in self.relatives and element.get("event") and can_send:
+            return self._send_to_relative(element, target, event_name(element.get("event")))
         self._lose(element, "the host must deliver this, which becomes the output 'send'")
         event, data = self._text(element, "event"), self._payload(element)
         wait = self._delay(element)
@@ -175,7 +177,7 @@ class Content:
         emit = self._conversion.emit
         return [emit("send", event=event, target=target, type=type_, after=after, data=data)]
 
-    def _tell(self, element: Element, target: str, event: str) -> Actions:
+    def _send_to_relative(self, element: Element, target: str, event: str) -> Actions:
         receiver = self.relatives[target]
         data = self.message(element, event, receiver)
         if target == "#_parent":

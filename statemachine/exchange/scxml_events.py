@@ -59,7 +59,7 @@ class Events:
         self.heard: dict[str, str] = {}
 
     def adopt(self, key: str, messages: list[str]) -> None:
-        """A child will be heard, which declares these events itself."""
+        """Takes note of an invoked child, whose `invoke` declares its events for this machine."""
         self._fields.pop(f"done.invoke.{key}", None)
         self.heard |= {f"{key}.{name}": name for name in messages}
 

@@ -185,12 +185,12 @@ class _Writer:
         inside = [path.startswith(f"{source.path}.") for path in transition.targets]
         if stays and source.kind == "parallel" and all(inside):
             self.losses.add(transition.place, f"SCXML leaves and re-enters '{source.name}' here")
-        recalls = any(self._definition.states[path].is_history for path in transition.targets)
+        to_history = any(self._definition.states[path].is_history for path in transition.targets)
         attributes = filled(
             event=" ".join(events),
             cond=" && ".join(conditions),
             target=self._targets(transition.targets),
-            type=stays and (all(inside) or recalls) and "internal",
+            type=stays and (all(inside) or to_history) and "internal",
         )
         self._actions(SubElement(parent, "transition", attributes), transition.do)
 
@@ -206,10 +206,12 @@ class _Writer:
         extra = [name for name in events if matches(wide, name) and not matches(on, name)]
         if self._definition.accepts_undeclared and not all("*" in pattern for pattern in on):
             self.losses.add(transition.place, "SCXML also takes longer names that start like this")
-        descriptors = [name for prefix in prefixes for name in self._finishes(prefix) or [prefix]]
+        descriptors = [
+            name for prefix in prefixes for name in self._done_events(prefix) or [prefix]
+        ]
         return descriptors, [f"_event.name !== {json.dumps(name)}" for name in extra]
 
-    def _finishes(self, event: str) -> list[str]:
+    def _done_events(self, event: str) -> list[str]:
         """The `done.state` events of the states so named, whose ids may differ from their names."""
         states = self._definition.states
         return [

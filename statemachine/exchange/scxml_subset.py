@@ -75,7 +75,7 @@ def tidy(root: Element, conversion: Conversion) -> None:
 def _tidy(element: Element, conversion: Conversion) -> None:
     _modernize(element)
     _standardize(element, conversion)
-    _drop_idle_parts(element, conversion)
+    _drop_ineffective_parts(element, conversion)
     attributes, children = _SUBSET[element.tag]
     known = attributes.replace("!", "").split()
     for name in re.findall(r"(\w+)!", attributes):
@@ -115,21 +115,21 @@ def _tidy(element: Element, conversion: Conversion) -> None:
         element.children.append(child)
 
 
-def _drop_idle_parts(element: Element, conversion: Conversion) -> None:
+def _drop_ineffective_parts(element: Element, conversion: Conversion) -> None:
     """The standard forbids these, but people write them, and they can have no effect."""
-    idle = []
+    ineffective = []
     if element.tag == "parallel":
-        idle = element.named("initial")
+        ineffective = element.named("initial")
         if element.attributes.pop("initial", ""):
             conversion.lose(element, "its 'initial' is left out: all regions are entered")
     elif element.tag == "final" and element.parent and element.parent.tag == "scxml":
-        idle = element.named("transition")
+        ineffective = element.named("transition")
     elif element.tag == "state" and not element.named("state", "parallel", "final"):
-        idle = element.named("history")
+        ineffective = element.named("history")
     is_initial = element.tag == "transition" and element.parent and element.parent.tag == "initial"
     if is_initial and element.attributes.pop("event", ""):
         conversion.lose(element, "its 'event' is left out: it is taken on entry")
-    for child in idle:
+    for child in ineffective:
         conversion.lose(child, f"left out, as it has no effect in this <{element.tag}>")
         element.children.remove(child)
 

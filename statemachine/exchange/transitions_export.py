@@ -151,7 +151,7 @@ class _Builder:
             self.losses.add(transition.place, message)
             return
         target = self._target(transition) if transition.targets else None
-        if target and self._keeps_too_much(transition, target):
+        if target and self._skips_reentry(transition, target):
             message = "the library keeps a state active here that would be left and re-entered"
             self.losses.add(transition.place, message)
         for trigger in self._triggers(transition):
@@ -188,7 +188,7 @@ class _Builder:
             self.losses.add(transition.place, f"this leads to '{target.name}', entered as usual")
         return target.path
 
-    def _keeps_too_much(self, transition: Transition, target: str) -> bool:
+    def _skips_reentry(self, transition: Transition, target: str) -> bool:
         """The library leaves no ancestor of the target. That shows only if one has actions."""
         source, ancestors = self._states[transition.source], self._definition.lineage(target)[1:]
         if source not in ancestors:

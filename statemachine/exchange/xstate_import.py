@@ -262,7 +262,7 @@ class _Chart:
         if self._is_old and reenters and is_region and all(state in t.lineage() for t in targets):
             # To re-enter a region here would restart the others too, which XState 4 leaves alone.
             reenters = False
-            if targets and _acts(state):
+            if targets and _reentry_shows(state):
                 self._lose(node, f"this does not leave and re-enter '{state.name}' itself")
         to, do = self._entered(state, node, targets, reenters), part(node, "actions")
         tests = [self.content.guard(part(node, "guard", "cond"))]
@@ -301,16 +301,16 @@ class _Chart:
         """The targets that make the same exits and entries here."""
         root = self._tree.root
         stays = not reenters and all(state in target.lineage() for target in targets)
-        if stays and state in targets and not self._is_old and _acts(state):
+        if stays and state in targets and not self._is_old and _reentry_shows(state):
             self._lose(node, "as in XState 5, this does not re-enter its state; XState 4 would")
-        if stays and self._is_old and any(t is not state and _acts(t) for t in targets):
+        if stays and self._is_old and any(t is not state and _reentry_shows(t) for t in targets):
             self._lose(node, "this re-enters its target if that is active; XState 4 would not")
         around = state if stays or not targets else shared_ancestor([state, *targets])
         leaves_more = around.kind == "parallel" and not stays and around is not state
         is_region = around.parent is not None and around.parent.kind == "parallel"
-        if leaves_more and (_acts(around) or is_region or self._is_old):
+        if leaves_more and (_reentry_shows(around) or is_region or self._is_old):
             self._lose(node, f"this also leaves and re-enters '{around.name}'")
-        if targets and reenters and state is root and _acts(root):
+        if targets and reenters and state is root and _reentry_shows(root):
             self._lose(node, "this does not leave and re-enter the machine itself")
         if any(target.kind == "history" and target.parent in state.lineage() for target in targets):
             self._lose(
@@ -369,8 +369,8 @@ def _is_version_4(state: Node) -> bool:
     return "" in part(state, "on").entries or any(_VERSION_4_KEYS & p.entries.keys() for p in parts)
 
 
-def _acts(state: State) -> bool:
-    """Whether it shows that the state has been left and entered again."""
+def _reentry_shows(state: State) -> bool:
+    """Whether leaving the state and entering it again has any effect."""
     keys = ("entry", "exit", "onEntry", "onExit", "after", "invoke")
     return any(part(state.node, key).value for key in keys)
 

@@ -98,7 +98,7 @@ class Tree:
         if not self.root.regions:
             raise refusal(node.heading, "this is no XState machine: it has no 'states'")
         self.root.name = _legal(text(node, "id", "key") or "machine")
-        self._keep_finishes_apart()
+        self._keep_done_events_apart()
         self._uses = Counter(state.name for state in self.root.walk())
 
     def find(self, source: State, target: str) -> State:
@@ -146,8 +146,8 @@ class Tree:
             state.kind = "atomic"
         return state
 
-    def _keep_finishes_apart(self) -> None:
-        """A done event bears only a state's name here, so two that are heard together need two."""
+    def _keep_done_events_apart(self) -> None:
+        """`done.state.NAME` has no path, so a state is renamed if a namesake is active with it."""
         names, seen = Names(state.name for state in self.root.walk()), list[State]()
         for state in self.root.walk():
             if state.can_finish and (state.parent or state.kind == "parallel"):

@@ -187,6 +187,7 @@ class Declarations:
         return fields
 
     def _claim(self, name: str, node: Node) -> bool:
+        """Whether expressions may use this name. If not, it reports why."""
         if not is_identifier(name) or not name.strip("_"):
             message = f"{quoted(name)} cannot be a name in an expression; {_FIX}"
             self._report.add(node.heading, message)

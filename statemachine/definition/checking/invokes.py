@@ -220,8 +220,8 @@ class InvokeChecker:
         if error not in known and (not is_claimed or heard & {error, "error.invoke.*"}):
             events[error] = (ERROR, ITEM) if shape.for_each else (ERROR,)
         for name, fields in child.outputs.items():
-            says_who = shape.for_each and all(field.name != "item" for field in fields)
-            events[f"{shape.id}.{name}"] = (*fields, ITEM) if says_who else fields
+            adds_item = shape.for_each and all(field.name != "item" for field in fields)
+            events[f"{shape.id}.{name}"] = (*fields, ITEM) if adds_item else fields
         return events
 
     def _declare_events(self, events: Mapping[str, tuple[Field, ...]], node: Node) -> None:

@@ -9,7 +9,11 @@ from statemachine.definition.checking.report import Report
 from statemachine.definition.checking.rules import taken_events
 from statemachine.definition.datatypes import Field
 from statemachine.definition.expressions import operators
-from statemachine.definition.expressions.property_terms import Observer, reads_step, shown_type
+from statemachine.definition.expressions.property_terms import (
+    PropertyTermChecker,
+    reads_step,
+    shown_type,
+)
 from statemachine.definition.expressions.scope import Scope
 from statemachine.definition.expressions.syntax import ExpressionText
 from statemachine.definition.expressions.terms import FAULTY
@@ -122,8 +126,8 @@ class PropertyChecker:
             if text not in scope.names and self._is_state(text):
                 raise ValueError(f"'{text}' is a state, not a condition; write active('{text}')")
             source = ExpressionText(text, node)
-            observer = Observer(source, self._definition, self._shown)
-            return operators.condition(observer.term(source.tree, scope))
+            checker = PropertyTermChecker(source, self._definition, self._shown)
+            return operators.condition(checker.term(source.tree, scope))
         return FAULTY
 
     def _is_state(self, text: str) -> bool:

@@ -138,7 +138,7 @@ class RuleChecker:
             return None
         with self._report.at(node):
             term = operators.condition(check_expression(text, scope, node))
-            return _timeless(term) if eventless else term
+            return _without_clock(term) if eventless else term
         return FAULTY
 
     def delay(self, text: str | None, node: Node, scope: Scope) -> Term | None:
@@ -155,7 +155,7 @@ class RuleChecker:
             return None
         with self._report.at(node):
             term = check_template(value, scope, node, wanted)
-            return _timeless(term) if live else term
+            return _without_clock(term) if live else term
         return FAULTY
 
     def actions(
@@ -299,7 +299,7 @@ def _targets(shape: ActionShape, node: Node) -> Iterator[str]:
                 yield from re.findall(r"\w+", text)[:1]
 
 
-def _timeless(term: Term) -> Term:
+def _without_clock(term: Term) -> Term:
     if Op.NOW not in term.ops:
         return term
     remaining = next((part for part in term.walk() if part.op == Op.REMAINING), None)

@@ -69,7 +69,7 @@ def present(term: Term) -> Term:
     return term
 
 
-def if_there(term: Term) -> Term:
+def none_if_missing(term: Term) -> Term:
     """The term, but None where it takes a key or a position that is missing."""
     tests: list[Term] = []
     part = term

@@ -37,7 +37,10 @@ def shown_names(definition: Definition) -> Iterator[tuple[State, Type]]:
             continue
         lineage = definition.lineage(leaf.path)
         regions = pairwise(lineage)
-        if any(up.kind == "parallel" and _first(definition, up) != low.path for low, up in regions):
+        if any(
+            up.kind == "parallel" and _first_region(definition, up) != low.path
+            for low, up in regions
+        ):
             continue
         if lineage[-1].kind == "overlay" and not lineage[-1].covers:
             continue
@@ -47,7 +50,7 @@ def shown_names(definition: Definition) -> Iterator[tuple[State, Type]]:
 
 def shown_type(definition: Definition) -> Type:
     """The type of `snapshot.state`."""
-    return _named("state", [type_ for _, type_ in shown_names(definition)])
+    return _snapshot_type_of("state", [type_ for _, type_ in shown_names(definition)])
 
 
 def meta_terms(definition: Definition) -> Iterator[tuple[str, Term]]:
@@ -63,12 +66,12 @@ def is_shared_meta(definition: Definition, key: str) -> bool:
     return count == 1 and key in definition.states[ROOT].view.meta
 
 
-def _first(definition: Definition, parent: State) -> str:
+def _first_region(definition: Definition, parent: State) -> str:
     return next((path for path in parent.children if not definition.states[path].is_history), "")
 
 
-class Observer(Checker):
-    """A name that the machine itself declares wins over one of these."""
+class PropertyTermChecker(Checker):
+    """Adds `snapshot` and `_STEP_FUNCTIONS`, unless the machine itself declares such a name."""
 
     def __init__(self, source: ExpressionText, definition: Definition, shown: Type) -> None:
         """`shown` is the definition's `shown_type`."""
@@ -152,11 +155,11 @@ class Observer(Checker):
         types = [term.type for name, term in terms if name == key]
         if not types:
             raise ValueError(f"nothing sets the meta {quoted(key)}{suggestion(key, dict(terms))}")
-        type_ = _named(key, types)
+        type_ = _snapshot_type_of(key, types)
         return type_ if key in self._definition.states[ROOT].view.meta else type_.or_none
 
 
-def _named(name: str, types: list[Type]) -> Type:
+def _snapshot_type_of(name: str, types: list[Type]) -> Type:
     """The type that holds all of these in a snapshot. A name lets misspelt text be reported."""
     whole = types[0] if types else STR
     for type_ in types:

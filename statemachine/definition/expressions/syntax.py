@@ -17,7 +17,7 @@ _TEMPLATE_PART = re.compile(rf"""\{{\{{|\}}\}}|\{{((?:{_QUOTED}|[^{{}}'"])*)\}}|
 _COMMENT = re.compile(rf"{_QUOTED}|(#)")
 _TOKEN = re.compile(r"\w+|\S")
 _WORD = re.compile(r"\S+")
-_HABITS = {"&&": "and", "||": "or", "===": "==", "!==": "!="}
+_JAVASCRIPT_OPERATORS = {"&&": "and", "||": "or", "===": "==", "!==": "!="}
 
 
 class ExpressionError(Exception):
@@ -29,7 +29,7 @@ class ExpressionError(Exception):
 
 
 class ExpressionText:
-    """One line of the language, parsed. A duration such as `90s` appears as underscores.
+    """One line of the language, parsed. In `tree`, a duration such as `90s` is the name `___`.
 
     It is written in the scalar `node`, from `start` characters in.
     """
@@ -96,9 +96,9 @@ class ExpressionText:
                 )
 
     def _advice(self, error: SyntaxError) -> str:
-        for habit, word in _HABITS.items():
-            if habit in self.text:
-                return f"write '{word}' for '{habit}'"
+        for symbol, word in _JAVASCRIPT_OPERATORS.items():
+            if symbol in self.text:
+                return f"write '{word}' for '{symbol}'"
         if re.search("!(?!=)", self.text):
             return "write 'not' for '!'"
         if "never closed" in error.msg or "unmatched" in error.msg:

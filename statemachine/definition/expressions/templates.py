@@ -23,7 +23,7 @@ _NUMBER_FORMAT = re.compile(r"\+?(0?\d{1,2})?,?(\.\d{1,2}[f%]|d)|,")
 def check_template(value: object, scope: Scope, node: Node, wanted: Type | None = None) -> Term:
     """A lone `{expression}` keeps its type. With no `wanted`, any JSON value will do."""
     wanted = None if wanted and wanted.kind == "json" else wanted
-    if isinstance(value, dict) and "cases" in value and (wanted or _chooses(node, scope)):
+    if isinstance(value, dict) and "cases" in value and (wanted or _is_choice(node, scope)):
         if others := value.keys() - {"cases"}:
             raise ValueError(
                 f"'cases' cannot have other keys beside it; remove {quoted(min(others))}"
@@ -104,7 +104,7 @@ def _cases(node: Node) -> list[Node]:
     return node.items
 
 
-def _chooses(node: Node, scope: Scope) -> bool:
+def _is_choice(node: Node, scope: Scope) -> bool:
     """Where any JSON may stand, `cases` is an ordinary key unless it holds a real condition."""
     cases = node["cases"].value
     if len(node.entries) > 1 or not isinstance(cases, list):
@@ -150,6 +150,7 @@ def _conditional(test: Term, then: Term, otherwise: Term, wanted: Type | None) -
 
 
 def _as_expression(term: Term) -> str:
+    """The term's text, in quotes if it was written as a template rather than an expression."""
     is_words = term.value == term.text if term.op == Op.CONST else term.op == Op.JOIN
     return repr(term.text) if is_words and (term.op == Op.CONST or "{" in term.text) else term.text
 

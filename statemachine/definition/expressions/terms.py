@@ -303,7 +303,7 @@ class Checker:
             case ("covered", []) | ("covered_except", [_, *_]) if not scope.on_arrival:
                 return _covered(args, scope, text)
             case "default", [value, fallback]:
-                terms, type_ = operators.unified([operators.if_there(value), fallback])
+                terms, type_ = operators.unified([operators.none_if_missing(value), fallback])
                 type_ = type_ if fallback.type.optional else type_.required
                 return Term(Op.DEFAULT, type_, text, terms)
             case "len", [collection]:

@@ -267,13 +267,13 @@ def _without_dropped_events(base: Node, original: Node) -> Node:
         kept = {key: values for key, values in given.entries.items() if key not in gone}
         return replace(given, value=kept) if given.entries else given
 
-    def narrowed(claim: Node) -> Node:
+    def narrowed(property_: Node) -> Node:
         edits = {"over": over, "samples": samples}
-        parts = {key: edits[key](claim[key]) for key in edits if key in claim.entries}
-        return replace(claim, value=claim.entries | parts) if parts else claim
+        parts = {key: edits[key](property_[key]) for key in edits if key in property_.entries}
+        return replace(property_, value=property_.entries | parts) if parts else property_
 
-    claims = {name: narrowed(claim) for name, claim in base["properties"].entries.items()}
-    properties = replace(base["properties"], value=claims or base["properties"].value)
+    by_name = {name: narrowed(property_) for name, property_ in base["properties"].entries.items()}
+    properties = replace(base["properties"], value=by_name or base["properties"].value)
     return replace(base, value=base.entries | {"properties": properties})
 
 

@@ -10,7 +10,7 @@ from statemachine.definition.yaml.document import Node
 from statemachine.errors import quoted
 
 _EDITS = ("change", "drop")
-_TELLING_KEYS = ("id", "on", "after", "when", "to")
+_SELECTOR_KEYS = ("id", "on", "after", "when", "to")
 
 
 def edited_rules(base: Node, own: Node, report: Report, *, new_first: bool) -> Node:
@@ -77,7 +77,7 @@ def _pick(rules: list[Node], selector: Node) -> int:
     # Those that share a value with the selector are the likeliest to have been meant.
     near = [r for r in rules if any(_words(r[key]) & _words(n) for key, n in wanted.items())]
     choices = [rules[index] for index in found] or near or rules
-    listing = " or ".join(map(_told, choices[:4]))
+    listing = " or ".join(map(_as_selector, choices[:4]))
     if len(choices) > 4:
         listing += " or others"
     raise ValueError(
@@ -106,10 +106,10 @@ def _words(node: Node | None) -> set[str]:
     return {"".join(str(item.plain()).split()) for item in node.items} if node else set()
 
 
-def _told(rule: Node) -> str:
+def _as_selector(rule: Node) -> str:
     def text(node: Node) -> str:
         words = ", ".join(str(item.plain())[:60] for item in node.items)
         return f"[{words}]" if len(node.items) > 1 else words
 
-    keys = (f"{key}: {text(rule[key])}" for key in _TELLING_KEYS if key in rule.entries)
+    keys = (f"{key}: {text(rule[key])}" for key in _SELECTOR_KEYS if key in rule.entries)
     return f"{{{', '.join(keys)}}}"

@@ -170,7 +170,7 @@ def _syntax_problem(error: yaml.MarkedYAMLError, file: str, text: str) -> Proble
         message = "quote text that starts with * or &; an anchor has only A-Z, a-z, 0-9, - and _"
     elif "nesting" in message:
         message = _TOO_DEEP
-    elif line := _hard_space(text, mark.line):
+    elif line := _no_break_space(text, mark.line):
         message = "a no-break space cannot indent YAML or follow a colon; type a plain space"
         return Problem(Place(file, line), message)
     elif error.context and ("flow" in error.context or error.problem == "found unexpected ':'"):
@@ -178,7 +178,7 @@ def _syntax_problem(error: yaml.MarkedYAMLError, file: str, text: str) -> Proble
     return Problem(Place(file, mark.line + 1, mark.column + 1), message)
 
 
-def _hard_space(text: str, line: int) -> int | None:
+def _no_break_space(text: str, line: int) -> int | None:
     """The number of the last line, up to the faulty one, where a no-break space acts as syntax."""
     lines = enumerate(LINE_BREAK.split(text)[: line + 1], 1)
     pattern = re.compile(r" *(?:-|(?:- +)?[\w.]+:)?\xa0")
@@ -264,7 +264,7 @@ class _TreeBuilder:
             written = self._node(event, depth)
             key, child = event.value, self._node(value := next(self._stream), depth)
             if isinstance(value, events.ScalarEvent) and not value.style:
-                self._check_uncut(key, value)
+                self._check_comment(key, value)
             child.key = written
             sources = child.value if isinstance(child.value, list) else [child]
             if key == "<<" and all(isinstance(source.value, dict) for source in sources):
@@ -277,7 +277,8 @@ class _TreeBuilder:
                 own[key] = child
         return merged | own
 
-    def _check_uncut(self, key: str, plain: Any) -> None:
+    def _check_comment(self, key: str, plain: Any) -> None:
+        """Reports unquoted text that a `#` seems to have cut short."""
         comment = _CUT_NOTE if key == "note" else _CUT_TEMPLATE
         if plain.value and comment.match(self._text, plain.end_mark.index):
             message = "YAML reads the rest of this line, from #, as a comment; quote the text"

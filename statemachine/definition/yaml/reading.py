@@ -122,6 +122,7 @@ def shapes_in(value: object, node: Node) -> Iterator[tuple[Shape, Node]]:
 
 
 def _trail(root: Node, detail: ErrorDetails) -> list[Node]:
+    """The nodes from the root down to the faulty one."""
     trail = [root]
     for key in detail["loc"]:
         if (child := trail[-1][key]) is not trail[-1]:
