@@ -167,6 +167,8 @@ def build_definition(root: Node, report: Report, children: Children | None = Non
         name: chart.public(written or PublicShape(), root["public"][name])
         for name, written in shape.public.items()
     }
+    # A state with `defer` adds a variable to the declarations.
+    states = {path: chart.state(draft) for path, draft in outline.drafts.items()}
 
     def entries(section: str) -> tuple[Record, ...]:
         written = enumerate(getattr(shape, section))
@@ -186,7 +188,7 @@ def build_definition(root: Node, report: Report, children: Children | None = Non
         adapts_events=shape.undeclared_events == "adapt",
         outputs=frozen(declared.outputs),
         functions=frozen(declared.functions),
-        states=frozen({path: chart.state(draft) for path, draft in outline.drafts.items()}),
+        states=frozen(states),
         ignore=entries("ignore"),
         record=entries("record"),
         refuse=entries("refuse"),
