@@ -17,20 +17,14 @@ from statemachine.definition.checking.invokes import Children, InvokeChecker
 from statemachine.definition.checking.outline import Outline, read_edits
 from statemachine.definition.checking.properties import PropertyChecker
 from statemachine.definition.checking.report import Report
-from statemachine.definition.checking.rules import (
-    TEMPLATE_AS_ID,
-    RuleChecker,
-)
+from statemachine.definition.checking.rules import TEMPLATE_AS_ID, RuleChecker
 from statemachine.definition.listener import Listener, listener
 from statemachine.definition.model import Definition, Invoke, Record
 from statemachine.definition.variants.extending import Reader, expand_variant
 from statemachine.definition.yaml.document import Node, parse_document, read_source, refusal
 from statemachine.definition.yaml.locations import SHIPPED, locate, locate_from, shipped_names
 from statemachine.definition.yaml.reading import read_shape
-from statemachine.definition.yaml.shape import (
-    MachineShape,
-    PublicShape,
-)
+from statemachine.definition.yaml.shape import MachineShape, PublicShape
 from statemachine.errors import DefinitionError, InputError, Place, Problem, quoted, suggestion
 
 # In a `document`, the documents of the machines that it invokes, by id. No file can have this key.
