@@ -11,19 +11,25 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 from threading import Lock
 
 from pydantic import TypeAdapter
 
 from statemachine.agents.registry import family_name
-from statemachine.errors import ConflictError, InputError, StepError, UnknownAgentError
+from statemachine.errors import (
+    ConflictError,
+    DamagedAgentError,
+    InputError,
+    UnknownAgentError,
+)
 from statemachine.integrations.coding_agents import processes
 from statemachine.integrations.coding_agents.files import ProgramFiles
 from statemachine.integrations.coding_agents.hook import kept, spool_folder, this_host
 from statemachine.integrations.coding_agents.session import Process, Session, SessionState, agent_of
 from statemachine.integrations.fields import Json, mapping, parsed
-from statemachine.integrations.tracker import ABORTED
+from statemachine.integrations.tracker import ABORTED, REFUSALS
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.engine import Engine
 
@@ -46,7 +52,7 @@ class LiveSessions:
         self.trouble = ""
 
     def hear(self, program: str, payload: object, now: int) -> None:
-        """Applies one payload, as the program gave it."""
+        """Applies one payload, as the program gave it. Raises as `_changing` does at a refusal."""
         hook = kept(mapping(payload))
         agent = agent_of(program, hook)
         while True:
@@ -54,7 +60,6 @@ class LiveSessions:
                 saved = self._engine.checkpoints(_PREFIX + agent).get(_PREFIX + agent)
                 with self._changing(program, agent, saved) as session:
                     self._apply(session, now, hook)
-                self._clear_away(session.state)
                 return
 
     def drain(self, spool: Path) -> None:
@@ -69,8 +74,7 @@ class LiveSessions:
             # Read before the files are, so that a file which another reader took is a conflict.
             saved = self._engine.checkpoints(_PREFIX)
             for (program, agent), hooks in _read_spool(files).items():
-                with suppress(ConflictError):
-                    # Hooks that the office refuses are deleted, or they would hold up the others.
+                with self._postponing():
                     with (
                         self._noting_refusal(agent),
                         self._changing(program, agent, saved.get(_PREFIX + agent)) as session,
@@ -99,12 +103,11 @@ class LiveSessions:
             by_age = sorted(states.values(), key=lambda state: state.heard)
             newest = {state.process: state.agent for state in by_age}
             for written, state in states.items():
-                with suppress(ConflictError), self._noting_refusal(state.agent):
+                with self._postponing(), self._noting_refusal(state.agent):
                     if state.is_present:
                         with self._changing(state.program, state.agent, written) as session:
                             session.now = max(session.now, now)
                             self._check(session, is_newest=newest[state.process] == state.agent)
-                        self._clear_away(session.state)
                     elif self._clear_away(state) and now - state.heard >= _REMEMBER_MS:
                         self._send([], checkpoint=(_PREFIX + state.agent, written, None))
 
@@ -127,27 +130,60 @@ class LiveSessions:
                 await asyncio.wait_for(stop.wait(), _DRAIN_EVERY_SECONDS)
 
     @contextmanager
+    def _postponing(self) -> Iterator[None]:
+        """Leaves for the next round a session that cannot be saved now, so that others go on."""
+        try:
+            yield
+        except ConflictError:
+            pass
+        except DamagedAgentError as error:
+            self.trouble = str(error)
+
+    @contextmanager
     def _noting_refusal(self, agent: str) -> Iterator[None]:
         try:
             yield
-        except (InputError, StepError) as error:
+        except REFUSALS as error:
             self.trouble = f"Skipped events of {agent}: {error}"
 
     @contextmanager
     def _changing(self, program: str, agent: str, saved: str | None) -> Iterator[Session]:
-        """Gives a session, and then commits its events with its state. Raises ConflictError."""
+        """Gives a session, and then commits its events with its state. Raises ConflictError.
+
+        If the office refuses an event, all else is committed before that error is raised.
+        """
         session = Session(_STATE.validate_json(saved) if saved else SessionState(program, agent))
         yield session
         if saved is None:
             # An earlier release, or a replay, may have left runs that no hook will end.
             stored = self._variables(agent)
             tied = mapping(stored.get("approval_run")) | mapping(stored.get("question_run"))
-            for run in sorted({*stored.get("runs", ()), *tied.values()}):
+            for run in sorted({*stored.get("runs", ()), *tied.values()} - {t.id for t in session}):
                 session.send(agent, ABORTED, run=run)
         written = _STATE.dump_json(replace(session.state, runs=list(session))).decode()
         events = [event.to_dict() for event in session.take()]
+        refusal = None
         if events or written != saved:
-            self._send(events, checkpoint=(_PREFIX + agent, saved, written))
+            refusal = self._commit(events, _PREFIX + agent, saved, written)
+        self._clear_away(session.state)
+        if refusal:
+            raise refusal
+
+    def _commit(self, events: list[Json], name: str, old: str | None, new: str) -> Exception | None:
+        """Sends the events and moves the checkpoint. Returns the error of a refused event."""
+        with suppress(*REFUSALS):
+            self._send(events, checkpoint=(name, old, new))
+            return None
+        refusal = None
+        for number, event in enumerate(events):
+            # A crash before the checkpoint moves leads to the same events again, with these ids.
+            id_ = sha256(ascii((old, number, event)).encode()).hexdigest()
+            try:
+                self._send([event | {"id": id_}], checkpoint=(name, old, old))
+            except REFUSALS as error:
+                refusal = error
+        self._send([], checkpoint=(name, old, new))
+        return refusal
 
     def _apply(self, session: Session, now: int, hook: Json) -> None:
         state, name = session.state, hook["hook_event_name"]

@@ -123,6 +123,16 @@ def test_events_wait_for_a_store_that_cannot_be_opened_yet(home, states, caplog)
     assert (states(), writer.patience(now)) == (["idle", "working"], None)
 
 
+def test_an_event_that_the_office_refuses_is_the_only_one_lost(home, states, caplog):
+    (home / "strict.yaml").write_text("{extends: office, events: {provider.degraded: {why: str}}}")
+    Engine(load(home / "strict.yaml"), store=home / "office.db").close()
+    writer, now = OfficeWriter("cto"), real_time()
+    hooks = ("pre_llm_call", "api_request_error", "pre_approval_request")
+    writer.record([Call(now, hook, TURN) for hook in hooks], now)
+    assert (states(), writer.patience(now)) == (["idle", "working", "waiting"], None)
+    assert "the field 'why' is missing" in caplog.text
+
+
 def test_a_worker_and_its_claim_are_one_run(board, home, monkeypatch):
     board.now = real_time() // 1000 - 10
     board.create("a")

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
 
 from statemachine.agents.registry import load, with_shipped_functions
@@ -12,6 +13,7 @@ from statemachine.integrations.hermes.board.history import run_name
 from statemachine.integrations.hermes.home import hermes_root
 from statemachine.integrations.hermes.hooks.turns import Turns
 from statemachine.integrations.hermes.plugin.calls import Call
+from statemachine.integrations.tracker import REFUSALS
 from statemachine.kernel.state import NEVER
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.events import Incoming
@@ -86,16 +88,25 @@ class OfficeWriter:
 
     def _write(self, now: int) -> None:
         self._retry_at = now + _RETRY_MS
-        batch = list(self._pending)
         try:
             self._engine = self._engine or open_office()
-            self._pending.clear()
-            self._engine.send_all(event.to_dict() for event in batch)
+            self._send_pending(self._engine)
         except StoreError as error:
-            self._pending = deque(batch, _MOST_PENDING)
             self._complain(str(error))
         else:
             self._retry_at, self._complaint = 0, ""
+
+    def _send_pending(self, engine: Engine) -> None:
+        """One commit if the office takes them all. Otherwise only those it refuses are lost."""
+        with suppress(*REFUSALS):
+            engine.send_all(event.to_dict() for event in self._pending)
+            self._pending.clear()
+        while self._pending:
+            try:
+                engine.send_all([self._pending[0].to_dict()])
+            except REFUSALS as error:
+                self._complain(f"skipped an event: {error}")
+            self._pending.popleft()
 
     def _log_calls(self, calls: list[Call]) -> None:
         if not (calls and (path := os.environ.get("STATEMACHINE_HOOK_LOG"))):
