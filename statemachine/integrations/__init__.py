@@ -2,5 +2,6 @@
 
 `sources` lists them for `run` and `serve`. Start at `tracker`, which every translator that feeds
 an office sits on: `openclaw/`, `hermes/hooks/`, `coding_agents/` and `otel`. `live` keeps a source
-connected, `logs` replays one, and `fields` reads another program's JSON.
+connected, and `host` takes its events. `logs` replays one, and `fields` reads another program's
+JSON.
 """

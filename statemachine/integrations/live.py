@@ -3,18 +3,17 @@
 import asyncio
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable
+from contextlib import suppress
+from hashlib import sha256
 from urllib.parse import urlsplit
 
-from statemachine.errors import InputError, StateMachineError
+from statemachine.errors import InputError, StateMachineError, StoreError
 from statemachine.integrations.fields import Json
-from statemachine.records import Step
-from statemachine.runtime.engine import Engine
+from statemachine.integrations.host import Host as Host
 from statemachine.runtime.events import Incoming
-from statemachine.runtime.stores.step_log import Selection
 
-_LATEST_STEPS = 1_000
+_SAVE_EVERY_SECONDS = 1.0
 FIRST_RETRY_SECONDS = 1.0
 LAST_RETRY_SECONDS = 30.0
 
@@ -25,31 +24,6 @@ class SourceError(StateMachineError):
     def __init__(self, message: str, wait: float = 0) -> None:
         super().__init__(message)
         self.wait = wait
-
-
-@dataclass(frozen=True)
-class Host:
-    """The service as a source sees it. `put` never waits for the store."""
-
-    engine: Engine
-    put: Callable[[Iterable[Json]], None]
-    report: Callable[[str], None]
-
-    def send(self, events: Iterable[Incoming]) -> None:
-        self.put(event.to_dict() for event in events)
-
-    async def stored(self) -> dict[str, Json]:
-        """The variables of each agent in the store."""
-
-        def read() -> dict[str, Json]:
-            return {it.agent: self.engine.variables(it.agent) for it in self.engine.snapshots()}
-
-        return await asyncio.to_thread(read)
-
-    async def latest(self, agent: str, event: str) -> list[Step]:
-        """The agent's latest steps for one event."""
-        wanted = Selection("newest", agent=agent, event=event, most=_LATEST_STEPS)
-        return await asyncio.to_thread(lambda: list(self.engine._log.select(wanted)))
 
 
 class Source(ABC):
@@ -68,13 +42,18 @@ class Source(ABC):
 
 
 class Reconnecting(Source):
-    """A source that tries again for ever, and says once why it is down."""
+    """A source that tries again for ever, and says once why it is down.
+
+    The office does not record which source an agent or a wait came from, and a store may be shared.
+    So each source keeps `own_agents` in a checkpoint, and after a restart settles only those.
+    """
 
     def __init__(self, address: str, secret: str | None = None) -> None:
         self.address, self._secret = address, secret
         self._retry = FIRST_RETRY_SECONDS
         # For each agent that `set_links` was given, whether the office now takes it to be linked.
         self._links: dict[str, bool] = {}
+        self._saved: Json | None = None
 
     @abstractmethod
     async def follow(self, host: Host) -> None:
@@ -83,6 +62,15 @@ class Reconnecting(Source):
     @abstractmethod
     def went_down(self, host: Host) -> None:
         """Marks the source's agents stale."""
+
+    def own_agents(self) -> Json:
+        """Its agents, each with what it needs to know of that agent after a restart."""
+        return dict.fromkeys(self._links)
+
+    async def resume(self, host: Host, saved: Json | None) -> None:
+        """Takes up the `own_agents` of the last process, if one has saved any."""
+        for agent, variables in (await host.stored(saved or ())).items():
+            self._links.setdefault(agent, variables.get("linked") is not False)
 
     def set_links(self, host: Host, agents: Iterable[str], *, is_up: bool) -> None:
         """Marks these agents live or stale. One that is marked so already is sent nothing."""
@@ -95,6 +83,28 @@ class Reconnecting(Source):
         self._change(host, True, detail)
 
     async def run(self, host: Host) -> None:
+        # An address may hold a secret, so the store gets only its hash.
+        checkpoint = f"source/{self.name}/{sha256(ascii(self.address).encode()).hexdigest()[:16]}"
+        self._saved = await host.load(checkpoint)
+        await self.resume(host, self._saved)
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._follow_for_ever(host))
+                while True:
+                    with suppress(StoreError):
+                        await host.restore_waits()
+                    await asyncio.sleep(_SAVE_EVERY_SECONDS)
+                    await self._save(host, checkpoint)
+        finally:
+            await self._save(host, checkpoint)
+
+    async def _save(self, host: Host, checkpoint: str) -> None:
+        if (agents := self.own_agents()) != self._saved:
+            with suppress(StoreError):
+                await host.save(checkpoint, agents)
+                self._saved = agents
+
+    async def _follow_for_ever(self, host: Host) -> None:
         while True:
             asked = 0.0
             try:

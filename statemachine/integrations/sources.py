@@ -128,7 +128,7 @@ def open_live(
     from statemachine.integrations.demo import Demo
     from statemachine.integrations.hermes.board.live import LiveBoard
     from statemachine.integrations.hermes.machines import family_of
-    from statemachine.integrations.live import checked_url
+    from statemachine.integrations.live import Reconnecting, checked_url
     from statemachine.integrations.openclaw import observer
     from statemachine.integrations.openclaw.device import Device, state_folder
     from statemachine.integrations.openclaw.relay import Relay
@@ -140,7 +140,7 @@ def open_live(
     if wanted.record:
         recorder = Recorder(wanted.record, [*secrets, *hidden], report)
         stack.enter_context(closing(recorder))
-    sources: list[Source] = [Demo()] if wanted.demo else []
+    sources: list[Reconnecting] = []
     if address := wanted.gateway or wanted.relay:
         with _blaming("--relay" if wanted.relay else "--gateway"):
             url = checked_url(address, "ws")
@@ -151,16 +151,15 @@ def open_live(
             sources.append(
                 kind(url, secrets[0], device, recorder, admin=wanted.gateway_admin, fingerprint=pin)
             )
-    if wanted.studio:
-        with _blaming("--studio"):
-            url = checked_url(wanted.studio, "http")
-        is_only = not (address or wanted.kanban)
-        sources.append(studio.Studio(url, secrets[1], recorder, is_only_source=is_only))
     if wanted.kanban:
         with _blaming("--kanban"):
             family = family_of(definition)
             sources.append(LiveBoard(wanted.kanban, family, wanted.retain, wanted.delegation))
-    return sources
+    if wanted.studio:
+        with _blaming("--studio"):
+            url = checked_url(wanted.studio, "http")
+        sources.append(studio.Studio(url, secrets[1], recorder, list(sources)))
+    return [Demo(), *sources] if wanted.demo else [*sources]
 
 
 @contextmanager

@@ -30,6 +30,8 @@ class WaitKind(NamedTuple):
 
 APPROVAL = WaitKind("approval", "approval.requested", "approval.resolved")
 QUESTION = WaitKind("question", "question.asked", "question.answered")
+BLOCKER = WaitKind("blocker", "blocker.raised", "blocker.cleared")
+DEPENDENCY = WaitKind("dependency", "dependency.awaited", "dependency.resolved")
 
 
 @dataclass(eq=False)
@@ -55,10 +57,6 @@ class Outbox:
 
     def send(self, agent: str, event: str | None, **data: object) -> None:
         self._events.append(Incoming(agent, event, filled(data), self.now))
-
-    def label_last(self, id_: str) -> None:
-        """Gives the latest event an id, by which its step can be found in the log."""
-        self._events[-1] = self._events[-1]._replace(id=id_)
 
     def take(self) -> list[Incoming]:
         events, self._events = self._events, []

@@ -1,10 +1,13 @@
 """`serve --kanban`, on a board that the test writes as Hermes would."""
 
+import asyncio
 import time
 
 import pytest
 
 from statemachine import Engine
+from statemachine.integrations.hermes.board.live import LiveBoard
+from statemachine.integrations.host import Host
 from tests.integrations.hermes.boards import GO, FakeBoard, asking
 from tests.server.served import eventually
 
@@ -49,6 +52,15 @@ def test_a_restart_sees_a_deletion_and_follows_the_parameters_of_delegation(serv
     second.shows("ops", "idle")
 
 
+def test_an_assignee_with_no_task_left_is_live_again_after_a_restart(serve, board):
+    board.complete("t1", GO)
+    first = serve("--kanban", board.path)
+    first.shows("cto", "idle")
+    first.stop()
+    board.sql("DELETE FROM tasks")
+    serve("--kanban", board.path).shows("cto", "idle")
+
+
 def test_a_restart_repeats_nothing_even_once_history_is_pruned(serve, board, office, tmp_path):
     board.event("t1", "blocked", "blocked", reason="No key")
     board.event("t1", "unblocked", "ready")
@@ -60,6 +72,21 @@ def test_a_restart_repeats_nothing_even_once_history_is_pruned(serve, board, off
     second = serve("--kanban", board.path, "--retain", "30s")
     second.shows("cto", "idle")
     assert second.states("cto") == "idle"
+
+
+def test_what_was_pruned_is_read_once_at_the_start(board, office, monkeypatch):
+    source, reads = LiveBoard(board.path, "office", retain=30_000), []
+    monkeypatch.setattr(source, "_pruned", lambda host: reads.append(host) or {})
+
+    async def start(host):
+        await source.catch_up(host)
+        following = asyncio.create_task(source.follow(host))
+        while not (source.connected or following.done()):
+            await asyncio.sleep(0)
+
+    with Engine(office, store=":memory:") as engine:
+        asyncio.run(start(Host(engine, engine.send_all, print)))
+    assert (source.connected, len(reads)) == (True, 1)
 
 
 def test_the_boards_events_from_the_downtime_come_before_overdue_timers(serve, cli, tmp_path):

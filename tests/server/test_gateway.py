@@ -2,6 +2,7 @@
 
 import json
 import ssl
+import time
 from datetime import datetime
 
 import pytest
@@ -11,6 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from statemachine import Engine
 from tests.server.mock_gateway import MockGateway, of_run, recorded
 from tests.server.served import eventually
 from tests.support import FIXTURES, ROOT
@@ -256,3 +258,63 @@ def test_a_restart_settles_only_the_gateways_own_runs_and_waits(observe, gateway
     assert served.agent("cy")["meta"]["last_turn"] is None
     outputs = (output for step in served.get("api/steps")["steps"] for output in step["outputs"])
     assert [it["agent"] for it in outputs if it["output"] == "person_released"] == ["bob"]
+
+
+def listing_approvals(gateway, *ids):
+    gateway.hello |= {
+        "auth": {"scopes": ["operator.admin"]},
+        "features": {"methods": ["plugin.approval.list"]},
+    }
+    gateway.approvals = [{"id": id_, "request": {"agentId": "alice"}} for id_ in ids]
+
+
+def on_a_stream(stream, **data):
+    payload = {"runId": "r1", "sessionKey": ALICE["key"], "stream": stream, "data": data}
+    return {"type": "event", "event": "agent", "payload": payload}
+
+
+@pytest.mark.parametrize("first_sign", ["a step that is pruned", "a stream"])
+def test_a_wait_that_is_answered_while_we_are_stopped_ends(
+    observe, gateway, office, tmp_path, first_sign
+):
+    listing_approvals(gateway)
+    served = observe("--gateway-admin")
+    if first_sign == "a stream":
+        gateway.send([on_a_stream("approval", phase="requested", approvalId="p")])
+        served.shows("alice", "waiting")
+    listing_approvals(gateway, "p")
+    polls = len(gateway.asked("plugin.approval.list"))
+    eventually(lambda: len(gateway.asked("plugin.approval.list")) > polls + 1)
+    served.shows("alice", "waiting")
+    served.stop()
+    if first_sign != "a stream":
+        with Engine(office, store=tmp_path / "office.db") as engine:
+            assert engine.prune(time.time())
+    listing_approvals(gateway)
+    observe("--gateway-admin").shows("alice", "idle")
+
+
+def test_another_gateways_list_releases_no_wait(observe, serve, gateway):
+    listing_approvals(gateway, "p")
+    first = observe("--gateway-admin")
+    first.shows("alice", "waiting")
+    first.stop()
+    listing_approvals(other := MockGateway())
+    second = serve("--gateway", other.url, "--gateway-admin")
+    eventually(lambda: len(other.asked("plugin.approval.list")) > 1)
+    other.kill()
+    assert second.agent("alice")["meta"]["needs_person"] == "approval"
+
+
+@pytest.mark.parametrize("is_restarted", [False, True])
+def test_an_agent_that_is_deleted_returns_with_its_need(observe, gateway, is_restarted):
+    listing_approvals(gateway, "p")
+    served = observe("--gateway-admin")
+    served.shows("alice", "waiting")
+    if is_restarted:
+        served.stop()
+        served = observe("--gateway-admin")
+        served.shows("alice", "waiting")
+    served.http.delete("api/agents/alice").raise_for_status()
+    gateway.send([on_a_stream("assistant")])
+    served.shows("alice", "waiting")

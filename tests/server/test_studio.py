@@ -7,6 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from statemachine.integrations.claw3d.answers import Answers
+from tests.server.mock_gateway import MockGateway
+from tests.server.served import eventually
 from tests.support import FIXTURES
 
 LINES = (FIXTURES / "gateway" / "studio-standup.jsonl").read_text().splitlines()
@@ -76,6 +78,41 @@ def test_studio_does_not_vouch_for_the_agents_of_a_source_that_is_down(serve, st
     # Links are restored in one batch, in order of name.
     again.shows("carol", "blocked")
     assert again.agent("bert")["meta"]["stale"]
+
+
+@pytest.mark.parametrize("agent", ["alice", "bert"], ids=["in the standup", "not in it"])
+def test_studio_alone_restores_no_link_that_a_gateway_lost(serve, studio, agent):
+    gateway, options = MockGateway(agents=[agent]), ("--studio", studio.url)
+    served = serve(*options, "--gateway", gateway.url, STUDIO_ACCESS_TOKEN="letmein")
+    served.shows("carol", "blocked")
+    served.source("gateway", connected=True)
+    served.stop()
+    gateway.kill()
+    again = serve(*options, STUDIO_ACCESS_TOKEN="letmein")
+    again.shows("carol", "blocked")
+    assert again.agent(agent)["meta"]["stale"]
+    studio.status = 500
+    again.shows("carol", "blocked", stale=True)
+    studio.status = 200
+    again.shows("carol", "blocked")
+    assert again.agent(agent)["meta"]["stale"]
+
+
+def test_an_agent_whose_meeting_ended_by_itself_meanwhile_is_live_again(serve, studio):
+    served = serve("--studio", studio.url, STUDIO_ACCESS_TOKEN="letmein")
+    served.shows("alice", "meeting")
+    served.send("alice", "meeting.left", meeting=f"studio-standup:{studio.meeting['id']}")
+    served.stop()
+    studio.meeting = None
+    serve("--studio", studio.url, STUDIO_ACCESS_TOKEN="letmein").shows("alice", "idle")
+
+
+def test_an_agent_that_is_deleted_returns_with_its_blocker(serve, studio):
+    served = serve("--studio", studio.url, STUDIO_ACCESS_TOKEN="letmein")
+    served.shows("carol", "blocked")
+    served.http.delete("api/agents/carol").raise_for_status()
+    served.send("carol", "run.started", run="r")
+    eventually(lambda: served.agent("carol")["note"] == "Blocked by: Ship it")
 
 
 def test_a_missing_token_is_named(serve, studio):

@@ -1,10 +1,12 @@
 """Polls Claw3D Studio, which keeps the standup and the task board to itself."""
 
 import asyncio
+from contextlib import suppress
 
 import httpx
 
 from statemachine import limits
+from statemachine.errors import StoreError
 from statemachine.integrations.claw3d.answers import Answers
 from statemachine.integrations.fields import Json, parsed
 from statemachine.integrations.live import Host, Reconnecting, SourceError
@@ -21,25 +23,30 @@ class Studio(Reconnecting):
     name = "studio"
 
     def __init__(
-        self, url: str, token: str | None, recorder: Recorder | None, *, is_only_source: bool
+        self, url: str, token: str | None, recorder: Recorder | None, others: list[Reconnecting]
     ) -> None:
+        """`others` are the service's other sources, each of which restores its own agents."""
         super().__init__(url, token)
-        self._recorder, self._is_only_source = recorder, is_only_source
+        self._recorder, self._others = recorder, others
         self._answers = Answers()
         self._recorded: dict[str, Json] = {}
+        # Stale agents that Studio did not mark so. Its return says nothing of their links.
+        self._lost_elsewhere: set[str] = set()
 
-    async def run(self, host: Host) -> None:
+    def own_agents(self) -> Json:
+        held = self._answers.agents - self._lost_elsewhere
+        return dict.fromkeys((held | self._lost()) - self._followed_by_others())
+
+    async def resume(self, host: Host, saved: Json | None) -> None:
         for agent, variables in (await host.stored()).items():
             self._answers.assume(agent, variables)
-            # An agent that our last stop left stale may be held no longer, as when its meeting
-            # timed out. But if there is another source, it may be that one's, which may be down.
-            is_ours = self._is_only_source or agent in self._answers.agents
-            if is_ours and variables.get("linked") is False:
-                self._links[agent] = False
-        await super().run(host)
+        # An earlier release saved nothing.
+        await super().resume(host, dict.fromkeys(self._answers.agents) if saved is None else saved)
+        await self._find_lost_elsewhere(host)
 
     def went_down(self, host: Host) -> None:
-        self.set_links(host, self._answers.agents, is_up=False)
+        lost_for_good = self._lost_elsewhere - self._followed_by_others()
+        self.set_links(host, self._answers.agents - lost_for_good, is_up=False)
 
     async def follow(self, host: Host) -> None:
         headers = {"cookie": f"studio_access={self._secret}"} if self._secret else {}
@@ -47,11 +54,22 @@ class Studio(Reconnecting):
             while True:
                 meeting = await self._get(client, _MEETING, "meeting")
                 tasks = await self._get(client, _TASKS, "tasks")
-                known = self._answers.agents.union(self._links)
                 host.send(self._answers.read(real_time(), meeting | tasks))
-                self.set_links(host, known | self._answers.agents, is_up=True)
+                await self._find_lost_elsewhere(host)
+                self.set_links(host, self._lost(), is_up=True)
                 self.came_up(host, self.address)
                 await asyncio.sleep(POLL_SECONDS)
+
+    def _lost(self) -> set[str]:
+        return {agent for agent, is_up in self._links.items() if not is_up}
+
+    def _followed_by_others(self) -> set[str]:
+        return {agent for source in self._others for agent in source.own_agents()}
+
+    async def _find_lost_elsewhere(self, host: Host) -> None:
+        with suppress(StoreError):
+            held = await host.stored(self._answers.agents - self._lost())
+            self._lost_elsewhere = {agent for agent in held if held[agent].get("linked") is False}
 
     async def _get(self, client: httpx.AsyncClient, path: str, key: str) -> Json:
         body = bytearray()

@@ -107,13 +107,21 @@ class Observer(Reconnecting):
 
     async def run(self, host: Host) -> None:
         self.tap = Tap(host, self._recorder)
-        # After a crash the store still calls them live, though the gateway may be down.
-        await self.tap.take_up(self._device.agents)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(super().run(host))
             while True:
                 await asyncio.sleep(_LOOK_SECONDS)
                 self.tap.advance()
+
+    def own_agents(self) -> Json:
+        """An agent that the gateway has yet to list keeps the waits that were saved for it."""
+        waiting = {agent: waits for agent, waits in self.tap.earlier_waits.items() if waits}
+        return waiting | self.tap.translator.waits_by_agent()
+
+    async def resume(self, host: Host, saved: Json | None) -> None:
+        self.tap.earlier_waits = saved or {}
+        # After a crash the store still calls them live, though the gateway may be down.
+        await self.tap.take_up(self._device.agents)
 
     def went_down(self, host: Host) -> None:
         if not self._is_marked_stale:

@@ -8,14 +8,12 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.typing import Origin
 
 from statemachine import limits
-from statemachine.integrations.fields import Json, text
+from statemachine.integrations.fields import Json, mapping, text
 from statemachine.integrations.live import Host, SourceError
 from statemachine.integrations.openclaw.kept_fields import kept
 from statemachine.integrations.openclaw.translator import WAIT_LISTS, Translator
-from statemachine.integrations.openclaw.waits import family_in
 from statemachine.integrations.recent import Recent
 from statemachine.integrations.recorder import Recorder
-from statemachine.integrations.tracker import APPROVAL, QUESTION
 from statemachine.runtime.clocks import real_time
 
 
@@ -49,32 +47,34 @@ class Tap:
         self.translator = Translator()
         self._polls: Recent[tuple[str, str], Json] = Recent()
         self._last_lists: dict[str, object] = {}
+        # The `waits_by_agent` of the last process.
+        self.earlier_waits: Json = {}
 
     async def take_up(self, agents: Iterable[str]) -> None:
         """Lets the gateway settle stored runs, but only its own agents': a store may be shared."""
         if new := set(agents) - self.translator.agents:
-            stored = await self.host.stored()
+            stored = await self.host.stored(new)
             for agent in sorted((new - self.translator.agents) & stored.keys()):
                 await self._assume(agent, stored[agent])
 
     async def _assume(self, agent: str, variables: Json) -> None:
         """A host may have assigned runs and asked things too, which are not the gateway's."""
-        runs, families = list(variables.get("runs", ())), {}
+        runs = list(variables.get("runs", ()))
         if runs:
             assigned = await self._runs_in(agent, "run.assign")
             # The gateway may carry out an assigned run under the same id.
             assigned -= await self._runs_in(agent, "run.started") if assigned else set()
             runs = [run for run in runs if run not in assigned]
-        own = []
-        for kind in (APPROVAL, QUESTION):
-            waits = variables.get(f"{kind.field}s", ())
-            ties = variables.get(f"{kind.field}_run", {})
-            for step in await self.host.latest(agent, kind.begins) if waits else ():
-                family, wait = family_in(step.id), step.data.get(kind.field, "")
-                if family is not None and wait in waits:
-                    families[wait] = family
-            own.append([wait for wait in waits if wait in families or ties.get(wait) in runs])
-        self.translator.assume(agent, runs, own[0], own[1], families)
+        waits = [*variables.get("approvals", ()), *variables.get("questions", ())]
+        earlier = mapping(self.earlier_waits.get(agent))
+        families = {wait: earlier[wait] for wait in waits if wait in earlier}
+
+        def own(name: str) -> list[str]:
+            ties = variables.get(f"{name}_run", {})
+            stored = variables.get(f"{name}s", ())
+            return [wait for wait in stored if wait in families or ties.get(wait) in runs]
+
+        self.translator.assume(agent, runs, own("approval"), own("question"), families)
 
     async def _runs_in(self, agent: str, event: str) -> set[object]:
         steps = await self.host.latest(agent, event)

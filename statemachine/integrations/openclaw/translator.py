@@ -55,6 +55,13 @@ class Translator:
         """Those that it has met or assumed."""
         return set(self._runs.agents)
 
+    def waits_by_agent(self) -> dict[str, dict[str, str]]:
+        """For each of `agents`, the `families` that `assume` needs after a restart."""
+        found: dict[str, dict[str, str]] = {agent: {} for agent in self._runs.agents}
+        for wait, (agent, family) in self._waits.families.items():
+            found[agent][wait] = family
+        return found
+
     @property
     def needs_session_list(self) -> bool:
         """True from a connection or a gap in `seq` until a whole `sessions.list` has come."""

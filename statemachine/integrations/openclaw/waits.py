@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import PurePosixPath
-from zlib import crc32
 
 from statemachine import limits
 from statemachine.integrations.fields import Json, mapping, mappings, number, text
@@ -17,8 +16,6 @@ FAMILIES = {
     "openclaw.approval": APPROVAL,
     "question": QUESTION,
 }
-# A wait's first event has the id `gateway/FAMILY/…`, which tells it from a host's after a restart.
-_ID_PREFIX = "gateway"
 ASK_TOOL = "ask_user"
 _FOLLOW_UP = "exec-approval-followup:"
 # The longest that `ask_user` waits. Its own end comes sooner as a rule.
@@ -34,13 +31,14 @@ class Waits:
         self._waiting: Recent[str, str | None] = Recent()
         # By socket and family: what its latest list held.
         self._listed: Recent[tuple[str, str], set[str]] = Recent()
-        self._assumed: dict[str, str] = {}
+        # By id, the agent and the family of each open wait that a list or a family's event named.
+        self.families: Recent[str, tuple[str, str]] = Recent()
+        self._assumed: set[str] = set()
 
     def assume(self, agent: str, families: Mapping[str, str]) -> None:
         """Takes up stored waits, so that the next list of each one's family settles it."""
-        self._assumed |= families
-        for wait in families:
-            self._waiting[wait] = agent
+        self.families.update({wait: (agent, family) for wait, family in families.items()})
+        self._assumed.update(families)
 
     def request(
         self, agent: str, approval: str, command: object, run: GatewayRun | None = None
@@ -49,7 +47,7 @@ class Waits:
         if run and approval:
             run.waits[approval], run.missed_answers = APPROVAL, False
         note = _subject({"command": command})
-        self._begin(APPROVAL, "", agent, approval, note=note, run=run and run.id)
+        self._begin(APPROVAL, agent, approval, note=note, run=run and run.id)
 
     def announced(self, kind: WaitKind, record: Json, family: str = "", *, just_now: bool) -> None:
         """A fresh one is timed by the gateway's clock alone, which may differ from ours."""
@@ -57,14 +55,12 @@ class Waits:
         expires = number(record.get("expiresAtMs"))
         start = (number(record.get("createdAtMs")) if just_now else None) or self._runs.now
         if expires is None or expires > start:
-            self._begin(
-                kind,
-                family,
-                self._runs.owner(request),
-                text(record.get("id")),
-                note=_subject(request) if kind == APPROVAL else _QUESTION_NOTE,
-                expires_in=expires and min(expires - start, limits.LONGEST_DURATION_MS) / 1000,
-            )
+            wait = text(record.get("id"))
+            note = _subject(request) if kind == APPROVAL else _QUESTION_NOTE
+            lasts = expires and min(expires - start, limits.LONGEST_DURATION_MS) / 1000
+            self._begin(kind, self._runs.owner(request), wait, note=note, expires_in=lasts)
+            if family and (agent := self._waiting.get(wait)):
+                self.families[wait] = agent, family
 
     def listing(self, conn: str, family: str, payload: object, *, is_whole: bool) -> set[str]:
         """Gives the ids listed. One that has left the list was answered, or has lapsed.
@@ -75,8 +71,9 @@ class Waits:
         for record in records:
             self.announced(kind, record, family, just_now=False)
         pending = {text(record.get("id")) for record in records}
-        assumed = {wait for wait, its in self._assumed.items() if its == family and is_whole}
-        self._assumed = {wait: its for wait, its in self._assumed.items() if wait not in assumed}
+        of_family = (wait for wait, (_, its) in self.families.items() if its == family)
+        assumed = self._assumed.intersection(of_family) if is_whole else set()
+        self._assumed -= assumed
         for gone in sorted((self._listed.get((conn, family), set()) | assumed) - pending):
             self.resolve(kind, gone)
         self._listed[conn, family] = pending
@@ -84,6 +81,7 @@ class Waits:
 
     def resolve(self, kind: WaitKind, wait: str, agent: str = "", answer: object = None) -> None:
         """`answer` is the frame's payload, which may say what was decided and by whom."""
+        agent, _ = self.families.pop(wait, (agent, ""))
         waiting = self._waiting.get(wait, agent)
         if wait and waiting:
             decision, by = (text(mapping(answer).get(key)) for key in ("decision", "resolvedBy"))
@@ -104,19 +102,10 @@ class Waits:
     def tool_answered(self, run: GatewayRun) -> None:
         self._runs.answer(run, _question_of(run))
 
-    def _begin(self, kind: WaitKind, family: str, agent: str, wait: str, **data: object) -> None:
+    def _begin(self, kind: WaitKind, agent: str, wait: str, **data: object) -> None:
         if agent and wait and wait not in self._waiting:
             self._waiting[wait] = agent
             self._runs.send(agent, kind.begins, **{kind.field: wait}, **data)
-            self._runs.label_last(
-                f"{_ID_PREFIX}/{family}/{self._runs.now}/{crc32(ascii(wait).encode())}"
-            )
-
-
-def family_in(id_: str | None) -> str | None:
-    """For the id of a wait's first event: None if a host sent it, or "" if no list had named it."""
-    source, _, rest = (id_ or "").partition("/")
-    return rest.partition("/")[0] if source == _ID_PREFIX else None
 
 
 def program_of(command: object) -> str:

@@ -6,19 +6,24 @@ from typing import NamedTuple
 from statemachine.integrations.fields import Json, texts
 from statemachine.integrations.hermes.board.history import Change
 from statemachine.integrations.hermes.board.task import Task
-from statemachine.integrations.tracker import ABORTED, APPROVAL, FINISHED, WaitKind
+from statemachine.integrations.tracker import (
+    ABORTED,
+    APPROVAL,
+    BLOCKER,
+    DEPENDENCY,
+    FINISHED,
+    WaitKind,
+)
 
 _LONGEST_NOTE = 300
 # The office lets an approval lapse, but only an answer ends an escalation.
 _FOR_GOOD = "520w"
 # A run opens and closes as a wait does. Closing is an abort, unless it ended well.
 _RUN = WaitKind("run", "run.started", ABORTED)
-_BLOCKER = WaitKind("blocker", "blocker.raised", "blocker.cleared")
-_DEPENDENCY = WaitKind("dependency", "dependency.awaited", "dependency.resolved")
 # Any other decider is a person, whose approval is awaited.
-_WAITS = {"anyone": _BLOCKER, "orchestrator": _DEPENDENCY, "task": _DEPENDENCY}
+_WAITS = {"anyone": BLOCKER, "orchestrator": DEPENDENCY, "task": DEPENDENCY}
 # The office's variable for each kind.
-_HELD = {"runs": _RUN, "blockers": _BLOCKER, "approvals": APPROVAL, "dependencies": _DEPENDENCY}
+_HELD = {"runs": _RUN, "blockers": BLOCKER, "approvals": APPROVAL, "dependencies": DEPENDENCY}
 
 
 class _Hold(NamedTuple):
@@ -58,7 +63,7 @@ class Assignees:
                 yield hold.agent, "run.progressed", {"run": hold.name}
         # A block that only the row showed is not seen again after a restart, but must still end.
         if "task.unblocked" in told and task.assignee:
-            old = list(dict.fromkeys([*old, _Hold(task.assignee, _BLOCKER, task.id)]))
+            old = list(dict.fromkeys([*old, _Hold(task.assignee, BLOCKER, task.id)]))
         for hold in sorted(set(old) - set(new), key=lambda hold: (hold.kind != _RUN, hold)):
             event = FINISHED if hold.kind == _RUN and task.ended_well else hold.kind.ends
             data: Json = {hold.kind.field: hold.name}

@@ -13,6 +13,7 @@ from statemachine.integrations.hermes.board.database import is_on_no_board, open
 from statemachine.integrations.hermes.board.history import Change, History
 from statemachine.integrations.hermes.board.task import DELETED, HERMES_ID
 from statemachine.integrations.hermes.machines import Family, delegation_machine
+from statemachine.integrations.host import stored_variables
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.events import Incoming
@@ -50,8 +51,8 @@ class BoardFollower:
         agent may lack a wait whose event was too old to send, or was sent before its removal.
         """
         history = self._history
-        for agent in [snapshot.agent for snapshot in engine.snapshots()]:
-            for event, data, name in self._corrections(agent, engine.variables(agent)):
+        for agent, variables in stored_variables(engine).items():
+            for event, data, name in self._corrections(agent, variables):
                 yield Item(max(history.cursor, 1), Incoming(agent, event, data, history.now, name))
 
     def _corrections(self, agent: str, variables: Json) -> Iterator[tuple[str, Json, str | None]]:

@@ -27,16 +27,16 @@ class LiveBoard(Reconnecting):
         self._follower, self._retain = BoardFollower(path, family, machine), retain
         self._tracks_link = family == "office"
         self._has_caught_up = False
+        self._skip_until: dict[str, int] | None = None
 
     async def catch_up(self, host: Host) -> None:
         # If it fails, `follow` tries again and says why.
         with suppress(Exception):
-            await self._poll(host, await asyncio.to_thread(self._pruned, host))
+            await self._poll(host)
 
     async def follow(self, host: Host) -> None:
-        passed = await asyncio.to_thread(self._pruned, host)
         while True:
-            await self._poll(host, passed)
+            await self._poll(host)
             if not self._has_caught_up:
                 host.send(missed := await asyncio.to_thread(self._missed, host))
                 self._vouch_for(host, missed)
@@ -44,9 +44,14 @@ class LiveBoard(Reconnecting):
             self.came_up(host, self.address)
             await asyncio.sleep(POLL_SECONDS)
 
-    async def _poll(self, host: Host, passed: dict[str, int]) -> None:
+    async def _poll(self, host: Host) -> None:
+        skip_until = self._skip_until
+        if skip_until is None:
+            skip_until = await asyncio.to_thread(self._pruned, host)
         events = await asyncio.to_thread(self._follower.poll)
-        host.send(item for item in events if (item.at or 0) > passed.get(item.agent, -1))
+        # Only now, since pruning goes on for as long as the board cannot be read.
+        self._skip_until = skip_until
+        host.send(item for item in events if (item.at or 0) > skip_until.get(item.agent, -1))
         self._vouch_for(host, events)
 
     def went_down(self, host: Host) -> None:

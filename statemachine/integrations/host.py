@@ -1,0 +1,116 @@
+"""The service as one live source sees it: where its events go, and what the store holds."""
+
+import asyncio
+import json
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from statemachine.errors import ConflictError, DamagedAgentError, UnknownAgentError
+from statemachine.integrations.fields import Json, parsed
+from statemachine.integrations.tracker import APPROVAL, BLOCKER, DEPENDENCY, QUESTION, WaitKind
+from statemachine.kernel.state import NEVER
+from statemachine.records import Step
+from statemachine.runtime.clocks import real_time
+from statemachine.runtime.engine import Engine
+from statemachine.runtime.events import Incoming
+from statemachine.runtime.stores.step_log import Selection
+from statemachine.times import parse_duration
+
+_LATEST_STEPS = 1_000
+_WAIT_KINDS: dict[str | None, WaitKind] = {
+    event: kind
+    for kind in (APPROVAL, QUESTION, BLOCKER, DEPENDENCY)
+    for event in (kind.begins, kind.ends)
+}
+
+
+class Host:
+    """`put` never waits for the store. The async methods use it from a thread."""
+
+    def __init__(
+        self, engine: Engine, put: Callable[[Iterable[Json]], None], report: Callable[[str], None]
+    ) -> None:
+        self.engine, self._put, self.report = engine, put, report
+        # By agent, kind and id: the event that began each open wait, and when the wait lapses.
+        self._waits: dict[tuple[str, WaitKind, object], tuple[Incoming, float]] = {}
+        self._cursor: int | None = None
+
+    def send(self, events: Iterable[Incoming]) -> None:
+        events = list(events)
+        for event in events:
+            if (kind := _WAIT_KINDS.get(event.event)) and event.data:
+                key = event.agent, kind, event.data.get(kind.field)
+                if event.event == kind.begins:
+                    self._waits[key] = event, self._lapse_time(event, kind)
+                else:
+                    self._waits.pop(key, None)
+        self._put(event.to_dict() for event in events)
+
+    async def restore_waits(self) -> None:
+        """Sends its open waits again to each agent that has started since the last call.
+
+        A source sends a wait only once, so an agent that was deleted would return without it.
+        """
+        started, now = await asyncio.to_thread(self._started_agents), real_time()
+        self._waits = {key: wait for key, wait in self._waits.items() if wait[1] > now}
+        self._put(
+            _repeated(event, lapses - now)
+            for event, lapses in self._waits.values()
+            if event.agent in started
+        )
+
+    async def stored(self, agents: Iterable[str] | None = None) -> dict[str, Json]:
+        return await asyncio.to_thread(stored_variables, self.engine, agents)
+
+    async def latest(self, agent: str, event: str) -> list[Step]:
+        """The agent's latest steps for one event."""
+        wanted = Selection("newest", agent=agent, event=event, most=_LATEST_STEPS)
+        return await asyncio.to_thread(lambda: list(self.engine._log.select(wanted)))
+
+    async def load(self, name: str) -> Json | None:
+        """A checkpoint that `save` wrote, if there is one."""
+        found = await asyncio.to_thread(self.engine.checkpoints, name)
+        return parsed(found[name]) if name in found else None
+
+    async def save(self, name: str, value: Json) -> None:
+        """Sets a checkpoint, whatever another worker has put there."""
+
+        def write() -> None:
+            while True:
+                old = self.engine.checkpoints(name).get(name)
+                with suppress(ConflictError):
+                    self.engine.send_all([], checkpoint=(name, old, json.dumps(value)))
+                    return
+
+        await asyncio.to_thread(write)
+
+    def _lapse_time(self, event: Incoming, kind: WaitKind) -> float:
+        usual = self.engine.definition.params.get("approval_time")
+        if given := (event.data or {}).get("expires_in"):
+            return (event.at or real_time()) + parse_duration(given)
+        if usual and kind in (APPROVAL, QUESTION):
+            return (event.at or real_time()) + int(usual.default)
+        return NEVER
+
+    def _started_agents(self) -> set[str]:
+        started, end = set(), self.engine.cursor()
+        if self._waits and self._cursor is not None:
+            steps = self.engine._log.select(Selection("cursor", self._cursor, snapshots_only=True))
+            started = {step.agent for step in steps if step.snapshot and step.snapshot.seq == 1}
+        self._cursor = end
+        return started
+
+
+def stored_variables(engine: Engine, agents: Iterable[str] | None = None) -> dict[str, Json]:
+    """The variables of those of `agents` that exist. By default, of every agent."""
+    found = {}
+    for agent in [it.agent for it in engine.snapshots()] if agents is None else agents:
+        with suppress(UnknownAgentError, DamagedAgentError):
+            found[agent] = engine.variables(agent)
+    return found
+
+
+def _repeated(event: Incoming, left: float) -> Json:
+    """It has no id, since the store may remember the ids that the deleted agent received."""
+    expiry = {} if left == NEVER else {"expires_in": left / 1000}
+    return Incoming(event.agent, event.event, {**(event.data or {}), **expiry}).to_dict()
