@@ -148,7 +148,7 @@ meta:
   needs_person_note: "{None if announced is None else need_note}"
   needs: "{need_lines}"
   last_turn: "{None if busy else turn_end}"
-  last_turn_run: "{None if busy else turn_run}"
+  last_turn_run: "{None if busy or turn_end == 'lost' else turn_run}"
 confidence: "{certainty}"
 
 # -------------------------------------------------------------------------------------- 2. Numbers
@@ -627,7 +627,7 @@ record:
   - on: [run.started, run.progressed]
     when: event.parent is not None or event.run in subruns
     do:
-      - subruns.add(event.run, lost_after)
+      - subruns.add(event.run)
   - on: run.failed
     description: A subrun that fails while other work goes on is only noted. Any other is an error.
     do:
@@ -638,10 +638,12 @@ record:
           - turn_end = 'failed'
           - turn_run = event.run
   - on: run.finished
-    when: event.run in runs and (event.run not in subruns or turn_end is None)
+    when: &decides_turn >-
+      event.run in runs and (event.run not in subruns or turn_end is None)
+      or turn_end == 'lost' and event.run == turn_run
     do: [turn_end = 'finished', turn_run = event.run]
   - on: run.aborted
-    when: event.run in runs and (event.run not in subruns or turn_end is None)
+    when: *decides_turn
     do: [turn_end = 'interrupted', turn_run = event.run]
   - on: [run.finished, run.aborted, run.failed]
     description: A run ends. If that ends a hard stretch, the cool-down starts.
@@ -663,7 +665,14 @@ record:
         do:
           - if: question_run[item] == event.run
             do: [questions.discard(item), question_run.discard(item), outcome = 'withdrawn']
-  - {on: runs.expired, when: not busy, do: [heard = false, turn_end = 'lost', turn_run = None]}
+  - {on: runs.expired, when: not busy, do: [heard = false]}
+  - on: runs.*
+    description: A run that is dropped for its silence is lost, until it reports its end.
+    do:
+      - for_each: event.members
+        do:
+          - {if: item not in subruns or turn_end is None, do: [turn_end = 'lost', turn_run = item]}
+          - subruns.discard(item)
   - on: [run.*, approvals.expired]
     when: event.run is not None
     description: Word from a run is a sign of life. An approval that lapses is none.

@@ -31,6 +31,30 @@ scenarios:
     - {wait: 1h, expect: {meta: {last_turn: lost}}}
     - {send: run.failed, data: {run: d}, expect: {meta: {last_turn: failed}}}
 
+  A dropped run that reports its end decides the turn, and no other run does:
+    - {send: run.started, data: {run: a}}
+    - {wait: 1h, expect: {meta: {last_turn: lost, last_turn_run: null}}}
+    - {send: run.finished, data: {run: b}, expect: {meta: {last_turn: lost}}}
+    - {send: run.finished, data: {run: a}, expect: {meta: {last_turn: finished, last_turn_run: a}}}
+    - {send: run.started, data: {run: c}}
+    - {send: run.started, data: {run: d, parent: c}}
+    - wait: 1h
+    - {send: run.finished, data: {run: d}, expect: {meta: {last_turn: lost}}}
+    - {send: run.aborted, data: {run: c}, expect: {meta: {last_turn: interrupted, last_turn_run: c}}}
+
+  A dropped run decides nothing once another turn has ended:
+    - {send: run.started, data: {run: a}}
+    - wait: 1h
+    - {send: run.started, data: {run: b}}
+    - {send: run.aborted, data: {run: b}}
+    - {send: run.finished, data: {run: a}, expect: {meta: {last_turn: interrupted, last_turn_run: b}}}
+
+  A sub-agent that is dropped does not make a finished turn lost:
+    - {send: run.started, data: {run: a}}
+    - {send: run.started, data: {run: b, parent: a}}
+    - {send: run.finished, data: {run: a}}
+    - {wait: 1h, expect: {meta: {last_turn: finished, last_turn_run: a}}}
+
   A turn ends as its own run did, once its sub-agents have ended too:
     - {send: run.started, data: {run: a}}
     - {send: run.started, data: {run: b, parent: a}}
