@@ -5,10 +5,12 @@ import re
 # Takes the place of one word, and never matches a name.
 OMITTED = "\0"
 _HAS_MARK = re.compile(r'[>`"“„«「『]|&gt;|~~~').search
-# Fenced code, Discord's and Slack's quotation of all that follows, and one quoted line. Slack's
-# API escapes the sign. A sign before a digit or punctuation is a comparison or an emoticon.
+# Fenced code, closed or not; Discord's and Slack's quotation of all that follows; and one quoted
+# line. An unclosed fence within a sentence is only punctuation. Slack's API escapes the sign `>`.
+# That sign before a digit or punctuation is a comparison or an emoticon.
 _BLOCK = re.compile(
     r"```.*?```|^~~~.*?^~~~"
+    r"|^[ \t]*+```(?!.*?```).*|(?:```|^~~~)[\w+#-]*+[ \t\r]*+\n.*"
     r"|^[ \t]*+(?:>|&gt;){3} .*"
     r"|^[ \t]*+(?:>|&gt;)++(?=[ @]|<@|[^\W\d_])[^\n]*+",
     re.DOTALL | re.MULTILINE,
