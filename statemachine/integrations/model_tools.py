@@ -34,6 +34,7 @@ from statemachine.times import DurationLike, parse_duration, to_datetime
 Answer = dict[str, Any]
 STATUS = "status"
 DEFAULT_WAIT = "30s"
+REPEAT = "an earlier call with this id was accepted, so this one was not applied"
 # Providers allow 64 characters, but an MCP client puts the server's name in front.
 _NAME_LENGTH = 48
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.002, 0.2
@@ -116,17 +117,19 @@ class ModelTools:
         earlier = self._invocations()
         try:
             command, data = self._checked(name, args)
-            if self._engine.send(self._agent, command, data, id=id_).duplicate:
-                # The first call may have died while it waited, and its tasks are among these.
-                earlier = set()
+            is_repeat = self._engine.send(self._agent, command, data, id=id_).duplicate
         except (RefusedError, InputError, StepError) as error:
             yield self._rejection(error) | self.status()
             return
+        answer: Answer = {"outcome": "accepted"}
+        if is_repeat:
+            # The first call may have died while it waited, and its tasks are among `earlier`.
+            answer["repeat"], earlier = REPEAT, set()
         deadline, pause = time.monotonic() + self._wait_seconds, _FIRST_PAUSE_SECONDS
         while self._is_working(earlier) and (left := deadline - time.monotonic()) > 0:
             yield min(pause, left)
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
-        yield {"outcome": "accepted"} | self.status()
+        yield answer | self.status()
 
     def _checked(self, name: str, args: object) -> tuple[str, Mapping[str, Any]]:
         commands = self._commands()

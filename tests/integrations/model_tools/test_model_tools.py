@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from statemachine import Engine, InputError, load
-from statemachine.integrations.model_tools import ModelTools, event_id, tool_names
+from statemachine.integrations.model_tools import REPEAT, ModelTools, event_id, tool_names
 from tests.support import machine
 
 
@@ -104,6 +104,13 @@ def test_a_repeated_call_waits_for_the_task_of_the_first(tools, engine):
     tools.call("propose", {"amount": 5})
     engine.send("a", "pay", id="x")
     assert tools.call("pay", {}, id="x")["state"] == "paid"
+
+
+def test_a_repeat_says_that_it_changed_nothing_and_a_refusal_uses_up_no_id(tools, engine):
+    assert tools.call("pay", {}, id="x")["outcome"] == "refused"
+    assert "repeat" not in tools.call("propose", {"amount": 300}, id="x")
+    answer = tools.call("withdraw", {}, id="x")
+    assert (answer["repeat"], answer["state"]) == (REPEAT, "proposed")
 
 
 CHAIN = """
