@@ -109,12 +109,12 @@ class Names:
         slips = [slip for name in self._names for slip in name.slips]
         self._occurs = re.compile(f" {self.forms} ").search
         self._hints = re.compile(f" {_any_of([self.forms, *slips])} ").search
-        # Most messages name nobody, and plain ones show that without being split into words.
+        # Most messages name nobody, and show that without being split into words.
         self._may_call = re.compile(self.starts).search
         self._may_hint = re.compile(_any_of([self.starts, *slips])).search
 
     def called(self, text: str) -> Literal["name_exact", "name_alias"] | None:
-        if text.isascii() and not self._may_call(text.lower()):
+        if not self._may_call(text.lower() if text.isascii() else text.translate(_FOLDING)):
             return None
         spaced = self._spaced(text)
         for name in self._names:
@@ -123,12 +123,12 @@ class Names:
         return None
 
     def occur_in(self, text: str) -> bool:
-        if text.isascii() and not self._may_call(text.lower()):
+        if not self._may_call(text.lower() if text.isascii() else text.translate(_FOLDING)):
             return False
         return self._occurs(self._spaced(text)) is not None
 
     def hinted(self, text: str) -> bool:
-        if text.isascii() and not self._may_hint(text.lower()):
+        if not self._may_hint(text.lower() if text.isascii() else text.translate(_FOLDING)):
             return False
         return self._hints(self._spaced(text)) is not None
 

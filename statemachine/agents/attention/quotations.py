@@ -4,7 +4,7 @@ import re
 
 # Takes the place of one word, and never matches a name.
 OMITTED = "\0"
-_HAS_MARK = re.compile(r'[>`"“„«「『]|&gt;|~~~').search
+_MAY_QUOTE = re.compile(r'[>`"“„«「『&~]').search
 # Fenced code, closed or not; Discord's and Slack's quotation of all that follows; and one quoted
 # line. An unclosed fence within a sentence is only punctuation. Slack's API escapes the sign `>`.
 # That sign before a digit or punctuation is a comparison or an emoticon.
@@ -28,7 +28,7 @@ def own_words(text: str) -> str:
     Words that are all in one pair of quotation marks are kept, since transcribers write some
     utterances so, unless they hold code or an @handle, which nobody speaks.
     """
-    if not _HAS_MARK(text):
+    if not _MAY_QUOTE(text):
         return text
     # A block ends the sentence before it, so a name that follows it opens a new one.
     text, blocks = _BLOCK.subn(".\n", text)
