@@ -9,7 +9,6 @@ from statemachine.errors import ConflictError, DamagedAgentError, UnknownAgentEr
 from statemachine.integrations.fields import Json, parsed
 from statemachine.integrations.tracker import APPROVAL, BLOCKER, DEPENDENCY, QUESTION, WaitKind
 from statemachine.kernel.state import NEVER
-from statemachine.records import Step
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.events import Incoming
@@ -62,10 +61,11 @@ class Host:
     async def stored(self, agents: Iterable[str] | None = None) -> dict[str, Json]:
         return await asyncio.to_thread(stored_variables, self.engine, agents)
 
-    async def latest(self, agent: str, event: str) -> list[Step]:
-        """The agent's latest steps for one event."""
+    async def runs_named_in(self, agent: str, event: str) -> set[object]:
+        """The runs in the agent's latest steps for one event, unless it was refused."""
         wanted = Selection("newest", agent=agent, event=event, most=_LATEST_STEPS)
-        return await asyncio.to_thread(lambda: list(self.engine._log.select(wanted)))
+        steps = await asyncio.to_thread(lambda: list(self.engine._log.select(wanted)))
+        return {step.data.get("run") for step in steps if not step.refused}
 
     async def load(self, name: str) -> Json | None:
         """A checkpoint that `save` wrote, if there is one."""

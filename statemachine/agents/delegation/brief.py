@@ -11,9 +11,8 @@ from typing import Any
 
 from statemachine.agents.delegation.envelope import RoleOutput
 from statemachine.agents.delegation.extraction import read_envelope
-from statemachine.agents.delegation.machine import shipped_machine
 from statemachine.agents.delegation.markdown import PARTS, to_markdown
-from statemachine.agents.delegation.simulated import Ruling, first_ruling
+from statemachine.agents.delegation.simulated import Ruling, first_ruling, shipped_machine
 from statemachine.definition.model import Definition
 from statemachine.definition.parameters import with_params
 from statemachine.errors import InputError

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from statemachine.agents.delegation.loose import Filled, Loose, Name, Texts, read_as, word
-from statemachine.agents.delegation.machine import shipped_machine
+from statemachine.agents.delegation.simulated import shipped_machine
 from statemachine.definition.model import Definition
 from statemachine.definition.parameters import with_params
 

@@ -1,12 +1,20 @@
 """Runs a task on the delegation machine with no engine, so that no Python repeats its rules."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 from statemachine.agents.delegation.envelope import RoleOutput
+from statemachine.agents.registry import load
+from statemachine.definition.model import Definition
 from statemachine.kernel.advance import advance_alone
 from statemachine.kernel.step import Kernel
 from statemachine.records import Snapshot
+
+
+@cache
+def shipped_machine() -> Definition:
+    return load("delegation")
 
 
 class Ruling(NamedTuple):
@@ -31,10 +39,6 @@ class SimulatedTask:
         checked = self._kernel.intake.check(event, data)
         self._state, _ = advance_alone(self._state, 0, event, checked)
 
-    @property
-    def snapshot(self) -> Snapshot:
-        return Snapshot("", self._state)
-
     def is_in(self, state: str) -> bool:
         return any(state in leaf.split(".") for leaf in self._state.configuration.leaves)
 
@@ -45,7 +49,7 @@ class SimulatedTask:
     @property
     def decider(self) -> str:
         """Empty unless the task is escalated."""
-        return str(self.snapshot.meta.get("escalated_to") or "")
+        return str(Snapshot("", self._state).meta.get("escalated_to") or "")
 
     def ruling(self, envelope: RoleOutput) -> Ruling:
         """The ruling on `envelope`, which must be the last one sent."""

@@ -3,7 +3,7 @@
 import os
 from typing import Literal
 
-from statemachine.agents.delegation.machine import shipped_machine
+from statemachine.agents.delegation.simulated import shipped_machine
 from statemachine.agents.registry import family_name, load
 from statemachine.definition.model import Definition
 from statemachine.errors import InputError

@@ -1,8 +1,7 @@
 """Work that nobody in a chat began: sub-agents, scheduled jobs and heartbeats."""
 
 from statemachine.integrations.fields import Json, agent_id, first_line, mapping, text
-from statemachine.integrations.openclaw.runs import Runs
-from statemachine.integrations.openclaw.session_keys import agent_of, session_of
+from statemachine.integrations.openclaw.runs import Runs, agent_of, session_of
 from statemachine.integrations.recent import Recent
 from statemachine.integrations.tracker import ABORTED, FAILED, FINISHED
 

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from statemachine.integrations.fields import Json
-from statemachine.integrations.openclaw.session_keys import agent_of, session_of
+from statemachine.integrations.fields import Json, agent_id, text
 from statemachine.integrations.recent import Recent
 from statemachine.integrations.tracker import ABORTED, FAILED, Run, RunTracker, WaitKind
 
@@ -17,7 +16,18 @@ _REMEMBER_MS = 600_000
 # The run in which a parent hears a sub-agent's result. Several may be queued at once.
 _ANNOUNCEMENT = "announce:"
 
-RunKey = tuple[str, str]
+
+def session_of(payload: Json) -> str:
+    """A cron run has a key of its own, but the session list shows only its job's."""
+    key = text(payload.get("sessionKey") or payload.get("key"))
+    return key.partition(":run:")[0] if ":cron:" in key else key
+
+
+def agent_of(payload: Json) -> str:
+    """Protocol 4 mostly names the agent. Otherwise it is in the key, as in `agent:alice:main`."""
+    prefix, _, rest = session_of(payload).partition(":")
+    in_key = rest.partition(":")[0] if prefix == "agent" else ""
+    return agent_id(payload.get("agentId")) or agent_id(in_key)
 
 
 @dataclass(eq=False)
@@ -46,9 +56,9 @@ class Runs(RunTracker[GatewayRun]):
         # Each agent met, and whether the gateway still has it.
         self.agents: dict[str, bool] = {}
         self.default_agent = ""
-        # When each run ended, and whether the gateway said so or we only presumed it.
-        self._ended: Recent[RunKey, tuple[int, bool]] = Recent()
-        self.heartbeats: Recent[RunKey, None] = Recent()
+        # By agent and id: when each run ended, and whether the gateway confirmed that.
+        self._ended: Recent[tuple[str, str], tuple[int, bool]] = Recent()
+        self.heartbeats: Recent[tuple[str, str], None] = Recent()
         # By session: the one that spawned it, its name in notes, and whether a run has failed.
         self.parents: Recent[str, str] = Recent()
         self.names: Recent[str, str] = Recent()

@@ -1,8 +1,7 @@
 """What session rows say: how full a context is and, after a gap, which runs are still open."""
 
 from statemachine.integrations.fields import Json, mappings, number, text, texts
-from statemachine.integrations.openclaw.runs import GatewayRun, Runs
-from statemachine.integrations.openclaw.session_keys import session_of
+from statemachine.integrations.openclaw.runs import GatewayRun, Runs, session_of
 from statemachine.integrations.recent import Recent
 from statemachine.integrations.tracker import ABORTED, FAILED, FINISHED
 

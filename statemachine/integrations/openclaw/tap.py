@@ -54,16 +54,16 @@ class Tap:
         """Lets the gateway settle stored runs, but only its own agents': a store may be shared."""
         if new := set(agents) - self.translator.agents:
             stored = await self.host.stored(new)
-            for agent in sorted((new - self.translator.agents) & stored.keys()):
+            # A relayed frame may have named one of them while the store was read.
+            for agent in sorted(stored.keys() - self.translator.agents):
                 await self._assume(agent, stored[agent])
 
     async def _assume(self, agent: str, variables: Json) -> None:
         """A host may have assigned runs and asked things too, which are not the gateway's."""
         runs = list(variables.get("runs", ()))
-        if runs:
-            assigned = await self._runs_in(agent, "run.assign")
+        if runs and (assigned := await self.host.runs_named_in(agent, "run.assign")):
             # The gateway may carry out an assigned run under the same id.
-            assigned -= await self._runs_in(agent, "run.started") if assigned else set()
+            assigned -= await self.host.runs_named_in(agent, "run.started")
             runs = [run for run in runs if run not in assigned]
         waits = [*variables.get("approvals", ()), *variables.get("questions", ())]
         earlier = mapping(self.earlier_waits.get(agent))
@@ -75,10 +75,6 @@ class Tap:
             return [wait for wait in stored if wait in families or ties.get(wait) in runs]
 
         self.translator.assume(agent, runs, own("approval"), own("question"), families)
-
-    async def _runs_in(self, agent: str, event: str) -> set[object]:
-        steps = await self.host.latest(agent, event)
-        return {step.data.get("run") for step in steps if not step.refused}
 
     def frame(self, conn: str, direction: str, frame: Json) -> None:
         now = real_time()

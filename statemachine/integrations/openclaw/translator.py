@@ -17,8 +17,13 @@ from statemachine.integrations.fields import (
     texts,
 )
 from statemachine.integrations.openclaw.background import Background
-from statemachine.integrations.openclaw.runs import RETRY_GRACE_MS, GatewayRun, Runs
-from statemachine.integrations.openclaw.session_keys import agent_of, session_of
+from statemachine.integrations.openclaw.runs import (
+    RETRY_GRACE_MS,
+    GatewayRun,
+    Runs,
+    agent_of,
+    session_of,
+)
 from statemachine.integrations.openclaw.sessions import Sessions
 from statemachine.integrations.openclaw.waits import ASK_TOOL, FAMILIES, Waits
 from statemachine.integrations.recent import Recent

@@ -13,8 +13,8 @@ import pytest
 from statemachine import Engine, load
 from statemachine.agents.delegation.packet import HEADING
 from statemachine.integrations.hermes import plugin
+from statemachine.integrations.hermes.board.database import hermes_root
 from statemachine.integrations.hermes.board.follower import BoardFollower
-from statemachine.integrations.hermes.home import hermes_root
 from statemachine.integrations.hermes.plugin import turn_ends
 from statemachine.integrations.hermes.plugin.calls import Call
 from statemachine.integrations.hermes.plugin.feeder import Feeder

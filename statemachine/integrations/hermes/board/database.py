@@ -1,11 +1,14 @@
-"""Reads a Kanban board's SQLite file, and never writes to it."""
+"""Finds and reads a Kanban board's SQLite file, and never writes to it."""
 
 import json
 import os
 import re
 import sqlite3
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +17,6 @@ from pydantic_core import from_json
 from statemachine import limits
 from statemachine.errors import InputError, StoreError, quoted
 from statemachine.integrations.fields import Json
-from statemachine.integrations.hermes.home import hermes_root
 
 SQLITE_HEADER = b"SQLite format 3\0"
 _SLUG = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
@@ -29,6 +31,20 @@ _ADVICE = {
     "SQLITE_BUSY": "another program has held it locked for too long",
     "SQLITE_CANTOPEN": "it cannot be opened; SQLite must be able to write beside a live board",
 }
+
+
+def hermes_root() -> Path:
+    """The folder that all profiles share. Hermes is asked, if it is in this environment."""
+    if find_spec("hermes_constants"):
+        return Path(import_module("hermes_constants").get_default_hermes_root()).expanduser()
+    home = Path(os.environ.get("HERMES_HOME", "").strip() or _usual_home()).expanduser()
+    return home.parent.parent if home.parent.name == "profiles" else home
+
+
+def _usual_home() -> Path:
+    if sys.platform == "win32":
+        return Path(os.environ.get("LOCALAPPDATA", "").strip() or "~/AppData/Local", "hermes")
+    return Path("~/.hermes")
 
 
 def board_path(board: str | None = None) -> Path:

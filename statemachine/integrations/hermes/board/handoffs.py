@@ -43,10 +43,8 @@ class Handoffs:
             self._add_item(place, item)
 
     def _add_item(self, name: str, item: object) -> None:
-        fields = mapping(item)
-        if holds_envelope(item):
-            self._add_envelope(name, item)
-        elif results := mappings(fields.get("results")):
+        fields = {} if holds_envelope(item) else mapping(item)
+        if results := mappings(fields.get("results")):
             # A child that died is `completed` too, so only its words count.
             for position, result in enumerate(results, 1):
                 self._add_envelope(f"{name}, child {position}", result.get("summary"))
