@@ -112,7 +112,7 @@ class Reconnecting(Source):
             # Whatever another program does to us, the service goes on and says what happened.
             except Exception as error:
                 asked = min(error.wait, LAST_RETRY_SECONDS) if isinstance(error, SourceError) else 0
-                cause = _worded(error).removeprefix(f"{self.address}: ")
+                cause = _describe(error).removeprefix(f"{self.address}: ")
                 self._change(host, False, f"{self.address}: {cause}")
             finally:
                 self.went_down(host)
@@ -126,7 +126,7 @@ class Reconnecting(Source):
         self.connected, self.detail = connected, detail
 
 
-def _worded(error: BaseException) -> str:
+def _describe(error: BaseException) -> str:
     cause: BaseException | None = error
     while cause and not isinstance(cause, StateMachineError):
         if isinstance(cause, ConnectionRefusedError):

@@ -142,28 +142,28 @@ def open_live(
         stack.enter_context(closing(recorder))
     sources: list[Reconnecting] = []
     if address := wanted.gateway or wanted.relay:
-        with _blaming("--relay" if wanted.relay else "--gateway"):
+        with _as_error_of("--relay" if wanted.relay else "--gateway"):
             url = checked_url(address, "ws")
         relay = SubtitlingRelay if wanted.relay_states else Relay
         kind = relay if wanted.relay else observer.Observer
         device, pin = Device(state_folder(), url), wanted.gateway_fingerprint
-        with _blaming("--gateway-fingerprint"):
+        with _as_error_of("--gateway-fingerprint"):
             sources.append(
                 kind(url, secrets[0], device, recorder, admin=wanted.gateway_admin, fingerprint=pin)
             )
     if wanted.kanban:
-        with _blaming("--kanban"):
+        with _as_error_of("--kanban"):
             family = family_of(definition)
             sources.append(LiveBoard(wanted.kanban, family, wanted.retain, wanted.delegation))
     if wanted.studio:
-        with _blaming("--studio"):
+        with _as_error_of("--studio"):
             url = checked_url(wanted.studio, "http")
         sources.append(studio.Studio(url, secrets[1], recorder, list(sources)))
     return [Demo(), *sources] if wanted.demo else [*sources]
 
 
 @contextmanager
-def _blaming(option: str) -> Iterator[None]:
+def _as_error_of(option: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:

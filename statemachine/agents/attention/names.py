@@ -73,18 +73,19 @@ class _Name:
         spelling = _spelling(name)
         parts = [spelled for part in name.split() if (spelled := " ".join(_spelling(part)))]
         whole = short = "[ ,]*+".join(map(re.escape, spelling))
-        telling = next((p for p in parts if len(p) >= 4 and p not in _GENERIC), parts[0])
-        anywhere = ""
+        # The part that counts as a name by itself, as "sparky" does for "sparky bot".
+        distinctive = next((p for p in parts if len(p) >= 4 and p not in _GENERIC), None)
+        anywhere, main = "", distinctive or parts[0]
         if len(parts) > 1:
             anywhere = f"| {whole} "
-            short = re.escape(telling) if len(telling) >= 4 and telling not in _GENERIC else whole
+            short = re.escape(distinctive) if distinctive else whole
         self.calls = re.compile(f"(?:^(?: (?:{GREETINGS}))*|,) {short} {anywhere}").search
         self.forms = [whole, short]
-        self.starts = [re.escape(spelling[0]), re.escape(telling.split()[0])]
-        self.slips = [_slips(telling)] if len(telling) >= 5 and " " not in telling else []
+        self.starts = [re.escape(spelling[0]), re.escape(main.split()[0])]
+        self.typos = [_with_a_typo(main)] if len(main) >= 5 and " " not in main else []
 
 
-def _slips(word: str) -> str:
+def _with_a_typo(word: str) -> str:
     """The word with one letter changed, added or left out, but not its first."""
     tails = (
         rf"{re.escape(word[1:at])}(?:\w?{re.escape(word[at + 1 :])}|\w{re.escape(word[at:])})"
@@ -106,12 +107,12 @@ class Names:
         self._compounds = "".join(f"-{'-'.join(_spelling(name))}- " for name in names)
         self.forms = _any_of(form for name in self._names for form in name.forms)
         self.starts = _any_of(start for name in self._names for start in name.starts)
-        slips = [slip for name in self._names for slip in name.slips]
+        typos = [typo for name in self._names for typo in name.typos]
         self._occurs = re.compile(f" {self.forms} ").search
-        self._hints = re.compile(f" {_any_of([self.forms, *slips])} ").search
+        self._hints = re.compile(f" {_any_of([self.forms, *typos])} ").search
         # Most messages name nobody, and show that without being split into words.
         self._may_call = re.compile(self.starts).search
-        self._may_hint = re.compile(_any_of([self.starts, *slips])).search
+        self._may_hint = re.compile(_any_of([self.starts, *typos])).search
 
     def called(self, text: str) -> Literal["name_exact", "name_alias"] | None:
         if not self._may_call(text.lower() if text.isascii() else text.translate(_FOLDING)):

@@ -78,7 +78,7 @@ class Escalation(Loose):
         return value
 
     @model_validator(mode="after")
-    def _asking_is_needing(self) -> "Escalation":
+    def _infer_needed(self) -> "Escalation":
         """A question must not go unheard because its writer forgot the flag."""
         asks = self.decision_needed or self.target or self.reason
         if "needed" not in self.model_fields_set and asks:
@@ -127,12 +127,11 @@ class RoleOutput(Loose):
             return value
         fields = {word(str(key)): item for key, item in value.items()}
         for group, names in _GROUPS.items():
-            stray = {name: fields[name] for name in names if fields.get(name)}
-            if stray and isinstance(inner := fields.get(group) or {}, dict):
+            misplaced = {name: fields[name] for name in names if fields.get(name)}
+            if misplaced and isinstance(inner := fields.get(group) or {}, dict):
                 others = {key: item for key, item in value.items() if word(str(key)) != group}
-                value = others | {
-                    group: stray | {k: item for k, item in inner.items() if item or k not in stray}
-                }
+                kept = {key: item for key, item in inner.items() if item or key not in misplaced}
+                value = others | {group: misplaced | kept}
         return value
 
     @property

@@ -21,15 +21,15 @@ _MOST_ENVELOPES = 1_000
 
 _FENCE = re.compile(r"[ \t]*(?:`{3,}|~{3,})[\w ]*$")
 _AROUND_JSON = re.compile(r"\A```(?:json)?\n|\n```\Z")
-_TELLING_KEY = re.compile(r"""\b(?:verdict|role|role_output)["']?[ \t]{0,9}:""", re.IGNORECASE)
+_ENVELOPE_KEY = re.compile(r"""\b(?:verdict|role|role_output)["']?[ \t]{0,9}:""", re.IGNORECASE)
 _OBJECT = re.compile(r"""\{\s{0,200}["']?\w[\w ]{0,80}["']?\s{0,9}:""")
 # An open string runs to the end of the text, so that no quote is scanned from twice.
 _BRACE_OR_STRING = re.compile(r'[{}]|"(?:[^"\\]|\\.)*+"?', re.DOTALL)
 # A bare `role` is too common in code to make a broken object worth an error.
-_TELLING_FIELD = re.compile(r"""(?:verdict|role_output|["']role)["']? {0,9}:""", re.IGNORECASE)
+_ENVELOPE_FIELD = re.compile(r"""(?:verdict|role_output|["']role)["']? {0,9}:""", re.IGNORECASE)
 _FIRST_KEY = re.compile(rf"([ \t]*)(- )?(?:role_output|{'|'.join(RoleOutput.model_fields)}) ?:")
 _KEY = re.compile(r"(?:[\w\"'-]+ ?){1,8}+:(?:\s|$)|- |#")
-_TELLING_LINE = re.compile(r"^[ \t-]*+(?:role|role_output|verdict) ?:", re.MULTILINE)
+_ENVELOPE_LINE = re.compile(r"^[ \t-]*+(?:role|role_output|verdict) ?:", re.MULTILINE)
 _LABEL = re.compile(r"^[ \t-]*+(role|verdict|role_output) ?:", re.IGNORECASE | re.MULTILINE)
 # YAML would take the rest of `Fix #12 first` for a comment, so the sign is hidden from it.
 _NUMBER_SIGN, _KEPT_SIGN = re.compile(r"(?<=\S )#(?=\d)"), "\U0010fffd"
@@ -145,7 +145,7 @@ class _Search:
 
     def envelopes(self) -> list[Any]:
         for first, lines in _parts(self._text.split("\n")):
-            if _TELLING_KEY.search("\n".join(lines)):
+            if _ENVELOPE_KEY.search("\n".join(lines)):
                 self._take_objects(first, self._take_blocks(first, lines))
         for first, block in [] if self._found else self._doubtful[:1]:
             self._keep(self._yaml(block, first))
@@ -159,20 +159,20 @@ class _Search:
 
     def _take_blocks(self, first: int, lines: list[str]) -> str:
         """Reads YAML, and gives the text without it: JSON that it quotes is not an envelope."""
-        rest, strays = list(lines), []
+        rest, cut_off = list(lines), []
         for start, end in _yaml_blocks(lines):
             block = textwrap.dedent("\n".join(lines[start:end]))
             labels = {label.lower() for label in _LABEL.findall(block)}
-            if _TELLING_LINE.search(block) or len(labels) > 1:
+            if _ENVELOPE_LINE.search(block) or len(labels) > 1:
                 self._keep(self._yaml(block, first + start))
                 rest[start:end] = [""] * (end - start)
-            elif _TELLING_KEY.search(block):
+            elif _ENVELOPE_KEY.search(block):
                 self._doubtful.append((first + start, block))
             elif _FIRST_KEY.match(block):
-                strays.append(first + start + 1)
+                cut_off.append(first + start + 1)
         # To drop these quietly might be to drop an escalation.
-        if strays and rest != lines:
-            raise InputError(f"line {strays[0]}: other text cuts this off from its envelope")
+        if cut_off and rest != lines:
+            raise InputError(f"line {cut_off[0]}: other text cuts this off from its envelope")
         return "\n".join(rest)
 
     def _take_objects(self, first: int, text: str) -> None:
@@ -180,7 +180,7 @@ class _Search:
         while opening := _OBJECT.search(text, position):
             first += text.count("\n", position, opening.start())
             position = _object_end(text, opening.start())
-            if _TELLING_FIELD.search(source := text[opening.start() : position]):
+            if _ENVELOPE_FIELD.search(source := text[opening.start() : position]):
                 self._keep(self._object(source, first))
             first += source.count("\n")
 

@@ -17,7 +17,7 @@ from statemachine.times import parse_time
 
 # What we need is near a file's end, though Gemini CLI may add a patch to its whole history later.
 _TAIL_BYTES = 4_000_000
-# Claude Code writes its status just before the hook that says more, so the hook gets this long.
+# Claude Code writes its status just before the hook that says more. A newer status is not used yet.
 _HOOK_LAG_MS = 1_000
 # What Claude Code waits for. `dialog open` is a menu that the person opened, and needs nobody.
 _WAITING_FOR = {

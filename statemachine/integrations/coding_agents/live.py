@@ -108,7 +108,7 @@ class LiveSessions:
                         with self._changing(state.program, state.agent, written) as session:
                             session.now = max(session.now, now)
                             self._check(session, is_newest=newest[state.process] == state.agent)
-                    elif self._clear_away(state) and now - state.heard >= _REMEMBER_MS:
+                    elif self._remove_if_ended(state) and now - state.heard >= _REMEMBER_MS:
                         self._send([], checkpoint=(_PREFIX + state.agent, written, None))
 
     async def watch(self, report: Callable[[str], None], stop: asyncio.Event, port: int) -> None:
@@ -165,7 +165,7 @@ class LiveSessions:
         refusal = None
         if events or written != saved:
             refusal = self._commit(events, _PREFIX + agent, saved, written)
-        self._clear_away(session.state)
+        self._remove_if_ended(session.state)
         if refusal:
             raise refusal
 
@@ -229,15 +229,15 @@ class LiveSessions:
             session.leave(clears_error=False)
 
     def _keep_alive(self, session: Session) -> None:
-        """The office doubts a silent run, and later drops it. This one is known to be alive."""
+        """Reports progress, or the office would show a silent run as degraded, and then drop it."""
         params = self._engine.definition.params
         limits = [params[name].default for name in ("silent_after", "lost_after") if name in params]
         for run in session:
             if limits and session.now - run.reported_at >= min(limits) / 3:
                 session.progress(run)
 
-    def _clear_away(self, state: SessionState) -> bool:
-        """Takes an ended session off the floor, unless it needs a person. Says if it is gone."""
+    def _remove_if_ended(self, state: SessionState) -> bool:
+        """Removes an ended session's agent, unless it needs a person. Says if it is gone."""
         if state.is_present or self._needs_person(state.agent):
             return False
         with suppress(UnknownAgentError):

@@ -237,7 +237,7 @@ class Session(RunTracker[Turn]):
             case "Notification" if notification == "idle_prompt" and run and not run.is_prompt:
                 self.end(run, ABORTED)
             case "SessionEnd":
-                self._goodbye(hook.get("reason", ""))
+                self._end_session(hook.get("reason", ""))
             case _ if run:
                 self._within(run, name, call, hook)
 
@@ -330,7 +330,7 @@ class Session(RunTracker[Turn]):
                     self.agent, "agent.configured", name=text(path.name) or self.state.program
                 )
 
-    def _goodbye(self, reason: str) -> None:
+    def _end_session(self, reason: str) -> None:
         run, process = self.main, self.state.process
         if run and run.has_failed_request:
             self.fail(run)

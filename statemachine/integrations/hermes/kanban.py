@@ -24,7 +24,7 @@ from statemachine.integrations.hermes.machines import delegation_machine
 _LONGEST_BODY = 8 * 1024
 # Linux takes no argument longer than 128 KB.
 _LONGEST_ARGUMENT_BYTES = 120_000
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 # The events that a block may give, each with the status that it leaves.
 _BLOCKS = {"blocked": "blocked", "block_loop_detected": "triage", "dependency_wait": "todo"}
 # Keys on existing boards were made from a body that ends so. Every key is, whatever topics the
@@ -187,12 +187,12 @@ class Kanban:
                 env=os.environ | {"HERMES_KANBAN_DB": str(self.path)},
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
-                timeout=_PATIENCE_SECONDS,
+                timeout=_TIMEOUT_SECONDS,
                 encoding="utf-8",
                 errors="replace",
             )
         except subprocess.TimeoutExpired:
-            return f"it gave no answer in {_PATIENCE_SECONDS} s"
+            return f"it gave no answer in {_TIMEOUT_SECONDS} s"
         except OSError as error:
             raise StoreError(
                 f"cannot run {self._hermes}: {error.strerror}; pip install hermes-agent"

@@ -97,7 +97,7 @@ class Notifier(Receiver):
             what = latest or entry.content["what"]
             line = f"{name} needs a person. {what}" if what else f"{name} needs a person"
         with self.attempt():
-            self._notify(_inert(line))
+            self._notify(_as_safe_line(line))
 
     def _notify(self, line: str) -> None:
         # Told that it is plain text, Apprise escapes it for a service that reads HTML or Markdown.
@@ -117,7 +117,7 @@ def _finished_run(snapshot: Snapshot) -> object:
     return meta.get("last_turn_run") if meta.get("last_turn") == "finished" else None
 
 
-def _inert(text: str) -> str:
+def _as_safe_line(text: str) -> str:
     """One short line. Zero-width spaces break the mentions and links that Apprise lets by."""
     line = " ".join("".join(char if char.isprintable() else " " for char in text).split())
     line = line if len(line) <= _LINE_LENGTH else line[: _LINE_LENGTH - 1] + "…"

@@ -22,7 +22,7 @@ class Background:
         # Sessions in which a person has written since their last run ended.
         self._spoken_to: Recent[str, None] = Recent()
         # Agents whose heartbeat has been started, and whose run has not ended since.
-        self._beating: Recent[str, None] = Recent()
+        self._in_heartbeat: Recent[str, None] = Recent()
 
     def spoken_to(self, session: str) -> None:
         self._spoken_to[session] = None
@@ -37,12 +37,12 @@ class Background:
         # The gateway seldom sends frames for a heartbeat run, so its session's preview tells of it.
         is_poll = row.get("lastMessagePreview") == HEARTBEAT_PREVIEW
         # A busy gateway may tell of the start only after the end, in a row with no preview.
-        is_poll = is_poll or (agent in self._beating and row.get("hasActiveRun") is False)
+        is_poll = is_poll or (agent in self._in_heartbeat and row.get("hasActiveRun") is False)
         if payload.get("isHeartbeat") is True or (is_poll and session not in self._spoken_to):
             self._runs.heartbeats[agent, run] = None
         if phase in ("end", "error"):
             self._spoken_to.pop(session, None)
-            self._beating.pop(agent, None)
+            self._in_heartbeat.pop(agent, None)
 
     def task(self, task: Json) -> None:
         """A sub-agent's task is told before its parent can end. Its run may start much later."""
@@ -65,7 +65,7 @@ class Background:
         agent = agent_id(job.get("agentId")) or agent_of(payload) or self._runs.default_agent
         is_heartbeat = mapping(job.get("payload")).get("kind") == "heartbeat"
         if is_heartbeat and payload.get("action") == "started":
-            self._beating[agent] = None
+            self._in_heartbeat[agent] = None
         if is_heartbeat or not (agent and job_id):
             return
         session = session_of(payload) or f"agent:{agent}:cron:{job_id}"

@@ -40,7 +40,7 @@ _UNSEEN = (
 )
 _ANSWER_SECONDS = 30.0
 _USUAL_TICK_MS = 30_000
-_LOOK_SECONDS = 1.0
+_POLL_SECONDS = 1.0
 _SESSIONS_A_PAGE = 200
 _MOST_PAGES = 100
 
@@ -65,10 +65,10 @@ class _Link:
         self._pass_on("in", frame)
         return frame
 
-    async def ask(self, method: str, params: Json, patience: float = _ANSWER_SECONDS) -> Json:
+    async def ask(self, method: str, params: Json, seconds: float = _ANSWER_SECONDS) -> Json:
         request = {"type": "req", "id": str(next(self._ids)), "method": method, "params": params}
         self._pass_on("out", request)
-        async with asyncio.timeout(patience):
+        async with asyncio.timeout(seconds):
             await self._socket.send(json.dumps(request))
             reply: Json = {}
             while (reply.get("type"), reply.get("id")) != ("res", request["id"]):
@@ -110,7 +110,7 @@ class Observer(Reconnecting):
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(super().run(host))
             while True:
-                await asyncio.sleep(_LOOK_SECONDS)
+                await asyncio.sleep(_POLL_SECONDS)
                 self.tap.advance()
 
     def own_agents(self) -> Json:
@@ -134,8 +134,8 @@ class Observer(Reconnecting):
                 if self._fingerprint:
                     check_certificate(socket, self._fingerprint)
                 link = _Link(socket, self.tap)
-                hello = await self._greet(link)
-                await self._meet_agents(link, hello)
+                hello = await self._sign_in(link)
+                await self._list_agents(link, hello)
                 self._is_marked_stale = False
                 link.release()
                 await link.ask("sessions.subscribe", {})
@@ -155,7 +155,7 @@ class Observer(Reconnecting):
             code = closed.rcvd.code if closed.rcvd else 1006
             raise SourceError(f"the connection closed with code {code}") from None
 
-    async def _greet(self, link: _Link) -> Json:
+    async def _sign_in(self, link: _Link) -> Json:
         async with asyncio.timeout(_ANSWER_SECONDS):
             while (first := await link.receive()).get("event") != "connect.challenge":
                 pass
@@ -193,7 +193,7 @@ class Observer(Reconnecting):
             params["auth"] = {"deviceToken": self._device.token}
         return params
 
-    async def _meet_agents(self, link: _Link, hello: Json) -> None:
+    async def _list_agents(self, link: _Link, hello: Json) -> None:
         listed = mappings((await link.ask("agents.list", {})).get("agents"))
         agents = [agent for entry in listed if (agent := agent_id(entry.get("id")))]
         issued = text(mapping(hello.get("auth")).get("deviceToken"), 4096)
@@ -210,7 +210,7 @@ class Observer(Reconnecting):
     async def _catch_up(self, link: _Link, hello: Json) -> None:
         translator = self.tap.translator
         if translator.needs_agent_list:
-            await self._meet_agents(link, hello)
+            await self._list_agents(link, hello)
         await self._list_waits(link, hello)
         if translator.needs_session_list:
             await _list_sessions(link)
@@ -218,18 +218,18 @@ class Observer(Reconnecting):
     async def _listen(self, link: _Link, hello: Json) -> None:
         tick = number(mapping(hello.get("policy")).get("tickIntervalMs")) or _USUAL_TICK_MS
         tick = min(max(tick, 100), _USUAL_TICK_MS) / 1000
-        next_look = time.monotonic() + _LOOK_SECONDS
+        next_poll = time.monotonic() + _POLL_SECONDS
         while True:
             with suppress(TimeoutError):
-                async with asyncio.timeout(min(tick, next_look - time.monotonic())):
+                async with asyncio.timeout(min(tick, next_poll - time.monotonic())):
                     await link.receive()
-            if time.monotonic() >= next_look:
+            if time.monotonic() >= next_poll:
                 await self._catch_up(link, hello)
-                next_look = time.monotonic() + _LOOK_SECONDS
+                next_poll = time.monotonic() + _POLL_SECONDS
             if time.monotonic() > link.heard_at + tick:
                 # Claw3D's adapters promise ticks and send none, so silence alone proves nothing.
                 with suppress(TimeoutError):
-                    await link.ask("agents.list", {}, patience=tick)
+                    await link.ask("agents.list", {}, seconds=tick)
                 if time.monotonic() > link.heard_at + tick:
                     raise SourceError(f"it has been silent for {2 * tick:g} s")
 

@@ -161,7 +161,10 @@ class Runs(RunTracker[GatewayRun]):
         self._ended[run.agent, run.wire_id] = self.now, False
 
     def untie(self, pending: set[str]) -> None:
-        """After a gap we only guess which waits are a run's. A list will tell when these end."""
+        """Detaches listed waits from the runs that, after a gap, were only guessed to have them.
+
+        The end of such a run must not end the wait, and a later list will tell when it is over.
+        """
         for run in self:
             if run.missed_answers:
                 run.waits = {wait: kind for wait, kind in run.waits.items() if wait not in pending}

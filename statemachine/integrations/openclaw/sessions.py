@@ -15,15 +15,17 @@ class Sessions:
         self._runs = runs
         # Rows lag behind the stream, so they open and close runs only just after a gap.
         self.is_behind = True
+        # Since the gap: the sessions that sent a frame, those that were listed, and the agents
+        # with a row that does not say whether it has a run.
         self._heard: Recent[str, None] = Recent()
         self._listed: set[str] = set()
-        self._vague: set[str] = set()
+        self._unsure: set[str] = set()
         self._tokens: Recent[str, float] = Recent()
         self._before_compaction: Recent[str, float | None] = Recent()
 
     def fall_behind(self) -> None:
         self.is_behind = True
-        for seen in (self._heard, self._listed, self._vague):
+        for seen in (self._heard, self._listed, self._unsure):
             seen.clear()
         for run in self._runs:
             run.certain, run.missed_answers = False, True
@@ -53,7 +55,7 @@ class Sessions:
             self.is_behind = False
             for run in self._runs:
                 # A run from the store has no session, so any unclear row of its agent may be its.
-                may_live = run.session in self._listed if run.session else run.agent in self._vague
+                may_live = run.session in self._listed if run.session else run.agent in self._unsure
                 if not run.certain and not may_live:
                     self._runs.end(run, ABORTED)
 
@@ -87,16 +89,16 @@ class Sessions:
             return
         # Under protocol 3 either field can be wrong alone, so work is revived only if both agree.
         if has_run is not True or status != "running":
-            self._vague.add(agent)
+            self._unsure.add(agent)
         elif session not in self._heard:
             for wire_id in named:
                 if not (known := self._runs.find(agent, wire_id)) or not known.session:
                     self._runs.alive(agent, session, wire_id)
             if not named and not self._runs.in_session(agent, session):
-                self._take_up(agent, session)
+                self._adopt_listed_run(agent, session)
 
-    def _take_up(self, agent: str, session: str) -> None:
-        if homeless := self._runs.in_session(agent, ""):
-            homeless[0].session = session
+    def _adopt_listed_run(self, agent: str, session: str) -> None:
+        if sessionless := self._runs.in_session(agent, ""):
+            sessionless[0].session = session
         else:
             self._runs.listed(agent, session)

@@ -1,4 +1,4 @@
-"""Where all of one gateway's live sockets meet: their frames go to one translator and recorder."""
+"""Passes the frames of all of one gateway's live sockets to one translator and one recorder."""
 
 import hashlib
 import ssl

@@ -57,7 +57,7 @@ class Translator:
 
     @property
     def agents(self) -> set[str]:
-        """Those that it has met or assumed."""
+        """The agents that a frame has named, or that `assume` was given."""
         return set(self._runs.agents)
 
     def waits_by_agent(self) -> dict[str, dict[str, str]]:

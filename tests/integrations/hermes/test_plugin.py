@@ -74,7 +74,7 @@ def test_hooks_return_while_the_store_hangs_and_are_written_afterwards(monkeypat
         return really_open()
 
     monkeypatch.setattr(f"{plugin.__name__}.writer.open_office", hang)
-    monkeypatch.setattr("statemachine.integrations.hermes.plugin.feeder.EXIT_PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("statemachine.integrations.hermes.plugin.feeder.EXIT_TIMEOUT_SECONDS", 60)
     feeder = Feeder("cto")
     feeder.hear("pre_llm_call", TURN | {"conversation_history": object()})
     assert opening.wait(60)
@@ -88,7 +88,7 @@ def test_configuring_logging_ends_no_turn_and_the_exit_still_does(states):
     program = f"""if True:
         import logging.config
         from {plugin.__name__} import feeder
-        feeder.EXIT_PATIENCE_SECONDS = 60
+        feeder.EXIT_TIMEOUT_SECONDS = 60
         hear = feeder.Feeder("cto").hear
         hear("pre_llm_call", {TURN})
         logging.config.dictConfig({{"version": 1}})
@@ -102,7 +102,7 @@ def test_a_one_shot_run_is_written_before_it_skips_the_exit_handlers(states):
     program = f"""if True:
         from os import _exit as _exit_after_oneshot
         from {plugin.__name__} import feeder, turn_ends
-        feeder.EXIT_PATIENCE_SECONDS = 60
+        feeder.EXIT_TIMEOUT_SECONDS = 60
         ours = feeder.Feeder("cto")
         turn_ends.before_one_shot_exit(ours.drain)
         ours.hear("pre_llm_call", {TURN})
@@ -117,10 +117,10 @@ def test_events_wait_for_a_store_that_cannot_be_opened_yet(home, states, caplog)
     writer, now = OfficeWriter("cto"), real_time()
     writer.record([Call(now, "pre_llm_call", TURN)], now)
     assert "it is not a statemachine store" in caplog.text
-    assert writer.patience(now) == 5
+    assert writer.seconds_until_due(now) == 5
     (home / "office.db").unlink()
     writer.record([], now + 5_000)
-    assert (states(), writer.patience(now)) == (["idle", "working"], None)
+    assert (states(), writer.seconds_until_due(now)) == (["idle", "working"], None)
 
 
 def test_an_event_that_the_office_refuses_is_the_only_one_lost(home, states, caplog):
@@ -129,7 +129,7 @@ def test_an_event_that_the_office_refuses_is_the_only_one_lost(home, states, cap
     writer, now = OfficeWriter("cto"), real_time()
     hooks = ("pre_llm_call", "api_request_error", "pre_approval_request")
     writer.record([Call(now, hook, TURN) for hook in hooks], now)
-    assert (states(), writer.patience(now)) == (["idle", "working", "waiting"], None)
+    assert (states(), writer.seconds_until_due(now)) == (["idle", "working", "waiting"], None)
     assert "the field 'why' is missing" in caplog.text
 
 

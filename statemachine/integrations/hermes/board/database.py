@@ -101,13 +101,13 @@ class Board:
 
 
 @contextmanager
-def open_board(path: Path, *, patience: float = 5.0) -> Iterator[Board]:
+def open_board(path: Path, *, timeout: float = 5.0) -> Iterator[Board]:
     """Raises StoreError while the board cannot be read."""
     if not path.is_file():
         raise StoreError(f"{path}: there is no such board; `hermes kanban init` makes one")
     try:
         address = f"{path.absolute().as_uri()}?mode=ro"
-        with closing(sqlite3.connect(address, patience, uri=True)) as connection:
+        with closing(sqlite3.connect(address, timeout, uri=True)) as connection:
             connection.text_factory = lambda raw: raw.decode(errors="replace")
             connection.execute("BEGIN")
             board = Board(connection)

@@ -39,7 +39,7 @@ class LiveBoard(Reconnecting):
             await self._poll(host)
             if not self._has_caught_up:
                 host.send(missed := await asyncio.to_thread(self._missed, host))
-                self._vouch_for(host, missed)
+                self._mark_live(host, missed)
                 self._has_caught_up = True
             self.came_up(host, self.address)
             await asyncio.sleep(POLL_SECONDS)
@@ -52,12 +52,12 @@ class LiveBoard(Reconnecting):
         # Only now, since pruning goes on for as long as the board cannot be read.
         self._skip_until = skip_until
         host.send(item for item in events if (item.at or 0) > skip_until.get(item.agent, -1))
-        self._vouch_for(host, events)
+        self._mark_live(host, events)
 
     def went_down(self, host: Host) -> None:
         self.set_links(host, self._links, is_up=False)
 
-    def _vouch_for(self, host: Host, events: list[Incoming]) -> None:
+    def _mark_live(self, host: Host, events: list[Incoming]) -> None:
         if self._tracks_link:
             self.set_links(host, {*self._links, *(event.agent for event in events)}, is_up=True)
 

@@ -81,6 +81,7 @@ class Task:
         return self.awaited if self.wait == "task" else self.why
 
     def tell(self, event: str, **data: object) -> None:
+        """Adds an event to `events`, and applies it to `simulated`."""
         given = filled(data)
         self.events.append((event, given))
         # An engine would refuse it too, say why, and leave the task as it was.
@@ -88,7 +89,7 @@ class Task:
             self.simulated.send(event, given)
 
     def report(self, event: str, **data: object) -> None:
-        """Tells a worker's news. Hermes refuses a replaced worker, so it is the assignee's."""
+        """As `tell`, with the assignee as `by`, since Hermes refuses any replaced worker."""
         self.tell(event, **data, by=self.assignee or THE_BOARD)
 
     def assign(self, assignee: str) -> None:

@@ -11,7 +11,7 @@ from statemachine.integrations.hermes.plugin.calls import Call, kept
 from statemachine.runtime.clocks import real_time
 
 _MOST_QUEUED = 10_000
-EXIT_PATIENCE_SECONDS = 3.0
+EXIT_TIMEOUT_SECONDS = 3.0
 
 _log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Feeder:
         with suppress(Full):
             self._queue.put_nowait(done)
             if self._thread and self._thread.is_alive():
-                done.wait(EXIT_PATIENCE_SECONDS)
+                done.wait(EXIT_TIMEOUT_SECONDS)
 
     def _work(self) -> None:
         from statemachine.integrations.hermes.plugin.writer import OfficeWriter
@@ -49,7 +49,7 @@ class Feeder:
         while True:
             items: list[Call | Event] = []
             with suppress(Empty):
-                items.append(self._queue.get(timeout=writer.patience(real_time())))
+                items.append(self._queue.get(timeout=writer.seconds_until_due(real_time())))
                 while len(items) < _MOST_QUEUED:
                     items.append(self._queue.get_nowait())
             waiting = [item for item in items if isinstance(item, Event)]

@@ -8,7 +8,7 @@ from statemachine.integrations.fields import mapping, text
 from statemachine.integrations.hermes.board.database import board_path, open_board
 from statemachine.integrations.hermes.board.task import id_to_check
 
-_PATIENCE_SECONDS = 0.5
+_TIMEOUT_SECONDS = 0.5
 
 
 def objection(args: object, own_task: str) -> str | None:
@@ -17,7 +17,7 @@ def objection(args: object, own_task: str) -> str | None:
     task = text(given.get("task_id")) or own_task
     if not (fault := _fault(given.get("metadata"), task)):
         return None
-    with open_board(board_path(text(given.get("board"))), patience=_PATIENCE_SECONDS) as board:
+    with open_board(board_path(text(given.get("board"))), timeout=_TIMEOUT_SECONDS) as board:
         if not board.rows("tasks", "id = ? AND instr(body, ?)", task, HEADING, columns="id"):
             return None
     return (

@@ -59,9 +59,9 @@ class OfficeWriter:
         self._turns = {profile: Turns(profile, run_name(task, run) if task and run else "")}
         self._pending: deque[Incoming] = deque(maxlen=_MOST_PENDING)
         self._engine: Engine | None = None
-        self._retry_at, self._complaint = 0, ""
+        self._retry_at, self._last_warning = 0, ""
 
-    def patience(self, now: int) -> float | None:
+    def seconds_until_due(self, now: int) -> float | None:
         """The seconds until there is something to do, even if no hook comes."""
         due = min(turns.deadline for turns in self._turns.values())
         due = min(due, self._retry_at if self._pending else NEVER)
@@ -92,9 +92,9 @@ class OfficeWriter:
             self._engine = self._engine or open_office()
             self._send_pending(self._engine)
         except StoreError as error:
-            self._complain(str(error))
+            self._warn_once(str(error))
         else:
-            self._retry_at, self._complaint = 0, ""
+            self._retry_at, self._last_warning = 0, ""
 
     def _send_pending(self, engine: Engine) -> None:
         """One commit if the office takes them all. Otherwise only those it refuses are lost."""
@@ -105,7 +105,7 @@ class OfficeWriter:
             try:
                 engine.send_all([self._pending[0].to_dict()])
             except REFUSALS as error:
-                self._complain(f"skipped an event: {error}")
+                self._warn_once(f"skipped an event: {error}")
             self._pending.popleft()
 
     def _log_calls(self, calls: list[Call]) -> None:
@@ -120,9 +120,9 @@ class OfficeWriter:
             with Path(path).expanduser().open("ab", buffering=0) as file:
                 file.write("".join(json.dumps(line) + "\n" for line in lines).encode())
         except OSError as error:
-            self._complain(f"{path}: {error.strerror}")
+            self._warn_once(f"{path}: {error.strerror}")
 
-    def _complain(self, message: str) -> None:
-        if message != self._complaint:
-            self._complaint = message
+    def _warn_once(self, message: str) -> None:
+        if message != self._last_warning:
+            self._last_warning = message
             _log.warning("statemachine: %s", message)
