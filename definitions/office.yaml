@@ -148,7 +148,7 @@ meta:
   needs_person_note: "{None if announced is None else need_note}"
   needs: "{need_lines}"
   last_turn: "{None if busy else turn_end}"
-  last_turn_run: "{None if busy or turn_end == 'lost' else turn_run}"
+  last_turn_run: "{None if busy else turn_run}"
 confidence: "{certainty}"
 
 # -------------------------------------------------------------------------------------- 2. Numbers
@@ -258,6 +258,7 @@ vars:
   ended: {type: set, description: the runs that ended a short while ago}
   turn_end: "TurnEnd?"      # how the latest run of this stretch ended; a subrun counts only if no other has
   turn_run: "str?"
+  lost_run: "str?"          # the dropped run that made `turn_end` lost, whose own end may yet come
   failure: "str?"           # what the latest error was
   asked_focus: bool         # a run in this stretch started with `focus`
   strained: bool            # this stretch was overloaded at some time
@@ -637,14 +638,13 @@ record:
           - failure = event.note or 'Run ' + event.run + ' failed'
           - turn_end = 'failed'
           - turn_run = event.run
+          - lost_run = None
   - on: run.finished
-    when: &decides_turn >-
-      event.run in runs and (event.run not in subruns or turn_end is None)
-      or turn_end == 'lost' and event.run == turn_run
-    do: [turn_end = 'finished', turn_run = event.run]
+    when: &decides_turn event.run in runs and (event.run not in subruns or turn_end is None) or event.run == lost_run
+    do: [turn_end = 'finished', turn_run = event.run, lost_run = None]
   - on: run.aborted
     when: *decides_turn
-    do: [turn_end = 'interrupted', turn_run = event.run]
+    do: [turn_end = 'interrupted', turn_run = event.run, lost_run = None]
   - on: [run.finished, run.aborted, run.failed]
     description: A run ends. If that ends a hard stretch, the cool-down starts.
     do:
@@ -671,7 +671,8 @@ record:
     do:
       - for_each: event.members
         do:
-          - {if: item not in subruns or turn_end is None, do: [turn_end = 'lost', turn_run = item]}
+          - if: item not in subruns or turn_end is None
+            do: [turn_end = 'lost', turn_run = None, lost_run = item]
           - subruns.discard(item)
   - on: [run.*, approvals.expired]
     when: event.run is not None
