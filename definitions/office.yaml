@@ -666,7 +666,7 @@ record:
           - if: question_run[item] == event.run
             do: [questions.discard(item), question_run.discard(item), outcome = 'withdrawn']
   - {on: runs.expired, when: not busy, do: [heard = false]}
-  - on: runs.*
+  - on: runs.*      # only runs.expired; spelt so, to leave that name to the entry above for a variant's `change`
     description: A run that is dropped for its silence is lost, until it reports its end.
     do:
       - for_each: event.members

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
-from statemachine.integrations.live import Host, Source
+from statemachine.integrations.host import Host
+from statemachine.integrations.live import Source
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.events import Incoming
 

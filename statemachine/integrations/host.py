@@ -7,11 +7,21 @@ from contextlib import suppress
 
 from statemachine.errors import ConflictError, DamagedAgentError, UnknownAgentError
 from statemachine.integrations.fields import Json, parsed
-from statemachine.integrations.tracker import APPROVAL, BLOCKER, DEPENDENCY, QUESTION, WaitKind
+from statemachine.integrations.tracker import (
+    ABORTED,
+    APPROVAL,
+    BLOCKER,
+    DEPENDENCY,
+    FAILED,
+    FINISHED,
+    QUESTION,
+    WaitKind,
+)
 from statemachine.kernel.state import NEVER
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.events import Incoming
+from statemachine.runtime.repeats import is_start
 from statemachine.runtime.stores.step_log import Selection
 from statemachine.times import parse_duration
 
@@ -43,19 +53,21 @@ class Host:
                     self._waits[key] = event, self._lapse_time(event, kind)
                 else:
                     self._waits.pop(key, None)
+            elif event.event in (FINISHED, ABORTED, FAILED) and event.data:
+                self._withdraw(event.agent, event.data.get("run"))
         self._put(event.to_dict() for event in events)
 
     async def restore_waits(self) -> None:
-        """Sends its open waits again to each agent that has started since the last call.
+        """Sends each agent that has started since the last call the open waits that it lacks.
 
         A source sends a wait only once, so an agent that was deleted would return without it.
         """
-        started, now = await asyncio.to_thread(self._started_agents), real_time()
+        received, now = await asyncio.to_thread(self._waits_of_started_agents), real_time()
         self._waits = {key: wait for key, wait in self._waits.items() if wait[1] > now}
         self._put(
             _repeated(event, lapses - now)
-            for event, lapses in self._waits.values()
-            if event.agent in started
+            for (agent, kind, wait), (event, lapses) in self._waits.items()
+            if agent in received and (kind, wait) not in received[agent]
         )
 
     async def stored(self, agents: Iterable[str] | None = None) -> dict[str, Json]:
@@ -92,13 +104,23 @@ class Host:
             return (event.at or real_time()) + int(usual.default)
         return NEVER
 
-    def _started_agents(self) -> set[str]:
-        started, end = set(), self.engine.cursor()
-        if self._waits and self._cursor is not None:
-            steps = self.engine._log.select(Selection("cursor", self._cursor, snapshots_only=True))
-            started = {step.agent for step in steps if step.snapshot and step.snapshot.seq == 1}
-        self._cursor = end
-        return started
+    def _withdraw(self, agent: str, run: object) -> None:
+        """The office ends a run's waits with the run, so no source sends their ends."""
+        for key, (event, _) in list(self._waits.items()):
+            if event.agent == agent and (event.data or {}).get("run") == run:
+                del self._waits[key]
+
+    def _waits_of_started_agents(self) -> dict[str, set[tuple[WaitKind, object]]]:
+        """For each agent that has started since the last call, the waits that it has heard of."""
+        received: dict[str, set[tuple[WaitKind, object]]] = {}
+        after, self._cursor = self._cursor, self.engine.cursor()
+        if self._waits and after is not None:
+            for step in self.engine._log.select(Selection("cursor", after)):
+                if is_start(step):
+                    received[step.agent] = set()
+                elif step.agent in received and (kind := _WAIT_KINDS.get(step.event)):
+                    received[step.agent].add((kind, step.data.get(kind.field)))
+        return received
 
 
 def stored_variables(engine: Engine, agents: Iterable[str] | None = None) -> dict[str, Json]:

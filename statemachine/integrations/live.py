@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from statemachine.errors import InputError, StateMachineError, StoreError
 from statemachine.integrations.fields import Json
-from statemachine.integrations.host import Host as Host
+from statemachine.integrations.host import Host
 from statemachine.runtime.events import Incoming
 
 _SAVE_EVERY_SECONDS = 1.0

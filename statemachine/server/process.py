@@ -11,7 +11,7 @@ import uvicorn
 from fastapi import FastAPI, WebSocket, WebSocketDisconnect
 
 from statemachine.errors import StateMachineError
-from statemachine.integrations.live import Host
+from statemachine.integrations.host import Host
 from statemachine.integrations.openclaw.relay import Relay
 from statemachine.limits import GATEWAY_LINE_BYTES
 from statemachine.server.app import app_for

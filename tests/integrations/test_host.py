@@ -39,6 +39,23 @@ def test_a_deleted_agent_returns_with_only_the_waits_that_still_stand(host):
     ) == ["Blocked by: key", "Needs approval: long"]
 
 
+def test_a_wait_that_its_runs_end_withdrew_does_not_return(host):
+    assert needs_after_a_return(
+        host,
+        Incoming("a", "approval.requested", {"approval": "withdrawn", "run": "r1"}),
+        Incoming("a", "approval.requested", {"approval": "open", "run": "r2"}),
+        Incoming("a", "run.aborted", {"run": "r1"}),
+    ) == ["Needs approval: open"]
+
+
+def test_a_new_agent_gets_its_first_wait_only_once(host):
+    asyncio.run(host.restore_waits())
+    host.send([Incoming("a", "blocker.raised", {"blocker": "key"})])
+    host.engine.send("a", "blocker.cleared", {"blocker": "key"})
+    asyncio.run(host.restore_waits())
+    assert host.engine.snapshot("a").meta["needs"] == []
+
+
 def test_a_wait_that_a_person_has_ended_in_the_office_stays_ended(host):
     host.send([Incoming("a", "blocker.raised", {"blocker": "key"})])
     asyncio.run(host.restore_waits())

@@ -9,7 +9,8 @@ from statemachine import limits
 from statemachine.errors import StoreError
 from statemachine.integrations.claw3d.answers import Answers
 from statemachine.integrations.fields import Json, parsed
-from statemachine.integrations.live import Host, Reconnecting, SourceError
+from statemachine.integrations.host import Host
+from statemachine.integrations.live import Reconnecting, SourceError
 from statemachine.integrations.recorder import Recorder
 from statemachine.runtime.clocks import real_time
 

@@ -24,7 +24,8 @@ from statemachine.integrations.fields import (
     text,
     texts,
 )
-from statemachine.integrations.live import Host, Reconnecting, SourceError
+from statemachine.integrations.host import Host
+from statemachine.integrations.live import Reconnecting, SourceError
 from statemachine.integrations.openclaw.device import Device
 from statemachine.integrations.openclaw.tap import Tap, check_certificate, dial
 from statemachine.integrations.openclaw.translator import ADMIN_SCOPE, WAIT_LISTS

@@ -9,7 +9,8 @@ from websockets.typing import Origin
 
 from statemachine import limits
 from statemachine.integrations.fields import Json, mapping, text
-from statemachine.integrations.live import Host, SourceError
+from statemachine.integrations.host import Host
+from statemachine.integrations.live import SourceError
 from statemachine.integrations.openclaw.kept_fields import kept
 from statemachine.integrations.openclaw.translator import WAIT_LISTS, Translator
 from statemachine.integrations.recent import Recent

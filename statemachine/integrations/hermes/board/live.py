@@ -7,7 +7,8 @@ from pathlib import Path
 from statemachine.definition.model import Definition
 from statemachine.integrations.hermes.board.follower import BoardFollower
 from statemachine.integrations.hermes.machines import Family
-from statemachine.integrations.live import Host, Reconnecting
+from statemachine.integrations.host import Host
+from statemachine.integrations.live import Reconnecting
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.events import Incoming
 from statemachine.times import parse_time
