@@ -147,8 +147,12 @@ meta:
   needs_person_id: "{announced_id}"
   needs_person_note: "{None if announced is None else need_note}"
   needs: "{need_lines}"
-  last_turn: "{None if busy else turn_end}"
-  last_turn_run: "{None if busy else turn_run}"
+  last_turn:
+    cases:
+      - {when: busy, then: null}
+      - {when: lost_run, then: lost}
+      - {then: "{turn_end}"}
+  last_turn_run: "{None if busy or lost_run else turn_run}"
 confidence: "{certainty}"
 
 # -------------------------------------------------------------------------------------- 2. Numbers
@@ -258,7 +262,7 @@ vars:
   ended: {type: set, description: the runs that ended a short while ago}
   turn_end: "TurnEnd?"      # how the latest run of this stretch ended; a subrun counts only if no other has
   turn_run: "str?"
-  lost_run: "str?"          # the dropped run that made `turn_end` lost, whose own end may yet come
+  lost_run: "str?"          # the dropped run that ended this stretch, whose own end may yet come
   failure: "str?"           # what the latest error was
   asked_focus: bool         # a run in this stretch started with `focus`
   strained: bool            # this stretch was overloaded at some time
@@ -619,7 +623,8 @@ record:
     on: [run.started, run.progressed]
     description: A run opens, or shows that it is alive.
     do:
-      - {if: event.run not in runs, do: [{raise: run.opened}, turn_end = turn_end if busy else None]}
+      - if: event.run not in runs
+        do: [{raise: run.opened}, {if: not busy, do: [turn_end = None, lost_run = None]}]
       - runs.add(event.run, lost_after, note=event.note)
   - {on: run.started, when: event.focus, do: [asked_focus = true]}
   - {<<: *stretch_begins, on: run.assign}
@@ -628,7 +633,7 @@ record:
   - on: [run.started, run.progressed]
     when: event.parent is not None or event.run in subruns
     do:
-      - subruns.add(event.run)
+      - subruns.add(event.run, lost_after)
   - on: run.failed
     description: A subrun that fails while other work goes on is only noted. Any other is an error.
     do:
@@ -665,15 +670,16 @@ record:
         do:
           - if: question_run[item] == event.run
             do: [questions.discard(item), question_run.discard(item), outcome = 'withdrawn']
-  - {on: runs.expired, when: not busy, do: [heard = false]}
-  - on: runs.*      # only runs.expired; spelt so, to leave that name to the entry above for a variant's `change`
-    description: A run that is dropped for its silence is lost, until it reports its end.
+  - on: runs.expired
+    when: not busy
+    description: The stretch ends with a run dropped for its silence. It is lost, until it reports its end.
     do:
-      - for_each: event.members
-        do:
-          - if: item not in subruns or turn_end is None
-            do: [turn_end = 'lost', turn_run = None, lost_run = item]
-          - subruns.discard(item)
+      - heard = false
+      - {for_each: event.members, do: ["lost_run = default(lost_run, item)"]}
+  - on: subruns.expired
+    when: turn_end is not None and lost_run in event.members
+    description: A dropped subrun does not make a turn lost that another run has ended.
+    do: [lost_run = None]
   - on: [run.*, approvals.expired]
     when: event.run is not None
     description: Word from a run is a sign of life. An approval that lapses is none.

@@ -49,6 +49,13 @@ scenarios:
     - {send: run.aborted, data: {run: b}}
     - {send: run.finished, data: {run: a}, expect: {meta: {last_turn: interrupted, last_turn_run: b}}}
 
+  A dropped run decides nothing once another stretch has begun:
+    - {send: run.started, data: {run: a}}
+    - wait: 1h
+    - {send: run.started, data: {run: s, parent: b}}
+    - {send: run.finished, data: {run: a}}
+    - {send: run.aborted, data: {run: s}, expect: {meta: {last_turn: interrupted, last_turn_run: s}}}
+
   A sub-agent that is dropped does not make a finished turn lost:
     - {send: run.started, data: {run: a}}
     - {send: run.started, data: {run: b, parent: a}}
