@@ -14,7 +14,7 @@ from statemachine.errors import (
     StoreError,
 )
 from statemachine.kernel.advance import advance, next_timer
-from statemachine.kernel.agents import Agents
+from statemachine.kernel.agents import Agents, Progress
 from statemachine.kernel.state import NEVER, AgentState
 from statemachine.runtime.clocks import rewound
 from statemachine.runtime.commits import Commits
@@ -71,10 +71,17 @@ class Scheduler:
         return True
 
     def stage_overdue(self, transaction: Transaction, until: float) -> None:
-        """As `catch_up_senders`, inside the transaction that has the lock."""
-        most = limits.CATCH_UP
-        while most > 0 and self._can_fire() and (fired := self._fire_earliest(until, transaction)):
-            most -= fired
+        """As `catch_up_senders`, inside the transaction that has the lock.
+
+        No subscriber hears of a host's transaction. So unless a message between families makes
+        their order matter, the timers are left to the engine's own thread.
+        """
+        names = [agent for _, agent in transaction.due(limits.CATCH_UP)] if self._can_fire() else []
+        progress = self._advanced(names, until, limits.CATCH_UP, transaction)
+        locate = transaction.agents.kernel.locate
+        received = (step for step in progress.steps if step.sender)
+        if any(locate(step.sender or "").root != locate(step.agent).root for step in received):
+            transaction.stage(progress.states, progress.steps)
 
     def read(self, agent: str | None = None) -> dict[str, AgentState]:
         """Reads one agent or all, after firing overdue timers if the store can be written."""
@@ -180,6 +187,14 @@ class Scheduler:
 
     def _fire(self, names: list[str], until: float, budget: int, transaction: Transaction) -> int:
         """Fires the timers of these agents and their families, and returns how many it fired."""
+        progress = self._advanced(names, until, budget, transaction)
+        transaction.stage(progress.states, progress.steps)
+        self._report(progress.postponed)
+        return progress.fired
+
+    def _advanced(
+        self, names: list[str], until: float, budget: int, transaction: Transaction
+    ) -> Progress:
         transaction.writer.prepare(names, (), wait=False)
         states = {}
         for agent in names:
@@ -192,10 +207,7 @@ class Scheduler:
                 transaction.writer.unschedule(agent)
                 self._is_stalled = True
         agents = Agents(transaction.agents.kernel, states, transaction.agents)
-        progress = advance(agents, None, int(min(transaction.now, until)), budget)
-        transaction.stage(progress.states, progress.steps)
-        self._report(progress.postponed)
-        return progress.fired
+        return advance(agents, None, int(min(transaction.now, until)), budget)
 
     def _report(self, postponed: Iterable[StateMachineError]) -> None:
         for error in postponed:

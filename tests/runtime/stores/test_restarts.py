@@ -173,6 +173,21 @@ def test_a_send_in_the_hosts_transaction_keeps_that_order_too(tmp_path, at, stat
         assert (engine.snapshot("a").state, engine.snapshot("b").state) == (state, "idle")
 
 
+def test_overdue_timers_that_send_nothing_stay_out_of_the_hosts_transaction(tmp_path):
+    store, heard = str(tmp_path / "app.db"), []
+    silent = ASKING.replace(", do: [{send: reply, to: a}]", "")
+    with reopened(store, silent, 0)[0] as engine:
+        engine.send("b", "request")
+    engine, clock = reopened(store, silent, 180)
+    with engine, closing(sqlite3.connect(store)) as connection:
+        engine.subscribe(heard.append)
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            engine.send("a", "give_up", connection=connection)
+        clock.advance(0)
+    assert [(it.agent, it.state) for it in heard] == [("b", "idle")]
+
+
 def test_a_first_event_from_before_an_overdue_message_comes_before_it(durable):
     with reopened(durable, ASKING, 0)[0] as engine:
         engine.send("a", "ask")
