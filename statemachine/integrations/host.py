@@ -43,6 +43,8 @@ class Host:
         # By agent, kind and id: the event that began each open wait, and when the wait lapses.
         self._waits: dict[tuple[str, WaitKind, object], tuple[Incoming, float]] = {}
         self._cursor: int | None = None
+        # Set when a wait is sent, for the source to save at once that the wait is its own.
+        self.has_new_wait = asyncio.Event()
 
     def send(self, events: Iterable[Incoming]) -> None:
         events = list(events)
@@ -51,6 +53,7 @@ class Host:
                 key = event.agent, kind, event.data.get(kind.field)
                 if event.event == kind.begins:
                     self._waits[key] = event, self._lapse_time(event, kind)
+                    self.has_new_wait.set()
                 else:
                     self._waits.pop(key, None)
             elif event.event in (FINISHED, ABORTED, FAILED) and event.data:

@@ -93,7 +93,10 @@ class Reconnecting(Source):
                 while True:
                     with suppress(StoreError):
                         await host.restore_waits()
-                    await asyncio.sleep(_SAVE_EVERY_SECONDS)
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(_SAVE_EVERY_SECONDS):
+                            await host.has_new_wait.wait()
+                    host.has_new_wait.clear()
                     await self._save(host, checkpoint)
         finally:
             await self._save(host, checkpoint)

@@ -17,6 +17,7 @@ from statemachine.runtime.leases import live_leases
 from statemachine.runtime.result import Result
 from statemachine.runtime.sending import Sending
 from statemachine.runtime.stores.base import UnstorableError
+from statemachine.runtime.transaction import Transaction
 from statemachine.server import limits
 from statemachine.times import parse_time
 
@@ -134,6 +135,13 @@ def _lease_of(source: Source) -> str:
 
 class _SourceSending(Sending):
     inbox: SourceInbox
+
+    def work(self, transaction: Transaction) -> list[Result]:
+        [event] = self._events
+        # A source that stops must not bring back an agent that someone has deleted.
+        if event.event == "link.lost" and transaction.agents.get(event.agent) is None:
+            return []
+        return super().work(transaction)
 
     def retry_after(self) -> float | None:
         pause, error = super().retry_after(), self.error

@@ -61,6 +61,19 @@ def test_an_assignee_with_no_task_left_is_live_again_after_a_restart(serve, boar
     serve("--kanban", board.path).shows("cto", "idle")
 
 
+def test_an_assignee_that_is_deleted_does_not_return_when_the_service_stops(serve, board):
+    board.complete("t1", GO)
+    served = serve("--kanban", board.path)
+    served.shows("cto", "idle")
+    board.sql("DELETE FROM tasks")
+    served.stop()
+    served = serve("--kanban", board.path)
+    served.shows("cto", "idle")
+    served.http.delete("api/agents/cto").raise_for_status()
+    served.stop()
+    assert serve().http.get("api/agents/cto").status_code == 404
+
+
 def test_a_restart_repeats_nothing_even_once_history_is_pruned(serve, board, office, tmp_path):
     board.event("t1", "blocked", "blocked", reason="No key")
     board.event("t1", "unblocked", "ready")

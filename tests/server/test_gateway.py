@@ -294,6 +294,15 @@ def test_a_wait_that_is_answered_while_we_are_stopped_ends(
     observe("--gateway-admin").shows("alice", "idle")
 
 
+def test_a_wait_from_a_stream_ends_with_a_run_that_ended_while_we_were_stopped(observe, gateway):
+    served = observe()
+    asked = on_a_stream("approval", phase="requested", approvalId="p")
+    gateway.send([on_a_stream("lifecycle", phase="start"), asked])
+    served.shows("alice", "waiting")
+    served.stop()
+    observe().shows("alice", "idle")
+
+
 def test_another_gateways_list_releases_no_wait(observe, serve, gateway):
     listing_approvals(gateway, "p")
     first = observe("--gateway-admin")

@@ -31,7 +31,7 @@ class Waits:
         self._waiting: Recent[str, str | None] = Recent()
         # By socket and family: what its latest list held.
         self._listed: Recent[tuple[str, str], set[str]] = Recent()
-        # By id, the agent and the family of each open wait that a list or a family's event named.
+        # By id, the agent and the family of each open wait. A run's stream names no family.
         self.families: Recent[str, tuple[str, str]] = Recent()
         self._assumed: set[str] = set()
 
@@ -104,7 +104,7 @@ class Waits:
 
     def _begin(self, kind: WaitKind, agent: str, wait: str, **data: object) -> None:
         if agent and wait and wait not in self._waiting:
-            self._waiting[wait] = agent
+            self._waiting[wait], self.families[wait] = agent, (agent, "")
             self._runs.send(agent, kind.begins, **{kind.field: wait}, **data)
 
 
