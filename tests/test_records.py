@@ -8,6 +8,7 @@ from fastapi import FastAPI
 from starlette.testclient import TestClient
 
 from statemachine import InputError, Output, Snapshot, Step
+from statemachine.agents import shapes
 from tests.runtime.bell import BELL
 from tests.support import Agent
 
@@ -71,3 +72,9 @@ def test_a_json_field_is_shared_with_neither_its_sender_nor_a_reader():
 def test_what_is_not_json_is_refused_on_arrival(value):
     with pytest.raises(InputError, match="value"):
         Agent(BOX).send("put", value=value)
+
+
+def test_the_http_schema_has_every_field_of_a_step():
+    step = Step(1, "a", "m", 0, None, {}, None, None, [], "b", "why", {"reason": "r"}, "oh", True)
+    assert step.to_dict().keys() == shapes.Step.model_fields.keys()
+    assert len(step.to_dict()) == len(Step.__struct_fields__)

@@ -55,3 +55,4 @@ class Step(Shape):
     ignored: str = Field(default="", description="Present if an `ignore` entry dropped the event.")
     refused: dict[str, Any] = Field({}, description="A refused command's `reason` and `note`.")
     error: str = Field(default="", description="Present if a timer failed, and was dropped.")
+    removed: bool = Field(default=False, description="Present if the agent was removed.")
