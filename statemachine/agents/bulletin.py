@@ -70,7 +70,8 @@ class Bulletin:
                 line.state, line.phrase, line.text = new.state, new.phrase, new.text
                 line.note, self._standing[new.agent] = new.note, (line, need)
                 return line if is_news else None
-            # Trouble that an overlay only hides is not over. A need is never hidden.
+            # The line stays open while an overlay only covers its state. A need for a person shows
+            # through overlays, so one that no longer shows has ended.
             if line and (new.phrase or needed or snapshot.beneath != line.state):
                 line.cleared_at = new.at
                 del self._standing[new.agent]

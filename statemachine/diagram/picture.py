@@ -23,8 +23,8 @@ class Picture:
     columns: int = 0
     # Whether labels between the same two ranks are spread over two rows.
     is_staggered: bool = False
-    # Any seed but 0 shuffles the arrows, from whose order Graphviz starts, and varies `columns`
-    # from one group to another.
+    # Any seed but 0 gives another layout. It shuffles the arrows, since Graphviz depends on their
+    # order, and varies `columns` from one group to another.
     seed: int = 0
     # By a group's path, "r" or "c" if its title is not on the left.
     title_sides: Mapping[str, str] = field(default_factory=dict)

@@ -15,7 +15,7 @@ from unittest.mock import patch
 import psycopg
 
 from statemachine import Engine, ManualClock, load
-from statemachine.runtime.stores.formats import STEP_COLUMNS
+from statemachine.runtime.stores.formats import STEP_COLUMNS, STEP_WIDTH
 from statemachine.runtime.stores.sql import UPSERT
 from statemachine.runtime.stores.sqlite import _SqliteWriter
 from tests.benchmarks.figures import print_ratio
@@ -24,7 +24,7 @@ from tests.benchmarks.traffic import rounds, send_singly
 from tests.runtime.stores.database import Postgres, find_postgres
 
 ROUNDS = 9
-INSERT = f"INSERT INTO statemachine_steps ({STEP_COLUMNS}) VALUES ({', '.join('?' * 9)})"
+INSERT = f"INSERT INTO statemachine_steps ({STEP_COLUMNS}) VALUES ({', '.join('?' * STEP_WIDTH)})"
 
 
 def commits_of(store, events, batch=None):

@@ -189,7 +189,7 @@ class Meaning:
                 return not (self._same_effect(one, other) and self.same_guard(one.when, other.when))
             return protects or not (are_exclusive or self._same_effect(one, other))
         if one in self._refusals:
-            # The description is the note if there is no other.
+            # A refusal with no note shows its description, so the descriptions must match too.
             is_alike = self._same_words(one, other) and one.description == other.description
             return protects or not (are_exclusive or is_alike)
         if protects and not (one.do and other.do):

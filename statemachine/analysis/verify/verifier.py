@@ -46,7 +46,10 @@ _BRIEF_STEPS, _LED_RUNS, _FIRST_RUNS = 3_000, 3, 10
 _SHORTENING_STEPS = 20_000
 _LEAST_ROOM = 1_000_000
 _VACUOUS = "the property applies to no step; check its 'on', 'except' and 'when'"
-_NO_WITNESS = "no step was found to which the property applies; check its 'on', 'except' and 'when'"
+_NO_WITNESS = (
+    "no step was found to which the property applies; check its 'on', 'except' and 'when',"
+    " or list the values that it needs under 'samples'"
+)
 _UNBOUND = "it needs the host function '{}'; supply that with --functions FILE.py"
 _ONLY_SAMPLES = f"{NEVER_TRUE}, but other values might; list them under 'samples'"
 

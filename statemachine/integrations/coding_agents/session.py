@@ -58,7 +58,7 @@ class Turn(Run):
     has_used_tools: bool = False
     is_task: bool = False
     is_compaction: bool = False
-    # True if it only holds a prompt that came between turns.
+    # True of a placeholder, opened to hold a permission request or a question between turns.
     is_prompt: bool = False
     has_failed_request: bool = False
 

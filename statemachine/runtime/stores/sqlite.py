@@ -116,7 +116,7 @@ class SqliteStore(SqlStore):
         self._check_open()
         address = self._path.as_uri() if self.shared else IN_MEMORY
         if self.is_read_only:
-            # Left to itself, SQLite would need to make the log's files, which it may not do here.
+            # We may not create the -wal and -shm files. `immutable` keeps SQLite from trying.
             has_log = Path(f"{self._path}-wal").exists()
             address += "?mode=ro" if has_log else "?immutable=1"
         try:
