@@ -30,7 +30,8 @@ if TYPE_CHECKING:
     from statemachine.runtime.replay import Item, Outcome
     from statemachine.simulation.explanation import Explanation
 
-_LINES_A_COMMIT = 2_000
+# More would save few commits, and their steps would no longer fit in the processor's cache.
+_LINES_A_COMMIT = 1_000
 
 
 def run(

@@ -263,7 +263,8 @@ class Replay:
         if time > self._reached:
             # The clock is set without waking the engine, whose timers join this transaction.
             self._reached = self._clock._time = transaction.now = time
-            self._engine._scheduler.stage_due(transaction)
+            if time >= transaction.next_deadline:
+                self._engine._scheduler.stage_due(transaction)
 
 
 def _time_of(value: Incoming | Removal | int | InputError) -> int:

@@ -88,6 +88,8 @@ class LongTransaction(Transaction):
     """
 
     until = 0
+    # Nothing falls due before this. It may be early, until `has_due` is called.
+    next_deadline: float = 0
     _deadlines: Deadlines | None = None
 
     def stage(self, states: Mapping[str, AgentState], steps: Sequence[AgentStep] = ()) -> None:
@@ -96,20 +98,19 @@ class LongTransaction(Transaction):
                 old = self.agents.states.get(agent)
                 if state.deadline <= self.until and not (old and old.deadline == state.deadline):
                     self._deadlines.add(agent, state.deadline)
+                    self.next_deadline = min(self.next_deadline, state.deadline)
         Draft.stage(self, states, steps)
 
     def has_due(self) -> bool:
-        deadlines = self._queued()
-        if deadlines.first() > self.now:
-            return False
-        deadlines.drop_stale()
-        return deadlines.first() <= self.now
+        (deadlines := self._queued()).drop_stale()
+        self.next_deadline = deadlines.first()
+        return self.next_deadline <= self.now
 
     def due(self, most: int) -> list[Entry]:
         return self._queued().due(self.now, most)
 
     def flush(self) -> None:
-        self._deadlines = None
+        self._deadlines, self.next_deadline = None, 0
         super().flush()
 
     def _queued(self) -> Deadlines:
