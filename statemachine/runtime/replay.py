@@ -7,8 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import BinaryIO, NamedTuple
 
-from msgspec import DecodeError, Struct
-from msgspec.json import decode as from_json
+from msgspec import Struct
 from msgspec.json import encode as to_json
 from msgspec.structs import replace
 
@@ -36,7 +35,6 @@ from statemachine.times import parse_time
 
 # The line number of an event that the input implies for after its end, such as a time-out.
 AFTER_THE_END = 0
-_BLANK = object()
 _ONE_ARRAY = "this is a JSON array; write one object on each line, as jq -c '.[]' does"
 
 
@@ -71,11 +69,13 @@ def json_lines(file: BinaryIO, limit: int) -> Iterator[tuple[int, object]]:
             yield number, InputError(f"the line is longer than {limit:,} bytes")
             continue
         try:
-            value = _parse_line(line)
+            if text := line.decode().removeprefix("\ufeff").strip():
+                value, is_first = json.loads(text), False
+                yield number, value
         except UnicodeDecodeError:
             yield number, InputError("this is not UTF-8 text; save the file as UTF-8")
         except json.JSONDecodeError as error:
-            if is_first and error.doc.startswith("["):
+            if is_first and text.startswith("["):
                 yield number, InputError(_ONE_ARRAY)
                 return
             is_first = False
@@ -83,20 +83,6 @@ def json_lines(file: BinaryIO, limit: int) -> Iterator[tuple[int, object]]:
             yield number, InputError(message)
         except (RecursionError, ValueError):
             yield number, InputError("the line nests too deeply, or holds too long a number")
-        else:
-            if value is not _BLANK:
-                is_first = False
-                yield number, value
-
-
-def _parse_line(line: bytes) -> object:
-    try:
-        return from_json(line)
-    except DecodeError:
-        # `json` is slower, but says in which column a fault is, and takes what other programs
-        # write although JSON forbids it, such as half of a surrogate pair.
-        text = line.decode().removeprefix("\ufeff").strip()
-        return json.loads(text) if text else _BLANK
 
 
 def read_events(file: BinaryIO) -> Iterator[Item]:
@@ -168,8 +154,7 @@ class Replay:
     ) -> None:
         self._engine, self._clock = engine, clock
         self._until, self._linger = until, linger
-        # The latest time on a line, the clock's time, and the most that this commit may reach.
-        self._latest = self._reached = self._furthest = 0
+        self._latest = self._reached = 0
         self._repeats: Repeats | None = None
 
     def run(
@@ -188,18 +173,18 @@ class Replay:
     def _take_all(self, items: Iterator[Item], together: int) -> Iterator[Outcome]:
         while some := deque(islice(items, together)):
             times = [_time_of(item.value) for item in some]
-            self._furthest = max(self._reached, *times)
+            until = max(self._reached, *times)
             if self._repeats is None and any(times) and self._engine._store.shared:
                 self._repeats = Repeats(self._engine.journal(since=min(filter(None, times)) / 1000))
             while some:
-                yield from self._take_until_one_fails(some)
+                yield from self._take_until_one_fails(some, until)
 
-    def _take_until_one_fails(self, items: deque[Item]) -> list[Outcome]:
+    def _take_until_one_fails(self, items: deque[Item], until: int) -> list[Outcome]:
         """One commit. It stops at a fault or a refusal, for the caller to hear in its place."""
         commits, outcomes, busy = self._engine._commits, list[Outcome](), None
         with commits.transaction(LongTransaction) as transaction:
             assert isinstance(transaction, LongTransaction)
-            transaction.until = self._furthest
+            transaction.until = until
             while items and (not outcomes or type(outcomes[-1].result) is Result):
                 try:
                     outcome = self._take(transaction, items[0])
