@@ -118,6 +118,10 @@ class DiagramError(StateMachineError):
     """A diagram could not be drawn or written."""
 
 
+# What an engine raises for an event that is itself at fault, and not its store.
+REFUSALS = (InputError, RefusedError, StepError)
+
+
 def quoted(value: object, width: int = 60) -> str:
     """A bad value as it appears in a message: short, with control characters escaped."""
     try:

@@ -73,6 +73,14 @@ def written_cards(definition: Definition, findings: Findings) -> dict[str, Card]
     return _CardWriter(definition, dict(findings.by_card)).cards()
 
 
+def worded_outputs(moves: list[PublicMove]) -> str:
+    """What these moves always emit, and then what they only may."""
+    emissions = [names for move in moves for names in move.outputs]
+    always, ever = frozenset.intersection(*emissions), frozenset.union(*emissions)
+    phrases = (("emits", always), ("may emit", ever - always))
+    return "; ".join(f"{verb} {', '.join(sorted(it))}" for verb, it in phrases if it)
+
+
 class _CardWriter:
     def __init__(self, definition: Definition, by_card: dict[str, CardFindings]) -> None:
         self._definition, self._by_card = definition, by_card
@@ -197,10 +205,7 @@ class _CardWriter:
 
     def _target(self, name: str, moves: list[PublicMove], condition: str, remark: str) -> Target:
         reasons = {reason for move in moves for reason in move.reasons}
-        emissions = [names for move in moves for names in move.outputs]
-        always, ever = frozenset.intersection(*emissions), frozenset.union(*emissions)
-        phrases = (("emits", always), ("may emit", ever - always))
-        outputs = "; ".join(f"{verb} {', '.join(sorted(it))}" for verb, it in phrases if it)
+        outputs = worded_outputs(moves)
         trace = min((move.example for move in moves), key=lambda it: it.depth).trace()
         ordered = tuple(reason for reason in self._definition.reasons if reason in reasons)
         return Target(name, ordered, condition, remark, outputs, tuple(self._example_steps(trace)))

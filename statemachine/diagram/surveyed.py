@@ -9,7 +9,13 @@ from typing import NamedTuple
 
 from statemachine.definition.model import Definition
 from statemachine.diagram.cache import cached
-from statemachine.diagram.cards import ALREADY_OPEN, UNKNOWN_CARD, Card, written_cards
+from statemachine.diagram.cards import (
+    ALREADY_OPEN,
+    UNKNOWN_CARD,
+    Card,
+    worded_outputs,
+    written_cards,
+)
 from statemachine.diagram.causes import Causes, has_hidden_causes, worded_causes
 from statemachine.diagram.timers import Timings
 from statemachine.errors import DiagramError, InputError, StepError, quoted, suggestion
@@ -80,15 +86,13 @@ def _ways(timings: Timings, seen: CardFindings) -> Ways:
 
 
 def _effect(move: PublicMove, delay: str) -> str:
-    always, ever = frozenset.intersection(*move.outputs), frozenset.union(*move.outputs)
     reasons = either(sorted(move.reasons))
     parts = (
         delay,
         # No rule says this, so the changes in the rules would not show it.
         ALREADY_OPEN if move.needs_open_overlay else "",
         f"reason {reasons}" if reasons else "",
-        f"emits {', '.join(sorted(always))}" if always else "",
-        f"may emit {', '.join(sorted(ever - always))}" if ever - always else "",
+        worded_outputs([move]),
     )
     return "; ".join(filter(None, parts)) or "leads there"
 

@@ -1,6 +1,7 @@
 """Reads another program's JSON, in which any field may be absent or of another type."""
 
 import json
+from hashlib import sha256
 from typing import Any
 
 from statemachine import limits
@@ -55,3 +56,8 @@ def number(value: object) -> float | None:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
     return value if abs(value) <= limits.LARGEST_NUMBER else None
+
+
+def digest(*parts: object) -> str:
+    """Text that is safe as an event's id, whatever another program put in the parts."""
+    return sha256(ascii(parts).encode()).hexdigest()

@@ -34,7 +34,7 @@ _WAIT_KINDS: dict[str | None, WaitKind] = {
 
 
 class Host:
-    """`put` never waits for the store. The async methods use it from a thread."""
+    """`put` never waits for the store. The async methods read and write the store on a thread."""
 
     def __init__(
         self, engine: Engine, put: Callable[[Iterable[Json]], None], report: Callable[[str], None]

@@ -32,6 +32,11 @@ class Source(ABC):
     detail = "Connecting"
     address = ""
 
+    @property
+    def address_hash(self) -> str:
+        """An address may hold a secret, so the store gets only this."""
+        return sha256(ascii(self.address).encode()).hexdigest()[:16]
+
     async def catch_up(self, host: Host) -> None:
         """Sends the events that it has kept from the downtime. No overdue timer has fired yet."""
         return
@@ -83,8 +88,7 @@ class Reconnecting(Source):
         self._change(host, True, detail)
 
     async def run(self, host: Host) -> None:
-        # An address may hold a secret, so the store gets only its hash.
-        checkpoint = f"source/{self.name}/{sha256(ascii(self.address).encode()).hexdigest()[:16]}"
+        checkpoint = f"source/{self.name}/{self.address_hash}"
         self._saved = await host.load(checkpoint)
         await self.resume(host, self._saved)
         try:

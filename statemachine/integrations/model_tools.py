@@ -9,12 +9,12 @@ import re
 import time
 from collections import Counter
 from collections.abc import Collection, Generator, Mapping
-from hashlib import sha256
 from typing import Any, NamedTuple
 
 from statemachine.definition.json_schema import object_schema
 from statemachine.definition.model import Event
 from statemachine.errors import (
+    REFUSALS,
     InputError,
     RefusedError,
     StepError,
@@ -22,6 +22,7 @@ from statemachine.errors import (
     quoted,
     suggestion,
 )
+from statemachine.integrations.fields import digest
 from statemachine.kernel.names import check_name
 from statemachine.kernel.state import AgentState
 from statemachine.kernel.tasks import invocations
@@ -118,7 +119,7 @@ class ModelTools:
         try:
             command, data = self._checked(name, args)
             is_repeat = self._engine.send(self._agent, command, data, id=id_).duplicate
-        except (RefusedError, InputError, StepError) as error:
+        except REFUSALS as error:
             yield self._rejection(error) | self.status()
             return
         answer: Answer = {"outcome": "accepted"}
@@ -197,7 +198,7 @@ def tool_names(commands: Collection[str]) -> dict[str, str]:
     for command in sorted(plain.keys() - taken):
         name, is_shared = plain[command], uses[plain[command]] > 1
         while is_shared or len(name) > _NAME_LENGTH or name in taken:
-            name, is_shared = f"{name[: _NAME_LENGTH - 7]}_{_digest(command, name)[:6]}", False
+            name, is_shared = f"{name[: _NAME_LENGTH - 7]}_{digest(command, name)[:6]}", False
         taken.add(names.setdefault(command, name))
     return {command: names[command] for command in commands}
 
@@ -208,7 +209,7 @@ def event_id(call_id: str | None, turn: object) -> str | None:
     Some providers number their calls from zero in every response, so a call's id alone would make
     a new command pass for a repeat. `turn` tells one response from another.
     """
-    return f"{_word(call_id)[:100]}@{_digest(call_id, turn)[:16]}" if call_id and turn else None
+    return f"{_word(call_id)[:100]}@{digest(call_id, turn)[:16]}" if call_id and turn else None
 
 
 def is_error(answer: Answer) -> bool:
@@ -225,7 +226,3 @@ def _as_typed(value: object, schema: Mapping[str, Any]) -> object:
 
 def _word(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_]", "_", text)
-
-
-def _digest(*parts: object) -> str:
-    return sha256(ascii(parts).encode()).hexdigest()

@@ -9,15 +9,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
-from statemachine.errors import InputError, RefusedError, StepError
 from statemachine.integrations.fields import filled
 from statemachine.integrations.recent import Recent
 from statemachine.kernel.state import NEVER
 from statemachine.runtime.events import Incoming
 
 FINISHED, ABORTED, FAILED = "run.finished", "run.aborted", "run.failed"
-# What an engine raises for an event that is itself at fault, so that a retry would not help.
-REFUSALS = (InputError, RefusedError, StepError)
 
 
 class WaitKind(NamedTuple):

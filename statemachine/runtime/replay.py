@@ -13,11 +13,10 @@ from msgspec.structs import replace
 
 from statemachine import limits
 from statemachine.errors import (
+    REFUSALS,
     BusyError,
     InputError,
-    RefusedError,
     StateMachineError,
-    StepError,
     UnknownAgentError,
 )
 from statemachine.kernel.agents import Sent, written_data
@@ -221,7 +220,7 @@ class Replay:
             if self._repeats and self._is_repeat(self._repeats, sent, at):
                 return Outcome(line, value, Result("", None))
             return Outcome(line, value, stage_replayed(transaction, sent, at))
-        except (InputError, StepError, RefusedError) as error:
+        except REFUSALS as error:
             return Outcome(line, value, error)
 
     def _is_repeat(self, repeats: Repeats, sent: Sent, at: int) -> bool:

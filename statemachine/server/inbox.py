@@ -4,7 +4,6 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from hashlib import sha256
 from typing import Any
 
 from statemachine.errors import DamagedAgentError, InputError, StoreError
@@ -129,8 +128,7 @@ class SourceInbox:
 
 
 def _lease_of(source: Source) -> str:
-    """An address may hold a secret, so the store gets only its hash."""
-    return f"source:{source.name}:{sha256(ascii(source.address).encode()).hexdigest()[:16]}:"
+    return f"source:{source.name}:{source.address_hash}:"
 
 
 class _SourceSending(Sending):

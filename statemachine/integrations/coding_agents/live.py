@@ -11,7 +11,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from hashlib import sha256
 from pathlib import Path
 from threading import Lock
 
@@ -19,6 +18,7 @@ from pydantic import TypeAdapter
 
 from statemachine.agents.registry import family_name
 from statemachine.errors import (
+    REFUSALS,
     ConflictError,
     DamagedAgentError,
     InputError,
@@ -28,8 +28,8 @@ from statemachine.integrations.coding_agents import processes
 from statemachine.integrations.coding_agents.files import ProgramFiles
 from statemachine.integrations.coding_agents.hook import kept, spool_folder, this_host
 from statemachine.integrations.coding_agents.session import Process, Session, SessionState, agent_of
-from statemachine.integrations.fields import Json, mapping, parsed
-from statemachine.integrations.tracker import ABORTED, REFUSALS
+from statemachine.integrations.fields import Json, digest, mapping, parsed
+from statemachine.integrations.tracker import ABORTED
 from statemachine.runtime.clocks import real_time
 from statemachine.runtime.engine import Engine
 
@@ -177,7 +177,7 @@ class LiveSessions:
         refusal = None
         for number, event in enumerate(events):
             # A crash before the checkpoint moves leads to the same events again, with these ids.
-            id_ = sha256(ascii((old, number, event)).encode()).hexdigest()
+            id_ = digest(old, number, event)
             try:
                 self._send([event | {"id": id_}], checkpoint=(name, old, old))
             except REFUSALS as error:

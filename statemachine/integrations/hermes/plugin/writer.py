@@ -8,12 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from statemachine.agents.registry import load, with_shipped_functions
-from statemachine.errors import StoreError
+from statemachine.errors import REFUSALS, StoreError
 from statemachine.integrations.hermes.board.database import hermes_root
 from statemachine.integrations.hermes.board.history import run_name
 from statemachine.integrations.hermes.hooks.turns import Turns
 from statemachine.integrations.hermes.plugin.calls import Call
-from statemachine.integrations.tracker import REFUSALS
 from statemachine.kernel.state import NEVER
 from statemachine.runtime.engine import Engine
 from statemachine.runtime.events import Incoming
