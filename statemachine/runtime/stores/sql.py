@@ -342,11 +342,13 @@ class SqlWriter(Writer):
         )
 
     def logged(self, agent: str) -> list[str]:
-        """If the agent has steps in the log: its id, and the ids below it that have some."""
+        """If the agent has steps in the log: its id, and any that may be its children's."""
         kept = "FROM statemachine_steps WHERE removed IS NULL"
         # An index answers this, and the other query reads the whole log.
         if not self.run(f"SELECT 1 {kept} AND {self.store.of_agent_sql} LIMIT 1", (agent,)):
             return []
+        if not (self.kernel and self.kernel.children):
+            return [agent]
         query = f"SELECT DISTINCT agent {kept} AND substr(agent || '/', 1, ?) = ?"
         return [row[0] for row in self.run(query, (len(agent) + 1, f"{agent}/"))]
 
