@@ -252,6 +252,15 @@ def test_a_host_can_neither_start_a_child_nor_speak_for_one(store, panel, opened
     assert list(shown(agent.engine)) == ["a/b"]
 
 
+def test_deleting_a_removed_parents_history_deletes_its_childrens(store, panel, opened):
+    engine = opened(panel, store=store).engine
+    engine.start("a/b")
+    engine.remove("a", keep_history=True)
+    assert "a/opinion/x" in {step.agent for step in engine.steps()}
+    engine.remove("a")
+    assert {step.agent for step in engine.steps()} == {"a/b"}
+
+
 @pytest.mark.parametrize("sent", [0, 1])
 def test_a_familys_timers_fire_in_order_after_a_time_with_no_engine(durable, panel, sent):
     with Engine(panel, store=durable, clock=ManualClock(START)) as engine:
